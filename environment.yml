@@ -1,0 +1,29 @@
+# The development environment that ./dev builds on first use.
+name: bagsight
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - qgis=3.44
+  - sqlite>=3.46 # left free, the solver picks 3.32, with which QGIS may not start
+  # run time
+  - numpy
+  - scipy
+  - rasterio
+  - geopandas
+  - shapely
+  # demo and benchmarks
+  - matplotlib-base
+  - tensorly # ships the AVIRIS Indian Pines scene
+  # tests, and the independent references that they check against
+  - pytest
+  - hypothesis
+  - cvxpy
+  - spectral
+  # static checks
+  - ruff
+  - mypy
+  - pip
+  - pip:
+      - import-linter

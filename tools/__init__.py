@@ -1,0 +1,1 @@
+"""The demo, the benchmarks and the set-up helper. Not part of the installed plugin."""
