@@ -1,0 +1,1 @@
+"""Everything that needs no QGIS. Nothing in here imports qgis, Qt or osgeo."""

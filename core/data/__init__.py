@@ -1,0 +1,1 @@
+"""Frozen value types that the other layers pass around."""

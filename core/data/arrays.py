@@ -1,0 +1,18 @@
+"""Names for the kinds of array in use, and the one operation that every layer needs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+def squared_lengths(rows: Floats) -> Floats:
+    return np.einsum("...i,...i->...", rows, rows)
+
+
+def unit_length(rows: Floats) -> Floats:
+    """Scale a vector, or each row of a matrix, to length 1. Zero stays zero."""
+    lengths = np.sqrt(squared_lengths(rows))[..., None]
+    return rows / np.where(lengths > 0, lengths, 1.0)

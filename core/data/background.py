@@ -1,0 +1,60 @@
+"""The statistics of what is not the target."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import BagsightError
+from .arrays import Floats, Indices
+
+# Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
+# small samples harmless, and stops whitening from blowing up the noise in a learned signature.
+SHRINKAGE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """A mean, and a covariance that is already regularised."""
+
+    mean: Floats
+    covariance: Floats
+
+    @classmethod
+    def estimate(cls, blocks: Iterable[Floats]) -> "Background":
+        """Gather the statistics of blocks of pixels in one pass, holding one at a time."""
+        count = 0
+        for pixels in filter(len, blocks):
+            if not count:
+                # Sums about a real pixel keep their precision under a large offset.
+                origin = pixels[0].copy()
+                total, scatter = np.zeros_like(origin), np.zeros((len(origin), len(origin)))
+            shifted = pixels - origin
+            count += len(pixels)
+            total += shifted.sum(axis=0)
+            scatter += shifted.T @ shifted
+        if not count or not scatter.any():
+            raise BagsightError(
+                f"The background cannot be described: it has {count} valid pixels, and no two "
+                "of them differ. Give it a larger area of the raster."
+            )
+        covariance = (scatter - np.outer(total, total) / count) / (count - 1)
+        ridge = SHRINKAGE * covariance.diagonal().mean()
+        return cls(origin + total / count, covariance + ridge * np.eye(len(origin)))
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """The matrix W for which rows `(x - mean) @ W` have unit covariance."""
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariance)).T, dtype=float)
+
+    def whiten(self, pixels: Floats) -> Floats:
+        return (pixels - self.mean) @ self.whitener
+
+    def uncentred(self) -> "Background":
+        """Return the second moment about zero in place of the covariance."""
+        moment = self.covariance + np.outer(self.mean, self.mean)
+        return Background(np.zeros_like(self.mean), moment)
+
+    def select(self, bands: Indices) -> "Background":
+        return Background(self.mean[bands], self.covariance[np.ix_(bands, bands)])

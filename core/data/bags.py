@@ -1,0 +1,29 @@
+"""Labelled pixels, as the learners see them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """Each positive bag holds some target somewhere; the negative pixels hold none.
+
+    Every array is (pixels, bands), finite and not empty. The negative bags are pooled, since a
+    negative label speaks for each pixel alone.
+    """
+
+    positive: tuple[Floats, ...]
+    negative: Floats
+
+    @cached_property
+    def positive_pixels(self) -> Floats:
+        return np.concatenate(self.positive)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The row of `positive_pixels` at which each bag begins."""
+        return np.cumsum([0, *map(len, self.positive[:-1])])

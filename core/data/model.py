@@ -1,0 +1,55 @@
+"""A learned model: all that is needed to map the target, and a record of how it was found."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Floats, Indices, squared_lengths
+from .background import Background
+from .bands import Bands
+from .signature import Fit
+
+
+@dataclass(frozen=True)
+class SceneSummary:
+    """Two figures by which to notice that a raster is unlike the one learned on.
+
+    Both are medians over pixels, and per band, so that the loss of a few bands leaves them be.
+    """
+
+    brightness: float
+    squared_distance: float
+
+    @classmethod
+    def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
+        bands = pixels.shape[1]
+        brightness = np.sqrt(np.median(squared_lengths(pixels)) / bands)
+        distance = np.median(squared_lengths(background.whiten(pixels))) / bands
+        return cls(float(brightness), float(distance))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`detector` is the one that suits the method; `options` are what the user asked for."""
+
+    method: str
+    detector: str
+    bands: Bands
+    background: Background
+    fit: Fit
+    scene: SceneSummary
+    options: dict[str, object]
+
+    @property
+    def spectrum(self) -> Floats:
+        """The target's spectrum in the physical units of the raster learned on."""
+        return self.fit.signature.spectrum(self.background)
+
+    def select(self, positions: Indices) -> "Model":
+        """Return the model on some of its bands."""
+        return replace(
+            self,
+            bands=self.bands.select(positions),
+            background=self.background.select(positions),
+            fit=self.fit.select(positions),
+        )

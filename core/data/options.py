@@ -1,0 +1,69 @@
+"""The choices that a user makes about learning and mapping, with their defaults."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ..errors import BagsightError
+
+EFUMI_STARTS = ("mi-smf", "published")
+EFUMI_E_STEPS = ("exponential", "ratio")
+BACKGROUNDS = ("auto", "model", "scene")
+MAX_ENDMEMBERS = 30
+
+
+def check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise BagsightError(f"Unknown {what} '{value}'. Choose one of: {', '.join(choices)}.")
+
+
+def check_range(what: str, value: float | None, low: float, high: float = math.inf) -> None:
+    if value is not None and not (math.isfinite(value) and low <= value <= high):
+        allowed = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+        raise BagsightError(f"{what} is {value:g}, but must be {allowed}.")
+
+
+@dataclass(frozen=True)
+class EfumiOptions:
+    """eFUMI's settings, named as in the paper. `None` takes a value from the data.
+
+    `gamma`, `beta` and `slack_penalty` refer to squared distances between pixels: in the
+    raster's physical units, or between pixels of length 1 under `unit_norm`.
+    """
+
+    endmembers: int | None = None
+    u: float = 0.05
+    gamma: float | None = None
+    beta: float | None = None
+    alpha: float = 2.0
+    slack_penalty: float | None = None
+    start: str = "mi-smf"
+    e_step: str = "exponential"
+    unit_norm: bool = False
+    prune_below: float = 1e-3
+    max_iterations: int = 500
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        check_choice("eFUMI start", self.start, EFUMI_STARTS)
+        check_choice("eFUMI E-step", self.e_step, EFUMI_E_STEPS)
+        check_range("eFUMI's number of endmembers", self.endmembers, 1, MAX_ENDMEMBERS)
+        check_range("eFUMI's u", self.u, 1e-6, 0.999)
+        check_range("eFUMI's Γ", self.gamma, 0)
+        check_range("eFUMI's β", self.beta, 1e-30)
+        check_range("eFUMI's α", self.alpha, 1e-6)
+        check_range("eFUMI's slack penalty", self.slack_penalty, 0)
+        check_range("eFUMI's pruning threshold", self.prune_below, 0, 1)
+        check_range("eFUMI's iteration limit", self.max_iterations, 1)
+        check_range("eFUMI's tolerance", self.tolerance, 0)
+
+
+@dataclass(frozen=True)
+class LearnOptions:
+    method: str = "efumi"
+    exclude_bands: str = ""
+    seed: int = 0
+    efumi: EfumiOptions = EfumiOptions()
+
+    def __post_init__(self) -> None:
+        check_range("The seed", self.seed, 0)

@@ -1,0 +1,37 @@
+"""A run's inputs as the user gives them, before anything is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .options import check_range
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+@dataclass(frozen=True)
+class RasterSource:
+    """A name that GDAL can open, and what the user has set over the file's own metadata.
+
+    `nodata` gives, by band number, closed ranges of further nodata values in physical units.
+    """
+
+    path: str
+    crs: str | None = None
+    nodata: Mapping[int, Sequence[tuple[float, float]]] = field(default_factory=dict)
+    open_options: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Rough labels. Messages name a feature by its index; no CRS means the raster's."""
+
+    features: "GeoDataFrame"
+    label_field: str | None = None
+    positive_value: str | None = None
+    negatives: "GeoDataFrame | None" = None
+    position_error: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_range("The position error", self.position_error, 0)

@@ -1,0 +1,68 @@
+"""The table of detectors. Each scores a pixel by itself, and higher is more like the target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats, unit_length
+from ..data.background import Background
+from ..data.model import Model
+from ..errors import BagsightError
+from ..progress import Progress
+from .efumi import target_abundance
+
+Scorer = Callable[[Floats, Progress], Floats]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """`prepare` does once what every block of pixels would otherwise repeat."""
+
+    prepare: Callable[[Model, Background], Scorer]
+    uses_background: bool
+    summary: str
+
+
+def ace(model: Model, background: Background) -> Scorer:
+    """Signed, unlike the usual square, under which the target's opposite would score 1 too."""
+    target = unit_length(model.fit.signature.direction(background) @ background.whitener)
+    return lambda pixels, _: unit_length(background.whiten(pixels)) @ target
+
+
+def smf(model: Model, background: Background) -> Scorer:
+    return _matched_filter(model.fit.signature.direction(background), background)
+
+
+def cem(model: Model, background: Background) -> Scorer:
+    return _matched_filter(model.spectrum, background.uncentred())
+
+
+def _matched_filter(direction: Floats, background: Background) -> Scorer:
+    weights = background.whitener @ unit_length(direction @ background.whitener)
+    return lambda pixels, _: (pixels - background.mean) @ weights
+
+
+def sam(model: Model, background: Background) -> Scorer:
+    """The angle, negated. Its cosine would lose small angles in a float32 map."""
+    target = unit_length(model.spectrum)
+    return lambda pixels, _: -np.arccos(np.clip(unit_length(pixels) @ target, -1, 1))
+
+
+def abundance(model: Model, background: Background) -> Scorer:
+    mixture = model.fit.mixture
+    if mixture is None:
+        raise BagsightError(
+            f"Abundance needs the background endmembers of an eFUMI model, and this one was "
+            f"learned with '{model.method}'. Learn with 'efumi', or choose another detector."
+        )
+    return lambda pixels, progress: target_abundance(pixels, model.spectrum, mixture, progress)
+
+
+DETECTORS = {
+    "ace": Detector(ace, True, "adaptive cosine estimator, signed, from -1 to 1"),
+    "smf": Detector(smf, True, "matched filter, in standard deviations of the background"),
+    "cem": Detector(cem, True, "constrained energy minimisation: the matched filter about zero"),
+    "sam": Detector(sam, False, "spectral angle in radians, negated so that 0 is best"),
+    "abundance": Detector(abundance, False, "the target's share of the pixel; eFUMI models only"),
+}

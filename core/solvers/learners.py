@@ -1,0 +1,37 @@
+"""The table of learning methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.background import Background
+from ..data.bags import Bags
+from ..data.options import LearnOptions
+from ..data.signature import Fit, Signature
+from ..progress import Progress
+from .efumi_setup import learn_efumi
+from .mi_target import learn_mi_ace, learn_mi_smf
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A method, the detector that suits what it learns, and a line for the help text."""
+
+    learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
+    detector: str
+    summary: str
+
+
+def learn_mean(
+    bags: Bags, background: Background, options: LearnOptions, progress: Progress
+) -> Fit:
+    return Fit(Signature(np.mean(bags.positive_pixels, axis=0), "spectrum"))
+
+
+LEARNERS = {
+    "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
+    "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),
+    "mi-smf": Learner(learn_mi_smf, "smf", "the best direction for the matched filter"),
+    "mean": Learner(learn_mean, "smf", "the average positive pixel; suits polygons full of target"),
+}

@@ -1,0 +1,106 @@
+"""MI-SMF and MI-ACE: the direction on which each positive bag's best pixel scores highest.
+
+Zare, Jiao and Glenn, "Discriminative Multiple Instance Hyperspectral Target Characterization".
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices, squared_lengths, unit_length
+from ..data.background import Background
+from ..data.bags import Bags
+from ..data.options import LearnOptions
+from ..data.signature import Fit, Signature
+from ..progress import Progress
+
+STARTS = 10
+MAX_CANDIDATES = 2000
+CANDIDATES_AT_ONCE = 100
+MAX_ITERATIONS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """A whitened unit direction, the row that it picks in each bag, and the objective's climb."""
+
+    direction: Floats
+    picks: Indices
+    history: tuple[float, ...]
+    converged: bool
+
+
+def learn_mi_smf(
+    bags: Bags, background: Background, options: LearnOptions, progress: Progress
+) -> Fit:
+    return _as_fit(best_direction(bags, background, progress, cosine=False), bags, background)
+
+
+def learn_mi_ace(
+    bags: Bags, background: Background, options: LearnOptions, progress: Progress
+) -> Fit:
+    # In a lone bag every pixel has cosine 1 with itself, so only length can single one out.
+    cosine = len(bags.positive) > 1
+    return _as_fit(best_direction(bags, background, progress, cosine), bags, background)
+
+
+def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
+    """Climb from the positive pixels that do best as signatures, and keep the highest summit."""
+    positive, negative = background.whiten(bags.positive_pixels), background.whiten(bags.negative)
+    candidates = unit_length(positive[_candidate_rows(positive)])
+    if cosine:
+        positive, negative = unit_length(positive), unit_length(negative)
+    positive = positive - negative.mean(axis=0)
+
+    merit = _objectives(candidates, positive, bags.starts, progress.part(0, 0.7))
+    best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
+    climbs = progress.split(len(best), start=0.7)
+    ascents = [_ascend(s, positive, bags.starts, p) for s, p in zip(best, climbs, strict=True)]
+    return max(ascents, key=lambda ascent: ascent.history[-1])
+
+
+def _candidate_rows(whitened: Floats) -> Indices:
+    """Every row, or of too many the most unusual and an even spread of the rest."""
+    if len(whitened) <= MAX_CANDIDATES:
+        return np.arange(len(whitened))
+    half = MAX_CANDIDATES // 2
+    spread = np.linspace(0, len(whitened) - 1, half).astype(np.intp)
+    return np.union1d(np.argsort(-squared_lengths(whitened))[:half], spread)
+
+
+def _objectives(
+    candidates: Floats, positive: Floats, starts: Indices, progress: Progress
+) -> Floats:
+    """Return for each candidate direction the mean, over the bags, of the best pixel's score."""
+    merit = []
+    for first in range(0, len(candidates), CANDIDATES_AT_ONCE):
+        progress.report(first / len(candidates))
+        scores = candidates[first : first + CANDIDATES_AT_ONCE] @ positive.T
+        merit.append(np.maximum.reduceat(scores, starts, axis=1).mean(axis=1))
+    return np.concatenate(merit)
+
+
+def _ascend(direction: Floats, positive: Floats, starts: Indices, progress: Progress) -> Ascent:
+    picks = _best_rows(positive @ direction, starts)
+    history = []
+    for iteration in range(MAX_ITERATIONS):
+        progress.report(iteration / MAX_ITERATIONS)
+        mean_pick = positive[picks].mean(axis=0)
+        direction = unit_length(mean_pick)
+        history.append(float(direction @ mean_pick))
+        previous, picks = picks, _best_rows(positive @ direction, starts)
+        if converged := np.array_equal(picks, previous):
+            break
+    return Ascent(direction, picks, tuple(history), converged)
+
+
+def _best_rows(scores: Floats, starts: Indices) -> Indices:
+    return starts + np.array([bag.argmax() for bag in np.split(scores, starts[1:])])
+
+
+def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:
+    """Undo the whitening, at the length that takes the background mean to the picked pixels."""
+    length = background.whiten(bags.positive_pixels[ascent.picks]).mean(axis=0) @ ascent.direction
+    values = np.linalg.solve(background.whitener.T, abs(length) * ascent.direction)
+    signature = Signature(values, "direction")
+    return Fit(signature, history=ascent.history, converged=ascent.converged)
