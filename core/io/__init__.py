@@ -1,0 +1,1 @@
+"""Rasters, labels and model files, in and out."""

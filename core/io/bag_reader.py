@@ -1,0 +1,108 @@
+"""Labels and a scene in, bags of pixels out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from geopandas import GeoSeries
+
+from ..data.bags import Bags
+from ..data.sources import Labels
+from ..errors import BagsightError
+from ..progress import Progress
+from .labels import place_labels, warn_features
+from .placement import describe_extents
+from .regions import Region
+from .sampling import Sample, sample_pixels
+from .scene import Scene
+
+# The most that is read: so many pixels, and so many values (pixels x bands).
+POSITIVE_BUDGET = 200_000, 20_000_000
+NEGATIVE_BUDGET = 100_000, 8_000_000
+MIN_SAMPLE = 16
+NEGATIVES_PER_BAND = 10
+GUARD_RING_PIXELS = 1.0
+
+
+def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Bags:
+    rng = np.random.default_rng(seed)
+    positives, negatives = place_labels(labels, scene, progress.part(0, 0.1))
+    # The target may be anywhere in a grown feature, so in any pixel that the feature touches.
+    touching = labels.position_error > 0
+
+    budget = _pixel_budget(POSITIVE_BUDGET, scene)
+    found = _read_each(scene, positives, budget, rng, progress.part(0.1, 0.4), touching=touching)
+    positive = tuple(sample.pixels for sample in found if len(sample.pixels))
+    if not positive:
+        raise BagsightError(
+            f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
+        )
+    _report("Positive", positives, found, progress)
+
+    budget, taken = _pixel_budget(NEGATIVE_BUDGET, scene), Region(positives, touching)
+    found = _read_each(scene, negatives, budget, rng, progress.part(0.4, 0.7), outside=taken)
+    _report("Negative", negatives, found, progress)
+    labelled = sum(len(sample.pixels) for sample in found)
+    if labelled < min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2):
+        cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
+        progress.info(f"{cause}, so the scene away from the positive bags serves as background.")
+        guard = Region(shapely.buffer(positives.to_numpy(), GUARD_RING_PIXELS + touching))
+        found.append(sample_pixels(scene, budget, rng, progress.part(0.7, 1), outside=guard))
+
+    _, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
+    if len(distinct) < 2:
+        raise BagsightError(
+            "The positive bags cover the whole raster, which leaves no background to learn from. "
+            "Draw them smaller, or lower the position error."
+        )
+    return Bags(positive, np.concatenate([sample.pixels for sample in found])[distinct])
+
+
+def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:
+    return min(budget[0], budget[1] // len(scene.bands))
+
+
+def _read_each(
+    scene: Scene,
+    geometries: GeoSeries,
+    budget: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    *,
+    touching: bool = False,
+    outside: Region | None = None,
+) -> list[Sample]:
+    limit = _fair_share(geometries, scene, budget)
+    return [
+        sample_pixels(scene, limit, rng, step, inside=Region([shape], touching), outside=outside)
+        for shape, step in zip(geometries, progress.split(len(geometries)), strict=True)
+    ]
+
+
+def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:
+    """Return the highest cap on a bag's size that keeps all the bags within the budget."""
+    shapes = shapely.intersection(
+        geometries.to_numpy(), shapely.box(0, 0, *scene.dataset.shape[::-1])
+    )
+    sizes = np.sort(shapely.area(shapes) + shapely.length(shapes) + 1)
+    # If the k smallest bags are read whole, the others share what is left.
+    shares = (budget - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
+    return max(int(shares.max(initial=0)), MIN_SAMPLE)
+
+
+def _report(
+    kind: str, geometries: GeoSeries, samples: Sequence[Sample], progress: Progress
+) -> None:
+    names = geometries.index
+    empty = np.array([not len(sample.pixels) for sample in samples], bool)
+    clipped = np.array([sample.is_clipped for sample in samples], bool)
+    partial = np.array([sample.is_partial for sample in samples], bool)
+    warn_features(
+        progress, f"{kind} bags with no valid pixel of their own are left out", names[empty]
+    )
+    warn_features(
+        progress, f"{kind} bags lie partly on nodata or off the raster", names[clipped & ~empty]
+    )
+    warn_features(
+        progress, f"{kind} bags too large to read whole are sampled with the seed", names[partial]
+    )

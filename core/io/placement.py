@@ -1,0 +1,82 @@
+"""Geometries brought from the map onto a raster's grid of columns and rows."""
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from rasterio import warp
+from rasterio.transform import Affine
+from shapely import Geometry
+
+from ..data.arrays import Floats
+from ..progress import Progress
+from .scene import Scene
+
+EARTH_CENTRED = "EPSG:4978"
+# Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
+# accuracy, settles such ties the same way whatever the rounding.
+NUDGE = np.array([1.0e-6, 1.7e-6])
+
+
+def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
+    """Return valid 2-D geometries in pixel coordinates, with `None` for those that have none."""
+    geometries = features.geometry
+    if geometries.crs is not None and scene.crs:  # never inside QGIS, which pyproj can crash
+        geometries = geometries.to_crs(scene.crs.to_wkt())
+    shapes = np.array(geometries.to_numpy(), dtype=object)
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    shapes = shapely.transform(shapes, lambda xy: _apply(~scene.dataset.transform, xy) + NUDGE)
+    return GeoSeries(shapely.make_valid(shapes), index=features.index)
+
+
+def grow(geometries: GeoSeries, metres: float, scene: Scene, progress: Progress) -> GeoSeries:
+    """Grow geometries on the grid by a distance on the ground."""
+    if not scene.crs:
+        progress.warn("The raster has no CRS, so the position error is taken to be in pixels.")
+    grown: list[Geometry] = []
+    for geometry in geometries:
+        progress.report(len(grown) / len(geometries))
+        grown.append(_grow(geometry, metres, _ground_scale(geometry, scene)))
+    return GeoSeries(grown, index=geometries.index)
+
+
+def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
+    on_ground = shapely.transform(geometry, lambda xy: xy @ scale).buffer(metres)
+    return shapely.transform(on_ground, lambda xy: xy @ np.linalg.inv(scale))
+
+
+def _ground_scale(geometry: Geometry, scene: Scene) -> Floats:
+    """Return the 2 x 2 matrix that turns steps on the grid into metres, near a geometry.
+
+    It is measured in Earth-centred coordinates, and so holds for degrees, feet and Mercator alike.
+    """
+    if not scene.crs:
+        return np.eye(2)
+    centre = shapely.get_coordinates(geometry.centroid)
+    near = np.clip(centre, 0, [scene.dataset.width - 1, scene.dataset.height - 1])
+    points = _apply(scene.dataset.transform, near + np.array([[0, 0], [1, 0], [0, 1]]))
+    if scene.crs.is_geographic or scene.crs.is_projected:
+        points = np.transpose(warp.transform(scene.crs, EARTH_CENTRED, *points.T, zs=[0, 0, 0]))
+    else:  # a local grid, tied to no place
+        points = points * scene.crs.units_factor[1]
+    steps = points[1:] - points[0]
+    return np.asarray(np.linalg.cholesky(steps @ steps.T), dtype=float)
+
+
+def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
+    """Say where geometries on the grid lie and where the raster does, in the raster's CRS."""
+    width, height = scene.dataset.width, scene.dataset.height
+
+    def extent(shapes: Geometry | GeoSeries) -> str:
+        xy = _apply(scene.dataset.transform, shapely.get_coordinates(shapes))
+        (x0, y0), (x1, y1) = xy.min(axis=0), xy.max(axis=0)
+        return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
+
+    return (
+        f"In the raster's CRS they span {extent(geometries.to_numpy())}, and the raster spans "
+        f"{extent(shapely.box(0, 0, width, height))}. Check the CRS of both layers."
+    )
+
+
+def _apply(transform: Affine, points: Floats) -> Floats:
+    matrix = np.array([[transform.a, transform.d], [transform.b, transform.e]])
+    return points @ matrix + np.array([transform.c, transform.f])

@@ -1,0 +1,83 @@
+"""Which pixels a set of geometries holds. Coordinates here are columns and rows."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from rasterio.transform import Affine
+from rasterio.windows import Window
+from shapely import Geometry
+
+from ..data.arrays import Flags, Indices
+
+HALF_DIAGONAL = math.sqrt(0.5)  # a disc of this radius always holds a pixel's centre
+HAIR = 1e-4
+
+
+class Region:
+    """Polygons hold the pixels whose centres they cover, as elsewhere in GIS.
+
+    Points, lines and polygons too thin to be sure of a centre hold the pixels that they touch.
+    With `touching`, every shape does.
+    """
+
+    def __init__(self, geometries: Iterable[Geometry], touching: bool = False) -> None:
+        parts = _simple_parts(geometries)
+        self._touching = touching | shapely.is_empty(shapely.buffer(parts, -HALF_DIAGONAL))
+        # To share an edge with a pixel is not to touch it.
+        inner = shapely.buffer(parts[self._touching], -HAIR)
+        parts[self._touching] = np.where(shapely.is_empty(inner), parts[self._touching], inner)
+        self._tree = shapely.STRtree(parts)
+
+    def extent(self, within: Window) -> Window:
+        """Return the part of a window that the region's bounds overlap; it may have no pixels."""
+        if not len(self._tree):
+            return Window(0, 0, 0, 0)
+        bounds = np.floor(shapely.total_bounds(self._tree.geometries)) + np.array([0, 0, 1, 1])
+        x0, y0, x1, y1 = _box(within)
+        left, top, right, bottom = np.clip(bounds, [x0, y0] * 2, [x1, y1] * 2).astype(int).tolist()
+        return Window(left, top, right - left, bottom - top)
+
+    def lies_within(self, window: Window) -> bool:
+        """Whether the region stays inside a window, give or take half a pixel."""
+        frame = shapely.box(*_box(window)).buffer(0.5)
+        return bool(shapely.covers(frame, self._tree.geometries).all())
+
+    def meets(self, patches: Indices) -> Flags:
+        """Flag the patches, each a row of left, top, width and height, that the region meets."""
+        left, top, width, height = patches.T
+        boxes = shapely.box(left, top, left + width, top + height)
+        return np.isin(np.arange(len(boxes)), self._tree.query(boxes, predicate="intersects")[0])
+
+    def covers(self, window: Window) -> Flags:
+        """Flag the region's pixels in a window."""
+        covered = np.zeros((window.height, window.width), bool)
+        padded = np.array(_box(window)) + np.array([-1, -1, 1, 1])
+        near = self._tree.query(shapely.box(*padded))
+        for touching in (False, True):
+            parts = self._tree.geometries[near[self._touching[near] == touching]]
+            parts = _simple_parts(shapely.intersection(parts, shapely.box(*padded)))
+            if len(parts):
+                origin = Affine.translation(window.col_off, window.row_off)
+                covered |= (
+                    rasterize(
+                        parts, covered.shape, transform=origin, all_touched=touching, dtype="uint8"
+                    )
+                    > 0
+                )
+        return covered
+
+
+def _box(window: Window) -> tuple[int, int, int, int]:
+    left, top = window.col_off, window.row_off
+    return left, top, left + window.width, top + window.height
+
+
+def _simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
+    """Split multipart geometries and collections, however nested, and drop what is empty."""
+    parts = np.array(list(geometries), dtype=object)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return parts[~shapely.is_empty(parts)]

@@ -1,0 +1,147 @@
+"""An open raster, read as physical values. Only this module knows nodata and scale."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import rasterio
+from rasterio.crs import CRS
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from ..data.arrays import Flags, Floats, Indices
+from ..data.bands import Bands
+from ..data.sources import RasterSource
+from ..errors import BagsightError
+from . import band_metadata
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A raster on its native grid, seen through some of its bands."""
+
+    source: RasterSource
+    dataset: DatasetReader
+    bands: Bands
+
+    @cached_property
+    def crs(self) -> CRS | None:
+        return CRS.from_wkt(self.source.crs) if self.source.crs else self.dataset.crs
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.dataset.width, self.dataset.height)
+
+    def select(self, positions: Indices) -> "Scene":
+        return replace(self, bands=self.bands.select(positions))
+
+    def read(self, window: Window) -> Floats:
+        """Return (rows, columns, bands) in physical units, with NaN for each missing value."""
+        try:
+            values = self._read_stored(window)
+            hidden = self._read_hidden(window)
+        except RasterioIOError as error:
+            cause = error.__cause__ or error
+            raise BagsightError(
+                f"The raster '{self.source.path}' is damaged or cut short: {cause}"
+            ) from error
+        missing = ~np.isfinite(values) | (values == self._nodata)
+        hidden |= (missing | (values == 0)).all(axis=0)  # a border that nobody declared
+        missing |= hidden
+        values[missing] = np.nan
+        gains, offsets = self._scaling
+        values *= gains
+        values += offsets
+        self._apply_user_nodata(values)
+        return np.moveaxis(values, 0, -1)
+
+    def _read_stored(self, window: Window) -> Floats:
+        numbers = self.bands.numbers
+        if len(set(self._types)) == 1:
+            return np.asarray(self.dataset.read(numbers.tolist(), window=window, out_dtype=float))
+        # A virtual raster may mix types, which rasterio cannot read in one call.
+        return np.array(
+            [self.dataset.read(int(n), window=window, out_dtype=float) for n in numbers]
+        )
+
+    def _read_hidden(self, window: Window) -> Flags:
+        hidden = np.zeros((window.height, window.width), bool)
+        for alpha in self._alpha_bands:
+            hidden |= self.dataset.read(alpha, window=window) == 0
+        if self._has_mask:
+            hidden |= self.dataset.read_masks(1, window=window) == 0
+        return hidden
+
+    def _apply_user_nodata(self, values: Floats) -> None:
+        for band, number in zip(values, self.bands.numbers, strict=True):
+            for low, high in self.source.nodata.get(number, ()):
+                # The value was typed in decimal, and may be stored in single precision.
+                band[(band >= low - 1e-7 * abs(low)) & (band <= high + 1e-7 * abs(high))] = np.nan
+
+    @cached_property
+    def _types(self) -> list[str]:
+        return [self.dataset.dtypes[number - 1] for number in self.bands.numbers]
+
+    @cached_property
+    def _nodata(self) -> Floats:
+        """Each band's nodata value, rounded as the band stores it."""
+        declared = np.array(self.dataset.nodatavals, float)[self.bands.numbers - 1]
+        with np.errstate(over="ignore"):
+            single = declared.astype(np.float32)
+        return np.where(np.array(self._types) == "float32", single, declared)[:, None, None]
+
+    @cached_property
+    def _scaling(self) -> tuple[Floats, Floats]:
+        gains, offsets = band_metadata.gains_and_offsets(self.dataset)
+        used = self.bands.numbers - 1
+        return gains[used, None, None], offsets[used, None, None]
+
+    @cached_property
+    def _alpha_bands(self) -> list[int]:
+        return [int(i) + 1 for i in np.flatnonzero(band_metadata.is_alpha(self.dataset))]
+
+    @cached_property
+    def _has_mask(self) -> bool:
+        return list(self.dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
+
+
+def is_complete(values: Floats) -> Flags:
+    """Flag the pixels that have a value in every band."""
+    return ~np.isnan(values.sum(axis=-1))
+
+
+@contextmanager
+def open_scene(source: RasterSource) -> Iterator[Scene]:
+    with rasterio.Env(), _open(source) as dataset:
+        if not dataset.count:
+            raise BagsightError(
+                f"'{source.path}' is a container with no bands of its own. Open one of its "
+                f"subdatasets: {', '.join(dataset.subdatasets[:5])}"
+            )
+        if any("complex" in name for name in dataset.dtypes):
+            raise BagsightError(f"'{source.path}' holds complex numbers. Convert it to amplitude.")
+        numbers = np.arange(1, dataset.count + 1)
+        yield Scene(
+            source, dataset, Bands(dataset.count, numbers, band_metadata.wavelengths(dataset))
+        )
+
+
+@contextmanager
+def ignoring_missing_georeference() -> Iterator[None]:
+    """A raster that is nowhere on Earth, such as a laboratory scan, is good input."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
+
+
+def _open(source: RasterSource) -> DatasetReader:
+    try:
+        with ignoring_missing_georeference():
+            return rasterio.open(source.path, **source.open_options)
+    except RasterioIOError as error:
+        raise BagsightError(f"Cannot open the raster '{source.path}': {error}") from error

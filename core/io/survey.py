@@ -1,0 +1,69 @@
+"""A first look at a raster, to find the bands that carry no information."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Flags, Floats, Indices
+from ..data.bands import list_numbers
+from ..errors import BagsightError
+from ..progress import Progress
+from . import band_metadata
+from .sampling import ONE_READ_PIXELS, sample_pixels
+from .scene import Scene, is_complete
+
+MAX_MISSING_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The positions of a scene's live bands, and a sample of valid pixels on those bands."""
+
+    live: Indices
+    pixels: Floats
+
+
+def survey(scene: Scene, progress: Progress) -> Survey:
+    """Find the live bands. A dead one must go first, or it would mask every pixel."""
+    used = scene.bands.numbers - 1
+    alpha, bad = (
+        band_metadata.is_alpha(scene.dataset)[used],
+        band_metadata.marked_bad(scene.dataset)[used],
+    )
+    _report(scene, bad, "marked bad in the file", progress)
+    candidates = np.flatnonzero(~alpha & ~bad)
+    _require_two(candidates, scene)
+    scene = scene.select(candidates)
+
+    rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
+    values = sample_pixels(scene, ONE_READ_PIXELS, rng, progress, with_gaps=True).pixels
+    if not len(values):
+        raise BagsightError(f"The raster '{scene.source.path}' holds nothing but nodata or zeros.")
+    missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
+    constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
+    _report(scene, missing, "mostly nodata", progress)
+    _report(scene, constant, "constant", progress)
+
+    live = ~missing & ~constant
+    _require_two(candidates[live], scene)
+    values = values[:, live]
+    values = values[is_complete(values) & values.any(axis=1)]
+    if not len(values):
+        raise BagsightError(
+            "No pixel of the raster has a value in every band. Exclude the bands with gaps."
+        )
+    return Survey(candidates[live], values)
+
+
+def _report(scene: Scene, dropped: Flags, reason: str, progress: Progress) -> None:
+    if dropped.any():
+        progress.info(f"Bands left out as {reason}: {list_numbers(scene.bands.numbers[dropped])}.")
+
+
+def _require_two(live: Indices, scene: Scene) -> None:
+    if len(live) < 2:
+        raise BagsightError(
+            f"A spectrum needs at least two bands, but only {len(live)} of the raster's "
+            f"{scene.bands.total} can be used. Bands that are excluded, marked bad, nodata or "
+            "constant do not count. Stack single bands into one raster first."
+        )

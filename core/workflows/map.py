@@ -1,0 +1,96 @@
+"""From a raster and a model to a detection map."""
+
+from geopandas import GeoDataFrame
+
+from ..data.arrays import Floats
+from ..data.background import Background
+from ..data.model import Model, SceneSummary
+from ..data.options import BACKGROUNDS, check_choice
+from ..data.sources import RasterSource
+from ..errors import BagsightError
+from ..io.model_file import read_model
+from ..io.output import PathLike, refuse_overwrite
+from ..io.placement import describe_extents, to_grid
+from ..io.regions import Region
+from ..io.scene import Scene, open_scene
+from ..io.stream import Stream
+from ..io.survey import survey
+from ..progress import NO_PROGRESS, Progress
+from ..solvers.detectors import DETECTORS
+
+# Beyond these ratios to the scene learned on, a raster is in other units, or is another scene.
+OTHER_UNITS = 30.0
+OTHER_SCENE = 2.0
+
+
+def detection_map(
+    raster: RasterSource,
+    model: Model | PathLike,
+    output: PathLike,
+    *,
+    detector: str = "model",
+    background: str = "auto",
+    mask: GeoDataFrame | None = None,
+    block_pixels: int | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> None:
+    """Score every valid pixel, and write the scores on the raster's own grid."""
+    check_choice("background", background, BACKGROUNDS)
+    if not isinstance(model, Model):
+        refuse_overwrite([output], [model])
+        model = read_model(model)
+    name = model.detector if detector == "model" else detector
+    check_choice("detector", name, DETECTORS)
+
+    with open_scene(raster) as scene:
+        refuse_overwrite([output], scene.dataset.files)
+        scene = scene.select(model.bands.positions_in(scene.bands))
+        look = survey(scene, progress.part(0, 0.05))
+        scene, model = scene.select(look.live), model.select(look.live)
+        differs = _differs(model, look.pixels)
+        stream = Stream(scene, None if mask is None else _region(mask, scene), block_pixels)
+
+        statistics, done = model.background, 0.05
+        if DETECTORS[name].uses_background and _uses_scene(background, differs, progress):
+            done = 0.5
+            blocks = stream.blocks(progress.part(0.05, done))
+            statistics = Background.estimate(block.pixels for block in blocks)
+        score = DETECTORS[name].prepare(model, statistics)
+        count = stream.write_map(output, score, name, progress.part(done, 1))
+        total = scene.dataset.width * scene.dataset.height
+        progress.info(f"Scored {count} of {total} pixels with {name}, on {len(scene.bands)} bands.")
+
+
+def _differs(model: Model, pixels: Floats) -> bool:
+    """Whether the model's background fits this scene much worse than the one learned on."""
+    here, there = SceneSummary.of(pixels, model.background), model.scene
+    if not there.brightness / OTHER_UNITS <= here.brightness <= there.brightness * OTHER_UNITS:
+        raise BagsightError(
+            f"The raster is not in the model's units: its values are about {here.brightness:.3g}, "
+            f"and the model was learned on values of about {there.brightness:.3g}. Rescale the "
+            "raster, or learn on it."
+        )
+    return here.squared_distance > OTHER_SCENE * there.squared_distance
+
+
+def _uses_scene(choice: str, differs: bool, progress: Progress) -> bool:
+    if choice == "model" and differs:
+        progress.warn("This scene is unlike the one learned on. Its own background may do better.")
+    elif choice == "auto" and differs:
+        progress.info("This scene is unlike the one learned on, so its own background is used.")
+    elif choice == "auto":
+        progress.info("This scene is like the one learned on, so the model's background is used.")
+    return choice == "scene" or (choice == "auto" and differs)
+
+
+def _region(mask: GeoDataFrame, scene: Scene) -> Region:
+    geometries = to_grid(mask, scene).dropna()
+    if geometries.empty:
+        raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
+    region = Region(geometries)
+    extent = region.extent(scene.window)
+    if not extent.width * extent.height:
+        raise BagsightError(
+            f"The mask's polygons miss the raster. {describe_extents(geometries, scene)}"
+        )
+    return region
