@@ -1,0 +1,86 @@
+"""What every algorithm shares: its name, its errors, and its link to QGIS's progress bar."""
+
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+
+from ..core.errors import BagsightError, Cancelled
+from ..core.progress import Progress
+from .dependencies import require
+from .inputs import Inputs
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass sets the three texts, declares its parameters, and implements `execute`."""
+
+    NAME: str
+    TITLE: str
+    HELP: str
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.NAME
+
+    def displayName(self) -> str:
+        return self.TITLE
+
+    def shortHelpString(self) -> str:
+        return self.HELP
+
+    def tags(self) -> list[str]:
+        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "efumi"]
+
+    def createInstance(self) -> "Algorithm":
+        return type(self)()
+
+    def add(
+        self, parameter: QgsProcessingParameterDefinition, help: str, advanced: bool = False
+    ) -> None:
+        parameter.setHelp(help)
+        if advanced:
+            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        self.addParameter(parameter)
+
+    def processAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> dict[str, Any]:
+        # Only an exception makes qgis_process exit non-zero, after a cancel too.
+        progress = _progress(feedback or QgsProcessingFeedback())
+        try:
+            require()
+            progress.report(0)
+            inputs = Inputs(self, parameters, context, progress)
+            return self.execute(inputs, progress)
+        except BagsightError as error:
+            message = str(error)
+        except Cancelled:
+            message = "Cancelled. Nothing was written."
+        raise QgsProcessingException(message)  # out here, so that no traceback is chained to it
+
+
+def _progress(feedback: QgsProcessingFeedback) -> Progress:
+    def is_cancelled() -> bool:
+        if QgsApplication.platform() == "qgis_process":
+            QCoreApplication.processEvents()  # Ctrl-C arrives as an event
+        return bool(feedback.isCanceled())
+
+    return Progress(
+        show=lambda fraction: feedback.setProgress(100 * fraction),
+        is_cancelled=is_cancelled,
+        info=feedback.pushInfo,
+        warn=feedback.pushWarning,
+    )

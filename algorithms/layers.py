@@ -1,0 +1,103 @@
+"""QGIS layers, handed to `core` as the user sees them rather than as their files are."""
+
+import math
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeatureRequest,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVariantUtils,
+)
+
+from ..core.data.sources import RasterSource
+from ..core.errors import BagsightError
+from ..core.progress import Progress
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+def raster_source(layer: QgsRasterLayer) -> RasterSource:
+    """Name the layer's file for GDAL, with the CRS and the nodata that the user has set."""
+    if layer.providerType() != "gdal":
+        raise BagsightError(
+            f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
+            "spectra to read. Save it as a GeoTIFF with Export > Save As, and use that."
+        )
+    registry, provider = QgsProviderRegistry.instance(), layer.dataProvider()
+    parts = registry.decodeUri("gdal", layer.source())
+    options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    nodata = {
+        band: [(_bound(r.min(), -math.inf), _bound(r.max(), math.inf)) for r in ranges]
+        for band in range(1, layer.bandCount() + 1)
+        if (ranges := provider.userNoDataValues(band))
+    }
+    overridden = layer.crs().isValid() and layer.crs() != provider.crs()
+    crs = layer.crs().toWkt(Qgis.CrsWktVariant.PreferredGdal) if overridden else None
+    return RasterSource(registry.encodeUri("gdal", parts), crs, nodata, options)
+
+
+def _bound(value: float, open_end: float) -> float:
+    return open_end if math.isnan(value) else value
+
+
+def file_of(layer: QgsMapLayer) -> str:
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return str(parts.get("path") or layer.source())
+
+
+def read_features(
+    source: QgsProcessingFeatureSource,
+    field: str,
+    crs: QgsCoordinateReferenceSystem,
+    context: QgsProcessingContext,
+    progress: Progress,
+) -> "GeoDataFrame":
+    """Read geometries and one field, indexed by feature id.
+
+    QGIS reprojects, and the result has no CRS: giving it one would call pyproj, which crashes QGIS
+    on an algorithm's second run in the background.
+    """
+    from geopandas import GeoDataFrame, GeoSeries
+
+    column = source.fields().lookupField(field) if field else -1
+    if field and column < 0:
+        raise BagsightError(
+            f"'{source.sourceName()}' has no field '{field}'. Its fields are: "
+            f"{', '.join(source.fields().names()) or 'none'}."
+        )
+    request = QgsFeatureRequest()
+    if crs.isValid() and source.sourceCrs().isValid():
+        request.setDestinationCrs(crs, context.transformContext())
+    else:
+        progress.info(
+            f"'{source.sourceName()}' or the raster has no CRS; taking them to share one."
+        )
+
+    ids, shapes, values = [], [], []
+    unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs them
+    for feature in source.getFeatures(request, unchecked):
+        progress.report(0)
+        ids.append(feature.id())
+        shapes.append(_flat_wkb(feature.geometry()))
+        value = feature.attribute(column) if field else None
+        values.append(None if QgsVariantUtils.isNull(value) else value)
+    geometry = GeoSeries.from_wkb(shapes, index=ids, on_invalid="ignore")
+    return GeoDataFrame({field: values} if field else {}, geometry=geometry, index=ids)
+
+
+def _flat_wkb(geometry: QgsGeometry) -> bytes | None:
+    """Return 2-D well-known binary with straight segments, which is all that shapely reads."""
+    if geometry.isEmpty():
+        return None
+    flat = geometry.constGet().segmentize()
+    flat.dropZValue()
+    flat.dropMValue()
+    return bytes(flat.asWkb())

@@ -1,0 +1,69 @@
+"""The algorithm `bagsight:learnsignature`."""
+
+from typing import Any
+
+from qgis.core import QgsProcessingParameterFileDestination
+
+from ..core.data.options import LearnOptions
+from ..core.progress import Progress
+from ..core.solvers.learners import LEARNERS
+from .bag_parameters import add_bag_parameters, read_labels
+from .base import Algorithm
+from .efumi_parameters import add_efumi_parameters, read_efumi_options
+from .inputs import Inputs
+from .parameters import choice, explain
+
+
+class LearnSignature(Algorithm):
+    NAME = "learnsignature"
+    TITLE = "Learn target signature from MI bags"
+    HELP = (
+        "Learns a target's spectrum from rough labels, by multiple-instance (MI) learning.\n"
+        "Draw a polygon round each place that holds the target, or give GPS points and their "
+        "position error. The target may be anywhere inside, and may fill less than a pixel. "
+        "Several small bags on different backgrounds work best. Negative bags are optional.\n"
+        "Then give the model to 'Target detection map'."
+    )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_bag_parameters(self)
+        self.add(
+            choice("METHOD", "Method", LEARNERS, LearnOptions.method),
+            explain({name: learner.summary for name, learner in LEARNERS.items()}),
+        )
+        add_efumi_parameters(self)
+        self.add(
+            QgsProcessingParameterFileDestination("OUTPUT", "Model", "Bagsight model (*.json)"),
+            "One self-contained file with the signature, the background and the settings used.",
+        )
+        self.add(
+            QgsProcessingParameterFileDestination(
+                "OUTPUT_SPECTRA",
+                "Spectra",
+                "CSV table (*.csv)",
+                optional=True,
+                createByDefault=False,
+            ),
+            "The learned target and background spectra, a row for each band, in the raster's "
+            "physical units.",
+        )
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import learn_signature
+
+        options = LearnOptions(
+            method=inputs.text("METHOD"),
+            exclude_bands=inputs.text("EXCLUDE_BANDS"),
+            seed=int(inputs.number("SEED")),
+            efumi=read_efumi_options(inputs),
+        )
+        outputs = inputs.outputs()
+        learn_signature(
+            inputs.raster(),
+            read_labels(inputs),
+            options,
+            output=outputs["OUTPUT"],
+            output_spectra=outputs.get("OUTPUT_SPECTRA"),
+            progress=progress,
+        )
+        return outputs

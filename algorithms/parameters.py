@@ -1,0 +1,29 @@
+"""Short ways to declare the kinds of parameter that recur."""
+
+from collections.abc import Iterable, Mapping
+
+from qgis.core import Qgis, QgsProcessingParameterEnum, QgsProcessingParameterNumber
+
+
+def choice(
+    name: str, title: str, choices: Iterable[str], default: str
+) -> QgsProcessingParameterEnum:
+    """Choices are stored as strings, so that saved models survive their reordering."""
+    return QgsProcessingParameterEnum(
+        name, title, list(choices), defaultValue=default, usesStaticStrings=True
+    )
+
+
+def explain(choices: Mapping[str, str]) -> str:
+    return " ".join(f"'{name}': {meaning}." for name, meaning in choices.items())
+
+
+def number(name: str, title: str, default: float | None) -> QgsProcessingParameterNumber:
+    """A real number, not negative. With no default it may be left unset."""
+    kind = Qgis.ProcessingNumberParameterType.Double
+    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=0)
+
+
+def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessingParameterNumber:
+    kind = Qgis.ProcessingNumberParameterType.Integer
+    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)

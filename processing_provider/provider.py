@@ -1,0 +1,36 @@
+"""Bagsight's entry in the Processing toolbox."""
+
+from pathlib import Path
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from ..algorithms.detection_map import DetectionMap
+from ..algorithms.learn_signature import LearnSignature
+
+ALGORITHMS = (LearnSignature, DetectionMap)
+
+
+class BagsightProvider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "bagsight"
+
+    def name(self) -> str:
+        return "Bagsight"
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        return str(Path(__file__).with_name("icon.svg"))
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in ALGORITHMS:
+            self.addAlgorithm(algorithm())
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this in place of the extensions."""
+        return [("GTiff", suffix) for suffix in self.supportedOutputRasterLayerExtensions()]
