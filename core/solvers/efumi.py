@@ -100,7 +100,10 @@ def solve(
     """Iterate until the fit settles; return the state, the objectives, and whether it did."""
     history: list[float] = []
     tolerance, misfit = problem.options.tolerance, np.inf
-    for step in progress.split(problem.options.max_iterations):
+    limit = problem.options.max_iterations
+    for iteration in range(limit):
+        # Most fits end long before the limit, so early iterations get more of the bar.
+        step = progress.part(*np.log1p([iteration, iteration + 1]) / np.log1p(limit))
         old_target, old_misfit = state.endmembers[0], misfit
         present = probability_present(state.positive, problem.presence)
         costs = sparsity_costs(problem, state)

@@ -55,6 +55,7 @@ def prepare(
     negative = bags.negative[np.sort(rng.permutation(len(bags.negative))[:MAX_NEGATIVE_PIXELS])]
     if efumi.unit_norm:
         positive, negative = unit_length(positive), unit_length(negative)
+    progress.report(0)
     others = vca(negative, efumi.endmembers or count_endmembers(negative), rng)
     if efumi.unit_norm:
         others = unit_length(others)

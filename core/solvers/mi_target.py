@@ -3,6 +3,7 @@
 Zare, Jiao and Glenn, "Discriminative Multiple Instance Hyperspectral Target Characterization".
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..progress import Progress
 STARTS = 10
 MAX_CANDIDATES = 2000
 CANDIDATES_AT_ONCE = 100
+PIXELS_AT_ONCE = 4096
 MAX_ITERATIONS = 200
 
 
@@ -46,17 +48,29 @@ def learn_mi_ace(
 
 def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
     """Climb from the positive pixels that do best as signatures, and keep the highest summit."""
-    positive, negative = background.whiten(bags.positive_pixels), background.whiten(bags.negative)
+    positive = _in_steps(background.whiten, bags.positive_pixels, progress.part(0, 0.1))
+    negative = _in_steps(background.whiten, bags.negative, progress.part(0.1, 0.15))
     candidates = unit_length(positive[_candidate_rows(positive)])
     if cosine:
-        positive, negative = unit_length(positive), unit_length(negative)
-    positive = positive - negative.mean(axis=0)
+        positive = _in_steps(unit_length, positive, progress.part(0.15, 0.2))
+        negative = unit_length(negative)
+    positive -= negative.mean(axis=0)
 
-    merit = _objectives(candidates, positive, bags.starts, progress.part(0, 0.7))
+    merit = _objectives(candidates, positive, bags.starts, progress.part(0.2, 0.7))
     best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
     climbs = progress.split(len(best), start=0.7)
     ascents = [_ascend(s, positive, bags.starts, p) for s, p in zip(best, climbs, strict=True)]
     return max(ascents, key=lambda ascent: ascent.history[-1])
+
+
+def _in_steps(function: Callable[[Floats], Floats], pixels: Floats, progress: Progress) -> Floats:
+    """Transform rows a few at a time, so that a cancel need not wait for them all."""
+    result = np.empty(pixels.shape)
+    for first in range(0, len(pixels), PIXELS_AT_ONCE):
+        progress.report(first / len(pixels))
+        rows = slice(first, first + PIXELS_AT_ONCE)
+        result[rows] = function(pixels[rows])
+    return result
 
 
 def _candidate_rows(whitened: Floats) -> Indices:

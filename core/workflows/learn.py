@@ -55,6 +55,7 @@ def _learn(scene: Scene, labels: Labels, options: LearnOptions, progress: Progre
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
         f"{len(scene.bands)} of {scene.bands.total} bands."
     )
+    progress.report(0.3)
     background = Background.estimate([bags.negative])
     learner = LEARNERS[options.method]
     fit = learner.learn(bags, background, options, progress.part(0.3, 0.95))

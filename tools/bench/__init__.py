@@ -1,0 +1,1 @@
+"""Benchmarks: every long run and every timing."""

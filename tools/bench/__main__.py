@@ -1,0 +1,31 @@
+"""Run one benchmark, or all of them. The exit status is 1 if one misses its target."""
+
+import argparse
+import os
+import platform
+import sys
+
+from ..shared_data import MissingData
+from . import cancel, efumi, tasks
+
+BENCHMARKS = {"efumi": efumi.run, "tasks": tasks.run, "cancel": cancel.run}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS)
+    chosen = parser.parse_args().name
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+    passed = True
+    for name in [chosen] if chosen else BENCHMARKS:
+        print(f"\n== {name}", flush=True)
+        try:
+            passed &= BENCHMARKS[name]()
+        except MissingData as reason:
+            print(f"Skipped: {reason}.")
+            passed &= not os.environ.get("CI")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
