@@ -1,11 +1,16 @@
-"""Names for the kinds of array in use, and the one operation that every layer needs."""
+"""Names for the kinds of array in use, and the operations on rows that every layer needs."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..progress import Progress
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+Scorer = Callable[[Floats, Progress], Floats]  # from (pixels, bands) to a score for each pixel
 
 
 def squared_lengths(rows: Floats) -> Floats:

@@ -1,14 +1,16 @@
 """The block stream that serves every map: valid pixels out, one score for each back in."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
-from ..data.arrays import Flags, Floats
+from ..data.arrays import Flags, Floats, Scorer
 from ..errors import BagsightError
 from ..progress import Progress
 from .output import PathLike, staged
@@ -53,27 +55,49 @@ class Stream:
     def write_map(
         self,
         path: PathLike,
-        score: Callable[[Floats, Progress], Floats],
+        score: Scorer,
         name: str,
         progress: Progress,
     ) -> int:
         """Write the scores as a float32 GeoTIFF, with NaN for nodata; return how many there are."""
         if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
             raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+        with staged(path) as temporary:
+            count = self._write(temporary, score, name, progress.part(0, 0.97))
+            if not count:
+                raise BagsightError("The mask covers no valid pixel of the raster.")
+            # GDAL writes most of the file as it closes, and rasterio does not report a failure then.
+            if self._count_scores(temporary, progress.part(0.97, 1)) != count:
+                raise OSError("the file does not read back whole")
+            progress.report(1)
+        for suffix in (".aux.xml", ".ovr"):  # statistics and overviews of the map just replaced
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        return count
+
+    def _write(self, path: Path, score: Scorer, name: str, progress: Progress) -> int:
         count = 0
-        with staged(path) as temporary, self._create(temporary) as output:
+        with self._create(path) as output:
             output.set_band_description(1, name)
             for block in self.blocks(progress):
                 scores = np.full(block.valid.shape, np.nan, np.float32)
                 scores[block.valid] = score(block.pixels, block.progress)
                 output.write(scores, 1, window=block.window)
-                count += len(block.pixels)
-            if not count:
-                raise BagsightError("The mask covers no valid pixel of the raster.")
-            progress.report(1)
-        for suffix in (".aux.xml", ".ovr"):  # statistics and overviews of the map just replaced
-            Path(f"{path}{suffix}").unlink(missing_ok=True)
+                count += int(np.count_nonzero(~np.isnan(scores)))
         return count
+
+    def _count_scores(self, path: Path, progress: Progress) -> int | None:
+        """Count the scores in a written map, or return `None` if it cannot be read."""
+        count, windows = 0, self._windows()
+        with (
+            suppress(RasterioIOError),
+            ignoring_missing_georeference(),
+            rasterio.open(path) as written,
+        ):
+            for done, window in enumerate(windows):
+                progress.report(done / len(windows))
+                count += int(np.count_nonzero(~np.isnan(written.read(1, window=window))))
+            return count
+        return None
 
     def _windows(self) -> list[Window]:
         """Cut the scene along the file's own blocks, so that none is decoded twice."""

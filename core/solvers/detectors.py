@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Floats, unit_length
+from ..data.arrays import Floats, Scorer, unit_length
 from ..data.background import Background
 from ..data.model import Model
 from ..errors import BagsightError
-from ..progress import Progress
 from .efumi import target_abundance
-
-Scorer = Callable[[Floats, Progress], Floats]
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 Every automatic setting is a multiple of a length measured in the data, so none depends on units.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from ..data.arrays import Floats, Indices, squared_lengths, unit_length
+from ..data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
 from ..data.background import Background
 from ..data.bags import Bags
 from ..data.options import EfumiOptions, LearnOptions
@@ -20,11 +22,29 @@ MAX_NEGATIVE_PIXELS = 5000
 MAX_POSITIVE_PIXELS = 10_000
 MAX_AUTOMATIC_ENDMEMBERS = 8
 MIN_VARIANCE_SHARE = 2e-3
+# A positive pixel is likely above this quantile of the negatives' scores.
 LIKELY_QUANTILE = 0.999
+# A negative pixel is suspect above both this share of the picks' score and this quantile.
+SUSPECT_SHARE = 0.25
+SUSPECT_QUANTILE = 0.95
 # In units of the negative pixels' mean length, squared.
 GAMMA = 0.05
 SLACK_PENALTY = 1000.0
 MIN_MISFIT = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """MI-SMF's view of the pixels.
+
+    Of the positive ones: the best of each bag, every score, and which probably hold the target.
+    Of the negative ones: which probably do not.
+    """
+
+    picks: Indices
+    scores: Floats
+    likely: Flags
+    clean: Flags
 
 
 def learn_efumi(
@@ -51,27 +71,28 @@ def prepare(
 ) -> tuple[Problem, State]:
     """Settle every setting, and make the first endmembers and proportions."""
     efumi, rng = options.efumi, np.random.default_rng(options.seed)
-    positive = bags.positive_pixels
-    negative = bags.negative[np.sort(rng.permutation(len(bags.negative))[:MAX_NEGATIVE_PIXELS])]
-    if efumi.unit_norm:
-        positive, negative = unit_length(positive), unit_length(negative)
-    progress.report(0)
-    others = vca(negative, efumi.endmembers or count_endmembers(negative), rng)
-    if efumi.unit_norm:
-        others = unit_length(others)
+    guess = None if efumi.start == "published" else _guess(bags, background, progress.part(0, 0.7))
+    negative = bags.negative[guess.clean] if guess else bags.negative
+    negative = negative[np.sort(rng.permutation(len(negative))[:MAX_NEGATIVE_PIXELS])]
+    scaled = unit_length if efumi.unit_norm else np.asarray
+    positive, negative = scaled(bags.positive_pixels), scaled(negative)
+    others = scaled(vca(negative, efumi.endmembers or count_endmembers(negative), rng))
 
-    if efumi.start == "published":
-        rows, endmembers, mixed = _published_start(positive, others, progress.part(0, 0.9))
-    else:
-        rows, endmembers, mixed = _mi_smf_start(
-            positive, others, bags, background, progress.part(0, 0.9)
+    if guess:
+        endmembers = np.vstack([scaled(positive[guess.picks].mean(axis=0)), others])
+        rows = _highest(guess.scores)
+        mixed = _guided_proportions(
+            positive[rows], guess.likely[rows], endmembers, progress.part(0.7, 0.9)
         )
-        if efumi.unit_norm:
-            endmembers = unit_length(endmembers)
-    plain = np.full((len(negative), len(others)), 1 / len(others))
-    misfits = misfit(negative, others, progress.part(0.9, 1))
-    problem = _problem(positive[rows], negative, misfits, efumi)
-    return problem, State.of(problem, endmembers, mixed, plain)
+    else:
+        misfits = misfit(positive, others, progress.part(0, 0.9))
+        endmembers = np.vstack([positive[misfits.argmax()], others])
+        rows = _highest(misfits)
+        mixed = _uniform(len(rows), len(endmembers))
+    problem = _problem(
+        positive[rows], negative, misfit(negative, others, progress.part(0.9, 1)), efumi
+    )
+    return problem, State.of(problem, endmembers, mixed, _uniform(len(negative), len(others)))
 
 
 def count_endmembers(negative: Floats) -> int:
@@ -85,31 +106,32 @@ def count_endmembers(negative: Floats) -> int:
     return min(int(components) + 1, MAX_AUTOMATIC_ENDMEMBERS)
 
 
-def _published_start(
-    positive: Floats, others: Floats, progress: Progress
-) -> tuple[Indices, Floats, Floats]:
-    """The positive pixel that the background explains worst, and uniform proportions."""
-    misfits = misfit(positive, others, progress)
-    rows, endmembers = _highest(misfits), np.vstack([positive[misfits.argmax()], others])
-    return rows, endmembers, np.full((len(rows), len(endmembers)), 1 / len(endmembers))
-
-
-def _mi_smf_start(
-    positive: Floats, others: Floats, bags: Bags, background: Background, progress: Progress
-) -> tuple[Indices, Floats, Floats]:
-    """The mean of MI-SMF's picks, given to them and to the pixels that outscore the negatives."""
-    ascent = best_direction(bags, background, progress.part(0, 0.8), cosine=False)
+def _guess(bags: Bags, background: Background, progress: Progress) -> Guess:
+    ascent = best_direction(bags, background, progress, cosine=False)
     weights = background.whitener @ ascent.direction
-    scores = bags.positive_pixels @ weights
-    likely = scores > np.quantile(bags.negative @ weights, LIKELY_QUANTILE)
+    zero = background.mean @ weights
+    scores, negative = bags.positive_pixels @ weights - zero, bags.negative @ weights - zero
+    # VCA would make a background endmember of any undiscovered target among the negatives.
+    suspect = max(
+        SUSPECT_SHARE * np.median(scores[ascent.picks]), np.quantile(negative, SUSPECT_QUANTILE)
+    )
+    likely = scores > np.quantile(negative, LIKELY_QUANTILE)
     likely[ascent.picks] = True
+    return Guess(ascent.picks, scores, likely, clean=negative <= suspect)
 
-    rows, endmembers = _highest(scores), np.vstack([positive[ascent.picks].mean(axis=0), others])
-    positive, likely = positive[rows], likely[rows]
-    mixed = np.zeros((len(rows), len(endmembers)))
-    mixed[likely] = unmix(positive[likely], endmembers, progress.part(0.8, 0.9))
-    mixed[~likely, 1:] = unmix(positive[~likely], others, progress.part(0.9, 1))
-    return rows, endmembers, mixed
+
+def _guided_proportions(
+    positive: Floats, likely: Flags, endmembers: Floats, progress: Progress
+) -> Floats:
+    """Unmix the likely pixels with the target, and the others without it."""
+    mixed = np.zeros((len(positive), len(endmembers)))
+    mixed[likely] = unmix(positive[likely], endmembers, progress.part(0, 0.5))
+    mixed[~likely, 1:] = unmix(positive[~likely], endmembers[1:], progress.part(0.5, 1))
+    return mixed
+
+
+def _uniform(pixels: int, endmembers: int) -> Floats:
+    return np.full((pixels, endmembers), 1 / endmembers)
 
 
 def _highest(scores: Floats) -> Indices:
