@@ -20,22 +20,26 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
     add(
         number("EFUMI_U", "eFUMI: pull to the mean, u", default.u),
         "Between 0 and 1: how strongly the endmembers are drawn to the mean of the data, against "
-        "fitting the pixels. Published: 0.01 to 0.1.",
+        "fitting the pixels. If not set, 0.005; or the paper's 0.05 with the published start or a "
+        "β set by hand.",
     )
     add(
         number("EFUMI_GAMMA", "eFUMI: sparsity, Γ", default.gamma),
         "The cost of each background endmember, in the raster's units squared; more prunes more. "
         "If not set, it follows the data's scale. Published: 2 to 10, for values from 0 to 1.",
     )
+    beta = number("EFUMI_BETA", "eFUMI: sensitivity, β", default.beta)
+    beta.setMetadata({"widget_wrapper": {"decimals": 12}})  # tiny for integers x 10000
     add(
-        number("EFUMI_BETA", "eFUMI: sensitivity, β", default.beta),
+        beta,
         "How quickly a pixel that the background does not explain is taken to hold the target, "
         "per squared unit of the raster. If not set, the negative pixels' misfit decides. "
         "Published: 0.01 to 65.",
     )
     add(
         number("EFUMI_ALPHA", "eFUMI: weight of the positive bags, α", default.alpha),
-        "The weight of all positive pixels together, against 1 for all negative pixels.",
+        "The weight of all positive pixels together, against 1 for all negative pixels. If "
+        "not set, 0.2; or the authors' 2 with the published start or a β set by hand.",
     )
     add(
         choice("EFUMI_START", "eFUMI: start", EFUMI_STARTS, default.start),
@@ -46,7 +50,8 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
         number("EFUMI_SLACK_PENALTY", "eFUMI: slack penalty", default.slack_penalty),
         "The cost, in the raster's units squared, of giving a target proportion to a pixel judged "
         "free of target. It keeps the target from drifting into the background. If not set, it "
-        "follows the data's scale, or is 0, as in the paper, with the published start.",
+        "follows the data's scale, or is 0, as in the paper, with the published start or a β set "
+        "by hand.",
     )
     add(
         choice("EFUMI_E_STEP", "eFUMI: E-step", EFUMI_E_STEPS, default.e_step),
@@ -77,10 +82,10 @@ def read_efumi_options(inputs: Inputs) -> EfumiOptions:
     endmembers = inputs.optional_number("EFUMI_ENDMEMBERS")
     return EfumiOptions(
         endmembers=None if endmembers is None else int(endmembers),
-        u=inputs.number("EFUMI_U"),
+        u=inputs.optional_number("EFUMI_U"),
         gamma=inputs.optional_number("EFUMI_GAMMA"),
         beta=inputs.optional_number("EFUMI_BETA"),
-        alpha=inputs.number("EFUMI_ALPHA"),
+        alpha=inputs.optional_number("EFUMI_ALPHA"),
         start=inputs.text("EFUMI_START"),
         slack_penalty=inputs.optional_number("EFUMI_SLACK_PENALTY"),
         e_step=inputs.text("EFUMI_E_STEP"),

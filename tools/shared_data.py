@@ -1,4 +1,4 @@
-"""The research data that some tests and benchmarks read. Its licences keep it out of the project."""
+"""Research data for some tests and benchmarks. Its licences keep it out of the project."""
 
 from pathlib import Path
 

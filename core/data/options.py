@@ -25,17 +25,17 @@ def check_range(what: str, value: float | None, low: float, high: float = math.i
 
 @dataclass(frozen=True)
 class EfumiOptions:
-    """eFUMI's settings, named as in the paper. `None` takes a value from the data.
+    """eFUMI's settings, named as in the paper. `None` leaves the value to the learner.
 
     `gamma`, `beta` and `slack_penalty` refer to squared distances between pixels: in the
     raster's physical units, or between pixels of length 1 under `unit_norm`.
     """
 
     endmembers: int | None = None
-    u: float = 0.05
+    u: float | None = None
     gamma: float | None = None
     beta: float | None = None
-    alpha: float = 2.0
+    alpha: float | None = None
     slack_penalty: float | None = None
     start: str = "mi-smf"
     e_step: str = "exponential"
@@ -56,6 +56,14 @@ class EfumiOptions:
         check_range("eFUMI's pruning threshold", self.prune_below, 0, 1)
         check_range("eFUMI's iteration limit", self.max_iterations, 1)
         check_range("eFUMI's tolerance", self.tolerance, 0)
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether u, α and the slack penalty, unless set, are the paper's.
+
+        The penalty would leave a hand-set β with almost no effect.
+        """
+        return self.start == "published" or self.beta is not None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from typing import Literal
 from .arrays import Floats, Indices
 from .background import Background
 
+# Why a fit ended. "drift": the next step would have led the target away from the positive bags.
+Ending = Literal["converged", "limit", "drift"]
+
 
 @dataclass(frozen=True, eq=False)
 class Signature:
@@ -51,7 +54,11 @@ class Fit:
     mixture: Mixture | None = None
     settings: dict[str, float] = field(default_factory=dict)
     history: tuple[float, ...] = ()
-    converged: bool = True
+    ending: Ending = "converged"
+
+    @property
+    def converged(self) -> bool:
+        return self.ending == "converged"
 
     def select(self, bands: Indices) -> "Fit":
         signature = replace(self.signature, values=self.signature.values[bands])

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..data.background import Background
 from ..data.bands import Bands
 from ..data.model import Model, SceneSummary
 from ..data.options import EFUMI_E_STEPS
-from ..data.signature import Fit, Mixture, Presence, Signature
+from ..data.signature import Ending, Fit, Mixture, Presence, Signature
 from ..errors import BagsightError
 from .output import PathLike
 
@@ -29,7 +29,12 @@ def write_model(model: Model, path: Path) -> None:
         "method": model.method,
         "detector": model.detector,
         "options": model.options,
-        "fit": {"converged": fit.converged, "settings": fit.settings, "history": fit.history},
+        "fit": {
+            "converged": fit.converged,
+            "ending": fit.ending,
+            "settings": fit.settings,
+            "history": fit.history,
+        },
         "bands": asdict(model.bands),
         "signature": asdict(fit.signature),
         "mixture": fit.mixture and asdict(fit.mixture),
@@ -107,12 +112,13 @@ def _background(part: dict[str, Any], bands: int) -> Background:
 def _fit(document: dict[str, Any], bands: int) -> Fit:
     signature, mixture, record = document["signature"], document["mixture"], document["fit"]
     _expect(signature["kind"] in ("spectrum", "direction"), "kind")
+    _expect(record["ending"] in get_args(Ending), "ending")
     return Fit(
         Signature(_array(signature, "values", bands), signature["kind"]),
         None if mixture is None else _mixture(mixture, bands),
         dict(record["settings"]),
         tuple(_array(record, "history", None).tolist()),
-        bool(record["converged"]),
+        record["ending"],
     )
 
 

@@ -66,7 +66,7 @@ class Stream:
             count = self._write(temporary, score, name, progress.part(0, 0.97))
             if not count:
                 raise BagsightError("The mask covers no valid pixel of the raster.")
-            # GDAL writes most of the file as it closes, and rasterio does not report a failure then.
+            # GDAL writes most of the file as it closes, and rasterio hides a failure then.
             if self._count_scores(temporary, progress.part(0.97, 1)) != count:
                 raise OSError("the file does not read back whole")
             progress.report(1)

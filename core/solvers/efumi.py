@@ -6,6 +6,7 @@ It never rises within an M-step, but may across an E-step or a change of γ.
 All but two matrix products an iteration work on the small arrays EEᵀ and XEᵀ, not on spectra.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,9 +14,11 @@ import numpy as np
 
 from ..data.arrays import Floats, squared_lengths, unit_length
 from ..data.options import EfumiOptions
-from ..data.signature import Mixture, Presence
+from ..data.signature import Ending, Mixture, Presence
 from ..progress import NO_PROGRESS, Progress
 from .simplex import solve_simplex, unmix
+
+MIN_EVIDENCE_KEPT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +39,15 @@ class Problem:
     positive: Pixels
     negative: Pixels
     presence: Presence
+    u: float
     gamma: float
+    alpha: float
     options: EfumiOptions
 
     @property
     def weight(self) -> float:
         """The weight w of a positive pixel in eq. 1; a negative one has 1."""
-        return self.options.alpha * len(self.negative.spectra) / len(self.positive.spectra)
+        return self.alpha * len(self.negative.spectra) / len(self.positive.spectra)
 
     @cached_property
     def mean(self) -> Floats:
@@ -95,27 +100,40 @@ class State:
 
 
 def solve(
-    problem: Problem, state: State, progress: Progress = NO_PROGRESS
-) -> tuple[State, tuple[float, ...], bool]:
-    """Iterate until the fit settles; return the state, the objectives, and whether it did."""
+    problem: Problem,
+    state: State,
+    progress: Progress = NO_PROGRESS,
+    evidence: Callable[[Floats], float] = lambda target: 1.0,
+) -> tuple[State, tuple[float, ...], Ending]:
+    """Iterate until the fit settles; return the state, the objectives, and why it ended.
+
+    `evidence` says how well a target picks out the positive bags. The objective does not ask for
+    that, and can gain more by spending a faint target's endmember on one odd pixel.
+    """
     history: list[float] = []
-    tolerance, misfit = problem.options.tolerance, np.inf
-    limit = problem.options.max_iterations
+    limit, tolerance = problem.options.max_iterations, problem.options.tolerance
+    misfit, least_evidence = np.inf, 0.0
     for iteration in range(limit):
         # Most fits end long before the limit, so early iterations get more of the bar.
         step = progress.part(*np.log1p([iteration, iteration + 1]) / np.log1p(limit))
-        old_target, old_misfit = state.endmembers[0], misfit
+        old, old_misfit = state, misfit
         present = probability_present(state.positive, problem.presence)
         costs = sparsity_costs(problem, state)
         state = update_proportions(problem, state, present, costs, step)
         state = update_endmembers(problem, state, present)
+        target, old_target = state.endmembers[0], old.endmembers[0]
+        if not iteration:
+            least_evidence = MIN_EVIDENCE_KEPT * evidence(target)
+        elif evidence(target) < least_evidence:
+            return old, tuple(history), "drift"
+
         misfit = expected_misfit(problem, state, present)
         history.append(misfit + penalties(problem, state, costs))
         state = prune(problem, state)
-        moved = np.linalg.norm(state.endmembers[0] - old_target) / np.linalg.norm(old_target)
-        if moved < tolerance and abs(misfit - old_misfit) <= tolerance * misfit:
-            return state, tuple(history), True
-    return state, tuple(history), False
+        is_still = np.linalg.norm(target - old_target) < tolerance * np.linalg.norm(old_target)
+        if is_still and abs(misfit - old_misfit) <= tolerance * misfit:
+            return state, tuple(history), "converged"
+    return state, tuple(history), "limit"
 
 
 def probability_present(unmixing: Unmixing, presence: Presence) -> Floats:
@@ -148,7 +166,7 @@ def update_proportions(
 ) -> State:
     """Solve the programmes of eq. 5 and 9 exactly, with p ≥ 0, which eq. 8 and 13 leave out."""
     positive, negative = state.positive, state.negative
-    costs = costs / (1 - problem.options.u)
+    costs = costs / (1 - problem.u)
 
     hessians = np.tile(positive.gram, (len(present), 1, 1))
     hessians[:, 0, :] *= present[:, None]
@@ -186,7 +204,7 @@ def _normal_equations(problem: Problem, state: State, present: Floats) -> tuple[
     left[1:, 1:] += plain.T @ plain
     right = problem.weight * (expected.T @ problem.positive.spectra)
     right[1:] += plain.T @ problem.negative.spectra
-    u = problem.options.u
+    u = problem.u
     return (1 - u) * left + u * np.eye(len(left)), (1 - u) * right + u * problem.mean
 
 
@@ -195,13 +213,13 @@ def expected_misfit(problem: Problem, state: State, present: Floats) -> float:
     without = _residuals_without_target(state.positive, problem.presence)
     positive = present @ state.positive.residuals() + (1 - present) @ without
     total = problem.weight * positive + state.negative.residuals().sum()
-    return float((1 - problem.options.u) / 2 * total)
+    return float((1 - problem.u) / 2 * total)
 
 
 def penalties(problem: Problem, state: State, costs: Floats) -> float:
     """The other terms of eq. 2, negated: the endmembers' spread, and sparsity."""
     spread = squared_lengths(state.endmembers - problem.mean).sum()
-    return float(problem.options.u / 2 * spread + costs @ _background_use(state))
+    return float(problem.u / 2 * spread + costs @ _background_use(state))
 
 
 def prune(problem: Problem, state: State) -> State:

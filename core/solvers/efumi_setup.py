@@ -1,69 +1,59 @@
-"""eFUMI as a learner: where it starts, and the settings that it takes from the data.
+"""eFUMI as a learner: its start, and the settings that it takes from the data.
 
 Every automatic setting is a multiple of a length measured in the data, so none depends on units.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
+from ..data.arrays import Floats, Indices, squared_lengths, unit_length
 from ..data.background import Background
 from ..data.bags import Bags
 from ..data.options import EfumiOptions, LearnOptions
 from ..data.signature import Fit, Mixture, Presence, Signature
 from ..progress import NO_PROGRESS, Progress
 from .efumi import Pixels, Problem, State, solve
-from .mi_target import best_direction
-from .simplex import misfit, unmix
+from .efumi_guide import bag_evidence, guess_pixels, guided_proportions, settle
+from .simplex import misfit
 from .vca import vca
 
 MAX_NEGATIVE_PIXELS = 5000
 MAX_POSITIVE_PIXELS = 10_000
 MAX_AUTOMATIC_ENDMEMBERS = 8
 MIN_VARIANCE_SHARE = 2e-3
-# A positive pixel is likely above this quantile of the negatives' scores.
-LIKELY_QUANTILE = 0.999
-# A negative pixel is suspect above both this share of the picks' score and this quantile.
-SUSPECT_SHARE = 0.25
-SUSPECT_QUANTILE = 0.95
+# With the paper's weight, one odd positive pixel can capture a background endmember.
+ALPHA, PUBLISHED_ALPHA = 0.2, 2.0
+U, PUBLISHED_U = 0.005, 0.05  # in step with α, so that the target is pulled no harder
 # In units of the negative pixels' mean length, squared.
 GAMMA = 0.05
 SLACK_PENALTY = 1000.0
 MIN_MISFIT = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Guess:
-    """MI-SMF's view of the pixels.
-
-    Of the positive ones: the best of each bag, every score, and which probably hold the target.
-    Of the negative ones: which probably do not.
-    """
-
-    picks: Indices
-    scores: Floats
-    likely: Flags
-    clean: Flags
-
-
 def learn_efumi(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
+    unit_norm = options.efumi.unit_norm
     problem, start = prepare(bags, background, options, progress.part(0, 0.2))
-    state, history, converged = solve(problem, start, progress.part(0.2, 1))
+    if options.efumi.start == "published":
+        state, history, ending = solve(problem, start, progress.part(0.2, 1))
+    else:
+        length = _physical_lengths(start.endmembers[:1], bags)[0] if unit_norm else 1.0
+        evidence = bag_evidence(bags, background, length)
+        state, history, ending = solve(problem, start, progress.part(0.2, 1), evidence)
     endmembers = state.endmembers
-    if options.efumi.unit_norm:
+    if unit_norm:
         endmembers = endmembers * _physical_lengths(endmembers, bags)[:, None]
-    mixture = Mixture(endmembers[1:], problem.presence, options.efumi.unit_norm)
+    mixture = Mixture(endmembers[1:], problem.presence, unit_norm)
     settings = {
         "endmembers_at_start": len(start.endmembers) - 1,
         "endmembers": len(mixture.endmembers),
+        "u": problem.u,
+        "alpha": problem.alpha,
         "gamma": problem.gamma,
         "beta": problem.presence.beta,
         "slack_penalty": problem.presence.slack_penalty,
     }
-    return Fit(Signature(endmembers[0], "spectrum"), mixture, settings, history, converged)
+    return Fit(Signature(endmembers[0], "spectrum"), mixture, settings, history, ending)
 
 
 def prepare(
@@ -71,7 +61,8 @@ def prepare(
 ) -> tuple[Problem, State]:
     """Settle every setting, and make the first endmembers and proportions."""
     efumi, rng = options.efumi, np.random.default_rng(options.seed)
-    guess = None if efumi.start == "published" else _guess(bags, background, progress.part(0, 0.7))
+    published = efumi.start == "published"
+    guess = None if published else guess_pixels(bags, background, progress.part(0, 0.6))
     negative = bags.negative[guess.clean] if guess else bags.negative
     negative = negative[np.sort(rng.permutation(len(negative))[:MAX_NEGATIVE_PIXELS])]
     scaled = unit_length if efumi.unit_norm else np.asarray
@@ -79,10 +70,11 @@ def prepare(
     others = scaled(vca(negative, efumi.endmembers or count_endmembers(negative), rng))
 
     if guess:
+        others = scaled(settle(others, negative, U, progress.part(0.6, 0.8)))
         endmembers = np.vstack([scaled(positive[guess.picks].mean(axis=0)), others])
         rows = _highest(guess.scores)
-        mixed = _guided_proportions(
-            positive[rows], guess.likely[rows], endmembers, progress.part(0.7, 0.9)
+        mixed = guided_proportions(
+            positive[rows], guess.likely[rows], endmembers, progress.part(0.8, 0.9)
         )
     else:
         misfits = misfit(positive, others, progress.part(0, 0.9))
@@ -106,30 +98,6 @@ def count_endmembers(negative: Floats) -> int:
     return min(int(components) + 1, MAX_AUTOMATIC_ENDMEMBERS)
 
 
-def _guess(bags: Bags, background: Background, progress: Progress) -> Guess:
-    ascent = best_direction(bags, background, progress, cosine=False)
-    weights = background.whitener @ ascent.direction
-    zero = background.mean @ weights
-    scores, negative = bags.positive_pixels @ weights - zero, bags.negative @ weights - zero
-    # VCA would make a background endmember of any undiscovered target among the negatives.
-    suspect = max(
-        SUSPECT_SHARE * np.median(scores[ascent.picks]), np.quantile(negative, SUSPECT_QUANTILE)
-    )
-    likely = scores > np.quantile(negative, LIKELY_QUANTILE)
-    likely[ascent.picks] = True
-    return Guess(ascent.picks, scores, likely, clean=negative <= suspect)
-
-
-def _guided_proportions(
-    positive: Floats, likely: Flags, endmembers: Floats, progress: Progress
-) -> Floats:
-    """Unmix the likely pixels with the target, and the others without it."""
-    mixed = np.zeros((len(positive), len(endmembers)))
-    mixed[likely] = unmix(positive[likely], endmembers, progress.part(0, 0.5))
-    mixed[~likely, 1:] = unmix(positive[~likely], endmembers[1:], progress.part(0.5, 1))
-    return mixed
-
-
 def _uniform(pixels: int, endmembers: int) -> Floats:
     return np.full((pixels, endmembers), 1 / endmembers)
 
@@ -147,9 +115,11 @@ def _problem(positive: Floats, negative: Floats, misfits: Floats, options: Efumi
     beta = options.beta or float(np.log(2)) / even_odds
     penalty = options.slack_penalty
     if penalty is None:
-        penalty = 0.0 if options.start == "published" else SLACK_PENALTY * scale
+        penalty = 0.0 if options.follows_paper else SLACK_PENALTY * scale
+    u = options.u or (PUBLISHED_U if options.follows_paper else U)
+    alpha = options.alpha or (PUBLISHED_ALPHA if options.follows_paper else ALPHA)
     presence = Presence(options.e_step, beta, penalty)
-    return Problem(Pixels(positive), Pixels(negative), presence, gamma, options)
+    return Problem(Pixels(positive), Pixels(negative), presence, u, gamma, alpha, options)
 
 
 def _physical_lengths(endmembers: Floats, bags: Bags) -> Floats:

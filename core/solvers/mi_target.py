@@ -117,4 +117,6 @@ def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:
     length = background.whiten(bags.positive_pixels[ascent.picks]).mean(axis=0) @ ascent.direction
     values = np.linalg.solve(background.whitener.T, abs(length) * ascent.direction)
     signature = Signature(values, "direction")
-    return Fit(signature, history=ascent.history, converged=ascent.converged)
+    return Fit(
+        signature, history=ascent.history, ending="converged" if ascent.converged else "limit"
+    )

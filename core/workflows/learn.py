@@ -74,7 +74,13 @@ def _report(fit: Fit, method: str, progress: Progress) -> None:
     if fit.settings:
         listed = ", ".join(f"{k.replace('_', ' ')} {v:.4g}" for k, v in fit.settings.items())
         progress.info(f"Settings used: {listed}.")
-    if not fit.converged:
+    if fit.ending == "drift":
+        progress.warn(
+            f"{method} did not converge: after {len(fit.history)} iterations its target began to "
+            "drift away from the positive bags. The model holds the last estimate before that, and "
+            "records this. If the map is poor, the target may be too faint to unmix: try mi-ace."
+        )
+    elif fit.ending == "limit":
         progress.warn(
             f"{method} did not converge in {len(fit.history)} iterations. The model holds the last "
             "estimate, and records this. Allow more iterations, or check the bags."

@@ -1,6 +1,7 @@
 """eFUMI against the paper's tables I-III, and against a pixel-by-pixel transcription."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _time(simulation: Simulation, spectra: Floats) -> bool:
         f"\n{options.efumi.max_iterations} iterations on the {simulation.name} set ({pixels} "
         f"pixels, {spectra.shape[1]} bands), from the same start:"
     )
-    solvers = {
+    solvers: dict[str, Callable[[], Floats]] = {
         "Bagsight": lambda: solve(problem, start)[0].endmembers,
         "Pixel by pixel": lambda: solve_by_pixel(problem, start),
     }

@@ -15,7 +15,7 @@ def solve_by_pixel(problem: Problem, start: State) -> Floats:
     pixels = np.concatenate([problem.positive.spectra, problem.negative.spectra])
     is_positive = np.arange(len(pixels)) < len(problem.positive.spectra)
     weights = np.where(is_positive, problem.weight, 1.0)
-    u, beta, endmembers = problem.options.u, problem.presence.beta, start.endmembers
+    u, beta, endmembers = problem.u, problem.presence.beta, start.endmembers
     proportions = np.vstack(
         [start.positive.proportions, np.pad(start.negative.proportions, ((0, 0), (1, 0)))]
     )

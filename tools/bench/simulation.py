@@ -28,7 +28,13 @@ class Simulation:
     def published_options(self) -> EfumiOptions:
         beta = 45.0 if self.share else 20.0
         return EfumiOptions(
-            endmembers=4, gamma=10.0, beta=beta, start="published", max_iterations=100, tolerance=0
+            endmembers=4,
+            u=0.05,
+            gamma=10.0,
+            beta=beta,
+            start="published",
+            max_iterations=100,
+            tolerance=0,
         )
 
     def draw(self, spectra: Floats, seed: int) -> Bags:

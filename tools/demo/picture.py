@@ -36,7 +36,8 @@ def draw(scene: DemoScene, maps: dict[str, Floats], path: Path) -> None:
         axes.set_axis_off()
     figure.supxlabel(
         f"Green rings: found within {FALSE_ALARMS} false alarms. Red: missed. Real AVIRIS Indian "
-        "Pines scene (Baumgardner, Biehl and Landgrebe, CC BY 3.0); generated targets and polygons.",
+        "Pines scene (Baumgardner, Biehl and Landgrebe, CC BY 3.0); "
+        "generated targets and polygons.",
         fontsize=9,
     )
     figure.savefig(path, dpi=110)

@@ -1,4 +1,4 @@
-"""The demo's input: a real scene, with generated targets in it and generated polygons round some."""
+"""The demo's input: a real scene, with generated targets and rough polygons round some."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,8 @@ CRS, TRANSFORM = "EPSG:32616", from_origin(500_000, 4_484_000, 20, 20)
 PROVENANCE = f"""\
 Real:      AVIRIS Indian Pines, 145 x 145 pixels and 200 bands, from the tensorly package
            (Baumgardner, Biehl and Landgrebe, doi 10.4231/R7RX991C, CC BY 3.0).
-Generated: {TARGETS} targets of a made-up material, each {SHARES[0]:.0%} to {SHARES[1]:.0%} of one pixel;
+Generated: {TARGETS} targets of a made-up material, each filling \
+{SHARES[0]:.0%} to {SHARES[1]:.0%} of one pixel;
            rough polygons round {LABELLED} of them; the georeference."""
 
 
