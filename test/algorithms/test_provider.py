@@ -1,0 +1,116 @@
+"""What holds for every algorithm, and the public names."""
+
+import configparser
+from pathlib import Path
+
+import pytest
+from bagsight.processing_provider.provider import ALGORITHMS
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelOutput,
+)
+from qgis.core import QgsProcessingModelChildParameterSource as Source
+
+ROOT = Path(__file__).parents[2]
+every_algorithm = pytest.mark.parametrize("name", [algorithm.NAME for algorithm in ALGORITHMS])
+
+
+def algorithm(name):
+    return QgsApplication.processingRegistry().algorithmById(f"bagsight:{name}")
+
+
+def test_titles_and_choices():
+    learn, detect = algorithm("learnsignature"), algorithm("detectionmap")
+    assert learn.displayName() == "Learn target signature from MI bags"
+    assert detect.displayName() == "Target detection map"
+    for parameter, default, others in [
+        (learn.parameterDefinition("METHOD"), "efumi", {"mi-ace", "mi-smf", "mean"}),
+        (
+            detect.parameterDefinition("DETECTOR"),
+            "model",
+            {"ace", "smf", "cem", "sam", "abundance"},
+        ),
+        (detect.parameterDefinition("BACKGROUND"), "auto", {"model", "scene"}),
+    ]:
+        assert (parameter.defaultValue(), set(parameter.options())) == (default, {default} | others)
+
+
+@pytest.mark.parametrize(
+    ("name", "required"),
+    [
+        ("learnsignature", {"INPUT", "BAGS", "OUTPUT"}),
+        ("detectionmap", {"INPUT", "MODEL", "OUTPUT"}),
+    ],
+)
+def test_only_the_essentials_are_required(name, required):
+    optional = Qgis.ProcessingParameterFlag.Optional
+    parameters = algorithm(name).parameterDefinitions()
+    assert {
+        p.name() for p in parameters if not p.flags() & optional and p.defaultValue() is None
+    } == required
+
+
+@every_algorithm
+def test_every_parameter_has_help_that_lists_its_choices(name):
+    assert algorithm(name).shortHelpString()
+    for parameter in algorithm(name).parameterDefinitions():
+        assert len(parameter.help()) > 30
+        if parameter.type() == "enum":
+            assert parameter.usesStaticStrings()
+            assert all(f"'{choice}'" in parameter.help() for choice in parameter.options())
+
+
+@every_algorithm
+def test_the_manual_names_every_parameter(name):
+    manual = (ROOT / "docs/algorithms.md").read_text()
+    assert [
+        p.name() for p in algorithm(name).parameterDefinitions() if f"`{p.name()}`" not in manual
+    ] == []
+
+
+def test_metadata(plugin):
+    metadata = configparser.ConfigParser()
+    metadata.read(ROOT / "metadata.txt")
+    general = metadata["general"]
+    assert (general["qgisMinimumVersion"], general["qgisMaximumVersion"]) == ("3.40", "4.99")
+    assert general.getboolean("hasProcessingProvider")
+    assert (ROOT / general["icon"]).samefile(plugin.provider.svgIconPath())
+
+
+def test_the_plugin_unloads_and_loads_again(plugin):
+    plugin.unload()
+    assert algorithm("detectionmap") is None
+    plugin.initProcessing()
+    plugin.initGui()
+    assert algorithm("detectionmap") is not None
+
+
+def test_the_algorithms_connect_in_a_saved_model(run, job, planted, tmp_path):
+    model = QgsProcessingModelAlgorithm("find", "test")
+    learn = QgsProcessingModelChildAlgorithm("bagsight:learnsignature")
+    detect = QgsProcessingModelChildAlgorithm("bagsight:detectionmap")
+    learn.setChildId("learn")
+    detect.setChildId("map")
+    for child, name, source in [
+        (learn, "INPUT", Source.fromStaticValue(job["INPUT"])),
+        (learn, "BAGS", Source.fromStaticValue(job["BAGS"])),
+        (learn, "METHOD", Source.fromStaticValue("mi-ace")),
+        (detect, "INPUT", Source.fromStaticValue(job["INPUT"])),
+        (detect, "MODEL", Source.fromChildOutput("learn", "OUTPUT")),
+    ]:
+        child.addParameterSources(name, [source])
+    output = QgsProcessingModelOutput("scores")
+    output.setChildOutputName("OUTPUT")
+    detect.setModelOutputs({"scores": output})
+    model.addChildAlgorithm(learn)
+    model.addChildAlgorithm(detect)
+    model.updateDestinationParameters()
+    model.toFile(str(tmp_path / "find.model3"))
+
+    saved = QgsProcessingModelAlgorithm()
+    saved.fromFile(str(tmp_path / "find.model3"))
+    run(saved, **{saved.destinationParameterDefinitions()[0].name(): tmp_path / "map.tif"})
+    assert planted.found_in(tmp_path / "map.tif")

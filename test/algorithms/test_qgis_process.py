@@ -1,0 +1,84 @@
+"""The command line, in a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from bagsight.algorithms.dependencies import how_to_install
+
+
+def qgis_process(algorithm, inputs, **environment):
+    return subprocess.run(
+        ["qgis_process", "--json", "run", f"bagsight:{algorithm}", "-"],
+        input=json.dumps({"inputs": inputs}),
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def test_learn_and_map(job, planted, tmp_path):
+    model = str(tmp_path / "new folder/modèle 1.json")
+    learned = json.loads(qgis_process("learnsignature", job | {"OUTPUT": model}).stdout)["results"]
+    assert learned == {"OUTPUT": model}
+    inputs = {"INPUT": job["INPUT"], "MODEL": model, "OUTPUT": str(tmp_path / "地图/map.tif")}
+    mapped = json.loads(qgis_process("detectionmap", inputs).stdout)["results"]
+    assert planted.found_in(mapped["OUTPUT"])
+
+
+def test_bad_input_exits_non_zero_without_a_traceback(job):
+    result = qgis_process("learnsignature", job | {"EXCLUDE_BANDS": "water"})
+    assert result.returncode != 0
+    assert "Cannot read 'water'" in result.stdout + result.stderr
+    assert "Traceback" not in result.stdout + result.stderr
+
+
+def test_ctrl_c_stops_a_run_that_would_never_end(job, tmp_path):
+    endless = job | {"EFUMI_TOLERANCE": 0, "EFUMI_MAX_ITERATIONS": 10**9}
+    command = ["qgis_process", "run", "bagsight:learnsignature", "--"]
+    command += [f"{name}={value}" for name, value in endless.items()]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        try:
+            assert any("Learning with" in line for line in process.stdout)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) != 0
+        finally:
+            process.kill()
+    assert {path.name.split(".")[0] for path in tmp_path.iterdir()} == {"bags", "scene"}
+
+
+def hiding(folder, *packages):
+    """Return a search path on which these packages fail to import."""
+    for name in packages:
+        Path(folder, f"{name}.py").write_text(
+            f'raise ModuleNotFoundError("No module named {name}")'
+        )
+    return f"{folder}{os.pathsep}{os.environ['PYTHONPATH']}"
+
+
+def test_without_its_packages_the_provider_loads_and_a_run_says_what_to_install(job, tmp_path):
+    path = hiding(tmp_path, "rasterio", "geopandas", "shapely", "cvxpy", "scipy", "pandas")
+    result = qgis_process("learnsignature", job, PYTHONPATH=path)
+    assert result.returncode != 0
+    assert (
+        "conda install -c conda-forge rasterio shapely geopandas" in result.stdout + result.stderr
+    )
+    assert "Traceback" not in result.stdout + result.stderr
+
+
+def test_cvxpy_is_not_needed(job, tmp_path):
+    assert qgis_process("learnsignature", job, PYTHONPATH=hiding(tmp_path, "cvxpy")).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("system", "words"), [("win32", "OSGeo4W"), ("darwin", "qgis.org"), ("linux", "apt install")]
+)
+def test_each_system_gets_its_own_remedy(system, words):
+    assert words in how_to_install(["rasterio"], system)
+    assert "rasterio" in how_to_install(["rasterio"], system)

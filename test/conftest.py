@@ -1,0 +1,45 @@
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# The checkout is the package, whatever its folder is called.
+ROOT = Path(__file__).resolve().parents[1]
+if "bagsight" not in sys.modules:
+    spec = importlib.util.spec_from_file_location("bagsight", ROOT / "__init__.py")
+    sys.modules["bagsight"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["bagsight"])
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shared():
+    """Find a file of the research data; without it skip, but never in CI."""
+    from bagsight.tools.shared_data import MissingData, shared_file
+
+    def find(name):
+        try:
+            return shared_file(f"data/{name}")
+        except MissingData as reason:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(reason))
+
+    return find
+
+
+@pytest.fixture
+def planted(tmp_path):
+    from bagsight.test.scenes import Planted
+
+    return Planted(tmp_path)
+
+
+@pytest.fixture
+def log():
+    from bagsight.test.scenes import Log
+
+    return Log()

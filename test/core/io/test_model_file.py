@@ -1,0 +1,80 @@
+import contextlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from bagsight.core.data.options import LearnOptions
+from bagsight.core.errors import BagsightError
+from bagsight.core.io.model_file import VERSION, read_model, write_model
+from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.workflows import detection_map, learn_signature
+from bagsight.test.scenes import read_map
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLE = (SAMPLES / "model-v1-efumi.json").read_text()
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_a_saved_model_maps_exactly_as_the_learned_one(planted, tmp_path, method):
+    path = tmp_path / "model.json"
+    model = learn_signature(planted.raster, planted.labels, LearnOptions(method), output=path)
+    detection_map(planted.raster, model, tmp_path / "a.tif")
+    detection_map(planted.raster, path, tmp_path / "b.tif")
+    assert np.array_equal(read_map(tmp_path / "a.tif"), read_map(tmp_path / "b.tif"))
+
+
+def test_every_format_version_has_a_sample():
+    versions = {json.loads(path.read_text())["version"] for path in SAMPLES.glob("model-*.json")}
+    assert versions == set(range(1, VERSION + 1))
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("model-*.json")), ids=lambda path: path.stem)
+def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, path):
+    write_model(read_model(path), tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    detection_map(planted.raster, path, tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_model_saved_again_by_an_editor(tmp_path, encoding):
+    (tmp_path / "m.json").write_text(SAMPLE, encoding, newline="\r\n")
+    assert read_model(tmp_path / "m.json").method == "efumi"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SAMPLE.replace('"version": 1', '"version": 99'), "version 99.*Update the plugin"),
+        (SAMPLE[:2000], "cut short"),
+        (SAMPLE.replace('"signature"', '"x"'), "damaged: it has no 'signature'"),
+        (SAMPLE.replace('"values": [', '"values": [1, '), "'values' is not valid"),
+        (SAMPLE.replace('"covariance": [[', '"covariance": [[-'), "'covariance' is not valid"),
+        (SAMPLE.replace('"kind": "spectrum"', '"kind": "other"'), "'kind' is not valid"),
+        ('{"type": "FeatureCollection"}', "not a Bagsight model"),
+        ("[" * 100_000, "not a Bagsight model"),
+    ],
+    ids=range(8),
+)
+def test_refusals(tmp_path, text, message):
+    (tmp_path / "m.json").write_text(text)
+    with pytest.raises(BagsightError, match=message):
+        read_model(tmp_path / "m.json")
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, data):
+    document = part = json.loads(SAMPLE)
+    key = data.draw(st.sampled_from(list(part)))
+    while isinstance(part[key], dict) and data.draw(st.booleans()):
+        part = part[key]
+        key = data.draw(st.sampled_from(list(part)))
+    part[key] = data.draw(st.sampled_from([None, "x", -1, 1e400, [], [[]], {}, [1, "a"], True]))
+    path = tmp_path_factory.getbasetemp() / "damaged.json"
+    path.write_text(json.dumps(document))
+    with contextlib.suppress(BagsightError):
+        assert np.isfinite(read_model(path).spectrum).all()

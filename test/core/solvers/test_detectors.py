@@ -1,0 +1,79 @@
+"""The detectors against Spectral Python and the textbook formulas."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import spectral
+from bagsight.core.data.background import Background
+from bagsight.core.data.bands import Bands
+from bagsight.core.data.model import Model, SceneSummary
+from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
+from bagsight.core.errors import BagsightError
+from bagsight.core.progress import NO_PROGRESS
+from bagsight.core.solvers.detectors import DETECTORS
+from bagsight.test.scenes import SPECTRA, mixed_bags
+
+BAGS, TARGET = mixed_bags(), SPECTRA[0]
+PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate([BAGS.negative])
+STATS = spectral.GaussianStats(BACKGROUND.mean, BACKGROUND.covariance)
+FIT = Fit(
+    Signature(TARGET, "spectrum"), Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False)
+)
+AS_DIRECTION = replace(FIT, signature=Signature(TARGET - BACKGROUND.mean, "direction"))
+
+
+def score(name, pixels=PIXELS, fit=FIT, background=BACKGROUND):
+    bands = Bands(len(TARGET), np.arange(len(TARGET)) + 1)
+    model = Model("mean", name, bands, BACKGROUND, fit, SceneSummary(1, 1), {})
+    return DETECTORS[name].prepare(model, background)(pixels, NO_PROGRESS)
+
+
+def test_ace_is_the_signed_root_of_spectral_pythons():
+    assert score("ace") ** 2 == pytest.approx(
+        spectral.ace(PIXELS[None], TARGET, STATS).ravel(), abs=1e-8
+    )
+    extremes = np.array([TARGET, 2 * BACKGROUND.mean - TARGET, BACKGROUND.mean])
+    assert score("ace", extremes) == pytest.approx([1, -1, 0])
+
+
+def test_smf_is_spectral_pythons_in_standard_deviations():
+    expected = spectral.matched_filter(PIXELS[None], TARGET, STATS).ravel()
+    assert score("smf") == pytest.approx(expected * np.sqrt(spectral.rx(TARGET, STATS)))
+
+
+def test_cem_uses_the_uncentred_second_moment():
+    moment = BACKGROUND.covariance + np.outer(BACKGROUND.mean, BACKGROUND.mean)
+    weights = np.linalg.solve(moment, TARGET)
+    assert score("cem") == pytest.approx(PIXELS @ weights / np.sqrt(TARGET @ weights))
+
+
+def test_sam_is_the_negated_angle():
+    assert score("sam") == pytest.approx(
+        -spectral.spectral_angles(PIXELS[None], TARGET[None]).ravel()
+    )
+
+
+def test_abundance_recovers_the_planted_shares():
+    assert score("abundance")[:5] == pytest.approx([0.3, 0.6, 1, 0, 0], abs=0.02)
+
+
+def test_abundance_needs_endmembers():
+    with pytest.raises(BagsightError, match="Learn with 'efumi'"):
+        score("abundance", fit=replace(FIT, mixture=None))
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_higher_is_more_like_the_target(name):
+    assert score(name)[BAGS.starts].min() > score(name, BAGS.negative).max()
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_a_direction_and_its_spectrum_give_one_map(name):
+    assert score(name, fit=AS_DIRECTION) == pytest.approx(score(name), abs=1e-7)
+
+
+def test_a_direction_follows_another_background_and_a_spectrum_stays():
+    hazy = Background(BACKGROUND.mean + 0.2, BACKGROUND.covariance)
+    assert score("ace", PIXELS + 0.2, AS_DIRECTION, hazy) == pytest.approx(score("ace"))
+    assert score("ace", TARGET[None], FIT, hazy) == pytest.approx([1])

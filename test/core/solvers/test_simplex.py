@@ -1,0 +1,65 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from bagsight.core.solvers.simplex import misfit, solve_simplex, unmix
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+def reference_misfit(pixels, endmembers):
+    p = cp.Variable((len(pixels), len(endmembers)), nonneg=True)
+    loss = cp.sum_squares(p @ endmembers - pixels)
+    cp.Problem(cp.Minimize(loss), [cp.sum(p, axis=1) == 1]).solve(cp.CLARABEL)
+    return ((p.value @ endmembers - pixels) ** 2).sum(axis=1)
+
+
+@pytest.mark.parametrize(("k", "bands"), [(1, 5), (2, 5), (5, 30), (12, 40), (9, 3)])
+def test_matches_cvxpy(k, bands):
+    rng = np.random.default_rng(k)
+    endmembers, pixels = rng.random((k, bands)), rng.normal(0.5, 0.5, (30, bands))
+    assert misfit(pixels, endmembers) == pytest.approx(
+        reference_misfit(pixels, endmembers), abs=1e-6
+    )
+
+
+def test_repeated_and_nearly_repeated_endmembers():
+    rng = np.random.default_rng(0)
+    base = rng.random((3, 10))
+    endmembers = np.vstack([base, base[0], base[1] + 1e-7 * rng.random(10), base.mean(axis=0)])
+    pixels = rng.normal(0.5, 0.3, (50, 10))
+    assert misfit(pixels, endmembers) == pytest.approx(
+        reference_misfit(pixels, endmembers), abs=1e-6
+    )
+
+
+def test_recovers_known_proportions():
+    rng = np.random.default_rng(0)
+    endmembers, truth = rng.random((4, 20)), rng.dirichlet([0.3] * 4, 200)
+    assert unmix(truth @ endmembers, endmembers) == pytest.approx(truth, abs=1e-8)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 12),
+    st.integers(2, 15),
+    st.integers(-8, 8),
+    st.booleans(),
+    st.booleans(),
+)
+def test_answers_are_feasible_and_optimal(seed, k, bands, exponent, shared, warm):
+    rng = np.random.default_rng(seed)
+    factors = rng.random((1 if shared else 25, k, bands))
+    hessians = factors @ factors.transpose(0, 2, 1)
+    linear = rng.normal(hessians.mean(), 1, (25, k))
+    start = rng.dirichlet(np.ones(k), 25) if warm else None
+    scale = 10.0**exponent
+    p = solve_simplex(scale * (hessians[0] if shared else hessians), scale * linear, start)
+    assert (p >= 0).all()
+    assert p.sum(axis=1) == pytest.approx(1)
+    # On the simplex, this gap bounds how far the objective is above its minimum.
+    gradient = (hessians @ p[..., None])[..., 0] - linear
+    assert ((gradient * p).sum(axis=1) - gradient.min(axis=1)).max() < 1e-7
+
+
+def test_no_pixels():
+    assert unmix(np.empty((0, 4)), np.eye(4)[:3]).shape == (0, 3)

@@ -1,0 +1,38 @@
+"""The job on real scenes from the research data."""
+
+import json
+
+import geopandas
+import numpy as np
+import pytest
+from bagsight.core.data.sources import Labels, RasterSource
+from bagsight.core.workflows import detection_map, learn_signature
+from bagsight.test.scenes import read_map
+from scipy import ndimage
+
+
+@pytest.mark.parametrize(
+    ("task", "scene", "dead_bands"),
+    [("enmap_potsdam_implant_2", "enmap_potsdam_implanted", 6), ("sandiego_a_b", "sandiego_a", 0)],
+)
+def test_efumi_finds_every_target(shared, tmp_path, task, scene, dead_bands):
+    raster = RasterSource(str(shared(f"tasks/scenes/{scene}.tif")))
+    labels = Labels(geopandas.read_file(shared(f"tasks/{task}/bags.gpkg")), "label")
+    model = learn_signature(raster, labels)
+    assert model.fit.converged
+    assert model.bands.total - len(model.bands) == dead_bands
+
+    detection_map(raster, model, tmp_path / "map.tif")
+    scores, truth = read_map(tmp_path / "map.tif"), read_map(shared(f"tasks/{task}/truth.tif"))
+    assert np.isfinite(scores[truth > 0]).mean() > 0.999  # EnMAP has three all-zero pixels
+    peaks = ndimage.maximum(scores, truth, np.unique(truth[truth > 1]))
+    assert min(peaks) > np.nanquantile(scores[truth == 1], 0.999)
+
+
+def test_a_drifting_fit_is_stopped_with_a_warning_and_recorded(shared, tmp_path, log):
+    raster = RasterSource(str(shared("tasks/scenes/enmap_potsdam_implanted.tif")))
+    labels = Labels(geopandas.read_file(shared("tasks/enmap_potsdam_implant_4/bags.gpkg")), "label")
+    learn_signature(raster, labels, output=tmp_path / "model.json", progress=log.progress)
+    assert log.warned("drift away from the positive bags")
+    fit = json.loads((tmp_path / "model.json").read_text())["fit"]
+    assert (fit["converged"], fit["ending"]) == (False, "drift")
