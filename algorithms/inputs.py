@@ -61,9 +61,10 @@ class Inputs:
         """Return the path of each output that was asked for; none may be an input's."""
         paths = {}
         for output in self.algorithm.destinationParameterDefinitions():
-            if path := self.algorithm.parameterAsFileOutput(
-                self.parameters, output.name(), self.context
-            ):
+            read = self.algorithm.parameterAsOutputLayer  # which also has QGIS load the layer
+            if output.type() == "fileDestination":
+                read = self.algorithm.parameterAsFileOutput
+            if path := read(self.parameters, output.name(), self.context):
                 paths[output.name()] = path
         refuse_overwrite(paths.values(), self._vector_files())
         return paths

@@ -1,5 +1,7 @@
 """Geometries brought from the map onto a raster's grid of columns and rows."""
 
+import re
+
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
@@ -11,7 +13,7 @@ from ..data.arrays import Floats
 from ..progress import Progress
 from .scene import Scene
 
-EARTH_CENTRED = "EPSG:4978"
+_ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
 # accuracy, settles such ties the same way whatever the rounding.
 NUDGE = np.array([1.0e-6, 1.7e-6])
@@ -47,15 +49,18 @@ def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
 def _ground_scale(geometry: Geometry, scene: Scene) -> Floats:
     """Return the 2 x 2 matrix that turns steps on the grid into metres, near a geometry.
 
-    It is measured in Earth-centred coordinates, and so holds for degrees, feet and Mercator alike.
+    It is measured in geocentric coordinates, and so holds for degrees, feet and Mercator alike.
     """
     if not scene.crs:
         return np.eye(2)
     centre = shapely.get_coordinates(geometry.centroid)
     near = np.clip(centre, 0, [scene.dataset.width - 1, scene.dataset.height - 1])
     points = _apply(scene.dataset.transform, near + np.array([[0, 0], [1, 0], [0, 1]]))
-    if scene.crs.is_geographic or scene.crs.is_projected:
-        points = np.transpose(warp.transform(scene.crs, EARTH_CENTRED, *points.T, zs=[0, 0, 0]))
+    if ellipsoid := _ELLIPSOID.search(scene.crs.to_wkt()):
+        # The CRS's own ellipsoid needs no datum shift, for which PROJ may try to fetch a grid.
+        radius, flattening = float(ellipsoid[1]), 1 / (float(ellipsoid[2]) or np.inf)
+        centred = {"proj": "geocent", "a": radius, "b": radius * (1 - flattening)}
+        points = np.transpose(warp.transform(scene.crs, centred, *points.T, zs=[0, 0, 0]))
     else:  # a local grid, tied to no place
         points = points * scene.crs.units_factor[1]
     steps = points[1:] - points[0]

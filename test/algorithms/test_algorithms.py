@@ -8,7 +8,13 @@ import pytest
 import shapely
 from bagsight.core.workflows import detection_map
 from bagsight.test.scenes import CRS, on_map, read_map
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+)
 
 
 def test_learn_and_map_with_nothing_else_filled_in(run, job, planted):
@@ -23,6 +29,19 @@ def test_learn_and_map_with_nothing_else_filled_in(run, job, planted):
     assert bar == sorted(bar)
     assert len(bar) > 10
     assert bar[-1] == 100
+
+
+def test_the_map_is_opened_in_the_project_when_asked(run, job, project):
+    output = QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", project)
+    parameters = {
+        "INPUT": job["INPUT"],
+        "MODEL": run("learnsignature", **job)["OUTPUT"],
+        "OUTPUT": output,
+    }
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("bagsight:detectionmap")
+    context = QgsProcessingContext()
+    results, _ = algorithm.run(parameters, context, QgsProcessingFeedback())
+    assert list(context.layersToLoadOnCompletion()) == [results["OUTPUT"]]
 
 
 def test_every_learning_parameter_reaches_the_model(run, job, tmp_path):

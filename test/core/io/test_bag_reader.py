@@ -75,6 +75,7 @@ def test_rotated_grid_and_another_crs(read):
         ("EPSG:2263", from_origin(1e6, 2e5, 2 / 0.3048, 2 / 0.3048), 11, 11),  # feet
         ("EPSG:4326", from_origin(10, 60, 2 / 111_400, 2 / 111_400), 21, 11),
         ("EPSG:3857", from_origin(1e6, 8.4e6, 2, 2), 21, 21),  # twice life size at 60° north
+        ("+proj=eqc +R=3396190", from_origin(0, 0, 2, 2), 11, 11),  # on Mars
         ('LOCAL_CS["site",UNIT["metre",1]]', GRID, 11, 11),
         (None, GRID, 21, 21),  # in pixels
     ],
