@@ -14,7 +14,7 @@ from ..core.data.sources import RasterSource
 from ..core.errors import BagsightError
 from ..core.io.output import refuse_overwrite
 from ..core.progress import Progress
-from .layers import file_of, raster_source, read_features
+from .layers import files_of, raster_source, read_features
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -74,7 +74,7 @@ class Inputs:
         layers = [
             self.algorithm.parameterAsVectorLayer(self.parameters, n, self.context) for n in names
         ]
-        return [file_of(layer) for layer in layers if layer is not None]
+        return [name for layer in layers if layer is not None for name in files_of(layer)]
 
     def _raster_layer(self) -> QgsRasterLayer:
         layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)

@@ -7,6 +7,7 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
+    QgsFileUtils,
     QgsGeometry,
     QgsMapLayer,
     QgsProcessingContext,
@@ -15,6 +16,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVariantUtils,
 )
+from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from ..core.data.sources import RasterSource
 from ..core.errors import BagsightError
@@ -48,9 +50,11 @@ def _bound(value: float, open_end: float) -> float:
     return open_end if math.isnan(value) else value
 
 
-def file_of(layer: QgsMapLayer) -> str:
+def files_of(layer: QgsMapLayer) -> list[str]:
+    """Return a layer's file and those that go with it, such as a shapefile's table."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return str(parts.get("path") or layer.source())
+    path = str(parts.get("path") or layer.source())
+    return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 
 def read_features(
@@ -87,10 +91,18 @@ def read_features(
         progress.report(0)
         ids.append(feature.id())
         shapes.append(_flat_wkb(feature.geometry()))
-        value = feature.attribute(column) if field else None
-        values.append(None if QgsVariantUtils.isNull(value) else value)
+        values.append(_plain(feature.attribute(column)) if field else None)
+    shape = f"{field} geometry"  # never the field's own name
     geometry = GeoSeries.from_wkb(shapes, index=ids, on_invalid="ignore")
-    return GeoDataFrame({field: values} if field else {}, geometry=geometry, index=ids)
+    return GeoDataFrame({shape: geometry, field: values}, geometry=shape, index=ids)
+
+
+def _plain(value: object) -> object:
+    if QgsVariantUtils.isNull(value):
+        return None
+    if isinstance(value, (QDate, QDateTime, QTime)):
+        return value.toString(Qt.DateFormat.ISODate)
+    return value
 
 
 def _flat_wkb(geometry: QgsGeometry) -> bytes | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, Indices
+from .arrays import Floats, Indices, squared_lengths
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
@@ -50,6 +50,10 @@ class Background:
 
     def whiten(self, pixels: Floats) -> Floats:
         return (pixels - self.mean) @ self.whitener
+
+    def squared_distances(self, pixels: Floats) -> Floats:
+        """Return each pixel's squared Mahalanobis distance."""
+        return squared_lengths(self.whiten(pixels))
 
     def uncentred(self) -> "Background":
         """Return the second moment about zero in place of the covariance."""

@@ -13,11 +13,13 @@ class Bags:
     """Each positive bag holds some target somewhere; the negative pixels hold none.
 
     Every array is (pixels, bands), finite and not empty. The negative bags are pooled, since a
-    negative label speaks for each pixel alone.
+    negative label speaks for each pixel alone. With `is_whole_scene`, they stand for all the rest
+    of the scene, labelled or not.
     """
 
     positive: tuple[Floats, ...]
     negative: Floats
+    is_whole_scene: bool = False
 
     @cached_property
     def positive_pixels(self) -> Floats:

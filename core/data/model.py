@@ -24,7 +24,7 @@ class SceneSummary:
     def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
         bands = pixels.shape[1]
         brightness = np.sqrt(np.median(squared_lengths(pixels)) / bands)
-        distance = np.median(squared_lengths(background.whiten(pixels))) / bands
+        distance = np.median(background.squared_distances(pixels)) / bands
         return cls(float(brightness), float(distance))
 
 

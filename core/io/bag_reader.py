@@ -39,15 +39,18 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Ba
         )
     _report("Positive", positives, found, progress)
 
-    budget, taken = _pixel_budget(NEGATIVE_BUDGET, scene), Region(positives, touching)
-    found = _read_each(scene, negatives, budget, rng, progress.part(0.4, 0.7), outside=taken)
+    budget = _pixel_budget(NEGATIVE_BUDGET, scene)
+    taken = Region(positives, progress.part(0.4, 0.45), touching)
+    found = _read_each(scene, negatives, budget, rng, progress.part(0.45, 0.7), outside=taken)
     _report("Negative", negatives, found, progress)
     labelled = sum(len(sample.pixels) for sample in found)
-    if labelled < min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2):
+    is_whole_scene = labelled < min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
+    if is_whole_scene:
         cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
         progress.info(f"{cause}, so the scene away from the positive bags serves as background.")
-        guard = Region(shapely.buffer(positives.to_numpy(), GUARD_RING_PIXELS + touching))
-        found.append(sample_pixels(scene, budget, rng, progress.part(0.7, 1), outside=guard))
+        guard = Region(positives, progress.part(0.7, 0.75), margin=GUARD_RING_PIXELS + touching)
+        found.append(sample_pixels(scene, budget, rng, progress.part(0.75, 1), outside=guard))
+    progress.report(1)
 
     _, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
     if len(distinct) < 2:
@@ -55,7 +58,8 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Ba
             "The positive bags cover the whole raster, which leaves no background to learn from. "
             "Draw them smaller, or lower the position error."
         )
-    return Bags(positive, np.concatenate([sample.pixels for sample in found])[distinct])
+    negative = np.concatenate([sample.pixels for sample in found])[distinct]
+    return Bags(positive, negative, is_whole_scene)
 
 
 def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:
@@ -73,10 +77,11 @@ def _read_each(
     outside: Region | None = None,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
-    return [
-        sample_pixels(scene, limit, rng, step, inside=Region([shape], touching), outside=outside)
-        for shape, step in zip(geometries, progress.split(len(geometries)), strict=True)
-    ]
+    samples = []
+    for shape, step in zip(geometries, progress.split(len(geometries)), strict=True):
+        inside = Region([shape], step.part(0, 0), touching)
+        samples.append(sample_pixels(scene, limit, rng, step, inside=inside, outside=outside))
+    return samples
 
 
 def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:

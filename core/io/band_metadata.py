@@ -11,6 +11,7 @@ from ..data.arrays import Flags, Floats
 
 # No sensor images below 100 nm or above 100 µm, so size tells the unit more surely than its label.
 LARGEST_MICROMETRES = 100
+ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
 _NAMED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?)\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
 
 
@@ -35,8 +36,19 @@ def marked_bad(dataset: DatasetReader) -> Flags:
     return np.zeros(dataset.count, bool) if good is None else good == 0
 
 
-def is_alpha(dataset: DatasetReader) -> Flags:
-    return np.array([colour == ColorInterp.alpha for colour in dataset.colorinterp])
+def alpha_bands(dataset: DatasetReader) -> tuple[int, ...]:
+    """Return the numbers of the bands that hold transparency.
+
+    The tag is not enough: GDAL gives it to the fourth of four 8-bit bands, often the near infrared.
+    """
+    tagged = [b for b in dataset.indexes if dataset.colorinterp[b - 1] == ColorInterp.alpha]
+    return tuple(band for band in tagged if _is_mostly_opaque_or_clear(dataset, band))
+
+
+def _is_mostly_opaque_or_clear(dataset: DatasetReader, band: int) -> bool:
+    probes = dataset.read(band, out_shape=(ALPHA_PROBES, ALPHA_PROBES))
+    visible = probes[probes > 0]
+    return bool(2 * np.count_nonzero(visible == probes.max()) >= len(visible))
 
 
 def gains_and_offsets(dataset: DatasetReader) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 from ..data.arrays import Flags
 from ..data.bands import Bands
 from ..errors import BagsightError
+from ..progress import NO_PROGRESS, Progress
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _UNIT = r"nm|[uµμ]m"
@@ -21,7 +22,7 @@ _DECIMAL_COMMA = re.compile(
 _EXAMPLE = "Write band numbers or wavelengths, such as: 1-4, 9, 1340-1450 nm"
 
 
-def named_bands(text: str, bands: Bands) -> Flags:
+def named_bands(text: str, bands: Bands, progress: Progress = NO_PROGRESS) -> Flags:
     """Flag the bands that the text names."""
     if ambiguous := _DECIMAL_COMMA.search(text):
         raise BagsightError(
@@ -34,7 +35,10 @@ def named_bands(text: str, bands: Bands) -> Flags:
         if not match:
             raise BagsightError(f"Cannot read '{item}' in the bands to exclude. {_EXAMPLE}")
         in_range = _by_wavelength if match["unit"] or match["first_unit"] else _by_number
-        named |= in_range(match, bands)
+        found = in_range(match, bands)
+        if not found.any():
+            progress.warn(f"'{item}' excludes no band: the raster has {bands}.")
+        named |= found
     return named
 
 

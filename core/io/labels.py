@@ -13,8 +13,8 @@ from ..progress import Progress
 from .placement import grow, to_grid
 from .scene import Scene
 
-POSITIVE_WORDS = ("1", "true", "yes", "positive", "target")
-NEGATIVE_WORDS = ("0", "-1", "false", "no", "negative", "background")
+POSITIVE_WORDS = ("1", "yes", "positive", "target")
+NEGATIVE_WORDS = ("0", "-1", "no", "negative", "background")
 MAX_LISTED = 12
 
 
@@ -92,13 +92,14 @@ def _words(labels: Labels) -> np.ndarray:
 
 
 def _canonical(value: object) -> str:
-    """Spell a label so that case, spacing, accent encoding and 1 against 1.0 make no difference."""
+    """Spell a label so that case, spacing, accents' encoding and 1, 1.0 or true all read alike."""
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     try:
-        number = float(text)
+        number = float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
-    return str(int(number)) if number.is_integer() and abs(number) < 2**53 else text
+    # A long code has more digits than a float can tell apart.
+    return str(number + 0.0).removesuffix(".0") if abs(number) < 2**53 else text
 
 
 def warn_features(progress: Progress, problem: str, names: Collection[object]) -> None:

@@ -10,6 +10,7 @@ from rasterio.transform import Affine
 from shapely import Geometry
 
 from ..data.arrays import Floats
+from ..errors import BagsightError
 from ..progress import Progress
 from .scene import Scene
 
@@ -21,12 +22,18 @@ NUDGE = np.array([1.0e-6, 1.7e-6])
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     """Return valid 2-D geometries in pixel coordinates, with `None` for those that have none."""
+    if scene.dataset.transform.is_identity and (scene.dataset.gcps[0] or scene.dataset.rpcs):
+        raise BagsightError(
+            f"The raster '{scene.source.path}' is tied to the map only by control points or a "
+            "sensor model, so features cannot be laid on its grid. Warp it first, with Raster > "
+            "Projections > Warp and nearest-neighbour resampling."
+        )
     geometries = features.geometry
     if geometries.crs is not None and scene.crs:  # never inside QGIS, which pyproj can crash
         geometries = geometries.to_crs(scene.crs.to_wkt())
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-    shapes = shapely.transform(shapes, lambda xy: _apply(~scene.dataset.transform, xy) + NUDGE)
+    shapes = shapely.transform(shapes, lambda xy: _apply(~scene.transform, xy) + NUDGE)
     return GeoSeries(shapely.make_valid(shapes), index=features.index)
 
 
@@ -55,7 +62,7 @@ def _ground_scale(geometry: Geometry, scene: Scene) -> Floats:
         return np.eye(2)
     centre = shapely.get_coordinates(geometry.centroid)
     near = np.clip(centre, 0, [scene.dataset.width - 1, scene.dataset.height - 1])
-    points = _apply(scene.dataset.transform, near + np.array([[0, 0], [1, 0], [0, 1]]))
+    points = _apply(scene.transform, near + np.array([[0, 0], [1, 0], [0, 1]]))
     if ellipsoid := _ELLIPSOID.search(scene.crs.to_wkt()):
         # The CRS's own ellipsoid needs no datum shift, for which PROJ may try to fetch a grid.
         radius, flattening = float(ellipsoid[1]), 1 / (float(ellipsoid[2]) or np.inf)
@@ -72,7 +79,7 @@ def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
     width, height = scene.dataset.width, scene.dataset.height
 
     def extent(shapes: Geometry | GeoSeries) -> str:
-        xy = _apply(scene.dataset.transform, shapely.get_coordinates(shapes))
+        xy = _apply(scene.transform, shapely.get_coordinates(shapes))
         (x0, y0), (x1, y1) = xy.min(axis=0), xy.max(axis=0)
         return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
 

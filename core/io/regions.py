@@ -11,24 +11,37 @@ from rasterio.windows import Window
 from shapely import Geometry
 
 from ..data.arrays import Flags, Indices
+from ..progress import Progress
 
 HALF_DIAGONAL = math.sqrt(0.5)  # a disc of this radius always holds a pixel's centre
 HAIR = 1e-4
+SHAPES_AT_ONCE = 200
 
 
 class Region:
     """Polygons hold the pixels whose centres they cover, as elsewhere in GIS.
 
     Points, lines and polygons too thin to be sure of a centre hold the pixels that they touch.
-    With `touching`, every shape does.
+    With `touching`, every shape does. A `margin`, in pixels, grows the shapes first.
     """
 
-    def __init__(self, geometries: Iterable[Geometry], touching: bool = False) -> None:
+    def __init__(
+        self,
+        geometries: Iterable[Geometry],
+        progress: Progress,
+        touching: bool = False,
+        margin: float = 0.0,
+    ) -> None:
         parts = _simple_parts(geometries)
-        self._touching = touching | shapely.is_empty(shapely.buffer(parts, -HALF_DIAGONAL))
-        # To share an edge with a pixel is not to touch it.
-        inner = shapely.buffer(parts[self._touching], -HAIR)
-        parts[self._touching] = np.where(shapely.is_empty(inner), parts[self._touching], inner)
+        self._touching = np.full(len(parts), touching)
+        for first in range(0, len(parts), SHAPES_AT_ONCE):
+            progress.report(first / len(parts))
+            some = slice(first, first + SHAPES_AT_ONCE)
+            shapes = shapely.buffer(parts[some], margin) if margin else parts[some]
+            if not touching:
+                self._touching[some] = shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
+            shapes[self._touching[some]] = _without_edges(shapes[self._touching[some]])
+            parts[some] = shapes
         self._tree = shapely.STRtree(parts)
 
     def extent(self, within: Window) -> Window:
@@ -68,6 +81,12 @@ class Region:
                     > 0
                 )
         return covered
+
+
+def _without_edges(shapes: np.ndarray) -> np.ndarray:
+    """To share an edge with a pixel is not to touch it."""
+    inner = shapely.buffer(shapes, -HAIR)
+    return np.where(shapely.is_empty(inner), shapes, inner)
 
 
 def _box(window: Window) -> tuple[int, int, int, int]:

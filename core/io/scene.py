@@ -1,8 +1,9 @@
 """An open raster, read as physical values. Only this module knows nodata and scale."""
 
+import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader
+from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ..data.arrays import Flags, Floats, Indices
@@ -19,6 +21,10 @@ from ..data.bands import Bands
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from . import band_metadata
+
+# Fill that no nodata tag declares: one of these in every band, or a number too large to measure.
+USUAL_FILLS = (0, -99, -999, -9999, -99999, -32767, -32768, 32767, 65535)
+LARGEST_MEASUREMENT = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,32 +34,44 @@ class Scene:
     source: RasterSource
     dataset: DatasetReader
     bands: Bands
+    alpha_bands: tuple[int, ...]
 
     @cached_property
     def crs(self) -> CRS | None:
         return CRS.from_wkt(self.source.crs) if self.source.crs else self.dataset.crs
 
     @property
+    def transform(self) -> Affine:
+        """From the grid to the map. With no georeference, y is minus the row, as in QGIS."""
+        stored = self.dataset.transform
+        return Affine.scale(1, -1) if stored.is_identity else stored
+
+    @property
     def window(self) -> Window:
         return Window(0, 0, self.dataset.width, self.dataset.height)
+
+    @property
+    def files(self) -> set[str]:
+        """Every file that the raster reads, also through virtual rasters inside virtual rasters."""
+        found, waiting = set(), list(self.dataset.files)
+        while waiting:
+            name = os.path.normpath(waiting.pop())
+            if name not in found and name.lower().endswith(".vrt"):
+                with suppress(BagsightError), _open(RasterSource(name)) as inner:
+                    waiting += inner.files
+            found.add(name)
+        return found
 
     def select(self, positions: Indices) -> "Scene":
         return replace(self, bands=self.bands.select(positions))
 
     def read(self, window: Window) -> Floats:
         """Return (rows, columns, bands) in physical units, with NaN for each missing value."""
-        try:
+        with _naming_damage(self.source):
             values = self._read_stored(window)
             hidden = self._read_hidden(window)
-        except RasterioIOError as error:
-            cause = error.__cause__ or error
-            raise BagsightError(
-                f"The raster '{self.source.path}' is damaged or cut short: {cause}"
-            ) from error
-        missing = ~np.isfinite(values) | (values == self._nodata)
-        hidden |= (missing | (values == 0)).all(axis=0)  # a border that nobody declared
-        missing |= hidden
-        values[missing] = np.nan
+        values[(np.abs(values) >= LARGEST_MEASUREMENT) | (values == self._nodata)] = np.nan
+        values[:, hidden | _is_fill(values)] = np.nan
         gains, offsets = self._scaling
         values *= gains
         values += offsets
@@ -71,7 +89,7 @@ class Scene:
 
     def _read_hidden(self, window: Window) -> Flags:
         hidden = np.zeros((window.height, window.width), bool)
-        for alpha in self._alpha_bands:
+        for alpha in self.alpha_bands:
             hidden |= self.dataset.read(alpha, window=window) == 0
         if self._has_mask:
             hidden |= self.dataset.read_masks(1, window=window) == 0
@@ -102,12 +120,13 @@ class Scene:
         return gains[used, None, None], offsets[used, None, None]
 
     @cached_property
-    def _alpha_bands(self) -> list[int]:
-        return [int(i) + 1 for i in np.flatnonzero(band_metadata.is_alpha(self.dataset))]
-
-    @cached_property
     def _has_mask(self) -> bool:
         return list(self.dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
+
+
+def _is_fill(values: Floats) -> Flags:
+    lowest = np.fmin.reduce(values)
+    return np.asarray((lowest == np.fmax.reduce(values)) & np.isin(lowest, USUAL_FILLS))
 
 
 def is_complete(values: Floats) -> Flags:
@@ -126,9 +145,21 @@ def open_scene(source: RasterSource) -> Iterator[Scene]:
         if any("complex" in name for name in dataset.dtypes):
             raise BagsightError(f"'{source.path}' holds complex numbers. Convert it to amplitude.")
         numbers = np.arange(1, dataset.count + 1)
-        yield Scene(
-            source, dataset, Bands(dataset.count, numbers, band_metadata.wavelengths(dataset))
-        )
+        bands = Bands(dataset.count, numbers, band_metadata.wavelengths(dataset))
+        with _naming_damage(source):
+            alpha = band_metadata.alpha_bands(dataset)
+        yield Scene(source, dataset, bands, alpha)
+
+
+@contextmanager
+def _naming_damage(source: RasterSource) -> Iterator[None]:
+    try:
+        yield
+    except RasterioIOError as error:
+        cause = error.__cause__ or error
+        raise BagsightError(
+            f"The raster '{source.path}' is damaged or cut short: {cause}"
+        ) from error
 
 
 @contextmanager

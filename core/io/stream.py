@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio.crs import CRS
 from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
@@ -127,7 +128,14 @@ class Stream:
                 count=1,
                 dtype="float32",
                 nodata=np.nan,
-                crs=self.scene.crs,
-                transform=None if dataset.transform.is_identity else dataset.transform,
                 bigtiff="if_safer",
+                **_georeference(self.scene),
             )
+
+
+def _georeference(scene: Scene) -> dict[str, object]:
+    if not scene.dataset.transform.is_identity:
+        return {"crs": scene.crs, "transform": scene.dataset.transform}
+    points, crs = scene.dataset.gcps
+    # rasterio cannot write control points without a CRS, but takes an empty one.
+    return {"crs": scene.crs or crs or CRS(), "gcps": points, "rpcs": scene.dataset.rpcs}

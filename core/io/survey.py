@@ -25,11 +25,9 @@ class Survey:
 
 def survey(scene: Scene, progress: Progress) -> Survey:
     """Find the live bands. A dead one must go first, or it would mask every pixel."""
-    used = scene.bands.numbers - 1
-    alpha, bad = (
-        band_metadata.is_alpha(scene.dataset)[used],
-        band_metadata.marked_bad(scene.dataset)[used],
-    )
+    alpha = np.isin(scene.bands.numbers, scene.alpha_bands)
+    bad = band_metadata.marked_bad(scene.dataset)[scene.bands.numbers - 1]
+    _report(scene, alpha, "transparency", progress)
     _report(scene, bad, "marked bad in the file", progress)
     candidates = np.flatnonzero(~alpha & ~bad)
     _require_two(candidates, scene)

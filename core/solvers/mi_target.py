@@ -17,7 +17,7 @@ from ..progress import Progress
 
 STARTS = 10
 MAX_CANDIDATES = 2000
-CANDIDATES_AT_ONCE = 100
+CANDIDATES_AT_ONCE = 50
 PIXELS_AT_ONCE = 4096
 MAX_ITERATIONS = 200
 
@@ -109,7 +109,10 @@ def _ascend(direction: Floats, positive: Floats, starts: Indices, progress: Prog
 
 
 def _best_rows(scores: Floats, starts: Indices) -> Indices:
-    return starts + np.array([bag.argmax() for bag in np.split(scores, starts[1:])])
+    """Return the first row of each bag that has the bag's highest score."""
+    highest = np.repeat(np.maximum.reduceat(scores, starts), np.diff(starts, append=len(scores)))
+    rows = np.flatnonzero(scores == highest)
+    return rows[np.searchsorted(rows, starts)]
 
 
 def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.model import Model, SceneSummary
 from ..data.options import LearnOptions, check_choice
@@ -20,6 +21,8 @@ from ..io.survey import survey
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.learners import LEARNERS
 
+MAX_UNLIKE_SHARE = 0.2
+
 
 def learn_signature(
     raster: RasterSource,
@@ -34,7 +37,7 @@ def learn_signature(
     options = options or LearnOptions()
     check_choice("method", options.method, LEARNERS)
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output, output_spectra], scene.dataset.files)
+        refuse_overwrite([output, output_spectra], scene.files)
         # Staged before the work, so that a folder that cannot be written costs no waiting.
         wanted = [(write_model, output), (write_spectra, output_spectra)]
         files = [(write, stack.enter_context(staged(path))) for write, path in wanted if path]
@@ -46,17 +49,21 @@ def learn_signature(
 
 
 def _learn(scene: Scene, labels: Labels, options: LearnOptions, progress: Progress) -> Model:
-    scene = scene.select(np.flatnonzero(~named_bands(options.exclude_bands, scene.bands)))
+    excluded = named_bands(options.exclude_bands, scene.bands, progress)
+    scene = scene.select(np.flatnonzero(~excluded))
     look = survey(scene, progress.part(0, 0.1))
     scene = scene.select(look.live)
-    bags = read_bags(scene, labels, options.seed, progress.part(0.1, 0.3))
+    bags = read_bags(scene, labels, options.seed, progress.part(0.1, 0.28))
+    progress.report(0.28)
     progress.info(
         f"Learning with {options.method} from {len(bags.positive_pixels)} pixels in "
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
         f"{len(scene.bands)} of {scene.bands.total} bands."
     )
-    progress.report(0.3)
+    progress.report(0.29)
     background = Background.estimate([bags.negative])
+    if not bags.is_whole_scene:
+        _check_coverage(background, bags.negative, look.pixels, progress.part(0.295, 0.3))
     learner = LEARNERS[options.method]
     fit = learner.learn(bags, background, options, progress.part(0.3, 0.95))
     _report(fit, options.method, progress)
@@ -68,6 +75,25 @@ def _learn(scene: Scene, labels: Labels, options: LearnOptions, progress: Progre
     }
     summary = SceneSummary.of(look.pixels, background)
     return Model(options.method, learner.detector, scene.bands, background, fit, summary, record)
+
+
+def _check_coverage(
+    background: Background, negative: Floats, scene: Floats, progress: Progress
+) -> None:
+    """Warn of negatives that miss much of the scene, as one polygon on a lake does.
+
+    Taking the scene as background instead would ruin a target that covers much of it, so the
+    choice is the user's.
+    """
+    progress.report(0)
+    reach = np.quantile(background.squared_distances(negative), 0.99)
+    unlike = np.mean(background.squared_distances(scene) > reach)
+    if unlike > MAX_UNLIKE_SHARE:
+        progress.warn(
+            f"{unlike:.0%} of the scene is unlike the negative bags, and may score as target. "
+            "Unless the target is that common, add negatives on other kinds of ground, or give "
+            "none, so that the whole scene serves as background."
+        )
 
 
 def _report(fit: Fit, method: str, progress: Progress) -> None:

@@ -43,15 +43,19 @@ def detection_map(
     check_choice("detector", name, DETECTORS)
 
     with open_scene(raster) as scene:
-        refuse_overwrite([output], scene.dataset.files)
+        refuse_overwrite([output], scene.files)
         scene = scene.select(model.bands.positions_in(scene.bands))
-        look = survey(scene, progress.part(0, 0.05))
+        look = survey(scene, progress.part(0, 0.04))
         scene, model = scene.select(look.live), model.select(look.live)
         differs = _differs(model, look.pixels)
-        stream = Stream(scene, None if mask is None else _region(mask, scene), block_pixels)
+        region = None if mask is None else _region(mask, scene, progress.part(0.04, 0.05))
+        stream = Stream(scene, region, block_pixels)
 
         statistics, done = model.background, 0.05
-        if DETECTORS[name].uses_background and _uses_scene(background, differs, progress):
+        if not DETECTORS[name].uses_background:
+            if differs:
+                progress.warn(f"This scene is unlike the one learned on, and {name} cannot adapt.")
+        elif _uses_scene(background, differs, progress):
             done = 0.5
             blocks = stream.blocks(progress.part(0.05, done))
             statistics = Background.estimate(block.pixels for block in blocks)
@@ -83,11 +87,11 @@ def _uses_scene(choice: str, differs: bool, progress: Progress) -> bool:
     return choice == "scene" or (choice == "auto" and differs)
 
 
-def _region(mask: GeoDataFrame, scene: Scene) -> Region:
+def _region(mask: GeoDataFrame, scene: Scene, progress: Progress) -> Region:
     geometries = to_grid(mask, scene).dropna()
     if geometries.empty:
         raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
-    region = Region(geometries)
+    region = Region(geometries, progress)
     extent = region.extent(scene.window)
     if not extent.width * extent.height:
         raise BagsightError(

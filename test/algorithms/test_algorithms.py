@@ -112,6 +112,13 @@ def test_an_output_may_not_replace_the_bags(run, job):
     assert Path(job["BAGS"]).read_bytes() == before
 
 
+def test_an_output_may_not_replace_a_shapefiles_table(run, job, planted, tmp_path):
+    planted.labels.features.set_crs(CRS).to_file(tmp_path / "bags.shp")
+    job |= {"BAGS": tmp_path / "bags.shp", "OUTPUT": tmp_path / "bags.dbf"}
+    with pytest.raises(QgsProcessingException, match="would overwrite an input"):
+        run("learnsignature", **job)
+
+
 def test_a_cancel_fails_the_run_and_writes_nothing(run, job):
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda percent: percent > 40 and feedback.cancel())

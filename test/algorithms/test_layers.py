@@ -15,8 +15,10 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsRasterLayer,
     QgsRasterRange,
+    QgsRectangle,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QDate
 
 # Round the pixels of rows 0-3 and columns 0-3.
 X0, X1, Y0, Y1 = 500_000, 500_008, 4_999_992, 5_000_000
@@ -82,6 +84,20 @@ def test_class_names_and_a_negative_layer(layer, mean_of, corner, job, planted):
     assert read_model(job["OUTPUT"]).background.mean == pytest.approx(
         np.nanmean(planted.cube, (0, 1))
     )
+
+
+def test_dates_as_classes_in_a_field_called_geometry(layer, mean_of, corner):
+    bags = layer([(SQUARE, QDate(2020, 5, 17)), (ELSEWHERE, QDate(2020, 5, 18))], field="date")
+    assert bags.renameAttribute(0, "geometry")
+    assert mean_of(bags, LABEL_FIELD="geometry", POSITIVE_VALUE="2020-05-17") == corner
+
+
+def test_bags_drawn_on_a_raster_with_no_georeference(layer, mean_of, corner, planted, project):
+    path = planted.variant("lab.tif", planted.cube, crs=None, transform=None).path
+    raster = project.addMapLayer(QgsRasterLayer(path, "scan"))
+    left, top = raster.extent().xMinimum(), raster.extent().yMaximum()
+    drawn = QgsRectangle(left, top - 4, left + 4, top).asWktPolygon()
+    assert mean_of(layer([(drawn, NULL)], crs=""), INPUT=raster) == corner
 
 
 def test_selections_and_filters(layer, mean_of, corner):

@@ -20,6 +20,7 @@ from ...core.solvers.learners import LEARNERS
 from ...core.workflows import detection_map, learn_signature
 
 SIDE, BANDS, MATERIALS = 1024, 224, 12
+POINTS = 10_000
 MAX_WAIT = 1.0
 
 
@@ -37,6 +38,9 @@ def run() -> bool:
             jobs[f"learn {method}"] = partial(
                 learn_signature, raster, labels, options, output=model
             )
+        spots = np.random.default_rng(0).uniform(0, SIDE, (POINTS, 2))
+        points = Labels(GeoDataFrame(geometry=shapely.points(spots)), position_error=1.5)
+        jobs[f"{POINTS} points"] = partial(learn_signature, raster, points)
         mapping = partial(detection_map, raster, folder / "efumi.json", folder / "map.tif")
         for detector in DETECTORS:
             jobs[f"map {detector}"] = partial(mapping, detector=detector, background="scene")

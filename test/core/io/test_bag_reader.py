@@ -105,7 +105,14 @@ def test_spellings_of_labels(read, values):
 
 
 @pytest.mark.parametrize(
-    ("values", "wanted"), [(("Cafe\u0301  roof", "road"), "café roof"), ((7.0, 1.0), "7")]
+    ("values", "wanted"),
+    [
+        (("Cafe\u0301  roof", "road"), "café roof"),
+        ((7.0, 1.0), "7"),
+        ((1.5, 1.0), "1.50"),
+        ((True, False), "1"),
+        ((2**53 + 1, 2**53), str(2**53 + 1)),
+    ],
 )
 def test_positive_value(read, values, wanted):
     labels = Labels(on_map([SQUARE, FAR], kind=values), "kind", wanted)

@@ -35,6 +35,21 @@ def test_nodata_nan_infinity_and_zero_borders_are_gaps(tmp_path, cube):
     ]
 
 
+@pytest.mark.parametrize("fill", [-9999, -32768, 65535, np.finfo("f4").min, np.finfo("f8").min])
+def test_an_undeclared_fill_is_a_gap(tmp_path, cube, fill):
+    cube = cube.astype(float)
+    cube[0, 0], cube[1, 1], cube[2, 2] = fill, 255, -3  # the last two are grey, and real
+    assert gaps(write_raster(tmp_path / "a.tif", cube)) == [[0, 0]]
+
+
+def test_a_fourth_band_that_gdal_calls_alpha_is_data(tmp_path, cube):
+    cube[0, 0, 3] = 0
+    source = write_raster(tmp_path / "a.tif", cube[..., :4].astype(np.uint8))
+    with rasterio.open(source.path) as file:
+        assert file.colorinterp[3] == ColorInterp.alpha
+    assert read(source) == pytest.approx(cube[..., :4])
+
+
 def test_nodata_is_tested_before_scaling(tmp_path, cube):
     cube[0, 0, 0], cube[1, 1, 1] = 300, 598
     source = write_raster(tmp_path / "a.tif", cube.astype(np.int16), nodata=300)
@@ -45,7 +60,7 @@ def test_nodata_is_tested_before_scaling(tmp_path, cube):
     assert gaps(replace(source, nodata={2: [(300, 300)]})) == [[0, 0], [1, 1]]
 
 
-def test_mask_and_alpha_bands(tmp_path, cube):
+def test_mask_and_alpha_bands(tmp_path, cube, log):
     visible = np.full((6, 7), 255, np.uint8)
     visible[2, 3] = 0
     masked = write_raster(tmp_path / "mask.tif", cube)
@@ -55,7 +70,8 @@ def test_mask_and_alpha_bands(tmp_path, cube):
     with rasterio.open(alpha.path, "r+") as file:
         file.colorinterp = [*file.colorinterp[:5], ColorInterp.alpha]
     assert gaps(masked) == gaps(alpha) == [[2, 3]]
-    assert read(alpha).shape == cube.shape
+    assert read(alpha, log).shape == cube.shape
+    assert log.said("transparency: 6")
 
 
 def test_dead_bands_go_before_pixels_are_masked(tmp_path, cube, log):

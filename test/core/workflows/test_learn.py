@@ -1,13 +1,15 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.learners import LEARNERS
 from bagsight.core.workflows import detection_map, learn_signature
-from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle
+from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle, on_map
 
 
 def columns(path):
@@ -27,6 +29,21 @@ def test_rough_polygons_lead_to_the_hidden_targets(planted, tmp_path, log, metho
     assert log.warnings == []
     assert (np.diff(log.bar) >= -1e-12).all()
     assert (log.bar[0], log.bar[-1]) == (0, 1)
+
+
+@pytest.mark.parametrize(("rows", "warned"), [((33, 40), True), ((20, 40), False)])
+def test_negatives_on_one_kind_of_ground_draw_a_warning(planted, log, rows, warned):
+    planted.cube[33:] = np.random.default_rng(0).normal(0.02, 0.003, (7, 50, 21))  # a lake
+    negatives = on_map([shapely.box(0, rows[0], 50, rows[1])])
+    labels = replace(planted.labels, negatives=negatives)
+    learn_signature(planted.variant("lake.tif", planted.cube), labels, progress=log.progress)
+    assert log.warned("of the scene is unlike the negative bags") == warned
+
+
+def test_a_range_that_excludes_no_band_draws_a_warning(planted, log):
+    options = LearnOptions("mean", exclude_bands="1, 3-5 um")
+    learn_signature(planted.raster, planted.labels, options, progress=log.progress)
+    assert log.warnings == ["'3-5 um' excludes no band: the raster has 21 bands, 400-2400 nm."]
 
 
 def test_the_same_inputs_give_the_same_file(planted, tmp_path):

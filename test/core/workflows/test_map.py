@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import shapely
 from bagsight.core.data.background import Background
-from bagsight.core.data.sources import Labels
+from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.detectors import DETECTORS
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map
+from rasterio.control import GroundControlPoint
+from rasterio.transform import from_gcps
 
 
 @pytest.fixture
@@ -57,9 +60,20 @@ def test_the_map_is_float32_on_the_rasters_grid(run, tmp_path, log):
 
 def test_a_raster_with_no_georeference(planted, tmp_path):
     raster = planted.variant("lab.tif", planted.cube, crs=None, transform=None)
-    model = learn_signature(raster, Labels(on_map(planted.boxes, rasterio.Affine.identity())))
+    model = learn_signature(raster, Labels(on_map(planted.boxes, rasterio.Affine.scale(1, -1))))
     detection_map(raster, model, tmp_path / "map.tif")
     assert planted.found_in(tmp_path / "map.tif")
+
+
+def test_control_points_pass_to_the_map_but_cannot_place_bags(planted, run, tmp_path):
+    points = [GroundControlPoint(r, c, *GRID * (c, r)) for r, c in [(0, 0), (0, 50), (40, 0)]]
+    raster = planted.variant("raw.tif", planted.cube, transform=None, gcps=points)
+    run(raster)
+    with rasterio.open(tmp_path / "out/map.tif") as file:
+        written, crs = file.gcps
+    assert (crs, from_gcps(written)) == (CRS, pytest.approx(GRID))
+    with pytest.raises(BagsightError, match="Warp it first"):
+        learn_signature(raster, planted.labels)
 
 
 def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, model):
@@ -89,7 +103,9 @@ def test_auto_keeps_the_models_background_only_on_a_like_scene(planted, run, log
     hazy = planted.variant("hazy.tif", planted.cube + np.linspace(0.1, 0, 21))
     assert np.array_equal(run(hazy), run(hazy, background="scene"))
     assert not np.allclose(run(hazy), run(hazy, background="model"))
-    assert log.warned("unlike the one learned on")
+    assert log.warned("Its own background may do better")
+    run(hazy, detector="abundance")
+    assert log.warned("abundance cannot adapt")
 
 
 @pytest.mark.parametrize("scale", [1e-4, 100, 1e4])
@@ -118,6 +134,14 @@ def test_bad_options(run, options, message):
 def test_bad_outputs(planted, model, tmp_path, name, message):
     with pytest.raises(BagsightError, match=message):
         detection_map(planted.raster, model, tmp_path / name)
+
+
+def test_the_map_may_not_replace_a_file_behind_virtual_rasters(planted, model, tmp_path):
+    inner, outer = tmp_path / "inner.vrt", tmp_path / "outer.vrt"
+    rasterio.shutil.copy(planted.raster.path, inner, driver="VRT")
+    outer.write_text(inner.read_text().replace("scene.tif", "inner.vrt"))
+    with pytest.raises(BagsightError, match="overwrite an input"):
+        detection_map(RasterSource(str(outer)), model, planted.raster.path)
 
 
 @pytest.mark.parametrize("at", [0, 0.3, 0.7, 1])
