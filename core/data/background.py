@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, Indices, squared_lengths
+from .arrays import Floats, Indices, squared_lengths, unit_length
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
@@ -54,6 +54,10 @@ class Background:
     def squared_distances(self, pixels: Floats) -> Floats:
         """Return each pixel's squared Mahalanobis distance."""
         return squared_lengths(self.whiten(pixels))
+
+    def filter_weights(self, direction: Floats) -> Floats:
+        """Return the matched filter for a direction, scaled to the background's deviations."""
+        return self.whitener @ unit_length(direction @ self.whitener)
 
     def uncentred(self) -> "Background":
         """Return the second moment about zero in place of the covariance."""

@@ -40,7 +40,7 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Ba
     _report("Positive", positives, found, progress)
 
     budget = _pixel_budget(NEGATIVE_BUDGET, scene)
-    taken = Region(positives, progress.part(0.4, 0.45), touching)
+    taken = Region(positives, progress.part(0.4, 0.45), touching) if len(negatives) else None
     found = _read_each(scene, negatives, budget, rng, progress.part(0.45, 0.7), outside=taken)
     _report("Negative", negatives, found, progress)
     labelled = sum(len(sample.pixels) for sample in found)

@@ -67,11 +67,11 @@ class Region:
     def covers(self, window: Window) -> Flags:
         """Flag the region's pixels in a window."""
         covered = np.zeros((window.height, window.width), bool)
-        padded = np.array(_box(window)) + np.array([-1, -1, 1, 1])
-        near = self._tree.query(shapely.box(*padded))
+        padded = shapely.box(*np.add(_box(window), [-1, -1, 1, 1]))
+        near = self._tree.query(padded)
         for touching in (False, True):
             parts = self._tree.geometries[near[self._touching[near] == touching]]
-            parts = _simple_parts(shapely.intersection(parts, shapely.box(*padded)))
+            parts = _simple_parts(shapely.intersection(parts, padded))
             if len(parts):
                 origin = Affine.translation(window.col_off, window.row_off)
                 covered |= (

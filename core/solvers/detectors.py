@@ -36,7 +36,7 @@ def cem(model: Model, background: Background) -> Scorer:
 
 
 def _matched_filter(direction: Floats, background: Background) -> Scorer:
-    weights = background.whitener @ unit_length(direction @ background.whitener)
+    weights = background.filter_weights(direction)
     return lambda pixels, _: (pixels - background.mean) @ weights
 
 

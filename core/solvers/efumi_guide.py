@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, unit_length
+from ..data.arrays import Flags, Floats, Indices
 from ..data.background import Background
 from ..data.bags import Bags
 from ..progress import Progress
 from .mi_target import best_direction
-from .simplex import solve_simplex, unmix
+from .simplex import unmix
 
 SETTLING_ITERATIONS = 20
 MIN_BAG_SCORE = 0.1
@@ -57,7 +57,7 @@ def settle(others: Floats, negative: Floats, u: float, progress: Progress) -> Fl
     """
     proportions = None
     for step in progress.split(SETTLING_ITERATIONS):
-        proportions = solve_simplex(others @ others.T, negative @ others.T, proportions, step)
+        proportions = unmix(negative, others, step, start=proportions)
         left = proportions.T @ proportions + u * np.eye(len(others))
         others = np.linalg.solve(left, proportions.T @ negative + u * negative.mean(axis=0))
     return others
@@ -70,7 +70,7 @@ def bag_evidence(bags: Bags, background: Background, length: float) -> Callable[
     """
 
     def evidence(target: Floats) -> float:
-        weights = background.whitener @ unit_length(background.whiten(length * target))
+        weights = background.filter_weights(length * target - background.mean)
         scores = bags.positive_pixels @ weights - background.mean @ weights
         best = np.maximum.reduceat(scores, bags.starts)
         return float(np.exp(np.log(np.maximum(best, MIN_BAG_SCORE)).mean()))

@@ -15,9 +15,14 @@ RIDGE = 1e-13
 GRADIENT_TOLERANCE = 1e-11
 
 
-def unmix(pixels: Floats, endmembers: Floats, progress: Progress = NO_PROGRESS) -> Floats:
+def unmix(
+    pixels: Floats,
+    endmembers: Floats,
+    progress: Progress = NO_PROGRESS,
+    start: Floats | None = None,
+) -> Floats:
     """Return the fully constrained least-squares proportions, of shape (pixels, endmembers)."""
-    return solve_simplex(endmembers @ endmembers.T, pixels @ endmembers.T, progress=progress)
+    return solve_simplex(endmembers @ endmembers.T, pixels @ endmembers.T, start, progress)
 
 
 def misfit(pixels: Floats, endmembers: Floats, progress: Progress = NO_PROGRESS) -> Floats:
