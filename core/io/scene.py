@@ -71,7 +71,7 @@ class Scene:
             values = self._read_stored(window)
             hidden = self._read_hidden(window)
         values[(np.abs(values) >= LARGEST_MEASUREMENT) | (values == self._nodata)] = np.nan
-        values[:, hidden | _is_fill(values)] = np.nan
+        values[:, hidden | is_fill(values, axis=0)] = np.nan
         gains, offsets = self._scaling
         values *= gains
         values += offsets
@@ -124,9 +124,10 @@ class Scene:
         return list(self.dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
 
 
-def _is_fill(values: Floats) -> Flags:
-    lowest = np.fmin.reduce(values)
-    return np.asarray((lowest == np.fmax.reduce(values)) & np.isin(lowest, USUAL_FILLS))
+def is_fill(values: Floats, axis: int = -1) -> Flags:
+    """Flag the pixels that have one usual fill value in all their bands, which lie along `axis`."""
+    lowest = np.fmin.reduce(values, axis)
+    return np.asarray((lowest == np.fmax.reduce(values, axis)) & np.isin(lowest, USUAL_FILLS))
 
 
 def is_complete(values: Floats) -> Flags:

@@ -10,7 +10,7 @@ from ..errors import BagsightError
 from ..progress import Progress
 from . import band_metadata
 from .sampling import ONE_READ_PIXELS, sample_pixels
-from .scene import Scene, is_complete
+from .scene import Scene, is_complete, is_fill
 
 MAX_MISSING_SHARE = 0.5
 
@@ -36,7 +36,7 @@ def survey(scene: Scene, progress: Progress) -> Survey:
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
     values = sample_pixels(scene, ONE_READ_PIXELS, rng, progress, with_gaps=True).pixels
     if not len(values):
-        raise BagsightError(f"The raster '{scene.source.path}' holds nothing but nodata or zeros.")
+        raise BagsightError(f"The raster '{scene.source.path}' holds nothing but nodata or fill.")
     missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
     _report(scene, missing, "mostly nodata", progress)
@@ -45,7 +45,7 @@ def survey(scene: Scene, progress: Progress) -> Survey:
     live = ~missing & ~constant
     _require_two(candidates[live], scene)
     values = values[:, live]
-    values = values[is_complete(values) & values.any(axis=1)]
+    values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
     if not len(values):
         raise BagsightError(
             "No pixel of the raster has a value in every band. Exclude the bands with gaps."

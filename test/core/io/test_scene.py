@@ -42,6 +42,13 @@ def test_an_undeclared_fill_is_a_gap(tmp_path, cube, fill):
     assert gaps(write_raster(tmp_path / "a.tif", cube)) == [[0, 0]]
 
 
+@pytest.mark.parametrize("fill", [0, -9999])
+def test_fill_beside_a_dead_band_stays_out_of_the_survey(tmp_path, cube, log, fill):
+    cube[0], cube[..., 4] = fill, -0.01
+    with open_scene(write_raster(tmp_path / "a.tif", cube)) as scene:
+        assert survey(scene, log.progress).pixels == pytest.approx(cube[1:, :, :4].reshape(-1, 4))
+
+
 def test_a_fourth_band_that_gdal_calls_alpha_is_data(tmp_path, cube):
     cube[0, 0, 3] = 0
     source = write_raster(tmp_path / "a.tif", cube[..., :4].astype(np.uint8))
