@@ -9,7 +9,6 @@ dependencies:
   - sqlite>=3.46 # left free, the solver picks 3.32, with which QGIS may not start
   # run time
   - numpy
-  - scipy
   - rasterio
   - geopandas
   - shapely
@@ -19,6 +18,7 @@ dependencies:
   # tests, and the independent references that they check against
   - pytest
   - hypothesis
+  - scipy
   - cvxpy
   - spectral
   # static checks
