@@ -9,17 +9,19 @@ dependencies:
   - sqlite>=3.46 # left free, the solver picks 3.32, with which QGIS may not start
   # run time
   - numpy
+  - scipy
   - rasterio
   - geopandas
   - shapely
+  - cvxpy # only for eMIL's SOCP solver
   # demo and benchmarks
   - matplotlib-base
+  - joblib
   - tensorly # ships the AVIRIS Indian Pines scene
   # tests, and the independent references that they check against
   - pytest
   - hypothesis
-  - scipy
-  - cvxpy
+  - scikit-learn
   - spectral
   # static checks
   - ruff

@@ -12,6 +12,8 @@ Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Scorer = Callable[[Floats, Progress], Floats]  # from (pixels, bands) to a score for each pixel
 
+ROWS_AT_ONCE = 4096
+
 
 def squared_lengths(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)
@@ -21,3 +23,13 @@ def unit_length(rows: Floats) -> Floats:
     """Scale a vector, or each row of a matrix, to length 1. Zero stays zero."""
     lengths = np.sqrt(squared_lengths(rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1.0)
+
+
+def in_steps(function: Callable[[Floats], Floats], rows: Floats, progress: Progress) -> Floats:
+    """Transform rows a few at a time, so that a cancel need not wait for them all."""
+    result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        progress.report(first / len(rows))
+        some = slice(first, first + ROWS_AT_ONCE)
+        result[some] = function(rows[some])
+    return result

@@ -29,3 +29,17 @@ class Bags:
     def starts(self) -> Indices:
         """The row of `positive_pixels` at which each bag begins."""
         return np.cumsum([0, *map(len, self.positive[:-1])])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlacedBags(Bags):
+    """Bags read from a scene, with the features and places that they came from.
+
+    For each negative pixel, `negative_places` has its row and column, and `negative_owners` its
+    feature's position in `negative_names`, or the length of that if it has no label.
+    """
+
+    positive_names: tuple[object, ...]
+    negative_names: tuple[object, ...]
+    negative_owners: Indices
+    negative_places: Indices

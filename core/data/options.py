@@ -10,6 +10,10 @@ EFUMI_STARTS = ("mi-smf", "published")
 EFUMI_E_STEPS = ("exponential", "ratio")
 BACKGROUNDS = ("auto", "model", "scene")
 MAX_ENDMEMBERS = 30
+EMIL_SOLVERS = ("gradient", "socp")
+EMIL_KERNELS = ("linear", "rbf")
+MAX_KAPPA = 1000.0
+MAX_WINDOW = 255
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
@@ -64,6 +68,39 @@ class EfumiOptions:
         The penalty would leave a hand-set β with almost no effect.
         """
         return self.start == "published" or self.beta is not None
+
+
+@dataclass(frozen=True)
+class EmilOptions:
+    """eMIL's settings; `penalty` is the paper's λ. `None` leaves the value to the learner.
+
+    `probability` sets κ in another way: as the most of a bag that may lie beyond its ellipsoid, in
+    any one direction.
+    """
+
+    solver: str = "gradient"
+    kernel: str = "linear"
+    penalty: float | None = None
+    kappa: float | None = None
+    probability: float | None = None
+    gamma: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("solver", self.solver, EMIL_SOLVERS)
+        check_choice("kernel", self.kernel, EMIL_KERNELS)
+        check_range("λ", self.penalty, 1e-6, 1e6)
+        check_range("κ", self.kappa, 0, MAX_KAPPA)
+        check_range("The probability", self.probability, 1e-6, 1)
+        check_range("The kernel's γ", self.gamma, 1e-9, 1e9)
+        check_range("The seed", self.seed, 0)
+        if self.kappa is not None and self.probability is not None:
+            raise BagsightError("The probability is another way to set κ. Give only one of them.")
+
+    def kappa_or(self, default: float) -> float:
+        if self.probability is not None:
+            return math.sqrt((1 - self.probability) / self.probability)  # Chebyshev's bound
+        return default if self.kappa is None else self.kappa
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,11 @@
 Zare, Jiao and Glenn, "Discriminative Multiple Instance Hyperspectral Target Characterization".
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices, squared_lengths, unit_length
+from ..data.arrays import Floats, Indices, in_steps, squared_lengths, unit_length
 from ..data.background import Background
 from ..data.bags import Bags
 from ..data.options import LearnOptions
@@ -18,7 +17,6 @@ from ..progress import Progress
 STARTS = 10
 MAX_CANDIDATES = 2000
 CANDIDATES_AT_ONCE = 50
-PIXELS_AT_ONCE = 4096
 MAX_ITERATIONS = 200
 
 
@@ -48,11 +46,11 @@ def learn_mi_ace(
 
 def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
     """Climb from the positive pixels that do best as signatures, and keep the highest summit."""
-    positive = _in_steps(background.whiten, bags.positive_pixels, progress.part(0, 0.1))
-    negative = _in_steps(background.whiten, bags.negative, progress.part(0.1, 0.15))
+    positive = in_steps(background.whiten, bags.positive_pixels, progress.part(0, 0.1))
+    negative = in_steps(background.whiten, bags.negative, progress.part(0.1, 0.15))
     candidates = unit_length(positive[_candidate_rows(positive)])
     if cosine:
-        positive = _in_steps(unit_length, positive, progress.part(0.15, 0.2))
+        positive = in_steps(unit_length, positive, progress.part(0.15, 0.2))
         negative = unit_length(negative)
     positive -= negative.mean(axis=0)
 
@@ -61,16 +59,6 @@ def best_direction(bags: Bags, background: Background, progress: Progress, cosin
     climbs = progress.split(len(best), start=0.7)
     ascents = [_ascend(s, positive, bags.starts, p) for s, p in zip(best, climbs, strict=True)]
     return max(ascents, key=lambda ascent: ascent.history[-1])
-
-
-def _in_steps(function: Callable[[Floats], Floats], pixels: Floats, progress: Progress) -> Floats:
-    """Transform rows a few at a time, so that a cancel need not wait for them all."""
-    result = np.empty(pixels.shape)
-    for first in range(0, len(pixels), PIXELS_AT_ONCE):
-        progress.report(first / len(pixels))
-        rows = slice(first, first + PIXELS_AT_ONCE)
-        result[rows] = function(pixels[rows])
-    return result
 
 
 def _candidate_rows(whitened: Floats) -> Indices:

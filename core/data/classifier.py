@@ -1,0 +1,130 @@
+"""What eMIL finds: a score for each pixel, and a rule that makes a bag's score from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..progress import NO_PROGRESS, Progress
+from .arrays import Floats, Indices, in_steps, squared_lengths
+from .background import Background
+from .stack import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Rbf:
+    """The kernel exp(−γ‖z − l‖²) between scaled pixels z and each of the landmarks l."""
+
+    scaling: Floats  # a matrix, or one factor for all bands
+    landmarks: Floats
+    gamma: float
+
+    def similarities(self, centred: Floats) -> Floats:
+        gaps = squared_gaps(np.dot(centred, self.scaling), self.landmarks)
+        return np.exp(-self.gamma * gaps)
+
+
+def squared_gaps(rows: Floats, others: Floats) -> Floats:
+    """Return the squared distance from each row to each of the others."""
+    gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - 2 * rows @ others.T
+    return np.maximum(gaps, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """For each bag: its score f, its signed distance from the hyperplane, and Chebyshev's bound.
+
+    The distance is that of the ellipsoid's most target-like point. The bound is on the chance that
+    a pixel of the bag lies on the other side of the hyperplane than the bag's predicted class.
+    """
+
+    scores: Floats
+    distances: Floats
+    bounds: Floats
+
+    @property
+    def predicted(self) -> Indices:
+        return (self.scores > 0).astype(np.intp)
+
+
+def chebyshev_bound(leads: Floats, deviations: Floats) -> Floats:
+    """The supplement's lemmas 3 and 4: the most that a score can fall to a threshold or under it.
+
+    `leads` is how far its mean lies above the threshold. The bound is 1/(1 + d²) with d the lead in
+    standard deviations, and 1 where there is no lead.
+    """
+    reach = np.hypot(deviations, leads)
+    return np.divide(deviations, reach, out=np.ones_like(reach), where=leads > 0) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A pixel scores `weights` times itself less `centre`, or times its kernel values, plus `bias`.
+
+    `weight_norm` is ‖w‖ in the scaled features that training saw, where distances are measured.
+    """
+
+    centre: Floats
+    kernel: Rbf | None
+    weights: Floats
+    bias: float
+    weight_norm: float
+    kappa: float
+
+    def score_pixels(self, pixels: Floats, progress: Progress = NO_PROGRESS) -> Floats:
+        return in_steps(self._score, pixels, progress)
+
+    def _score(self, pixels: Floats) -> Floats:
+        centred = pixels - self.centre
+        terms = self.kernel.similarities(centred) if self.kernel else centred
+        return terms @ self.weights + self.bias
+
+    def classify(self, bags: Sequence[ArrayLike], progress: Progress = NO_PROGRESS) -> Verdicts:
+        """Judge bags that are each an array of (instances, features)."""
+        stack = Stack.checked(bags, len(self.centre))
+        return self.judge(*stack.moments(self.score_pixels(stack.rows, progress)))
+
+    def judge(self, means: Floats, deviations: Floats) -> Verdicts:
+        """Judge bags by the mean and standard deviation of their pixels' scores.
+
+        Those are wᵀq + b and √(wᵀPw), so no bag's covariance is ever needed.
+        """
+        scores = means + self.kappa * deviations
+        bounds = chebyshev_bound(np.where(scores > 0, means, -means), deviations)
+        return Verdicts(scores, scores / self.weight_norm, bounds)
+
+    def select(self, bands: Indices, background: Background) -> "Classifier":
+        """Do with fewer bands, by giving the others the values that the background predicts."""
+        if len(bands) == len(self.centre):
+            return self
+        filling = np.linalg.solve(background.select(bands).covariance, background.covariance[bands])
+        if self.kernel:
+            kernel = replace(self.kernel, scaling=np.dot(filling, self.kernel.scaling))
+            return replace(self, centre=self.centre[bands], kernel=kernel)
+        return replace(self, centre=self.centre[bands], weights=filling @ self.weights)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How many bags of each class were held out of training, and how many were judged right."""
+
+    positives: int
+    positives_right: int
+    negatives: int
+    negatives_right: int
+
+    @property
+    def balanced(self) -> float:
+        return (self.positives_right / self.positives + self.negatives_right / self.negatives) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class EmilFit:
+    """A classifier, the settings that it was trained with, and the objective at each step."""
+
+    classifier: Classifier
+    settings: dict[str, float]
+    history: tuple[float, ...]
+    converged: bool
+    accuracy: Accuracy | None

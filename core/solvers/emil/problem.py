@@ -1,0 +1,118 @@
+"""Bags as ellipsoids, and the objective that both solvers minimise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...data.stack import Stack
+from ...progress import NO_PROGRESS, Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Ellipsoids:
+    """Each bag's mean q, and a thin factor A of its sample covariance P = AᵀA.
+
+    P is never formed or inverted, so a bag may have one pixel, or fewer pixels than bands.
+    """
+
+    centres: Floats
+    factors: Stack
+
+    @classmethod
+    def of(cls, bags: Stack, progress: Progress = NO_PROGRESS) -> "Ellipsoids":
+        centres, factors = [], []
+        for done, bag in enumerate(bags.split()):
+            progress.report(done / len(bags))
+            centres.append(bag.mean(axis=0))
+            factors.append(_thin(bag - centres[-1]))
+        return cls(np.array(centres), Stack.of(factors))
+
+    def without_extent(self) -> "Ellipsoids":
+        sizes = np.ones(len(self.centres), np.intp)
+        return Ellipsoids(self.centres, Stack(np.zeros_like(self.centres), sizes))
+
+
+def _thin(centred: Floats) -> Floats:
+    """Return a factor with no more rows than columns."""
+    rows = centred / np.sqrt(max(len(centred) - 1, 1))
+    if len(rows) <= rows.shape[1]:
+        return rows
+    variances, axes = np.linalg.eigh(rows.T @ rows)
+    return (axes * np.sqrt(np.maximum(variances, 0))).T
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise Σ cᵢ max(0, 1 − yᵢfᵢ) + λ/2 ‖w‖², where f = κ‖Aw‖ + wᵀq + b.
+
+    `signs` are the labels y, 1 or -1. A plane is w and b in one array, with b last.
+    """
+
+    ellipsoids: Ellipsoids
+    signs: Floats
+    penalty: float
+    kappa: float
+
+    @cached_property
+    def costs(self) -> Floats:
+        """The weights c, by which each class counts for half, however many bags it has."""
+        positive = self.signs > 0
+        return 0.5 / np.where(positive, positive.sum(), (~positive).sum())
+
+    def evaluate(self, plane: Floats) -> "Evaluation":
+        factors = self.ellipsoids.factors
+        projections = factors.rows @ plane[:-1]
+        reaches = self.kappa * np.sqrt(factors.sums(projections**2))
+        scores = reaches + self.ellipsoids.centres @ plane[:-1] + plane[-1]
+        return Evaluation(self, plane, projections, reaches, scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A problem at one plane: Aw for all bags in one array, each κ‖Aw‖, and each f."""
+
+    problem: Problem
+    plane: Floats
+    projections: Floats
+    reaches: Floats
+    scores: Floats
+
+    @property
+    def objective(self) -> float:
+        return self._total(np.maximum(1 - self.problem.signs * self.scores, 0))
+
+    def smoothed(self, delta: float) -> tuple[float, Floats]:
+        """Return the objective with its corners rounded over δ, and the gradient of that.
+
+        The supplement rounds only the hinge. But κ‖Aw‖ has a corner too, at 0, and L-BFGS stalls
+        there when a bag has two or three pixels.
+        """
+        problem = self.problem
+        rounding = np.maximum(delta - self.reaches, 0) ** 2 / (2 * delta)
+        shortfalls = np.maximum(1 - problem.signs * (self.scores + rounding), 0)
+        slopes = np.minimum(shortfalls / delta, 1)
+        gradient = self.score_gradient(-problem.costs * problem.signs * slopes, delta)
+        gradient[:-1] += problem.penalty * self.plane[:-1]  # which supplement D leaves out
+        return self._total(slopes * (shortfalls - slopes * delta / 2)), gradient
+
+    def score_gradient(self, shares: Floats, delta: float = 0.0) -> Floats:
+        """Return the gradient of Σ shareᵢ fᵢ. Where ‖Aw‖ is 0, so is its subgradient."""
+        ellipsoids, widths = self.problem.ellipsoids, np.maximum(self.reaches, delta)
+        gains = self.problem.kappa**2 * shares / np.where(widths > 0, widths, np.inf)
+        widening = (ellipsoids.factors.per_row(gains) * self.projections) @ ellipsoids.factors.rows
+        return np.append(widening + shares @ ellipsoids.centres, shares.sum())
+
+    def _total(self, losses: Floats) -> float:
+        weights = self.plane[:-1]
+        return float(self.problem.costs @ losses + self.problem.penalty / 2 * weights @ weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """Where a solver ended, and the true objective at its start and after each step."""
+
+    plane: Floats
+    history: tuple[float, ...]
+    converged: bool
