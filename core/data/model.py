@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import Floats, Indices, squared_lengths
 from .background import Background
 from .bands import Bands
+from .classifier import EmilFit
 from .signature import Fit
 
 
@@ -52,4 +53,25 @@ class Model:
             bands=self.bands.select(positions),
             background=self.background.select(positions),
             fit=self.fit.select(positions),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class EmilModel:
+    """A model with a classifier in place of a signature."""
+
+    bands: Bands
+    background: Background
+    fit: EmilFit
+    scene: SceneSummary
+    options: dict[str, object]
+
+    def select(self, positions: Indices) -> "EmilModel":
+        """Return the model on some of its bands."""
+        classifier = self.fit.classifier.select(positions, self.background)
+        return replace(
+            self,
+            bands=self.bands.select(positions),
+            background=self.background.select(positions),
+            fit=replace(self.fit, classifier=classifier),
         )

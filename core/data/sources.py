@@ -35,3 +35,12 @@ class Labels:
 
     def __post_init__(self) -> None:
         check_range("The position error", self.position_error, 0)
+
+    @property
+    def record(self) -> dict[str, object]:
+        """How the features were read, for the model file."""
+        return {
+            "label_field": self.label_field,
+            "positive_value": self.positive_value,
+            "position_error": self.position_error,
+        }

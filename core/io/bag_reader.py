@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from ..data.bags import Bags
+from ..data.bags import PlacedBags
 from ..data.sources import Labels
 from ..errors import BagsightError
 from ..progress import Progress
@@ -24,7 +24,7 @@ NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
 
 
-def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Bags:
+def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> PlacedBags:
     rng = np.random.default_rng(seed)
     positives, negatives = place_labels(labels, scene, progress.part(0, 0.1))
     # The target may be anywhere in a grown feature, so in any pixel that the feature touches.
@@ -33,6 +33,7 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Ba
     budget = _pixel_budget(POSITIVE_BUDGET, scene)
     found = _read_each(scene, positives, budget, rng, progress.part(0.1, 0.4), touching=touching)
     positive = tuple(sample.pixels for sample in found if len(sample.pixels))
+    names = tuple(positives.index[[len(sample.pixels) > 0 for sample in found]])
     if not positive:
         raise BagsightError(
             f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
@@ -52,14 +53,21 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Ba
         found.append(sample_pixels(scene, budget, rng, progress.part(0.75, 1), outside=guard))
     progress.report(1)
 
-    _, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
+    places, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
     if len(distinct) < 2:
         raise BagsightError(
             "The positive bags cover the whole raster, which leaves no background to learn from. "
             "Draw them smaller, or lower the position error."
         )
-    negative = np.concatenate([sample.pixels for sample in found])[distinct]
-    return Bags(positive, negative, is_whole_scene)
+    return PlacedBags(
+        positive,
+        np.concatenate([sample.pixels for sample in found])[distinct],
+        is_whole_scene,
+        positive_names=names,
+        negative_names=tuple(negatives.index),
+        negative_owners=np.repeat(range(len(found)), [len(s.places) for s in found])[distinct],
+        negative_places=np.column_stack(np.divmod(places, scene.dataset.width)),
+    )
 
 
 def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:

@@ -1,10 +1,10 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..errors import BagsightError
 
@@ -12,20 +12,25 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def staged(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, and rename it to `path` if the block succeeds."""
+def staged(path: PathLike, stale: Iterable[PathLike] = ()) -> Iterator[Path]:
+    """Yield a name in a temporary folder beside `path`, and move it there if the block succeeds.
+
+    Files written next to it, such as a shapefile's table, move too. Those in `stale` belong to the
+    file that is replaced, and are removed.
+    """
     final = Path(os.path.realpath(path))
-    temporary = final.with_name(f".bagsight-{secrets.token_hex(4)}.part")
     try:
         if final.exists() and not final.is_file():
             raise BagsightError(f"Cannot write '{path}': it is not a file. Give a file name.")
         final.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch()
-        try:
+        with TemporaryDirectory(".part", ".bagsight-", final.parent) as folder:
+            temporary = Path(folder, final.name)
             yield temporary
             temporary.replace(final)
-        finally:
-            temporary.unlink(missing_ok=True)
+            for name in stale:
+                Path(name).unlink(missing_ok=True)
+            for companion in Path(folder).iterdir():
+                companion.replace(final.with_name(companion.name))
     except OSError as error:
         cause = error.strerror or error.__cause__ or error
         raise BagsightError(

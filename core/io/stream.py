@@ -1,8 +1,10 @@
 """The block stream that serves every map: valid pixels out, one score for each back in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from rasterio.windows import Window
 from ..data.arrays import Flags, Floats, Scorer
 from ..errors import BagsightError
 from ..progress import Progress
+from .focal import Focal, Pieces
 from .output import PathLike, staged
 from .regions import Region
 from .scene import Scene, ignoring_missing_georeference, is_complete
@@ -30,6 +33,7 @@ class Block:
     window: Window
     valid: Flags
     pixels: Floats
+    has_gaps: bool  # whether nodata hid a pixel that was asked for
     progress: Progress
 
 
@@ -45,13 +49,13 @@ class Stream:
         windows = self._windows()
         for window, step in zip(windows, progress.split(len(windows)), strict=True):
             step.report(0)
-            valid = np.ones((window.height, window.width), bool)
+            wanted = np.ones((window.height, window.width), bool)
             if self.mask:
-                valid = self.mask.covers(window)
-            if valid.any():
+                wanted = self.mask.covers(window)
+            if wanted.any():
                 values = self.scene.read(window)
-                valid &= is_complete(values)
-                yield Block(window, valid, values[valid], step)
+                valid = wanted & is_complete(values)
+                yield Block(window, valid, values[valid], bool((wanted & ~valid).any()), step)
 
     def write_map(
         self,
@@ -59,31 +63,47 @@ class Stream:
         score: Scorer,
         name: str,
         progress: Progress,
-    ) -> int:
-        """Write the scores as a float32 GeoTIFF, with NaN for nodata; return how many there are."""
-        if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
-            raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
-        with staged(path) as temporary:
-            count = self._write(temporary, score, name, progress.part(0, 0.97))
-            if not count:
-                raise BagsightError("The mask covers no valid pixel of the raster.")
-            # GDAL writes most of the file as it closes, and rasterio hides a failure then.
-            if self._count_scores(temporary, progress.part(0.97, 1)) != count:
-                raise OSError("the file does not read back whole")
-            progress.report(1)
-        for suffix in (".aux.xml", ".ovr"):  # statistics and overviews of the map just replaced
-            Path(f"{path}{suffix}").unlink(missing_ok=True)
-        return count
+        focal: Focal | None = None,
+    ) -> None:
+        """Write the scores as a float32 GeoTIFF, with NaN for nodata.
 
-    def _write(self, path: Path, score: Scorer, name: str, progress: Progress) -> int:
+        A `focal` filter runs over the finished scores, so that the cube is still read only once.
+        """
+        check_map_name(path)
+        with staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"]) as temporary:
+            share = 0.8 if focal else 1.0
+            count = self._write(
+                temporary, partial(self._scores, score), name, progress.part(0, share)
+            )
+            if focal:
+                plain = temporary.rename(temporary.with_suffix(".pixels"))
+                filtered = partial(focal.over, plain, self.block_pixels)
+                self._write(temporary, filtered, name, progress.part(share, 1))
+                plain.unlink()
+        total, bands = self.scene.dataset.width * self.scene.dataset.height, len(self.scene.bands)
+        progress.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
+
+    def _scores(self, score: Scorer, progress: Progress) -> Pieces:
+        for block in self.blocks(progress):
+            scores = np.full(block.valid.shape, np.nan)
+            scores[block.valid] = score(block.pixels, block.progress)
+            yield block.window, scores
+
+    def _write(
+        self, path: Path, pieces: Callable[[Progress], Pieces], name: str, progress: Progress
+    ) -> int:
         count = 0
         with self._create(path) as output:
             output.set_band_description(1, name)
-            for block in self.blocks(progress):
-                scores = np.full(block.valid.shape, np.nan, np.float32)
-                scores[block.valid] = score(block.pixels, block.progress)
-                output.write(scores, 1, window=block.window)
+            for window, scores in pieces(progress.part(0, 0.97)):
+                output.write(scores.astype(np.float32), 1, window=window)
                 count += int(np.count_nonzero(~np.isnan(scores)))
+        if not count:
+            raise BagsightError("The mask covers no valid pixel of the raster.")
+        # GDAL writes most of the file as it closes, and rasterio hides a failure then.
+        if self._count_scores(path, progress.part(0.97, 1)) != count:
+            raise OSError("the file does not read back whole")
+        progress.report(1)
         return count
 
     def _count_scores(self, path: Path, progress: Progress) -> int | None:
@@ -102,17 +122,18 @@ class Stream:
 
     def _windows(self) -> list[Window]:
         """Cut the scene along the file's own blocks, so that none is decoded twice."""
-        height, width = self.scene.dataset.shape
+        extent = self.mask.extent(self.scene.window) if self.mask else self.scene.window
+        (y0, y1), (x0, x1) = extent.toranges()
+        width = self.scene.dataset.width
         size = self.block_pixels or min(BLOCK_PIXELS, BLOCK_VALUES // len(self.scene.bands))
         file_rows, file_columns = self.scene.dataset.block_shapes[0]
         columns = min(width, size, file_columns * max(size // (file_rows * file_columns), 1))
         rows = size // columns
         swath = max(rows - rows % file_rows, file_rows)
         return [
-            Window(left, top, min(columns, width - left), min(rows, bottom - top))
-            for first in range(0, height, swath)
-            for bottom in [min(first + swath, height)]
-            for left in range(0, width, columns)
+            Window(left, top, right - left, min(rows, bottom - top))
+            for first, bottom in _cuts(y0, y1, swath)
+            for left, right in _cuts(x0, x1, columns)
             for top in range(first, bottom, rows)
         ]
 
@@ -131,6 +152,17 @@ class Stream:
                 bigtiff="if_safer",
                 **_georeference(self.scene),
             )
+
+
+def check_map_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
+        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+
+
+def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    """Cut a range at the multiples of `step`."""
+    edges = [start, *range(start - start % step + step, stop, step), stop]
+    return [(low, high) for low, high in pairwise(edges) if high > low]
 
 
 def _georeference(scene: Scene) -> dict[str, object]:

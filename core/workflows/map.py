@@ -2,25 +2,19 @@
 
 from geopandas import GeoDataFrame
 
-from ..data.arrays import Floats
 from ..data.background import Background
-from ..data.model import Model, SceneSummary
+from ..data.model import Model
 from ..data.options import BACKGROUNDS, check_choice
 from ..data.sources import RasterSource
 from ..errors import BagsightError
-from ..io.model_file import read_model
 from ..io.output import PathLike, refuse_overwrite
 from ..io.placement import describe_extents, to_grid
 from ..io.regions import Region
 from ..io.scene import Scene, open_scene
 from ..io.stream import Stream
-from ..io.survey import survey
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.detectors import DETECTORS
-
-# Beyond these ratios to the scene learned on, a raster is in other units, or is another scene.
-OTHER_UNITS = 30.0
-OTHER_SCENE = 2.0
+from .matching import load_model, match
 
 
 def detection_map(
@@ -36,18 +30,13 @@ def detection_map(
 ) -> None:
     """Score every valid pixel, and write the scores on the raster's own grid."""
     check_choice("background", background, BACKGROUNDS)
-    if not isinstance(model, Model):
-        refuse_overwrite([output], [model])
-        model = read_model(model)
+    model = load_model(model, Model, output)
     name = model.detector if detector == "model" else detector
     check_choice("detector", name, DETECTORS)
 
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.files)
-        scene = scene.select(model.bands.positions_in(scene.bands))
-        look = survey(scene, progress.part(0, 0.04))
-        scene, model = scene.select(look.live), model.select(look.live)
-        differs = _differs(model, look.pixels)
+        scene, model, differs = match(scene, model, progress.part(0, 0.04))
         region = None if mask is None else _region(mask, scene, progress.part(0.04, 0.05))
         stream = Stream(scene, region, block_pixels)
 
@@ -60,21 +49,7 @@ def detection_map(
             blocks = stream.blocks(progress.part(0.05, done))
             statistics = Background.estimate(block.pixels for block in blocks)
         score = DETECTORS[name].prepare(model, statistics)
-        count = stream.write_map(output, score, name, progress.part(done, 1))
-        total = scene.dataset.width * scene.dataset.height
-        progress.info(f"Scored {count} of {total} pixels with {name}, on {len(scene.bands)} bands.")
-
-
-def _differs(model: Model, pixels: Floats) -> bool:
-    """Whether the model's background fits this scene much worse than the one learned on."""
-    here, there = SceneSummary.of(pixels, model.background), model.scene
-    if not there.brightness / OTHER_UNITS <= here.brightness <= there.brightness * OTHER_UNITS:
-        raise BagsightError(
-            f"The raster is not in the model's units: its values are about {here.brightness:.3g}, "
-            f"and the model was learned on values of about {there.brightness:.3g}. Rescale the "
-            "raster, or learn on it."
-        )
-    return here.squared_distance > OTHER_SCENE * there.squared_distance
+        stream.write_map(output, score, name, progress.part(done, 1))
 
 
 def _uses_scene(choice: str, differs: bool, progress: Progress) -> bool:

@@ -8,7 +8,7 @@ from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.model_file import VERSION, read_model, write_model
 from bagsight.core.solvers.learners import LEARNERS
-from bagsight.core.workflows import detection_map, learn_signature
+from bagsight.core.workflows import apply_emil, detection_map, learn_signature
 from bagsight.test.scenes import read_map
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -35,7 +35,8 @@ def test_every_format_version_has_a_sample():
 def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, path):
     write_model(read_model(path), tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
-    detection_map(planted.raster, path, tmp_path / "map.tif")
+    apply = apply_emil if "emil" in path.name else detection_map
+    apply(planted.raster, path, tmp_path / "map.tif")
     assert planted.found_in(tmp_path / "map.tif")
 
 
@@ -65,10 +66,11 @@ def test_refusals(tmp_path, text, message):
         read_model(tmp_path / "m.json")
 
 
+@pytest.mark.parametrize("name", ["efumi", "emil-linear", "emil-rbf"])
 @settings(max_examples=200)
 @given(st.data())
-def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, data):
-    document = part = json.loads(SAMPLE)
+def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
+    document = part = json.loads((SAMPLES / f"model-v1-{name}.json").read_text())
     key = data.draw(st.sampled_from(list(part)))
     while isinstance(part[key], dict) and data.draw(st.booleans()):
         part = part[key]
@@ -77,4 +79,8 @@ def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, data
     path = tmp_path_factory.getbasetemp() / "damaged.json"
     path.write_text(json.dumps(document))
     with contextlib.suppress(BagsightError):
-        assert np.isfinite(read_model(path).spectrum).all()
+        model = read_model(path)
+        if name == "efumi":
+            assert np.isfinite(model.spectrum).all()
+        else:
+            assert np.isfinite(model.fit.classifier.classify([[model.background.mean]]).distances)

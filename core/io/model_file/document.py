@@ -1,0 +1,100 @@
+"""The document as a whole, and the keys that every model has."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from ...data.background import Background
+from ...data.bands import Bands
+from ...data.model import EmilModel, Model, SceneSummary
+from ...errors import BagsightError
+from ..output import PathLike
+from .classifier import classifier_keys, read_classifier
+from .signature import read_signature, signature_keys
+from .values import Part, amount, array, expect
+
+FORMAT = "bagsight-model"
+VERSION = 1
+EMIL = "emil"
+MAX_BYTES = 256 * 2**20
+
+
+def write_model(model: Model | EmilModel, path: Path) -> None:
+    if isinstance(model, EmilModel):
+        learned = {"method": EMIL, **classifier_keys(model.fit)}
+    else:
+        learned = {"method": model.method, "detector": model.detector, **signature_keys(model.fit)}
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        **learned,
+        "options": model.options,
+        "bands": asdict(model.bands),
+        "scene": asdict(model.scene),
+        "background": asdict(model.background),
+    }
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(value, allow_nan=False, default=lambda a: a.tolist())}"
+        for key, value in document.items()
+    )
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def read_model(path: PathLike) -> Model | EmilModel:
+    document = _load(Path(path))
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise BagsightError(
+            f"The model '{path}' has format version {version}, and this Bagsight reads up to "
+            f"version {VERSION}. Update the plugin."
+        )
+    try:
+        expect(version == VERSION, "version")
+        return _model(document)
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise BagsightError(f"The model '{path}' is damaged: {cause}. Learn it again.") from error
+
+
+def _load(path: Path) -> Part:
+    remedy = "Give the .json file that 'Learn target signature from MI bags' or 'Train eMIL' wrote."
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BagsightError(f"'{path}' is too large for a Bagsight model. {remedy}")
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BagsightError(f"Cannot read the model '{path}': {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise BagsightError(
+            f"'{path}' is not a Bagsight model, or is cut short. {remedy}"
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise BagsightError(f"'{path}' is not a Bagsight model. {remedy}")
+    return document
+
+
+def _model(document: Part) -> Model | EmilModel:
+    bands, scene = _bands(document["bands"]), document["scene"]
+    background = _background(document["background"], len(bands))
+    summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"))
+    method, options = str(document["method"]), dict(document["options"])
+    if method == EMIL:
+        return EmilModel(bands, background, read_classifier(document, len(bands)), summary, options)
+    fit = read_signature(document, len(bands))
+    return Model(method, str(document["detector"]), bands, background, fit, summary, options)
+
+
+def _bands(part: Part) -> Bands:
+    total, numbers = int(part["total"]), array(part, "numbers", None)
+    expect(len(numbers) >= 2 and (numbers % 1 == 0).all(), "numbers")
+    expect(numbers.min() >= 1 and numbers.max() <= total < 2**31, "numbers")
+    wavelengths = None if part["wavelengths"] is None else array(part, "wavelengths", len(numbers))
+    return Bands(total, numbers.astype(np.intp), wavelengths)
+
+
+def _background(part: Part, bands: int) -> Background:
+    covariance = array(part, "covariance", bands, bands)
+    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
+    return Background(array(part, "mean", bands), covariance)

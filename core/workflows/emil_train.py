@@ -1,0 +1,109 @@
+"""From a raster and rough labels to an eMIL classifier."""
+
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from pandas import DataFrame
+
+from ..data.bags import PlacedBags
+from ..data.classifier import EmilFit
+from ..data.model import EmilModel
+from ..data.options import EmilOptions
+from ..data.sources import Labels, RasterSource
+from ..io.model_file import write_model
+from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.scene import open_scene
+from ..progress import NO_PROGRESS, Progress
+from ..solvers.emil import fit_emil
+from ..solvers.emil.grid import tile_negatives
+from .gathering import gather, report_settings
+
+POOR_ACCURACY = 0.65
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model, and a table of the features that gave it pixels, with `score` and `held_out`."""
+
+    model: EmilModel
+    bags: DataFrame
+
+
+def train_emil(
+    raster: RasterSource,
+    labels: Labels,
+    options: EmilOptions | None = None,
+    *,
+    exclude_bands: str = "",
+    output: PathLike | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> Trained:
+    """Train a classifier of bags, and write the model where asked."""
+    options = options or EmilOptions()
+    with open_scene(raster) as scene:
+        refuse_overwrite([output], scene.files)
+        with staged(output) if output else nullcontext() as temporary:
+            data = gather(scene, labels, "eMIL", exclude_bands, options.seed, progress.part(0, 0.1))
+            fit, table = _train(data.bags, options, progress.part(0.1, 0.98))
+            _report(fit, progress)
+            record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
+            model = EmilModel(data.bands, data.background, fit, data.scene, record)
+            if temporary:
+                write_model(model, temporary)
+            progress.report(1)
+    return Trained(model, table)
+
+
+def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[EmilFit, DataFrame]:
+    count, size = len(bags.positive), round(np.median([len(bag) for bag in bags.positive]))
+    tiles = tile_negatives(bags, size)
+    progress.info(
+        f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "
+        f"typical size of {size} pixels."
+    )
+    every = [*bags.positive, *tiles.bags]
+    training = fit_emil(
+        every,
+        np.arange(len(every)) < count,
+        options,
+        pixels=True,
+        groups=np.concatenate([np.arange(count), tiles.groups]),
+        progress=progress.part(0, 0.95),
+    )
+    scores = training.classifier.classify(every, progress.part(0.95, 1)).scores
+    held_out = np.nan if training.held_out is None else training.held_out
+    names = [*bags.positive_names, *bags.negative_names]
+    owners = np.concatenate([np.arange(count), count + tiles.owners])
+    # A feature that was cut into tiles seems to hold the target if any of them does.
+    table = DataFrame({"score": scores, "held_out": held_out}).groupby(owners).max()
+    table = table[table.index < len(names)].rename(index=names.__getitem__)
+    settings = training.fit.settings | {"bag_pixels": size}
+    return replace(training.fit, settings=settings), table
+
+
+def _report(fit: EmilFit, progress: Progress) -> None:
+    report_settings(fit.settings, progress)
+    outcome = f"{len(fit.history) - 1} steps, at an objective of {fit.history[-1]:.6g}"
+    if fit.converged:
+        progress.info(f"Converged in {outcome}.")
+    else:
+        progress.warn(
+            f"eMIL did not converge: it stopped after {outcome}. The model holds the last "
+            "estimate, and records this. A larger λ converges sooner."
+        )
+    accuracy = fit.accuracy
+    if accuracy is None:
+        progress.warn("No accuracy can be given: to hold bags out takes two of each class.")
+        return
+    progress.info(
+        f"Accuracy on held-out bags: {accuracy.balanced:.0%}, as the mean of "
+        f"{accuracy.positives_right} of {accuracy.positives} positive and "
+        f"{accuracy.negatives_right} of {accuracy.negatives} negative bags right."
+    )
+    if accuracy.balanced < POOR_ACCURACY:
+        progress.warn(
+            "Held-out bags are classified little better than by chance, so do not rely on the "
+            "predicted classes. The scores may still rank well. Add positive bags, or draw them "
+            "tighter."
+        )

@@ -1,0 +1,74 @@
+"""The steps that every kind of learning shares: bands, bags and background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..data.background import Background
+from ..data.bags import PlacedBags
+from ..data.bands import Bands
+from ..data.model import SceneSummary
+from ..data.sources import Labels
+from ..io.bag_reader import read_bags
+from ..io.band_ranges import named_bands
+from ..io.scene import Scene
+from ..io.survey import survey
+from ..progress import Progress
+
+MAX_UNLIKE_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    bands: Bands
+    bags: PlacedBags
+    background: Background
+    scene: SceneSummary
+
+
+def gather(
+    scene: Scene, labels: Labels, method: str, exclude_bands: str, seed: int, progress: Progress
+) -> Gathered:
+    excluded = named_bands(exclude_bands, scene.bands, progress)
+    scene = scene.select(np.flatnonzero(~excluded))
+    look = survey(scene, progress.part(0, 0.3))
+    scene = scene.select(look.live)
+    bags = read_bags(scene, labels, seed, progress.part(0.3, 0.9))
+    progress.report(0.92)
+    progress.info(
+        f"Learning with {method} from {len(bags.positive_pixels)} pixels in "
+        f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
+        f"{len(scene.bands)} of {scene.bands.total} bands."
+    )
+    progress.report(0.94)
+    background = Background.estimate([bags.negative])
+    if not bags.is_whole_scene:
+        _check_coverage(background, bags.negative, look.pixels, progress.part(0.96, 0.98))
+    progress.report(0.98)
+    return Gathered(scene.bands, bags, background, SceneSummary.of(look.pixels, background))
+
+
+def report_settings(settings: dict[str, float], progress: Progress) -> None:
+    if settings:
+        listed = ", ".join(f"{k.replace('_', ' ')} {v:.4g}" for k, v in settings.items())
+        progress.info(f"Settings used: {listed}.")
+
+
+def _check_coverage(
+    background: Background, negative: Floats, scene: Floats, progress: Progress
+) -> None:
+    """Warn of negatives that miss much of the scene, as one polygon on a lake does.
+
+    Taking the scene as background instead would ruin a target that covers much of it, so the
+    choice is the user's.
+    """
+    progress.report(0)
+    reach = np.quantile(background.squared_distances(negative), 0.99)
+    unlike = np.mean(background.squared_distances(scene) > reach)
+    if unlike > MAX_UNLIKE_SHARE:
+        progress.warn(
+            f"{unlike:.0%} of the scene is unlike the negative bags, and may score as target. "
+            "Unless the target is that common, add negatives on other kinds of ground, or give "
+            "none, so that the whole scene serves as background."
+        )
