@@ -1,5 +1,5 @@
 """The Processing algorithms, and the adapters that they share.
 
-Nothing here may import rasterio, geopandas or shapely as it loads: one missing package would
-remove the whole provider. They are imported when a run starts.
+Nothing here may import rasterio, geopandas, shapely or SciPy as it loads: one missing package
+would remove the whole provider. They are imported when a run starts.
 """

@@ -59,8 +59,8 @@ def add_bag_parameters(algorithm: Algorithm) -> None:
     )
     algorithm.add(
         integer("SEED", "Random seed", LearnOptions.seed, low=0),
-        "Seeds the sampling of large bags and eFUMI's start. The same inputs and seed give the "
-        "same model.",
+        "Seeds the sampling of large bags, and the learner's random choices. The same inputs and "
+        "seed give the same model.",
         advanced=True,
     )
 

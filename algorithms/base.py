@@ -25,6 +25,7 @@ class Algorithm(QgsProcessingAlgorithm):
     NAME: str
     TITLE: str
     HELP: str
+    GROUP = ("", "")  # the id and title of its folder in the toolbox
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         raise NotImplementedError
@@ -35,11 +36,17 @@ class Algorithm(QgsProcessingAlgorithm):
     def displayName(self) -> str:
         return self.TITLE
 
+    def groupId(self) -> str:
+        return self.GROUP[0]
+
+    def group(self) -> str:
+        return self.GROUP[1]
+
     def shortHelpString(self) -> str:
         return self.HELP
 
     def tags(self) -> list[str]:
-        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "efumi"]
+        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "bags"]
 
     def createInstance(self) -> "Algorithm":
         return type(self)()

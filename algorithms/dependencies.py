@@ -6,18 +6,12 @@ from pathlib import Path
 
 from ..core.errors import BagsightError
 
-REQUIRED = ("rasterio", "shapely", "geopandas")
+REQUIRED = ("rasterio", "shapely", "geopandas", "scipy")
 
 
-def require(packages: tuple[str, ...] = REQUIRED) -> None:
+def require() -> None:
     """Raise an error that names each package that cannot be imported, and what to install."""
-    faults = {}
-    for name in packages:
-        try:
-            importlib.import_module(name)
-        except (ImportError, ValueError) as error:  # the latter if built for another NumPy
-            faults[name] = error
-    if faults:
+    if faults := _faults(REQUIRED):
         listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
         is_conda = Path(sys.prefix, "conda-meta").is_dir()
         remedy = how_to_install(list(faults), "conda" if is_conda else sys.platform)
@@ -25,6 +19,26 @@ def require(packages: tuple[str, ...] = REQUIRED) -> None:
             f"Bagsight needs Python packages that QGIS cannot import: {listed}. {remedy} Then "
             "restart QGIS."
         )
+
+
+def require_cvxpy() -> None:
+    if faults := _faults(("cvxpy",)):
+        raise BagsightError(
+            f"The SOCP solver needs the Python package cvxpy, which QGIS cannot import "
+            f"({faults['cvxpy']}). Use the gradient solver, which minimises the same objective. "
+            "QGIS's installers lack cvxpy; with QGIS from conda-forge, run: conda install -c "
+            "conda-forge cvxpy."
+        )
+
+
+def _faults(packages: tuple[str, ...]) -> dict[str, Exception]:
+    faults: dict[str, Exception] = {}
+    for name in packages:
+        try:
+            importlib.import_module(name)
+        except (ImportError, ValueError) as error:  # the latter if built for another NumPy
+            faults[name] = error
+    return faults
 
 
 def how_to_install(packages: list[str], system: str) -> str:

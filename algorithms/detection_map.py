@@ -5,7 +5,6 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterFile,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
 )
@@ -15,7 +14,7 @@ from ..core.progress import Progress
 from ..core.solvers.detectors import DETECTORS
 from .base import Algorithm
 from .inputs import Inputs
-from .parameters import choice, explain
+from .parameters import choice, explain, model_input
 
 
 class DetectionMap(Algorithm):
@@ -35,9 +34,7 @@ class DetectionMap(Algorithm):
             "The raster to search, with the bands and units that the model was learned on.",
         )
         self.add(
-            QgsProcessingParameterFile(
-                "MODEL", "Model", fileFilter="Bagsight model (*.json);;All files (*.*)"
-            ),
+            model_input(),
             "A model file from 'Learn target signature from MI bags'.",
         )
         detectors = {"model": "the one that suits the model's method"}

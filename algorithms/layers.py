@@ -1,11 +1,13 @@
 """QGIS layers, handed to `core` as the user sees them rather than as their files are."""
 
 import math
+import os
 from typing import TYPE_CHECKING
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
     QgsFeatureRequest,
     QgsFileUtils,
     QgsGeometry,
@@ -24,6 +26,8 @@ from ..core.progress import Progress
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+
+UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs geometries
 
 
 def raster_source(layer: QgsRasterLayer) -> RasterSource:
@@ -57,6 +61,23 @@ def files_of(layer: QgsMapLayer) -> list[str]:
     return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 
+def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
+    """Whether a destination such as `ogr:dbname='a.gpkg' table="b"` is the layer's own table."""
+    target, registry = (
+        QgsDataSourceUri(destination.partition(":")[2]),
+        QgsProviderRegistry.instance(),
+    )
+    if layer.providerType() != "ogr":
+        own = QgsDataSourceUri(layer.source())
+        names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
+        return bool(target.table()) and names[0] == names[1]
+    if os.path.realpath(target.database()) != os.path.realpath(files_of(layer)[0]):
+        return False
+    parts = registry.decodeUri("ogr", layer.source())
+    name = parts.get("layerName") or registry.querySublayers(layer.source())[0].name()
+    return target.table().casefold() in ("", name.casefold())
+
+
 def read_features(
     source: QgsProcessingFeatureSource,
     field: str,
@@ -86,8 +107,7 @@ def read_features(
         )
 
     ids, shapes, values = [], [], []
-    unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs them
-    for feature in source.getFeatures(request, unchecked):
+    for feature in source.getFeatures(request, UNCHECKED):
         progress.report(0)
         ids.append(feature.id())
         shapes.append(_flat_wkb(feature.geometry()))

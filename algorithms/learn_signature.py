@@ -11,7 +11,7 @@ from .bag_parameters import add_bag_parameters, read_labels
 from .base import Algorithm
 from .efumi_parameters import add_efumi_parameters, read_efumi_options
 from .inputs import Inputs
-from .parameters import choice, explain
+from .parameters import choice, explain, model_output
 
 
 class LearnSignature(Algorithm):
@@ -33,7 +33,7 @@ class LearnSignature(Algorithm):
         )
         add_efumi_parameters(self)
         self.add(
-            QgsProcessingParameterFileDestination("OUTPUT", "Model", "Bagsight model (*.json)"),
+            model_output(),
             "One self-contained file with the signature, the background and the settings used.",
         )
         self.add(

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
-from qgis.core import Qgis, QgsProcessingParameterEnum, QgsProcessingParameterNumber
+from qgis.core import (
+    Qgis,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterNumber,
+)
+
+MODEL_FILES = "Bagsight model (*.json)"
 
 
 def choice(
@@ -27,3 +36,19 @@ def number(name: str, title: str, default: float | None) -> QgsProcessingParamet
 def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessingParameterNumber:
     kind = Qgis.ProcessingNumberParameterType.Integer
     return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)
+
+
+def model_input() -> QgsProcessingParameterFile:
+    return QgsProcessingParameterFile(
+        "MODEL", "Model", fileFilter=f"{MODEL_FILES};;All files (*.*)"
+    )
+
+
+def model_output() -> QgsProcessingParameterFileDestination:
+    return QgsProcessingParameterFileDestination("OUTPUT", "Model", MODEL_FILES)
+
+
+def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
+    return QgsProcessingParameterFeatureSink(
+        "OUTPUT_BAGS", title, optional=True, createByDefault=by_default
+    )

@@ -5,10 +5,12 @@ from pathlib import Path
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from ..algorithms.apply_emil import ApplyEmil
 from ..algorithms.detection_map import DetectionMap
 from ..algorithms.learn_signature import LearnSignature
+from ..algorithms.train_emil import TrainEmil
 
-ALGORITHMS = (LearnSignature, DetectionMap)
+ALGORITHMS = (LearnSignature, DetectionMap, TrainEmil, ApplyEmil)
 
 
 class BagsightProvider(QgsProcessingProvider):

@@ -13,7 +13,11 @@ def test_each_algorithm_runs_twice_in_a_row_in_the_background(job, planted, tmp_
         ("detectionmap", detect | {"OUTPUT": str(tmp_path / "first.tif"), "MASK": job["BAGS"]}),
         ("detectionmap", detect | {"OUTPUT": str(tmp_path / "second.tif")}),
     ]
+    classes = {"BAGS": job["BAGS"], "OUTPUT_BAGS": str(tmp_path / "classes.gpkg"), "WINDOW": 3}
+    jobs += 2 * [("trainemil", learn | {"OUTPUT_BAGS": "memory:"})]
+    jobs += 2 * [("applyemil", detect | classes | {"OUTPUT": "TEMPORARY_OUTPUT"})]
     script = Path(__file__).with_name("background_runs.py")
     subprocess.run([sys.executable, script, json.dumps(jobs)], check=True, timeout=120)
     assert (tmp_path / "first.tif").exists()
+    assert (tmp_path / "classes.gpkg").exists()
     assert planted.found_in(tmp_path / "second.tif")

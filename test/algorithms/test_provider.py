@@ -26,7 +26,12 @@ def test_titles_and_choices():
     learn, detect = algorithm("learnsignature"), algorithm("detectionmap")
     assert learn.displayName() == "Learn target signature from MI bags"
     assert detect.displayName() == "Target detection map"
+    train, apply = algorithm("trainemil"), algorithm("applyemil")
+    assert (train.displayName(), apply.displayName()) == ("Train eMIL", "Apply eMIL")
+    assert train.group() == apply.group() == "Train/apply eMIL"
     for parameter, default, others in [
+        (train.parameterDefinition("SOLVER"), "gradient", {"socp"}),
+        (train.parameterDefinition("KERNEL"), "linear", {"rbf"}),
         (learn.parameterDefinition("METHOD"), "efumi", {"mi-ace", "mi-smf", "mean"}),
         (
             detect.parameterDefinition("DETECTOR"),
@@ -43,6 +48,8 @@ def test_titles_and_choices():
     [
         ("learnsignature", {"INPUT", "BAGS", "OUTPUT"}),
         ("detectionmap", {"INPUT", "MODEL", "OUTPUT"}),
+        ("trainemil", {"INPUT", "BAGS", "OUTPUT"}),
+        ("applyemil", {"INPUT", "MODEL"}),
     ],
 )
 def test_only_the_essentials_are_required(name, required):
@@ -88,16 +95,25 @@ def test_the_plugin_unloads_and_loads_again(plugin):
     assert algorithm("detectionmap") is not None
 
 
-def test_the_algorithms_connect_in_a_saved_model(run, job, planted, tmp_path):
+@pytest.mark.parametrize(
+    ("first", "choice", "second"),
+    [
+        ("learnsignature", ("METHOD", "mi-ace"), "detectionmap"),
+        ("trainemil", ("KERNEL", "rbf"), "applyemil"),
+    ],
+)
+def test_the_algorithms_connect_in_a_saved_model(
+    run, job, planted, tmp_path, first, choice, second
+):
     model = QgsProcessingModelAlgorithm("find", "test")
-    learn = QgsProcessingModelChildAlgorithm("bagsight:learnsignature")
-    detect = QgsProcessingModelChildAlgorithm("bagsight:detectionmap")
+    learn = QgsProcessingModelChildAlgorithm(f"bagsight:{first}")
+    detect = QgsProcessingModelChildAlgorithm(f"bagsight:{second}")
     learn.setChildId("learn")
     detect.setChildId("map")
     for child, name, source in [
         (learn, "INPUT", Source.fromStaticValue(job["INPUT"])),
         (learn, "BAGS", Source.fromStaticValue(job["BAGS"])),
-        (learn, "METHOD", Source.fromStaticValue("mi-ace")),
+        (learn, choice[0], Source.fromStaticValue(choice[1])),
         (detect, "INPUT", Source.fromStaticValue(job["INPUT"])),
         (detect, "MODEL", Source.fromChildOutput("learn", "OUTPUT")),
     ]:

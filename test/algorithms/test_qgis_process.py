@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pandas
 import pytest
 from bagsight.algorithms.dependencies import how_to_install
 
@@ -28,6 +29,15 @@ def test_learn_and_map(job, planted, tmp_path):
     inputs = {"INPUT": job["INPUT"], "MODEL": model, "OUTPUT": str(tmp_path / "地图/map.tif")}
     mapped = json.loads(qgis_process("detectionmap", inputs).stdout)["results"]
     assert planted.found_in(mapped["OUTPUT"])
+
+
+def test_train_by_socp_and_apply(job, planted, tmp_path):
+    trained = json.loads(qgis_process("trainemil", job | {"SOLVER": "socp"}).stdout)["results"]
+    outputs = {"OUTPUT": str(tmp_path / "map.tif"), "OUTPUT_BAGS": str(tmp_path / "new/bags.csv")}
+    applied = qgis_process("applyemil", job | {"MODEL": trained["OUTPUT"]} | outputs)
+    assert json.loads(applied.stdout)["results"] == outputs
+    assert planted.found_in(outputs["OUTPUT"])
+    assert pandas.read_csv(outputs["OUTPUT_BAGS"])["predicted"].tolist() == [1] * 4
 
 
 def test_bad_input_exits_non_zero_without_a_traceback(job):
@@ -72,8 +82,14 @@ def test_without_its_packages_the_provider_loads_and_a_run_says_what_to_install(
     assert "Traceback" not in result.stdout + result.stderr
 
 
-def test_cvxpy_is_not_needed(job, tmp_path):
-    assert qgis_process("learnsignature", job, PYTHONPATH=hiding(tmp_path, "cvxpy")).returncode == 0
+def test_only_the_socp_solver_needs_cvxpy(job, tmp_path):
+    path = hiding(tmp_path, "cvxpy")
+    assert qgis_process("learnsignature", job, PYTHONPATH=path).returncode == 0
+    assert qgis_process("trainemil", job, PYTHONPATH=path).returncode == 0
+    result = qgis_process("trainemil", job | {"SOLVER": "socp"}, PYTHONPATH=path)
+    assert result.returncode != 0
+    assert "needs the Python package cvxpy" in result.stdout + result.stderr
+    assert "Traceback" not in result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(

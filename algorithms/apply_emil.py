@@ -1,0 +1,83 @@
+"""The algorithm `bagsight:applyemil`."""
+
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ..core.errors import BagsightError
+from ..core.progress import Progress
+from .base import Algorithm
+from .inputs import Inputs
+from .parameters import bags_output, integer, model_input
+from .sinks import bag_sink
+from .train_emil import EMIL_GROUP
+
+
+class ApplyEmil(Algorithm):
+    NAME = "applyemil"
+    TITLE = "Apply eMIL"
+    GROUP = EMIL_GROUP
+    HELP = (
+        "Maps the target with a model from 'Train eMIL', or says which of some polygons hold it, "
+        "or both. Higher always means more like the target, and above 0 is classed as target.\n"
+        "The raster may be the one trained on, or another with the same bands and units. It is "
+        "read block by block, so it can be larger than memory."
+    )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        self.add(
+            QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
+            "The raster to search, with the bands and units that the model was trained on.",
+        )
+        self.add(model_input(), "A model file that 'Train eMIL' wrote.")
+        any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
+        self.add(
+            QgsProcessingParameterFeatureSource(
+                "BAGS", "Bags to classify", any_geometry, optional=True
+            ),
+            "Polygons such as parcels, in any CRS. Each is judged as one bag, most surely if it is "
+            "about as large as the bags trained on. They do not limit the map.",
+        )
+        self.add(
+            integer("WINDOW", "Window of the map (pixels)", 1, low=1),
+            "1 scores each pixel by itself. A larger odd number scores the square of that width "
+            "round each pixel as a bag.",
+        )
+        self.add(
+            QgsProcessingParameterRasterDestination("OUTPUT", "eMIL map", optional=True),
+            "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
+        )
+        self.add(
+            bags_output("Classified bags", by_default=True),
+            "The bags with more fields. 'predicted': 1 if the bag holds the target, else 0. "
+            "'score': above 0 for class 1. 'distance': how far its ellipsoid reaches past the "
+            "boundary. 'bound': the most of its pixels that can lie on the other class's side, by "
+            "Chebyshev. 'peak': its best pixel's score. 'pixels': how many were valid.",
+        )
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import apply_emil
+
+        outputs = inputs.outputs()
+        # The dialog always offers a temporary layer, which with no bags is simply not made.
+        if "OUTPUT_BAGS" in outputs and not inputs.is_set("BAGS"):
+            raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
+        with bag_sink(inputs) as sink:
+            if inputs.is_set("BAGS") and not sink:
+                progress.warn("The bags are ignored, since no output is given for them.")
+            table = apply_emil(
+                inputs.raster(),
+                inputs.file("MODEL"),
+                outputs.get("OUTPUT"),
+                bags=inputs.optional_features("BAGS") if sink else None,
+                window=int(inputs.number("WINDOW")),
+                progress=progress,
+            )
+            if sink and table is not None:
+                outputs["OUTPUT_BAGS"] = sink.write(table)
+        return outputs

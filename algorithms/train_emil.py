@@ -1,0 +1,105 @@
+"""The algorithm `bagsight:trainemil`."""
+
+from typing import Any
+
+from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
+from ..core.progress import Progress
+from .bag_parameters import add_bag_parameters, read_labels
+from .base import Algorithm
+from .dependencies import require_cvxpy
+from .inputs import Inputs
+from .parameters import bags_output, choice, model_output, number
+from .sinks import bag_sink
+
+EMIL_GROUP = ("emil", "Train/apply eMIL")
+
+
+class TrainEmil(Algorithm):
+    NAME = "trainemil"
+    TITLE = "Train eMIL"
+    GROUP = EMIL_GROUP
+    HELP = (
+        "Trains a classifier that tells whether a patch of ground holds the target, by ellipsoidal "
+        "multiple-instance learning (eMIL). Each bag is summed up by the mean and covariance of "
+        "its pixels.\n"
+        "Draw a polygon round each place that holds the target, of about the size of the places "
+        "that you will ask about. Five or more work best. Negative bags are optional. The log "
+        "gives the accuracy on bags held out of training.\n"
+        "Then give the model to 'Apply eMIL'."
+    )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_bag_parameters(self)
+        self.add(
+            choice("KERNEL", "Kernel", EMIL_KERNELS, EmilOptions.kernel),
+            "'linear': a pixel's score is a weighted sum of its bands. 'rbf': a curved boundary, "
+            "for a target of several materials or one that lies between others; slower.",
+        )
+        self.add(
+            choice("SOLVER", "Solver", EMIL_SOLVERS, EmilOptions.solver),
+            "'gradient': L-BFGS on a smoothed hinge. 'socp': the concave-convex procedure, with a "
+            "cone programme at each step; it needs the Python package cvxpy, and is far slower. "
+            "Both minimise the same objective.",
+            advanced=True,
+        )
+        self.add(
+            number("LAMBDA", "Regularisation, λ", None),
+            "More gives a simpler model. If not set, cross-validation chooses it where there are "
+            "five bags of each class, and otherwise it is (1 + κ)² / 20.",
+            advanced=True,
+        )
+        self.add(
+            number("KAPPA", "Ellipsoid size, κ", None),
+            "A bag scores the mean of its pixels' scores plus κ standard deviations. More suits a "
+            "target that fills less of its bag; 0 looks at the mean alone. If not set, 6.",
+            advanced=True,
+        )
+        self.add(
+            number("PROBABILITY", "Or κ from a probability, α", None),
+            "Above 0 and up to 1: the largest share of a bag's pixels that may score higher than "
+            "the bag. By Chebyshev's bound, κ is then √((1 − α) / α), so 0.1 gives 3.",
+            advanced=True,
+        )
+        self.add(
+            number("GAMMA", "RBF kernel's γ", None),
+            "The kernel is exp(−γd²), with d in standard deviations of the background. If not set, "
+            "γ is one over the typical d² between pixels.",
+            advanced=True,
+        )
+        self.add(
+            model_output(),
+            "One self-contained file with the classifier, its accuracy and the settings used.",
+        )
+        self.add(
+            bags_output("Scored training bags", by_default=False),
+            "The bags with two more fields: 'score', and 'held_out', the score from a model "
+            "trained without that bag. Above 0 means that the bag seems to hold the target.",
+        )
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import train_emil
+
+        options = EmilOptions(
+            solver=inputs.text("SOLVER"),
+            kernel=inputs.text("KERNEL"),
+            penalty=inputs.optional_number("LAMBDA"),
+            kappa=inputs.optional_number("KAPPA"),
+            probability=inputs.optional_number("PROBABILITY"),
+            gamma=inputs.optional_number("GAMMA"),
+            seed=int(inputs.number("SEED")),
+        )
+        if options.solver == "socp":
+            require_cvxpy()
+        outputs = inputs.outputs()
+        with bag_sink(inputs) as sink:
+            trained = train_emil(
+                inputs.raster(),
+                read_labels(inputs),
+                options,
+                exclude_bands=inputs.text("EXCLUDE_BANDS"),
+                output=outputs["OUTPUT"],
+                progress=progress,
+            )
+            if sink:
+                outputs["OUTPUT_BAGS"] = sink.write(trained.bags)
+        return outputs
