@@ -6,9 +6,9 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import cancel, efumi, tasks
+from . import cancel, efumi, emil, tasks
 
-BENCHMARKS = {"efumi": efumi.run, "tasks": tasks.run, "cancel": cancel.run}
+BENCHMARKS = {"efumi": efumi.run, "emil": emil.run, "tasks": tasks.run, "cancel": cancel.run}
 
 
 def main() -> int:

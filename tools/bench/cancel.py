@@ -12,12 +12,12 @@ import shapely
 from geopandas import GeoDataFrame
 from rasterio.transform import from_origin
 
-from ...core.data.options import LearnOptions
+from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
 from ...core.data.sources import Labels, RasterSource
 from ...core.progress import Progress
 from ...core.solvers.detectors import DETECTORS
 from ...core.solvers.learners import LEARNERS
-from ...core.workflows import detection_map, learn_signature
+from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
 
 SIDE, BANDS, MATERIALS = 1024, 224, 12
 POINTS = 10_000
@@ -44,6 +44,14 @@ def run() -> bool:
         mapping = partial(detection_map, raster, folder / "efumi.json", folder / "map.tif")
         for detector in DETECTORS:
             jobs[f"map {detector}"] = partial(mapping, detector=detector, background="scene")
+        for kernel in EMIL_KERNELS:
+            model = folder / f"{kernel}.json"
+            jobs[f"train {kernel}"] = partial(
+                train_emil, raster, labels, EmilOptions(kernel=kernel), output=model
+            )
+            jobs[f"apply {kernel}"] = partial(
+                apply_emil, raster, model, folder / "map.tif", bags=labels.features, window=15
+            )
         longest = max(_longest_wait(title, job) for title, job in jobs.items())
     print(f"Longest of all: {longest:.2f} s (target: {MAX_WAIT:.0f} s)")
     return longest <= MAX_WAIT

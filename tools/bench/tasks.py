@@ -8,12 +8,12 @@ import tempfile
 from ...core.solvers.learners import LEARNERS
 from ..shared_data import shared_file
 
-MIN_EFUMI_NAUC = 0.72
+MIN_NAUC = {"efumi": 0.72, "emil": 0.72}
 
 
 def run() -> bool:
     script, means, failed = shared_file("tools/run_tasks.py"), {}, False
-    for method in LEARNERS:
+    for method in [*LEARNERS, "emil"]:
         with tempfile.TemporaryDirectory() as maps:
             command = [sys.executable, str(script), maps, "--method", method]
             lines = subprocess.check_output(command, text=True).splitlines()
@@ -21,5 +21,6 @@ def run() -> bool:
         print(*failures, lines[-1], sep="\n", flush=True)
         means[method] = float(re.findall(r"mean NAUC ([\d.]+)", lines[-1])[0])
         failed |= bool(failures)
-    print(f"Target for efumi: {MIN_EFUMI_NAUC}, with no task failing")
-    return means["efumi"] >= MIN_EFUMI_NAUC and not failed
+    targets = ", ".join(f"{method} {least}" for method, least in MIN_NAUC.items())
+    print(f"Targets: {targets}, with no task failing")
+    return all(means[method] >= least for method, least in MIN_NAUC.items()) and not failed
