@@ -24,7 +24,9 @@ class ApplyEmil(Algorithm):
     GROUP = EMIL_GROUP
     HELP = (
         "Maps the target with a model from 'Train eMIL', or says which of some polygons hold it, "
-        "or both. Higher always means more like the target, and above 0 is classed as target.\n"
+        "or both. Higher always means more like the target.\n"
+        "A polygon or window of about the size trained on holds the target if it scores above 0. "
+        "Single pixels score lower, so look at a map's highest values rather than at its sign.\n"
         "The raster may be the one trained on, or another with the same bands and units. It is "
         "read block by block, so it can be larger than memory."
     )
@@ -67,17 +69,16 @@ class ApplyEmil(Algorithm):
         # The dialog always offers a temporary layer, which with no bags is simply not made.
         if "OUTPUT_BAGS" in outputs and not inputs.is_set("BAGS"):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
-        with bag_sink(inputs) as sink:
+        with bag_sink(inputs, outputs) as sink:
             if inputs.is_set("BAGS") and not sink:
                 progress.warn("The bags are ignored, since no output is given for them.")
-            table = apply_emil(
+            apply_emil(
                 inputs.raster(),
                 inputs.file("MODEL"),
                 outputs.get("OUTPUT"),
                 bags=inputs.optional_features("BAGS") if sink else None,
                 window=int(inputs.number("WINDOW")),
+                write_bags=sink.write if sink else None,
                 progress=progress,
             )
-            if sink and table is not None:
-                outputs["OUTPUT_BAGS"] = sink.write(table)
         return outputs

@@ -72,49 +72,53 @@ class Inputs:
         value = self.parameters.get(name)
         return not (QgsVariantUtils.isNull(value) or value == "")
 
-    def sink_file(self, name: str) -> str:
-        """Return the file that a layer is to fill, or "" for a temporary layer or a table."""
-        destination = self._destination(name)
-        is_file = destination != QgsProcessing.TEMPORARY_OUTPUT and not _PROVIDER.match(destination)
-        return destination if is_file else ""
-
     def outputs(self) -> dict[str, str]:
         """Return the path of each file that was asked for. No output may replace an input."""
-        paths, layers = {}, self._input_layers()
-        for output in self.algorithm.destinationParameterDefinitions():
-            name = output.name()
-            if output.type() == "sink":
-                paths[name] = self.sink_file(name)
-                if not paths[name] and any(is_table_of(self._destination(name), x) for x in layers):
-                    raise BagsightError(f"{name} would overwrite an input. Name another table.")
-            elif output.type() == "fileDestination":
-                paths[name] = self.algorithm.parameterAsFileOutput(
-                    self.parameters, name, self.context
-                )
-            else:  # this call also has QGIS load the layer
-                paths[name] = self.algorithm.parameterAsOutputLayer(
-                    self.parameters, name, self.context
-                )
-        taken = [self.file(name) for name in self._names_of("file")]
-        refuse_overwrite(paths.values(), taken + [f for layer in layers for f in files_of(layer)])
+        outputs = self.algorithm.destinationParameterDefinitions()
+        paths = {output.name(): self._path(output.name(), output.type()) for output in outputs}
+        refuse_overwrite(paths.values(), self.files())
         return {name: path for name, path in paths.items() if path}
 
-    def _destination(self, name: str) -> str:
-        """Read a sink's value without the side effects of QGIS's readers, which make the layer."""
+    def files(self) -> list[str]:
+        """Return every file that the run reads."""
+        from ..core.io.scene import open_scene
+
+        with open_scene(self.raster()) as scene:
+            files = [*scene.files, *map(self.file, self._names_of("file"))]
+        return files + [name for layer in self._vector_layers() for name in files_of(layer)]
+
+    def _path(self, name: str, kind: str) -> str:
+        if kind == "sink":
+            return self._sink_path(name)
+        read = self.algorithm.parameterAsOutputLayer  # which also has QGIS load the layer
+        if kind == "fileDestination":
+            read = self.algorithm.parameterAsFileOutput
+        return str(read(self.parameters, name, self.context))
+
+    def _sink_path(self, name: str) -> str:
+        """Return a layer's file, or "" if it is temporary or a table, without making it."""
         value = self.parameters.get(name)
         if isinstance(value, QgsProcessingOutputLayerDefinition):
             value = value.sink
         if isinstance(value, QgsProperty):
             value, _ = value.valueAsString(self.context.expressionContext())
-        return value if isinstance(value, str) else ""
+        if not isinstance(value, str) or value == QgsProcessing.TEMPORARY_OUTPUT:
+            return ""
+        if not _PROVIDER.match(value):
+            return value
+        if any(is_table_of(value, layer) for layer in self._vector_layers()):
+            raise BagsightError(
+                f"The output '{value}' would overwrite an input. Name another table."
+            )
+        return ""
 
     def _names_of(self, kind: str) -> list[str]:
         return [p.name() for p in self.algorithm.parameterDefinitions() if p.type() == kind]
 
-    def _input_layers(self) -> list[QgsMapLayer]:
+    def _vector_layers(self) -> list[QgsMapLayer]:
         read = self.algorithm.parameterAsVectorLayer
         layers = [read(self.parameters, name, self.context) for name in self._names_of("source")]
-        return [self._raster_layer(), *(layer for layer in layers if layer is not None)]
+        return [layer for layer in layers if layer is not None]
 
     def _raster_layer(self) -> QgsRasterLayer:
         layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)

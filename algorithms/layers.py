@@ -71,7 +71,9 @@ def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
         own = QgsDataSourceUri(layer.source())
         names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
         return bool(target.table()) and names[0] == names[1]
-    if os.path.realpath(target.database()) != os.path.realpath(files_of(layer)[0]):
+    if os.path.realpath(target.database() or destination.partition(":")[2]) != os.path.realpath(
+        files_of(layer)[0]
+    ):
         return False
     parts = registry.decodeUri("ogr", layer.source())
     name = parts.get("layerName") or registry.querySublayers(layer.source())[0].name()

@@ -45,7 +45,7 @@ class TrainEmil(Algorithm):
         self.add(
             number("LAMBDA", "Regularisation, λ", None),
             "More gives a simpler model. If not set, cross-validation chooses it where there are "
-            "five bags of each class, and otherwise it is (1 + κ)² / 20.",
+            "five separate bags of each class, and otherwise it is (1 + κ)² / 20.",
             advanced=True,
         )
         self.add(
@@ -63,7 +63,7 @@ class TrainEmil(Algorithm):
         self.add(
             number("GAMMA", "RBF kernel's γ", None),
             "The kernel is exp(−γd²), with d in standard deviations of the background. If not set, "
-            "γ is one over the typical d² between pixels.",
+            "it follows the distances between pixels, and from the background to the target.",
             advanced=True,
         )
         self.add(
@@ -91,15 +91,14 @@ class TrainEmil(Algorithm):
         if options.solver == "socp":
             require_cvxpy()
         outputs = inputs.outputs()
-        with bag_sink(inputs) as sink:
-            trained = train_emil(
+        with bag_sink(inputs, outputs) as sink:
+            train_emil(
                 inputs.raster(),
                 read_labels(inputs),
                 options,
                 exclude_bands=inputs.text("EXCLUDE_BANDS"),
                 output=outputs["OUTPUT"],
+                write_bags=sink.write if sink else None,
                 progress=progress,
             )
-            if sink:
-                outputs["OUTPUT_BAGS"] = sink.write(trained.bags)
         return outputs

@@ -23,6 +23,10 @@ class Progress:
     def report(self, done: float) -> None:
         """Show the share of this step that is done, and raise `Cancelled` if asked to stop."""
         self.show(self._position(done))
+        self.check()
+
+    def check(self) -> None:
+        """Raise `Cancelled` if asked to stop, and leave the bar where it is."""
         if self.is_cancelled():
             raise Cancelled
 

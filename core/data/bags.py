@@ -35,11 +35,12 @@ class Bags:
 class PlacedBags(Bags):
     """Bags read from a scene, with the features and places that they came from.
 
-    For each negative pixel, `negative_places` has its row and column, and `negative_owners` its
+    The places are each pixel's row and column. For a negative pixel, `negative_owners` has its
     feature's position in `negative_names`, or the length of that if it has no label.
     """
 
     positive_names: tuple[object, ...]
+    positive_places: Indices
     negative_names: tuple[object, ...]
     negative_owners: Indices
     negative_places: Indices

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import BagsightError
 from ..progress import NO_PROGRESS, Progress
 from .arrays import Floats, Indices, in_steps, squared_lengths
 from .background import Background
@@ -73,6 +74,10 @@ class Classifier:
     kappa: float
 
     def score_pixels(self, pixels: Floats, progress: Progress = NO_PROGRESS) -> Floats:
+        if np.shape(pixels)[1:] != self.centre.shape:
+            raise BagsightError(
+                f"Give rows of {len(self.centre)} features, not shape {np.shape(pixels)}."
+            )
         return in_steps(self._score, pixels, progress)
 
     def _score(self, pixels: Floats) -> Floats:

@@ -34,6 +34,7 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
     found = _read_each(scene, positives, budget, rng, progress.part(0.1, 0.4), touching=touching)
     positive = tuple(sample.pixels for sample in found if len(sample.pixels))
     names = tuple(positives.index[[len(sample.pixels) > 0 for sample in found]])
+    positive_places = np.concatenate([sample.places for sample in found])
     if not positive:
         raise BagsightError(
             f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
@@ -64,6 +65,7 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
         np.concatenate([sample.pixels for sample in found])[distinct],
         is_whole_scene,
         positive_names=names,
+        positive_places=np.column_stack(np.divmod(positive_places, scene.dataset.width)),
         negative_names=tuple(negatives.index),
         negative_owners=np.repeat(range(len(found)), [len(s.places) for s in found])[distinct],
         negative_places=np.column_stack(np.divmod(places, scene.dataset.width)),

@@ -1,5 +1,6 @@
 """From a raster and an eMIL classifier to a map, and to a verdict on each of some polygons."""
 
+from collections.abc import Callable
 from functools import partial
 
 from geopandas import GeoDataFrame
@@ -27,10 +28,14 @@ def apply_emil(
     *,
     bags: GeoDataFrame | None = None,
     window: int = 1,
+    write_bags: Callable[[DataFrame], None] | None = None,
     block_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> DataFrame | None:
-    """Write the map if there is an `output`, and return a row for each of the `bags`, if any."""
+    """Write the map if there is an `output`, and return a row for each of the `bags`, if any.
+
+    `write_bags` gets those rows first, so that if it fails, no old map has been replaced.
+    """
     _check_request(output, bags, window)
     model = load_model(model, EmilModel, output)
     with open_scene(raster) as scene:
@@ -50,6 +55,8 @@ def apply_emil(
         if bags is not None:
             done = 0.5 if output else 1.0
             table = classify_features(stream, bags, matched.fit, progress.part(0.04, done))
+            if write_bags:
+                write_bags(table)
         if output:
             _map(stream, output, matched.fit.classifier, window, progress.part(done, 1))
     return table

@@ -1,5 +1,6 @@
 """From a raster and rough labels to an eMIL classifier."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 
@@ -16,7 +17,7 @@ from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import open_scene
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.emil import fit_emil
-from ..solvers.emil.grid import tile_negatives
+from ..solvers.emil.grid import group_overlaps, tile_negatives
 from .gathering import gather, report_settings
 
 POOR_ACCURACY = 0.65
@@ -37,10 +38,16 @@ def train_emil(
     *,
     exclude_bands: str = "",
     output: PathLike | None = None,
+    write_bags: Callable[[DataFrame], None] | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Trained:
-    """Train a classifier of bags, and write the model where asked."""
+    """Train a classifier of bags, and write the model where asked.
+
+    `write_bags` gets the table first, so that if it fails, no old model has been replaced.
+    """
     options = options or EmilOptions()
+    if options.gamma is not None and options.kernel != "rbf":
+        progress.warn("γ is ignored, since only the rbf kernel has one.")
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.files)
         with staged(output) if output else nullcontext() as temporary:
@@ -49,6 +56,8 @@ def train_emil(
             _report(fit, progress)
             record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
             model = EmilModel(data.bands, data.background, fit, data.scene, record)
+            if write_bags:
+                write_bags(table)
             if temporary:
                 write_model(model, temporary)
             progress.report(1)
@@ -60,7 +69,7 @@ def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[
     tiles = tile_negatives(bags, size)
     progress.info(
         f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "
-        f"typical size of {size} pixels."
+        f"typical number of pixels, {size}."
     )
     every = [*bags.positive, *tiles.bags]
     training = fit_emil(
@@ -68,7 +77,7 @@ def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[
         np.arange(len(every)) < count,
         options,
         pixels=True,
-        groups=np.concatenate([np.arange(count), tiles.groups]),
+        groups=np.concatenate([group_overlaps(bags), tiles.groups]),
         progress=progress.part(0, 0.95),
     )
     scores = training.classifier.classify(every, progress.part(0.95, 1)).scores
@@ -94,7 +103,10 @@ def _report(fit: EmilFit, progress: Progress) -> None:
         )
     accuracy = fit.accuracy
     if accuracy is None:
-        progress.warn("No accuracy can be given: to hold bags out takes two of each class.")
+        progress.warn(
+            "No accuracy can be given. To hold bags out takes two of each class that share no "
+            "pixel, and a background that varies in more than one place."
+        )
         return
     progress.info(
         f"Accuracy on held-out bags: {accuracy.balanced:.0%}, as the mean of "

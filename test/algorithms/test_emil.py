@@ -17,6 +17,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
+    QgsRemappingSinkDefinition,
     QgsVariantUtils,
     QgsVectorLayer,
 )
@@ -120,7 +121,7 @@ def test_a_field_of_the_same_name_is_kept(run, parcels, tmp_path):
     feedback, parcels["BAGS"] = QgsProcessingFeedback(), first
     second = run("applyemil", feedback, OUTPUT_BAGS=tmp_path / "b.gpkg", **parcels)["OUTPUT_BAGS"]
     assert QgsVectorLayer(second).fields().names()[2:] == ADDED + [f"{name}_2" for name in ADDED]
-    assert "the new one is 'score_2'" in feedback.textLog()
+    assert "already have fields named predicted, score" in feedback.textLog()
 
 
 def test_a_table_may_join_the_bags_file_but_not_replace_the_bags(run, parcels):
@@ -132,6 +133,42 @@ def test_a_table_may_join_the_bags_file_but_not_replace_the_bags(run, parcels):
     output = run("applyemil", OUTPUT_BAGS=table("classes"), **parcels)["OUTPUT_BAGS"]
     assert column(QgsVectorLayer(output), "predicted") == [1, 0, None]
     assert QgsVectorLayer(parcels["BAGS"] + "|layername=parcels").featureCount() == 3
+
+
+def test_appending_keeps_what_was_there(run, parcels, tmp_path):
+    path = run("applyemil", OUTPUT_BAGS=tmp_path / "out.gpkg", **parcels)["OUTPUT_BAGS"]
+    output = QgsProcessingOutputLayerDefinition(path)
+    output.setRemappingDefinition(QgsRemappingSinkDefinition())
+    run("applyemil", OUTPUT_BAGS=output, **parcels)
+    assert column(QgsVectorLayer(path), "owner") == ["Åse", "Bo", "Cy", None, None, None]
+
+
+@pytest.mark.parametrize("fids", [[1, 1, 2, 2], ["a", "b", "c", "d"]])
+def test_a_fid_that_is_no_key_stays_as_a_field(run, parcels, planted, tmp_path, fids):
+    on_map(planted.boxes, fid=fids).set_crs(CRS).to_file(tmp_path / "merged.shp")
+    parcels["BAGS"] = tmp_path / "merged.shp"
+    output = run("applyemil", OUTPUT_BAGS=tmp_path / "out.gpkg", **parcels)["OUTPUT_BAGS"]
+    assert column(QgsVectorLayer(output), "fid") == fids
+
+
+@pytest.mark.parametrize(
+    ("driver", "raster", "bags"), [("ENVI", "a.dat", "a.tab"), ("EHdr", "a.bil", "a.shp")]
+)
+def test_a_layers_other_files_may_not_replace_the_rasters(
+    run, parcels, planted, tmp_path, driver, raster, bags
+):
+    parcels["INPUT"] = planted.variant(raster, planted.cube.astype("float32"), driver=driver).path
+    before = {path: path.read_bytes() for path in tmp_path.glob("a.*")}
+    with pytest.raises(QgsProcessingException, match="would overwrite an input"):
+        run("applyemil", OUTPUT_BAGS=tmp_path / bags, **parcels)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_bags_that_cannot_be_written_leave_the_old_model(run, job, tmp_path):
+    Path(job["OUTPUT"]).write_text("old")
+    with pytest.raises(QgsProcessingException, match="does not write a file named"):
+        run("trainemil", OUTPUT_BAGS=tmp_path / "bags.mif", **job)
+    assert Path(job["OUTPUT"]).read_text() == "old"
 
 
 @pytest.mark.parametrize("name", ["out.gpkg", "out.geojson"])
@@ -173,6 +210,8 @@ def test_bad_training_input(run, job, change, message):
         ({"OUTPUT_BAGS": None}, "nothing to do"),
         ({"BAGS": None}, "no bags to classify"),
         ({"OUTPUT_BAGS": "{}/out.what"}, "vector format's suffix"),
+        ({"OUTPUT_BAGS": "{}/out.mif", "OUTPUT": "{}/map.tif"}, "does not write a file named"),
+        ({"OUTPUT_BAGS": "ogr:{}/parcels.gpkg"}, "would overwrite an input"),
         ({"OUTPUT_BAGS": "{}/parcels.gpkg"}, "would overwrite an input"),
         ({"OUTPUT_BAGS": "{}/m.json", "MODEL": "{}/m.json"}, "would overwrite an input"),
         ({"MODEL": str(MODEL.with_name("model-v1-efumi.json"))}, "'Target detection map'"),

@@ -49,7 +49,8 @@ def learn_features(
     if options.kernel == "rbf":
         rng = np.random.default_rng(options.seed)
         landmarks = _landmarks(Stack(rows, bags.sizes), positive, whiten, rng)
-        features = kernel_pca(features, landmarks, options.gamma)
+        oddest = bags.maxima(squared_lengths(rows))[positive]
+        features = kernel_pca(features, landmarks, options.gamma, np.median(oddest) * whiten)
         rows = in_steps(features.of, bags.rows, progress.part(0.3, 1))
         features = replace(features, offset=negative @ rows / negative.sum())
         rows -= features.offset
@@ -83,15 +84,19 @@ def _landmarks(bags: Stack, positive: Flags, rare: bool, rng: np.random.Generato
     return bags.rows[rng.choice(len(chances), count, replace=False, p=chances / chances.sum())]
 
 
-def kernel_pca(linear: Features, landmarks: Floats, gamma: float | None) -> Features:
+def kernel_pca(
+    linear: Features, landmarks: Floats, gamma: float | None, reach: float = 0.0
+) -> Features:
     """Return the principal components of the RBF kernel among landmarks in a linear space.
 
-    They are stretched so that typical distances, and with them λ, stay as in that space.
+    They are stretched so that typical distances, and with them λ, stay as in that space. The
+    kernel spans at least the squared distance `reach`: a narrower one would know a strong target
+    only at the very abundances that it was shown.
     """
     gaps = squared_gaps(landmarks, landmarks)
     distinct = gaps[gaps > 1e-9 * gaps.max()]
     typical = float(np.median(distinct)) if distinct.size else 1.0
-    kernel = Rbf(linear.projection, landmarks, gamma or 1 / typical)
+    kernel = Rbf(linear.projection, landmarks, gamma or 1 / max(typical, reach))
     gram = np.expm1(-kernel.gamma * gaps)  # the centring takes away the 1 in any case
     gram -= gram.mean(axis=0)
     variances, axes = np.linalg.eigh(gram - gram.mean(axis=1, keepdims=True))

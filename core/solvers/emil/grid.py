@@ -1,9 +1,11 @@
-"""Bags that come from the grid of pixels rather than from a user: tiles and moving windows."""
+"""Bags on the grid of pixels: their overlaps, the tiles of large ones, and moving windows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import correlate1d
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import connected_components
 
 from ...data.arrays import Floats, Indices
 from ...data.bags import PlacedBags
@@ -19,6 +21,17 @@ class Tiles:
     bags: list[Floats]
     owners: Indices
     groups: Indices
+
+
+def group_overlaps(bags: PlacedBags) -> Indices:
+    """Group the positive bags that share pixels. Held out apart, each would betray the other."""
+    owners = np.repeat(np.arange(len(bags.positive)), [len(bag) for bag in bags.positive])
+    _, firsts, same = np.unique(
+        bags.positive_places, axis=0, return_index=True, return_inverse=True
+    )
+    pairs = owners, owners[firsts[same.ravel()]]
+    links = csr_matrix((np.ones(len(owners)), pairs), shape=(len(bags.positive),) * 2)
+    return connected_components(links, directed=False)[1]
 
 
 def tile_negatives(bags: PlacedBags, size: int) -> Tiles:

@@ -20,6 +20,7 @@ MAX_STEPS = 100
 MAX_VALUES = 5 * 10**6
 MAX_WORK = 10**9
 SLOW_WORK = 10**8
+REMEDY = "Try a less extreme λ or κ, or use the gradient solver."
 
 
 def check_size(problem: Problem, progress: Progress) -> None:
@@ -30,8 +31,8 @@ def check_size(problem: Problem, progress: Progress) -> None:
     if rows > most:
         raise BagsightError(
             f"This problem is too big for the SOCP solver: {size}, where the limit is {most} axes. "
-            "Use the gradient solver, which minimises the same objective, or give fewer bands or "
-            "smaller negative bags."
+            "Use the gradient solver, which minimises the same objective. Or give a few small "
+            "negative bags, or use the linear kernel on fewer bands."
         )
     if rows * features**2 > SLOW_WORK:
         progress.warn(
@@ -76,9 +77,9 @@ def socp_step(problem: Problem, plane: Floats) -> Floats:
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the caller checks it
             programme.solve()
     except cvxpy.SolverError as error:
-        raise BagsightError(f"cvxpy failed: {error} Use the gradient solver.") from error
+        raise BagsightError(f"cvxpy's solver failed on a step. {REMEDY}") from error
     if unknown.value is None:
-        raise BagsightError(f"cvxpy found a step {programme.status}. Use the gradient solver.")
+        raise BagsightError(f"cvxpy found a step {programme.status}. {REMEDY}")
     return np.asarray(unknown.value, dtype=float)
 
 

@@ -133,14 +133,19 @@ def _validate(
     is_free = task.options.penalty is None
     searches = is_free and folds is not None and folds.max() + 1 == FOLDS
     if is_free and not searches:
-        progress.info(f"λ takes its usual value: to choose it needs {FOLDS} bags of each class.")
+        progress.info(
+            f"λ takes its usual value: to choose it needs {FOLDS} separate bags of each class."
+        )
     if folds is None:
         return usual, None
     penalties = [usual * step for step in PENALTY_STEPS] if searches else [usual]
     scores = np.empty((len(penalties), len(folds)))
     for fold, step in enumerate(progress.split(int(folds.max()) + 1)):
         out = folds == fold
-        scores[:, out] = _score_path(task.select(~out), penalties, task.bags.select(out), step)
+        try:
+            scores[:, out] = _score_path(task.select(~out), penalties, task.bags.select(out), step)
+        except BagsightError:  # without this fold, the instances are all alike
+            return usual, None
     middle = penalties.index(usual)
     chosen = penalties[choose_row(scores, task.positive, middle)]
     if searches:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from bagsight.core.data.background import Background
 from bagsight.core.data.classifier import Classifier, Rbf, chebyshev_bound
+from bagsight.core.errors import BagsightError
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,6 +55,12 @@ def test_no_more_pixels_lie_on_the_wrong_side_than_the_bound_allows(seed, kappa)
     wrong = (classifier.score_pixels(bag) > 0) != verdicts.predicted[0]
     assert wrong.mean() <= verdicts.bounds[0] <= 1
     assert verdicts.predicted[0] or verdicts.bounds[0] <= 1 / (1 + kappa**2)
+
+
+@pytest.mark.parametrize("shape", [(4,), (2, 1), (2, 5)])
+def test_rows_of_another_shape_are_refused(shape):
+    with pytest.raises(BagsightError, match="rows of 4 features"):
+        case(0)[1].score_pixels(np.ones(shape))
 
 
 def test_a_one_pixel_bag_is_its_pixel():

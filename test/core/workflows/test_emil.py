@@ -73,6 +73,24 @@ def test_labels_with_nothing_in_common_draw_a_warning(planted, log):
     assert log.warned("little better than by chance")
 
 
+def test_bags_that_overlap_are_held_out_together(planted):
+    noise = planted.variant("noise.tif", np.random.default_rng(0).normal(size=(40, 50, 60)), None)
+    boxes = [shapely.box(x + shift, 12, x + 5, 16) for x in range(0, 48, 8) for shift in (0, 1)]
+    assert train_emil(noise, Labels(on_map(boxes))).model.fit.accuracy.balanced < 0.65
+
+
+def test_rbf_knows_a_target_at_abundances_that_it_was_not_shown(models):
+    assert models["rbf"].fit.accuracy.positives_right >= 3
+
+
+def test_a_background_too_plain_to_hold_out_still_trains(planted, log):
+    cube = np.full_like(planted.cube, 0.3)
+    for place in (*planted.LABELLED, (20, 20)):
+        cube[place] = planted.cube[place]
+    train_emil(planted.variant("plain.tif", cube), planted.labels, progress=log.progress)
+    assert log.warned("No accuracy can be given")
+
+
 def test_one_positive_bag_trains_but_gives_no_accuracy(planted, apply, tmp_path, log):
     trained = train_emil(planted.raster, Labels(on_map(planted.boxes[:1])), progress=log.progress)
     assert log.warned("No accuracy can be given")

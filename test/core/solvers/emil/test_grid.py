@@ -14,6 +14,7 @@ def negatives(owners):
         (),
         places.astype(float),
         positive_names=(),
+        positive_places=places[:0],
         negative_names=(),
         negative_owners=owners[owners >= 0],
         negative_places=places,
