@@ -20,6 +20,7 @@ MAX_STEPS = 100
 MAX_VALUES = 5 * 10**6
 MAX_WORK = 10**9
 SLOW_WORK = 10**8
+SLOW_BAGS = 10**4
 REMEDY = "Try a less extreme λ or κ, or use the gradient solver."
 
 
@@ -27,14 +28,14 @@ def check_size(problem: Problem, progress: Progress) -> None:
     """Refuse a problem whose steps would be too long to wait for, and warn of a slow one."""
     rows, features = problem.ellipsoids.factors.rows.shape
     most = min(MAX_VALUES // features, MAX_WORK // features**2)
-    size = f"its ellipsoids have {rows} axes in {features} dimensions"
+    size = f"its {len(problem.signs)} ellipsoids have {rows} axes in {features} dimensions"
     if rows > most:
         raise BagsightError(
             f"This problem is too big for the SOCP solver: {size}, where the limit is {most} axes. "
             "Use the gradient solver, which minimises the same objective. Or give a few small "
             "negative bags, or use the linear kernel on fewer bands."
         )
-    if rows * features**2 > SLOW_WORK:
+    if rows * features**2 > SLOW_WORK or len(problem.signs) > SLOW_BAGS:
         progress.warn(
             f"This problem is large for the SOCP solver: {size}. Expect minutes in all, and a "
             "cancel waits for the step to end. The gradient solver takes seconds."

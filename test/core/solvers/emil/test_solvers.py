@@ -1,11 +1,13 @@
 import cvxpy
 import numpy as np
 import pytest
+from bagsight.core.data.stack import Stack
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.emil import EmilOptions, fit_emil, socp
+from bagsight.core.solvers.emil import EmilOptions, fit_emil
 from bagsight.core.solvers.emil.gradient import solve_gradient
-from bagsight.core.solvers.emil.socp import socp_step, solve_socp
+from bagsight.core.solvers.emil.problem import Ellipsoids, Problem
+from bagsight.core.solvers.emil.socp import check_size, socp_step, solve_socp
 from bagsight.test.scenes import Log
 from sklearn.svm import SVC
 
@@ -97,9 +99,10 @@ def test_a_problem_too_big_for_socp_is_refused_before_any_solving(log):
     assert max(log.bar) <= 0.05
 
 
-def test_a_slow_problem_is_announced(problem_of, log, monkeypatch):
-    socp.check_size(problem_of(0)[0], log.progress)
-    assert not log.warnings
-    monkeypatch.setattr(socp, "SLOW_WORK", 100)
-    socp.check_size(problem_of(0)[0], log.progress)
-    assert log.warned("large for the SOCP solver")
+@pytest.mark.parametrize(
+    ("bags", "features", "is_slow"), [(100, 200, False), (3000, 200, True), (20_000, 3, True)]
+)
+def test_a_slow_problem_is_announced(log, bags, features, is_slow):
+    points = Ellipsoids.of(Stack.of(np.zeros((bags, 1, features))))
+    check_size(Problem(points, np.ones(bags), 1, 1), log.progress)
+    assert log.warned("large for the SOCP solver") == is_slow
