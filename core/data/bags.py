@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from .arrays import Floats, Indices
+from .stack import Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +21,13 @@ class Bags:
     is_whole_scene: bool = False
 
     @cached_property
-    def positive_pixels(self) -> Floats:
-        return np.concatenate(self.positive)
+    def stack(self) -> Stack:
+        """The positive bags in one array."""
+        return Stack.of(self.positive)
 
-    @cached_property
-    def starts(self) -> Indices:
-        """The row of `positive_pixels` at which each bag begins."""
-        return np.cumsum([0, *map(len, self.positive[:-1])])
+    @property
+    def positive_pixels(self) -> Floats:
+        return self.stack.rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -26,6 +26,11 @@ class Rbf:
         return np.exp(-self.gamma * gaps)
 
 
+def terms_of(centred: Floats, kernel: Rbf | None) -> Floats:
+    """Return what a model weighs: the centred pixels themselves, or their kernel values."""
+    return kernel.similarities(centred) if kernel else centred
+
+
 def squared_gaps(rows: Floats, others: Floats) -> Floats:
     """Return the squared distance from each row to each of the others."""
     gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - 2 * rows @ others.T
@@ -81,9 +86,7 @@ class Classifier:
         return in_steps(self._score, pixels, progress)
 
     def _score(self, pixels: Floats) -> Floats:
-        centred = pixels - self.centre
-        terms = self.kernel.similarities(centred) if self.kernel else centred
-        return terms @ self.weights + self.bias
+        return terms_of(pixels - self.centre, self.kernel) @ self.weights + self.bias
 
     def classify(self, bags: Sequence[ArrayLike], progress: Progress = NO_PROGRESS) -> Verdicts:
         """Judge bags that are each an array of (instances, features)."""

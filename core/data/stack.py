@@ -59,7 +59,8 @@ class Stack:
         return np.add.reduceat(values, self.starts)
 
     def maxima(self, values: Floats) -> Floats:
-        return np.maximum.reduceat(values, self.starts)
+        """Return each group's highest value; the rows lie along the last axis."""
+        return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def moments(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each group's mean and sample standard deviation, which is 0 for one row."""

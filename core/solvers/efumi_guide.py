@@ -72,7 +72,7 @@ def bag_evidence(bags: Bags, background: Background, length: float) -> Callable[
     def evidence(target: Floats) -> float:
         weights = background.filter_weights(length * target - background.mean)
         scores = bags.positive_pixels @ weights - background.mean @ weights
-        best = np.maximum.reduceat(scores, bags.starts)
+        best = bags.stack.maxima(scores)
         return float(np.exp(np.log(np.maximum(best, MIN_BAG_SCORE)).mean()))
 
     return evidence

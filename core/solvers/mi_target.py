@@ -12,6 +12,7 @@ from ..data.background import Background
 from ..data.bags import Bags
 from ..data.options import LearnOptions
 from ..data.signature import Fit, Signature
+from ..data.stack import Stack
 from ..progress import Progress
 
 STARTS = 10
@@ -53,11 +54,12 @@ def best_direction(bags: Bags, background: Background, progress: Progress, cosin
         positive = in_steps(unit_length, positive, progress.part(0.15, 0.2))
         negative = unit_length(negative)
     positive -= negative.mean(axis=0)
+    stack = Stack(positive, bags.stack.sizes)
 
-    merit = _objectives(candidates, positive, bags.starts, progress.part(0.2, 0.7))
+    merit = _objectives(candidates, stack, progress.part(0.2, 0.7))
     best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
     climbs = progress.split(len(best), start=0.7)
-    ascents = [_ascend(s, positive, bags.starts, p) for s, p in zip(best, climbs, strict=True)]
+    ascents = [_ascend(s, stack, p) for s, p in zip(best, climbs, strict=True)]
     return max(ascents, key=lambda ascent: ascent.history[-1])
 
 
@@ -70,37 +72,35 @@ def _candidate_rows(whitened: Floats) -> Indices:
     return np.union1d(np.argsort(-squared_lengths(whitened))[:half], spread)
 
 
-def _objectives(
-    candidates: Floats, positive: Floats, starts: Indices, progress: Progress
-) -> Floats:
+def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floats:
     """Return for each candidate direction the mean, over the bags, of the best pixel's score."""
     merit = []
     for first in range(0, len(candidates), CANDIDATES_AT_ONCE):
         progress.report(first / len(candidates))
-        scores = candidates[first : first + CANDIDATES_AT_ONCE] @ positive.T
-        merit.append(np.maximum.reduceat(scores, starts, axis=1).mean(axis=1))
+        scores = candidates[first : first + CANDIDATES_AT_ONCE] @ positive.rows.T
+        merit.append(positive.maxima(scores).mean(axis=1))
     return np.concatenate(merit)
 
 
-def _ascend(direction: Floats, positive: Floats, starts: Indices, progress: Progress) -> Ascent:
-    picks = _best_rows(positive @ direction, starts)
+def _ascend(direction: Floats, positive: Stack, progress: Progress) -> Ascent:
+    picks = _best_rows(positive, direction)
     history = []
     for iteration in range(MAX_ITERATIONS):
         progress.report(iteration / MAX_ITERATIONS)
-        mean_pick = positive[picks].mean(axis=0)
+        mean_pick = positive.rows[picks].mean(axis=0)
         direction = unit_length(mean_pick)
         history.append(float(direction @ mean_pick))
-        previous, picks = picks, _best_rows(positive @ direction, starts)
+        previous, picks = picks, _best_rows(positive, direction)
         if converged := np.array_equal(picks, previous):
             break
     return Ascent(direction, picks, tuple(history), converged)
 
 
-def _best_rows(scores: Floats, starts: Indices) -> Indices:
+def _best_rows(bags: Stack, direction: Floats) -> Indices:
     """Return the first row of each bag that has the bag's highest score."""
-    highest = np.repeat(np.maximum.reduceat(scores, starts), np.diff(starts, append=len(scores)))
-    rows = np.flatnonzero(scores == highest)
-    return rows[np.searchsorted(rows, starts)]
+    scores = bags.rows @ direction
+    rows = np.flatnonzero(scores == bags.per_row(bags.maxima(scores)))
+    return rows[np.searchsorted(rows, bags.starts)]
 
 
 def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:

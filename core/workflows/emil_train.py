@@ -65,7 +65,7 @@ def train_emil(
 
 
 def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[EmilFit, DataFrame]:
-    count, size = len(bags.positive), round(np.median([len(bag) for bag in bags.positive]))
+    count, size = len(bags.positive), round(np.median(bags.stack.sizes))
     tiles = tile_negatives(bags, size)
     progress.info(
         f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...data.arrays import Flags, Floats, in_steps, squared_lengths
 from ...data.background import Background
-from ...data.classifier import Classifier, Rbf, squared_gaps
+from ...data.classifier import Classifier, Rbf, squared_gaps, terms_of
 from ...data.options import EmilOptions
 from ...data.stack import Stack
 from ...errors import BagsightError
@@ -27,9 +27,7 @@ class Features:
     kernel: Rbf | None = None
 
     def of(self, pixels: Floats) -> Floats:
-        centred = pixels - self.centre
-        terms = self.kernel.similarities(centred) if self.kernel else centred
-        return np.dot(terms, self.projection) - self.offset
+        return np.dot(terms_of(pixels - self.centre, self.kernel), self.projection) - self.offset
 
     def classifier(self, plane: Floats, kappa: float) -> Classifier:
         """Fold a plane in this space into a classifier of raw pixels."""

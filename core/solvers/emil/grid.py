@@ -25,7 +25,7 @@ class Tiles:
 
 def group_overlaps(bags: PlacedBags) -> Indices:
     """Group the positive bags that share pixels. Held out apart, each would betray the other."""
-    owners = np.repeat(np.arange(len(bags.positive)), [len(bag) for bag in bags.positive])
+    owners = bags.stack.per_row(np.arange(len(bags.positive)))
     _, firsts, same = np.unique(
         bags.positive_places, axis=0, return_index=True, return_inverse=True
     )

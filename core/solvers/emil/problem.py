@@ -14,7 +14,7 @@ from ...progress import NO_PROGRESS, Progress
 class Ellipsoids:
     """Each bag's mean q, and a thin factor A of its sample covariance P = AᵀA.
 
-    P is never formed or inverted, so a bag may have one pixel, or fewer pixels than bands.
+    P is never inverted, so a bag may have one pixel, or fewer pixels than bands.
     """
 
     centres: Floats

@@ -75,7 +75,8 @@ def socp_step(problem: Problem, plane: Floats) -> Floats:
     )
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the caller checks it
+            # The log and the history give each step's true objective in any case.
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
             programme.solve()
     except cvxpy.SolverError as error:
         raise BagsightError(f"cvxpy's solver failed on a step. {REMEDY}") from error

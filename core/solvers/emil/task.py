@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Flags, Floats
-from ...data.classifier import Classifier
+from ...data.arrays import Flags
 from ...data.options import EmilOptions
 from ...data.stack import Stack
 from ...progress import Progress
@@ -24,9 +23,6 @@ class Posed:
     problem: Problem
     features: Features
     positive: Stack
-
-    def classifier(self, plane: Floats) -> Classifier:
-        return self.features.classifier(plane, self.problem.kappa)
 
 
 @dataclass(frozen=True, eq=False)

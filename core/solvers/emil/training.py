@@ -67,7 +67,7 @@ def fit_emil(
     if posed.features.kernel:
         settings["gamma"] = posed.features.kernel.gamma
     accuracy = None if held_out is None else count_right(held_out, task.positive)
-    classifier = posed.classifier(descent.plane)
+    classifier = posed.features.classifier(descent.plane, posed.problem.kappa)
     fit = EmilFit(classifier, settings, descent.history, descent.converged, accuracy)
     return Training(fit, held_out)
 

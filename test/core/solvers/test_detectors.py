@@ -65,7 +65,7 @@ def test_abundance_needs_endmembers():
 
 @pytest.mark.parametrize("name", DETECTORS)
 def test_higher_is_more_like_the_target(name):
-    assert score(name)[BAGS.starts].min() > score(name, BAGS.negative).max()
+    assert score(name)[BAGS.stack.starts].min() > score(name, BAGS.negative).max()
 
 
 @pytest.mark.parametrize("name", DETECTORS)
