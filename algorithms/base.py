@@ -46,7 +46,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return self.HELP
 
     def tags(self) -> list[str]:
-        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "bags"]
+        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "efumi"]
 
     def createInstance(self) -> "Algorithm":
         return type(self)()

@@ -80,11 +80,8 @@ class Inputs:
         return {name: path for name, path in paths.items() if path}
 
     def files(self) -> list[str]:
-        """Return every file that the run reads."""
-        from ..core.io.scene import open_scene
-
-        with open_scene(self.raster()) as scene:
-            files = [*scene.files, *map(self.file, self._names_of("file"))]
+        """Return the files that the run reads, but for the raster's, which take opening it."""
+        files = [self.file(name) for name in self._names_of("file")]
         return files + [name for layer in self._vector_layers() for name in files_of(layer)]
 
     def _path(self, name: str, kind: str) -> str:

@@ -63,18 +63,15 @@ def files_of(layer: QgsMapLayer) -> list[str]:
 
 def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
     """Whether a destination such as `ogr:dbname='a.gpkg' table="b"` is the layer's own table."""
-    target, registry = (
-        QgsDataSourceUri(destination.partition(":")[2]),
-        QgsProviderRegistry.instance(),
-    )
+    address = destination.partition(":")[2]
+    target = QgsDataSourceUri(address)
     if layer.providerType() != "ogr":
         own = QgsDataSourceUri(layer.source())
         names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
         return bool(target.table()) and names[0] == names[1]
-    if os.path.realpath(target.database() or destination.partition(":")[2]) != os.path.realpath(
-        files_of(layer)[0]
-    ):
+    if os.path.realpath(target.database() or address) != os.path.realpath(files_of(layer)[0]):
         return False
+    registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("ogr", layer.source())
     name = parts.get("layerName") or registry.querySublayers(layer.source())[0].name()
     return target.table().casefold() in ("", name.casefold())

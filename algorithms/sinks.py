@@ -14,6 +14,7 @@ from qgis.core import (
     QgsField,
     QgsFields,
     QgsProcessingFeatureSource,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProviderMetadata,
     QgsProviderRegistry,
@@ -40,6 +41,7 @@ class BagSink:
     inputs: Inputs
     outputs: dict[str, str]
     temporary: Path | None = None
+    taken: tuple[str, ...] = ()  # every file that the run reads
 
     def write(self, table: "DataFrame") -> None:
         """Copy every feature of BAGS with its row of the table, and name the layer in `outputs`."""
@@ -101,7 +103,7 @@ class BagSink:
                 "another suffix that its Save dialog offers, in lower case."
             )
         others = [path for name, path in self.outputs.items() if name != NAME]
-        refuse_overwrite([*others, *written], self.inputs.files())
+        refuse_overwrite([*others, *written], self.taken)
         counting = Qgis.SublayerQueryFlag.CountFeatures
         layers = _ogr().querySublayers(str(temporary), counting)
         if not layers or sum(layer.featureCount() for layer in layers) < count:
@@ -114,17 +116,24 @@ class BagSink:
 @contextmanager
 def bag_sink(inputs: Inputs, outputs: dict[str, str]) -> Iterator[BagSink | None]:
     """Claim OUTPUT_BAGS, if it is asked for, before the work, so that a bad name costs no wait."""
-    path = outputs.get(NAME)
-    appends = getattr(inputs.parameters.get(NAME), "useRemapping", bool)()
-    if not path or appends:
+    from ..core.io.scene import open_scene
+
+    path, value = outputs.get(NAME), inputs.parameters.get(NAME)
+    if not path:
         yield BagSink(inputs, outputs) if inputs.is_set(NAME) else None
+        return
+    with open_scene(inputs.raster()) as scene:  # a workflow guards only the files that it writes
+        taken = (*scene.files, *inputs.files())
+    refuse_overwrite([path], taken)
+    if isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping():  # an append
+        yield BagSink(inputs, outputs)
         return
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
     sidecars = _ogr().sidecarFilesForUri(path) if Path(path).exists() else []
-    refuse_overwrite(sidecars, inputs.files())
+    refuse_overwrite(sidecars, taken)
     with staged(path, stale=sidecars) as temporary:
-        yield BagSink(inputs, outputs, temporary)
+        yield BagSink(inputs, outputs, temporary, taken)
 
 
 def _joined(

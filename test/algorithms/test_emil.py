@@ -152,7 +152,8 @@ def test_a_fid_that_is_no_key_stays_as_a_field(run, parcels, planted, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("driver", "raster", "bags"), [("ENVI", "a.dat", "a.tab"), ("EHdr", "a.bil", "a.shp")]
+    ("driver", "raster", "bags"),
+    [("ENVI", "a.dat", "a.tab"), ("EHdr", "a.bil", "a.shp"), ("GTiff", "a.gpkg", "a.gpkg")],
 )
 def test_a_layers_other_files_may_not_replace_the_rasters(
     run, parcels, planted, tmp_path, driver, raster, bags
