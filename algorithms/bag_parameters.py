@@ -14,6 +14,13 @@ from .base import Algorithm
 from .inputs import Inputs
 from .parameters import integer, number
 
+DIAGNOSIS_HELP = (
+    "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "
+    "under the model. 'held_out': under a model learned without that bag. 'chance': how often "
+    "background scores as high as that. 'peak_x', 'peak_y': its most target-like pixel, in the "
+    "raster's CRS. 'flag': 'ok', 'looks empty' or 'holds target'."
+)
+
 
 def add_bag_parameters(algorithm: Algorithm) -> None:
     any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]

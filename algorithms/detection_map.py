@@ -42,8 +42,8 @@ class DetectionMap(Algorithm):
         self.add(choice("DETECTOR", "Detector", detectors, "model"), explain(detectors))
         self.add(
             choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto"),
-            "What ACE, SMF and CEM suppress. 'auto': the model's, unless this scene is unlike the "
-            "one learned on. 'model': the negative pixels that the model was learned from. "
+            "What ACE, SMF, CEM and a blend suppress. 'auto': the model's, unless this scene is "
+            "unlike the one learned on. 'model': the background that the model was learned from. "
             "'scene': this raster's own pixels, which takes a second pass.",
         )
         polygons = [Qgis.ProcessingSourceType.VectorPolygon]

@@ -52,7 +52,7 @@ class Inputs:
         return str(self.algorithm.parameterAsFile(self.parameters, name, self.context))
 
     def raster(self) -> RasterSource:
-        return raster_source(self._raster_layer())
+        return raster_source(self.raster_layer())
 
     def source(self, name: str) -> QgsProcessingFeatureSource:
         source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
@@ -62,7 +62,7 @@ class Inputs:
 
     def features(self, name: str, field: str = "") -> "GeoDataFrame":
         """Read a vector source in the raster's CRS."""
-        crs = self._raster_layer().crs()
+        crs = self.raster_layer().crs()
         return read_features(self.source(name), field, crs, self.context, self.progress)
 
     def optional_features(self, name: str) -> "GeoDataFrame | None":
@@ -117,7 +117,7 @@ class Inputs:
         layers = [read(self.parameters, name, self.context) for name in self._names_of("source")]
         return [layer for layer in layers if layer is not None]
 
-    def _raster_layer(self) -> QgsRasterLayer:
+    def raster_layer(self) -> QgsRasterLayer:
         layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)
         if layer is None:
             raise BagsightError(self.algorithm.invalidRasterError(self.parameters, "INPUT"))

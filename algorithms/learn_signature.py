@@ -7,11 +7,12 @@ from qgis.core import QgsProcessingParameterFileDestination
 from ..core.data.options import LearnOptions
 from ..core.progress import Progress
 from ..core.solvers.learners import LEARNERS
-from .bag_parameters import add_bag_parameters, read_labels
+from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, read_labels
 from .base import Algorithm
 from .efumi_parameters import add_efumi_parameters, read_efumi_options
 from .inputs import Inputs
-from .parameters import choice, explain, model_output
+from .parameters import bags_output, choice, explain, model_output
+from .sinks import bag_sink
 
 
 class LearnSignature(Algorithm):
@@ -22,6 +23,8 @@ class LearnSignature(Algorithm):
         "Draw a polygon round each place that holds the target, or give GPS points and their "
         "position error. The target may be anywhere inside, and may fill less than a pixel. "
         "Several small bags on different backgrounds work best. Negative bags are optional.\n"
+        "The default method needs no tuning. Its log says how each candidate did on bags held out "
+        "of the learning, and warns of labels that look wrong.\n"
         "Then give the model to 'Target detection map'."
     )
 
@@ -47,6 +50,7 @@ class LearnSignature(Algorithm):
             "The learned target and background spectra, a row for each band, in the raster's "
             "physical units.",
         )
+        self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         from ..core.workflows import learn_signature
@@ -58,12 +62,14 @@ class LearnSignature(Algorithm):
             efumi=read_efumi_options(inputs),
         )
         outputs = inputs.outputs()
-        learn_signature(
-            inputs.raster(),
-            read_labels(inputs),
-            options,
-            output=outputs["OUTPUT"],
-            output_spectra=outputs.get("OUTPUT_SPECTRA"),
-            progress=progress,
-        )
+        with bag_sink(inputs, outputs) as sink:
+            learn_signature(
+                inputs.raster(),
+                read_labels(inputs),
+                options,
+                output=outputs["OUTPUT"],
+                output_spectra=outputs.get("OUTPUT_SPECTRA"),
+                write_bags=sink.write if sink else None,
+                progress=progress,
+            )
         return outputs

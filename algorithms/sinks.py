@@ -1,6 +1,5 @@
-"""A user's features, written back with new fields."""
+"""The layer of bags, written so that a failure replaces nothing."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,29 +8,24 @@ from typing import TYPE_CHECKING
 
 from qgis.core import (
     Qgis,
-    QgsFeature,
     QgsFeatureRequest,
-    QgsField,
-    QgsFields,
     QgsProcessingFeatureSource,
     QgsProcessingOutputLayerDefinition,
-    QgsProcessingUtils,
     QgsProviderMetadata,
     QgsProviderRegistry,
     QgsVectorFileWriter,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import BagsightError
 from ..core.io.output import refuse_overwrite, staged
 from .inputs import Inputs
+from .joined_bags import JoinedBags
 from .layers import UNCHECKED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 NAME = "OUTPUT_BAGS"
-WHOLE_NUMBERS = ("predicted", "pixels")
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,7 @@ class BagSink:
     taken: tuple[str, ...] = ()  # every file that the run reads
 
     def write(self, table: "DataFrame") -> None:
-        """Copy every feature of BAGS with its row of the table, and name the layer in `outputs`."""
+        """Copy every bag with its row of the table, and name the layer in `outputs`."""
         algorithm, parameters = self.inputs.algorithm, self.inputs.parameters
         if self.temporary is None:
             self.outputs[NAME], _ = self._copy(table, parameters[NAME])
@@ -54,22 +48,22 @@ class BagSink:
         algorithm.parameterAsOutputLayer(parameters, NAME, self.inputs.context)  # to have it loaded
 
     def _copy(self, table: "DataFrame", destination: object) -> tuple[str, int]:
-        source = self.inputs.source("BAGS")
-        fields = self._fields(source.fields(), list(table.columns))
+        layer = JoinedBags.of(self.inputs, table)
+        source = layer.source
         is_geopackage = str(destination).endswith(".gpkg")
         sink, name = self.inputs.algorithm.parameterAsSink(
             {NAME: destination},
             NAME,
             self.inputs.context,
-            fields,
-            source.wkbType(),
+            layer.fields,
+            layer.geometry_type,
             source.sourceCrs(),
             createOptions=getattr(self.inputs.parameters[NAME], "createOptions", {}),
             layerOptions=["FID=row_id"] if is_geopackage and _has_unfit_fid(source) else [],
         )
         count = 0
         try:
-            for feature in _joined(source, fields, table):
+            for feature in layer.features():
                 if self.temporary:  # a cancel would leave half a table in a database
                     self.inputs.progress.check()
                 if not sink.addFeature(feature):
@@ -80,18 +74,6 @@ class BagSink:
         finally:
             del sink  # which closes the file
         return str(name), count
-
-    def _fields(self, own: QgsFields, names: list[str]) -> QgsFields:
-        added = QgsFields()
-        for name in names:
-            kind = QMetaType.Type.LongLong if name in WHOLE_NUMBERS else QMetaType.Type.Double
-            added.append(QgsField(name, kind))
-        if taken := [name for name in names if own.lookupField(name) >= 0]:
-            self.inputs.progress.warn(
-                f"The bags already have fields named {', '.join(taken)}. They are kept, and the "
-                "new ones get a suffix."
-            )
-        return QgsProcessingUtils.combineFields(own, added)
 
     def _check(self, temporary: Path, count: int) -> None:
         """QGIS may rename the file or add others, and hides a failure as it closes them."""
@@ -134,24 +116,6 @@ def bag_sink(inputs: Inputs, outputs: dict[str, str]) -> Iterator[BagSink | None
     refuse_overwrite(sidecars, taken)
     with staged(path, stale=sidecars) as temporary:
         yield BagSink(inputs, outputs, temporary, taken)
-
-
-def _joined(
-    source: QgsProcessingFeatureSource, fields: QgsFields, table: "DataFrame"
-) -> Iterator[QgsFeature]:
-    rows = table.to_dict("index")
-    for original in source.getFeatures(QgsFeatureRequest(), UNCHECKED):
-        row, feature = rows.get(original.id(), {}), QgsFeature(fields, original.id())
-        feature.setGeometry(original.geometry())
-        added = [_cell(column, row.get(column, math.nan)) for column in table.columns]
-        feature.setAttributes(original.attributes() + added)
-        yield feature
-
-
-def _cell(column: str, value: float) -> float | int | None:
-    if math.isnan(value):
-        return None
-    return int(value) if column in WHOLE_NUMBERS else float(value)
 
 
 def _has_unfit_fid(source: QgsProcessingFeatureSource) -> bool:

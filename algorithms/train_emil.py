@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.progress import Progress
-from .bag_parameters import add_bag_parameters, read_labels
+from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, read_labels
 from .base import Algorithm
 from .dependencies import require_cvxpy
 from .inputs import Inputs
@@ -71,9 +71,8 @@ class TrainEmil(Algorithm):
             "One self-contained file with the classifier, its accuracy and the settings used.",
         )
         self.add(
-            bags_output("Scored training bags", by_default=False),
-            "The bags with two more fields: 'score', and 'held_out', the score from a model "
-            "trained without that bag. Above 0 means that the bag seems to hold the target.",
+            bags_output("Diagnosed bags", by_default=False),
+            f"{DIAGNOSIS_HELP} A bag that scores above 0 is classed as holding the target.",
         )
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:

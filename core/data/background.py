@@ -24,24 +24,10 @@ class Background:
     @classmethod
     def estimate(cls, blocks: Iterable[Floats]) -> "Background":
         """Gather the statistics of blocks of pixels in one pass, holding one at a time."""
-        count = 0
-        for pixels in filter(len, blocks):
-            if not count:
-                # Sums about a real pixel keep their precision under a large offset.
-                origin = pixels[0].copy()
-                total, scatter = np.zeros_like(origin), np.zeros((len(origin), len(origin)))
-            shifted = pixels - origin
-            count += len(pixels)
-            total += shifted.sum(axis=0)
-            scatter += shifted.T @ shifted
-        if not count or not scatter.any():
-            raise BagsightError(
-                f"The background cannot be described: it has {count} valid pixels, and no two "
-                "of them differ. Give it a larger area of the raster."
-            )
-        covariance = (scatter - np.outer(total, total) / count) / (count - 1)
-        ridge = SHRINKAGE * covariance.diagonal().mean()
-        return cls(origin + total / count, covariance + ridge * np.eye(len(origin)))
+        moments = Moments()
+        for pixels in blocks:
+            moments.add(pixels)
+        return moments.background(SHRINKAGE)
 
     @cached_property
     def whitener(self) -> Floats:
@@ -66,3 +52,33 @@ class Background:
 
     def select(self, bands: Indices) -> "Background":
         return Background(self.mean[bands], self.covariance[np.ix_(bands, bands)])
+
+
+class Moments:
+    """Running sums over pixels. They are about a real one, to keep precision under an offset."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, pixels: Floats) -> None:
+        if not len(pixels):
+            return
+        if not self.count:
+            self._origin = pixels[0].copy()
+            self._total = np.zeros_like(self._origin)
+            self._scatter = np.zeros((len(self._origin),) * 2)
+        shifted = pixels - self._origin
+        self.count += len(pixels)
+        self._total += shifted.sum(axis=0)
+        self._scatter += shifted.T @ shifted
+
+    def background(self, shrinkage: float) -> Background:
+        count = self.count
+        if not count or not self._scatter.any():
+            raise BagsightError(
+                f"The background cannot be described: it has {count} valid pixels, and no two "
+                "of them differ. Give it a larger area of the raster."
+            )
+        covariance = (self._scatter - np.outer(self._total, self._total) / count) / (count - 1)
+        ridge = shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
+        return Background(self._origin + self._total / count, covariance + ridge)

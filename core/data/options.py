@@ -105,7 +105,7 @@ class EmilOptions:
 
 @dataclass(frozen=True)
 class LearnOptions:
-    method: str = "efumi"
+    method: str = "auto"
     exclude_bands: str = ""
     seed: int = 0
     efumi: EfumiOptions = EfumiOptions()

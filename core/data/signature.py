@@ -5,6 +5,8 @@ from typing import Literal
 
 from .arrays import Floats, Indices
 from .background import Background
+from .blend import Blend
+from .diagnosis import Diagnosis
 
 # Why a fit ended. "drift": the next step would have led the target away from the positive bags.
 Ending = Literal["converged", "limit", "drift"]
@@ -48,13 +50,18 @@ class Mixture:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A learner's result, with the settings that it chose and its objective at each iteration."""
+    """A learner's result, with the settings that it chose and its objective at each iteration.
+
+    A learner that holds bags out anyway gives its `diagnosis` of them, which no file keeps.
+    """
 
     signature: Signature
     mixture: Mixture | None = None
     settings: dict[str, float] = field(default_factory=dict)
     history: tuple[float, ...] = ()
     ending: Ending = "converged"
+    blend: Blend | None = None
+    diagnosis: Diagnosis | None = None
 
     @property
     def converged(self) -> bool:
@@ -65,4 +72,5 @@ class Fit:
         mixture = self.mixture and replace(
             self.mixture, endmembers=self.mixture.endmembers[:, bands]
         )
-        return replace(self, signature=signature, mixture=mixture)
+        blend = self.blend and self.blend.select(bands)
+        return replace(self, signature=signature, mixture=mixture, blend=blend)

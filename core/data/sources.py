@@ -23,6 +23,16 @@ class RasterSource:
     open_options: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class SecondLayer:
+    """The name of a feature in the layer of negatives, whose ids may repeat those of the first."""
+
+    feature: object
+
+    def __str__(self) -> str:
+        return f"{self.feature} of the negative layer"
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     """Rough labels. Messages name a feature by its index; no CRS means the raster's."""

@@ -62,6 +62,17 @@ class Stack:
         """Return each group's highest value; the rows lie along the last axis."""
         return np.maximum.reduceat(values, self.starts, axis=-1)
 
+    def best_rows(self, values: Floats) -> Indices:
+        """Return the first row of each group that has the group's highest value."""
+        tops = np.repeat(self.maxima(values), self.sizes, axis=-1)
+        rows = np.where(values == tops, np.arange(len(self.rows)), len(self.rows))
+        return np.minimum.reduceat(rows, self.starts, axis=-1)
+
+    def ranks(self, values: Floats) -> Indices:
+        """Return each row's rank in its group, from 0 for the highest value."""
+        order = np.lexsort((-values, self.per_row(np.arange(len(self)))))
+        return np.argsort(order) - self.per_row(self.starts)
+
     def moments(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each group's mean and sample standard deviation, which is 0 for one row."""
         means = self.sums(values) / self.sizes

@@ -1,11 +1,13 @@
 """Labels and a scene in, bags of pixels out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 from geopandas import GeoSeries
 
+from ..data.arrays import Indices
 from ..data.bags import PlacedBags
 from ..data.sources import Labels
 from ..errors import BagsightError
@@ -46,12 +48,14 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
     found = _read_each(scene, negatives, budget, rng, progress.part(0.45, 0.7), outside=taken)
     _report("Negative", negatives, found, progress)
     labelled = sum(len(sample.pixels) for sample in found)
-    is_whole_scene = labelled < min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
+    guard = Region(positives, progress.part(0.7, 0.75), margin=GUARD_RING_PIXELS + touching)
+    rest = sample_pixels(scene, budget, rng, progress.part(0.75, 1), outside=guard)
+    enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
+    is_whole_scene = labelled < enough
     if is_whole_scene:
         cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
         progress.info(f"{cause}, so the scene away from the positive bags serves as background.")
-        guard = Region(positives, progress.part(0.7, 0.75), margin=GUARD_RING_PIXELS + touching)
-        found.append(sample_pixels(scene, budget, rng, progress.part(0.75, 1), outside=guard))
+        found.append(rest)
     progress.report(1)
 
     places, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
@@ -60,16 +64,25 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
             "The positive bags cover the whole raster, which leaves no background to learn from. "
             "Draw them smaller, or lower the position error."
         )
+    negative = np.concatenate([sample.pixels for sample in found])[distinct]
+    if is_whole_scene or len(rest.pixels) < enough:
+        rest = replace(rest, pixels=negative, places=places)
     return PlacedBags(
         positive,
-        np.concatenate([sample.pixels for sample in found])[distinct],
+        negative,
         is_whole_scene,
         positive_names=names,
-        positive_places=np.column_stack(np.divmod(positive_places, scene.dataset.width)),
+        positive_places=_on_grid(positive_places, scene),
         negative_names=tuple(negatives.index),
         negative_owners=np.repeat(range(len(found)), [len(s.places) for s in found])[distinct],
-        negative_places=np.column_stack(np.divmod(places, scene.dataset.width)),
+        negative_places=_on_grid(places, scene),
+        scene=rest.pixels,
+        scene_places=_on_grid(rest.places, scene),
     )
+
+
+def _on_grid(places: Indices, scene: Scene) -> Indices:
+    return np.column_stack(np.divmod(places, scene.dataset.width))
 
 
 def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
 
 from ..data.arrays import Flags
-from ..data.sources import Labels
+from ..data.sources import Labels, SecondLayer
 from ..errors import BagsightError
 from ..progress import Progress
 from .placement import grow, to_grid
@@ -36,9 +36,7 @@ def place_labels(labels: Labels, scene: Scene, progress: Progress) -> tuple[GeoS
 
     negatives = _located(features[negative], scene, progress)
     if labels.negatives is not None:
-        more = _located(
-            labels.negatives.rename(index="{} of the negative layer".format), scene, progress
-        )
+        more = _located(labels.negatives.rename(index=SecondLayer), scene, progress)
         negatives = GeoSeries([*negatives, *more], index=[*negatives.index, *more.index])
     return positives, negatives
 

@@ -9,7 +9,7 @@ from rasterio import warp
 from rasterio.transform import Affine
 from shapely import Geometry
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from ..errors import BagsightError
 from ..progress import Progress
 from .scene import Scene
@@ -87,6 +87,11 @@ def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
         f"In the raster's CRS they span {extent(geometries.to_numpy())}, and the raster spans "
         f"{extent(shapely.box(0, 0, width, height))}. Check the CRS of both layers."
     )
+
+
+def pixel_centres(places: Indices, scene: Scene) -> Floats:
+    """Return the x and the y, in the raster's CRS, of pixels given by row and column."""
+    return _apply(scene.transform, places[:, ::-1].astype(float) + 0.5).T
 
 
 def _apply(transform: Affine, points: Floats) -> Floats:

@@ -9,7 +9,7 @@ from ..data.model import Model
 
 
 def write_spectra(model: Model, path: Path) -> None:
-    """Write a row for each band in use: its wavelength or number, the target, the background."""
+    """Write a row for each band: wavelength or number, target, background, other targets."""
     bands, mixture = model.bands, model.fit.mixture
     if bands.wavelengths is None:
         columns = {"band": bands.numbers.astype(float)}
@@ -18,6 +18,9 @@ def write_spectra(model: Model, path: Path) -> None:
     columns["target"] = model.spectrum
     others = mixture.endmembers if mixture else [model.background.mean]
     columns |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
+    materials = model.fit.blend.materials if model.fit.blend else ()
+    more = [spectrum for material in materials for spectrum in material.spectra][1:]
+    columns |= {f"target_{k}": spectrum for k, spectrum in enumerate(more, 2)}
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)

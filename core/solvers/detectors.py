@@ -1,24 +1,34 @@
 """The table of detectors. Each scores a pixel by itself, and higher is more like the target."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.arrays import Floats, Scorer, unit_length
 from ..data.background import Background
+from ..data.blend import Blend
 from ..data.model import Model
 from ..errors import BagsightError
+from .auto import blend_scorer
 from .efumi import target_abundance
+
+
+def _new_background(model: Model, blocks: Iterable[Floats]) -> tuple[Model, Background]:
+    return model, Background.estimate(blocks)
 
 
 @dataclass(frozen=True)
 class Detector:
-    """`prepare` does once what every block of pixels would otherwise repeat."""
+    """`prepare` does once what every block of pixels would otherwise repeat.
+
+    `adapt` gives it its arguments for another scene, from one pass over that scene's pixels.
+    """
 
     prepare: Callable[[Model, Background], Scorer]
     uses_background: bool
     summary: str
+    adapt: Callable[[Model, Iterable[Floats]], tuple[Model, Background]] = _new_background
 
 
 def ace(model: Model, background: Background) -> Scorer:
@@ -56,10 +66,31 @@ def abundance(model: Model, background: Background) -> Scorer:
     return lambda pixels, progress: target_abundance(pixels, model.spectrum, mixture, progress)
 
 
+def blend(model: Model, background: Background) -> Scorer:
+    return blend_scorer(_blend_of(model))
+
+
+def _new_views(model: Model, blocks: Iterable[Floats]) -> tuple[Model, Background]:
+    fit = replace(model.fit, blend=_blend_of(model).over(blocks))
+    return replace(model, fit=fit), model.background
+
+
+def _blend_of(model: Model) -> Blend:
+    if model.fit.blend is None:
+        raise BagsightError(
+            f"Only the method 'auto' learns a blend, and this model was learned with "
+            f"'{model.method}'. Learn with 'auto', or choose another detector."
+        )
+    return model.fit.blend
+
+
 DETECTORS = {
     "ace": Detector(ace, True, "adaptive cosine estimator, signed, from -1 to 1"),
     "smf": Detector(smf, True, "matched filter, in standard deviations of the background"),
     "cem": Detector(cem, True, "constrained energy minimisation: the matched filter about zero"),
     "sam": Detector(sam, False, "spectral angle in radians, negated so that 0 is best"),
     "abundance": Detector(abundance, False, "the target's share of the pixel; eFUMI models only"),
+    "blend": Detector(
+        blend, True, "ACE to each of several signatures; auto models only", _new_views
+    ),
 }

@@ -10,17 +10,22 @@ from ..data.bags import Bags
 from ..data.options import LearnOptions
 from ..data.signature import Fit, Signature
 from ..progress import Progress
+from .auto import learn_auto
 from .efumi_setup import learn_efumi
 from .mi_target import learn_mi_ace, learn_mi_smf
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A method, the detector that suits what it learns, and a line for the help text."""
+    """A method, the detector that suits what it learns, and a line for the help text.
+
+    One that `uses_scene` as well as the negative bags does not suffer if those miss much of it.
+    """
 
     learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
     detector: str
     summary: str
+    uses_scene: bool = False
 
 
 def learn_mean(
@@ -30,6 +35,9 @@ def learn_mean(
 
 
 LEARNERS = {
+    "auto": Learner(
+        learn_auto, "blend", "blends many learners by how they do on held-out bags", uses_scene=True
+    ),
     "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
     "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),
     "mi-smf": Learner(learn_mi_smf, "smf", "the best direction for the matched filter"),

@@ -83,24 +83,17 @@ def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floa
 
 
 def _ascend(direction: Floats, positive: Stack, progress: Progress) -> Ascent:
-    picks = _best_rows(positive, direction)
+    picks = positive.best_rows(positive.rows @ direction)
     history = []
     for iteration in range(MAX_ITERATIONS):
         progress.report(iteration / MAX_ITERATIONS)
         mean_pick = positive.rows[picks].mean(axis=0)
         direction = unit_length(mean_pick)
         history.append(float(direction @ mean_pick))
-        previous, picks = picks, _best_rows(positive, direction)
+        previous, picks = picks, positive.best_rows(positive.rows @ direction)
         if converged := np.array_equal(picks, previous):
             break
     return Ascent(direction, picks, tuple(history), converged)
-
-
-def _best_rows(bags: Stack, direction: Floats) -> Indices:
-    """Return the first row of each bag that has the bag's highest score."""
-    scores = bags.rows @ direction
-    rows = np.flatnonzero(scores == bags.per_row(bags.maxima(scores)))
-    return rows[np.searchsorted(rows, bags.starts)]
 
 
 def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:

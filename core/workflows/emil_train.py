@@ -7,8 +7,10 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from pandas import DataFrame
 
+from ..data.arrays import Floats
 from ..data.bags import PlacedBags
 from ..data.classifier import EmilFit
+from ..data.diagnosis import Diagnosis
 from ..data.model import EmilModel
 from ..data.options import EmilOptions
 from ..data.sources import Labels, RasterSource
@@ -16,8 +18,10 @@ from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import open_scene
 from ..progress import NO_PROGRESS, Progress
+from ..solvers.diagnosis import chance_of, conclude
 from ..solvers.emil import fit_emil
-from ..solvers.emil.grid import group_overlaps, tile_negatives
+from ..solvers.emil.grid import Tiles, group_overlaps, tile_negatives
+from .bag_table import bag_table, warn_of_suspects
 from .gathering import gather, report_settings
 
 POOR_ACCURACY = 0.65
@@ -25,7 +29,7 @@ POOR_ACCURACY = 0.65
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A model, and a table of the features that gave it pixels, with `score` and `held_out`."""
+    """A model, and a table of the features that gave it pixels, as in OUTPUT_BAGS."""
 
     model: EmilModel
     bags: DataFrame
@@ -52,8 +56,11 @@ def train_emil(
         refuse_overwrite([output], scene.files)
         with staged(output) if output else nullcontext() as temporary:
             data = gather(scene, labels, "eMIL", exclude_bands, options.seed, progress.part(0, 0.1))
-            fit, table = _train(data.bags, options, progress.part(0.1, 0.98))
+            fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 0.95))
             _report(fit, progress)
+            score = fit.classifier.score_pixels
+            table = bag_table(data.bags, diagnosis, score, scene, progress.part(0.95, 0.99), scores)
+            warn_of_suspects(data.bags, diagnosis, progress)
             record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
             model = EmilModel(data.bands, data.background, fit, data.scene, record)
             if write_bags:
@@ -64,7 +71,10 @@ def train_emil(
     return Trained(model, table)
 
 
-def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[EmilFit, DataFrame]:
+def _train(
+    bags: PlacedBags, options: EmilOptions, progress: Progress
+) -> tuple[EmilFit, Floats, Diagnosis]:
+    """Return the fit, and each feature's score and diagnosis."""
     count, size = len(bags.positive), round(np.median(bags.stack.sizes))
     tiles = tile_negatives(bags, size)
     progress.info(
@@ -81,14 +91,27 @@ def _train(bags: PlacedBags, options: EmilOptions, progress: Progress) -> tuple[
         progress=progress.part(0, 0.95),
     )
     scores = training.classifier.classify(every, progress.part(0.95, 1)).scores
-    held_out = np.nan if training.held_out is None else training.held_out
-    names = [*bags.positive_names, *bags.negative_names]
-    owners = np.concatenate([np.arange(count), count + tiles.owners])
-    # A feature that was cut into tiles seems to hold the target if any of them does.
-    table = DataFrame({"score": scores, "held_out": held_out}).groupby(owners).max()
-    table = table[table.index < len(names)].rename(index=names.__getitem__)
+    held_out = np.full(len(every), np.nan) if training.held_out is None else training.held_out
     settings = training.fit.settings | {"bag_pixels": size}
-    return replace(training.fit, settings=settings), table
+    diagnosis = _diagnose(bags, tiles, held_out)
+    return replace(training.fit, settings=settings), _by_feature(bags, tiles, scores), diagnosis
+
+
+def _by_feature(bags: PlacedBags, tiles: Tiles, scores: Floats) -> Floats:
+    """A feature that was cut into tiles seems to hold the target if any of them does."""
+    count, best = len(bags.positive), np.full(len(bags.negative_names) + 1, np.nan)
+    np.fmax.at(best, tiles.owners, scores[count:])
+    return np.concatenate([scores[:count], best[:-1]])
+
+
+def _diagnose(bags: PlacedBags, tiles: Tiles, held_out: Floats) -> Diagnosis:
+    """The negative tiles, held out like the rest, serve as the patches of background."""
+    count, scores = len(bags.positive), _by_feature(bags, tiles, held_out)
+    if np.isnan(held_out).any():
+        return conclude(scores, scores, scores, count)
+    areas = np.r_[np.ones(count), np.bincount(tiles.owners, minlength=len(scores))][: len(scores)]
+    usual = held_out[count:]
+    return conclude(scores, chance_of(scores, areas, usual), scores - np.median(usual), count)
 
 
 def _report(fit: EmilFit, progress: Progress) -> None:

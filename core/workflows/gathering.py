@@ -28,7 +28,13 @@ class Gathered:
 
 
 def gather(
-    scene: Scene, labels: Labels, method: str, exclude_bands: str, seed: int, progress: Progress
+    scene: Scene,
+    labels: Labels,
+    method: str,
+    exclude_bands: str,
+    seed: int,
+    progress: Progress,
+    uses_scene: bool = False,
 ) -> Gathered:
     excluded = named_bands(exclude_bands, scene.bands, progress)
     scene = scene.select(np.flatnonzero(~excluded))
@@ -43,7 +49,7 @@ def gather(
     )
     progress.report(0.94)
     background = Background.estimate([bags.negative])
-    if not bags.is_whole_scene:
+    if not (bags.is_whole_scene or uses_scene):
         _check_coverage(background, bags.negative, look.pixels, progress.part(0.96, 0.98))
     progress.report(0.98)
     return Gathered(scene.bands, bags, background, SceneSummary.of(look.pixels, background))

@@ -2,7 +2,6 @@
 
 from geopandas import GeoDataFrame
 
-from ..data.background import Background
 from ..data.model import Model
 from ..data.options import BACKGROUNDS, check_choice
 from ..data.sources import RasterSource
@@ -47,7 +46,7 @@ def detection_map(
         elif _uses_scene(background, differs, progress):
             done = 0.5
             blocks = stream.blocks(progress.part(0.05, done))
-            statistics = Background.estimate(block.pixels for block in blocks)
+            model, statistics = DETECTORS[name].adapt(model, (block.pixels for block in blocks))
         score = DETECTORS[name].prepare(model, statistics)
         stream.write_map(output, score, name, progress.part(done, 1))
 

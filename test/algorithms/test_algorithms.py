@@ -25,7 +25,7 @@ def test_learn_and_map_with_nothing_else_filled_in(run, job, planted):
         "detectionmap", INPUT=job["INPUT"], MODEL=learned["OUTPUT"], OUTPUT="TEMPORARY_OUTPUT"
     )
     assert planted.found_in(mapped["OUTPUT"])
-    assert json.loads(Path(learned["OUTPUT"]).read_text())["method"] == "efumi"
+    assert json.loads(Path(learned["OUTPUT"]).read_text())["method"] == "auto"
     assert bar == sorted(bar)
     assert len(bar) > 10
     assert bar[-1] == 100
@@ -60,7 +60,7 @@ def test_every_learning_parameter_reaches_the_model(run, job, tmp_path):
         "tolerance": 1e-9,
     }
     parameters = {f"EFUMI_{name.upper()}": value for name, value in efumi.items()}
-    parameters |= {"SEED": 7, "EXCLUDE_BANDS": "1-2", "POSITION_ERROR": 2.5}
+    parameters |= {"METHOD": "efumi", "SEED": 7, "EXCLUDE_BANDS": "1-2", "POSITION_ERROR": 2.5}
     feedback, spectra = QgsProcessingFeedback(), tmp_path / "spectra.csv"
     results = run("learnsignature", feedback, OUTPUT_SPECTRA=spectra, **job, **parameters)
 

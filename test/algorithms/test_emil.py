@@ -67,7 +67,16 @@ def test_every_training_parameter_reaches_the_model(run, job, parameters, settin
 
 def test_training_bags_come_back_with_their_scores(run, job, tmp_path):
     layer = QgsVectorLayer(run("trainemil", OUTPUT_BAGS=tmp_path / "b.gpkg", **job)["OUTPUT_BAGS"])
-    assert layer.fields().names() == ["fid", "score", "held_out"]
+    assert layer.fields().names() == [
+        "fid",
+        "role",
+        "score",
+        "held_out",
+        "chance",
+        "peak_x",
+        "peak_y",
+        "flag",
+    ]
     assert min(column(layer, "score")) > 0
     assert max(column(layer, "held_out")) > 1
 

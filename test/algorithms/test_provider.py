@@ -32,11 +32,11 @@ def test_titles_and_choices():
     for parameter, default, others in [
         (train.parameterDefinition("SOLVER"), "gradient", {"socp"}),
         (train.parameterDefinition("KERNEL"), "linear", {"rbf"}),
-        (learn.parameterDefinition("METHOD"), "efumi", {"mi-ace", "mi-smf", "mean"}),
+        (learn.parameterDefinition("METHOD"), "auto", {"efumi", "mi-ace", "mi-smf", "mean"}),
         (
             detect.parameterDefinition("DETECTOR"),
             "model",
-            {"ace", "smf", "cem", "sam", "abundance"},
+            {"ace", "smf", "cem", "sam", "abundance", "blend"},
         ),
         (detect.parameterDefinition("BACKGROUND"), "auto", {"model", "scene"}),
     ]:

@@ -11,7 +11,7 @@ DEV = Path(__file__).parents[2] / "dev"
 def test_the_demo_finds_its_targets_and_leaves_a_picture(tmp_path):
     printed = subprocess.check_output([DEV, "demo", "out"], cwd=tmp_path, text=True, timeout=300)
     assert "Generated: 18 targets" in printed
-    assert "eFUMI: 12 of 12 unlabelled targets found" in printed
+    assert "Bagsight: 12 of 12 unlabelled targets found" in printed
     assert imread(tmp_path / "out/demo.png").std() > 0.1
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.background import Background
 from ...data.bands import Bands
 from ...data.model import EmilModel, Model, SceneSummary
 from ...errors import BagsightError
 from ..output import PathLike
 from .classifier import classifier_keys, read_classifier
 from .signature import read_signature, signature_keys
-from .values import Part, amount, array, expect
+from .values import Part, amount, array, expect, read_background
 
 FORMAT = "bagsight-model"
 VERSION = 1
@@ -77,7 +76,7 @@ def _load(path: Path) -> Part:
 
 def _model(document: Part) -> Model | EmilModel:
     bands, scene = _bands(document["bands"]), document["scene"]
-    background = _background(document["background"], len(bands))
+    background = read_background(document["background"], len(bands))
     summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"))
     method, options = str(document["method"]), dict(document["options"])
     if method == EMIL:
@@ -92,9 +91,3 @@ def _bands(part: Part) -> Bands:
     expect(numbers.min() >= 1 and numbers.max() <= total < 2**31, "numbers")
     wavelengths = None if part["wavelengths"] is None else array(part, "wavelengths", len(numbers))
     return Bands(total, numbers.astype(np.intp), wavelengths)
-
-
-def _background(part: Part, bands: int) -> Background:
-    covariance = array(part, "covariance", bands, bands)
-    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
-    return Background(array(part, "mean", bands), covariance)

@@ -5,6 +5,7 @@ from typing import get_args
 
 from ...data.options import EFUMI_E_STEPS
 from ...data.signature import Ending, Fit, Mixture, Presence, Signature
+from .blend import read_blend
 from .values import Part, amount, array, expect
 
 
@@ -18,7 +19,7 @@ def signature_keys(fit: Fit) -> Part:
         },
         "signature": asdict(fit.signature),
         "mixture": fit.mixture and asdict(fit.mixture),
-    }
+    } | ({"blend": asdict(fit.blend)} if fit.blend else {})
 
 
 def read_signature(document: Part, bands: int) -> Fit:
@@ -31,6 +32,7 @@ def read_signature(document: Part, bands: int) -> Fit:
         dict(record["settings"]),
         tuple(array(record, "history", None).tolist()),
         record["ending"],
+        read_blend(document["blend"], bands) if "blend" in document else None,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats
+from ...data.background import Background
 
 Part = dict[str, Any]
 
@@ -21,6 +22,12 @@ def amount(part: Part, key: str) -> float:
     value = float(array(part, key))
     expect(value >= 0, key)
     return value
+
+
+def read_background(part: Part, bands: int) -> Background:
+    covariance = array(part, "covariance", bands, bands)
+    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
+    return Background(array(part, "mean", bands), covariance)
 
 
 def expect(condition: object, key: str) -> None:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...data.arrays import Floats, Indices
 from ...data.bags import PlacedBags
+from ..patches import cut_patches
 from .validation import FOLDS
 
 MIN_GROUPS = 2 * FOLDS
@@ -25,11 +26,9 @@ class Tiles:
 
 def group_overlaps(bags: PlacedBags) -> Indices:
     """Group the positive bags that share pixels. Held out apart, each would betray the other."""
-    owners = bags.stack.per_row(np.arange(len(bags.positive)))
-    _, firsts, same = np.unique(
-        bags.positive_places, axis=0, return_index=True, return_inverse=True
-    )
-    pairs = owners, owners[firsts[same.ravel()]]
+    owners = bags.positive_owners
+    firsts = np.unique(bags.positive_ids, return_index=True)[1]
+    pairs = owners, owners[firsts[bags.positive_ids]]
     links = csr_matrix((np.ones(len(owners)), pairs), shape=(len(bags.positive),) * 2)
     return connected_components(links, directed=False)[1]
 
@@ -42,20 +41,15 @@ def tile_negatives(bags: PlacedBags, size: int) -> Tiles:
     size = max(min(size, len(bags.negative) // MIN_GROUPS), 1)
     order = np.argsort(bags.negative_owners, kind="stable")
     owners, firsts = np.unique(bags.negative_owners[order], return_index=True)
-    tiles = [_cut(rows, bags.negative_places[rows], size) for rows in np.split(order, firsts[1:])]
+    tiles = [
+        [rows[patch] for patch in cut_patches(bags.negative_places[rows], size)]
+        for rows in np.split(order, firsts[1:])
+    ]
     counts = [len(some) for some in tiles]
     run = max(sum(counts) // MIN_GROUPS, 1)
     opens_group = np.concatenate([np.arange(count) % run == 0 for count in counts])
     pixels = [bags.negative[rows] for some in tiles for rows in some]
     return Tiles(pixels, np.repeat(owners, counts), np.cumsum(opens_group))
-
-
-def _cut(members: Indices, places: Indices, size: int) -> list[Indices]:
-    """Snake along stripes as high as a square tile, so that any shape gives tiles of one size."""
-    rows, columns = places.T
-    stripes = (rows - rows.min()) // round(size**0.5)
-    order = np.lexsort((rows, np.where(stripes % 2, -columns, columns), stripes))
-    return np.array_split(members[order], max(round(len(members) / size), 1))
 
 
 def window_scores(scores: Floats, side: int, kappa: float) -> Floats:

@@ -7,9 +7,11 @@ import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.model_file import VERSION, read_model, write_model
+from bagsight.core.progress import NO_PROGRESS
+from bagsight.core.solvers.auto import blend_scorer
 from bagsight.core.solvers.learners import LEARNERS
 from bagsight.core.workflows import apply_emil, detection_map, learn_signature
-from bagsight.test.scenes import read_map
+from bagsight.test.scenes import SPECTRA, read_map
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,15 +68,19 @@ def test_refusals(tmp_path, text, message):
         read_model(tmp_path / "m.json")
 
 
-@pytest.mark.parametrize("name", ["efumi", "emil-linear", "emil-rbf"])
+def is_branch(value):
+    return isinstance(value, dict) or (isinstance(value, list) and value and is_branch(value[0]))
+
+
+@pytest.mark.parametrize("name", ["auto", "efumi", "emil-linear", "emil-rbf"])
 @settings(max_examples=200)
 @given(st.data())
 def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
     document = part = json.loads((SAMPLES / f"model-v1-{name}.json").read_text())
     key = data.draw(st.sampled_from(list(part)))
-    while isinstance(part[key], dict) and data.draw(st.booleans()):
+    while is_branch(part[key]) and data.draw(st.integers(0, 3)):
         part = part[key]
-        key = data.draw(st.sampled_from(list(part)))
+        key = data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
     part[key] = data.draw(st.sampled_from([None, "x", -1, 1e400, [], [[]], {}, [1, "a"], True]))
     path = tmp_path_factory.getbasetemp() / "damaged.json"
     path.write_text(json.dumps(document))
@@ -82,5 +88,7 @@ def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name
         model = read_model(path)
         if name == "efumi":
             assert np.isfinite(model.spectrum).all()
+        elif name == "auto":
+            assert np.isfinite(blend_scorer(model.fit.blend)(SPECTRA, NO_PROGRESS)).all()
         else:
             assert np.isfinite(model.fit.classifier.classify([[model.background.mean]]).distances)

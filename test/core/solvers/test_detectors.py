@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import spectral
+from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.background import Background
 from bagsight.core.data.bands import Bands
+from bagsight.core.data.blend import Blend, Expert, Material, View
 from bagsight.core.data.model import Model, SceneSummary
 from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
 from bagsight.core.errors import BagsightError
@@ -17,8 +19,12 @@ from bagsight.test.scenes import SPECTRA, mixed_bags
 BAGS, TARGET = mixed_bags(), SPECTRA[0]
 PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate([BAGS.negative])
 STATS = spectral.GaussianStats(BACKGROUND.mean, BACKGROUND.covariance)
+VIEWS = View(False, BACKGROUND), View.of(True, BAGS.negative)
+EXPERTS = Expert(0, 0.7, TARGET[None]), Expert(1, 0.3, unit_length(SPECTRA[:3]))
 FIT = Fit(
-    Signature(TARGET, "spectrum"), Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False)
+    Signature(TARGET, "spectrum"),
+    Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False),
+    blend=Blend(VIEWS, (Material(EXPERTS, TARGET[None]),)),
 )
 AS_DIRECTION = replace(FIT, signature=Signature(TARGET - BACKGROUND.mean, "direction"))
 
@@ -58,9 +64,24 @@ def test_abundance_recovers_the_planted_shares():
     assert score("abundance")[:5] == pytest.approx([0.3, 0.6, 1, 0, 0], abs=0.02)
 
 
-def test_abundance_needs_endmembers():
-    with pytest.raises(BagsightError, match="Learn with 'efumi'"):
-        score("abundance", fit=replace(FIT, mixture=None))
+def test_a_blend_weighs_its_experts_and_takes_the_nearest_variant():
+    def cosines(spectra, pixels, background):
+        """ACE, with the squared length padded from 21 bands to 40."""
+        rows = np.vstack([spectra, pixels]) - background.mean
+        products = rows @ np.linalg.solve(background.covariance, rows.T)
+        lengths, count = products.diagonal(), len(spectra)
+        return products[:count, count:] / np.sqrt(np.outer(lengths[:count], lengths[count:] + 19))
+
+    shapes = cosines(unit_length(SPECTRA[:3]), unit_length(PIXELS), VIEWS[1].background)
+    expected = 0.7 * cosines([TARGET], PIXELS, BACKGROUND)[0]
+    expected += 0.3 * (shapes[0] + shapes[1:].max(axis=0)) / 2
+    assert score("blend") == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize(("name", "method"), [("abundance", "efumi"), ("blend", "auto")])
+def test_some_detectors_need_their_own_method(name, method):
+    with pytest.raises(BagsightError, match=f"Learn with '{method}'"):
+        score(name, fit=Fit(FIT.signature))
 
 
 @pytest.mark.parametrize("name", DETECTORS)

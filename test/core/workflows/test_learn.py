@@ -31,12 +31,20 @@ def test_rough_polygons_lead_to_the_hidden_targets(planted, tmp_path, log, metho
     assert (log.bar[0], log.bar[-1]) == (0, 1)
 
 
-@pytest.mark.parametrize(("rows", "warned"), [((33, 40), True), ((20, 40), False)])
-def test_negatives_on_one_kind_of_ground_draw_a_warning(planted, log, rows, warned):
+@pytest.mark.parametrize(
+    ("method", "rows", "warned"),
+    [("efumi", (33, 40), True), ("efumi", (20, 40), False), ("auto", (33, 40), False)],
+)
+def test_negatives_on_one_kind_of_ground_draw_a_warning(planted, log, method, rows, warned):
     planted.cube[33:] = np.random.default_rng(0).normal(0.02, 0.003, (7, 50, 21))  # a lake
     negatives = on_map([shapely.box(0, rows[0], 50, rows[1])])
     labels = replace(planted.labels, negatives=negatives)
-    learn_signature(planted.variant("lake.tif", planted.cube), labels, progress=log.progress)
+    learn_signature(
+        planted.variant("lake.tif", planted.cube),
+        labels,
+        LearnOptions(method),
+        progress=log.progress,
+    )
     assert log.warned("of the scene is unlike the negative bags") == warned
 
 
@@ -53,7 +61,10 @@ def test_the_same_inputs_give_the_same_file(planted, tmp_path):
 
 
 def test_spectra_are_physical_and_lack_the_excluded_bands(planted, tmp_path):
-    options, path = LearnOptions(exclude_bands="1, 2300-2500 nm"), tmp_path / "new folder/é.csv"
+    options, path = (
+        LearnOptions("efumi", exclude_bands="1, 2300-2500 nm"),
+        tmp_path / "new folder/é.csv",
+    )
     learn_signature(planted.raster, planted.labels, options, output_spectra=path)
     table = columns(path)
     assert list(table) == [
@@ -68,6 +79,21 @@ def test_spectra_are_physical_and_lack_the_excluded_bands(planted, tmp_path):
     assert table["target"].max() == pytest.approx(SPECTRA[0].max(), rel=0.15)
 
 
+@pytest.mark.parametrize("method", [name for name in LEARNERS if name != "mean"])
+def test_every_learner_writes_a_spectrum_that_a_library_would_match(planted, tmp_path, method):
+    path = tmp_path / "s.csv"
+    learn_signature(planted.raster, planted.labels, LearnOptions(method), output_spectra=path)
+    target = columns(path)["target"]
+    assert np.argmin([angle(target, spectrum) for spectrum in SPECTRA]) == 0
+    assert 0 < target.min() < target.max() < SPECTRA.max() * 1.05
+
+
+def test_settings_for_another_method_draw_a_warning(planted, log):
+    options = LearnOptions(efumi=EfumiOptions(beta=20))
+    learn_signature(planted.raster, planted.labels, options, progress=log.progress)
+    assert log.warnings == ["eFUMI's settings are ignored, since the method is 'auto'."]
+
+
 def test_a_direction_is_written_as_a_spectrum(planted, tmp_path):
     raster, path = planted.variant("plain.tif", planted.cube, None), tmp_path / "s.csv"
     learn_signature(raster, planted.labels, LearnOptions("mi-smf"), output_spectra=path)
@@ -79,7 +105,7 @@ def test_a_direction_is_written_as_a_spectrum(planted, tmp_path):
 
 def test_non_convergence_is_a_warning_and_is_recorded(planted, tmp_path, log):
     options, path = (
-        LearnOptions(efumi=EfumiOptions(max_iterations=2, tolerance=1e-9)),
+        LearnOptions("efumi", efumi=EfumiOptions(max_iterations=2, tolerance=1e-9)),
         tmp_path / "m",
     )
     learn_signature(planted.raster, planted.labels, options, output=path, progress=log.progress)
@@ -120,5 +146,5 @@ def test_bad_outputs_are_refused_and_nothing_is_written(planted, tmp_path, model
 
 
 def test_unknown_method(planted):
-    with pytest.raises(BagsightError, match="efumi, mi-ace, mi-smf, mean"):
+    with pytest.raises(BagsightError, match="auto, efumi, mi-ace, mi-smf, mean"):
         learn_signature(planted.raster, planted.labels, LearnOptions("best"))

@@ -2,6 +2,7 @@ import resource
 import signal
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import rasterio
 import rasterio.shutil
 import shapely
 from bagsight.core.data.background import Background
+from bagsight.core.data.blend import View
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.detectors import DETECTORS
@@ -16,6 +18,8 @@ from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map
 from rasterio.control import GroundControlPoint
 from rasterio.transform import from_gcps
+
+EFUMI_MODEL = Path(__file__).parents[2] / "samples/model-v1-efumi.json"
 
 
 @pytest.fixture
@@ -26,6 +30,8 @@ def model(planted):
 @pytest.fixture
 def run(planted, model, tmp_path, log):
     def run(raster=planted.raster, model=model, progress=log.progress, **options):
+        if options.get("detector") == "abundance":
+            model = EFUMI_MODEL
         detection_map(raster, model, tmp_path / "out/map.tif", progress=progress, **options)
         return read_map(tmp_path / "out/map.tif")
 
@@ -52,7 +58,7 @@ def test_the_map_is_float32_on_the_rasters_grid(run, tmp_path, log):
     run()
     with rasterio.open(tmp_path / "out/map.tif") as file:
         assert (file.driver, file.dtypes, file.shape) == ("GTiff", ("float32",), (40, 50))
-        assert (file.crs, file.transform, file.descriptions) == (CRS, GRID, ("ace",))
+        assert (file.crs, file.transform, file.descriptions) == (CRS, GRID, ("blend",))
         assert np.isnan(file.nodata)
     assert (np.diff(log.bar) >= 0).all()
     assert log.bar[-1] == 1
@@ -76,13 +82,18 @@ def test_control_points_pass_to_the_map_but_cannot_place_bags(planted, run, tmp_
         learn_signature(raster, planted.labels)
 
 
-def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, model):
+@pytest.mark.parametrize("detector", ["ace", "blend"])
+def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, model, detector):
     planted.cube[:, 40:], planted.cube[:5, :, 3] = 0.9, -9999
     raster = planted.variant("gaps.tif", planted.cube, nodata=-9999)
-    scores = run(raster, background="scene", mask=on_map([shapely.box(0, 0, 40, 40)]))
-    own = Background.estimate([planted.cube[5:, :40].reshape(-1, 21)])
+    mask, pixels = on_map([shapely.box(0, 0, 40, 40)]), planted.cube[5:, :40].reshape(-1, 21)
+    scores = run(raster, detector=detector, background="scene", mask=mask)
+    blend = replace(model.fit.blend, views=(View.of(False, pixels), View.of(True, pixels)))
+    own = replace(
+        model, background=Background.estimate([pixels]), fit=replace(model.fit, blend=blend)
+    )
     expected = np.full((40, 50), np.nan)
-    expected[5:, :40] = run(raster, replace(model, background=own), background="model")[5:, :40]
+    expected[5:, :40] = run(raster, own, detector=detector, background="model")[5:, :40]
     np.testing.assert_allclose(scores, expected, atol=1e-6)
 
 

@@ -5,6 +5,7 @@ import json
 import geopandas
 import numpy as np
 import pytest
+from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import read_map
@@ -15,10 +16,11 @@ from scipy import ndimage
     ("task", "scene", "dead_bands"),
     [("enmap_potsdam_implant_2", "enmap_potsdam_implanted", 6), ("sandiego_a_b", "sandiego_a", 0)],
 )
-def test_efumi_finds_every_target(shared, tmp_path, task, scene, dead_bands):
+@pytest.mark.parametrize("method", ["auto", "efumi"])
+def test_every_target_is_found(shared, tmp_path, method, task, scene, dead_bands):
     raster = RasterSource(str(shared(f"tasks/scenes/{scene}.tif")))
     labels = Labels(geopandas.read_file(shared(f"tasks/{task}/bags.gpkg")), "label")
-    model = learn_signature(raster, labels)
+    model = learn_signature(raster, labels, LearnOptions(method))
     assert model.fit.converged
     assert model.bands.total - len(model.bands) == dead_bands
 
@@ -32,7 +34,9 @@ def test_efumi_finds_every_target(shared, tmp_path, task, scene, dead_bands):
 def test_a_drifting_fit_is_stopped_with_a_warning_and_recorded(shared, tmp_path, log):
     raster = RasterSource(str(shared("tasks/scenes/enmap_potsdam_implanted.tif")))
     labels = Labels(geopandas.read_file(shared("tasks/enmap_potsdam_implant_4/bags.gpkg")), "label")
-    learn_signature(raster, labels, output=tmp_path / "model.json", progress=log.progress)
+    learn_signature(
+        raster, labels, LearnOptions("efumi"), output=tmp_path / "model.json", progress=log.progress
+    )
     assert log.warned("drift away from the positive bags")
     fit = json.loads((tmp_path / "model.json").read_text())["fit"]
     assert (fit["converged"], fit["ending"]) == (False, "drift")

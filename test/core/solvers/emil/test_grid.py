@@ -18,6 +18,8 @@ def negatives(owners):
         negative_names=(),
         negative_owners=owners[owners >= 0],
         negative_places=places,
+        scene=places.astype(float),
+        scene_places=places,
     )
 
 

@@ -1,0 +1,52 @@
+"""A blend's score for each pixel, at the cost of one whitening a view."""
+
+import numpy as np
+
+from ...data.arrays import Floats, Scorer, squared_lengths, unit_length
+from ...data.blend import Blend, Expert, View
+from ...progress import Progress
+
+VARIANT_SHARE = 0.5
+# Among a few bands many a plain pixel points at the target by chance, so its length must count too.
+# ACE is therefore taken as if there were at least this many, with one deviation in each one added.
+MIN_BANDS = 40
+
+
+def blend_scorer(blend: Blend) -> Scorer:
+    """Score by ACE, to the main spectrum and to the nearest variant, so from -1 to 1."""
+    terms = [
+        (number, expert, _directions(expert, blend.views[expert.view]))
+        for number, material in enumerate(blend.materials)
+        for expert in material.experts
+    ]
+
+    def score(pixels: Floats, progress: Progress) -> Floats:
+        totals = np.zeros((len(blend.materials), len(pixels)))
+        for position, view in enumerate(blend.views):
+            whitened = view.whiten(pixels)
+            lengths = _lengths(whitened)
+            for number, expert, directions in terms:
+                if expert.view == position:
+                    totals[number] += expert.weight * _match(directions @ whitened.T) / lengths
+        return totals.max(axis=0)
+
+    return score
+
+
+def damp(whitened: Floats) -> Floats:
+    """Scale pixels so that their products with a direction are their scores."""
+    return whitened / _lengths(whitened)[:, None]
+
+
+def _lengths(whitened: Floats) -> Floats:
+    return np.sqrt(squared_lengths(whitened) + max(MIN_BANDS - whitened.shape[1], 1e-30))
+
+
+def _directions(expert: Expert, view: View) -> Floats:
+    return unit_length(view.background.whiten(expert.spectra))
+
+
+def _match(reaches: Floats) -> Floats:
+    if len(reaches) == 1:
+        return reaches[0]
+    return (1 - VARIANT_SHARE) * reaches[0] + VARIANT_SHARE * reaches[1:].max(axis=0)

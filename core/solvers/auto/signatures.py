@@ -1,0 +1,63 @@
+"""From the votes for each pixel to signatures: one, or several where the pixels fall into kinds."""
+
+import numpy as np
+
+from ...data.arrays import Floats, squared_lengths, unit_length
+from .space import Space
+
+MIN_VOTE = 0.05
+MAX_VARIANTS = 4
+ROUNDS = 6
+MIN_MEMBERS = 1.3  # in pixels' worth of votes, so that one odd pixel makes no variant
+PUREST_SHARE = 0.25
+
+
+def memberships(space: Space, votes: Floats) -> Floats:
+    """Return each pixel's weight in the main signature and then, a row each, in any variants."""
+    votes = votes * (votes > MIN_VOTE * votes.max())
+    rows = np.flatnonzero(votes)
+    pixels, weights = space.pixels[rows], votes[rows]
+    splits = [_split(pixels, weights, count) for count in range(1, MAX_VARIANTS + 1)]
+    best = max(splits, key=lambda members: _likeness(pixels, members))
+    best = best[best.sum(axis=1) ** 2 > MIN_MEMBERS * squared_lengths(best)]
+    variants = np.zeros((len(best), len(votes)))
+    variants[:, rows] = best
+    is_split = len(best) > 0 and not np.array_equal(variants[0], votes)
+    return np.vstack([votes, variants]) if is_split else votes[None]
+
+
+def average(pixels: Floats, weights: Floats) -> Floats:
+    return weights @ pixels / weights.sum(axis=1, keepdims=True)
+
+
+def purest(space: Space, members: Floats) -> Floats:
+    """Keep the weights of the pixels that reach farthest along each signature.
+
+    Their average is the nearest to the material's own spectrum that the bags show.
+    """
+    reach = (members @ space.pixels) @ space.whitened.T
+    pairs = zip(reach, members, strict=True)
+    bars = [np.quantile(far[weights > 0], 1 - PUREST_SHARE) for far, weights in pairs]
+    return members * (reach >= np.c_[bars])
+
+
+def _split(pixels: Floats, weights: Floats, count: int) -> Floats:
+    """Cluster by direction, from seeds that lie far apart. Return each cluster's weights."""
+    directions = unit_length(pixels)
+    centres = directions[[np.argmax(weights * (pixels @ (weights @ pixels)))]]
+    for _ in range(count - 1):
+        farthest = np.argmax(weights * (1 - (directions @ centres.T).max(axis=1)))
+        centres = np.vstack([centres, directions[farthest]])
+    for _ in range(ROUNDS):
+        nearest = (pixels @ centres.T).argmax(axis=1)
+        members = (nearest == np.c_[np.unique(nearest)]) * weights
+        centres = unit_length(members @ pixels)
+    return members
+
+
+def _likeness(pixels: Floats, members: Floats) -> float:
+    """How like the rest of its cluster each pixel is. Splitting mere noise lowers this."""
+    weights = members.sum(axis=0)
+    rest = (members @ pixels)[members.argmax(axis=0)] - weights[:, None] * pixels
+    has_company = np.count_nonzero(members, axis=1)[members.argmax(axis=0)] > 1
+    return float((weights * has_company) @ (unit_length(pixels) * unit_length(rest)).sum(axis=1))

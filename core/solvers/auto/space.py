@@ -1,0 +1,89 @@
+"""The pixels that the candidates work on, whitened once for each view."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
+from ...data.blend import View
+from ...data.stack import Stack
+from ...progress import Progress
+from ..folds import Folds
+from .scoring import damp
+
+MAX_BAGS = 200
+MAX_PIXELS = 12_000
+MAX_REFERENCE = 10_000
+SOFTNESS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The positive pixels to learn from, with their part of the ids and of the `Folds`."""
+
+    bags: Stack
+    ids: Indices
+    folds: Indices
+    seen: Flags
+
+    @classmethod
+    def of(cls, folds: Folds, view: View, progress: Progress) -> "Lesson":
+        """Thin too many bags evenly, and too large ones to their oddest pixels and a spread."""
+        stack = folds.bags.stack
+        # By fold, so that every fold keeps some bags.
+        chosen = np.isin(range(len(stack)), spread(np.argsort(folds.positive), MAX_BAGS))
+        kept = stack.per_row(chosen)
+        if kept.sum() > MAX_PIXELS:
+            half = MAX_PIXELS // chosen.sum() // 2
+            oddness = in_steps(view.background.squared_distances, stack.rows, progress)
+            position = np.arange(len(kept)) - stack.per_row(stack.starts)
+            stride = stack.per_row(-(-stack.sizes // half))
+            kept &= (stack.ranks(oddness) < half) | (position % stride == 0)
+        sizes = np.add.reduceat(kept, stack.starts, dtype=np.intp)[chosen]
+        ids = folds.bags.positive_ids[kept]
+        return cls(Stack(stack.rows[kept], sizes), ids, folds.positive[chosen], folds.seen[:, kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A lesson in one view. `typical` is the median squared length of the view's own background."""
+
+    lesson: Lesson
+    whitened: Floats
+    background: Floats
+    typical: float
+
+    @classmethod
+    def of(cls, lesson: Lesson, view: View, background: Floats, progress: Progress) -> "Space":
+        whitened = in_steps(view.whiten, lesson.bags.rows, progress.part(0, 0.7))
+        own = view.whiten(spread(background, MAX_REFERENCE // 2))
+        typical = max(float(np.median(squared_lengths(own))), 1e-12)
+        return cls(lesson, whitened, _soften(own, SOFTNESS * typical), typical)
+
+    def softened(self, softness: float) -> Floats:
+        """Scale pixels to length 1 at a softness of 0, as ACE does. More leaves more of SMF."""
+        return _soften(self.whitened, softness * self.typical)
+
+    @cached_property
+    def pixels(self) -> Floats:
+        """What signatures are averaged from: a strong pixel counts more, but none can dominate."""
+        return self.softened(SOFTNESS)
+
+    @cached_property
+    def directions(self) -> Floats:
+        return damp(self.whitened)
+
+    @cached_property
+    def pull(self) -> Floats:
+        """The factor by which `pixels` scales each."""
+        return 1 / np.sqrt(squared_lengths(self.whitened) + SOFTNESS * self.typical)
+
+
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """Return all the rows, or of too many an even spread."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def _soften(whitened: Floats, offset: float) -> Floats:
+    return whitened / np.sqrt(squared_lengths(whitened) + max(offset, 1e-30))[:, None]

@@ -1,0 +1,50 @@
+"""Which bags are held out of the learning together, and what is then left to learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Flags, Floats, Indices
+from ..data.bags import Bags, PlacedBags
+
+MAX_FOLDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The fold of each positive bag and of each negative pixel, or -1 if it is never held out.
+
+    `seen` has a row for each fold, of the positive pixels that it may learn from, and a last row
+    for the whole fit. A pixel that bags share is held out with each of them.
+    """
+
+    bags: PlacedBags
+    positive: Indices
+    negative: Indices
+    seen: Flags
+
+    @classmethod
+    def deal(cls, bags: PlacedBags, seed: int) -> "Folds":
+        dealt = np.random.default_rng(seed).permutation(len(bags.positive)) % MAX_FOLDS
+        ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
+        seen = np.array([~np.isin(ids, ids[owners == fold]) for fold in range(dealt.max() + 1)])
+        usable = seen.any(axis=1)
+        positive = np.where(usable, np.cumsum(usable) - 1, -1)[dealt]
+        is_labelled = (bags.negative_owners < len(bags.negative_names)) & usable.any()
+        negative = np.where(is_labelled, bags.negative_owners % max(int(usable.sum()), 1), -1)
+        return cls(bags, positive, negative, np.vstack([seen[usable], np.ones(len(ids), bool)]))
+
+    def __len__(self) -> int:
+        return len(self.seen) - 1
+
+    def negatives_left(self, fold: int) -> Floats:
+        """Return the negative pixels to learn from. A fold that has most of them keeps them."""
+        left = self.negative != fold
+        return self.bags.negative[left] if left.mean() > 0.5 else self.bags.negative
+
+    def bags_left(self, fold: int) -> Bags:
+        masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
+        pairs = zip(self.bags.positive, masks, strict=True)
+        return Bags(
+            tuple(bag[mask] for bag, mask in pairs if mask.any()), self.negatives_left(fold)
+        )

@@ -1,0 +1,51 @@
+"""Folds, chances and flags."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bagsight.core.data.bags import PlacedBags
+from bagsight.core.data.options import LearnOptions
+from bagsight.core.progress import NO_PROGRESS
+from bagsight.core.solvers.auto import learn_auto
+from bagsight.core.solvers.diagnosis import chance_of
+from bagsight.core.solvers.folds import Folds
+from bagsight.test.scenes import mixed_bags
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+
+@given(
+    st.lists(st.sets(st.integers(0, 12), min_size=1), min_size=1, max_size=12), st.integers(0, 9)
+)
+def test_no_fold_learns_from_a_pixel_of_a_bag_that_it_holds_out(members, seed):
+    columns = np.concatenate([sorted(bag) for bag in members])
+    bags = replace(
+        PlacedBags.of(mixed_bags(count=len(members))),
+        positive=tuple(np.c_[sorted(bag), sorted(bag)] * 1.0 for bag in members),
+        positive_places=np.c_[columns * 0, columns],
+    )
+    folds = Folds.deal(bags, seed)
+    assert set(folds.positive) - {-1} == set(range(len(folds)))
+    for fold in range(len(folds)):
+        held = set().union(
+            *(bag for bag, f in zip(members, folds.positive, strict=True) if f == fold)
+        )
+        assert set(folds.bags_left(fold).positive_pixels[:, 0]) == set(columns) - held
+
+
+@pytest.mark.parametrize("areas", [1, 4])
+def test_the_chance_is_that_of_the_best_of_so_many_pixels(areas):
+    usual = np.random.default_rng(0).normal(size=(2000, 25)).max(axis=1)
+    scores = np.array([1.5, 2, 2.5, 3, 3.5])
+    expected = 1 - norm.cdf(scores) ** (25 * areas)
+    assert chance_of(scores, np.full(5, areas), usual) == pytest.approx(expected, rel=0.5)
+
+
+def test_bags_with_no_target_seldom_give_evidence():
+    fits = [
+        learn_auto(mixed_bags(seed, shares=(0,), negatives=1500), None, LearnOptions(), NO_PROGRESS)
+        for seed in range(20)
+    ]
+    assert sum(fit.diagnosis.has_evidence for fit in fits) <= 2
