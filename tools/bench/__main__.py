@@ -6,9 +6,16 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import cancel, efumi, emil, tasks
+from . import blend_cost, cancel, efumi, emil, fresh, tasks
 
-BENCHMARKS = {"efumi": efumi.run, "emil": emil.run, "tasks": tasks.run, "cancel": cancel.run}
+BENCHMARKS = {
+    "efumi": efumi.run,
+    "emil": emil.run,
+    "tasks": tasks.run,
+    "fresh": fresh.run,
+    "blend": blend_cost.run,
+    "cancel": cancel.run,
+}
 
 
 def main() -> int:

@@ -7,19 +7,18 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rasterio
 import shapely
 from geopandas import GeoDataFrame
-from rasterio.transform import from_origin
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
-from ...core.data.sources import Labels, RasterSource
+from ...core.data.sources import Labels
 from ...core.progress import Progress
 from ...core.solvers.detectors import DETECTORS
 from ...core.solvers.learners import LEARNERS
 from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
+from .cube import SIDE, write_cube
 
-SIDE, BANDS, MATERIALS = 1024, 224, 12
+BANDS = 224
 POINTS = 10_000
 MAX_WAIT = 1.0
 
@@ -28,7 +27,7 @@ def run() -> bool:
     print(f"Longest wait on a generated cube of {SIDE} x {SIDE} x {BANDS}, with oversized bags:")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        raster = _write_cube(folder / "cube.tif")
+        raster = write_cube(folder / "cube.tif", BANDS)
         labels = Labels(
             GeoDataFrame(geometry=[shapely.box(x, 0, x + 200, 200) for x in (0, 400, 800)])
         )
@@ -41,9 +40,17 @@ def run() -> bool:
         spots = np.random.default_rng(0).uniform(0, SIDE, (POINTS, 2))
         points = Labels(GeoDataFrame(geometry=shapely.points(spots)), position_error=1.5)
         jobs[f"{POINTS} points"] = partial(learn_signature, raster, points)
-        mapping = partial(detection_map, raster, folder / "efumi.json", folder / "map.tif")
+        jobs["diagnose efumi"] = partial(jobs["learn efumi"], write_bags=lambda _: None)
         for detector in DETECTORS:
-            jobs[f"map {detector}"] = partial(mapping, detector=detector, background="scene")
+            model = folder / ("auto.json" if detector == "blend" else "efumi.json")
+            jobs[f"map {detector}"] = partial(
+                detection_map,
+                raster,
+                model,
+                folder / "map.tif",
+                detector=detector,
+                background="scene",
+            )
         for kernel in EMIL_KERNELS:
             model = folder / f"{kernel}.json"
             jobs[f"train {kernel}"] = partial(
@@ -64,14 +71,3 @@ def _longest_wait(title: str, job: Callable[..., object]) -> float:
     wait = float(np.diff(looks).max())
     print(f"{title:16}{wait:5.2f} s in a run of {looks[-1] - looks[0]:.1f} s", flush=True)
     return wait
-
-
-def _write_cube(path: Path) -> RasterSource:
-    rng = np.random.default_rng(0)
-    spectra = rng.uniform(1000, 6000, (MATERIALS, BANDS))
-    grid = {"crs": "EPSG:32633", "transform": from_origin(0, SIDE, 1, 1)}
-    with rasterio.open(path, "w", "GTiff", SIDE, SIDE, BANDS, dtype="int16", **grid) as cube:
-        for row in range(SIDE):
-            pixels = rng.normal(rng.dirichlet(np.full(MATERIALS, 0.3), SIDE) @ spectra, 20)
-            cube.write(pixels.T[:, None].astype(np.int16), window=((row, row + 1), (0, SIDE)))
-    return RasterSource(str(path))

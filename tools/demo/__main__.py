@@ -13,7 +13,7 @@ from ...core.data.arrays import Floats
 from .picture import FALSE_ALARMS, draw, verdict
 from .scene import PROVENANCE, make_scene
 
-METHODS = {"mean": "The polygons' average", "efumi": "Bagsight's eFUMI"}
+METHODS = {"mean": "The polygons' average", "auto": "Bagsight"}
 
 
 def main() -> None:

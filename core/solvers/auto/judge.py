@@ -14,7 +14,7 @@ SHARPNESS = 6.0
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """`references` are whitened samples of background, ready to score: the scene's, the negatives'."""
+    """`references` are samples of the scene and of the negatives, ready to score."""
 
     space: Space
     references: list[Floats]

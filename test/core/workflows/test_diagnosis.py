@@ -44,7 +44,7 @@ def test_wrong_labels_are_flagged_and_peaks_lie_on_targets(planted, log, method)
     assert (table["flag"][:4] != "ok").sum() <= (method in ("mi-ace", "emil"))
     rows, columns = np.transpose([*planted.LABELLED, planted.HIDDEN[3]]) + 0.5
     peaks = table.loc[[0, 1, 2, 3, 9], ["peak_x", "peak_y"]].to_numpy()
-    assert peaks.T == pytest.approx(np.array(GRID * (columns, rows)), abs=1e-6)
+    assert pytest.approx(np.array(GRID * (columns, rows)), abs=1e-6) == peaks.T
     assert table["held_out"][:4].median() > table["held_out"][4]
     assert any(re.match(r"Positive bags look empty: feature (\d, )?4\.", w) for w in log.warnings)
     assert log.warned("Negative bags seem to hold the target: feature 9.")

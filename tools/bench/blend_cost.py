@@ -1,0 +1,62 @@
+"""How much longer the automatic method's map takes than a single ACE map."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from ...core.data.model import Model
+from ...core.data.sources import Labels, RasterSource
+from ...core.progress import Progress
+from ...core.solvers.auto.materials import MAX_MATERIALS
+from ...core.solvers.auto.signatures import MAX_VARIANTS
+from ...core.workflows import detection_map, learn_signature
+from .cube import SIDE, write_cube
+
+MAX_RATIO = 3.0
+REPEATS = 3
+QUIET = Progress(warn=lambda _: None)
+
+
+def run() -> bool:
+    print(f"Best of {REPEATS} maps of {SIDE} x {SIDE} pixels, with the largest possible blend:")
+    ratios = []
+    for bands in (4, 32, 224):
+        with tempfile.TemporaryDirectory() as name:
+            raster = write_cube(Path(name) / "cube.tif", bands)
+            labels = Labels(GeoDataFrame(geometry=[shapely.box(x, 0, x + 9, 9) for x in (0, 99)]))
+            model = _enlarge(learn_signature(raster, labels, progress=QUIET))
+            for background in ("model", "scene"):
+                ace, blend = (_seconds(raster, model, d, background) for d in ("ace", "blend"))
+                ratios.append(blend / ace)
+                print(
+                    f"{bands:4} bands, the {background}'s background: ACE {ace:5.2f} s, "
+                    f"blend {blend:5.2f} s, ratio {ratios[-1]:.1f}",
+                    flush=True,
+                )
+    print(f"Highest ratio: {max(ratios):.1f} (target: {MAX_RATIO:.0f})")
+    return max(ratios) <= MAX_RATIO
+
+
+def _enlarge(model: Model) -> Model:
+    assert model.fit.blend
+    material = model.fit.blend.materials[0]
+    rows = np.zeros(1 + MAX_VARIANTS, np.intp)
+    experts = tuple(replace(expert, spectra=expert.spectra[rows]) for expert in material.experts)
+    materials = (replace(material, experts=experts),) * MAX_MATERIALS
+    return replace(
+        model, fit=replace(model.fit, blend=replace(model.fit.blend, materials=materials))
+    )
+
+
+def _seconds(raster: RasterSource, model: Model, detector: str, background: str) -> float:
+    output, times = Path(raster.path).with_name("map.tif"), []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        detection_map(raster, model, output, detector=detector, background=background)
+        times.append(time.perf_counter() - start)
+    return min(times)
