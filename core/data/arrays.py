@@ -25,6 +25,11 @@ def unit_length(rows: Floats) -> Floats:
     return rows / np.where(lengths > 0, lengths, 1.0)
 
 
+def shapes_differ(rows: Floats) -> bool:
+    """Whether the rows are more than multiples of one another."""
+    return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
+
+
 def in_steps(function: Callable[[Floats], Floats], rows: Floats, progress: Progress) -> Floats:
     """Transform rows a few at a time, so that a cancel need not wait for them all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))

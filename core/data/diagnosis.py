@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .arrays import Flags, Floats
 
-MAX_LUCK = 0.02
+MAX_LUCK = 0.01
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,14 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
             "Draw them smaller, or lower the position error."
         )
     negative = np.concatenate([sample.pixels for sample in found])[distinct]
+    counts = np.array([len(sample.places) for sample in found])
+    owners = np.repeat(range(len(found)), counts)[distinct]
+    is_hidden = (counts > 0) & ~np.isin(range(len(found)), owners)
+    warn_features(
+        progress,
+        "Negative bags that lie within earlier ones add nothing",
+        negatives.index[is_hidden[: len(negatives)]],
+    )
     if is_whole_scene or len(rest.pixels) < enough:
         rest = replace(rest, pixels=negative, places=places)
     return PlacedBags(
@@ -74,7 +82,7 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
         positive_names=names,
         positive_places=_on_grid(positive_places, scene),
         negative_names=tuple(negatives.index),
-        negative_owners=np.repeat(range(len(found)), [len(s.places) for s in found])[distinct],
+        negative_owners=owners,
         negative_places=_on_grid(places, scene),
         scene=rest.pixels,
         scene_places=_on_grid(rest.places, scene),

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices
+from ..data.arrays import Flags, Floats, Indices, shapes_differ
 from ..data.bags import Bags, PlacedBags
 
 MAX_FOLDS = 8
+TWINS = 0.5  # bags that overlap more than this are taken to lie on the same target
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Folds:
 
     @classmethod
     def deal(cls, bags: PlacedBags, seed: int) -> "Folds":
-        dealt = np.random.default_rng(seed).permutation(len(bags.positive)) % MAX_FOLDS
+        groups = group_overlaps(bags, TWINS)
+        dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % MAX_FOLDS
         ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
         seen = np.array([~np.isin(ids, ids[owners == fold]) for fold in range(dealt.max() + 1)])
         usable = seen.any(axis=1)
@@ -38,9 +40,9 @@ class Folds:
         return len(self.seen) - 1
 
     def negatives_left(self, fold: int) -> Floats:
-        """Return the negative pixels to learn from. A fold that has most of them keeps them."""
-        left = self.negative != fold
-        return self.bags.negative[left] if left.mean() > 0.5 else self.bags.negative
+        """Return the negative pixels to learn from: all, if the rest are too few or too alike."""
+        every, left = self.bags.negative, self.bags.negative[self.negative != fold]
+        return left if 2 * len(left) > len(every) and shapes_differ(left) else every
 
     def bags_left(self, fold: int) -> Bags:
         masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
@@ -48,3 +50,16 @@ class Folds:
         return Bags(
             tuple(bag[mask] for bag, mask in pairs if mask.any()), self.negatives_left(fold)
         )
+
+
+def group_overlaps(bags: PlacedBags, share: float = 0) -> Indices:
+    """Group the positive bags that have more than a share of their joint pixels in common."""
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    owners, sizes = bags.positive_owners, bags.stack.sizes
+    holds = csr_matrix((np.ones(len(owners)), (owners, bags.positive_ids)))
+    links = (holds @ holds.T).tocoo()
+    links.data = links.data > share * (sizes[links.row] + sizes[links.col] - links.data)
+    links.eliminate_zeros()
+    return connected_components(links, directed=False)[1]

@@ -20,7 +20,8 @@ from ..io.scene import open_scene
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.diagnosis import chance_of, conclude
 from ..solvers.emil import fit_emil
-from ..solvers.emil.grid import Tiles, group_overlaps, tile_negatives
+from ..solvers.emil.grid import Tiles, tile_negatives
+from ..solvers.folds import group_overlaps
 from .bag_table import bag_table, warn_of_suspects
 from .gathering import gather, report_settings
 

@@ -29,20 +29,20 @@ def report_fit(fit: Fit, method: str, progress: Progress) -> None:
 def report_evidence(diagnosis: Diagnosis, progress: Progress) -> None:
     if diagnosis.luck is None:
         progress.warn(
-            "The labels cannot be checked: to hold a bag out takes two positive bags that differ. "
+            "The labels cannot be checked: to hold a bag out takes two separate positive bags. "
             "The map may show anything that stands out in the bag. Add one if you can."
         )
     elif diagnosis.has_evidence:
         progress.info(
-            "The positive bags share a target. The chance that bags placed at random would do as "
-            f"well when held out is about {diagnosis.luck:.1g}."
+            "The positive bags share a target: held out, they do better than nearly any bags "
+            "placed at random would."
         )
     else:
         progress.warn(
-            "The labels give no evidence of a common target: bags placed at random would do as "
-            f"well when held out about {diagnosis.luck:.0%} of the time. The map may be right if "
-            "the target is common, but do not rely on it. Check that the bags lie on the right "
-            "places, draw them tighter, or add more."
+            "The labels give no evidence of a common target: held out, the positive bags do not "
+            "clearly beat bags placed at random. The map may still be right, if the target is "
+            "common or the bags are few, but do not rely on it. Check that the bags lie on the "
+            "right places and the negatives hold no target, draw them tighter, or add more."
         )
 
 

@@ -66,7 +66,7 @@ class Case:
     def disc_on(self, places: Flags, rng: np.random.Generator) -> Geometry:
         """Draw a polygon as large as the positive ones, round one of some pixels."""
         radius = np.sqrt(np.median(shapely.area(self.positive)) / np.pi)
-        return _disc(rng.choice(np.argwhere(places)), radius)
+        return _disc(_any_row(np.argwhere(places), rng), radius)
 
     def clear_disc(self, rng: np.random.Generator) -> Geometry:
         """Draw one that holds no target, and meets no positive polygon."""
@@ -125,12 +125,16 @@ def _label(
 
 def _around(target: Flags, family: str, rng: np.random.Generator) -> Geometry:
     if family == "areas":  # astride the field's edge
-        return _disc(rng.choice(np.argwhere(target & ~ndimage.binary_erosion(target))), 7)
+        return _disc(_any_row(np.argwhere(target & ~ndimage.binary_erosion(target)), rng), 7)
     places = np.argwhere(target)
     margin = rng.uniform(0.8, 2.5) if family == "panels" else rng.uniform(2.5, 5)
     turn, centre = rng.uniform(0, 2 * np.pi), places.mean(axis=0)
     offset = rng.uniform(0, 0.8) * margin * np.array([np.sin(turn), np.cos(turn)])
     return _disc(centre + offset, np.linalg.norm(places - centre, axis=1).max() + margin)
+
+
+def _any_row(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rows[rng.integers(len(rows))]
 
 
 def _disc(place: Floats, radius: float) -> Geometry:
@@ -140,7 +144,7 @@ def _disc(place: Floats, radius: float) -> Geometry:
 def _implant(cube: Floats, rng: np.random.Generator) -> tuple[Floats, Indices]:
     """Mix in a library spectrum, stretched over the bands, at up to 12-30 deviations a pixel."""
     valid, library = np.isfinite(cube).all(axis=-1), _library()
-    spectrum = rng.choice(library)
+    spectrum = _any_row(library, rng)
     spectrum = np.interp(
         np.linspace(0, 1, cube.shape[2]), np.linspace(0, 1, len(spectrum)), spectrum
     )
@@ -152,7 +156,7 @@ def _implant(cube: Floats, rng: np.random.Generator) -> tuple[Floats, Indices]:
     cube, targets = cube.copy(), np.zeros(valid.shape, np.intp)
     free = ndimage.binary_erosion(valid, iterations=2)
     for number in range(1, IMPLANTS + 1):
-        place = tuple(rng.choice(np.argwhere(free)))
+        place = tuple(_any_row(np.argwhere(free), rng))
         cube[place] += rng.uniform(0.3, 1) * fullest * (spectrum - cube[place])
         targets[place] = number
         free &= ndimage.distance_transform_edt(targets == 0) > 7

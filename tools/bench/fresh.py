@@ -23,7 +23,7 @@ from ..shared_data import shared_file
 from .cases import Case, cases
 from .tasks import UNSEEN
 
-SEED = 2026
+SEED = 2027
 FEW_BANDS = 8
 GRID = rasterio.Affine(1, 0, 1000, 0, -1, 1000)
 RATES = {"empty bag flagged": (0.8, 1), "good bag flagged": (0, 0.1), "random warned": (0.9, 1)}
@@ -65,7 +65,10 @@ def _measure(case: Case, number: int) -> dict[str, object]:
         flagged = trial.diagnose(wrong, case.negative)[0][: len(wrong)]
         row |= {"empty bag flagged": flagged[-1], "good bag flagged": flagged[:-1].mean()}
         stray = case.disc_on((case.targets > 0) & ~case.covered(positive), rng)
-        flagged = trial.diagnose(positive, [*case.negative, stray])[0]
+        mislabelled = replace(trial, case=replace(case, negative=[*case.negative, stray]))
+        if mislabelled.case.truth([*positive, *mislabelled.case.negative]).max() > 1:
+            row["auto, one wrong negative"] = mislabelled.nauc(positive)
+        flagged = trial.diagnose(positive, mislabelled.case.negative)[0]
         row["wrong negative flagged"] = flagged[-1]
         row["good negative flagged"] = flagged[len(positive) : -1].mean() if case.negative else None
         row["good labels warned"] = trial.diagnose(positive, case.negative)[1]
@@ -77,7 +80,7 @@ def _measure(case: Case, number: int) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class _Trial:
-    """A case as a raster on disk. Every run is scored on the same pixels."""
+    """A case as a raster on disk. Runs are scored outside the case's own polygons."""
 
     case: Case
     raster: RasterSource

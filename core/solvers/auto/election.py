@@ -17,7 +17,7 @@ from .space import MAX_REFERENCE, Lesson, Space, spread
 
 @dataclass(frozen=True, eq=False)
 class Ballot:
-    """A candidate's pixels in each fold and in the whole fit, and its merit in each fold."""
+    """A candidate's pixels in each fold and in the whole fit, and its merits in each fold."""
 
     name: str
     view: int
@@ -63,14 +63,11 @@ class Election:
     def result_without(self, fold: int) -> Material:
         """Return the material as if a fold's bags were neither learned from nor judged on."""
         merits = np.array([ballot.merits for ballot in self.ballots])
-        return self._count(fold, self._weights(np.delete(merits, fold, axis=1)))
+        return self._count(fold, self._weights(np.delete(merits, fold, axis=2)))
 
     def _weights(self, merits: Floats) -> Floats:
-        """With no bag to judge on, trust the oddest pixel: an average would lose a small target."""
-        if merits.size:
-            return weigh(merits)
-        picks = np.array([EVERY_PIXEL not in ballot.name for ballot in self.ballots])
-        return picks / picks.sum()
+        """If no candidate is borne out, trust the odd pixels: an average loses a small target."""
+        return weigh(merits, np.array([EVERY_PIXEL not in one.name for one in self.ballots]))
 
     def _count(self, fold: int, weights: Floats) -> Material:
         """Make an expert in each view. It hears its own candidates most, and the others too."""
@@ -93,4 +90,4 @@ def _directions(view: View, pixels: Floats, progress: Progress) -> Floats:
 
 
 def _score(merits: Floats) -> float | None:
-    return float(np.exp(merits.mean())) if len(merits) else None
+    return float(np.exp(merits[0].mean())) if merits.size else None

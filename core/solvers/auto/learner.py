@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.arrays import Floats, unit_length
+from ...data.arrays import Floats, shapes_differ
 from ...data.background import Background
 from ...data.bags import Bags, PlacedBags
 from ...data.blend import Blend, View
@@ -53,7 +53,7 @@ def _views(scene: Floats, negative: Floats, progress: Progress) -> tuple[View, .
     progress.report(0)
     spectra = View.of(False, scene)
     progress.report(0.5)
-    if np.ptp(unit_length(negative), axis=0).max() < 1e-6:
+    if not shapes_differ(negative):
         return (spectra,)
     return spectra, View.of(True, negative)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.arrays import Flags, Floats, Scorer, in_steps, unit_length
+from ...data.arrays import Flags, Scorer, in_steps, unit_length
 from ...data.bags import PlacedBags
 from ...data.blend import Blend, Material, View
 from ...data.diagnosis import Diagnosis
@@ -39,11 +39,13 @@ def find_materials(
     rest = find_materials(bags.only(~explained), views, seed, progress.part(0.62, 0.8), most - 1)
     if not rest[1].has_evidence:
         return whole
+    is_rest = ~explained
+    explained[is_rest] = rest[1].suspect[: is_rest.sum()]  # these may suit the first after all
     first = _elect(bags.only(explained), views, seed, progress.part(0.8, 1))
     pair = unit_length(views[0].whiten(np.array([first[0][0].spectra[0], rest[0][0].spectra[0]])))
     if not first[1].has_evidence or pair[0] @ pair[1] > MAX_LIKENESS:
         return whole
-    return first[0] + rest[0], _join(first[1], rest[1], explained)
+    return first[0] + rest[0], _join(first[1], rest[1], explained, is_rest)
 
 
 def _elect(bags: PlacedBags, views: tuple[View, ...], seed: int, progress: Progress) -> Found:
@@ -77,20 +79,14 @@ def _explained(
     return tops >= EXPLAINED * np.quantile(tops, 0.75)
 
 
-def _join(first: Diagnosis, rest: Diagnosis, is_first: Flags) -> Diagnosis:
-    """A positive bag is judged by its own material, and a negative one by the likelier."""
-    count = int(is_first.sum())
-    others = len(is_first) - count
-    is_likelier = first.chances[count:] <= rest.chances[others:]
-    order = np.argsort(np.argsort(~is_first, kind="stable"))
-
-    def join(ones: Floats | Flags, twos: Floats | Flags) -> np.ndarray:
-        positive = np.concatenate([ones[:count], twos[:others]])[order]
-        return np.concatenate([positive, np.where(is_likelier, ones[count:], twos[others:])])
-
-    return Diagnosis(
-        join(first.held_out, rest.held_out),
-        join(first.chances, rest.chances),
-        join(first.suspect, rest.suspect),
-        first.luck,
+def _join(first: Diagnosis, rest: Diagnosis, is_first: Flags, is_rest: Flags) -> Diagnosis:
+    """Judge each bag by the likelier of the materials that it was tried with."""
+    negatives = np.ones(len(first.chances) - is_first.sum(), bool)
+    tried = np.array([np.r_[is_first, negatives], np.r_[is_rest, negatives]])
+    values = np.full((3, *tried.shape), np.nan)
+    values[:, tried] = np.hstack(
+        [[one.held_out, one.chances, one.suspect] for one in (first, rest)]
     )
+    likelier = np.nan_to_num(values[1], nan=2).argmin(axis=0)
+    held_out, chances, suspect = values[:, likelier, np.arange(tried.shape[1])]
+    return Diagnosis(held_out, chances, suspect == 1, max(first.luck or 0, rest.luck or 0))

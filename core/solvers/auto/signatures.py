@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, squared_lengths, unit_length
+from ...data.arrays import Flags, Floats, squared_lengths, unit_length
 from .space import Space
 
 MIN_VOTE = 0.05
 MAX_VARIANTS = 4
 ROUNDS = 6
 MIN_MEMBERS = 1.3  # in pixels' worth of votes, so that one odd pixel makes no variant
+RARE = 0.99
 PUREST_SHARE = 0.25
 
 
@@ -20,6 +21,7 @@ def memberships(space: Space, votes: Floats) -> Floats:
     splits = [_split(pixels, weights, count) for count in range(1, MAX_VARIANTS + 1)]
     best = max(splits, key=lambda members: _likeness(pixels, members))
     best = best[best.sum(axis=1) ** 2 > MIN_MEMBERS * squared_lengths(best)]
+    best = best[_stand_out(pixels, best, space.background)]
     variants = np.zeros((len(best), len(votes)))
     variants[:, rows] = best
     is_split = len(best) > 0 and not np.array_equal(variants[0], votes)
@@ -53,6 +55,13 @@ def _split(pixels: Floats, weights: Floats, count: int) -> Floats:
         members = (nearest == np.c_[np.unique(nearest)]) * weights
         centres = unit_length(members @ pixels)
     return members
+
+
+def _stand_out(pixels: Floats, members: Floats, background: Floats) -> Flags:
+    """Flag the clusters that are not just more of the background."""
+    centres = unit_length(members @ pixels)
+    typical = (members * (centres @ pixels.T)).sum(axis=1) / members.sum(axis=1)
+    return typical > np.quantile(centres @ background.T, RARE, axis=1)
 
 
 def _likeness(pixels: Floats, members: Floats) -> float:

@@ -1,11 +1,9 @@
-"""Bags on the grid of pixels: their overlaps, the tiles of large ones, and moving windows."""
+"""Bags on the grid of pixels: the tiles of large ones, and moving windows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import correlate1d
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import connected_components
 
 from ...data.arrays import Floats, Indices
 from ...data.bags import PlacedBags
@@ -22,15 +20,6 @@ class Tiles:
     bags: list[Floats]
     owners: Indices
     groups: Indices
-
-
-def group_overlaps(bags: PlacedBags) -> Indices:
-    """Group the positive bags that share pixels. Held out apart, each would betray the other."""
-    owners = bags.positive_owners
-    firsts = np.unique(bags.positive_ids, return_index=True)[1]
-    pairs = owners, owners[firsts[bags.positive_ids]]
-    links = csr_matrix((np.ones(len(owners)), pairs), shape=(len(bags.positive),) * 2)
-    return connected_components(links, directed=False)[1]
 
 
 def tile_negatives(bags: PlacedBags, size: int) -> Tiles:

@@ -49,3 +49,11 @@ def test_bags_with_no_target_seldom_give_evidence():
         for seed in range(20)
     ]
     assert sum(fit.diagnosis.has_evidence for fit in fits) <= 2
+
+
+def test_a_fold_keeps_its_negatives_if_the_rest_are_flat():
+    bags = PlacedBags.of(mixed_bags(count=2))
+    bags.negative[:300] = 1
+    owners = (np.arange(400) >= 300).astype(np.intp)
+    folds = Folds.deal(replace(bags, negative_names=(0, 1), negative_owners=owners), 0)
+    assert [len(folds.negatives_left(fold)) for fold in (0, 1)] == [400, 400]

@@ -8,7 +8,7 @@ import shapely
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import Labels
 from bagsight.core.solvers.learners import LEARNERS
-from bagsight.core.workflows import learn_signature, train_emil
+from bagsight.core.workflows import detection_map, learn_signature, train_emil
 from bagsight.test.scenes import GRID, on_map
 
 EMPTY = shapely.box(12, 12, 18, 17)
@@ -44,10 +44,11 @@ def test_wrong_labels_are_flagged_and_peaks_lie_on_targets(planted, log, method)
     assert (table["flag"][:4] != "ok").sum() <= (method in ("mi-ace", "emil"))
     rows, columns = np.transpose([*planted.LABELLED, planted.HIDDEN[3]]) + 0.5
     peaks = table.loc[[0, 1, 2, 3, 9], ["peak_x", "peak_y"]].to_numpy()
-    assert pytest.approx(np.array(GRID * (columns, rows)), abs=1e-6) == peaks.T
+    np.testing.assert_allclose(peaks.T, GRID * (columns, rows), rtol=1e-12)
     assert table["held_out"][:4].median() > table["held_out"][4]
-    assert any(re.match(r"Positive bags look empty: feature (\d, )?4\.", w) for w in log.warnings)
-    assert log.warned("Negative bags seem to hold the target: feature 9.")
+    if method != "emil":  # which finds too little evidence here to blame a bag in the log
+        assert re.match(r"Positive bags look empty: feature (\d, )?4\.", log.warnings[-2])
+        assert log.warnings[-1] == "Negative bags seem to hold the target: feature 9."
     assert (np.diff(log.bar) >= -1e-12).all()
 
 
@@ -82,3 +83,17 @@ def test_a_lone_bag_gets_its_peak_but_no_verdict(planted, log, method, copies):
     assert table[["held_out", "chance", "flag"]].isna().all(axis=None)
     assert (table["peak_x"][0], table["peak_y"][0]) == GRID * (38.5, 28.5)
     assert method == "emil" or log.warned("The labels cannot be checked")
+
+
+def test_two_polygons_on_one_target_count_as_one(planted, tmp_path, log):
+    labels = Labels(on_map([planted.boxes[2], planted.boxes[2].buffer(1)]))
+    model = learn_signature(planted.raster, labels, progress=log.progress)
+    detection_map(planted.raster, model, tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
+    assert log.warned("The labels cannot be checked")
+
+
+def test_a_negative_within_another_is_named(planted, log):
+    negatives = on_map([NEGATIVES[0], NEGATIVES[0].buffer(-2)])
+    diagnose("mean", planted, Labels(planted.labels.features, negatives=negatives), log)
+    assert log.warned("within earlier ones add nothing: feature 1 of the negative layer.")
