@@ -39,7 +39,7 @@ class Election:
         spaces, ballots, judges = [], [], []
         for position, step in enumerate(progress.split(len(views), start=0.05)):
             view = views[position]
-            space = Space.of(lesson, view, samples[-1 if view.unit_norm else 0], step.part(0, 0.05))
+            space = Space.of(lesson, view, bags, step.part(0, 0.05))
             judge = Judge(space, [_directions(view, s, step.part(0.05, 0.05)) for s in samples])
             for name, chosen in propose(space, step.part(0.05, 1)):
                 title = f"{'shape' if view.unit_norm else 'spectrum'}, {name}"

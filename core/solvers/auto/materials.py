@@ -69,9 +69,8 @@ def _explained(
     """Flag the bags that hold something like the commonest variant, or else the main spectrum."""
     expert = max(material.experts, key=lambda one: one.weight)
     view = views[expert.view]
-    directions = unit_length(
-        view.background.whiten(expert.spectra[1:] if len(expert.spectra) > 1 else expert.spectra)
-    )
+    spectra = expert.spectra[1:] if len(expert.spectra) > 1 else expert.spectra
+    directions = unit_length(view.background.whiten(spectra))
     scores = in_steps(
         lambda some: damp(view.whiten(some)) @ directions.T, bags.positive_pixels, progress
     )

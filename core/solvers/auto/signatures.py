@@ -21,7 +21,7 @@ def memberships(space: Space, votes: Floats) -> Floats:
     splits = [_split(pixels, weights, count) for count in range(1, MAX_VARIANTS + 1)]
     best = max(splits, key=lambda members: _likeness(pixels, members))
     best = best[best.sum(axis=1) ** 2 > MIN_MEMBERS * squared_lengths(best)]
-    best = best[_stand_out(pixels, best, space.background)]
+    best = best[_stand_out(pixels, best, space.negative)]
     variants = np.zeros((len(best), len(votes)))
     variants[:, rows] = best
     is_split = len(best) > 0 and not np.array_equal(variants[0], votes)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
+from ...data.bags import PlacedBags
 from ...data.blend import View
 from ...data.stack import Stack
 from ...progress import Progress
@@ -47,19 +48,25 @@ class Lesson:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A lesson in one view. `typical` is the median squared length of the view's own background."""
+    """A lesson in one view, with samples of the view's own background and of the negatives.
+
+    Both are scaled as `pixels` are. `typical` is the first one's median squared length before that.
+    """
 
     lesson: Lesson
     whitened: Floats
     background: Floats
+    negative: Floats
     typical: float
 
     @classmethod
-    def of(cls, lesson: Lesson, view: View, background: Floats, progress: Progress) -> "Space":
+    def of(cls, lesson: Lesson, view: View, bags: PlacedBags, progress: Progress) -> "Space":
         whitened = in_steps(view.whiten, lesson.bags.rows, progress.part(0, 0.7))
-        own = view.whiten(spread(background, MAX_REFERENCE // 2))
+        negative = view.whiten(spread(bags.negative, MAX_REFERENCE // 2))
+        own = negative if view.unit_norm else view.whiten(spread(bags.scene, MAX_REFERENCE // 2))
         typical = max(float(np.median(squared_lengths(own))), 1e-12)
-        return cls(lesson, whitened, _soften(own, SOFTNESS * typical), typical)
+        own, negative = (_soften(sample, SOFTNESS * typical) for sample in (own, negative))
+        return cls(lesson, whitened, own, negative, typical)
 
     def softened(self, softness: float) -> Floats:
         """Scale pixels to length 1 at a softness of 0, as ACE does. More leaves more of SMF."""
