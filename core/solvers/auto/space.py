@@ -32,8 +32,11 @@ class Lesson:
     def of(cls, folds: Folds, view: View, progress: Progress) -> "Lesson":
         """Thin too many bags evenly, and too large ones to their oddest pixels and a spread."""
         stack = folds.bags.stack
-        # By fold, so that every fold keeps some bags.
         chosen = np.isin(range(len(stack)), spread(np.argsort(folds.positive), MAX_BAGS))
+        # However unequal the folds, each keeps a bag to judge on and a pixel to learn from.
+        needed = folds.seen.argmax(axis=1)
+        chosen[np.unique(folds.positive, return_index=True)[1]] = True
+        chosen[folds.bags.positive_owners[needed]] = True
         kept = stack.per_row(chosen)
         if kept.sum() > MAX_PIXELS:
             half = MAX_PIXELS // chosen.sum() // 2
@@ -41,6 +44,7 @@ class Lesson:
             position = np.arange(len(kept)) - stack.per_row(stack.starts)
             stride = stack.per_row(-(-stack.sizes // half))
             kept &= (stack.ranks(oddness) < half) | (position % stride == 0)
+            kept[needed] = True
         sizes = np.add.reduceat(kept, stack.starts, dtype=np.intp)[chosen]
         ids = folds.bags.positive_ids[kept]
         return cls(Stack(stack.rows[kept], sizes), ids, folds.positive[chosen], folds.seen[:, kept])

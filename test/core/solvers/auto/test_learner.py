@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.bags import Bags
+from bagsight.core.data.bags import Bags, PlacedBags
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.auto import blend_scorer, learn_auto
@@ -99,6 +99,14 @@ def test_the_spectrum_is_that_of_the_purest_pixels():
 def test_hundreds_of_bags_and_huge_ones_are_thinned_but_all_diagnosed():
     assert np.isfinite(learn(mixed_bags(count=250, size=5)).diagnosis.held_out).sum() == 250
     assert share_found(learn(mixed_bags(count=3, size=9000, shares=(0, 0.5))), TARGET) == 1
+
+
+def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
+    bags = PlacedBags.of(mixed_bags(count=500, size=4))
+    bags.positive_places[8:] = np.tile(bags.positive_places[8:12], (498, 1))
+    for seed in range(3):
+        fit = learn_auto(bags, None, LearnOptions(seed=seed), NO_PROGRESS)
+        assert np.isfinite(fit.diagnosis.held_out).all()
 
 
 def test_shades_of_grey_have_no_shapes_to_compare():
