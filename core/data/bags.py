@@ -81,6 +81,11 @@ class PlacedBags(Bags):
         return self.stack.per_row(np.arange(len(self.positive)))
 
     @property
+    def is_labelled(self) -> Flags:
+        """Which negative pixels come from a feature, and not from the rest of the scene."""
+        return self.negative_owners < len(self.negative_names)
+
+    @property
     def negative_sizes(self) -> Indices:
         """How many pixels each negative feature has; it may be none."""
         count = len(self.negative_names)

@@ -32,8 +32,8 @@ class Folds:
         seen = np.array([~np.isin(ids, ids[owners == fold]) for fold in range(dealt.max() + 1)])
         usable = seen.any(axis=1)
         positive = np.where(usable, np.cumsum(usable) - 1, -1)[dealt]
-        is_labelled = (bags.negative_owners < len(bags.negative_names)) & usable.any()
-        negative = np.where(is_labelled, bags.negative_owners % max(int(usable.sum()), 1), -1)
+        is_held = bags.is_labelled & usable.any()
+        negative = np.where(is_held, bags.negative_owners % max(int(usable.sum()), 1), -1)
         return cls(bags, positive, negative, np.vstack([seen[usable], np.ones(len(ids), bool)]))
 
     def __len__(self) -> int:

@@ -22,7 +22,7 @@ def bag_table(
     scores: Floats | None = None,
 ) -> DataFrame:
     """Return a row for each feature that gave pixels. By default its score is its best pixel's."""
-    count, labelled = len(bags.positive), bags.negative_owners < len(bags.negative_names)
+    count, labelled = len(bags.positive), bags.is_labelled
     pixels = np.concatenate([bags.positive_pixels, bags.negative[labelled]])
     places = np.concatenate([bags.positive_places, bags.negative_places[labelled]])
     owners = np.concatenate([bags.positive_owners, count + bags.negative_owners[labelled]])

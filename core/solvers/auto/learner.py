@@ -33,7 +33,7 @@ def learn_auto(
 
 def _with_own_negatives(bags: PlacedBags) -> PlacedBags:
     """Part the labelled negatives from the scene. With it as the other view, fewer are enough."""
-    own = bags.negative_owners < len(bags.negative_names)
+    own = bags.is_labelled
     if own.sum() < max(MIN_NEGATIVES, MIN_NEGATIVES_PER_BAND * bags.negative.shape[1]):
         return bags
     return replace(
