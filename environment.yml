@@ -13,9 +13,10 @@ dependencies:
   - rasterio
   - geopandas
   - shapely
+  - matplotlib-base # only for reports, like the next
+  - jinja2
   - cvxpy # only for eMIL's SOCP solver
   # demo and benchmarks
-  - matplotlib-base
   - joblib
   - tensorly # ships the AVIRIS Indian Pines scene
   # tests, and the independent references that they check against
@@ -23,6 +24,7 @@ dependencies:
   - hypothesis
   - scikit-learn
   - spectral
+  - xorg-xvfb-server # a screen for the real QGIS window
   # static checks
   - ruff
   - mypy

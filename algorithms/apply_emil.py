@@ -3,18 +3,18 @@
 from typing import Any
 
 from qgis.core import (
-    Qgis,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
 )
 
 from ..core.errors import BagsightError
 from ..core.progress import Progress
+from . import styles
 from .base import Algorithm
 from .inputs import Inputs
-from .parameters import bags_output, integer, model_input
-from .sinks import bag_sink
+from .loading import SCORES, Look
+from .parameters import bags_output, features, integer, model_input
+from .sinks import claim
 from .train_emil import EMIL_GROUP
 
 
@@ -30,6 +30,7 @@ class ApplyEmil(Algorithm):
         "The raster may be the one trained on, or another with the same bands and units. It is "
         "read block by block, so it can be larger than memory."
     )
+    LOOKS = (("OUTPUT", SCORES), ("OUTPUT_BAGS", Look(styles.classified_bags, 2)))
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         self.add(
@@ -37,11 +38,8 @@ class ApplyEmil(Algorithm):
             "The raster to search, with the bands and units that the model was trained on.",
         )
         self.add(model_input(), "A model file that 'Train eMIL' wrote.")
-        any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
         self.add(
-            QgsProcessingParameterFeatureSource(
-                "BAGS", "Bags to classify", any_geometry, optional=True
-            ),
+            features("BAGS", "Bags to classify", optional=True),
             "Polygons such as parcels, in any CRS. Each is judged as one bag, most surely if it is "
             "about as large as the bags trained on. They do not limit the map.",
         )
@@ -69,7 +67,7 @@ class ApplyEmil(Algorithm):
         # The dialog always offers a temporary layer, which with no bags is simply not made.
         if "OUTPUT_BAGS" in outputs and not inputs.is_set("BAGS"):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
-        with bag_sink(inputs, outputs) as sink:
+        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
             if inputs.is_set("BAGS") and not sink:
                 progress.warn("The bags are ignored, since no output is given for them.")
             apply_emil(
@@ -78,7 +76,7 @@ class ApplyEmil(Algorithm):
                 outputs.get("OUTPUT"),
                 bags=inputs.optional_features("BAGS") if sink else None,
                 window=int(inputs.number("WINDOW")),
-                write_bags=sink.write if sink else None,
+                write_bags=sink.write_bags if sink else None,
                 progress=progress,
             )
         return outputs

@@ -1,18 +1,17 @@
 """The parameters shared by every algorithm that learns from bags."""
 
 from qgis.core import (
-    Qgis,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
 from ..core.data.options import LearnOptions
-from ..core.data.sources import Labels
+from ..core.data.sources import USUAL_GPS_ERROR, Labels
+from ..core.solvers.learners import LEARNERS
 from .base import Algorithm
 from .inputs import Inputs
-from .parameters import integer, number
+from .parameters import choice, explain, features, integer, number
 
 DIAGNOSIS_HELP = (
     "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "
@@ -20,49 +19,46 @@ DIAGNOSIS_HELP = (
     "background scores as high as that. 'peak_x', 'peak_y': its most target-like pixel, in the "
     "raster's CRS. 'flag': 'ok', 'looks empty' or 'holds target'."
 )
+REPORT_HELP = (
+    "One HTML file to hand on: what was learned, a check of the labels, what was assumed, and the "
+    "command that repeats the run."
+)
 
 
-def add_bag_parameters(algorithm: Algorithm) -> None:
-    any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
+def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0) -> None:
     algorithm.add(
         QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
         "left out.",
     )
     algorithm.add(
-        QgsProcessingParameterFeatureSource(
-            "BAGS", "Bags (polygons, lines or points)", any_geometry
-        ),
+        features("BAGS", "Bags (polygons, lines or points)"),
         "Rough labels, in any CRS. Each feature is one bag of pixels. A positive bag holds the "
         "target somewhere, perhaps in less than a pixel; a negative bag holds none.",
     )
+    add_label_field(algorithm, "BAGS")
+    unset = f" If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons."
     algorithm.add(
-        QgsProcessingParameterField(
-            "LABEL_FIELD", "Label field", parentLayerParameterName="BAGS", optional=True
-        ),
-        "The field that says which bags are positive: 1/0, 1/-1, true/false, yes/no, "
-        "positive/negative or target/background. Without it, every feature is positive.",
+        number("POSITION_ERROR", "Position error (metres)", position_error),
+        "How far the target may be from a positive feature, such as the error of a GPS point. "
+        "Positive features grow by this many metres, also on a raster in degrees or feet."
+        + unset
+        * (position_error is None),
     )
     algorithm.add(
-        QgsProcessingParameterString("POSITIVE_VALUE", "Positive value", optional=True),
-        "For a label field of class names: features with this value are positive, and the others "
-        "negative. Letter case does not matter.",
-    )
-    algorithm.add(
-        QgsProcessingParameterFeatureSource(
-            "NEGATIVE_BAGS", "Negative bags", any_geometry, optional=True
-        ),
+        features("NEGATIVE_BAGS", "Negative bags", optional=True),
         "A second layer, of places without the target. With no negatives, or under ten negative "
         "pixels a band, the rest of the scene serves, less a guard ring round the positive bags.",
     )
     algorithm.add(
-        number("POSITION_ERROR", "Position error (metres)", 0.0),
-        "How far the target may be from a positive feature, such as the error of a GPS point. "
-        "Positive features grow by this many metres, also on a raster in degrees or feet.",
+        features("REVIEWED", "Reviewed detections", optional=True),
+        "Detections of an earlier run, with their 'review' field set. The confirmed ones join the "
+        "positive bags. The rejected ones join the negative, and what is like them scores lower.",
     )
     algorithm.add(
         QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
         "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
+        advanced=True,
     )
     algorithm.add(
         integer("SEED", "Random seed", LearnOptions.seed, low=0),
@@ -72,12 +68,38 @@ def add_bag_parameters(algorithm: Algorithm) -> None:
     )
 
 
-def read_labels(inputs: Inputs) -> Labels:
+def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
+    algorithm.add(
+        QgsProcessingParameterField(
+            "LABEL_FIELD", "Label field", parentLayerParameterName=layer, optional=True
+        ),
+        "The field that says which features are positive: 1/0, 1/-1, true/false, yes/no, "
+        "positive/negative, target/background or confirmed/rejected. Without it, all are.",
+        advanced,
+    )
+    algorithm.add(
+        QgsProcessingParameterString("POSITIVE_VALUE", "Positive value", optional=True),
+        "For a label field of class names: features with this value are positive, and the others "
+        "negative. Letter case does not matter.",
+        advanced,
+    )
+
+
+def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
+    algorithm.add(
+        choice("METHOD", "Method", LEARNERS, LearnOptions.method),
+        explain({name: learner.summary for name, learner in LEARNERS.items()}),
+        advanced,
+    )
+
+
+def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
     field = inputs.text("LABEL_FIELD")
     return Labels(
-        inputs.features("BAGS", field),
+        inputs.features(layer, field),
         label_field=field or None,
         positive_value=inputs.text("POSITIVE_VALUE").strip() or None,
         negatives=inputs.optional_features("NEGATIVE_BAGS"),
-        position_error=inputs.number("POSITION_ERROR"),
+        position_error=inputs.optional_number("POSITION_ERROR"),
+        reviewed=inputs.optional_features("REVIEWED"),
     )

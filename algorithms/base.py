@@ -17,6 +17,7 @@ from ..core.errors import BagsightError, Cancelled
 from ..core.progress import Progress
 from .dependencies import require
 from .inputs import Inputs
+from .loading import Look, prepare_loading
 
 
 class Algorithm(QgsProcessingAlgorithm):
@@ -26,6 +27,7 @@ class Algorithm(QgsProcessingAlgorithm):
     TITLE: str
     HELP: str
     GROUP = ("", "")  # the id and title of its folder in the toolbox
+    LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         raise NotImplementedError
@@ -66,12 +68,17 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any]:
         # Only an exception makes qgis_process exit non-zero, after a cancel too.
-        progress = _progress(feedback or QgsProcessingFeedback())
+        progress = _progress(feedback or QgsProcessingFeedback()).recording()
         try:
             require()
             progress.report(0)
             inputs = Inputs(self, parameters, context, progress)
-            return self.execute(inputs, progress)
+            results = self.execute(inputs, progress)
+            prepare_loading(inputs, results, self.LOOKS)
+            # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).
+            if feedback and feedback.inherits("QgsProcessingBatchFeedback") and "REPORT" in results:
+                progress.info(f"The report is {results.pop('REPORT')}")
+            return results
         except BagsightError as error:
             message = str(error)
         except Cancelled:

@@ -7,16 +7,17 @@ from pathlib import Path
 from ..core.errors import BagsightError
 
 REQUIRED = ("rasterio", "shapely", "geopandas", "scipy")
+FOR_REPORTS = ("matplotlib", "jinja2")
 
 
-def require() -> None:
+def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None:
     """Raise an error that names each package that cannot be imported, and what to install."""
-    if faults := _faults(REQUIRED):
+    if faults := _faults(packages):
         listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
         is_conda = Path(sys.prefix, "conda-meta").is_dir()
         remedy = how_to_install(list(faults), "conda" if is_conda else sys.platform)
         raise BagsightError(
-            f"Bagsight needs Python packages that QGIS cannot import: {listed}. {remedy} Then "
+            f"{who} needs Python packages that QGIS cannot import: {listed}. {remedy} Then "
             "restart QGIS."
         )
 

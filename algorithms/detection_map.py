@@ -14,6 +14,7 @@ from ..core.progress import Progress
 from ..core.solvers.detectors import DETECTORS
 from .base import Algorithm
 from .inputs import Inputs
+from .loading import SCORES
 from .parameters import choice, explain, model_input
 
 
@@ -27,6 +28,7 @@ class DetectionMap(Algorithm):
         "learned on, or another with the same bands and units. It is read block by block, so it "
         "can be larger than memory."
     )
+    LOOKS = (("OUTPUT", SCORES),)
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         self.add(

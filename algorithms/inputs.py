@@ -10,10 +10,12 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
     QgsProperty,
     QgsRasterLayer,
     QgsVariantUtils,
+    QgsVectorLayer,
 )
 
 from ..core.data.sources import RasterSource
@@ -69,13 +71,22 @@ class Inputs:
         return self.features(name) if self.is_set(name) else None
 
     def is_set(self, name: str) -> bool:
-        value = self.parameters.get(name)
+        value = self._unwrapped(name) if self.algorithm.parameterDefinition(name) else None
         return not (QgsVariantUtils.isNull(value) or value == "")
+
+    def _unwrapped(self, name: str) -> object:
+        """Batch mode wraps even an output that is skipped."""
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = value.sink
+        if isinstance(value, QgsProperty):
+            value, _ = value.value(self.context.expressionContext(), None)
+        return value
 
     def outputs(self) -> dict[str, str]:
         """Return the path of each file that was asked for. No output may replace an input."""
         outputs = self.algorithm.destinationParameterDefinitions()
-        paths = {output.name(): self._path(output.name(), output.type()) for output in outputs}
+        paths = {o.name(): self._path(o.name(), o.type()) for o in outputs if self.is_set(o.name())}
         refuse_overwrite(paths.values(), self.files())
         return {name: path for name, path in paths.items() if path}
 
@@ -94,11 +105,7 @@ class Inputs:
 
     def _sink_path(self, name: str) -> str:
         """Return a layer's file, or "" if it is temporary or a table, without making it."""
-        value = self.parameters.get(name)
-        if isinstance(value, QgsProcessingOutputLayerDefinition):
-            value = value.sink
-        if isinstance(value, QgsProperty):
-            value, _ = value.valueAsString(self.context.expressionContext())
+        value = self._unwrapped(name)
         if not isinstance(value, str) or value == QgsProcessing.TEMPORARY_OUTPUT:
             return ""
         if not _PROVIDER.match(value):
@@ -113,9 +120,14 @@ class Inputs:
         return [p.name() for p in self.algorithm.parameterDefinitions() if p.type() == kind]
 
     def _vector_layers(self) -> list[QgsMapLayer]:
-        read = self.algorithm.parameterAsVectorLayer
-        layers = [read(self.parameters, name, self.context) for name in self._names_of("source")]
+        layers = [self.vector_layer(name) for name in self._names_of("source")]
         return [layer for layer in layers if layer is not None]
+
+    def vector_layer(self, name: str) -> QgsVectorLayer | None:
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):  # as for selected features
+            value = value.source
+        return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
 
     def raster_layer(self) -> QgsRasterLayer:
         layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qgis.core import (
@@ -14,13 +15,14 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
+    QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsVariantUtils,
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
-from ..core.data.sources import RasterSource
+from ..core.data.sources import REVIEW, RasterSource
 from ..core.errors import BagsightError
 from ..core.progress import Progress
 
@@ -61,6 +63,10 @@ def files_of(layer: QgsMapLayer) -> list[str]:
     return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 
+def is_temporary(path: str) -> bool:
+    return Path(QgsProcessingUtils.tempFolder()) in Path(path).parents
+
+
 def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
     """Whether a destination such as `ogr:dbname='a.gpkg' table="b"` is the layer's own table."""
     address = destination.partition(":")[2]
@@ -84,7 +90,7 @@ def read_features(
     context: QgsProcessingContext,
     progress: Progress,
 ) -> "GeoDataFrame":
-    """Read geometries and one field, indexed by feature id.
+    """Read geometries, one field and any review, indexed by feature id.
 
     QGIS reprojects, and the result has no CRS: giving it one would call pyproj, which crashes QGIS
     on an algorithm's second run in the background.
@@ -100,20 +106,28 @@ def read_features(
     request = QgsFeatureRequest()
     if crs.isValid() and source.sourceCrs().isValid():
         request.setDestinationCrs(crs, context.transformContext())
+        if source.sourceCrs() != crs:
+            home = source.sourceCrs().userFriendlyIdentifier()
+            progress.assume(
+                f"'{source.sourceName()}' is reprojected from {home} to the raster's CRS."
+            )
     else:
-        progress.info(
+        progress.assume(
             f"'{source.sourceName()}' or the raster has no CRS; taking them to share one."
         )
 
-    ids, shapes, values = [], [], []
+    found = {field: column, REVIEW: source.fields().lookupField(REVIEW)}
+    columns = {name: position for name, position in found.items() if position >= 0}
+    ids, shapes, rows = [], [], []
     for feature in source.getFeatures(request, UNCHECKED):
         progress.report(0)
         ids.append(feature.id())
         shapes.append(_flat_wkb(feature.geometry()))
-        values.append(_plain(feature.attribute(column)) if field else None)
+        rows.append({name: _plain(feature.attribute(at)) for name, at in columns.items()})
     shape = f"{field} geometry"  # never the field's own name
     geometry = GeoSeries.from_wkb(shapes, index=ids, on_invalid="ignore")
-    return GeoDataFrame({shape: geometry, field: values}, geometry=shape, index=ids)
+    values = {name: [row[name] for row in rows] for name in columns}
+    return GeoDataFrame({shape: geometry, **values}, geometry=shape, index=ids)
 
 
 def _plain(value: object) -> object:

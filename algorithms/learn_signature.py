@@ -6,13 +6,14 @@ from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
 from ..core.progress import Progress
-from ..core.solvers.learners import LEARNERS
-from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, read_labels
+from .bag_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, add_method, read_labels
 from .base import Algorithm
+from .command import requested_report
 from .efumi_parameters import add_efumi_parameters, read_efumi_options
 from .inputs import Inputs
-from .parameters import bags_output, choice, explain, model_output
-from .sinks import bag_sink
+from .loading import DIAGNOSED_BAGS
+from .parameters import bags_output, model_output, report_output
+from .sinks import claim
 
 
 class LearnSignature(Algorithm):
@@ -27,13 +28,11 @@ class LearnSignature(Algorithm):
         "of the learning, and warns of labels that look wrong.\n"
         "Then give the model to 'Target detection map'."
     )
+    LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         add_bag_parameters(self)
-        self.add(
-            choice("METHOD", "Method", LEARNERS, LearnOptions.method),
-            explain({name: learner.summary for name, learner in LEARNERS.items()}),
-        )
+        add_method(self)
         add_efumi_parameters(self)
         self.add(
             model_output(),
@@ -51,6 +50,7 @@ class LearnSignature(Algorithm):
             "physical units.",
         )
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
+        self.add(report_output(), REPORT_HELP)
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         from ..core.workflows import learn_signature
@@ -62,14 +62,15 @@ class LearnSignature(Algorithm):
             efumi=read_efumi_options(inputs),
         )
         outputs = inputs.outputs()
-        with bag_sink(inputs, outputs) as sink:
+        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
             learn_signature(
                 inputs.raster(),
                 read_labels(inputs),
                 options,
                 output=outputs["OUTPUT"],
                 output_spectra=outputs.get("OUTPUT_SPECTRA"),
-                write_bags=sink.write if sink else None,
+                write_bags=sink.write_bags if sink else None,
+                report=requested_report(inputs, outputs),
                 progress=progress,
             )
         return outputs

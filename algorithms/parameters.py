@@ -6,6 +6,7 @@ from qgis.core import (
     Qgis,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
@@ -38,6 +39,11 @@ def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessi
     return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)
 
 
+def features(name: str, title: str, optional: bool = False) -> QgsProcessingParameterFeatureSource:
+    any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
+    return QgsProcessingParameterFeatureSource(name, title, any_geometry, optional=optional)
+
+
 def model_input() -> QgsProcessingParameterFile:
     return QgsProcessingParameterFile(
         "MODEL", "Model", fileFilter=f"{MODEL_FILES};;All files (*.*)"
@@ -51,4 +57,11 @@ def model_output() -> QgsProcessingParameterFileDestination:
 def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
     return QgsProcessingParameterFeatureSink(
         "OUTPUT_BAGS", title, optional=True, createByDefault=by_default
+    )
+
+
+def report_output() -> QgsProcessingParameterFileDestination:
+    """QGIS lists a file with this filter in its Results Viewer."""
+    return QgsProcessingParameterFileDestination(
+        "REPORT", "Report", "HTML files (*.html)", optional=True
     )

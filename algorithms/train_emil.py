@@ -4,12 +4,14 @@ from typing import Any
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.progress import Progress
-from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, read_labels
+from .bag_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, read_labels
 from .base import Algorithm
+from .command import requested_report
 from .dependencies import require_cvxpy
 from .inputs import Inputs
-from .parameters import bags_output, choice, model_output, number
-from .sinks import bag_sink
+from .loading import DIAGNOSED_BAGS
+from .parameters import bags_output, choice, model_output, number, report_output
+from .sinks import claim
 
 EMIL_GROUP = ("emil", "Train/apply eMIL")
 
@@ -27,6 +29,7 @@ class TrainEmil(Algorithm):
         "gives the accuracy on bags held out of training.\n"
         "Then give the model to 'Apply eMIL'."
     )
+    LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         add_bag_parameters(self)
@@ -74,6 +77,7 @@ class TrainEmil(Algorithm):
             bags_output("Diagnosed bags", by_default=False),
             f"{DIAGNOSIS_HELP} A bag that scores above 0 is classed as holding the target.",
         )
+        self.add(report_output(), REPORT_HELP)
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         from ..core.workflows import train_emil
@@ -90,14 +94,15 @@ class TrainEmil(Algorithm):
         if options.solver == "socp":
             require_cvxpy()
         outputs = inputs.outputs()
-        with bag_sink(inputs, outputs) as sink:
+        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
             train_emil(
                 inputs.raster(),
                 read_labels(inputs),
                 options,
                 exclude_bands=inputs.text("EXCLUDE_BANDS"),
                 output=outputs["OUTPUT"],
-                write_bags=sink.write if sink else None,
+                write_bags=sink.write_bags if sink else None,
+                report=requested_report(inputs, outputs),
                 progress=progress,
             )
         return outputs

@@ -2,11 +2,20 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .errors import Cancelled
 
 _log = logging.getLogger("bagsight")
+
+
+@dataclass(frozen=True)
+class Journal:
+    """What a run has said so far, for its report. `lines` has everything, in order."""
+
+    lines: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,33 @@ class Progress:
     warn: Callable[[str], None] = _log.warning
     start: float = 0.0
     end: float = 1.0
+    journal: Journal | None = None
+
+    def recording(self) -> "Progress":
+        """Return a progress that keeps a journal, and gives each warning and assumption once."""
+        if self.journal is not None:
+            return self
+        journal = Journal()
+
+        def info(text: str) -> None:
+            journal.lines.append(text)
+            self.info(text)
+
+        def warn(text: str) -> None:
+            if text not in journal.warnings:
+                journal.warnings.append(text)
+                journal.lines.append(text)
+                self.warn(text)
+
+        return replace(self, info=info, warn=warn, journal=journal)
+
+    def assume(self, text: str) -> None:
+        """Say how the input was taken, where it could have been taken otherwise."""
+        if self.journal is None:
+            self.info(text)
+        elif text not in self.journal.assumptions:
+            self.journal.assumptions.append(text)
+            self.info(text)
 
     def report(self, done: float) -> None:
         """Show the share of this step that is done, and raise `Cancelled` if asked to stop."""

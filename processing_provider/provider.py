@@ -5,12 +5,27 @@ from pathlib import Path
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from ..algorithms.abundance_maps import AbundanceMaps
 from ..algorithms.apply_emil import ApplyEmil
 from ..algorithms.detection_map import DetectionMap
+from ..algorithms.example_scene import ExampleScene
+from ..algorithms.extract_detections import ExtractDetections
+from ..algorithms.find_targets import FindTargets
 from ..algorithms.learn_signature import LearnSignature
+from ..algorithms.score_map import ScoreMap
 from ..algorithms.train_emil import TrainEmil
 
-ALGORITHMS = (LearnSignature, DetectionMap, TrainEmil, ApplyEmil)
+ALGORITHMS = (
+    FindTargets,
+    LearnSignature,
+    DetectionMap,
+    ExtractDetections,
+    ScoreMap,
+    AbundanceMaps,
+    TrainEmil,
+    ApplyEmil,
+    ExampleScene,
+)
 
 
 class BagsightProvider(QgsProcessingProvider):

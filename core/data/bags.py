@@ -1,6 +1,6 @@
 """Labelled pixels, as the learners see them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
@@ -40,6 +40,7 @@ class PlacedBags(Bags):
     The places are each pixel's row and column. For a negative pixel, `negative_owners` has its
     feature's position in `negative_names`, or the length of that if it has no label. `scene` is a
     sample of everything away from the positive bags, labelled or not, so it may hold targets.
+    `rejected` has the pixels of each detection that the user found false, by its name.
     """
 
     positive_names: tuple[object, ...]
@@ -49,6 +50,7 @@ class PlacedBags(Bags):
     negative_places: Indices
     scene: Floats
     scene_places: Indices
+    rejected: dict[object, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, bags: Bags) -> "PlacedBags":

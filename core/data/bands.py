@@ -9,6 +9,9 @@ from ..errors import BagsightError
 from .arrays import Floats, Indices
 
 SAME_WAVELENGTH_NM = 0.6  # some files round to whole nanometres
+# No sensor images below 100 nm or above 100 µm, so size tells the unit more surely than its label.
+LARGEST_MICROMETRES = 100
+TRUE_COLOURS_NM = [640, 550, 470]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,17 @@ class Bands:
             return f"{self.total} bands without wavelengths"
         low, high = self.wavelengths.min(), self.wavelengths.max()
         return f"{self.total} bands, {low:.0f}-{high:.0f} nm"
+
+    @property
+    def colours(self) -> Indices:
+        """The positions of three bands to show as red, green and blue: true ones, if there are."""
+        order = np.arange(len(self))
+        if self.wavelengths is not None:
+            nearest = np.abs(self.wavelengths - np.c_[TRUE_COLOURS_NM]).argmin(axis=1)
+            if len(set(nearest)) == 3:
+                return nearest
+            order = np.argsort(self.wavelengths)
+        return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
     def select(self, positions: Indices) -> "Bands":
         wavelengths = None if self.wavelengths is None else self.wavelengths[positions]
@@ -51,6 +65,10 @@ class Bands:
             f"The raster's bands are not the model's. The model was learned on {self}; this "
             f"raster has {raster}. Resample the raster to the model's bands, or learn on it."
         )
+
+
+def in_nanometres(wavelengths: Floats) -> Floats:
+    return wavelengths * 1000 if wavelengths.max() < LARGEST_MICROMETRES else wavelengths
 
 
 def list_numbers(numbers: Iterable[int]) -> str:

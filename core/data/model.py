@@ -31,7 +31,10 @@ class SceneSummary:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`detector` is the one that suits the method; `options` are what the user asked for."""
+    """`detector` is the one that suits the method; `options` are what the user asked for.
+
+    `rejected` has the spectrum of each detection that the user found false.
+    """
 
     method: str
     detector: str
@@ -40,11 +43,19 @@ class Model:
     fit: Fit
     scene: SceneSummary
     options: dict[str, object]
+    rejected: Floats | None = None
 
     @property
     def spectrum(self) -> Floats:
         """The target's spectrum in the physical units of the raster learned on."""
         return self.fit.signature.spectrum(self.background)
+
+    @property
+    def targets(self) -> dict[str, Floats]:
+        """Every learned spectrum by its name: `target`, then any variants and other materials."""
+        materials = self.fit.blend.materials if self.fit.blend else ()
+        more = [spectrum for material in materials for spectrum in material.spectra][1:]
+        return {"target": self.spectrum} | {f"target_{k}": one for k, one in enumerate(more, 2)}
 
     def select(self, positions: Indices) -> "Model":
         """Return the model on some of its bands."""
@@ -53,6 +64,7 @@ class Model:
             bands=self.bands.select(positions),
             background=self.background.select(positions),
             fit=self.fit.select(positions),
+            rejected=None if self.rejected is None else self.rejected[:, positions],
         )
 
 

@@ -9,11 +9,16 @@ from ..errors import BagsightError
 EFUMI_STARTS = ("mi-smf", "published")
 EFUMI_E_STEPS = ("exponential", "ratio")
 BACKGROUNDS = ("auto", "model", "scene")
+BRIGHTNESSES = ("auto", "fixed", "free")
 MAX_ENDMEMBERS = 30
 EMIL_SOLVERS = ("gradient", "socp")
 EMIL_KERNELS = ("linear", "rbf")
 MAX_KAPPA = 1000.0
 MAX_WINDOW = 255
+MAX_DETECTIONS = 100_000
+USUAL_FALSE_ALARMS = 10
+LIKELY = 0.5  # a detection stands clear if its chance of being background is under this
+NAUC_LIMIT = 0.5  # percent of the background's pixels
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
@@ -112,3 +117,23 @@ class LearnOptions:
 
     def __post_init__(self) -> None:
         check_range("The seed", self.seed, 0)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Where a list of detections ends. With none set, a few false alarms past the likely ones."""
+
+    top_n: int | None = None
+    false_alarms_per_ha: float | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        check_range("The number of detections", self.top_n, 1, MAX_DETECTIONS)
+        check_range("The number of false alarms per hectare", self.false_alarms_per_ha, 0)
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise BagsightError(f"The threshold is {self.threshold}, but must be a finite score.")
+        if [self.top_n, self.false_alarms_per_ha, self.threshold].count(None) < 2:
+            raise BagsightError(
+                "Give only one limit: the number of detections (TOP_N), the false alarms per "
+                "hectare (FALSE_ALARMS_PER_HA) or the threshold (THRESHOLD)."
+            )

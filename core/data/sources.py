@@ -9,6 +9,10 @@ from .options import check_range
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+# A layer of detections has this field, for the analyst's verdict on each.
+REVIEW, CONFIRMED, REJECTED = "review", "confirmed", "rejected"
+USUAL_GPS_ERROR = 5.0  # metres
+
 
 @dataclass(frozen=True)
 class RasterSource:
@@ -33,18 +37,41 @@ class SecondLayer:
         return f"{self.feature} of the negative layer"
 
 
+@dataclass(frozen=True)
+class Reviewed:
+    """The name of a feature in the layer of reviewed detections."""
+
+    feature: object
+
+    def __str__(self) -> str:
+        return f"{self.feature} of the reviewed detections"
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Rough labels. Messages name a feature by its index; no CRS means the raster's."""
+    """Rough labels. Messages name a feature by its index; no CRS means the raster's.
+
+    A `position_error` of `None` is a usual GPS error if the features are points, and else 0.
+    `reviewed` are an earlier run's detections.
+    """
 
     features: "GeoDataFrame"
     label_field: str | None = None
     positive_value: str | None = None
     negatives: "GeoDataFrame | None" = None
-    position_error: float = 0.0
+    position_error: float | None = 0.0
+    reviewed: "GeoDataFrame | None" = None
 
     def __post_init__(self) -> None:
         check_range("The position error", self.position_error, 0)
+
+    @property
+    def metres(self) -> float:
+        """How far the positive features grow."""
+        if self.position_error is not None:
+            return self.position_error
+        are_points = self.features.geom_type.dropna().str.endswith("Point").all()
+        return USUAL_GPS_ERROR if are_points else 0.0
 
     @property
     def record(self) -> dict[str, object]:
@@ -52,5 +79,5 @@ class Labels:
         return {
             "label_field": self.label_field,
             "positive_value": self.positive_value,
-            "position_error": self.position_error,
+            "position_error": self.metres,
         }

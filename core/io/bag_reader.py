@@ -9,10 +9,9 @@ from geopandas import GeoSeries
 
 from ..data.arrays import Indices
 from ..data.bags import PlacedBags
-from ..data.sources import Labels
 from ..errors import BagsightError
 from ..progress import Progress
-from .labels import place_labels, warn_features
+from .labels import Placed, warn_features
 from .placement import describe_extents
 from .regions import Region
 from .sampling import Sample, sample_pixels
@@ -26,14 +25,12 @@ NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
 
 
-def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> PlacedBags:
+def read_bags(scene: Scene, placed: Placed, seed: int, progress: Progress) -> PlacedBags:
     rng = np.random.default_rng(seed)
-    positives, negatives = place_labels(labels, scene, progress.part(0, 0.1))
-    # The target may be anywhere in a grown feature, so in any pixel that the feature touches.
-    touching = labels.position_error > 0
+    positives, negatives, touching = placed.positive, placed.negative, placed.is_grown
 
     budget = _pixel_budget(POSITIVE_BUDGET, scene)
-    found = _read_each(scene, positives, budget, rng, progress.part(0.1, 0.4), touching=touching)
+    found = _read_each(scene, positives, budget, rng, progress.part(0, 0.4), touching=touching)
     positive = tuple(sample.pixels for sample in found if len(sample.pixels))
     names = tuple(positives.index[[len(sample.pixels) > 0 for sample in found]])
     positive_places = np.concatenate([sample.places for sample in found])
@@ -49,13 +46,15 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
     _report("Negative", negatives, found, progress)
     labelled = sum(len(sample.pixels) for sample in found)
     guard = Region(positives, progress.part(0.7, 0.75), margin=GUARD_RING_PIXELS + touching)
-    rest = sample_pixels(scene, budget, rng, progress.part(0.75, 1), outside=guard)
+    rest = sample_pixels(scene, budget, rng, progress.part(0.75, 0.98), outside=guard)
     enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
     is_whole_scene = labelled < enough
     if is_whole_scene:
         cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
-        progress.info(f"{cause}, so the scene away from the positive bags serves as background.")
+        progress.assume(f"{cause}, so the scene away from the positive bags serves as background.")
         found.append(rest)
+    rejected = _read_each(scene, placed.rejected, budget, rng, progress.part(0.98, 1))
+    _report("Rejected", placed.rejected, rejected, progress)
     progress.report(1)
 
     places, distinct = np.unique(np.concatenate([s.places for s in found]), return_index=True)
@@ -86,6 +85,11 @@ def read_bags(scene: Scene, labels: Labels, seed: int, progress: Progress) -> Pl
         negative_places=_on_grid(places, scene),
         scene=rest.pixels,
         scene_places=_on_grid(rest.places, scene),
+        rejected={
+            name: sample.pixels
+            for name, sample in zip(placed.rejected.index, rejected, strict=True)
+            if len(sample.pixels)
+        },
     )
 
 

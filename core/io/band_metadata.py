@@ -8,9 +8,8 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from ..data.arrays import Flags, Floats
+from ..data.bands import in_nanometres
 
-# No sensor images below 100 nm or above 100 µm, so size tells the unit more surely than its label.
-LARGEST_MICROMETRES = 100
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
 _NAMED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?)\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
 
@@ -19,7 +18,7 @@ def wavelengths(dataset: DatasetReader) -> Floats | None:
     """Return every band's wavelength in nanometres, from the most exact place that has them."""
     for values in _wavelength_candidates(dataset):
         if values is not None and (values > 0).all():
-            return values * 1000 if values.max() < LARGEST_MICROMETRES else values
+            return in_nanometres(values)
     return None
 
 

@@ -14,7 +14,7 @@ from .scene import ignoring_missing_georeference
 
 TILE_PIXELS = 512 * 512
 
-Pieces = Iterator[tuple[Window, Floats]]
+Pieces = Iterator[tuple[Window, Floats]]  # each of (bands, rows, columns)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Focal:
                 padded = self._pad(tile).intersection(whole)
                 result = self.function(dataset.read(1, window=padded, out_dtype=float))
                 top, left = tile.row_off - padded.row_off, tile.col_off - padded.col_off
-                yield tile, result[top : top + tile.height, left : left + tile.width]
+                yield tile, result[None, top : top + tile.height, left : left + tile.width]
 
     def _pad(self, tile: Window) -> Window:
         left, top, width, height = tile.flatten()

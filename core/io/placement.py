@@ -1,20 +1,16 @@
 """Geometries brought from the map onto a raster's grid of columns and rows."""
 
-import re
-
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
-from rasterio import warp
-from rasterio.transform import Affine
 from shapely import Geometry
 
 from ..data.arrays import Floats, Indices
 from ..errors import BagsightError
 from ..progress import Progress
+from .ground import apply, ground_steps
 from .scene import Scene
 
-_ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
 # accuracy, settles such ties the same way whatever the rounding.
 NUDGE = np.array([1.0e-6, 1.7e-6])
@@ -22,29 +18,41 @@ NUDGE = np.array([1.0e-6, 1.7e-6])
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     """Return valid 2-D geometries in pixel coordinates, with `None` for those that have none."""
+    require_grid(scene)
+    geometries = features.geometry
+    if geometries.crs is not None and scene.crs:  # never inside QGIS, which pyproj can crash
+        geometries = geometries.to_crs(scene.crs.to_wkt())
+    shapes = np.array(geometries.to_numpy(), dtype=object)
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    shapes = shapely.transform(shapes, lambda xy: apply(~scene.transform, xy) + NUDGE)
+    return GeoSeries(shapely.make_valid(shapes), index=features.index)
+
+
+def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
+    """Return geometries on the grid in the raster's CRS."""
+    return shapely.transform(shapes, lambda xy: apply(scene.transform, xy))
+
+
+def require_grid(scene: Scene) -> None:
     if scene.dataset.transform.is_identity and (scene.dataset.gcps[0] or scene.dataset.rpcs):
         raise BagsightError(
             f"The raster '{scene.source.path}' is tied to the map only by control points or a "
             "sensor model, so features cannot be laid on its grid. Warp it first, with Raster > "
             "Projections > Warp and nearest-neighbour resampling."
         )
-    geometries = features.geometry
-    if geometries.crs is not None and scene.crs:  # never inside QGIS, which pyproj can crash
-        geometries = geometries.to_crs(scene.crs.to_wkt())
-    shapes = np.array(geometries.to_numpy(), dtype=object)
-    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-    shapes = shapely.transform(shapes, lambda xy: _apply(~scene.transform, xy) + NUDGE)
-    return GeoSeries(shapely.make_valid(shapes), index=features.index)
 
 
 def grow(geometries: GeoSeries, metres: float, scene: Scene, progress: Progress) -> GeoSeries:
     """Grow geometries on the grid by a distance on the ground."""
     if not scene.crs:
         progress.warn("The raster has no CRS, so the position error is taken to be in pixels.")
+    centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
+    steps = ground_steps(centres, scene)
     grown: list[Geometry] = []
-    for geometry in geometries:
+    scales = np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    for geometry, scale in zip(geometries, scales, strict=True):
         progress.report(len(grown) / len(geometries))
-        grown.append(_grow(geometry, metres, _ground_scale(geometry, scene)))
+        grown.append(_grow(geometry, metres, scale))
     return GeoSeries(grown, index=geometries.index)
 
 
@@ -53,33 +61,12 @@ def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
     return shapely.transform(on_ground, lambda xy: xy @ np.linalg.inv(scale))
 
 
-def _ground_scale(geometry: Geometry, scene: Scene) -> Floats:
-    """Return the 2 x 2 matrix that turns steps on the grid into metres, near a geometry.
-
-    It is measured in geocentric coordinates, and so holds for degrees, feet and Mercator alike.
-    """
-    if not scene.crs:
-        return np.eye(2)
-    centre = shapely.get_coordinates(geometry.centroid)
-    near = np.clip(centre, 0, [scene.dataset.width - 1, scene.dataset.height - 1])
-    points = _apply(scene.transform, near + np.array([[0, 0], [1, 0], [0, 1]]))
-    if ellipsoid := _ELLIPSOID.search(scene.crs.to_wkt()):
-        # The CRS's own ellipsoid needs no datum shift, for which PROJ may try to fetch a grid.
-        radius, flattening = float(ellipsoid[1]), 1 / (float(ellipsoid[2]) or np.inf)
-        centred = {"proj": "geocent", "a": radius, "b": radius * (1 - flattening)}
-        points = np.transpose(warp.transform(scene.crs, centred, *points.T, zs=[0, 0, 0]))
-    else:  # a local grid, tied to no place
-        points = points * scene.crs.units_factor[1]
-    steps = points[1:] - points[0]
-    return np.asarray(np.linalg.cholesky(steps @ steps.T), dtype=float)
-
-
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
     """Say where geometries on the grid lie and where the raster does, in the raster's CRS."""
     width, height = scene.dataset.width, scene.dataset.height
 
     def extent(shapes: Geometry | GeoSeries) -> str:
-        xy = _apply(scene.transform, shapely.get_coordinates(shapes))
+        xy = apply(scene.transform, shapely.get_coordinates(shapes))
         (x0, y0), (x1, y1) = xy.min(axis=0), xy.max(axis=0)
         return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
 
@@ -91,9 +78,4 @@ def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
 
 def pixel_centres(places: Indices, scene: Scene) -> Floats:
     """Return the x and the y, in the raster's CRS, of pixels given by row and column."""
-    return _apply(scene.transform, places[:, ::-1].astype(float) + 0.5).T
-
-
-def _apply(transform: Affine, points: Floats) -> Floats:
-    matrix = np.array([[transform.a, transform.d], [transform.b, transform.e]])
-    return points @ matrix + np.array([transform.c, transform.f])
+    return apply(scene.transform, places[:, ::-1].astype(float) + 0.5).T

@@ -83,6 +83,13 @@ class Region:
         return covered
 
 
+def overlaps(shapes: Iterable[Geometry], others: Iterable[Geometry]) -> Flags:
+    """Flag the shapes that have more than an edge in common with any of the others."""
+    listed = np.array(list(shapes), dtype=object)
+    tree = shapely.STRtree(_without_edges(_simple_parts(others)))
+    return np.isin(np.arange(len(listed)), tree.query(listed, predicate="intersects")[0])
+
+
 def _without_edges(shapes: np.ndarray) -> np.ndarray:
     """To share an edge with a pixel is not to touch it."""
     inner = shapely.buffer(shapes, -HAIR)

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,12 +29,18 @@ LARGEST_MEASUREMENT = 1e30
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A raster on its native grid, seen through some of its bands."""
+    """A raster on its native grid, seen through some of its bands.
+
+    In a raster of spectra, one value in every band is fill. In a map of scores it is a score.
+    `fills_seen` collects such values as they are read.
+    """
 
     source: RasterSource
     dataset: DatasetReader
     bands: Bands
     alpha_bands: tuple[int, ...]
+    holds_spectra: bool = True
+    fills_seen: set[float] = field(default_factory=set)
 
     @cached_property
     def crs(self) -> CRS | None:
@@ -71,7 +77,11 @@ class Scene:
             values = self._read_stored(window)
             hidden = self._read_hidden(window)
         values[(np.abs(values) >= LARGEST_MEASUREMENT) | (values == self._nodata)] = np.nan
-        values[:, hidden | is_fill(values, axis=0)] = np.nan
+        if self.holds_spectra:
+            filled = is_fill(values, axis=0) & ~hidden
+            self.fills_seen.update(np.unique(np.fmax.reduce(values[:, filled])).tolist())
+            hidden |= filled
+        values[:, hidden] = np.nan
         gains, offsets = self._scaling
         values *= gains
         values += offsets

@@ -18,9 +18,7 @@ def write_spectra(model: Model, path: Path) -> None:
     columns["target"] = model.spectrum
     others = mixture.endmembers if mixture else [model.background.mean]
     columns |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
-    materials = model.fit.blend.materials if model.fit.blend else ()
-    more = [spectrum for material in materials for spectrum in material.spectra][1:]
-    columns |= {f"target_{k}": spectrum for k, spectrum in enumerate(more, 2)}
+    columns |= model.targets
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)

@@ -1,7 +1,7 @@
 """The block stream that serves every map: valid pixels out, one score for each back in."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -46,7 +46,7 @@ class Stream:
     block_pixels: int | None = None
 
     def blocks(self, progress: Progress) -> Iterator[Block]:
-        windows = self._windows()
+        windows = self.windows()
         for window, step in zip(windows, progress.split(len(windows)), strict=True):
             step.report(0)
             wanted = np.ones((window.height, window.width), bool)
@@ -64,40 +64,41 @@ class Stream:
         name: str,
         progress: Progress,
         focal: Focal | None = None,
+        band_names: Sequence[str] = (),
     ) -> None:
         """Write the scores as a float32 GeoTIFF, with NaN for nodata.
 
+        With `band_names`, each pixel has a row of scores, one for each band.
         A `focal` filter runs over the finished scores, so that the cube is still read only once.
         """
-        check_map_name(path)
-        with staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"]) as temporary:
+        names = list(band_names) or [name]
+        with staged_raster(path) as temporary:
             share = 0.8 if focal else 1.0
-            count = self._write(
-                temporary, partial(self._scores, score), name, progress.part(0, share)
-            )
+            scores = partial(self._scores, score, len(names))
+            count = self._write(temporary, scores, names, progress.part(0, share))
             if focal:
                 plain = temporary.rename(temporary.with_suffix(".pixels"))
                 filtered = partial(focal.over, plain, self.block_pixels)
-                self._write(temporary, filtered, name, progress.part(share, 1))
+                self._write(temporary, filtered, names, progress.part(share, 1))
                 plain.unlink()
         total, bands = self.scene.dataset.width * self.scene.dataset.height, len(self.scene.bands)
         progress.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 
-    def _scores(self, score: Scorer, progress: Progress) -> Pieces:
+    def _scores(self, score: Scorer, count: int, progress: Progress) -> Pieces:
         for block in self.blocks(progress):
-            scores = np.full(block.valid.shape, np.nan)
-            scores[block.valid] = score(block.pixels, block.progress)
+            scores = np.full((count, *block.valid.shape), np.nan)
+            scores[:, block.valid] = score(block.pixels, block.progress).T
             yield block.window, scores
 
     def _write(
-        self, path: Path, pieces: Callable[[Progress], Pieces], name: str, progress: Progress
+        self, path: Path, pieces: Callable[[Progress], Pieces], names: list[str], progress: Progress
     ) -> int:
         count = 0
-        with self._create(path) as output:
-            output.set_band_description(1, name)
+        with self._create(path, len(names)) as output:
+            output.descriptions = names
             for window, scores in pieces(progress.part(0, 0.97)):
-                output.write(scores.astype(np.float32), 1, window=window)
-                count += int(np.count_nonzero(~np.isnan(scores)))
+                output.write(scores.astype(np.float32), window=window)
+                count += int(np.count_nonzero(~np.isnan(scores[0])))
         if not count:
             raise BagsightError("The mask covers no valid pixel of the raster.")
         # GDAL writes most of the file as it closes, and rasterio hides a failure then.
@@ -108,7 +109,7 @@ class Stream:
 
     def _count_scores(self, path: Path, progress: Progress) -> int | None:
         """Count the scores in a written map, or return `None` if it cannot be read."""
-        count, windows = 0, self._windows()
+        count, windows = 0, self.windows()
         with (
             suppress(RasterioIOError),
             ignoring_missing_georeference(),
@@ -120,7 +121,7 @@ class Stream:
             return count
         return None
 
-    def _windows(self) -> list[Window]:
+    def windows(self) -> list[Window]:
         """Cut the scene along the file's own blocks, so that none is decoded twice."""
         extent = self.mask.extent(self.scene.window) if self.mask else self.scene.window
         (y0, y1), (x0, x1) = extent.toranges()
@@ -137,7 +138,7 @@ class Stream:
             for top in range(first, bottom, rows)
         ]
 
-    def _create(self, path: Path) -> rasterio.io.DatasetWriter:
+    def _create(self, path: Path, count: int) -> rasterio.io.DatasetWriter:
         dataset = self.scene.dataset
         with ignoring_missing_georeference():
             return rasterio.open(
@@ -146,12 +147,18 @@ class Stream:
                 driver="GTiff",
                 width=dataset.width,
                 height=dataset.height,
-                count=1,
+                count=count,
                 dtype="float32",
                 nodata=np.nan,
                 bigtiff="if_safer",
                 **_georeference(self.scene),
             )
+
+
+def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
+    """Stage a GeoTIFF. The statistics and overviews of the one that it replaces go with that."""
+    check_map_name(path)
+    return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
 
 
 def check_map_name(path: PathLike) -> None:

@@ -44,6 +44,7 @@ def survey(scene: Scene, progress: Progress) -> Survey:
 
     live = ~missing & ~constant
     _require_two(candidates[live], scene)
+    _state_assumptions(scene, progress)
     values = values[:, live]
     values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
     if not len(values):
@@ -53,9 +54,34 @@ def survey(scene: Scene, progress: Progress) -> Survey:
     return Survey(candidates[live], values)
 
 
+def _state_assumptions(scene: Scene, progress: Progress) -> None:
+    wavelengths, source = scene.bands.wavelengths, scene.source
+    if wavelengths is None:
+        progress.assume("The raster states no wavelengths, so its bands go by number.")
+    else:
+        progress.assume(
+            f"The wavelengths are read as {wavelengths.min():.0f} to {wavelengths.max():.0f} nm, "
+            "with the unit judged from their size."
+        )
+    gains, offsets = band_metadata.gains_and_offsets(scene.dataset)
+    if np.ptp(gains) or np.ptp(offsets):
+        progress.assume("Stored values are scaled by each band's own gain and offset.")
+    elif gains[0] != 1 or offsets[0]:
+        plus = f", plus {offsets[0]:g}" if offsets[0] else ""
+        progress.assume(f"Physical values are the stored ones times {gains[0]:g}{plus}.")
+    if source.crs:
+        progress.assume("The CRS set on the layer overrides the file's own.")
+    if source.nodata:
+        progress.assume("The nodata values set on the layer are left out, with the file's own.")
+    if scene.fills_seen:
+        listed = " or ".join(f"{value:g}" for value in sorted(scene.fills_seen))
+        progress.assume(f"Pixels that store {listed} in every band are taken as nodata.")
+
+
 def _report(scene: Scene, dropped: Flags, reason: str, progress: Progress) -> None:
     if dropped.any():
-        progress.info(f"Bands left out as {reason}: {list_numbers(scene.bands.numbers[dropped])}.")
+        numbers = list_numbers(scene.bands.numbers[dropped])
+        progress.assume(f"Bands left out as {reason}: {numbers}.")
 
 
 def _require_two(live: Indices, scene: Scene) -> None:

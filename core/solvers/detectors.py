@@ -10,6 +10,7 @@ from ..data.background import Background
 from ..data.blend import Blend
 from ..data.model import Model
 from ..errors import BagsightError
+from ..progress import Progress
 from .auto import blend_scorer
 from .efumi import target_abundance
 
@@ -94,3 +95,29 @@ DETECTORS = {
         blend, True, "ACE to each of several signatures; auto models only", _new_views
     ),
 }
+
+
+def scorer(name: str, model: Model, background: Background) -> Scorer:
+    """Return a detector's scorer, which also heeds the model's rejected detections."""
+    score = DETECTORS[name].prepare(model, background)
+    if model.rejected is None:
+        return score
+    if model.fit.blend and name == "blend":
+        background = model.fit.blend.views[0].background
+    return _shunning(score, np.array([*model.targets.values()]), model.rejected, background)
+
+
+def _shunning(score: Scorer, targets: Floats, rejected: Floats, background: Background) -> Scorer:
+    """Shrink the positive scores of pixels that point more nearly at a false alarm than a target.
+
+    The others keep theirs. Adding the false alarms to the covariance would weaken every target.
+    """
+    filters = unit_length(background.whiten(np.vstack([targets, rejected]))) @ background.whitener.T
+
+    def shunned(pixels: Floats, progress: Progress) -> Floats:
+        reaches = np.maximum((pixels - background.mean) @ filters.T, 1e-30)
+        ratios = reaches[:, : len(targets)].max(axis=1) / reaches.max(axis=1)
+        scores = score(pixels, progress)
+        return np.where(scores > 0, scores * ratios**2, scores)
+
+    return shunned

@@ -1,7 +1,7 @@
 """The diagnosis of the labels, as a table of the features and as warnings."""
 
 import numpy as np
-from pandas import DataFrame, Index
+from pandas import DataFrame, Index, concat
 
 from ..data.arrays import Floats, Scorer
 from ..data.bags import PlacedBags
@@ -44,7 +44,12 @@ def bag_table(
         "peak_y": y,
         "flag": np.where(np.isnan(chances), np.array(None), flags),
     }
-    return DataFrame(columns, index=_names(bags)[present])
+    table = DataFrame(columns, index=_names(bags)[present])
+    if not bags.rejected:
+        return table
+    best = [score_all(score, some, progress.part(1, 1)).max() for some in bags.rejected.values()]
+    names = Index(bags.rejected, dtype=object, tupleize_cols=False)
+    return concat([table, DataFrame({"role": "negative", "score": best}, index=names)])
 
 
 def warn_of_suspects(bags: PlacedBags, diagnosis: Diagnosis, progress: Progress) -> None:

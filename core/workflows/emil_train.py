@@ -1,7 +1,7 @@
 """From a raster and rough labels to an eMIL classifier."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -16,14 +16,15 @@ from ..data.options import EmilOptions
 from ..data.sources import Labels, RasterSource
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
-from ..io.scene import open_scene
+from ..io.scene import Scene, open_scene
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.diagnosis import chance_of, conclude
 from ..solvers.emil import fit_emil
 from ..solvers.emil.grid import Tiles, tile_negatives
 from ..solvers.folds import group_overlaps
 from .bag_table import bag_table, warn_of_suspects
-from .gathering import gather, report_settings
+from .gathering import Learned, gather, report_settings
+from .reporting import Report, report_learning
 
 POOR_ACCURACY = 0.65
 
@@ -44,32 +45,44 @@ def train_emil(
     exclude_bands: str = "",
     output: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
+    report: Report | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Trained:
-    """Train a classifier of bags, and write the model where asked.
+    """Train a classifier of bags, and write the model and a report where asked.
 
-    `write_bags` gets the table first, so that if it fails, no old model has been replaced.
+    `write_bags` gets the table before any file is replaced.
     """
-    options = options or EmilOptions()
+    progress = progress.recording()
+    with open_scene(raster) as scene, ExitStack() as stack:
+        refuse_overwrite([output, report.path if report else None], scene.files)
+        temporary = stack.enter_context(staged(output)) if output else None
+        report = report and stack.enter_context(report.staged())
+        step = progress.part(0, 0.9 if report else 0.99)
+        learned = _learn(scene, labels, options or EmilOptions(), exclude_bands, step)
+        if temporary:
+            write_model(learned.model, temporary)
+        if report:
+            report_learning(report, learned, progress.part(0.9, 0.99))
+        if write_bags:
+            write_bags(learned.table)
+        progress.report(1)
+    return Trained(learned.model, learned.table)
+
+
+def _learn(
+    scene: Scene, labels: Labels, options: EmilOptions, exclude_bands: str, progress: Progress
+) -> Learned[EmilModel]:
     if options.gamma is not None and options.kernel != "rbf":
         progress.warn("γ is ignored, since only the rbf kernel has one.")
-    with open_scene(raster) as scene:
-        refuse_overwrite([output], scene.files)
-        with staged(output) if output else nullcontext() as temporary:
-            data = gather(scene, labels, "eMIL", exclude_bands, options.seed, progress.part(0, 0.1))
-            fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 0.95))
-            _report(fit, progress)
-            score = fit.classifier.score_pixels
-            table = bag_table(data.bags, diagnosis, score, scene, progress.part(0.95, 0.99), scores)
-            warn_of_suspects(data.bags, diagnosis, progress)
-            record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
-            model = EmilModel(data.bands, data.background, fit, data.scene, record)
-            if write_bags:
-                write_bags(table)
-            if temporary:
-                write_model(model, temporary)
-            progress.report(1)
-    return Trained(model, table)
+    data = gather(scene, labels, "eMIL", exclude_bands, options.seed, progress.part(0, 0.1))
+    fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 0.95))
+    _report(fit, progress)
+    score = fit.classifier.score_pixels
+    table = bag_table(data.bags, diagnosis, score, scene, progress.part(0.95, 1), scores)
+    warn_of_suspects(data.bags, diagnosis, progress)
+    record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
+    model = EmilModel(data.raster.bands, data.background, fit, data.scene, record)
+    return Learned(model, data, diagnosis, table, score)
 
 
 def _train(

@@ -1,30 +1,50 @@
 """The steps that every kind of learning shares: bands, bags and background."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
+from pandas import DataFrame
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Scorer
 from ..data.background import Background
 from ..data.bags import PlacedBags
-from ..data.bands import Bands
-from ..data.model import SceneSummary
+from ..data.bands import list_numbers
+from ..data.diagnosis import Diagnosis
+from ..data.model import EmilModel, Model, SceneSummary
 from ..data.sources import Labels
 from ..io.bag_reader import read_bags
 from ..io.band_ranges import named_bands
+from ..io.labels import Placed, place_labels
 from ..io.scene import Scene
 from ..io.survey import survey
 from ..progress import Progress
 
 MAX_UNLIKE_SHARE = 0.2
 
+Kind = TypeVar("Kind", Model, EmilModel)
+
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    bands: Bands
+    """`raster` is the scene on the bands in use, and `scene` its summary."""
+
+    raster: Scene
+    placed: Placed
     bags: PlacedBags
     background: Background
     scene: SceneSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Learned(Generic[Kind]):
+    """A model, what it was learned from, and any diagnosis with its row for each feature."""
+
+    model: Kind
+    data: Gathered
+    diagnosis: Diagnosis | None
+    table: DataFrame
+    score: Scorer
 
 
 def gather(
@@ -37,10 +57,13 @@ def gather(
     uses_scene: bool = False,
 ) -> Gathered:
     excluded = named_bands(exclude_bands, scene.bands, progress)
+    if excluded.any():
+        progress.assume(f"Bands left out as asked: {list_numbers(scene.bands.numbers[excluded])}.")
     scene = scene.select(np.flatnonzero(~excluded))
     look = survey(scene, progress.part(0, 0.3))
     scene = scene.select(look.live)
-    bags = read_bags(scene, labels, seed, progress.part(0.3, 0.9))
+    placed = place_labels(labels, scene, progress.part(0.3, 0.35))
+    bags = read_bags(scene, placed, seed, progress.part(0.35, 0.9))
     progress.report(0.92)
     progress.info(
         f"Learning with {method} from {len(bags.positive_pixels)} pixels in "
@@ -52,7 +75,7 @@ def gather(
     if not (bags.is_whole_scene or uses_scene):
         _check_coverage(background, bags.negative, look.pixels, progress.part(0.96, 0.98))
     progress.report(0.98)
-    return Gathered(scene.bands, bags, background, SceneSummary.of(look.pixels, background))
+    return Gathered(scene, placed, bags, background, SceneSummary.of(look.pixels, background))
 
 
 def report_settings(settings: dict[str, float], progress: Progress) -> None:

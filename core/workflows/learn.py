@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
+import numpy as np
 from pandas import DataFrame
 
 from ..data.arrays import Scorer
@@ -18,13 +19,14 @@ from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import Scene, open_scene
 from ..io.spectra import write_spectra
 from ..progress import NO_PROGRESS, Progress
-from ..solvers.detectors import DETECTORS
+from ..solvers.detectors import scorer
 from ..solvers.diagnosis import diagnose
 from ..solvers.folds import Folds
 from ..solvers.learners import LEARNERS
 from .bag_table import bag_table, warn_of_suspects
-from .gathering import gather
+from .gathering import Gathered, Learned, gather
 from .learn_log import report_evidence, report_fit
+from .reporting import Report, report_learning
 
 
 def learn_signature(
@@ -35,49 +37,65 @@ def learn_signature(
     output: PathLike | None = None,
     output_spectra: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
+    report: Report | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Model:
-    """Learn the target's signature, and write the model and its spectra where asked.
+    """Learn the target's signature, and write the model, its spectra and a report where asked.
 
-    `write_bags` gets the diagnosis of each feature, first, so that if it fails nothing has been
-    replaced. Every method but `auto` must learn again for each fold to make it.
+    `write_bags` gets the diagnosis of each feature before any file is replaced. For that or for a
+    report, every method but `auto` must learn again for each fold.
     """
-    options = options or LearnOptions()
-    check_choice("method", options.method, LEARNERS)
-    if options.method != "efumi" and options.efumi != EfumiOptions():
-        progress.warn(f"eFUMI's settings are ignored, since the method is '{options.method}'.")
+    progress = progress.recording()
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output, output_spectra], scene.files)
+        refuse_overwrite([output, output_spectra, report.path if report else None], scene.files)
         # Staged before the work, so that a folder that cannot be written costs no waiting.
         wanted = [(write_model, output), (write_spectra, output_spectra)]
         files = [(write, stack.enter_context(staged(path))) for write, path in wanted if path]
-        share = 0.5 if write_bags else 0.99
-        model, bags = _learn(scene, labels, options, progress.part(0, share))
-        diagnosis = model.fit.diagnosis
-        if write_bags:
-            diagnosis = diagnosis or _diagnose(model, bags, options, progress.part(share, 0.95))
-            write_bags(bag_table(bags, diagnosis, _scorer(model), scene, progress.part(0.95, 0.99)))
-        if diagnosis:
-            report_evidence(diagnosis, progress)
-            warn_of_suspects(bags, diagnosis, progress)
+        report = report and stack.enter_context(report.staged())
+        step = progress.part(0, 0.9 if report else 0.99)
+        learned = learn(scene, labels, options or LearnOptions(), bool(write_bags or report), step)
         for write, temporary in files:
-            write(model, temporary)
+            write(learned.model, temporary)
+        if report:
+            report_learning(report, learned, progress.part(0.9, 0.99))
+        if write_bags:
+            write_bags(learned.table)
         progress.report(1)
-    return model
+    return learned.model
 
 
-def _learn(
+def learn(
+    scene: Scene, labels: Labels, options: LearnOptions, wants_table: bool, progress: Progress
+) -> Learned[Model]:
+    check_choice("method", options.method, LEARNERS)
+    if options.method != "efumi" and options.efumi != EfumiOptions():
+        progress.warn(f"eFUMI's settings are ignored, since the method is '{options.method}'.")
+    share = 0.5 if wants_table and options.method != "auto" else 0.95
+    model, data = _fit(scene, labels, options, progress.part(0, share))
+    bags, diagnosis, table = data.bags, model.fit.diagnosis, DataFrame()
+    if wants_table:
+        diagnosis = diagnosis or _diagnose(model, bags, options, progress.part(share, 0.95))
+        table = bag_table(bags, diagnosis, _scorer(model), scene, progress.part(0.95, 1))
+    if diagnosis:
+        report_evidence(diagnosis, progress)
+        warn_of_suspects(bags, diagnosis, progress)
+    return Learned(model, data, diagnosis, table, _scorer(model))
+
+
+def _fit(
     scene: Scene, labels: Labels, options: LearnOptions, progress: Progress
-) -> tuple[Model, PlacedBags]:
+) -> tuple[Model, Gathered]:
     method, learner, step = options.method, LEARNERS[options.method], progress.part(0, 0.3)
     data = gather(
         scene, labels, method, options.exclude_bands, options.seed, step, learner.uses_scene
     )
     fit = learner.learn(data.bags, data.background, options, progress.part(0.3, 1))
     report_fit(fit, method, progress)
-    record = asdict(options) | labels.record
-    model = Model(method, learner.detector, data.bands, data.background, fit, data.scene, record)
-    return model, data.bags
+    record, bands = asdict(options) | labels.record, data.raster.bands
+    model = Model(method, learner.detector, bands, data.background, fit, data.scene, record)
+    if spectra := [pixels.mean(axis=0) for pixels in data.bags.rejected.values()]:
+        model = replace(model, rejected=np.array(spectra))
+    return model, data
 
 
 def _diagnose(
@@ -96,4 +114,4 @@ def _diagnose(
 
 
 def _scorer(model: Model) -> Scorer:
-    return DETECTORS[model.detector].prepare(model, model.background)
+    return scorer(model.detector, model, model.background)

@@ -12,7 +12,7 @@ from ..io.regions import Region
 from ..io.scene import Scene, open_scene
 from ..io.stream import Stream
 from ..progress import NO_PROGRESS, Progress
-from ..solvers.detectors import DETECTORS
+from ..solvers.detectors import DETECTORS, scorer
 from .matching import load_model, match
 
 
@@ -47,7 +47,7 @@ def detection_map(
             done = 0.5
             blocks = stream.blocks(progress.part(0.05, done))
             model, statistics = DETECTORS[name].adapt(model, (block.pixels for block in blocks))
-        score = DETECTORS[name].prepare(model, statistics)
+        score = scorer(name, model, statistics)
         stream.write_map(output, score, name, progress.part(done, 1))
 
 
@@ -55,7 +55,7 @@ def _uses_scene(choice: str, differs: bool, progress: Progress) -> bool:
     if choice == "model" and differs:
         progress.warn("This scene is unlike the one learned on. Its own background may do better.")
     elif choice == "auto" and differs:
-        progress.info("This scene is unlike the one learned on, so its own background is used.")
+        progress.assume("This scene is unlike the one learned on, so its own background is used.")
     elif choice == "auto":
         progress.info("This scene is like the one learned on, so the model's background is used.")
     return choice == "scene" or (choice == "auto" and differs)

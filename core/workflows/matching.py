@@ -1,7 +1,5 @@
 """The steps that every use of a model shares: opening it, and laying it on a raster's bands."""
 
-from typing import TypeVar
-
 from ..data.arrays import Floats
 from ..data.model import EmilModel, Model, SceneSummary
 from ..errors import BagsightError
@@ -10,8 +8,7 @@ from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import Scene
 from ..io.survey import survey
 from ..progress import Progress
-
-Kind = TypeVar("Kind", Model, EmilModel)
+from .gathering import Kind
 
 # Beyond these ratios to the scene learned on, a raster is in other units, or is another scene.
 OTHER_UNITS = 30.0

@@ -1,6 +1,7 @@
 """The document as a whole, and the keys that every model has."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def write_model(model: Model | EmilModel, path: Path) -> None:
         learned = {"method": EMIL, **classifier_keys(model.fit)}
     else:
         learned = {"method": model.method, "detector": model.detector, **signature_keys(model.fit)}
+        if model.rejected is not None:
+            learned["rejected"] = model.rejected
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -39,6 +42,14 @@ def write_model(model: Model | EmilModel, path: Path) -> None:
         for key, value in document.items()
     )
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a file is meant as a model, sound or not, rather than as a spectral library."""
+    with suppress(OSError), path.open("rb") as file:
+        if FORMAT.encode() in file.read(256).replace(b"\0", b""):
+            return True
+    return path.suffix.lower() == ".json"
 
 
 def read_model(path: PathLike) -> Model | EmilModel:
@@ -82,7 +93,9 @@ def _model(document: Part) -> Model | EmilModel:
     if method == EMIL:
         return EmilModel(bands, background, read_classifier(document, len(bands)), summary, options)
     fit = read_signature(document, len(bands))
-    return Model(method, str(document["detector"]), bands, background, fit, summary, options)
+    rejected = array(document, "rejected", None, len(bands)) if "rejected" in document else None
+    detector = str(document["detector"])
+    return Model(method, detector, bands, background, fit, summary, options, rejected)
 
 
 def _bands(part: Part) -> Bands:

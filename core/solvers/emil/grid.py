@@ -1,6 +1,7 @@
 """Bags on the grid of pixels: the tiles of large ones, and moving windows."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from scipy.ndimage import correlate1d
@@ -11,6 +12,7 @@ from ..patches import cut_patches
 from .validation import FOLDS
 
 MIN_GROUPS = 2 * FOLDS
+REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,22 @@ def tile_negatives(bags: PlacedBags, size: int) -> Tiles:
     run = max(sum(counts) // MIN_GROUPS, 1)
     opens_group = np.concatenate([np.arange(count) % run == 0 for count in counts])
     pixels = [bags.negative[rows] for some in tiles for rows in some]
-    return Tiles(pixels, np.repeat(owners, counts), np.cumsum(opens_group))
+    plain = Tiles(pixels, np.repeat(owners, counts), np.cumsum(opens_group))
+    return _with_rejected(plain, bags) if bags.rejected else plain
+
+
+def _with_rejected(tiles: Tiles, bags: PlacedBags) -> Tiles:
+    """Add copies of some tiles with a false alarm set in each, as a target lies in its bag."""
+    rejected = list(bags.rejected.values())
+    count = max(round(REJECTED_SHARE * len(tiles.bags)), len(rejected))
+    hosts = np.linspace(0, len(tiles.bags) - 1, count).astype(np.intp)
+    more = [
+        np.vstack([pixels, tiles.bags[host]])[: len(tiles.bags[host])]
+        for pixels, host in zip(cycle(rejected), hosts, strict=False)
+    ]
+    owners = np.r_[tiles.owners, np.full(count, len(bags.negative_names))]
+    groups = np.r_[tiles.groups, tiles.groups.max() + 1 + np.arange(count) % len(rejected)]
+    return Tiles(tiles.bags + more, owners, groups)
 
 
 def window_scores(scores: Floats, side: int, kappa: float) -> Floats:

@@ -6,6 +6,7 @@ import shapely
 from bagsight.core.data.sources import Labels
 from bagsight.core.errors import BagsightError
 from bagsight.core.io import bag_reader
+from bagsight.core.io.labels import place_labels
 from bagsight.test.scenes import CRS, GRID, on_map, scene_of
 from rasterio.transform import Affine, from_origin
 from shapely import LineString, MultiPolygon, Point, Polygon, box
@@ -20,7 +21,8 @@ def read(tmp_path, log):
         cube = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))) + 1.0
         cube[100:110, 100:110] = np.nan
         with scene_of(tmp_path, cube, **profile) as scene:
-            bags = bag_reader.read_bags(scene, labels, seed, log.progress)
+            placed = place_labels(labels, scene, log.progress)
+            bags = bag_reader.read_bags(scene, placed, seed, log.progress)
         return [places(bag) for bag in bags.positive], places(bags.negative)
 
     return read

@@ -1,40 +1,35 @@
 """A user's features, with the fields of a table added."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
     QgsFeature,
     QgsFeatureRequest,
-    QgsField,
     QgsFields,
     QgsGeometry,
     QgsProcessingFeatureSource,
     QgsProcessingUtils,
     QgsWkbTypes,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ..core.data.sources import SecondLayer
+from .fields import SECOND_ID, cell, fields_of
 from .inputs import Inputs
 from .layers import UNCHECKED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SECOND_ID = "neg_id"
-WHOLE_NUMBERS = ("predicted", "pixels", SECOND_ID)
-TEXTS = ("role", "flag")
-
 
 @dataclass(frozen=True)
-class JoinedBags:
-    """Every feature of BAGS, then any of NEGATIVE_BAGS, which bring only their id and geometry."""
+class JoinedFeatures:
+    """Every feature of a layer, then the id and geometry of any in NEGATIVE_BAGS."""
 
     inputs: Inputs
     source: QgsProcessingFeatureSource
@@ -44,26 +39,36 @@ class JoinedBags:
     fields: QgsFields
 
     @classmethod
-    def of(cls, inputs: Inputs, table: "DataFrame") -> "JoinedBags":
-        source, second, columns = inputs.source("BAGS"), None, list(table.columns)
-        if inputs.algorithm.parameterDefinition("NEGATIVE_BAGS") and inputs.is_set("NEGATIVE_BAGS"):
+    def of(cls, inputs: Inputs, layer: str, table: "DataFrame") -> "JoinedFeatures":
+        source, second, columns = inputs.source(layer), None, list(table.columns)
+        if inputs.is_set("NEGATIVE_BAGS"):
             second = inputs.source("NEGATIVE_BAGS")
             columns.append(SECOND_ID)
         if taken := [name for name in columns if source.fields().lookupField(name) >= 0]:
             inputs.progress.warn(
-                f"The bags already have fields named {', '.join(taken)}. They are kept, and the "
-                "new ones get a suffix."
+                f"The features of {layer} already have fields named {', '.join(taken)}. They are "
+                "kept, and the new ones get a suffix."
             )
-        added = QgsFields()
-        for name in columns:
-            added.append(QgsField(name, _field_type(name)))
-        fields = QgsProcessingUtils.combineFields(source.fields(), added)
+        fields = QgsProcessingUtils.combineFields(source.fields(), fields_of(columns))
         return cls(inputs, source, second, table.to_dict("index"), columns, fields)
 
     @property
     def geometry_type(self) -> Qgis.WkbType:
         own = self.source.wkbType()
         return own if self.second is None else QgsWkbTypes.multiType(own)
+
+    @property
+    def crs(self) -> QgsCoordinateReferenceSystem:
+        return self.source.sourceCrs()
+
+    @property
+    def has_unfit_fid(self) -> bool:
+        """Whether a field 'fid', as in a merged layer, cannot serve as a GeoPackage's key."""
+        column = self.source.fields().lookupField("fid")
+        if column < 0:
+            return False
+        ids = [f.attribute(column) for f in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED)]
+        return not all(isinstance(value, int) for value in ids) or len(set(ids)) < len(ids)
 
     def features(self) -> Iterator[QgsFeature]:
         for bag in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED):
@@ -83,7 +88,7 @@ class JoinedBags:
     ) -> QgsFeature:
         feature = QgsFeature(self.fields, number)
         feature.setGeometry(geometry)
-        feature.setAttributes(own + [_cell(column, row.get(column)) for column in self.columns])
+        feature.setAttributes(own + [cell(column, row.get(column)) for column in self.columns])
         return feature
 
     def _conform(self, geometry: QgsGeometry, home: QgsProcessingFeatureSource) -> QgsGeometry:
@@ -103,17 +108,3 @@ class JoinedBags:
         except QgsCsException:  # the run has named it as left out
             return QgsGeometry()
         return next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
-
-
-def _field_type(column: str) -> QMetaType.Type:
-    if column in TEXTS:
-        return QMetaType.Type.QString
-    return QMetaType.Type.LongLong if column in WHOLE_NUMBERS else QMetaType.Type.Double
-
-
-def _cell(column: str, value: str | float | None) -> str | float | None:
-    if isinstance(value, str):
-        return str(value)
-    if value is None or math.isnan(value):
-        return None
-    return int(value) if column in WHOLE_NUMBERS else float(value)

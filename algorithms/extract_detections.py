@@ -1,0 +1,58 @@
+"""The algorithm `bagsight:extractdetections`."""
+
+from typing import Any
+
+from ..core.progress import Progress
+from .bag_parameters import add_label_field, read_labels
+from .base import Algorithm
+from .inputs import Inputs
+from .limit_parameters import LIMITS_HELP, add_detections_output, add_limit_parameters, read_limit
+from .loading import DETECTIONS
+from .parameters import features, number
+from .score_parameters import add_score_map
+from .sinks import claim
+
+
+class ExtractDetections(Algorithm):
+    NAME = "extractdetections"
+    TITLE = "Extract detections"
+    HELP = (
+        "Turns a detection map into a ranked list of places to visit.\n"
+        "A detection is a peak, with the touching pixels down to about half its height; with a "
+        f"threshold, down to that. {LIMITS_HELP}\n"
+        "After checking some, set their 'review' field, and give the layer to a learning "
+        "algorithm as its reviewed detections. The map is read block by block, so it can be "
+        "larger than memory."
+    )
+    LOOKS = (("OUTPUT", DETECTIONS),)
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_score_map(self)
+        add_limit_parameters(self)
+        self.add(
+            features("BAGS", "Training bags", optional=True),
+            "The labels that the map was learned from, so that 'in_bag' can tell new detections "
+            "from known ones.",
+        )
+        self.add(
+            number("POSITION_ERROR", "Their position error (metres)", 0.0),
+            "The positive training bags grow by this many metres, as they did for learning.",
+        )
+        add_label_field(self, "BAGS", advanced=True)
+        add_detections_output(self)
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import extract_detections
+
+        limit, outputs = read_limit(inputs), inputs.outputs()
+        with claim(inputs, outputs, "OUTPUT") as sink:
+            detections = extract_detections(
+                inputs.raster(),
+                limit,
+                band=int(inputs.number("BAND")),
+                labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
+                progress=progress,
+            )
+            if sink:
+                sink.write_detections(detections)
+        return outputs

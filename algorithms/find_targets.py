@@ -1,0 +1,81 @@
+"""The algorithm `bagsight:findtargets`."""
+
+from typing import Any
+
+from qgis.core import QgsProcessingParameterFileDestination, QgsProcessingParameterRasterDestination
+
+from ..core.data.options import LearnOptions
+from ..core.data.sources import USUAL_GPS_ERROR
+from ..core.progress import Progress
+from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
+from .base import Algorithm
+from .command import requested_report
+from .inputs import Inputs
+from .limit_parameters import LIMITS_HELP, add_detections_output, add_limit_parameters, read_limit
+from .loading import DETECTIONS, DIAGNOSED_BAGS, SCORES
+from .parameters import MODEL_FILES, bags_output, report_output
+from .sinks import claim
+
+
+class FindTargets(Algorithm):
+    NAME = "findtargets"
+    TITLE = "Find targets from rough labels"
+    HELP = (
+        "Goes from rough labels to a ranked list of places to visit, a map and a report.\n"
+        "Give a spectral raster, and GPS points or polygons where you know the target to be. It "
+        "may be anywhere inside a polygon, and may fill less than a pixel. Four or more places on "
+        f"different ground work best. Points are taken to be up to {USUAL_GPS_ERROR:g} metres off, "
+        "unless you give their position error. Nothing else needs filling in.\n"
+        f"{LIMITS_HELP}\n"
+        "After checking some detections, set their 'review' field, and run again with that layer "
+        "as the reviewed detections.\n"
+        "No data at hand? Run 'Make an example scene' first."
+    )
+    LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES), ("OUTPUT_BAGS", DIAGNOSED_BAGS))
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_bag_parameters(self, position_error=None)
+        add_limit_parameters(self)
+        add_method(self, advanced=True)
+        add_detections_output(self)
+        self.add(
+            QgsProcessingParameterRasterDestination("OUTPUT_MAP", "Detection map", optional=True),
+            "Every pixel's score, as a float32 GeoTIFF on the raster's own grid.",
+        )
+        self.add(bags_output("Diagnosed bags", by_default=True), DIAGNOSIS_HELP)
+        self.add(
+            QgsProcessingParameterFileDestination(
+                "OUTPUT_MODEL", "Model", MODEL_FILES, optional=True
+            ),
+            "What was learned. 'Target detection map' applies it to other rasters.",
+        )
+        self.add(
+            report_output(),
+            "One HTML file to hand on: the map, the detections, the learned spectrum, a check of "
+            "the labels, what was assumed, and the command that repeats the run.",
+        )
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import find_targets
+
+        options = LearnOptions(
+            inputs.text("METHOD"), inputs.text("EXCLUDE_BANDS"), int(inputs.number("SEED"))
+        )
+        limit, outputs = read_limit(inputs), inputs.outputs()
+        with (
+            claim(inputs, outputs, "OUTPUT") as sink,
+            claim(inputs, outputs, "OUTPUT_BAGS") as bags,
+        ):
+            find_targets(
+                inputs.raster(),
+                read_labels(inputs),
+                options,
+                limit,
+                output_map=outputs.get("OUTPUT_MAP"),
+                output_model=outputs.get("OUTPUT_MODEL"),
+                write_detections=sink.write_detections if sink else None,
+                write_bags=bags.write_bags if bags else None,
+                report=requested_report(inputs, outputs),
+                progress=progress,
+            )
+        return outputs

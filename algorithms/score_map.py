@@ -1,0 +1,100 @@
+"""The algorithm `bagsight:score`."""
+
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
+
+from ..core.data.options import NAUC_LIMIT
+from ..core.progress import Progress
+from . import styles
+from .bag_parameters import add_label_field, read_labels
+from .base import Algorithm
+from .command import requested_report
+from .inputs import Inputs
+from .joined_features import JoinedFeatures
+from .loading import Look
+from .parameters import features, number, report_output
+from .score_parameters import add_score_map
+from .sinks import claim
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FIGURES = {
+    "NAUC": "Normalised area under the curve (NAUC)",
+    "AUC": "Pixel AUC",
+    "FOUND": "Targets found",
+    "MISSED": "Targets missed",
+}
+
+
+class ScoreMap(Algorithm):
+    NAME = "score"
+    TITLE = "Score detection map"
+    HELP = (
+        "Measures a detection map against known targets: how many it finds for how many false "
+        "alarms, and which it misses.\n"
+        "Each point or polygon is one target, and scores as its best pixel. Everything else counts "
+        "as background, so the truth should have every target. Give the training bags too, or the "
+        "map gets credit for what it was shown.\n"
+        "NAUC is the area under the curve of targets found against false alarms, up to a limit: 1 "
+        "is perfect, and a random map has about 0."
+    )
+    LOOKS = (("OUTPUT_TRUTH", Look(styles.scored_truth, 2)),)
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_score_map(self)
+        self.add(
+            features("TRUTH", "True targets"),
+            "Points, lines or polygons, in any CRS. Each feature is one target.",
+        )
+        add_label_field(self, "TRUTH")
+        self.add(
+            number("POSITION_ERROR", "Position error (metres)", 0.0),
+            "A pixel this near a target finds it, and is no false alarm. The training areas grow "
+            "by as much.",
+        )
+        self.add(
+            features("BAGS", "Training areas to leave out", optional=True),
+            "The labels that the map was learned from. Their pixels are not scored, and neither is "
+            "a target that lies partly in one.",
+        )
+        self.add(
+            number("FALSE_ALARM_LIMIT", "False-alarm limit (% of background pixels)", NAUC_LIMIT),
+            "Where the curve ends. A target is missed if this much of the background scores as "
+            "high. For land cover, 5 is usual.",
+            advanced=True,
+        )
+        self.add(
+            QgsProcessingParameterFeatureSink("OUTPUT_TRUTH", "Scored targets", optional=True),
+            "The truth with more fields. 'status': 'found', 'missed', 'training' or 'not mapped'. "
+            "'score': its best pixel's. 'false_px', 'false_det': the background pixels, and the "
+            "false detections, that score as high.",
+        )
+        self.add(report_output(), "One HTML file with the curve, the map and the missed targets.")
+        for name, title in FIGURES.items():
+            self.addOutput(QgsProcessingOutputNumber(name, title))
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.workflows import score_map
+
+        outputs = inputs.outputs()
+        with claim(inputs, outputs, "OUTPUT_TRUTH") as sink:
+
+            def write(table: "DataFrame") -> None:
+                if sink:
+                    sink.write(JoinedFeatures.of(inputs, "TRUTH", table))
+
+            scoring = score_map(
+                inputs.raster(),
+                read_labels(inputs, "TRUTH"),
+                training=inputs.optional_features("BAGS"),
+                limit=inputs.number("FALSE_ALARM_LIMIT"),
+                band=int(inputs.number("BAND")),
+                write_targets=write,
+                report=requested_report(inputs, outputs),
+                progress=progress,
+            ).scoring
+        found = int(scoring.found.sum())
+        figures = scoring.nauc, scoring.auc, found, len(scoring.peaks) - found
+        return outputs | dict(zip(FIGURES, figures, strict=True))

@@ -1,0 +1,105 @@
+"""One band of a raster, read as scores in as many passes as are needed."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rasterio.windows import Window
+
+from ..data.arrays import Floats, Indices
+from ..data.scores import Spread, Tile
+from ..data.sources import RasterSource
+from ..errors import BagsightError
+from ..progress import Progress
+from .ground import pixel_areas
+from .scene import Scene, open_scene
+from .stream import Stream
+
+TILE_PIXELS, TILE_ROWS = 2**19, 64
+SAMPLE_PIXELS = 2**19
+MAD_TO_DEVIATION = 1.4826
+M2_PER_HA = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMap:
+    """`tops` has the highest score in each window. `pixels` and `hectares` leave out nodata."""
+
+    scene: Scene
+    windows: list[Window]
+    tops: Floats
+    spread: Spread
+    pixels: int
+    hectares: float
+
+    def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
+        """Yield the tiles that reach a level."""
+        for done, (window, top) in enumerate(zip(self.windows, self.tops, strict=True)):
+            progress.report(done / len(self.windows))
+            if top >= level:
+                yield self.tile(window)
+
+    def tile(self, window: Window) -> Tile:
+        stride = self.scene.dataset.width + 1
+        return Tile(window.row_off, window.col_off, stride, self.scene.read(window)[..., 0])
+
+    def on_grid(self, places: Indices) -> Indices:
+        """Return the row and column of each of a tile's places."""
+        return np.column_stack(np.divmod(places, self.scene.dataset.width + 1))
+
+
+@contextmanager
+def open_scores(
+    source: RasterSource, progress: Progress, band: int = 1, tile_pixels: int | None = None
+) -> Iterator[ScoreMap]:
+    with open_scene(source) as scene:
+        total = scene.bands.total
+        if not 1 <= band <= total:
+            raise BagsightError(f"There is no band {band}: '{source.path}' has {total}.")
+        if total > 1:
+            progress.warn(
+                f"Band {band} of {total} is taken as the score. If this is the spectral raster, "
+                "make a map of it first, with 'Target detection map'."
+            )
+        scene = replace(scene.select(np.array([band - 1])), holds_spectra=False)
+        size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.dataset.width)
+        yield _survey(scene, Stream(scene, block_pixels=size).windows(), progress)
+
+
+def _survey(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:
+    counts, tops, samples = [], [], []
+    for window, step in zip(windows, progress.split(len(windows)), strict=True):
+        step.report(0)
+        scores = scene.read(window)[..., 0]
+        counts.append(int(np.count_nonzero(~np.isnan(scores))))
+        tops.append(np.fmax.reduce(scores, axis=None))
+        samples.append(_lattice(scores, window, scene))
+    if not any(counts):
+        raise BagsightError(f"The raster '{scene.source.path}' holds nothing but nodata.")
+    sample = np.concatenate(samples)
+    if len(sample) < min(sum(counts), SAMPLE_PIXELS // 100):  # the map is nearly all nodata
+        sample = _every_valid(scene, windows, sum(counts), progress.part(1, 1))
+    median = float(np.median(sample))
+    deviation = MAD_TO_DEVIATION * float(np.median(np.abs(sample - median)))
+    centres = np.array([(w.col_off + w.width / 2, w.row_off + w.height / 2) for w in windows])
+    hectares = float(pixel_areas(centres, scene) @ counts) / M2_PER_HA
+    spread = Spread(median, deviation, float(np.nanmax(tops)))
+    return ScoreMap(scene, windows, np.array(tops), spread, sum(counts), hectares)
+
+
+def _lattice(scores: Floats, window: Window, scene: Scene) -> Floats:
+    """Return the valid scores on a grid that does not depend on how the file is cut."""
+    step = math.ceil(math.sqrt(scene.dataset.width * scene.dataset.height / SAMPLE_PIXELS))
+    some = scores[-window.row_off % step :: step, -window.col_off % step :: step]
+    return some[~np.isnan(some)]
+
+
+def _every_valid(scene: Scene, windows: list[Window], count: int, progress: Progress) -> Floats:
+    step, samples = math.ceil(count / SAMPLE_PIXELS), []
+    for window in windows:
+        progress.check()
+        scores = scene.read(window)[..., 0]
+        samples.append(scores[~np.isnan(scores)][::step].copy())
+    return np.concatenate(samples)

@@ -1,0 +1,187 @@
+"""The sections on what was learned, and on how far to trust it."""
+
+import numpy as np
+from pandas import DataFrame
+
+from ..data import style
+from ..data.arrays import Floats, unit_length
+from ..data.bands import Bands
+from ..data.blend import Material
+from ..data.diagnosis import Diagnosis
+from ..data.model import EmilModel, Model
+from .drawing import ACCENT, INK, MUTED, finish, new_chart
+from .page import Image, Section, Table, count, number, percent
+
+MAX_BARS, MAX_STEPS, ORDERS = 40, 30, 50
+ENDINGS = {
+    "converged": "It converged in {}.",
+    "limit": "It did not converge in {}, and the model holds the last estimate.",
+    "drift": "It did not converge: after {} the target began to drift, and it was stopped.",
+}
+
+
+def spectrum_section(model: Model | EmilModel, background: Floats, peaks: Floats) -> Section:
+    """`peaks` has the most target-like pixel of each positive bag."""
+    bands = model.bands
+    x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
+    axes = new_chart(x_title, "Value, in the raster's units", 3.8)
+    low, middle, high = np.percentile(background[:: 1 + len(background) // 5000], [5, 50, 95], 0)
+    axes.fill_between(*_along(bands, low, high), color="#d8dde5", label="90% of the background")
+    axes.plot(*_along(bands, middle), color=INK, linewidth=1.2, label="its median")
+    if isinstance(model, Model):
+        main, *others = model.targets.values()
+        title = "target"
+        text = (
+            "If no labelled pixel is pure, the learned spectrum is still mixed with background. "
+            "What the map seeks is the way in which it differs from the background."
+        )
+    else:
+        main, others, title = peaks.mean(axis=0), [], "best pixels of the positive bags"
+        text = (
+            "eMIL learns a classifier, not a spectrum. Shown in its place is the mean of the pixel "
+            "that it scores highest in each positive bag."
+        )
+    axes.plot(*_along(bands, main), color=ACCENT, linewidth=2, label=title, zorder=4)
+    for position, other in enumerate(others):
+        label = None if position else "its variants, and other materials"
+        axes.plot(*_along(bands, other), color="#e9a178", linewidth=1, label=label)
+    caption = "The target beside the background. A gap is a run of bands that are not in use."
+    return Section("The learned spectrum", [text], [Image(finish(axes), caption)])
+
+
+def _along(bands: Bands, *curves: Floats) -> Floats:
+    """Sort the curves by wavelength, and break them where bands are missing."""
+    x = bands.numbers if bands.wavelengths is None else bands.wavelengths
+    order = np.argsort(x, kind="stable")
+    steps = np.diff(x[order])
+    is_gap = (steps > 3 * np.median(steps)) & (len(x) > 20)
+    return np.insert(np.array([x, *curves], float)[:, order], np.flatnonzero(is_gap) + 1, np.nan, 1)
+
+
+def convergence_sections(model: Model | EmilModel, peaks: Floats) -> list[Section]:
+    history = model.fit.history
+    if isinstance(model, Model) and not history:
+        return _settling(model, peaks)
+    ending = "converged" if model.fit.converged else getattr(model.fit, "ending", "limit")
+    axes = new_chart("Iteration", "Objective", 2.6)
+    marker = "o" if len(history) < MAX_BARS else None
+    axes.plot(np.arange(len(history)) + 1, history, color=ACCENT, marker=marker)
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+    text = [ENDINGS[ending].format(count(len(history), "iteration"))]
+    return [Section("Convergence", text, [Image(finish(axes), "The objective at each iteration.")])]
+
+
+def _settling(model: Model, peaks: Floats) -> list[Section]:
+    """A method with no objective to follow can still be asked if it has had enough bags."""
+    text = f"The method '{model.method}' takes a fixed number of steps, so it always ends."
+    if len(peaks) < 2:
+        return [Section("Convergence", [text])]
+    directions, rng = unit_length(model.background.whiten(peaks)), np.random.default_rng(0)
+    orders = [rng.permutation(len(peaks))[:MAX_STEPS] for _ in range(ORDERS)]
+    means = unit_length(np.cumsum(directions[orders], axis=1))
+    turns = np.degrees(np.arccos(np.clip((means[:, 1:] * means[:, :-1]).sum(axis=-1), -1, 1)))
+    axes = new_chart("Positive bags", "Turn (degrees)", 2.6)
+    axes.plot(np.arange(turns.shape[1]) + 2, turns.mean(axis=0), color=ACCENT, marker="o")
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+    axes.set_ylim(bottom=0)
+    text += (
+        " What must settle is the signature, as bags are added: the last one turns it by "
+        f"{turns[:, -1].mean():.0f}°. The larger that is, the more another bag would help."
+    )
+    caption = (
+        "How far each further bag turns the mean of the bags' best pixels, measured against the "
+        f"background's variation, and averaged over {ORDERS} orders of the bags."
+    )
+    return [Section("Convergence", [text], [Image(finish(axes), caption)])]
+
+
+def comparison_sections(model: Model | EmilModel) -> list[Section]:
+    materials = model.fit.blend.materials if isinstance(model, Model) and model.fit.blend else ()
+    judged = [material for material in materials if material.baseline is not None]
+    if not judged:
+        return []
+    text = (
+        "Each candidate is a way to pick the target's pixels, by their spectrum or by its shape "
+        "alone. Each was scored on bags held out of its learning, and the map blends them by vote."
+    )
+    caption = (
+        "Held-out scores, where 1 is no better than background, and each one's share of the vote"
+    )
+    images = [
+        Image(_comparison(material), f"{caption}{f': material {k}' * (len(judged) > 1)}.")
+        for k, material in enumerate(judged, 1)
+    ]
+    return [Section("Comparison of methods", [text], images)]
+
+
+def _comparison(material: Material) -> str:
+    ranked = sorted(material.candidates, key=lambda one: -(one.score or 0))
+    names = [one.name for one in ranked] + ["the plain polygon mean"]
+    scores = [one.score or 0 for one in ranked] + [material.baseline or 0]
+    colours = [ACCENT if one.weight >= 0.005 else "#c3cad5" for one in ranked] + [INK]
+    axes = new_chart("Held-out score", "", 0.7 + 0.22 * len(names))
+    bars = axes.barh(names, np.subtract(scores, 1), left=1, color=colours)
+    axes.bar_label(bars, [f"{one.weight:.0%}" for one in ranked] + [""], padding=3, fontsize=9)
+    axes.axvline(1, color=MUTED, linewidth=1)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.07)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+    return finish(axes)
+
+
+def bag_colours(table: DataFrame) -> np.ndarray:
+    plain = np.where(table["role"] == "positive", style.POSITIVE, style.NEGATIVE)
+    return np.where(is_flagged(table), style.FLAGGED, plain)
+
+
+def is_flagged(table: DataFrame) -> np.ndarray:
+    return (table["flag"].notna() & (table["flag"] != "ok")).to_numpy()
+
+
+def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
+    if diagnosis.luck is None:
+        text = "The labels cannot be checked: to hold a bag out takes two separate positive bags."
+    elif diagnosis.has_evidence:
+        text = (
+            "The positive bags share a target. Each bag was scored by a model learned without it. "
+            "A positive bag that then scores like background 'looks empty'; a negative one that "
+            "scores like the positives 'holds target'."
+        )
+    else:
+        text = (
+            "The labels give no evidence of a common target: held out, the positive bags do not "
+            "clearly beat bags placed at random. The flags below then mean little."
+        )
+    table = table.iloc[np.lexsort((table["role"] != "positive", ~is_flagged(table)))]
+    rows = [
+        [str(name), row.role, row.flag if isinstance(row.flag, str) else "–"]
+        + [number(value) for value in (row.score, row.held_out)]
+        + [percent(row.chance)]
+        for name, row in zip(table.index, table.itertuples(), strict=True)
+    ]
+    header = ["Feature", "Role", "Flag", "Score", "Held out", "Chance for background"]
+    listed = Table(header, rows, (3, 4, 5), is_flagged(table).tolist())
+    held = table[table["held_out"].notna()]
+    caption = "Each bag's held-out score. Yellow bags are positive, blue negative, and red flagged."
+    images = [Image(_held_out(held), caption)] if len(held) else []
+    return Section("Label diagnosis", [text], images, table=listed)
+
+
+def _held_out(table: DataFrame) -> str:
+    table = table.iloc[np.lexsort((-table["held_out"], table["role"] != "positive"))]
+    axes, places = new_chart("Feature", "Held-out score", 2.6), np.arange(len(table))
+    if len(table) <= MAX_BARS:
+        axes.bar(places, table["held_out"], 0.7, color=bag_colours(table), edgecolor=INK, lw=0.5)
+        axes.set_xticks(places, [short_name(name) for name in table.index], parse_math=False)
+    else:
+        axes.scatter(places, table["held_out"], 12, bag_colours(table))
+        axes.set_xticks([])
+    axes.grid(axis="x", visible=False)
+    return finish(axes)
+
+
+def short_name(name: object) -> str:
+    """A feature of another layer is named by its id and that layer's initial."""
+    words = str(name).split()
+    return f"{words[3][0]}{words[0]}" if hasattr(name, "feature") else str(name)[:8]

@@ -1,0 +1,128 @@
+"""Pictures of the ground and of the scores, with features drawn on them in grid coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from ..data import style
+from ..data.arrays import Floats
+from ..data.scores import Spread
+from .drawing import finish, new_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+
+SIDE_INCHES = 5.2
+TOO_SMALL = 0.02  # of the picture's side; a smaller feature gets a ring
+MAX_DRAWN = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Features of one kind. The first few may have `tags` to write beside them."""
+
+    colour: str
+    shapes: Sequence[Geometry]
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A raster's size, how many of its pixels a side make one here, and their width."""
+
+    width: int
+    height: int
+    step: int
+    metres: float | None
+
+
+def stretch_of(colours: Floats) -> Floats:
+    """Return the values of each band that become black and white, with room above the ground."""
+    valid = colours[~np.isnan(colours).any(axis=-1)]
+    low, high = np.percentile(valid, [0.5, 99], axis=0) if len(valid) else np.zeros((2, 3))
+    return np.array([low, high + 0.3 * (high - low)])
+
+
+def in_colour(colours: Floats, stretch: Floats) -> Floats:
+    low, high = stretch
+    shares = np.clip((colours - low) / np.where(high > low, high - low, 1), 0, 1) ** 0.8
+    return np.dstack([np.nan_to_num(shares), ~np.isnan(colours).any(axis=-1)])
+
+
+def on_ramp(scores: Floats, spread: Spread) -> Floats:
+    return _ramp()(np.interp(scores, spread.stops, np.linspace(0, 1, len(style.RAMP))))
+
+
+def draw_map(
+    rgba: Floats, frame: Frame, overlays: Sequence[Overlay], spread: Spread | None = None
+) -> str:
+    """Draw an image of the whole raster. With a `spread`, it is of scores, and gets their scale."""
+    shape = np.array([frame.width, frame.height]) / max(frame.width, frame.height)
+    width, height = SIDE_INCHES * shape * (1.8 if shape[1] < 0.5 else 1)
+    axes = new_axes(max(width, 3.5), height + 0.5)
+    extent = (0, rgba.shape[1] * frame.step, rgba.shape[0] * frame.step, 0)
+    axes.imshow(rgba, extent=extent, origin="upper", interpolation="nearest")
+    for overlay in overlays:
+        _draw_overlay(axes, overlay, TOO_SMALL * max(frame.width, frame.height))
+    axes.set(xlim=(0, frame.width), ylim=(frame.height, 0), xticks=[], yticks=[])
+    axes.set_facecolor("#e4e7ec")
+    _draw_scale(axes, frame)
+    key = axes.inset_axes((0.1, -0.22 / height, 0.8, 0.12 / height))
+    key.imshow(_ramp()(np.linspace(0, 1, 256))[None], extent=(0, 3, 0, 1), aspect="auto")
+    key.set_xticks(range(4), spread.stop_labels if spread else ["0"] * 4)
+    key.set_yticks([])
+    if not spread:  # it still takes its room, so that two maps stand level
+        key.images[0].set_alpha(0)
+        key.spines[:].set_alpha(0)
+        key.tick_params(colors="none")
+    return finish(axes)
+
+
+def svg_path(outline: Geometry) -> str:
+    """Draw a little outside the pixels, or the line would hide a lone one."""
+    rings = shapely.get_rings(shapely.get_parts(outline.buffer(0.7, join_style="mitre")))
+    return " ".join("M" + "L".join(f"{x:.8g} {y:.8g}" for x, y in ring.coords) for ring in rings)
+
+
+def _ramp() -> "Colormap":
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("scores", style.RAMP)
+
+
+def _draw_overlay(axes: "Axes", overlay: Overlay, least: float) -> None:
+    from matplotlib.collections import LineCollection
+    from matplotlib.patheffects import withStroke
+
+    shapes = np.array(list(overlay.shapes)[:MAX_DRAWN], dtype=object)
+    left, top, right, bottom = shapely.bounds(shapes).T
+    is_small = np.maximum(right - left, bottom - top) < least
+    x, y = (left + right) / 2, (top + bottom) / 2
+    rings = axes.scatter(x[is_small], y[is_small], 110, "none", edgecolors=overlay.colour)
+    parts = shapely.get_parts(shapely.simplify(shapes[~is_small], least / 20))
+    lines = [*shapely.get_rings(parts), *parts[shapely.get_dimensions(parts) == 1]]
+    paths = [shapely.get_coordinates(line) for line in lines]
+    halo = [withStroke(linewidth=2.4, foreground="#000000a0")]
+    for drawn in (rings, axes.add_collection(LineCollection(paths, colors=overlay.colour))):
+        drawn.set(linewidth=1.2, path_effects=halo)
+    for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y, strict=False):
+        text = axes.annotate(tag, (place[0], place[1]), (6, 3), textcoords="offset points")
+        text.set(color=overlay.colour, fontsize=9, path_effects=halo, in_layout=False, clip_on=True)
+
+
+def _draw_scale(axes: "Axes", frame: Frame) -> None:
+    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+    unit, size = ("m", frame.metres) if frame.metres else ("pixels", 1.0)
+    room = frame.width * size / 4
+    power = 10 ** np.floor(np.log10(room))
+    length = power * max(step for step in (1, 2, 5) if step * power <= room * 1.001)
+    title = f"{length:,.10g} {unit}"
+    bar = AnchoredSizeBar(axes.transData, length / size, title, "lower left", 0.3, 0.4, 3)
+    bar.patch.set(alpha=0.75, linewidth=0)
+    axes.add_artist(bar)

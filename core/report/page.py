@@ -1,0 +1,94 @@
+"""The parts of a page, and their rendering. Every string is text, and the template escapes it."""
+
+import math
+from collections.abc import Sequence
+from configparser import ConfigParser
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from ..progress import Journal
+
+MAX_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Image:
+    """`source` is a data URI. The caption also stands in for the image."""
+
+    source: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Chip:
+    """A detection close up: in colour, in scores, and its outline as an SVG path on both."""
+
+    title: str
+    detail: str
+    sources: tuple[str, str]
+    view_box: str
+    outline: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """`marked` rows are set off. The columns in `numeric` are aligned to the right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[int] = ()
+    marked: Sequence[bool] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: Sequence[str] = ()
+    images: Sequence[Image] = ()
+    chips: Sequence[Chip] = ()
+    table: Table | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    """`headlines` are a few figures with their captions; `facts` describe the input."""
+
+    title: str
+    subject: str
+    headlines: dict[str, str]
+    sections: Sequence[Section]
+    facts: dict[str, str]
+    journal: Journal = field(default_factory=Journal)
+    command: str = ""
+    caveats: Sequence[str] = ()
+
+    def write(self, path: Path) -> None:
+        from jinja2 import Environment, StrictUndefined
+
+        engine = Environment(
+            autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        template = engine.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+        when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+        html = template.render(page=self, when=when, version=_version(), max_rows=MAX_ROWS)
+        path.write_text(html, encoding="utf-8", errors="replace")
+
+
+def number(value: float, form: str = "#.3g") -> str:
+    return "–" if math.isnan(value) else format(value, form).removesuffix(".")
+
+
+def percent(share: float) -> str:
+    """No estimate is sure enough for 0% or 100%."""
+    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else number(share, ".0%")
+
+
+def count(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'s' * (many != 1)}"
+
+
+def _version() -> str:
+    metadata = ConfigParser(interpolation=None)
+    metadata.read(Path(__file__).parents[2] / "metadata.txt", encoding="utf-8")
+    return metadata.get("general", "version", fallback="")

@@ -1,0 +1,141 @@
+"""From a map of scores to a ranked list of places to visit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from geopandas import GeoDataFrame, GeoSeries
+
+from ..data.arrays import Floats
+from ..data.options import LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
+from ..data.scores import Objects
+from ..data.sources import REVIEW, Labels, RasterSource
+from ..errors import BagsightError
+from ..io.ground import longitudes_and_latitudes, pixel_areas
+from ..io.labels import Placed, place_labels
+from ..io.outlines import trace
+from ..io.placement import pixel_centres, require_grid, to_map
+from ..io.regions import overlaps
+from ..io.score_map import ScoreMap, open_scores
+from ..progress import NO_PROGRESS, Progress
+from ..solvers.false_alarms import PEAKS_WANTED, false_alarm_chances, within_budget
+from ..solvers.objects import highest_objects, objects_above, paint
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The rows of the layer, in the raster's CRS, and the same outlines and peaks on the grid."""
+
+    table: GeoDataFrame
+    outlines: np.ndarray
+    peaks: Floats
+
+
+def extract_detections(
+    scores: RasterSource,
+    limit: Limit | None = None,
+    *,
+    band: int = 1,
+    labels: Labels | None = None,
+    tile_pixels: int | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> GeoDataFrame:
+    """Return the detections, best first. They are in the raster's CRS, but do not say so."""
+    with open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface:
+        placed = place_labels(labels, surface.scene, progress.part(0.1, 0.12)) if labels else None
+        return extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
+
+
+def extract(
+    surface: ScoreMap, limit: Limit, placed: Placed | None, progress: Progress
+) -> Detections:
+    scene = surface.scene
+    require_grid(scene)
+    if not scene.crs:
+        progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
+    objects, chances = _choose(surface, limit, progress.part(0, 0.7))
+    tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
+    outlines = trace(paint(tiles, objects), len(objects), progress.part(0.85, 0.95))
+    places = surface.on_grid(objects.places)
+    peaks, (x, y) = places[:, ::-1].astype(float) + 0.5, pixel_centres(places, scene)
+    longitudes, latitudes = longitudes_and_latitudes(x, y, scene)
+    columns = {
+        "rank": np.arange(1, len(objects) + 1),
+        "score": objects.peaks,
+        "chance": chances,
+        "x": x,
+        "y": y,
+        "lon": longitudes,
+        "lat": latitudes,
+        "area_m2": objects.sizes * pixel_areas(peaks, scene),
+        "pixels": objects.sizes,
+        **_in_bags(outlines, placed),
+        REVIEW: np.full(len(objects), None),
+    }
+    table = GeoDataFrame(columns, geometry=GeoSeries(to_map(outlines, scene)))
+    _report(table, surface, limit, progress)
+    progress.report(1)
+    return Detections(table, outlines, peaks)
+
+
+def _choose(surface: ScoreMap, limit: Limit, progress: Progress) -> tuple[Objects, Floats]:
+    """Return the objects within the limit, and the chance that each is background."""
+    budget: float = USUAL_FALSE_ALARMS
+    if limit.false_alarms_per_ha is not None:
+        budget = limit.false_alarms_per_ha * surface.hectares
+    if budget > MAX_DETECTIONS - PEAKS_WANTED:
+        raise BagsightError(
+            f"That budget allows {budget:,.0f} false alarms on this map of {surface.hectares:,.0f} "
+            f"ha, and the limit is {MAX_DETECTIONS - PEAKS_WANTED:,}. Give a smaller one."
+        )
+    wanted = max(limit.top_n or 0, PEAKS_WANTED + int(budget))
+    objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0, 0.8))
+    chances = false_alarm_chances(objects.peaks[:PEAKS_WANTED], surface.spread, surface.pixels)
+    chances = np.r_[chances, np.ones(len(objects) - len(chances))]
+    if limit.threshold is None:
+        count = limit.top_n or within_budget(chances, budget)
+        return objects.select(slice(count)), chances[:count]
+    above = _above(surface, limit.threshold, progress.part(0.8, 1))
+    lower = np.searchsorted(-objects.peaks, -above.peaks)
+    return above, np.r_[chances, 1.0][lower]
+
+
+def _above(surface: ScoreMap, threshold: float, progress: Progress) -> Objects:
+    # A threshold typed as 0.7 must admit a score of 0.7 that is stored in single precision.
+    level = threshold - 1e-7 * abs(threshold)
+    objects = objects_above(surface.tiles(level, progress), level, MAX_DETECTIONS + 1)
+    if len(objects) > MAX_DETECTIONS:
+        raise BagsightError(
+            f"A threshold of {threshold:g} gives over {MAX_DETECTIONS:,} detections. Raise it: "
+            f"the map's median is {surface.spread.median:.3g}, its top {surface.spread.top:.3g}."
+        )
+    if threshold <= surface.spread.median:
+        progress.warn(f"Half of the map or more is at or above the threshold of {threshold:g}.")
+    return objects
+
+
+def _in_bags(outlines: np.ndarray, placed: Placed | None) -> dict[str, object]:
+    if placed is None:
+        return {"in_bag": np.full(len(outlines), np.nan), "bag": np.full(len(outlines), None)}
+    positive = overlaps(outlines, placed.positive)
+    negative = overlaps(outlines, placed.negative) | overlaps(outlines, placed.rejected)
+    roles = np.where(positive, "positive", np.where(negative, "negative", np.array(None)))
+    return {"in_bag": (positive | negative).astype(int), "bag": roles}
+
+
+def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit, progress: Progress) -> None:
+    if limit == Limit():
+        progress.assume(
+            f"No limit is given, so the list runs on until about {USUAL_FALSE_ALARMS} false alarms "
+            "are to be expected."
+        )
+    if table.empty:
+        progress.warn(f"There is no detection. The map's top score is {surface.spread.top:.4g}.")
+        return
+    if limit.top_n and len(table) < limit.top_n:
+        progress.warn(f"The map has only {len(table)} separate peaks above its median.")
+    likely, expected = (table["chance"] < LIKELY).sum(), table["chance"].sum()
+    progress.info(
+        f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}; clear of the "
+        f"background: {likely}. Expect about {expected:.1f} false alarms on these "
+        f"{surface.hectares:.4g} ha, and more if anything else there is like the target."
+    )

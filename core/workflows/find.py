@@ -1,0 +1,102 @@
+"""The whole job: from a raster and rough labels to a field list, a map, a model and a report."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from geopandas import GeoDataFrame, GeoSeries
+from pandas import DataFrame, concat
+
+from ..data.model import Model
+from ..data.options import LearnOptions, Limit
+from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, RasterSource
+from ..io.labels import verdicts
+from ..io.model_file import write_model
+from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.placement import to_grid, to_map
+from ..io.regions import overlaps
+from ..io.scene import Scene, open_scene
+from ..io.score_map import open_scores
+from ..io.stream import staged_raster
+from ..progress import NO_PROGRESS, Progress
+from .extract import Detections, extract
+from .learn import learn
+from .map import detection_map
+from .reporting import Report, report_finding
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    model: Model
+    detections: GeoDataFrame
+
+
+def find_targets(
+    raster: RasterSource,
+    labels: Labels,
+    options: LearnOptions | None = None,
+    limit: Limit | None = None,
+    *,
+    output_map: PathLike | None = None,
+    output_model: PathLike | None = None,
+    write_detections: Callable[[GeoDataFrame], None] | None = None,
+    write_bags: Callable[[DataFrame], None] | None = None,
+    report: Report | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> Found:
+    """Learn, map and extract. No file is replaced until every step has succeeded."""
+    progress = progress.recording()
+    with open_scene(raster) as scene, ExitStack() as stack:
+        refuse_overwrite([output_map, output_model, report.path if report else None], scene.files)
+        if output_map:
+            map_file = stack.enter_context(staged_raster(output_map))
+        else:
+            map_file = Path(stack.enter_context(TemporaryDirectory(prefix="bagsight-")), "map.tif")
+        model_file = stack.enter_context(staged(output_model)) if output_model else None
+        report = report and stack.enter_context(report.staged())
+
+        wants_table = bool(write_bags or report)
+        learned = learn(
+            scene, labels, options or LearnOptions(), wants_table, progress.part(0, 0.5)
+        )
+        step = progress.part(0.5, 0.8)
+        detection_map(raster, learned.model, map_file, background="model", progress=step)
+        with open_scores(RasterSource(str(map_file)), progress.part(0.8, 0.82)) as surface:
+            step = progress.part(0.82, 0.9)
+            detections = extract(surface, limit or Limit(), learned.data.placed, step)
+            if labels.reviewed is not None:
+                detections = _with_reviews(detections, labels.reviewed, scene)
+            if report:
+                report_finding(report, learned, surface, detections, progress.part(0.9, 0.99))
+        if model_file:
+            write_model(learned.model, model_file)
+        if write_bags:
+            write_bags(learned.table)
+        if write_detections:
+            write_detections(detections.table)
+        progress.report(1)
+    return Found(learned.model, detections.table)
+
+
+def _with_reviews(detections: Detections, reviewed: GeoDataFrame, scene: Scene) -> Detections:
+    """Carry each verdict on, so that the next round needs only the newest layer.
+
+    A detection takes the verdict of one that it overlaps. The others come last, with no rank.
+    """
+    shapes, words = to_grid(reviewed, scene).to_numpy(), verdicts(reviewed)
+    judged = (words != "") & np.not_equal(shapes, np.array(None))
+    shapes, words, table = shapes[judged], words[judged], detections.table.copy()
+    is_carried = np.zeros(len(shapes), bool)
+    for verdict in (CONFIRMED, REJECTED):
+        is_open = table[REVIEW].isna().to_numpy()
+        is_same = is_open & overlaps(detections.outlines, shapes[words == verdict])
+        table.loc[is_same, REVIEW] = verdict
+        is_carried |= (words == verdict) & overlaps(shapes, detections.outlines[is_same])
+    if not is_carried.all():
+        outlines = GeoSeries(to_map(shapes[~is_carried], scene))
+        rest = GeoDataFrame({REVIEW: words[~is_carried]}, geometry=outlines)
+        table = concat([table, rest], ignore_index=True)
+    return replace(detections, table=table)

@@ -1,0 +1,182 @@
+"""Each job's report: the sections that apply, and the pictures and facts that they need."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from geopandas import GeoSeries
+from pandas import DataFrame
+
+from ..data import style
+from ..data.model import EmilModel, Model
+from ..data.options import LIKELY
+from ..data.scoring import Scoring
+from ..io.output import PathLike, staged
+from ..io.scene import Scene
+from ..io.score_map import ScoreMap
+from ..progress import Journal, Progress
+from ..report import learning, results
+from ..report.maps import Overlay
+from ..report.page import Image, Page, Section, count
+from ..solvers.diagnosis import score_all
+from .extract import Detections
+from .gathering import Kind, Learned
+from .report_pictures import Ground, raster_facts, score_picture
+
+TAGGED = 25
+
+
+@dataclass(frozen=True)
+class Report:
+    """Where to write it, the command that repeats the run, and what that command cannot carry."""
+
+    path: PathLike
+    command: str = ""
+    caveats: Sequence[str] = ()
+
+    @contextmanager
+    def staged(self) -> Iterator["Report"]:
+        with staged(self.path) as temporary:
+            yield replace(self, path=temporary)
+
+    def write(self, page: Page, progress: Progress) -> None:
+        progress.report(1)
+        journal = progress.journal or Journal()
+        page = replace(page, journal=journal, command=self.command, caveats=self.caveats)
+        page.write(Path(self.path))
+
+
+def report_learning(report: Report, learned: Learned[Kind], progress: Progress) -> None:
+    scene, model = learned.data.raster, learned.model
+    ground = Ground.read(scene, progress.part(0, 0.4))
+    sections = _on_learning(learned, progress.part(0.4, 1))
+    sections.append(Section("The bags", images=[_bags_picture(ground, learned)]))
+    headlines = {"positive bags": f"{len(learned.data.bags.positive):,}"} | _on_labels(learned)
+    if isinstance(model, EmilModel) and model.fit.accuracy:
+        headlines["accuracy on held-out bags"] = f"{model.fit.accuracy.balanced:.0%}"
+    title = "eMIL classifier" if isinstance(model, EmilModel) else "Target signature"
+    report.write(Page(title, _name(scene), headlines, sections, _facts(learned)), progress)
+
+
+def report_finding(
+    report: Report,
+    learned: Learned[Model],
+    surface: ScoreMap,
+    detections: Detections,
+    progress: Progress,
+) -> None:
+    scene, table = learned.data.raster, detections.table[: len(detections.outlines)]
+    ground = Ground.read(scene, progress.part(0, 0.25))
+    likely, ranks = (table["chance"] < LIKELY).to_numpy(), table["rank"][:TAGGED].astype(int)
+    overlays = [
+        Overlay(colour, detections.outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
+        for colour, kind in ((style.DOUBTFUL, ~likely), (style.DETECTION, likely))
+    ]
+    caption = "The scores. Detections that stand clear of the background are blue, the others grey."
+    scores = Image(score_picture(surface, overlays, progress.part(0.25, 0.4)), caption)
+    chips = ground.chips(surface, detections, progress.part(0.4, 0.6))
+    sections = [Section("Map", images=[_bags_picture(ground, learned), scores])]
+    if chips:
+        sections.append(Section("Top detections", ["Each in colour and as scores."], chips=chips))
+    sections.append(results.list_section(table, bool(scene.crs and scene.crs.is_geographic)))
+    sections += _on_learning(learned, progress.part(0.6, 1))
+    headlines = {
+        "detections listed": f"{len(table):,}",
+        "stand clear of the background": f"{likely.sum():,}",
+        "of those are outside the bags": f"{(likely & (table['in_bag'] == 0)).sum():,}",
+    }
+    facts = _facts(learned) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
+    page = Page("Targets found", _name(scene), headlines | _on_labels(learned), sections, facts)
+    report.write(page, progress)
+
+
+def report_scoring(
+    report: Report,
+    scoring: Scoring,
+    targets: DataFrame,
+    shapes: GeoSeries,
+    training: GeoSeries,
+    surface: ScoreMap,
+    progress: Progress,
+) -> None:
+    found, missed = (shapes[targets["status"] == status] for status in ("found", "missed"))
+    overlays = [
+        Overlay(style.UNUSED, training.to_numpy()),
+        Overlay(style.CONFIRMED, found.to_numpy()),
+        Overlay(style.REJECTED, missed.to_numpy(), [str(name) for name in missed.index[:TAGGED]]),
+    ]
+    caption = "Found targets are green, missed ones red with their ids, and training areas grey."
+    picture = Image(score_picture(surface, overlays, progress.part(0, 0.7)), caption)
+    sections = [results.curve_section(scoring), Section("Map", images=[picture])]
+    sections.append(results.targets_section(targets))
+    headlines = {
+        "NAUC": f"{scoring.nauc:.3f}",
+        "pixel AUC": f"{scoring.auc:.4f}",
+        "targets found": f"{len(found):,} of {len(scoring.peaks):,}",
+        "false-alarm pixels allowed": f"{scoring.limit:,.0f}",
+    }
+    facts = raster_facts(surface.scene) | {
+        "Truth": f"{count(len(targets), 'target')}, of which {len(scoring.peaks):,} are scored",
+        "Background": f"{scoring.hectares:,.4g} ha",
+    }
+    name = _name(surface.scene)
+    report.write(Page("Detection map score", name, headlines, sections, facts), progress)
+
+
+def _on_learning(learned: Learned[Kind], progress: Progress) -> list[Section]:
+    bags, model = learned.data.bags, learned.model
+    scores = score_all(learned.score, bags.positive_pixels, progress.part(0, 0.2))
+    peaks = bags.positive_pixels[bags.stack.best_rows(scores)]
+    sections = [learning.spectrum_section(model, bags.negative, peaks)]
+    progress.report(0.4)
+    if learned.diagnosis:
+        sections.append(learning.diagnosis_section(learned.table, learned.diagnosis))
+    progress.report(0.6)
+    sections += learning.comparison_sections(model)
+    progress.report(0.8)
+    return sections + learning.convergence_sections(model, peaks)
+
+
+def _on_labels(learned: Learned[Kind]) -> dict[str, str]:
+    if not learned.diagnosis or learned.diagnosis.luck is None:
+        return {"the labels need two bags": "Unchecked"}
+    if not learned.diagnosis.has_evidence:
+        return {"of a common target in the bags": "No evidence"}
+    flagged = learning.is_flagged(learned.table).sum()
+    return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
+
+
+def _bags_picture(ground: Ground, learned: Learned[Kind]) -> Image:
+    placed = learned.data.placed
+    shapes = {**placed.rejected, **placed.negative, **placed.positive}
+    names, colours = np.array(learned.table.index), learning.bag_colours(learned.table)
+    overlays = [
+        Overlay(colour, [shapes[name] for name in names[colours == colour]], tags)
+        for colour, tags in (
+            (style.NEGATIVE, []),
+            (style.POSITIVE, []),
+            (style.FLAGGED, [learning.short_name(n) for n in names[colours == style.FLAGGED]]),
+        )
+    ]
+    caption = f"{ground.title} Positive bags are yellow, negative ones blue, and flagged ones red."
+    return Image(ground.picture(overlays), caption)
+
+
+def _facts(learned: Learned[Kind]) -> dict[str, str]:
+    bags, model = learned.data.bags, learned.model
+    method = model.method if isinstance(model, Model) else f"eMIL, {model.options['kernel']}"
+    background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"
+    return raster_facts(learned.data.raster) | {
+        "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
+        "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
+        "Position error": f"{model.options['position_error']:g} m",
+        "Negative bags": f"{len(bags.negative_names) + len(bags.rejected):,}",
+        "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
+        "Method": f"{method}, with the seed {model.options['seed']}",
+    }
+
+
+def _name(scene: Scene) -> str:
+    return Path(scene.source.path.partition("?")[0]).name

@@ -1,0 +1,197 @@
+"""A map of scores, judged against the known places of the targets."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from pandas import DataFrame
+from rasterio.windows import Window
+from shapely import Geometry
+
+from ..data.arrays import Floats
+from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
+from ..data.scoring import Scoring
+from ..data.sources import Labels, RasterSource
+from ..errors import BagsightError
+from ..io.labels import locate, read_signs, warn_features
+from ..io.output import refuse_overwrite
+from ..io.placement import describe_extents, grow
+from ..io.regions import Region, overlaps
+from ..io.score_map import ScoreMap, open_scores
+from ..io.stream import Stream
+from ..progress import NO_PROGRESS, Progress
+from ..solvers.objects import highest_objects
+from .reporting import Report, report_scoring
+
+MAX_TARGET_PIXELS = 2**20  # for the AUC; of more, every so many are taken
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The figures, and a row for each feature of the truth that is a target."""
+
+    scoring: Scoring
+    targets: DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class _Truth:
+    """The targets as drawn and as grown, on the grid, and the training areas."""
+
+    drawn: GeoSeries
+    grown: GeoSeries
+    training: GeoSeries
+    touching: bool
+
+
+def score_map(
+    scores: RasterSource,
+    truth: Labels,
+    *,
+    training: GeoDataFrame | None = None,
+    limit: float = NAUC_LIMIT,
+    band: int = 1,
+    write_targets: Callable[[DataFrame], None] | None = None,
+    report: Report | None = None,
+    tile_pixels: int | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> Scored:
+    """Score a map. Each positive feature of the truth is one target; the rest is background."""
+    check_range("The false-alarm limit", limit, 1e-9, 100)
+    progress = progress.recording()
+    with ExitStack() as stack:
+        surface = stack.enter_context(open_scores(scores, progress.part(0, 0.1), band, tile_pixels))
+        refuse_overwrite([report.path if report else None], surface.scene.files)
+        report = report and stack.enter_context(report.staged())
+        placed = _place(truth, training, surface, progress.part(0.1, 0.15))
+        table, pixels = _read_targets(placed, surface, progress.part(0.15, 0.4))
+        kept = table["status"] == "found"
+        peaks = table["score"][kept].to_numpy()
+        scoring = _judge(peaks, pixels, placed, surface, limit / 100, progress.part(0.4, 0.9))
+        table.loc[kept, "status"] = np.where(scoring.found, "found", "missed")
+        table.loc[kept, "false_px"] = scoring.false_pixels
+        table.loc[kept, "false_det"] = scoring.false_detections
+        _report(scoring, table, limit, progress)
+        if report:
+            shapes = placed.grown, placed.training
+            report_scoring(report, scoring, table, *shapes, surface, progress.part(0.9, 0.99))
+        if write_targets:
+            write_targets(table)
+        progress.report(1)
+    return Scored(scoring, table)
+
+
+def _place(
+    truth: Labels, training: GeoDataFrame | None, surface: ScoreMap, progress: Progress
+) -> _Truth:
+    scene, metres = surface.scene, truth.metres
+    drawn = locate(truth.features[read_signs(truth)[0]], scene, progress, "Targets")
+    if drawn.empty:
+        raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
+    areas = drawn[:0] if training is None else locate(training, scene, progress, "Training areas")
+    if training is None:
+        progress.assume(
+            "No training area is given, so any target that was learned from counts too."
+        )
+    if not scene.crs:
+        progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
+    if not metres:
+        progress.assume("No position error is given, so only a target's own pixels can find it.")
+        return _Truth(drawn, drawn, areas, False)
+    grown, areas = (grow(shapes, metres, scene, progress) for shapes in (drawn, areas))
+    return _Truth(drawn, grown, areas, True)
+
+
+def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple[DataFrame, Floats]:
+    """Return each target's status and peak, and the scores of the targets' pixels, in order."""
+    is_trained, peaks, pixels = overlaps(truth.drawn, truth.training), [], []
+    frame = shapely.box(0, 0, surface.scene.dataset.width, surface.scene.dataset.height)
+    area = shapely.area(shapely.intersection(truth.drawn.to_numpy(), frame)).sum()
+    every = 1 + int(area // MAX_TARGET_PIXELS)
+    steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)), strict=True)
+    for drawn, grown, trained, step in steps:
+        peak, own = _read(grown, truth.touching, every, surface, step)
+        if truth.touching and drawn.area:
+            own = _read(drawn, False, every, surface, step.part(1, 1))[1]
+        peaks.append(peak)
+        if not (trained or np.isnan(peak)):  # a point or a line does not say which pixel is meant
+            pixels.append(own if drawn.area and len(own) else [peak])
+    status = np.where(np.isnan(peaks), "not mapped", np.where(is_trained, "training", "found"))
+    if np.isnan(peaks).all():
+        raise BagsightError(
+            f"No target lies on a valid pixel. {describe_extents(truth.drawn, surface.scene)}"
+        )
+    if not pixels:
+        raise BagsightError(
+            "Every target on the map lies in a training area, so none is left to score. Give truth "
+            "with other targets, or no training areas."
+        )
+    columns = {"status": status, "score": peaks, "false_px": np.nan, "false_det": np.nan}
+    return DataFrame(columns, index=truth.drawn.index), np.sort(np.concatenate(pixels))
+
+
+def _read(
+    shape: Geometry, touching: bool, every: int, surface: ScoreMap, progress: Progress
+) -> tuple[float, Floats]:
+    """Return the highest score in a shape, and every so many of its scores."""
+    progress.report(0)
+    peak, some = np.nan, [np.empty(0)]
+    region = Region([shape], progress.part(0, 0), touching)
+    for block in Stream(surface.scene, region).blocks(progress):
+        peak = np.fmax.reduce(block.pixels, axis=None, initial=peak)
+        some.append(block.pixels[::every, 0].copy())
+    return float(peak), np.concatenate(some)
+
+
+def _judge(
+    peaks: Floats,
+    pixels: Floats,
+    truth: _Truth,
+    surface: ScoreMap,
+    limit: float,
+    progress: Progress,
+) -> Scoring:
+    """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
+    unscored = Region([*truth.grown, *truth.training], progress.part(0, 0.05), truth.touching)
+    wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
+    objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
+    false_pixels, is_false = np.zeros(len(peaks)), np.zeros(len(objects), bool)
+    count, beaten = 0, 0.0
+    for tile in surface.tiles(-np.inf, progress.part(0.6, 1)):
+        window = Window(tile.left, tile.top, *tile.scores.shape[::-1])
+        is_background = ~np.isnan(tile.scores) & ~unscored.covers(window)
+        background = np.sort(tile.scores[is_background])
+        count += len(background)
+        false_pixels += len(background) - np.searchsorted(background, peaks)
+        under = np.searchsorted(background, pixels) + np.searchsorted(background, pixels, "right")
+        beaten += under.mean() / 2  # a tie counts half
+        inside, rows, columns = tile.locate(objects.places)
+        is_false[inside] = is_background[rows, columns]
+    if not count:
+        raise BagsightError(
+            "The targets and training areas cover the whole map, which leaves no background. "
+            "Lower the position error, or give smaller features."
+        )
+    detections = np.searchsorted(-objects.peaks[is_false], -peaks, "right").astype(float)
+    lowest = objects.peaks[-1] if len(objects) == wanted else surface.spread.median
+    detections[(peaks <= lowest) & (false_pixels > 0)] = np.nan
+    hectares = surface.hectares * count / surface.pixels
+    return Scoring(peaks, false_pixels, detections, limit * count, hectares, float(beaten / count))
+
+
+def _report(scoring: Scoring, table: DataFrame, limit: float, progress: Progress) -> None:
+    names, status = table.index, table["status"]
+    warn_features(
+        progress, "Targets with no valid pixel are left out", names[status == "not mapped"]
+    )
+    if trained := (status == "training").sum():
+        progress.assume(f"Targets in a training area are left out: {trained} of {len(table)}.")
+    progress.info(
+        f"NAUC {scoring.nauc:.3f}, pixel AUC {scoring.auc:.4f}. Found {scoring.found.sum()} of "
+        f"{len(scoring.peaks)} targets before {limit:g}% of the background "
+        f"({scoring.limit:.0f} pixels, {scoring.limit / scoring.hectares:.3g} per ha) is raised."
+    )
+    warn_features(progress, "Targets missed", names[status == "missed"])

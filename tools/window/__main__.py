@@ -1,0 +1,37 @@
+"""Take the tutorial's screenshots again, into docs/. That of the report needs Chromium."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import run_in_window
+
+SCRIPT = """
+from bagsight.tools.window import driving, tutorial
+driving.when_ready(tutorial.take_pictures)
+"""
+
+
+def main() -> None:
+    docs = Path(__file__).resolve().parents[2] / "docs"
+    with tempfile.TemporaryDirectory() as name:
+        script = Path(name, "script.py")
+        script.write_text(SCRIPT)
+        run_in_window(script, Path(name))
+        _picture_report(Path(name))
+        for picture in Path(name).glob("*.png"):
+            print(shutil.copy(picture, docs / f"tutorial-{picture.name}"))
+
+
+def _picture_report(folder: Path) -> None:
+    command = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking"]
+    command += ["--no-sandbox"] * (os.geteuid() == 0)  # as root, it starts in no other way
+    command += [f"--user-data-dir={folder / 'chromium'}", "--hide-scrollbars"]
+    command += ["--window-size=1060,1230", "--screenshot=report.png", "report.html"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    main()
