@@ -1,5 +1,5 @@
 """Spectral libraries, read from files."""
 
-from .table import read_library
+from .columns import read_library
 
 __all__ = ["read_library"]

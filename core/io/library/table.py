@@ -1,54 +1,42 @@
-"""A table of text with a spectrum in each column."""
+"""Text, read as a header and rows of numbers. A fault is a ValueError that names the line."""
 
 import csv
-import json
 import re
 from collections import Counter
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 
 from ...data.arrays import Floats
-from ...data.bands import Bands, in_nanometres
-from ...data.library import Library
-from ...errors import BagsightError
-from ..output import PathLike
 
-MAX_BYTES = 32 * 2**20
-MAX_BANDS = 100_000
 SEPARATORS = ("\t", ";", ",", "|", " ")
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
-EXAMPLE = "Give a table with wavelengths or band numbers first, then a column for each spectrum."
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_WAVELENGTH = re.compile(r"(wave|wvl|wl|lambda|λ|nm|[uµμ]m)(\b|_|length)", re.IGNORECASE)
-_BAND = re.compile(r"(band|channel)s?([ _]?(no\.?|number|#))?$", re.IGNORECASE)
-_ABOUT_BANDS = re.compile(r"(fwhm|bbl)(\b|_)", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_UNIT = re.compile(r"[(\[].*[)\]]|-*|%|1|nm|[uμ]m|percent|unitless|reflectance", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
-def read_library(path: PathLike) -> Library:
-    lines = _read_lines(Path(path))
-    try:
-        tables = [_rows(lines, separator) for separator in SEPARATORS]
-        rows = max(tables, key=lambda table: sum(_is_data(cells) for _, cells in table))
-        return _library(*_header_and_values(rows))
-    except (ValueError, csv.Error) as error:
-        raise BagsightError(f"Cannot read the spectra in '{path}': {error}. {EXAMPLE}") from error
+def read_table(lines: list[str], is_title: Callable[[str], object]) -> tuple[list[str], Floats]:
+    """Return the columns' names, which may be empty, and their values. Columns of notes are left.
 
-
-def _read_lines(path: Path) -> list[str]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BagsightError(f"'{path}' is over {MAX_BYTES >> 20} MiB. Give fewer spectra.")
-        content = path.read_bytes()
-    except OSError as error:
-        raise BagsightError(f"Cannot read '{path}': {error.strerror}.") from error
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
-    return text.replace("\u2212", "-").splitlines(keepends=True)
+    `is_title` knows the first cell of a header, whose other cells may well be numbers.
+    """
+    rows = max((_rows(lines, separator) for separator in SEPARATORS), key=_numeracy)
+    is_data = [_is_data(cells) and not is_title(cells[0]) for _, cells in rows]
+    first = next((k for k in range(len(rows) - 1) if is_data[k] and is_data[k + 1]), None)
+    if first is None:
+        raise ValueError("it has no two rows of plain numbers")
+    width = Counter(len(cells) for _, cells in rows[first:]).most_common(1)[0][0]
+    while first and _is_spoilt_data(rows[first - 1][1], is_title):  # so that the fault is named
+        first -= 1
+    body = [_cut(row, width) for row in rows[first:] if not _is_comment(row[1])]
+    names = _names([cells for _, cells in rows[:first]], body)
+    kept = [k for k in range(width) if not _holds_notes([cells[k] for _, cells in body])]
+    body = [(line, [cells[k] for k in kept]) for line, cells in body]
+    mark = _decimal_mark(body)
+    return [names[k] for k in kept], np.array([_numbers(row, mark) for row in body])
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
@@ -59,83 +47,73 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
     return [(number, cells) for number, cells in rows if any(cells)]
 
 
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in MISSING
+
+
 def _is_data(cells: list[str]) -> bool:
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers > 1 and numbers + sum(cell.lower() in MISSING for cell in cells) == len(cells)
+    return numbers > 1 and 2 * sum(map(_is_value, cells)) >= len(cells)
 
 
-def _header_and_values(rows: list[Row]) -> tuple[list[str], Floats]:
-    """The data start at the first two rows of numbers. Above are the names, then any title."""
-    is_data = [_is_data(cells) for _, cells in rows]
-    first = next((k for k in range(len(rows) - 1) if is_data[k] and is_data[k + 1]), None)
-    if first is None:
-        raise ValueError("it has no two rows of numbers")
-    body = [row for row in rows[first:] if not row[1][0].startswith("#")]
-    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
-    while first and _NUMBER.fullmatch(rows[first - 1][1][0]):  # so that a fault there is named
-        first -= 1
-        body.insert(0, rows[first])
-    header = rows[first - 1][1] if first else []
-    marks = Counter(mark for _, cells in body for cell in cells for mark in ".," if mark in cell)
-    mark = "," if marks[","] > marks["."] else "."
-    return header, np.array([_numbers(row, width, mark) for row in body])
+def _numeracy(rows: list[Row]) -> tuple[int, int]:
+    data = [cells for _, cells in rows[:1000] if _is_data(cells)]
+    return sum(all(map(_is_value, cells)) for cells in data), len(data)
 
 
-def _numbers(row: Row, width: int, mark: str) -> list[float]:
+def _is_spoilt_data(cells: list[str], is_title: Callable[[str], object]) -> bool:
+    has_decimals = any(_NUMBER.fullmatch(cell) and not cell.isdigit() for cell in cells[1:])
+    return bool(_NUMBER.fullmatch(cells[0]) or has_decimals) and not is_title(cells[0])
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _is_data(cells)
+
+
+def _cut(row: Row, width: int) -> Row:
+    line, cells = row
+    if len(cells) < width or any(cells[width:]):
+        raise ValueError(f"line {line} has {len(cells)} values, and most have {width}")
+    return line, cells[:width]
+
+
+def _names(above: list[list[str]], body: list[Row]) -> list[str]:
+    """The names are just above the data, or above a row of units. Higher rows are a title."""
+    width = len(body[0][1])
+    if len(above) > 1 and len(above[-2]) == width and all(map(_UNIT.fullmatch, above[-1][1:])):
+        above = above[:-1]
+    names = [name.lstrip("# ") for name in above[-1]] if above else [""] * width
+    names = names[1:] if above and above[-1][0] == "#" and len(names) > width else names
+    if any(names[width:]) or any(any(cells[len(names) :]) for _, cells in body):
+        raise ValueError(f"its {width} columns do not match the names '{', '.join(names)[:80]}'")
+    return (names + [""] * width)[:width]
+
+
+def _holds_notes(column: list[str]) -> bool:
+    texts = [cell for cell in column if cell.lower() not in MISSING]
+    return bool(texts) and all(cell[0].isalpha() for cell in texts)
+
+
+def _decimal_mark(body: list[Row]) -> str:
+    marked = [cell for _, cells in body for cell in cells if "." in cell or "," in cell]
+    if marked and all(map(_GROUPED.fullmatch, marked)):
+        for column in zip(*(cells for _, cells in body), strict=True):
+            grouped = next(filter(_GROUPED.fullmatch, column), None)
+            if grouped and any(cell.isdigit() and len(cell) == 3 for cell in column):
+                raise ValueError(f"'{grouped}' may be in thousands; remove any such separators")
+    return "," if 2 * sum("," in cell for cell in marked) > len(marked) else "."
+
+
+def _numbers(row: Row, mark: str) -> list[float]:
     line, cells = row
     for cell in cells:
-        if cell.lower() not in MISSING and not _NUMBER.fullmatch(cell):
-            raise ValueError(f"line {line} has '{cell[:40]}', which is not a number")
+        if not _is_value(cell):
+            raise ValueError(f"line {line} has '{cell[:40]}', which is not a plain number")
         if {".": ",", ",": "."}[mark] in cell:
             raise ValueError(
-                f"line {line} has '{cell}', but the decimal mark elsewhere is '{mark}'"
+                f"line {line} has '{cell}', but elsewhere the decimal mark is '{mark}'"
             )
-    if len(cells) < width or any(cells[width:]):
-        raise ValueError(f"line {line} has {len(cells)} values, and the others {width}")
-    numbers = [
-        np.nan if c.lower() in MISSING else float(c.replace(",", ".")) for c in cells[:width]
-    ]
-    if np.isinf(numbers).any():
+    numbers = [np.nan if c.lower() in MISSING else float(c.replace(",", ".")) for c in cells]
+    if np.abs(np.nan_to_num(numbers)).max(initial=0) > 1e100:
         raise ValueError(f"line {line} has a number that is too large")
     return numbers
-
-
-def _library(header: list[str], values: Floats) -> Library:
-    width = values.shape[1]
-    if header and (any(header[width:]) or len(header) < width - np.isnan(values[:, -1]).all()):
-        raise ValueError(f"its {width} columns do not match the names '{', '.join(header)[:80]}'")
-    names = [name.lstrip("# ") for name in (header + [""] * width)[:width]]
-    used = [k for k in range(width) if not np.isnan(values[:, k]).all()]
-    named = (k for title in (_WAVELENGTH, _BAND) for k in used if title.match(names[k]))
-    axis = next(named, used[0])
-    about = (_WAVELENGTH, _BAND, _ABOUT_BANDS)
-    # An unnamed column before the axis is a row index.
-    columns = [
-        k
-        for k in used
-        if k != axis and (names[k] or k > axis) and not any(t.match(names[k]) for t in about)
-    ]
-    if empty := [names[k] for k in range(width) if names[k] and k not in used]:
-        raise ValueError(f"its column '{empty[0]}' has no values")
-    if not columns:
-        raise ValueError("it has no spectrum")
-    titles = tuple(names[k] or f"spectrum_{n}" for n, k in enumerate(columns, 1))
-    return Library(titles, values[:, columns].T, _bands(values[:, axis], names[axis]))
-
-
-def _bands(axis: Floats, name: str) -> Bands:
-    if len(axis) > MAX_BANDS:
-        raise ValueError(f"it has {len(axis)} bands, and the limit is {MAX_BANDS}")
-    if np.isnan(axis).any() or axis.min() < 0:
-        raise ValueError("a row has no wavelength or band number")
-    is_whole = not (axis % 1).any() and axis.max() <= MAX_BANDS
-    is_count = np.array_equal(axis - axis[0], np.arange(len(axis))) and axis[0] in (0, 1)
-    if is_count or (is_whole and _BAND.match(name) and axis.max() <= 2 * len(axis)):
-        numbers = (axis + (axis.min() == 0)).astype(np.intp)
-        if len(np.unique(numbers)) < len(numbers):
-            raise ValueError("a band number is repeated")
-        return Bands(int(numbers.max()), numbers)
-    signs = np.sign(np.diff(axis))
-    if not axis.min() or not (_WAVELENGTH.match(name) or abs(signs.mean()) > 0.9):
-        raise ValueError("its first column is not one of wavelengths or band numbers")
-    return Bands(len(axis), np.arange(1, len(axis) + 1), in_nanometres(axis))
