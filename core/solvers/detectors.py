@@ -112,12 +112,14 @@ def _shunning(score: Scorer, targets: Floats, rejected: Floats, background: Back
 
     The others keep theirs. Adding the false alarms to the covariance would weaken every target.
     """
-    filters = unit_length(background.whiten(np.vstack([targets, rejected]))) @ background.whitener.T
+    directions = unit_length(background.whiten(np.vstack([targets, rejected])))
 
     def shunned(pixels: Floats, progress: Progress) -> Floats:
-        reaches = np.maximum((pixels - background.mean) @ filters.T, 1e-30)
-        ratios = reaches[:, : len(targets)].max(axis=1) / reaches.max(axis=1)
         scores = score(pixels, progress)
-        return np.where(scores > 0, scores * ratios**2, scores)
+        rows = np.flatnonzero(scores > 0)
+        cosines = unit_length(background.whiten(pixels[rows])) @ directions.T
+        angles = np.arccos(np.clip(cosines, 0, 1)) + 1e-9
+        scores[rows] *= angles.min(axis=1) / angles[:, : len(targets)].min(axis=1)
+        return scores
 
     return shunned
