@@ -6,13 +6,14 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import blend_cost, cancel, efumi, emil, fresh, tasks
+from . import blend_cost, cancel, detections, efumi, emil, fresh, tasks
 
 BENCHMARKS = {
     "efumi": efumi.run,
     "emil": emil.run,
     "tasks": tasks.run,
     "fresh": fresh.run,
+    "detections": detections.run,
     "blend": blend_cost.run,
     "cancel": cancel.run,
 }

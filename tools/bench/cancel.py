@@ -11,11 +11,20 @@ import shapely
 from geopandas import GeoDataFrame
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
-from ...core.data.sources import Labels
+from ...core.data.sources import Labels, RasterSource
 from ...core.progress import Progress
 from ...core.solvers.detectors import DETECTORS
 from ...core.solvers.learners import LEARNERS
-from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
+from ...core.workflows import (
+    abundance_maps,
+    apply_emil,
+    detection_map,
+    find_targets,
+    learn_signature,
+    score_map,
+    train_emil,
+)
+from ...core.workflows.reporting import Report
 from .cube import SIDE, write_cube
 
 BANDS = 224
@@ -59,6 +68,12 @@ def run() -> bool:
             jobs[f"apply {kernel}"] = partial(
                 apply_emil, raster, model, folder / "map.tif", bags=labels.features, window=15
             )
+        scores, report = folder / "found.tif", Report(folder / "report.html")
+        jobs["find targets"] = partial(
+            find_targets, raster, labels, output_map=scores, report=report
+        )
+        jobs["score"] = partial(score_map, RasterSource(str(scores)), labels, report=report)
+        jobs["unmix"] = partial(abundance_maps, raster, folder / "auto.json", folder / "map.tif")
         longest = max(_longest_wait(title, job) for title, job in jobs.items())
     print(f"Longest of all: {longest:.2f} s (target: {MAX_WAIT:.0f} s)")
     return longest <= MAX_WAIT

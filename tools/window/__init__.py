@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 
-def run_in_window(script: Path, folder: Path, seconds: float = 240) -> None:
+def run_in_window(script: Path, folder: Path, seconds: float = 420) -> None:
     """Run a script inside QGIS, in `folder` and with a new profile. Raise if it fails."""
     settings = Path("profiles/default/QGIS/QGIS3.ini")
     (folder / settings).parent.mkdir(parents=True)

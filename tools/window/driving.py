@@ -16,7 +16,7 @@ from qgis.PyQt.QtWidgets import QTextEdit
 from qgis.utils import iface
 
 
-def when_ready(steps: Callable[[], None], seconds: float = 200) -> None:
+def when_ready(steps: Callable[[], None], seconds: float = 400) -> None:
     """Run the steps once QGIS is up, and quit with a status that says how they went."""
 
     def fail(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -1,0 +1,158 @@
+"""The field list: false alarms against the budget, and what a round of review does."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas as pd
+import rasterio
+from geopandas import GeoDataFrame
+from rasterio.features import rasterize
+from scipy import ndimage
+
+from ...core.data.arrays import Floats, Indices
+from ...core.data.options import LearnOptions, Limit
+from ...core.data.sources import CONFIRMED, REJECTED, Labels, RasterSource
+from ...core.io.score_map import open_scores
+from ...core.progress import Progress
+from ...core.workflows import example_scene, extract_detections, find_targets
+from ...core.workflows.example import CRS, GRID
+from ..shared_data import shared_file
+
+BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
+SEEDS = range(100, 110)  # none shaped the estimate
+NOISE_SIDE, NOISE_TARGETS, REVIEWED = 400, 30, 12
+QUIET = Progress(warn=lambda _: None)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A map, and its truth: 0 where nothing is known, 1 on background, more on each target."""
+
+    kind: str
+    path: Path
+    truth: Indices
+
+    def hits(self, detections: GeoDataFrame) -> Indices:
+        """Return the truth at each detection's peak. One beside a target is on it."""
+        with rasterio.open(self.path) as file:
+            places = rasterio.transform.rowcol(file.transform, detections["x"], detections["y"])
+        near = ndimage.maximum_filter(self.truth, 3)
+        return np.where(near > 1, near, self.truth)[tuple(np.array(places, np.intp))]
+
+    def ratios(self) -> dict[int, float]:
+        """Return the false alarms delivered over those asked for, on the known background."""
+        source = RasterSource(str(self.path))
+        with open_scores(source, QUIET) as surface:
+            hectares, share = surface.hectares, (self.truth == 1).sum() / surface.pixels
+        lists = (
+            extract_detections(source, Limit(None, b / hectares), progress=QUIET) for b in BUDGETS
+        )
+        counts = [(self.hits(one) == 1).sum() for one in lists]
+        return {
+            budget: count / (budget * share) for budget, count in zip(BUDGETS, counts, strict=True)
+        }
+
+
+def run() -> bool:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        generated = _print_ratios([*_example_scenes(folder), *_noise_maps(folder)])
+        tasks = json.loads(shared_file("data/tasks/tasks.json").read_text())
+        trials = [_task(task, folder) for task in tasks]
+        _print_ratios(trials)
+        rounds = [
+            _review(*pair) for pair in zip(tasks, trials, strict=True) if pair[1].kind != "areas"
+        ]
+    print(f"\nAfter a review of {REVIEWED} detections, means over {len(rounds)} tasks:")
+    print(pd.DataFrame(rounds).mean().to_string(float_format="%.3f"))
+    medians = generated.drop("noise, faint targets", level=0).groupby(level=0).median()
+    return bool(((medians >= 0.5) & (medians <= 2)).all(axis=None))
+
+
+def _print_ratios(trials: list[Trial]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_tuples([(trial.kind, trial.path.name) for trial in trials])
+    ratios = pd.DataFrame([trial.ratios() for trial in trials], index)
+    within = ((ratios >= 0.5) & (ratios <= 2)).groupby(level=0, sort=False).mean()
+    medians = ratios.groupby(level=0, sort=False).median()
+    both = pd.concat({"median delivered / budget": medians, "share within 2x": within}, axis=1)
+    print("", both.to_string(float_format="%.2f"), sep="\n", flush=True)
+    return ratios
+
+
+def _example_scenes(folder: Path) -> Iterator[Trial]:
+    for seed in SEEDS:
+        points, targets = example_scene(folder / "scene.tif", seed=seed)
+        raster = RasterSource(str(folder / "scene.tif"))
+        for method in ("auto", "mi-smf"):
+            path, labels = folder / f"{method}-{seed}.tif", Labels(points, position_error=None)
+            find_targets(raster, labels, LearnOptions(method), output_map=path, progress=QUIET)
+            truth = rasterize(targets.geometry, _read(path).shape, transform=GRID) + 1
+            yield Trial(f"example scene, {method}", path, truth)
+
+
+def _noise_maps(folder: Path) -> Iterator[Trial]:
+    shape = NOISE_SIDE, NOISE_SIDE
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        smooth = ndimage.gaussian_filter(rng.standard_normal(shape), 2)
+        for kind, scores, heights in (
+            ("noise", rng.standard_normal(shape), (7, 15)),
+            ("smooth noise", smooth / smooth.std(), (7, 15)),
+            ("heavy-tailed noise", rng.standard_t(5, shape), (15, 40)),
+            ("noise, faint targets", rng.standard_normal(shape), (3, 7)),
+        ):
+            cells = rng.permutation(np.argwhere(np.ones((NOISE_SIDE // 20,) * 2)))[:NOISE_TARGETS]
+            places, truth = tuple(20 * cells.T + 10), np.ones(shape, np.intp)
+            scores[places] += rng.uniform(*heights, NOISE_TARGETS)
+            truth[places] = 2
+            path = folder / f"{kind}-{seed}.tif"
+            with rasterio.open(path, "w", "GTiff", *shape, 1, CRS, GRID, "float32") as file:
+                file.write(scores, 1)
+            yield Trial(kind, path, truth)
+
+
+def _task(task: dict[str, str], folder: Path, reviewed: GeoDataFrame | None = None) -> Trial:
+    bags = geopandas.read_file(shared_file(f"data/tasks/{task['name']}/bags.gpkg"))
+    raster = RasterSource(str(shared_file(f"data/tasks/{task['cube']}")))
+    path, labels = folder / f"{task['name']}.tif", Labels(bags, "label", reviewed=reviewed)
+    find_targets(raster, labels, output_map=path, progress=QUIET)
+    truth = _read(shared_file(f"data/tasks/{task['name']}/truth.tif")).astype(np.intp)
+    return Trial(task["family"], path, truth)
+
+
+def _review(task: dict[str, str], before: Trial) -> dict[str, float]:
+    """Check the top of the list outside the bags, as an analyst would, and learn again."""
+    source = RasterSource(str(before.path))
+    listed = extract_detections(source, Limit(top_n=200), progress=QUIET)
+    hits = before.hits(listed)
+    listed["review"] = np.where(hits > 1, CONFIRMED, REJECTED)
+    checked, hits = listed[hits > 0][:REVIEWED], hits[hits > 0][:REVIEWED]
+    with rasterio.open(before.path) as file:
+        seen = rasterize(checked.geometry, file.shape, transform=file.transform) > 0
+    left = np.where(seen | np.isin(before.truth, hits[hits > 1]), 0, before.truth)
+    first, after = _nauc(_read(before.path), left), _task(task, before.path.parent, checked)
+    again = extract_detections(source, Limit(top_n=len(listed[: checked.index[-1] + 1])))
+    rejected = checked[hits == 1]
+    back = rejected.intersects(again.union_all().buffer(-1e-3))
+    return {
+        "NAUC on the targets left, before": first,
+        "and after": _nauc(_read(after.path), left),
+        "tasks with targets left": float(not np.isnan(first)),
+        "rejected detections that return": back.mean(),
+    }
+
+
+def _nauc(scores: Floats, truth: Indices) -> float:
+    targets, background = np.unique(truth[truth > 1]), np.nan_to_num(scores[truth == 1])
+    raised = [np.mean(background >= np.nanmax(scores[truth == k])) for k in targets]
+    return float(np.clip(1 - np.array(raised) / 0.005, 0, 1).mean()) if raised else np.nan
+
+
+def _read(path: Path) -> Floats:
+    with rasterio.open(path) as file:
+        return file.read(1, out_dtype=float)
