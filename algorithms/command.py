@@ -22,7 +22,6 @@ from .layers import is_temporary
 if TYPE_CHECKING:
     from ..core.workflows.reporting import Report
 
-# A report is handed on, and a layer's source may hold a password or a signed address.
 _SECRETS = re.compile(
     r"(?i)(?:(?<=password=)|(?<=pwd=))(?:'(?:\\.|[^'])*'|[^\s;&]+)|(?<=://)[^/\s@]+(?=@)"
 )
@@ -82,10 +81,15 @@ def _layer(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> tuple
         source = QgsProcessingUtils.encodeProviderKeyAndUri(layer.providerType(), layer.source())
     else:
         source = (os.path.abspath(path) if os.path.exists(path) else path) + bar + options
-    shown = _QUERY.sub(r"\1...", _SECRETS.sub("...", source))
+    shown = without_secrets(source)
     if shown != source:
         return shown, "needs credentials, which are left out here"
     return source, _unsaved(inputs, name, layer)
+
+
+def without_secrets(source: str) -> str:
+    """A report is handed on, and a layer's source may hold a password or a signed address."""
+    return _QUERY.sub(r"\1...", _SECRETS.sub("...", source))
 
 
 def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:

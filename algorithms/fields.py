@@ -11,6 +11,7 @@ from ..core.data.sources import CONFIRMED, REJECTED, REVIEW
 SECOND_ID = "neg_id"
 WHOLE_NUMBERS = ("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID)
 TEXTS = ("role", "flag", "bag", "status", "note", REVIEW)
+TEXT_LENGTH = 80  # or a shapefile's driver complains of QGIS's 255
 NULL_CHOICE = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # what stands for NULL in a value map
 
 
@@ -18,6 +19,8 @@ def fields_of(columns: Iterable[str]) -> QgsFields:
     fields = QgsFields()
     for name in columns:
         field = QgsField(name, _field_type(name))
+        if name in TEXTS:
+            field.setLength(TEXT_LENGTH)
         if name == REVIEW:
             field.setEditorWidgetSetup(review_drop_down())
         fields.append(field)

@@ -14,6 +14,7 @@ from ..progress import Progress
 # Heights are above the median. Peaks are sought in bands of height, each RUNG times the one before,
 # and an object reaches down to OUTLINE times the top of its band: about half of its own height.
 RUNG, OUTLINE, RUNGS = 2**-0.5, 0.45, 40
+FAINTEST = 0.1  # in deviations of the map
 TOUCHING = np.ones((3, 3))
 
 
@@ -30,7 +31,7 @@ def highest_objects(tiles: Tiles, spread: Spread, count: int, progress: Progress
         step = progress.part(rung / (rung + 4), (rung + 1) / (rung + 5))
         more = objects_above(tiles(level, step), level, count, (floor, ceiling))
         found = Objects.join([found, more], count)
-        if len(found) == count:
+        if len(found) == count or height < FAINTEST * spread.deviation:
             break
         height, ceiling = RUNG * height, floor
     return found

@@ -1,5 +1,6 @@
 """From a raster and some endmembers to a map of each one's share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def abundance_maps(
     """Write a band for each endmember and one for the residual, and return the bands' names."""
     check_choice("brightness", brightness, BRIGHTNESSES)
     check_map_name(output)
-    if not isinstance(endmembers, (Model, Library)) and not is_model_file(Path(endmembers)):
+    if isinstance(endmembers, (str, os.PathLike)) and not is_model_file(Path(endmembers)):
         refuse_overwrite([output], [endmembers])
         endmembers = read_library(endmembers)
     with open_scene(raster) as scene:

@@ -29,7 +29,15 @@ def test_titles_and_choices():
     train, apply = algorithm("trainemil"), algorithm("applyemil")
     assert (train.displayName(), apply.displayName()) == ("Train eMIL", "Apply eMIL")
     assert train.group() == apply.group() == "Train/apply eMIL"
+    titles = {
+        "findtargets": "Find targets from rough labels",
+        "extractdetections": "Extract detections",
+        "score": "Score detection map",
+        "unmix": "Abundance maps",
+    }
+    assert {name: algorithm(name).displayName() for name in titles} == titles
     for parameter, default, others in [
+        (algorithm("unmix").parameterDefinition("BRIGHTNESS"), "auto", {"fixed", "free"}),
         (train.parameterDefinition("SOLVER"), "gradient", {"socp"}),
         (train.parameterDefinition("KERNEL"), "linear", {"rbf"}),
         (learn.parameterDefinition("METHOD"), "auto", {"efumi", "mi-ace", "mi-smf", "mean"}),
@@ -50,6 +58,11 @@ def test_titles_and_choices():
         ("detectionmap", {"INPUT", "MODEL", "OUTPUT"}),
         ("trainemil", {"INPUT", "BAGS", "OUTPUT"}),
         ("applyemil", {"INPUT", "MODEL"}),
+        ("findtargets", {"INPUT", "BAGS", "OUTPUT"}),
+        ("extractdetections", {"INPUT", "OUTPUT"}),
+        ("score", {"INPUT", "TRUTH"}),
+        ("unmix", {"INPUT", "MODEL", "OUTPUT"}),
+        ("examplescene", {"OUTPUT"}),
     ],
 )
 def test_only_the_essentials_are_required(name, required):
@@ -130,3 +143,29 @@ def test_the_algorithms_connect_in_a_saved_model(
     saved.fromFile(str(tmp_path / "find.model3"))
     run(saved, **{saved.destinationParameterDefinitions()[0].name(): tmp_path / "map.tif"})
     assert planted.found_in(tmp_path / "map.tif")
+
+
+def test_the_other_algorithms_connect_in_a_model(run, tmp_path):
+    model, output = QgsProcessingModelAlgorithm("all", "test"), Source.fromChildOutput
+    scene, bags = output("examplescene", "OUTPUT"), output("examplescene", "OUTPUT_BAGS")
+    for name, sources in {
+        "examplescene": {},
+        "findtargets": {"INPUT": scene, "BAGS": bags},
+        "unmix": {"INPUT": scene, "MODEL": output("findtargets", "OUTPUT_MODEL")},
+        "extractdetections": {
+            "INPUT": output("unmix", "OUTPUT"),
+            "BAGS": output("findtargets", "OUTPUT"),
+        },
+        "score": {
+            "INPUT": output("findtargets", "OUTPUT_MAP"),
+            "TRUTH": output("examplescene", "OUTPUT_TRUTH"),
+        },
+    }.items():
+        child = QgsProcessingModelChildAlgorithm(f"bagsight:{name}")
+        child.setChildId(name)
+        for parameter, source in sources.items():
+            child.addParameterSources(parameter, [source])
+        model.addChildAlgorithm(child)
+    results = run(model)["CHILD_RESULTS"]
+    assert len(results) == 5
+    assert results["score"]["NAUC"] == 1

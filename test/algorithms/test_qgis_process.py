@@ -9,11 +9,13 @@ from pathlib import Path
 import pandas
 import pytest
 from bagsight.algorithms.dependencies import how_to_install
+from bagsight.test.reports import Parsed
 
 
 def qgis_process(algorithm, inputs, **environment):
+    name = algorithm if algorithm.endswith(".model3") else f"bagsight:{algorithm}"
     return subprocess.run(
-        ["qgis_process", "--json", "run", f"bagsight:{algorithm}", "-"],
+        ["qgis_process", "--json", "run", name, "-"],
         input=json.dumps({"inputs": inputs}),
         env=os.environ | environment,
         capture_output=True,
@@ -38,6 +40,20 @@ def test_train_by_socp_and_apply(job, planted, tmp_path):
     assert json.loads(applied.stdout)["results"] == outputs
     assert planted.found_in(outputs["OUTPUT"])
     assert pandas.read_csv(outputs["OUTPUT_BAGS"])["predicted"].tolist() == [1] * 4
+
+
+def test_the_example_model_runs_on_the_example_scene(tmp_path):
+    files = {"OUTPUT": "scene.tif", "OUTPUT_BAGS": "gps.gpkg", "OUTPUT_TRUTH": "truth.gpkg"}
+    example = {name: str(tmp_path / file) for name, file in files.items()}
+    assert qgis_process("examplescene", example).returncode == 0
+    inputs = dict(zip(["raster", "bags", "truth"], example.values(), strict=True)) | {"error": 5}
+    files = {"map": "map.tif", "detections": "list.csv", "report": "score.html"}
+    outputs = {name: str(tmp_path / file) for name, file in files.items()}
+    model = Path(__file__).parents[2] / "docs/learn-map-extract-score.model3"
+    result = qgis_process(str(model), inputs | outputs)
+    assert result.returncode == 0, result.stderr
+    assert pandas.read_csv(outputs["detections"])["in_bag"][:16].sum() == 6
+    assert Parsed(outputs["report"]).within("b")[:3] == ["1.000", "1.0000", "10 of 10"]
 
 
 def test_bad_input_exits_non_zero_without_a_traceback(job):
@@ -80,6 +96,14 @@ def test_without_its_packages_the_provider_loads_and_a_run_says_what_to_install(
         "conda install -c conda-forge rasterio shapely geopandas" in result.stdout + result.stderr
     )
     assert "Traceback" not in result.stdout + result.stderr
+
+
+def test_only_a_report_needs_matplotlib_and_jinja2(job, tmp_path):
+    path, find = hiding(tmp_path, "matplotlib", "jinja2"), job | {"OUTPUT": "memory:"}
+    assert qgis_process("findtargets", find, PYTHONPATH=path).returncode == 0
+    result = qgis_process("findtargets", find | {"REPORT": "TEMPORARY_OUTPUT"}, PYTHONPATH=path)
+    assert result.returncode != 0
+    assert "conda-forge matplotlib jinja2" in result.stdout + result.stderr
 
 
 def test_only_the_socp_solver_needs_cvxpy(job, tmp_path):
