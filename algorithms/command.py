@@ -48,7 +48,9 @@ def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None"
             continue
         words.append(f"{parameter.name()}={value}")
     join = list2cmdline if sys.platform == "win32" else shlex.join
-    return Report(outputs["REPORT"], join(words), caveats)
+    raster = inputs.raster_layer()
+    name = raster.name() if raster and is_temporary(raster.source()) else ""
+    return Report(outputs["REPORT"], join(words), caveats, name)
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:

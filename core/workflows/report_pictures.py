@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from rasterio.crs import CRS
 from rasterio.windows import Window
 from shapely import Geometry, box
 
@@ -78,8 +79,14 @@ def raster_facts(scene: Scene) -> dict[str, str]:
     if not scene.crs:
         return {"Raster": size, "CRS": "none, so a pixel counts as a metre"}
     across, down = _pixel_size(scene)
-    name = re.match(r'\w+\["([^"]*)"', scene.crs.to_wkt())
-    return {"Raster": f"{size} of {across:.3g} by {down:.3g} m", "CRS": name[1] if name else "?"}
+    return {"Raster": f"{size} of {across:.3g} by {down:.3g} m", "CRS": _crs_name(scene.crs)}
+
+
+def _crs_name(crs: CRS) -> str:
+    """An ENVI header's CRS has no name of its own, but is usually a known one."""
+    code = crs.to_authority()
+    name = re.match(r'\w+\["([^"]*)"', (CRS.from_authority(*code) if code else crs).to_wkt())
+    return f"{name[1]} ({':'.join(code)})" if name and code else crs.to_proj4() or "local"
 
 
 def _pixel_size(scene: Scene) -> Floats:

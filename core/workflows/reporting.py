@@ -25,16 +25,23 @@ from .extract import Detections
 from .gathering import Kind, Learned
 from .report_pictures import Ground, raster_facts, score_picture
 
-TAGGED = 25
+TAGGED = 30
 
 
 @dataclass(frozen=True)
 class Report:
-    """Where to write it, the command that repeats the run, and what that command cannot carry."""
+    """Where to write it, the command that repeats the run, and what that command cannot carry.
+
+    `raster_name` replaces that of the raster's file in the heading.
+    """
 
     path: PathLike
     command: str = ""
     caveats: Sequence[str] = ()
+    raster_name: str = ""
+
+    def name_of(self, scene: Scene) -> str:
+        return self.raster_name or Path(scene.source.path.partition("?")[0]).name
 
     @contextmanager
     def staged(self) -> Iterator["Report"]:
@@ -57,7 +64,7 @@ def report_learning(report: Report, learned: Learned[Kind], progress: Progress) 
     if isinstance(model, EmilModel) and model.fit.accuracy:
         headlines["accuracy on held-out bags"] = f"{model.fit.accuracy.balanced:.0%}"
     title = "eMIL classifier" if isinstance(model, EmilModel) else "Target signature"
-    report.write(Page(title, _name(scene), headlines, sections, _facts(learned)), progress)
+    report.write(Page(title, report.name_of(scene), headlines, sections, _facts(learned)), progress)
 
 
 def report_finding(
@@ -88,7 +95,9 @@ def report_finding(
         "of those are outside the bags": f"{(likely & (table['in_bag'] == 0)).sum():,}",
     }
     facts = _facts(learned) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
-    page = Page("Targets found", _name(scene), headlines | _on_labels(learned), sections, facts)
+    page = Page(
+        "Targets found", report.name_of(scene), headlines | _on_labels(learned), sections, facts
+    )
     report.write(page, progress)
 
 
@@ -121,7 +130,7 @@ def report_scoring(
         "Truth": f"{count(len(targets), 'target')}, of which {len(scoring.peaks):,} are scored",
         "Background": f"{scoring.hectares:,.4g} ha",
     }
-    name = _name(surface.scene)
+    name = report.name_of(surface.scene)
     report.write(Page("Detection map score", name, headlines, sections, facts), progress)
 
 
@@ -176,7 +185,3 @@ def _facts(learned: Learned[Kind]) -> dict[str, str]:
         "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
         "Method": f"{method}, with the seed {model.options['seed']}",
     }
-
-
-def _name(scene: Scene) -> str:
-    return Path(scene.source.path.partition("?")[0]).name

@@ -101,6 +101,7 @@ def _place(
     if not metres:
         progress.assume("No position error is given, so only a target's own pixels can find it.")
         return _Truth(drawn, drawn, areas, False)
+    progress.assume(f"A pixel within {metres:g} m of a target finds it, and is no false alarm.")
     grown, areas = (grow(shapes, metres, scene, progress) for shapes in (drawn, areas))
     return _Truth(drawn, grown, areas, True)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 
 def test_each_algorithm_runs_twice_in_a_row_in_the_background(job, planted, tmp_path):
-    learn = job | {"POSITION_ERROR": 1}
+    learn, signature = job | {"POSITION_ERROR": 1}, str(tmp_path / "signature.json")
     detect = {"INPUT": job["INPUT"], "MODEL": job["OUTPUT"]}
     jobs = [
-        ("learnsignature", learn),
+        ("learnsignature", learn | {"OUTPUT": signature}),
         ("learnsignature", learn),
         ("detectionmap", detect | {"OUTPUT": str(tmp_path / "first.tif"), "MASK": job["BAGS"]}),
         ("detectionmap", detect | {"OUTPUT": str(tmp_path / "second.tif")}),
@@ -16,6 +16,10 @@ def test_each_algorithm_runs_twice_in_a_row_in_the_background(job, planted, tmp_
     classes = {"BAGS": job["BAGS"], "OUTPUT_BAGS": str(tmp_path / "classes.gpkg"), "WINDOW": 3}
     jobs += 2 * [("trainemil", learn | {"OUTPUT_BAGS": "memory:"})]
     jobs += 2 * [("applyemil", detect | classes | {"OUTPUT": "TEMPORARY_OUTPUT"})]
+    scores = {"INPUT": str(tmp_path / "second.tif")}
+    jobs += 2 * [("extractdetections", scores | {"BAGS": job["BAGS"], "OUTPUT": "memory:"})]
+    jobs += 2 * [("score", scores | {"TRUTH": job["BAGS"], "POSITION_ERROR": 1})]
+    jobs += 2 * [("unmix", detect | {"MODEL": signature, "OUTPUT": "TEMPORARY_OUTPUT"})]
     script = Path(__file__).with_name("background_runs.py")
     subprocess.run([sys.executable, script, json.dumps(jobs)], check=True, timeout=120)
     assert (tmp_path / "first.tif").exists()

@@ -19,7 +19,6 @@ def take_pictures() -> None:
     for bar in window.findChildren(QToolBar):
         if bar.parent() is window and bar.objectName() not in ("mFileToolBar", "mMapNavToolBar"):
             bar.hide()
-    window.findChild(QDockWidget, "Browser").hide()
 
     example = open_dialog("examplescene")
     click_run(example)
@@ -31,7 +30,8 @@ def take_pictures() -> None:
     dialog.grab().save("dialog.png")
     shutil.copy(click_run(dialog)["REPORT"], "report.html")
     dialog.close()
-    window.findChild(QDockWidget, "ResultsDock").hide()
+    for dock in window.findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() == "Layers")
     window.resizeDocks([window.findChild(QDockWidget, "Layers")], [360], Qt.Orientation.Horizontal)
     wait(1)
 
