@@ -26,7 +26,8 @@ class AbundanceMaps(Algorithm):
         "The endmembers are a model's target and background, or the columns of a CSV table of "
         "spectra. Each gets a band with its name. The last band is the residual: where it is "
         "high, the pixel holds something else.\n"
-        "To find a faint target, 'Target detection map' does better."
+        "A spectrum learned from mixed pixels is a mixture too, so its shares overstate the pure "
+        "material's. To find a faint target, 'Target detection map' does better."
     )
     LOOKS = (("OUTPUT", Look(styles.abundances, 1)),)
 

@@ -40,7 +40,8 @@ def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None"
         if not inputs.is_set(parameter.name()):
             continue
         if parameter.isDestination():
-            value = _destination(parameter, outputs.get(parameter.name()))
+            table = without_secrets(inputs.table(parameter.name()))
+            value = table or _destination(parameter, outputs.get(parameter.name()))
         elif parameter.type() in ("raster", "source"):
             value, caveat = _layer(inputs, parameter)
             caveats += [f"{parameter.name()} {caveat}."] if caveat else []

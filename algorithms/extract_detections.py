@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
 from .bag_parameters import add_label_field, read_labels
 from .base import Algorithm
@@ -35,8 +36,9 @@ class ExtractDetections(Algorithm):
             "from known ones.",
         )
         self.add(
-            number("POSITION_ERROR", "Their position error (metres)", 0.0),
-            "The positive training bags grow by this many metres, as they did for learning.",
+            number("POSITION_ERROR", "Their position error (metres)", None),
+            "The positive training bags grow by this many metres, as they did for learning. "
+            f"If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons.",
         )
         add_label_field(self, "BAGS", advanced=True)
         add_detections_output(self)

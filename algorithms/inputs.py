@@ -22,7 +22,7 @@ from ..core.data.sources import RasterSource
 from ..core.errors import BagsightError
 from ..core.io.output import refuse_overwrite
 from ..core.progress import Progress
-from .layers import files_of, is_table_of, raster_source, read_features
+from .layers import file_of_table, files_of, is_table_of, raster_source, read_features
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -88,7 +88,15 @@ class Inputs:
         outputs = self.algorithm.destinationParameterDefinitions()
         paths = {o.name(): self._path(o.name(), o.type()) for o in outputs if self.is_set(o.name())}
         refuse_overwrite(paths.values(), self.files())
+        for table in filter(None, map(self.table, paths)):
+            refuse_overwrite([file_of_table(table), *paths.values()], [])
         return {name: path for name, path in paths.items() if path}
+
+    def table(self, name: str) -> str:
+        """Return an output's address if it is a table in a database or a GeoPackage, else ""."""
+        value = str(self._unwrapped(name))
+        is_layer = self.algorithm.parameterDefinition(name).type() == "sink"
+        return value if is_layer and _PROVIDER.match(value) and value[:7] != "memory:" else ""
 
     def files(self) -> list[str]:
         """Return the files that the run reads, but for the raster's, which take opening it."""

@@ -67,15 +67,21 @@ def is_temporary(path: str) -> bool:
     return Path(QgsProcessingUtils.tempFolder()) in Path(path).parents
 
 
+def file_of_table(destination: str) -> str:
+    """Return the file of a destination such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
+    provider, _, address = destination.partition(":")
+    is_file = provider in ("ogr", "spatialite")
+    return (QgsDataSourceUri(address).database() or address) if is_file else ""
+
+
 def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
-    """Whether a destination such as `ogr:dbname='a.gpkg' table="b"` is the layer's own table."""
-    address = destination.partition(":")[2]
-    target = QgsDataSourceUri(address)
+    """Whether a destination is the layer's own table."""
+    target = QgsDataSourceUri(destination.partition(":")[2])
     if layer.providerType() != "ogr":
         own = QgsDataSourceUri(layer.source())
         names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
         return bool(target.table()) and names[0] == names[1]
-    if os.path.realpath(target.database() or address) != os.path.realpath(files_of(layer)[0]):
+    if os.path.realpath(file_of_table(destination)) != os.path.realpath(files_of(layer)[0]):
         return False
     registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("ogr", layer.source())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
 
 from ..core.data.options import NAUC_LIMIT
+from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.progress import Progress
 from . import styles
 from .bag_parameters import add_label_field, read_labels
@@ -51,13 +52,18 @@ class ScoreMap(Algorithm):
         add_label_field(self, "TRUTH")
         self.add(
             number("POSITION_ERROR", "Position error (metres)", 0.0),
-            "A pixel this near a target finds it, and is no false alarm. The training areas grow "
-            "by as much.",
+            "A pixel this near a target finds it, and is no false alarm.",
         )
         self.add(
             features("BAGS", "Training areas to leave out", optional=True),
             "The labels that the map was learned from. Their pixels are not scored, and neither is "
             "a target that lies partly in one.",
+        )
+        self.add(
+            number("BAGS_ERROR", "Position error of the training areas (metres)", None),
+            "They grow by this much, as they did for learning. If not set, by the position error, "
+            f"and points by at least {USUAL_GPS_ERROR:g}.",
+            advanced=True,
         )
         self.add(
             number("FALSE_ALARM_LIMIT", "False-alarm limit (% of background pixels)", NAUC_LIMIT),
@@ -78,7 +84,10 @@ class ScoreMap(Algorithm):
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
         from ..core.workflows import score_map
 
-        outputs = inputs.outputs()
+        outputs, training = inputs.outputs(), None
+        if inputs.is_set("BAGS"):
+            error = inputs.optional_number("BAGS_ERROR")
+            training = Labels(inputs.features("BAGS"), position_error=error)
         with claim(inputs, outputs, "OUTPUT_TRUTH") as sink:
 
             def write(table: "DataFrame") -> None:
@@ -88,7 +97,7 @@ class ScoreMap(Algorithm):
             scoring = score_map(
                 inputs.raster(),
                 read_labels(inputs, "TRUTH"),
-                training=inputs.optional_features("BAGS"),
+                training=training,
                 limit=inputs.number("FALSE_ALARM_LIMIT"),
                 band=int(inputs.number("BAND")),
                 write_targets=write,

@@ -11,7 +11,8 @@ from ..data.arrays import Indices
 from ..data.bags import PlacedBags
 from ..errors import BagsightError
 from ..progress import Progress
-from .labels import Placed, warn_features
+from .labels import Placed
+from .listing import warn_features
 from .placement import describe_extents
 from .regions import Region
 from .sampling import Sample, sample_pixels

@@ -1,23 +1,19 @@
-"""Which features are positive and which negative, and where they lie on the grid."""
+"""The positive and the negative features, laid on the grid."""
 
-import unicodedata
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from ..data.arrays import Flags
-from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, Reviewed, SecondLayer
+from ..data.sources import REJECTED, Labels, Reviewed, SecondLayer
 from ..errors import BagsightError
 from ..progress import Progress
+from .listing import list_some, warn_features
 from .placement import grow, to_grid
+from .regions import overlaps
+from .reviews import heeding_review, sort_negatives, sort_reviewed, verdicts
 from .scene import Scene
-
-POSITIVE_WORDS = ("1", "yes", "positive", "target", CONFIRMED)
-NEGATIVE_WORDS = ("0", "-1", "no", "negative", "background", REJECTED)
-MAX_LISTED = 12
+from .signs import read_signs
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +32,7 @@ class Placed:
 
 
 def place_labels(labels: Labels, scene: Scene, progress: Progress) -> Placed:
-    labels = _heeding_review(labels, progress)
+    labels = heeding_review(labels, progress)
     positive, negative = read_signs(labels)
     features = labels.features
     warn_features(
@@ -55,56 +51,22 @@ def place_labels(labels: Labels, scene: Scene, progress: Progress) -> Placed:
     is_rejected = negative & (verdicts(features) == REJECTED)
     negatives, rejected = [features[negative & ~is_rejected]], [features[is_rejected]]
     if labels.negatives is not None:
-        plain, judged = _sort_negatives(labels.negatives.rename(index=SecondLayer), progress)
+        second = labels.negatives.rename(index=SecondLayer)
+        plain, judged = sort_negatives(second, positives, scene, progress)
         negatives, rejected = [*negatives, plain], [*rejected, judged]
     if labels.reviewed is not None:
-        confirmed, judged = _sort_reviewed(labels.reviewed.rename(index=Reviewed), progress)
+        confirmed, judged = sort_reviewed(labels.reviewed.rename(index=Reviewed), progress)
         positives = _joined([positives, locate(confirmed, scene, progress)])
         rejected.append(judged)
     negative_shapes, rejected_shapes = (
         _joined([locate(part, scene, progress) for part in some]) for some in (negatives, rejected)
     )
-    return Placed(positives, negative_shapes, rejected_shapes, labels.metres > 0)
-
-
-def verdicts(features: GeoDataFrame) -> np.ndarray:
-    """Return each feature's review, or "" if it has none or the layer is not one of detections."""
-    if REVIEW not in features.columns:
-        return np.full(len(features), "")
-    words = _words(Labels(features, REVIEW))
-    return np.where(np.isin(words, [CONFIRMED, REJECTED]), words, "")
-
-
-def _heeding_review(labels: Labels, progress: Progress) -> Labels:
-    """With no label field, even a rejected detection would count as positive."""
-    if labels.label_field or not (verdicts(labels.features) != "").any():
-        return labels
-    progress.assume(f"The bags are reviewed detections, so '{REVIEW}' is their label field.")
-    return replace(labels, label_field=REVIEW)
-
-
-def _sort_negatives(features: GeoDataFrame, progress: Progress) -> tuple[GeoDataFrame, ...]:
-    """Return the plain negatives and the rejected detections of a layer given as negative."""
-    words, none = verdicts(features), features.iloc[:0]
-    if (words == "").all():
-        return (none, features) if REVIEW in features.columns else (features, none)
-    progress.assume("The negative layer is of reviewed detections: only the rejected ones count.")
-    return none, features[words == REJECTED]
-
-
-def _sort_reviewed(features: GeoDataFrame, progress: Progress) -> tuple[GeoDataFrame, ...]:
-    words = verdicts(features)
-    if (words == "").all():
-        raise BagsightError(
-            f"None of the reviewed detections is '{CONFIRMED}' or '{REJECTED}' in a field named "
-            f"'{REVIEW}'. Set that field on those that you have checked, or leave the layer out."
-        )
-    confirmed, rejected = features[words == CONFIRMED], features[words == REJECTED]
-    progress.assume(
-        f"Of the reviewed detections, {len(confirmed)} confirmed ones join the positive bags, and "
-        f"{len(rejected)} rejected ones the negative."
+    warn_features(
+        progress,
+        "Rejected detections lie in positive bags; any that is the target will sink its like",
+        rejected_shapes.index[overlaps(rejected_shapes, positives)],
     )
-    return confirmed, rejected
+    return Placed(positives, negative_shapes, rejected_shapes, labels.metres > 0)
 
 
 def _report_reading(labels: Labels, progress: Progress) -> None:
@@ -137,65 +99,3 @@ def locate(
         progress, f"{what} with no geometry in the raster's CRS are left out", features.index[lost]
     )
     return geometries[~lost]
-
-
-def read_signs(labels: Labels) -> tuple[Flags, Flags]:
-    """Flag the positive and the negative features. One with an empty label is neither."""
-    if not labels.label_field:
-        if labels.positive_value:
-            raise BagsightError("A positive value needs a label field to be looked for in.")
-        positive = np.ones(len(labels.features), bool)
-        return positive, ~positive
-    words = _words(labels)
-    labelled = words != ""
-    if labels.positive_value:
-        positive = labelled & (words == _canonical(labels.positive_value))
-        if not positive.any():
-            raise BagsightError(
-                f"No feature has '{labels.positive_value}' in the field '{labels.label_field}'. "
-                f"Its values are: {list_some(np.unique(words[labelled]))}."
-            )
-        return positive, labelled & ~positive
-    positive, negative = np.isin(words, POSITIVE_WORDS), np.isin(words, NEGATIVE_WORDS)
-    if (unknown := words[labelled & ~positive & ~negative]).size:
-        raise BagsightError(
-            f"The field '{labels.label_field}' has values that mean neither positive nor "
-            f"negative: {list_some(np.unique(unknown))}. Name the target's class as the positive "
-            "value, or label with 1 and 0."
-        )
-    return positive, negative
-
-
-def _words(labels: Labels) -> np.ndarray:
-    features = labels.features
-    if labels.label_field not in features.columns:
-        fields = [name for name in features.columns if name != features.geometry.name]
-        raise BagsightError(
-            f"The bags have no field '{labels.label_field}'. They have: {list_some(fields)}."
-        )
-    column = features[labels.label_field]
-    pairs = zip(column, column.isna(), strict=True)
-    return np.array(["" if null else _canonical(value) for value, null in pairs], dtype=str)
-
-
-def _canonical(value: object) -> str:
-    """Spell a label so that case, spacing, accents' encoding and 1, 1.0 or true all read alike."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
-        return text
-    # A long code has more digits than a float can tell apart.
-    return str(number + 0.0).removesuffix(".0") if abs(number) < 2**53 else text
-
-
-def warn_features(progress: Progress, problem: str, names: Collection[object]) -> None:
-    if len(names):
-        progress.warn(f"{problem}: feature {list_some(names)}.")
-
-
-def list_some(items: Iterable[object]) -> str:
-    """List the first few items for a message."""
-    names = [str(item) for item in items]
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return (", ".join(names[:MAX_LISTED]) or "none") + more

@@ -11,7 +11,8 @@ from ..data.arrays import Floats
 from ..data.scores import Spread
 
 PEAKS_WANTED = 20_000
-TAIL_SHARE = 0.25
+TAIL_SHARE, WIDE_SHARE = 0.25, 0.9
+CROWD, KEPT, SURE = 30, 10, 0.01
 FEWEST_PEAKS, USUAL_PEAKS, PEAKS_PER_TARGET = 12, 500, 6
 # The tail's exponent is 2 for Gaussian noise, 1 for exponential, and less for real clutter.
 SHAPES = np.c_[np.linspace(0.5, 4, 15)]
@@ -21,21 +22,52 @@ ANY_TARGET_COST = 2.0  # in log-likelihood, so that plain noise is not credited 
 
 def false_alarm_chances(peaks: Floats, spread: Spread, pixels: int) -> Floats:
     """Return for each peak, from the highest down, the chance that it is background."""
-    heights = peaks - spread.median
-    tail = heights[: int(TAIL_SHARE * len(heights)) + 1]
-    if not _can_fit(tail):
-        return _under_gaussian_noise(heights, spread.deviation, pixels)
+    heights = _untied(peaks) - spread.median
+    if not _can_fit(_tail(heights)):
+        return _under_gaussian_noise(peaks - spread.median, spread.deviation, pixels)
+    # A crowd of targets is not spread evenly, and its weaker ones would pass for a heavy tail. So
+    # most of it is set aside, and the rest is judged again.
+    aside = 0
+    while (sure := _sure(heights[aside:])) >= CROWD and _can_fit(_tail(heights[aside + sure :])):
+        aside += sure - KEPT
+    tail = _tail(heights[aside:])
     chances = _chances(tail)
     # A long tail has room for many targets, but a short one fits its far end better.
     short = tail[: max(USUAL_PEAKS, int(PEAKS_PER_TARGET * (1 - chances).sum()))]
     if _can_fit(short):
         chances = _chances(short)
-    return np.r_[chances, np.ones(len(heights) - len(chances))]
+    chances = np.r_[np.zeros(aside), chances, np.ones(len(peaks) - aside - len(chances))]
+    _, tie, counts = np.unique(peaks, return_inverse=True, return_counts=True)
+    return (np.bincount(tie, chances) / counts)[tie]
 
 
 def within_budget(chances: Floats, false_alarms: float) -> int:
     """Return how many peaks to take, so that the false alarms expected come nearest a budget."""
     return int(np.count_nonzero(np.cumsum(chances) - chances / 2 <= false_alarms))
+
+
+def _untied(peaks: Floats) -> Floats:
+    """Spread the equal peaks of a rounded map over their step, as an exponential tail would."""
+    values, counts = np.unique(-peaks, return_counts=True)
+    if len(values) < 2:
+        return peaks
+    last = np.repeat(np.cumsum(counts), counts) + 0.5
+    first = last - np.repeat(counts, counts)
+    down = np.log(np.arange(1, len(peaks) + 1) / first) / np.log(last / first)
+    return peaks + np.diff(values).min() * (0.5 - down)
+
+
+def _tail(heights: Floats, share: float = TAIL_SHARE) -> Floats:
+    return heights[: int(share * len(heights)) + 1]
+
+
+def _sure(heights: Floats) -> int:
+    """Count the clear targets. Too many for the usual tail show only in a wide one."""
+    usual, wide = (
+        np.count_nonzero(_chances(tail) < SURE) if _can_fit(tail) else 0
+        for tail in (_tail(heights), _tail(heights, WIDE_SHARE))
+    )
+    return int(wide if wide > TAIL_SHARE / 2 * len(heights) else usual)
 
 
 def _can_fit(tail: Floats) -> bool:

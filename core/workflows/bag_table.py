@@ -6,7 +6,7 @@ from pandas import DataFrame, Index, concat
 from ..data.arrays import Floats, Scorer
 from ..data.bags import PlacedBags
 from ..data.diagnosis import Diagnosis
-from ..io.labels import warn_features
+from ..io.listing import warn_features
 from ..io.placement import pixel_centres
 from ..io.scene import Scene
 from ..progress import Progress

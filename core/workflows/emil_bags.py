@@ -10,7 +10,7 @@ from shapely import Geometry
 from ..data.arrays import Floats
 from ..data.classifier import Classifier, EmilFit
 from ..errors import BagsightError
-from ..io.labels import warn_features
+from ..io.listing import warn_features
 from ..io.placement import describe_extents, to_grid
 from ..io.regions import Region
 from ..io.stream import Stream

@@ -134,6 +134,11 @@ def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit, progress: Prog
     if limit.top_n and len(table) < limit.top_n:
         progress.warn(f"The map has only {len(table)} separate peaks above its median.")
     likely, expected = (table["chance"] < LIKELY).sum(), table["chance"].sum()
+    if not likely and limit.top_n is None and limit.threshold is None:
+        progress.warn(
+            "No detection stands clear of the background. The target may be absent or faint. If "
+            "it is common, as land cover is, give a threshold."
+        )
     progress.info(
         f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}; clear of the "
         f"background: {likely}. Expect about {expected:.1f} false alarms on these "

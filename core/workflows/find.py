@@ -13,11 +13,11 @@ from pandas import DataFrame, concat
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
 from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, RasterSource
-from ..io.labels import verdicts
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.placement import to_grid, to_map
 from ..io.regions import overlaps
+from ..io.reviews import verdicts
 from ..io.scene import Scene, open_scene
 from ..io.score_map import open_scores
 from ..io.stream import staged_raster
@@ -67,8 +67,7 @@ def find_targets(
         with open_scores(RasterSource(str(map_file)), progress.part(0.8, 0.82)) as surface:
             step = progress.part(0.82, 0.9)
             detections = extract(surface, limit or Limit(), learned.data.placed, step)
-            if labels.reviewed is not None:
-                detections = _with_reviews(detections, labels.reviewed, scene)
+            detections = _with_reviews(detections, labels, scene)
             if report:
                 report_finding(report, learned, surface, detections, progress.part(0.9, 0.99))
         if model_file:
@@ -81,12 +80,17 @@ def find_targets(
     return Found(learned.model, detections.table)
 
 
-def _with_reviews(detections: Detections, reviewed: GeoDataFrame, scene: Scene) -> Detections:
+def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:
     """Carry each verdict on, so that the next round needs only the newest layer.
 
     A detection takes the verdict of one that it overlaps. The others come last, with no rank.
     """
-    shapes, words = to_grid(reviewed, scene).to_numpy(), verdicts(reviewed)
+    given = (labels.features, labels.negatives, labels.reviewed)
+    layers = [layer for layer in given if layer is not None and (verdicts(layer) != "").any()]
+    if not layers:
+        return detections
+    shapes = np.concatenate([to_grid(layer, scene).to_numpy() for layer in layers])
+    words = np.concatenate([verdicts(layer) for layer in layers])
     judged = (words != "") & np.not_equal(shapes, np.array(None))
     shapes, words, table = shapes[judged], words[judged], detections.table.copy()
     is_carried = np.zeros(len(shapes), bool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoSeries
 from pandas import DataFrame
 from rasterio.windows import Window
 from shapely import Geometry
@@ -16,11 +16,14 @@ from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
 from ..data.scoring import Scoring
 from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError
-from ..io.labels import locate, read_signs, warn_features
+from ..io.labels import locate
+from ..io.listing import warn_features
 from ..io.output import refuse_overwrite
 from ..io.placement import describe_extents, grow
 from ..io.regions import Region, overlaps
+from ..io.reviews import heeding_review
 from ..io.score_map import ScoreMap, open_scores
+from ..io.signs import read_signs
 from ..io.stream import Stream
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.objects import highest_objects
@@ -45,13 +48,14 @@ class _Truth:
     grown: GeoSeries
     training: GeoSeries
     touching: bool
+    training_is_grown: bool
 
 
 def score_map(
     scores: RasterSource,
     truth: Labels,
     *,
-    training: GeoDataFrame | None = None,
+    training: Labels | None = None,
     limit: float = NAUC_LIMIT,
     band: int = 1,
     write_targets: Callable[[DataFrame], None] | None = None,
@@ -59,7 +63,11 @@ def score_map(
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Scored:
-    """Score a map. Each positive feature of the truth is one target; the rest is background."""
+    """Score a map. Each positive feature of the truth is one target; the rest is background.
+
+    Every feature of `training` is left out. With no position error of its own, it has at least the
+    truth's.
+    """
     check_range("The false-alarm limit", limit, 1e-9, 100)
     progress = progress.recording()
     with ExitStack() as stack:
@@ -84,26 +92,30 @@ def score_map(
     return Scored(scoring, table)
 
 
-def _place(
-    truth: Labels, training: GeoDataFrame | None, surface: ScoreMap, progress: Progress
-) -> _Truth:
-    scene, metres = surface.scene, truth.metres
+def _place(truth: Labels, training: Labels | None, surface: ScoreMap, progress: Progress) -> _Truth:
+    truth, scene, metres = heeding_review(truth, progress, "targets"), surface.scene, truth.metres
     drawn = locate(truth.features[read_signs(truth)[0]], scene, progress, "Targets")
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
-    areas = drawn[:0] if training is None else locate(training, scene, progress, "Training areas")
-    if training is None:
-        progress.assume(
-            "No training area is given, so any target that was learned from counts too."
-        )
     if not scene.crs:
         progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
-    if not metres:
-        progress.assume("No position error is given, so only a target's own pixels can find it.")
-        return _Truth(drawn, drawn, areas, False)
-    progress.assume(f"A pixel within {metres:g} m of a target finds it, and is no false alarm.")
-    grown, areas = (grow(shapes, metres, scene, progress) for shapes in (drawn, areas))
-    return _Truth(drawn, grown, areas, True)
+    progress.assume(
+        f"A pixel within {metres:g} m of a target finds it, and is no false alarm."
+        if metres
+        else "No position error is given, so only a target's own pixels can find it."
+    )
+    grown = grow(drawn, metres, scene, progress) if metres else drawn
+    if training is None:
+        progress.assume("No training area is given, so any target learned from counts too.")
+        return _Truth(drawn, grown, drawn[:0], metres > 0, False)
+    areas = locate(training.features, scene, progress, "Training areas")
+    reach = max(training.metres, metres if training.position_error is None else 0)
+    if reach:
+        progress.assume(f"The training areas grow by {reach:g} m.")
+        areas = grow(areas, reach, scene, progress)
+    if not overlaps(drawn, areas).any():
+        progress.warn("No target lies in a training area. If some should, raise the areas' error.")
+    return _Truth(drawn, grown, areas, metres > 0, reach > 0)
 
 
 def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple[DataFrame, Floats]:
@@ -156,14 +168,15 @@ def _judge(
     progress: Progress,
 ) -> Scoring:
     """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
-    unscored = Region([*truth.grown, *truth.training], progress.part(0, 0.05), truth.touching)
+    targets = Region(truth.grown, progress.part(0, 0.03), truth.touching)
+    training = Region(truth.training, progress.part(0.03, 0.05), truth.training_is_grown)
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
     objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
     false_pixels, is_false = np.zeros(len(peaks)), np.zeros(len(objects), bool)
     count, beaten = 0, 0.0
     for tile in surface.tiles(-np.inf, progress.part(0.6, 1)):
         window = Window(tile.left, tile.top, *tile.scores.shape[::-1])
-        is_background = ~np.isnan(tile.scores) & ~unscored.covers(window)
+        is_background = ~np.isnan(tile.scores) & ~targets.covers(window) & ~training.covers(window)
         background = np.sort(tile.scores[is_background])
         count += len(background)
         false_pixels += len(background) - np.searchsorted(background, peaks)

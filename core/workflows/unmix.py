@@ -78,6 +78,10 @@ def _of_model(model: Model, scene: Scene, progress: Progress) -> _Endmembers:
     scene, model, differs = match(scene, model, progress.part(0, 0.4))
     if differs:
         progress.warn("This scene is unlike the one learned on. Look at the residual band.")
+    progress.assume(
+        "The shares are of the learned spectrum. If no labelled pixel was pure, that is itself a "
+        "mixture, and they overstate the pure material's."
+    )
     targets, mixture = model.targets, model.fit.mixture
     if model.fit.blend:  # a material's variants are too like it to be told apart
         counts = [len(material.spectra) for material in model.fit.blend.materials]

@@ -131,3 +131,27 @@ def test_the_report_says_if_only_a_selection_was_used(run, job, project, tmp_pat
 )
 def test_credentials_stay_out_of_the_command(source, shown):
     assert without_secrets(source) == shown
+
+
+def test_a_table_in_a_geopackage(run, job, tmp_path):
+    package = tmp_path / "all.gpkg"
+    find = job | {"OUTPUT": f"ogr:dbname='{package}' table=\"list\" (geom)"}
+    with pytest.raises(QgsProcessingException, match="overwrite another output"):
+        run("findtargets", OUTPUT_BAGS=package, **find)
+    bags = find["OUTPUT"].replace("list", "bags")
+    run("findtargets", OUTPUT_BAGS=bags, REPORT=tmp_path / "r.html", **find)
+    assert QgsVectorLayer(f"{package}|layername=list").featureCount() > 8
+    assert QgsVectorLayer(f"{package}|layername=bags").featureCount() == 4
+    assert f"OUTPUT={find['OUTPUT']}" in shlex.split(Parsed(tmp_path / "r.html").command)
+
+
+def test_gps_points_reach_as_far_in_every_step(run, tmp_path):
+    names = {"OUTPUT": "scene.tif", "OUTPUT_BAGS": "gps.gpkg", "OUTPUT_TRUTH": "truth.gpkg"}
+    made = run("examplescene", **{key: tmp_path / name for key, name in names.items()})
+    given = {"BAGS": made["OUTPUT_BAGS"], "OUTPUT": tmp_path / "list.csv"}
+    found = run("findtargets", INPUT=made["OUTPUT"], OUTPUT_MAP=tmp_path / "map.tif", **given)
+    first = given["OUTPUT"].read_text()
+    run("extractdetections", INPUT=found["OUTPUT_MAP"], **given)
+    assert given["OUTPUT"].read_text() == first
+    score = run("score", INPUT=found["OUTPUT_MAP"], TRUTH=made["OUTPUT_TRUTH"], BAGS=given["BAGS"])
+    assert (score["FOUND"], score["MISSED"]) == (10, 0)

@@ -25,7 +25,7 @@ from ..shared_data import shared_file
 
 BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
 SEEDS = range(100, 110)  # none shaped the estimate
-NOISE_SIDE, NOISE_TARGETS, REVIEWED = 400, 30, 12
+NOISE_SIDE, REVIEWED = 400, 12
 QUIET = Progress(warn=lambda _: None)
 
 
@@ -100,15 +100,16 @@ def _noise_maps(folder: Path) -> Iterator[Trial]:
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         smooth = ndimage.gaussian_filter(rng.standard_normal(shape), 2)
-        for kind, scores, heights in (
-            ("noise", rng.standard_normal(shape), (7, 15)),
-            ("smooth noise", smooth / smooth.std(), (7, 15)),
-            ("heavy-tailed noise", rng.standard_t(5, shape), (15, 40)),
-            ("noise, faint targets", rng.standard_normal(shape), (3, 7)),
+        for kind, scores, count, heights in (
+            ("noise", rng.standard_normal(shape), 30, (7, 15)),
+            ("smooth noise", smooth / smooth.std(), 30, (7, 15)),
+            ("smooth noise, 300 targets", smooth / smooth.std(), 300, (7, 15)),
+            ("heavy-tailed noise", rng.standard_t(5, shape), 30, (15, 40)),
+            ("noise, faint targets", rng.standard_normal(shape), 30, (3, 7)),
         ):
-            cells = rng.permutation(np.argwhere(np.ones((NOISE_SIDE // 20,) * 2)))[:NOISE_TARGETS]
+            cells = rng.permutation(np.argwhere(np.ones((NOISE_SIDE // 20,) * 2)))[:count]
             places, truth = tuple(20 * cells.T + 10), np.ones(shape, np.intp)
-            scores[places] += rng.uniform(*heights, NOISE_TARGETS)
+            scores[places] += rng.uniform(*heights, count)
             truth[places] = 2
             path = folder / f"{kind}-{seed}.tif"
             with rasterio.open(path, "w", "GTiff", *shape, 1, CRS, GRID, "float32") as file:

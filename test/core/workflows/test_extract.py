@@ -188,3 +188,22 @@ def test_refusals(tmp_path, monkeypatch):
 def test_a_cancel_is_seen(tmp_path):
     with pytest.raises(Cancelled):
         listed(tmp_path, noise(), progress=Log(cancel_at=0.3).progress)
+
+
+@pytest.mark.parametrize("bunched", [False, True])
+@pytest.mark.parametrize("targets", [100, 250])
+def test_a_crowd_of_targets_is_not_taken_for_background(tmp_path, targets, bunched):
+    scores, rng = ndimage.gaussian_filter(noise(200), 1.5), np.random.default_rng(targets)
+    places = tuple(4 * rng.permutation(np.argwhere(np.ones((50, 50))))[:targets].T)
+    drop = rng.random(targets) ** (6 if bunched else 1)  # ACE's scores bunch under 1
+    scores[places] = (20 - 10 * drop) * scores.std()
+    found = listed(tmp_path, scores)
+    assert (found["chance"][:targets] < 0.5).all()
+    assert 5 <= len(found) - targets <= 20
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_rounded_noise_holds_nothing_likely(tmp_path, log, steps):
+    found = listed(tmp_path, (steps * noise(300)).astype(np.int16), progress=log.progress)
+    assert (len(found), found["chance"].min()) == (10, pytest.approx(1, abs=0.3))
+    assert log.warned("No detection stands clear")

@@ -101,7 +101,8 @@ def test_a_reviewed_layer_serves_as_the_bags_or_as_the_negatives(planted, log):
     for labels in (Labels(layer), Labels(planted.labels.features, negatives=layer)):
         found = find_targets(planted.raster, labels, limit=Limit(top_n=8), progress=log.progress)
         assert found.model.rejected.tolist() == [planted.cube[1, 1].tolist()]
-        assert set(places(found.detections)) == {*planted.LABELLED, *planted.HIDDEN}
+        assert set(places(found.detections[:8])) == {*planted.LABELLED, *planted.HIDDEN}
+        assert sorted(found.detections["review"].dropna()) == ["confirmed"] * 3 + ["rejected"]
     assert log.said("'review' is their label field")
     assert log.said("only the rejected ones count")
 
@@ -148,3 +149,24 @@ def test_a_cancel_at_any_step_replaces_nothing(planted, tmp_path, cancel_at):
 def test_an_output_may_not_replace_the_raster(planted):
     with pytest.raises(BagsightError, match="overwrite an input"):
         find_targets(planted.raster, planted.labels, report=Report(planted.raster.path))
+
+
+def test_a_list_with_no_verdicts_as_the_negatives(planted, log):
+    def learned(negatives):
+        labels = Labels(planted.labels.features, negatives=negatives)
+        return find_targets(planted.raster, labels, LearnOptions("mi-smf"), progress=log.progress)
+
+    listed = learned(None).detections
+    with pytest.raises(BagsightError, match="no verdict, and some lie in positive bags"):
+        learned(listed)
+    assert len(learned(listed[listed["in_bag"] == 0][-2:]).model.rejected) == 2
+    assert log.said("all count as rejected")
+    assert learned(on_map([shapely.box(0, 0, 9, 3)], review=["by JS"])).model.rejected is None
+
+
+def test_doubtful_verdicts_are_named(planted, log):
+    boxes = [shapely.box(c, r, c + 1, r + 1) for r, c in (planted.LABELLED[0], (1, 1))]
+    labels = Labels(planted.labels.features, reviewed=on_map(boxes, review=["rejected", "reject"]))
+    find_targets(planted.raster, labels, LearnOptions("mi-smf"), progress=log.progress)
+    assert log.warned("lie in positive bags; any that is the target will sink its like: feature 0")
+    assert log.warned("nor 'rejected' are ignored: feature 1")

@@ -57,7 +57,8 @@ def test_a_large_false_alarm_is_many_pixels_but_one_detection(tmp_path, scores):
 def test_training_areas_are_left_out(tmp_path, scores):
     scores[15, 10], scores[10:14, 5:20], scores[63, 10] = 20, 15, 8
     assert scored(tmp_path, scores, BOXES[:2]).scoring.nauc == 0.5
-    result = scored(tmp_path, scores, BOXES[:2], training=on_map([shapely.box(5, 10, 20, 20)]))
+    training = Labels(on_map([shapely.box(5, 10, 20, 20)]))
+    result = scored(tmp_path, scores, BOXES[:2], training=training)
     assert result.targets["status"].tolist() == ["training", "found"]
     assert result.scoring.nauc == 1
 
@@ -85,7 +86,7 @@ def test_other_classes_of_the_truth_are_background(tmp_path, scores):
     [
         ([shapely.Point(500, 5)], {}, "No target lies on a valid pixel.*Check the CRS"),
         ([None], {}, "no target with a geometry"),
-        (BOXES, {"training": on_map(BOXES)}, "none is left to score"),
+        (BOXES, {"training": Labels(on_map(BOXES))}, "none is left to score"),
         (BOXES, {"error": 900}, "leaves no background"),
         (BOXES, {"limit": 0}, "false-alarm limit"),
     ],
@@ -93,3 +94,19 @@ def test_other_classes_of_the_truth_are_background(tmp_path, scores):
 def test_refusals(tmp_path, scores, shapes, options, message):
     with pytest.raises(BagsightError, match=message):
         scored(tmp_path, scores, shapes, **options)
+
+
+@pytest.mark.parametrize(("error", "status"), [(None, "training"), (0, "found"), (4.5, "training")])
+def test_rough_training_points_beside_exact_truth(tmp_path, scores, log, error, status):
+    scores[20, 20], scores[70, 70] = 9, 8
+    points = [shapely.Point(20.5, 20.5), shapely.Point(70.5, 70.5)]
+    training = Labels(on_map([shapely.Point(22.5, 20.5)]), position_error=error)  # 4 m off
+    result = scored(tmp_path, scores, points, training=training, progress=log.progress)
+    assert result.targets["status"].tolist() == [status, "found"]
+    assert bool(log.warned("No target lies in a training area")) == (error == 0)
+
+
+def test_of_reviewed_detections_only_the_confirmed_are_truth(tmp_path, scores):
+    raster = write_raster(tmp_path / "scores.tif", scores[..., None])
+    truth = Labels(on_map(BOXES[:3], review=["rejected", "confirmed", None]))
+    assert score_map(raster, truth).targets.index.tolist() == [1]
