@@ -21,6 +21,7 @@ dependencies:
   - tensorly # ships the AVIRIS Indian Pines scene
   # tests, and the independent references that they check against
   - pytest
+  - pytest-xdist
   - hypothesis
   - scikit-learn
   - spectral
