@@ -138,7 +138,7 @@ def test_areas_and_degrees_are_those_on_the_ground(tmp_path, crs, grid):
     scores[10:13, 20:24] = 20
     row = listed(tmp_path, scores, Limit(top_n=1), {"crs": crs, "transform": grid}).iloc[0]
     to_degrees = Transformer.from_crs(crs, 4326, always_xy=True).transform
-    outline = shapely.transform(row.geometry, to_degrees, interleaved=False)
+    outline = shapely.transform(row.geometry, lambda xy: np.column_stack(to_degrees(*xy.T)))
     area = abs(Geod(ellps="WGS84").geometry_area_perimeter(outline)[0])
     assert row.area_m2 == pytest.approx(area, rel=2e-3)
     assert (row.lon, row.lat) == pytest.approx(to_degrees(row.x, row.y), abs=1e-6)
