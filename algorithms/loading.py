@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsLayerTree,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingUtils,
 )
 
 from . import styles
@@ -45,6 +47,25 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         self._style(layer)
         layer.emitStyleChanged()
         layer.triggerRepaint()
+        _raise_over_lower_outputs(layer, context)
+
+
+def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext) -> None:
+    """With a layer selected, QGIS 3.40 stacks outputs upside down, so a map hides the rest."""
+    levels = {
+        output.id(): details.layerSortKey
+        for name, details in context.layersToLoadOnCompletion().items()
+        if (output := QgsProcessingUtils.mapLayerFromString(name, context, False))
+    }
+    node = layer.project() and layer.project().layerTreeRoot().findLayer(layer)
+    if not node or layer.id() not in levels:
+        return
+    group, level = node.parent(), levels[layer.id()]
+    for place, other in enumerate(group.children()[: group.children().index(node)]):
+        if QgsLayerTree.isLayer(other) and levels.get(other.layerId(), level) < level:
+            group.insertChildNode(place, node.clone())
+            group.removeChildNode(node)
+            return
 
 
 # QGIS keeps no reference to the Python half of a post-processor, and may call it much later.
