@@ -1,6 +1,7 @@
 """A learned model: all that is needed to map the target, and a record of how it was found."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -87,3 +88,6 @@ class EmilModel:
             background=self.background.select(positions),
             fit=replace(self.fit, classifier=classifier),
         )
+
+
+Kind = TypeVar("Kind", Model, EmilModel)

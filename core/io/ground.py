@@ -8,6 +8,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.transform import Affine
 
 from ..data.arrays import Floats
+from ..progress import Progress
 from .scene import Scene
 
 _ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
@@ -43,6 +44,11 @@ def pixel_areas(points: Floats, scene: Scene) -> Floats:
         return areas
     nominal = abs(scene.transform.determinant) * scene.crs.units_factor[1] ** 2
     return np.where(np.abs(areas / nominal - 1) < TRUE_ENOUGH, nominal, areas)
+
+
+def warn_of_pixel_units(scene: Scene, progress: Progress) -> None:
+    if not scene.crs:
+        progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
 
 
 def longitudes_and_latitudes(x: Floats, y: Floats, scene: Scene) -> Floats:

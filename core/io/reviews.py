@@ -21,6 +21,10 @@ def verdicts(features: GeoDataFrame) -> np.ndarray:
     return np.where(np.isin(words, [CONFIRMED, REJECTED]), words, "")
 
 
+def has_verdicts(features: GeoDataFrame) -> bool:
+    return bool((verdicts(features) != "").any())
+
+
 def _reviews(features: GeoDataFrame) -> np.ndarray:
     has_field = REVIEW in features.columns
     return label_words(Labels(features, REVIEW)) if has_field else np.full(len(features), "")
@@ -28,7 +32,7 @@ def _reviews(features: GeoDataFrame) -> np.ndarray:
 
 def heeding_review(labels: Labels, progress: Progress, what: str = "bags") -> Labels:
     """With no label field, even a rejected detection would count as positive."""
-    if labels.label_field or not (verdicts(labels.features) != "").any():
+    if labels.label_field or not has_verdicts(labels.features):
         return labels
     progress.assume(f"The {what} are reviewed detections, so '{REVIEW}' is their label field.")
     return replace(labels, label_field=REVIEW)
@@ -39,7 +43,7 @@ def sort_negatives(
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
     """Return the plain negatives and the rejected detections of a layer given as negative."""
     none = features.iloc[:0]
-    if (verdicts(features) != "").any():
+    if has_verdicts(features):
         progress.assume(
             "The negative layer is of reviewed detections: only the rejected ones count."
         )

@@ -10,7 +10,7 @@ from ..data.options import LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
 from ..data.scores import Objects
 from ..data.sources import REVIEW, Labels, RasterSource
 from ..errors import BagsightError
-from ..io.ground import longitudes_and_latitudes, pixel_areas
+from ..io.ground import longitudes_and_latitudes, pixel_areas, warn_of_pixel_units
 from ..io.labels import Placed, place_labels
 from ..io.outlines import trace
 from ..io.placement import pixel_centres, require_grid, to_map
@@ -50,8 +50,7 @@ def extract(
 ) -> Detections:
     scene = surface.scene
     require_grid(scene)
-    if not scene.crs:
-        progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
+    warn_of_pixel_units(scene, progress)
     objects, chances = _choose(surface, limit, progress.part(0, 0.7))
     tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
     outlines = trace(paint(tiles, objects), len(objects), progress.part(0.85, 0.95))

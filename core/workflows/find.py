@@ -17,7 +17,7 @@ from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.placement import to_grid, to_map
 from ..io.regions import overlaps
-from ..io.reviews import verdicts
+from ..io.reviews import has_verdicts, verdicts
 from ..io.scene import Scene, open_scene
 from ..io.score_map import open_scores
 from ..io.stream import staged_raster
@@ -86,7 +86,7 @@ def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detec
     A detection takes the verdict of one that it overlaps. The others come last, with no rank.
     """
     given = (labels.features, labels.negatives, labels.reviewed)
-    layers = [layer for layer in given if layer is not None and (verdicts(layer) != "").any()]
+    layers = [layer for layer in given if layer is not None and has_verdicts(layer)]
     if not layers:
         return detections
     shapes = np.concatenate([to_grid(layer, scene).to_numpy() for layer in layers])

@@ -1,7 +1,7 @@
 """The steps that every kind of learning shares: bands, bags and background."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 from pandas import DataFrame
@@ -11,7 +11,7 @@ from ..data.background import Background
 from ..data.bags import PlacedBags
 from ..data.bands import list_numbers
 from ..data.diagnosis import Diagnosis
-from ..data.model import EmilModel, Model, SceneSummary
+from ..data.model import Kind, SceneSummary
 from ..data.sources import Labels
 from ..io.bag_reader import read_bags
 from ..io.band_ranges import named_bands
@@ -21,8 +21,6 @@ from ..io.survey import survey
 from ..progress import Progress
 
 MAX_UNLIKE_SHARE = 0.2
-
-Kind = TypeVar("Kind", Model, EmilModel)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,13 @@
 """The steps that every use of a model shares: opening it, and laying it on a raster's bands."""
 
 from ..data.arrays import Floats
-from ..data.model import EmilModel, Model, SceneSummary
+from ..data.model import EmilModel, Kind, Model, SceneSummary
 from ..errors import BagsightError
 from ..io.model_file import read_model
 from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import Scene
 from ..io.survey import survey
 from ..progress import Progress
-from .gathering import Kind
 
 # Beyond these ratios to the scene learned on, a raster is in other units, or is another scene.
 OTHER_UNITS = 30.0

@@ -10,7 +10,7 @@ from geopandas import GeoSeries
 from pandas import DataFrame
 
 from ..data import style
-from ..data.model import EmilModel, Model
+from ..data.model import EmilModel, Kind, Model
 from ..data.options import LIKELY
 from ..data.scoring import Scoring
 from ..io.output import PathLike, staged
@@ -22,7 +22,7 @@ from ..report.maps import Overlay
 from ..report.page import Image, Page, Section, count
 from ..solvers.diagnosis import score_all
 from .extract import Detections
-from .gathering import Kind, Learned
+from .gathering import Learned
 from .report_pictures import Ground, raster_facts, score_picture
 
 TAGGED = 30

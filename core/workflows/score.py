@@ -16,6 +16,7 @@ from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
 from ..data.scoring import Scoring
 from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError
+from ..io.ground import warn_of_pixel_units
 from ..io.labels import locate
 from ..io.listing import warn_features
 from ..io.output import refuse_overwrite
@@ -97,8 +98,7 @@ def _place(truth: Labels, training: Labels | None, surface: ScoreMap, progress: 
     drawn = locate(truth.features[read_signs(truth)[0]], scene, progress, "Targets")
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
-    if not scene.crs:
-        progress.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")
+    warn_of_pixel_units(scene, progress)
     progress.assume(
         f"A pixel within {metres:g} m of a target finds it, and is no false alarm."
         if metres
