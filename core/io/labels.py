@@ -9,7 +9,7 @@ from ..data.sources import REJECTED, Labels, Reviewed, SecondLayer
 from ..errors import BagsightError
 from ..progress import Progress
 from .listing import list_some, warn_features
-from .placement import grow, to_grid
+from .placement import describe_loss, grow, to_grid
 from .regions import overlaps
 from .reviews import heeding_review, sort_negatives, sort_reviewed, verdicts
 from .scene import Scene
@@ -33,16 +33,21 @@ class Placed:
 
 def place_labels(labels: Labels, scene: Scene, progress: Progress) -> Placed:
     labels = heeding_review(labels, progress)
-    positive, negative = read_signs(labels)
+    positive, negative = read_signs(labels, progress)
     features = labels.features
     warn_features(
         progress, "Bags with no label are left out", features.index[~positive & ~negative]
     )
+    if not positive.any():
+        raise BagsightError(
+            f"None of the {len(features)} features in the bags is positive. Label at least one "
+            "place that holds the target, or name its class as the positive value."
+        )
     positives = locate(features[positive], scene, progress)
     if positives.empty:
         raise BagsightError(
-            f"None of the {len(features)} features in the bags is positive and has a geometry. "
-            "Label at least one place that holds the target."
+            "No positive bag has a geometry that can be brought into the raster's CRS. "
+            + describe_loss(features[positive], scene)
         )
     _report_reading(labels, progress)
     if labels.metres:
@@ -61,6 +66,11 @@ def place_labels(labels: Labels, scene: Scene, progress: Progress) -> Placed:
     negative_shapes, rejected_shapes = (
         _joined([locate(part, scene, progress) for part in some]) for some in (negatives, rejected)
     )
+    if len(shared := negative_shapes.index[overlaps(negative_shapes, positives)]):
+        progress.assume(
+            "Where negative bags overlap positive ones, the pixels are not negative: feature "
+            f"{list_some(shared)}."
+        )
     warn_features(
         progress,
         "Rejected detections lie in positive bags; any that is the target will sink its like",

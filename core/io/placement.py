@@ -9,6 +9,7 @@ from ..data.arrays import Floats, Indices
 from ..errors import BagsightError
 from ..progress import Progress
 from .ground import apply, ground_steps
+from .regions import simple_parts
 from .scene import Scene
 
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
@@ -21,11 +22,24 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.crs:  # never inside QGIS, which pyproj can crash
-        geometries = geometries.to_crs(scene.crs.to_wkt())
+        geometries = _reprojected(geometries, scene)
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     shapes = shapely.transform(shapes, lambda xy: apply(~scene.transform, xy) + NUDGE)
-    return GeoSeries(shapely.make_valid(shapes), index=features.index)
+    for at in np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)):
+        # Part by part, or where two overlap would become a hole.
+        shapes[at] = shapely.union_all(shapely.make_valid(simple_parts([shapes[at]])))
+    return GeoSeries(shapes, index=features.index)
+
+
+def _reprojected(geometries: GeoSeries, scene: Scene) -> GeoSeries:
+    try:
+        return geometries.to_crs(scene.crs and scene.crs.to_wkt())
+    except RuntimeError as error:  # pyproj's
+        raise BagsightError(
+            f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
+            f"'{scene.source.path}'. Correct the CRS of one of them."
+        ) from error
 
 
 def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
@@ -63,17 +77,26 @@ def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
 
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
     """Say where geometries on the grid lie and where the raster does, in the raster's CRS."""
-    width, height = scene.dataset.width, scene.dataset.height
-
-    def extent(shapes: Geometry | GeoSeries) -> str:
-        xy = apply(scene.transform, shapely.get_coordinates(shapes))
-        (x0, y0), (x1, y1) = xy.min(axis=0), xy.max(axis=0)
-        return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
-
     return (
-        f"In the raster's CRS they span {extent(geometries.to_numpy())}, and the raster spans "
-        f"{extent(shapely.box(0, 0, width, height))}. Check the CRS of both layers."
+        f"In the raster's CRS they span {_span(to_map(geometries.to_numpy(), scene))}, and the "
+        f"raster spans {_raster_span(scene)}. Check the CRS of both layers."
     )
+
+
+def describe_loss(features: GeoDataFrame, scene: Scene) -> str:
+    """Say where features lie that have no place in the raster's CRS, and where the raster does."""
+    shapes = features.geometry.to_numpy()
+    own = f"In their own they span {_span(shapes)}. " * bool(len(shapely.get_coordinates(shapes)))
+    return f"{own}The raster spans {_raster_span(scene)}. Check their geometry and their CRS."
+
+
+def _raster_span(scene: Scene) -> str:
+    return _span(to_map(shapely.box(0, 0, scene.dataset.width, scene.dataset.height), scene))
+
+
+def _span(shapes: np.ndarray) -> str:
+    x0, y0, x1, y1 = shapely.total_bounds(shapes)
+    return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
 
 
 def pixel_centres(places: Indices, scene: Scene) -> Floats:

@@ -32,7 +32,7 @@ class Region:
         touching: bool = False,
         margin: float = 0.0,
     ) -> None:
-        parts = _simple_parts(geometries)
+        parts = simple_parts(geometries)
         self._touching = np.full(len(parts), touching)
         for first in range(0, len(parts), SHAPES_AT_ONCE):
             progress.report(first / len(parts))
@@ -71,7 +71,7 @@ class Region:
         near = self._tree.query(padded)
         for touching in (False, True):
             parts = self._tree.geometries[near[self._touching[near] == touching]]
-            parts = _simple_parts(shapely.intersection(parts, padded))
+            parts = simple_parts(shapely.intersection(parts, padded))
             if len(parts):
                 origin = Affine.translation(window.col_off, window.row_off)
                 covered |= (
@@ -86,7 +86,7 @@ class Region:
 def overlaps(shapes: Iterable[Geometry], others: Iterable[Geometry]) -> Flags:
     """Flag the shapes that have more than an edge in common with any of the others."""
     listed = np.array(list(shapes), dtype=object)
-    tree = shapely.STRtree(_without_edges(_simple_parts(others)))
+    tree = shapely.STRtree(_without_edges(simple_parts(others)))
     return np.isin(np.arange(len(listed)), tree.query(listed, predicate="intersects")[0])
 
 
@@ -101,7 +101,7 @@ def _box(window: Window) -> tuple[int, int, int, int]:
     return left, top, left + window.width, top + window.height
 
 
-def _simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
+def simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
     """Split multipart geometries and collections, however nested, and drop what is empty."""
     parts = np.array(list(geometries), dtype=object)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import shapely
-from bagsight.core.data.sources import Labels
+from bagsight.core.data.sources import MAX_BAGS, Labels, RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io import bag_reader
 from bagsight.core.io.labels import place_labels
+from bagsight.core.io.scene import open_scene
 from bagsight.test.scenes import CRS, GRID, on_map, scene_of
+from geopandas import GeoDataFrame
 from rasterio.transform import Affine, from_origin
 from shapely import LineString, MultiPolygon, Point, Polygon, box
 
@@ -52,6 +54,11 @@ def block(left, top, right, bottom):
             MultiPolygon([box(0, 0, 2, 2), box(140.1, 140.1, 140.3, 140.3)]),
             block(0, 0, 2, 2) | {(140, 140)},
         ),
+        (MultiPolygon([box(0, 0, 4, 4), box(2, 2, 6, 6)]), block(0, 0, 4, 4) | block(2, 2, 6, 6)),
+        (MultiPolygon([box(0, 0, 6, 6), box(2, 2, 4, 4)]), block(0, 0, 6, 6)),
+        (Polygon([(1.2, 2.2), (4.2, 2.2), (3, 2.2)]), block(1, 2, 5, 3)),
+        (shapely.MultiPoint([(1.5, 1.5), (1.6, 1.6), (9.5, 3.5)]), {(1, 1), (9, 3)}),
+        (shapely.GeometryCollection([SQUARE, Point(1.5, 1.5)]), block(10, 10, 14, 14) | {(1, 1)}),
     ],
 )
 def test_pixels_of_each_kind_of_shape(read, shape, expected):
@@ -99,6 +106,11 @@ def test_position_error_is_in_metres(read, log, crs, grid, across, down):
         ("Target", "background"),
         ("1.0", "0"),
         ("positive", "Negative"),
+        ("Y", "n"),
+        ("t", "F"),
+        ("1,0", "−1,00"),
+        ("\ufeffTRUE", "false\xa0"),
+        ("Positive", "Négative"),
     ],
 )
 def test_spellings_of_labels(read, values):
@@ -112,6 +124,9 @@ def test_spellings_of_labels(read, values):
         (("Cafe\u0301  roof", "road"), "café roof"),
         ((7.0, 1.0), "7"),
         ((1.5, 1.0), "1.50"),
+        ((1.5, 1.0), "1,5"),
+        (("1,000", "1"), "1,000"),
+        (("屋根", "道路"), "屋根"),
         ((True, False), "1"),
         ((2**53 + 1, 2**53), str(2**53 + 1)),
     ],
@@ -122,8 +137,25 @@ def test_positive_value(read, values, wanted):
 
 
 @pytest.mark.parametrize(
+    ("label", "wanted"), [("Bâche bleue", "bache bleue"), ("cafe", "Café"), ("Łódź", "lodz")]
+)
+def test_a_positive_value_may_differ_in_accents(read, log, label, wanted):
+    labels = Labels(on_map([SQUARE, FAR], kind=[label, "road"]), "kind", wanted)
+    assert read(labels) == ([block(10, 10, 14, 14)], block(50, 50, 60, 60))
+    assert log.said(f"'{wanted}' is taken to mean '{label.lower()}'")
+
+
+def test_accents_count_where_they_tell_classes_apart(read, log):
+    labels = Labels(on_map([SQUARE, FAR], kind=["côte", "cote"]), "kind", "Côte")
+    assert read(labels) == ([block(10, 10, 14, 14)], block(50, 50, 60, 60))
+    assert log.warned("only in accents are negative: cote.")
+
+
+@pytest.mark.parametrize(
     ("values", "field", "wanted", "message"),
     [
+        (("côte", "coté"), "kind", "cote", "nearest values are: coté, côte"),
+        ((None, None), "kind", "tarp", "values are: none"),
         (("roof", "road"), "kind", "tarp", "values are: road, roof"),
         (("roof", "1"), "kind", None, "neither positive nor negative: roof"),
         ((0, 0), "kind", None, "None of the 2 features"),
@@ -136,10 +168,11 @@ def test_labels_that_cannot_be_used(read, values, field, wanted, message):
         read(Labels(on_map([SQUARE, FAR], kind=values), field, wanted))
 
 
-def test_negatives_of_both_layers_are_pooled_less_the_positives(read):
+def test_negatives_of_both_layers_are_pooled_less_the_positives(read, log):
     features = on_map([SQUARE, box(12, 12, 20, 20)], kind=[1, 0])
     _, negative = read(Labels(features, "kind", negatives=on_map([box(18, 18, 22, 22)])))
     assert negative == (block(12, 12, 20, 20) | block(18, 18, 22, 22)) - block(10, 10, 14, 14)
+    assert log.said("the pixels are not negative: feature 1.")
 
 
 @pytest.mark.parametrize("negatives", [None, on_map([]), on_map([Point(70, 70)])])
@@ -177,6 +210,16 @@ def test_no_overlap_gives_both_extents(read):
         read(Labels(on_map([box(1000, 0, 1010, 10)])))
 
 
+def test_metres_declared_as_degrees_give_both_extents(read):
+    with pytest.raises(BagsightError, match=r"x 500020 to 500028.*x 500000 to 500300"):
+        read(Labels(on_map([SQUARE]).set_crs(4326)))
+
+
+def test_a_crs_that_cannot_be_reached(read):
+    with pytest.raises(BagsightError, match="'WGS 84' cannot be brought into the CRS"):
+        read(Labels(on_map([SQUARE]).set_crs(4326)), crs='LOCAL_CS["site",UNIT["metre",1]]')
+
+
 def test_bags_that_leave_no_background(read):
     with pytest.raises(BagsightError, match="no background"):
         read(Labels(on_map([box(0, 0, SIDE, SIDE)])))
@@ -192,3 +235,42 @@ def test_only_the_large_bags_are_sampled_and_by_the_seed(read, log, monkeypatch)
     assert all(large.contains(Point(x + 0.5, y + 0.5)) for x, y in sample)
     assert log.warned("sampled with the seed: feature 1.")
     assert read(labels)[0][1] == sample != read(labels, seed=1)[0][1]
+
+
+def test_five_thousand_bags(read):
+    corners = [(x, y) for x in range(0, 100, 2) for y in range(100)]
+    kinds = [y % 2 for _, y in corners]
+    positive, negative = read(
+        Labels(on_map([box(x, y, x + 2, y + 1) for x, y in corners], kind=kinds), "kind")
+    )
+    assert positive == [block(x, y, x + 2, y + 1) for x, y in corners if y % 2]
+    assert negative == {(x, y) for x, y in block(0, 0, 100, 100) if not y % 2}
+
+
+def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_path, log):
+    side = 10_000
+    bands = "".join(
+        f'<VRTRasterBand dataType="Float32" band="{band}"><SimpleSource>'
+        f"<SourceFilename>{planted.raster.path}</SourceFilename><SourceBand>{band}</SourceBand>"
+        '<SrcRect xOff="0" yOff="0" xSize="50" ySize="40"/>'
+        f'<DstRect xOff="0" yOff="0" xSize="{side}" ySize="{side}"/></SimpleSource></VRTRasterBand>'
+        for band in (1, 2, 3)
+    )
+    (path := tmp_path / "huge.vrt").write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}"><SRS>{CRS}</SRS>'
+        f"<GeoTransform>{str(GRID.to_gdal())[1:-1]}</GeoTransform>{bands}</VRTDataset>"
+    )
+    labels = Labels(on_map([SQUARE, box(0, 0, side, side)], kind=[1, 0]), "kind")
+    with open_scene(RasterSource(str(path))) as scene:
+        placed = place_labels(labels, scene, log.progress)
+        bags = bag_reader.read_bags(scene, placed, 0, log.progress)
+    assert len(bags.negative) == bag_reader.NEGATIVE_BUDGET[0]
+    assert not bags.is_whole_scene
+    assert np.histogram2d(*bags.negative_places.T, 3, [[0, side]] * 2)[0].min() > 5000
+    assert log.warned("Negative bags too large to read whole are sampled with the seed: feature 1.")
+
+
+def test_too_many_bags_are_refused_before_any_is_placed():
+    crowd = GeoDataFrame(geometry=np.full(MAX_BAGS + 1, SQUARE))
+    with pytest.raises(BagsightError, match=f"{MAX_BAGS + 1} features, and the limit is"):
+        Labels(on_map([SQUARE]), negatives=crowd)
