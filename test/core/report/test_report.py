@@ -71,7 +71,7 @@ def test_each_assumption_is_stated_once(planted, report, log):
     for words in [
         "left out as asked: 20-21",
         "left out as constant: 4",
-        "wavelengths are read as 400 to",
+        "as 400 to 2400 nm",
         "store 0 in every band",
         "every feature of the bags is positive",
         "repaired: feature 0",

@@ -1,0 +1,130 @@
+"""Outputs under a kill, a full disk and other runs."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from bagsight.core.data.options import LearnOptions
+from bagsight.core.errors import BagsightError
+from bagsight.core.io.cells import as_cell
+from bagsight.core.io.output import refuse_overwrite, staged
+from bagsight.core.workflows import detection_map, find_targets, learn_signature
+from bagsight.core.workflows.reporting import Report
+from bagsight.test.faults import contents, disk_full_at
+
+MEAN = LearnOptions("mean")
+KILLED_MAP = """
+import os, signal, sys
+from pathlib import Path
+from bagsight.core.data.sources import RasterSource
+from bagsight.core.progress import Progress
+from bagsight.core.workflows import detection_map
+
+raster, model, output = sys.argv[1:]
+
+def show(done):
+    if done > 0.7 and any(Path(output).parent.glob("*/*.tif")):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+detection_map(RasterSource(raster), model, output, block_pixels=100, progress=Progress(show))
+"""
+
+
+@pytest.fixture
+def out(tmp_path):
+    (tmp_path / "out").mkdir()
+    return tmp_path / "out"
+
+
+def test_a_kill_keeps_the_old_map_and_a_rerun_clears_up(planted, tmp_path, out):
+    model, path = tmp_path / "model.json", out / "карта [1].tif"
+    learn_signature(planted.raster, planted.labels, output=model)
+    path.write_text("old")
+    child = subprocess.run([sys.executable, "-c", KILLED_MAP, planted.raster.path, model, path])
+    assert child.returncode == -signal.SIGKILL
+    assert path.read_text() == "old"
+    (left,) = set(out.iterdir()) - {path}
+    assert left.name.startswith(".bagsight-")
+    detection_map(planted.raster, model, path)
+    assert list(out.iterdir()) == [path]
+    assert planted.found_in(path)
+
+
+@pytest.mark.parametrize("other", ["b.txt", "a.txt.txt", "*.txt", "名" * 80 + ".txt"])
+def test_runs_that_share_a_folder_leave_each_other_alone(out, other):
+    with staged(out / "a.txt") as first:
+        first.write_text("first")
+        with staged(out / other) as second:
+            second.write_text("second")
+    assert contents(out) == {"a.txt": b"first", other: b"second"}
+
+
+def test_of_two_runs_with_one_output_the_earlier_fails_and_publishes_nothing(out):
+    earlier = staged(out / "a.txt")
+    earlier.__enter__().write_text("earlier")
+    with staged(out / "a.txt") as later:
+        later.write_text("half")
+        with pytest.raises(BagsightError, match="no other program or run"):
+            earlier.__exit__(None, None, None)
+        assert not (out / "a.txt").exists()
+        later.write_text("whole")
+    assert contents(out) == {"a.txt": b"whole"}
+
+
+def test_every_file_is_on_the_disk_before_any_is_replaced(out, monkeypatch):
+    for name in ("a.shp", "a.dbf", "a.qix"):
+        (out / name).write_text("old")
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append((out / "a.shp").read_text()))
+    with staged(out / "a.shp", stale=[out / "a.dbf", out / "a.qix"]) as temporary:
+        temporary.write_text("shapes")
+        temporary.with_suffix(".dbf").write_text("table")
+    assert seen == ["old", "old"]
+    assert contents(out) == {"a.shp": b"shapes", "a.dbf": b"table"}
+
+
+@pytest.mark.parametrize("output", ["output", "output_spectra", "report"])
+def test_a_full_disk_keeps_the_old_model_spectra_or_report(planted, out, output):
+    (path := out / "kept").write_text("old")
+    value = Report(path) if output == "report" else path
+    learn_signature(planted.raster, planted.labels, MEAN, **{output: value})
+    before = contents(out)
+    with (
+        pytest.raises(BagsightError, match=r"Cannot write '.*kept': File too large.*free space"),
+        disk_full_at(len(before["kept"]) // 2),
+    ):
+        learn_signature(planted.raster, planted.labels, MEAN, **{output: value})
+    assert contents(out) == before
+
+
+def test_a_full_disk_names_the_output_that_met_it(planted, out):
+    others = {"output": out / "model.json", "report": Report(out / "report.html")}
+    with pytest.raises(BagsightError, match=r"out.model\.json'"), disk_full_at(500):
+        learn_signature(planted.raster, planted.labels, MEAN, **others)
+    others["output_model"] = others.pop("output")
+    with pytest.raises(BagsightError, match=r"out.map\.tif'"), disk_full_at(500):
+        find_targets(planted.raster, planted.labels, MEAN, output_map=out / "map.tif", **others)
+    assert contents(out) == {}
+
+
+def test_an_input_is_known_by_any_of_its_names(out):
+    (scene := out / "scene.tif").write_text("input")
+    (out / "hard.tif").hardlink_to(scene)
+    (out / "soft.tif").symlink_to(scene)
+    for name in ("hard.tif", "soft.tif", "../out/scene.tif"):
+        with pytest.raises(BagsightError, match="would overwrite an input"):
+            refuse_overwrite([out / name], [scene])
+    with pytest.raises(BagsightError, match="would overwrite another output"):
+        refuse_overwrite([out / "hard.tif", scene], [])
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "-", "-inf"])
+def test_a_formula_becomes_text(text):
+    assert as_cell(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("text", ["", "roof", "a=b", "-1", "+2.5", "-0,5", "-1e-3", "'=1"])
+def test_other_text_and_numbers_stay(text):
+    assert as_cell(text) == text
