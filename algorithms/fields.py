@@ -7,6 +7,7 @@ from qgis.core import QgsEditorWidgetSetup, QgsField, QgsFields
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.data.sources import CONFIRMED, REJECTED, REVIEW
+from ..core.io.cells import as_cell
 
 SECOND_ID = "neg_id"
 WHOLE_NUMBERS = ("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID)
@@ -44,3 +45,16 @@ def cell(column: str, value: str | float | None) -> str | float | None:
     if value is None or math.isnan(value):
         return None
     return int(value) if column in WHOLE_NUMBERS else float(value)
+
+
+def csv_fields(fields: QgsFields) -> QgsFields:
+    """A CSV file's header is a row of cells too."""
+    renamed = QgsFields()
+    for field in map(QgsField, fields):
+        field.setName(as_cell(field.name()))
+        renamed.append(field)
+    return renamed
+
+
+def csv_cells(values: Iterable[object]) -> list[object]:
+    return [as_cell(value) if isinstance(value, str) else value for value in values]

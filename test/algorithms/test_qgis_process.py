@@ -10,6 +10,8 @@ import pandas
 import pytest
 from bagsight.algorithms.dependencies import how_to_install
 from bagsight.test.reports import Parsed
+from bagsight.test.scenes import CRS
+from qgis.core import QgsVectorLayer
 
 
 def qgis_process(algorithm, inputs, **environment):
@@ -56,10 +58,39 @@ def test_the_example_model_runs_on_the_example_scene(tmp_path):
     assert Parsed(outputs["report"]).within("b")[:3] == ["1.000", "1.0000", "10 of 10"]
 
 
-def test_bad_input_exits_non_zero_without_a_traceback(job):
-    result = qgis_process("learnsignature", job | {"EXCLUDE_BANDS": "water"})
+def test_paths_layers_and_labels_in_any_script(planted, tmp_path):
+    (folder := tmp_path / "مشروع 1").mkdir()
+    raster = planted.variant(folder / "场景 2.tif", planted.cube).path
+    package, labels = folder / "поле 3.gpkg", {"종류": ["Bâche bleue"] * 4}
+    planted.labels.features.assign(**labels).set_crs(CRS).to_file(package, layer="σημεία 4")
+    files = {"OUTPUT_MAP": "地図 5.tif", "OUTPUT_BAGS": "थैले 6.csv", "REPORT": "דוח 7.html"}
+    inputs = {name: str(folder / file) for name, file in files.items()} | {
+        "INPUT": raster,
+        "BAGS": f"{package}|layername=σημεία 4",
+        "LABEL_FIELD": "종류",
+        "POSITIVE_VALUE": "bache bleue",
+        "OUTPUT": f"ogr:dbname='{package}' table=\"цели 8\" (geom)",
+    }
+    results = json.loads(qgis_process("findtargets", inputs).stdout)["results"]
+    assert results["OUTPUT"] == f"{package}|layername=цели 8"
+    assert QgsVectorLayer(results["OUTPUT"]).featureCount() >= 8
+    assert planted.found_in(results["OUTPUT_MAP"])
+    assert pandas.read_csv(results["OUTPUT_BAGS"])["종류"].tolist() == labels["종류"]
+    assert "场景 2.tif" in Parsed(results["REPORT"]).within("title")[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("EXCLUDE_BANDS", "water", "Cannot read 'water'"),
+        ("OUTPUT_BAGS", "{BAGS}", "would overwrite an input"),
+        ("OUTPUT_BAGS", "ogr:dbname='{INPUT}/a.gpkg' table=\"a\"", "Cannot write"),
+    ],
+)
+def test_bad_input_exits_non_zero_without_a_traceback(job, name, value, message):
+    result = qgis_process("learnsignature", job | {name: value.format(**job)})
     assert result.returncode != 0
-    assert "Cannot read 'water'" in result.stdout + result.stderr
+    assert message in result.stdout + result.stderr
     assert "Traceback" not in result.stdout + result.stderr
 
 
