@@ -25,6 +25,7 @@ dependencies:
   - hypothesis
   - scikit-learn
   - spectral
+  - h5py=*=nompi* # writes files laid out as EMIT, PRISMA and NEON do
   - xorg-xvfb-server # a screen for the real QGIS window
   # static checks
   - ruff

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from qgis.core import (
-    QgsProcessingParameterFile,
-    QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
-)
+from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingParameterString
 
 from ..core.data.options import BRIGHTNESSES
 from ..core.progress import Progress
@@ -14,7 +10,15 @@ from . import styles
 from .base import Algorithm
 from .inputs import Inputs
 from .loading import Look
+from .matching_parameters import (
+    LIBRARY_HELP,
+    OTHER_RASTER_HELP,
+    add_matching_parameters,
+    model_or_library,
+    read_matching,
+)
 from .parameters import choice
+from .raster_parameters import add_spectral_raster
 
 
 class AbundanceMaps(Algorithm):
@@ -23,8 +27,8 @@ class AbundanceMaps(Algorithm):
     HELP = (
         "Unmixes every pixel into its shares of a few materials, the endmembers. The shares are "
         "never negative, and sum to one.\n"
-        "The endmembers are a model's target and background, or the columns of a CSV table of "
-        "spectra. Each gets a band with its name. The last band is the residual: where it is "
+        "The endmembers are a model's target and background, or the spectra of a "
+        "library. Each gets a band with its name. The last band is the residual: where it is "
         "high, the pixel holds something else.\n"
         "A spectrum learned from mixed pixels is a mixture too, so its shares overstate the pure "
         "material's. To find a faint target, 'Target detection map' does better."
@@ -32,15 +36,14 @@ class AbundanceMaps(Algorithm):
     LOOKS = (("OUTPUT", Look(styles.abundances, 1)),)
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_spectral_raster(self, f"The raster to unmix. {OTHER_RASTER_HELP}")
         self.add(
-            QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
-            "The raster to unmix. For a model, it needs the bands and units learned on.",
+            model_or_library(), f"A learned signature's model file, or a library. {LIBRARY_HELP}"
         )
-        kinds = "Models and spectra (*.json *.csv *.txt);;All files (*.*)"
         self.add(
-            QgsProcessingParameterFile("MODEL", "Model or spectral library", fileFilter=kinds),
-            "A learned signature's model file, or a table with wavelengths or band numbers in its "
-            "first column and a named spectrum in each of the others.",
+            QgsProcessingParameterString("SPECTRA", "Spectra in the library", optional=True),
+            "Their names, parts of those, or numbers, with | between them, such as: grass | dry "
+            "soil | #12. If not set, all are used.",
         )
         self.add(
             choice("BRIGHTNESS", "Brightness", BRIGHTNESSES, "auto"),
@@ -49,6 +52,7 @@ class AbundanceMaps(Algorithm):
             "are not on the raster's scale.",
             advanced=True,
         )
+        add_matching_parameters(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Abundance maps"),
             "A float32 GeoTIFF with a named band for each endmember, and then the residual's root "
@@ -63,7 +67,9 @@ class AbundanceMaps(Algorithm):
             inputs.raster(),
             inputs.file("MODEL"),
             outputs["OUTPUT"],
+            spectra=[name.strip() for name in inputs.text("SPECTRA").split("|") if name.strip()],
             brightness=inputs.text("BRIGHTNESS"),
             progress=progress,
+            **read_matching(inputs),
         )
         return outputs

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from qgis.core import (
-    QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
-)
+from qgis.core import QgsProcessingParameterRasterDestination
 
 from ..core.errors import BagsightError
 from ..core.progress import Progress
@@ -13,7 +10,9 @@ from . import styles
 from .base import Algorithm
 from .inputs import Inputs
 from .loading import SCORES, Look
+from .matching_parameters import OTHER_RASTER_HELP, add_matching_parameters, read_matching
 from .parameters import bags_output, features, integer, model_input
+from .raster_parameters import add_spectral_raster
 from .sinks import claim
 from .train_emil import EMIL_GROUP
 
@@ -27,16 +26,13 @@ class ApplyEmil(Algorithm):
         "or both. Higher always means more like the target.\n"
         "A polygon or window of about the size trained on holds the target if it scores above 0. "
         "Single pixels score lower, so look at a map's highest values rather than at its sign.\n"
-        "The raster may be the one trained on, or another with the same bands and units. It is "
+        "The raster may be the one trained on, or another of the same kind of ground. It is "
         "read block by block, so it can be larger than memory."
     )
     LOOKS = (("OUTPUT", SCORES), ("OUTPUT_BAGS", Look(styles.classified_bags, 2)))
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
-        self.add(
-            QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
-            "The raster to search, with the bands and units that the model was trained on.",
-        )
+        add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
         self.add(model_input(), "A model file that 'Train eMIL' wrote.")
         self.add(
             features("BAGS", "Bags to classify", optional=True),
@@ -48,6 +44,7 @@ class ApplyEmil(Algorithm):
             "1 scores each pixel by itself. A larger odd number scores the square of that width "
             "round each pixel as a bag.",
         )
+        add_matching_parameters(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "eMIL map", optional=True),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
@@ -78,5 +75,6 @@ class ApplyEmil(Algorithm):
                 window=int(inputs.number("WINDOW")),
                 write_bags=sink.write_bags if sink else None,
                 progress=progress,
+                **read_matching(inputs),
             )
         return outputs

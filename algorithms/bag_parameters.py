@@ -1,10 +1,6 @@
 """The parameters shared by every algorithm that learns from bags."""
 
-from qgis.core import (
-    QgsProcessingParameterField,
-    QgsProcessingParameterRasterLayer,
-    QgsProcessingParameterString,
-)
+from qgis.core import QgsProcessingParameterField, QgsProcessingParameterString
 
 from ..core.data.options import LearnOptions
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
@@ -12,6 +8,7 @@ from ..core.solvers.learners import LEARNERS
 from .base import Algorithm
 from .inputs import Inputs
 from .parameters import choice, explain, features, integer, number
+from .raster_parameters import add_spectral_raster
 
 DIAGNOSIS_HELP = (
     "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "
@@ -26,8 +23,8 @@ REPORT_HELP = (
 
 
 def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0) -> None:
-    algorithm.add(
-        QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
+    add_spectral_raster(
+        algorithm,
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
         "left out.",
     )

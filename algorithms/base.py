@@ -14,7 +14,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ..core.errors import BagsightError, Cancelled
-from ..core.progress import Progress
+from ..core.progress import NO_PROGRESS, Progress
 from .dependencies import require
 from .inputs import Inputs
 from .loading import Look, prepare_loading
@@ -60,6 +60,19 @@ class Algorithm(QgsProcessingAlgorithm):
         if advanced:
             parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
         self.addParameter(parameter)
+
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """QGIS would call any raster that it cannot load "not found", a header too."""
+        name = parameters.get("INPUT")
+        if name and isinstance(name, str) and self.parameterDefinition("INPUT"):
+            try:
+                layer = Inputs(self, parameters, context, NO_PROGRESS).raster_layer()
+            except BagsightError as error:
+                return False, str(error)
+            parameters = parameters | {"INPUT": layer}
+        return super().checkParameterValues(parameters, context)
 
     def processAlgorithm(
         self,

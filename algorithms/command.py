@@ -104,7 +104,7 @@ def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:
     if isinstance(layer, QgsVectorLayer):
         if layer.isModified():
             return "had unsaved edits: save them first"
-    elif inputs.raster().nodata:
+    elif inputs.raster().nodata or inputs.raster().without_own_nodata:
         return "had nodata values set on the layer: save it with them first"
     if layer.crs() != layer.dataProvider().crs():
         return "had its CRS set on the layer: save it with that CRS first"

@@ -6,7 +6,7 @@ from qgis.core import (
     Qgis,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
 )
 
 from ..core.data.options import BACKGROUNDS
@@ -15,7 +15,15 @@ from ..core.solvers.detectors import DETECTORS
 from .base import Algorithm
 from .inputs import Inputs
 from .loading import SCORES
-from .parameters import choice, explain, model_input
+from .matching_parameters import (
+    LIBRARY_HELP,
+    OTHER_RASTER_HELP,
+    add_matching_parameters,
+    model_or_library,
+    read_matching,
+)
+from .parameters import choice, explain
+from .raster_parameters import add_spectral_raster
 
 
 class DetectionMap(Algorithm):
@@ -24,29 +32,32 @@ class DetectionMap(Algorithm):
     HELP = (
         "Scores every pixel of a raster by how like the target it is. Higher always means more "
         "like the target.\n"
-        "The model comes from 'Learn target signature from MI bags'. The raster may be the one "
-        "learned on, or another with the same bands and units. It is read block by block, so it "
-        "can be larger than memory."
+        "The target is a model from 'Learn target signature from MI bags', or a spectrum in a "
+        "library. The raster may be from another flight or sensor. It is read block by block, so "
+        "it can be larger than memory."
     )
     LOOKS = (("OUTPUT", SCORES),)
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
         self.add(
-            QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"),
-            "The raster to search, with the bands and units that the model was learned on.",
+            model_or_library(),
+            f"A model from 'Learn target signature from MI bags', or a library. {LIBRARY_HELP}",
         )
         self.add(
-            model_input(),
-            "A model file from 'Learn target signature from MI bags'.",
+            QgsProcessingParameterString("SPECTRUM", "Spectrum in the library", optional=True),
+            "Its name, a part of that which no other has, or its number, such as #3. Not needed "
+            "if the library has only one, or one called 'target'.",
         )
-        detectors = {"model": "the one that suits the model's method"}
+        detectors = {"model": "the one that suits the model's method, and ace for a library"}
         detectors |= {name: detector.summary for name, detector in DETECTORS.items()}
         self.add(choice("DETECTOR", "Detector", detectors, "model"), explain(detectors))
         self.add(
             choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto"),
             "What ACE, SMF, CEM and a blend suppress. 'auto': the model's, unless this scene is "
-            "unlike the one learned on. 'model': the background that the model was learned from. "
-            "'scene': this raster's own pixels, which takes a second pass.",
+            "unlike the one learned on. 'model': the background that the "
+            "model was learned from. 'scene': this raster's own pixels, which takes a second "
+            "pass. A library has none, so 'auto' takes the scene's, less what is plainly target.",
         )
         polygons = [Qgis.ProcessingSourceType.VectorPolygon]
         self.add(
@@ -54,6 +65,7 @@ class DetectionMap(Algorithm):
             "Polygons, in any CRS. Pixels outside them become nodata, and stay out of the "
             "scene's background statistics.",
         )
+        add_matching_parameters(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Detection map"),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
@@ -67,9 +79,11 @@ class DetectionMap(Algorithm):
             inputs.raster(),
             inputs.file("MODEL"),
             outputs["OUTPUT"],
+            spectrum=inputs.text("SPECTRUM"),
             detector=inputs.text("DETECTOR"),
             background=inputs.text("BACKGROUND"),
             mask=inputs.optional_features("MASK"),
             progress=progress,
+            **read_matching(inputs),
         )
         return outputs

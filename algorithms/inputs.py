@@ -1,7 +1,7 @@
 """One run's parameter values, read as the types that `core` takes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -22,7 +22,7 @@ from ..core.data.sources import RasterSource
 from ..core.errors import BagsightError
 from ..core.io.output import refuse_overwrite
 from ..core.progress import Progress
-from .layers import file_of_table, files_of, is_table_of, raster_source, read_features
+from .layers import file_of_table, files_of, is_table_of, load_raster, raster_source, read_features
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -54,7 +54,12 @@ class Inputs:
         return str(self.algorithm.parameterAsFile(self.parameters, name, self.context))
 
     def raster(self) -> RasterSource:
-        return raster_source(self.raster_layer())
+        source = raster_source(self.raster_layer())
+        if not self.algorithm.parameterDefinition("WAVELENGTHS"):
+            return source
+        return replace(
+            source, wavelengths=self.text("WAVELENGTHS"), widths=self.text("BAND_WIDTHS")
+        )
 
     def source(self, name: str) -> QgsProcessingFeatureSource:
         source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
@@ -139,6 +144,8 @@ class Inputs:
 
     def raster_layer(self) -> QgsRasterLayer:
         layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)
-        if layer is None:
+        if layer is not None and layer.isValid():
+            return layer
+        if layer is None and not self.text("INPUT"):
             raise BagsightError(self.algorithm.invalidRasterError(self.parameters, "INPUT"))
-        return layer
+        return load_raster(self.text("INPUT") if layer is None else layer.source(), self.context)

@@ -22,9 +22,10 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
-from ..core.data.sources import REVIEW, RasterSource
+from ..core.data.sources import REVIEW, RasterSource, check_bag_count
 from ..core.errors import BagsightError
 from ..core.progress import Progress
+from .dependencies import require
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -39,17 +40,47 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
             f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
             "spectra to read. Save it as a GeoTIFF with Export > Save As, and use that."
         )
-    registry, provider = QgsProviderRegistry.instance(), layer.dataProvider()
-    parts = registry.decodeUri("gdal", layer.source())
-    options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    provider, bands = layer.dataProvider(), range(1, layer.bandCount() + 1)
     nodata = {
         band: [(_bound(r.min(), -math.inf), _bound(r.max(), math.inf)) for r in ranges]
-        for band in range(1, layer.bandCount() + 1)
+        for band in bands
         if (ranges := provider.userNoDataValues(band))
     }
+    switched_off = [
+        band
+        for band in bands
+        if provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
+    ]
     overridden = layer.crs().isValid() and layer.crs() != provider.crs()
     crs = layer.crs().toWkt(Qgis.CrsWktVariant.PreferredGdal) if overridden else None
-    return RasterSource(registry.encodeUri("gdal", parts), crs, nodata, options)
+    name, options = _for_gdal(layer.source())
+    return RasterSource(name, crs, nodata, options, switched_off)
+
+
+def load_raster(source: str, context: QgsProcessingContext) -> QgsRasterLayer:
+    """Load the raster meant by a source that QGIS cannot load, or else say what is wrong."""
+    require()
+    from ..core.io.opening import open_dataset
+
+    with open_dataset(*_for_gdal(source)) as dataset:
+        name = dataset.name
+    layer = QgsProcessingUtils.mapLayerFromString(
+        name, context, True, QgsProcessingUtils.LayerHint.Raster
+    )
+    if layer is None or not layer.isValid():
+        raise BagsightError(
+            f"QGIS cannot load the raster '{name}'. Add it to the project again, or convert it to "
+            "a GeoTIFF."
+        )
+    return layer
+
+
+def _for_gdal(source: str) -> tuple[str, dict[str, str]]:
+    """Split a layer's source into GDAL's name and its open options."""
+    registry = QgsProviderRegistry.instance()
+    parts = registry.decodeUri("gdal", source)
+    options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    return registry.encodeUri("gdal", parts), options
 
 
 def _bound(value: float, open_end: float) -> float:
@@ -103,6 +134,7 @@ def read_features(
     """
     from geopandas import GeoDataFrame, GeoSeries
 
+    check_bag_count(source.featureCount())
     column = source.fields().lookupField(field) if field else -1
     if field and column < 0:
         raise BagsightError(

@@ -42,12 +42,12 @@ class LearnSignature(Algorithm):
             QgsProcessingParameterFileDestination(
                 "OUTPUT_SPECTRA",
                 "Spectra",
-                "CSV table (*.csv)",
+                "CSV table (*.csv);;ENVI spectral library (*.sli)",
                 optional=True,
                 createByDefault=False,
             ),
-            "The learned target and background spectra, a row for each band, in the raster's "
-            "physical units.",
+            "The learned target and background spectra, in the raster's physical units: a table "
+            "with a row for each band, or if the name ends in .sli, an ENVI library.",
         )
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
         self.add(report_output(), REPORT_HELP)

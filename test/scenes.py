@@ -8,7 +8,8 @@ import shapely
 from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.bags import Bags
 from bagsight.core.data.sources import Labels, RasterSource
-from bagsight.core.io.scene import ignoring_missing_georeference, open_scene
+from bagsight.core.io.opening import ignoring_missing_georeference
+from bagsight.core.io.scene import open_scene
 from bagsight.core.progress import Progress
 from geopandas import GeoDataFrame
 from rasterio.transform import from_origin

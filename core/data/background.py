@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, Indices, squared_lengths, unit_length
+from .arrays import Floats, squared_lengths, unit_length
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
@@ -50,8 +50,12 @@ class Background:
         moment = self.covariance + np.outer(self.mean, self.mean)
         return Background(np.zeros_like(self.mean), moment)
 
-    def select(self, bands: Indices) -> "Background":
-        return Background(self.mean[bands], self.covariance[np.ix_(bands, bands)])
+    def resample(self, weights: Floats) -> "Background":
+        """Return it on other bands, each a row of `weights`. Averaging must not thin the ridge."""
+        covariance = weights @ self.covariance @ weights.T
+        if (thinned := np.eye(len(weights)) - weights @ weights.T).any():
+            covariance += np.linalg.eigvalsh(self.covariance)[0] * thinned
+        return Background(weights @ self.mean, covariance)
 
 
 class Moments:

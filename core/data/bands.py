@@ -1,26 +1,38 @@
-"""Which of a raster's bands are in use, and how two rasters' bands correspond."""
+"""Which of a raster's bands are in use, and where in the spectrum they lie."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import BagsightError
 from .arrays import Floats, Indices
 
-SAME_WAVELENGTH_NM = 0.6  # some files round to whole nanometres
-# No sensor images below 100 nm or above 100 µm, so size tells the unit more surely than its label.
-LARGEST_MICROMETRES = 100
+MAX_BANDS = 2500  # of a raster; a model holds matrices of bands by bands
+# No sensor's bands centre below 100 nm or above 100 µm, so size tells the unit more surely than a
+# label does. Each row is a bound on the median, and the nanometres in a unit of that size.
+UNITS_BY_SIZE = ((1e-4, 1e9), (0.1, 1e6), (100, 1e3), (np.inf, 1.0))
 TRUE_COLOURS_NM = [640, 550, 470]
 
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Some of a raster's `total` bands: their numbers from 1, and their wavelengths in nm."""
+    """Some of a raster's `total` bands: their numbers from 1, and their wavelengths in nm.
+
+    `widths` are full widths at half maximum, in nm, where they are stated.
+    """
 
     total: int
     numbers: Indices
     wavelengths: Floats | None = None
+    widths: Floats | None = None
+
+    @classmethod
+    def at(cls, wavelengths: Floats, widths: Floats | None = None) -> "Bands":
+        """Make a whole set of bands from figures in any unit. Widths that cannot be are ignored."""
+        count = len(wavelengths)
+        unit = next(nm for bound, nm in UNITS_BY_SIZE if np.median(wavelengths) < bound)
+        centres = wavelengths * unit
+        return cls(count, np.arange(count) + 1, centres, _widths_in_nm(widths, centres, unit))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -43,32 +55,26 @@ class Bands:
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
     def select(self, positions: Indices) -> "Bands":
-        wavelengths = None if self.wavelengths is None else self.wavelengths[positions]
-        return Bands(self.total, self.numbers[positions], wavelengths)
-
-    def positions_in(self, raster: "Bands") -> Indices:
-        """Find each of a model's bands among all the bands of a raster.
-
-        Wavelengths decide where both have them. Only otherwise is position trusted.
-        """
-        in_place = self.numbers - 1
-        if self.wavelengths is None or raster.wavelengths is None:
-            if self.total == raster.total:
-                return in_place
-        else:
-            gaps = np.abs(self.wavelengths[:, None] - raster.wavelengths)
-            if self.total == raster.total:  # of two bands at one wavelength, prefer the same one
-                gaps[np.arange(len(self)), in_place] -= 1e-6
-            if gaps.min(axis=1).max() <= SAME_WAVELENGTH_NM:
-                return gaps.argmin(axis=1)
-        raise BagsightError(
-            f"The raster's bands are not the model's. The model was learned on {self}; this "
-            f"raster has {raster}. Resample the raster to the model's bands, or learn on it."
+        wavelengths, widths = (
+            None if values is None else values[positions]
+            for values in (self.wavelengths, self.widths)
         )
+        return Bands(self.total, self.numbers[positions], wavelengths, widths)
 
 
-def in_nanometres(wavelengths: Floats) -> Floats:
-    return wavelengths * 1000 if wavelengths.max() < LARGEST_MICROMETRES else wavelengths
+def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats | None:
+    """Widths should be in the wavelengths' unit, but some files mix nm and µm."""
+    if widths is None or widths.shape != centres.shape or not (widths > 0).all():
+        return None
+    for factor in (unit, 1.0, 1e3):
+        if (widths < centres / factor).all() and np.median(widths * factor / centres) > 5e-5:
+            return widths * factor
+    return None
+
+
+def is_count(values: Floats) -> bool:
+    """Whether values only count the bands, as they do in some files that call them wavelengths."""
+    return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
 def list_numbers(numbers: Iterable[int]) -> str:

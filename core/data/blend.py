@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Floats, Indices, squared_lengths, unit_length
+from .arrays import Floats, squared_lengths, unit_length
 from .background import Background, Moments
 
 # A faint target shows in the background's quietest directions, so a view regularises far less
@@ -76,12 +76,11 @@ class Blend:
         """Take every view's background from other pixels, in one pass."""
         return replace(self, views=_estimate([view.unit_norm for view in self.views], blocks))
 
-    def select(self, bands: Indices) -> "Blend":
-        """Keep some bands. Shapes are stretched back to their length, which the rest shared."""
-        gains = [_gain(view, bands) for view in self.views]
-        views = (_select_view(v, bands, gain) for v, gain in zip(self.views, gains, strict=True))
-        materials = (_select_material(material, bands, gains) for material in self.materials)
-        return Blend(tuple(views), tuple(materials))
+    def resample(self, weights: Floats) -> "Blend":
+        """Return it on other bands. Shapes are stretched back to their length."""
+        views = tuple(_resample_view(view, weights) for view in self.views)
+        materials = (_resample_material(material, weights, views) for material in self.materials)
+        return Blend(views, tuple(materials))
 
 
 def _estimate(unit_norms: list[bool], blocks: Iterable[Floats]) -> tuple[View, ...]:
@@ -95,18 +94,19 @@ def _estimate(unit_norms: list[bool], blocks: Iterable[Floats]) -> tuple[View, .
     return tuple(map(View, unit_norms, (moments.background(shrinkage) for moments in sums)))
 
 
-def _gain(view: View, bands: Indices) -> float:
-    mean, variances = view.background.mean, view.background.covariance.diagonal()
-    whole = squared_lengths(mean) + variances.sum()
-    part = squared_lengths(mean[bands]) + variances[bands].sum()
-    return float(np.sqrt(whole / part)) if view.unit_norm else 1.0
-
-
-def _select_view(view: View, bands: Indices, gain: float) -> View:
-    part = view.background.select(bands)
+def _resample_view(view: View, weights: Floats) -> View:
+    whole, part = view.background, view.background.resample(weights)
+    before, after = (squared_lengths(b.mean) + b.covariance.trace() for b in (whole, part))
+    gain = np.sqrt(before / after) if view.unit_norm else 1.0
     return View(view.unit_norm, Background(part.mean * gain, part.covariance * gain**2))
 
 
-def _select_material(material: Material, bands: Indices, gains: list[float]) -> Material:
-    experts = (replace(e, spectra=e.spectra[:, bands] * gains[e.view]) for e in material.experts)
-    return replace(material, experts=tuple(experts), spectra=material.spectra[:, bands])
+def _resample_material(material: Material, weights: Floats, views: tuple[View, ...]) -> Material:
+    def resampled(expert: Expert) -> Expert:
+        spectra = expert.spectra @ weights.T
+        if views[expert.view].unit_norm:  # a mean of shapes is a little shorter than they are
+            spectra = unit_length(spectra) * np.sqrt(squared_lengths(expert.spectra))[:, None]
+        return replace(expert, spectra=spectra)
+
+    experts = tuple(map(resampled, material.experts))
+    return replace(material, experts=experts, spectra=material.spectra @ weights.T)

@@ -102,15 +102,14 @@ class Classifier:
         bounds = chebyshev_bound(np.where(scores > 0, means, -means), deviations)
         return Verdicts(scores, scores / self.weight_norm, bounds)
 
-    def select(self, bands: Indices, background: Background) -> "Classifier":
-        """Do with fewer bands, by giving the others the values that the background predicts."""
-        if len(bands) == len(self.centre):
-            return self
-        filling = np.linalg.solve(background.select(bands).covariance, background.covariance[bands])
+    def resample(self, weights: Floats, background: Background) -> "Classifier":
+        """Do with other bands, by giving its own the values that the background predicts."""
+        seen, centre = background.resample(weights), weights @ self.centre
+        filling = np.linalg.solve(seen.covariance, weights @ background.covariance)
         if self.kernel:
             kernel = replace(self.kernel, scaling=np.dot(filling, self.kernel.scaling))
-            return replace(self, centre=self.centre[bands], kernel=kernel)
-        return replace(self, centre=self.centre[bands], weights=filling @ self.weights)
+            return replace(self, centre=centre, kernel=kernel)
+        return replace(self, centre=centre, weights=filling @ self.weights)
 
 
 @dataclass(frozen=True)

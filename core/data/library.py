@@ -1,58 +1,79 @@
-"""Named spectra, and how they are laid on a raster's bands."""
+"""Named spectra from outside the raster, and the choice of one by its name."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, Indices
-from .bands import SAME_WAVELENGTH_NM, Bands
+from .arrays import Floats
+from .bands import Bands
 
-WIDEST_STEP = 5.0  # a step this many times those near it is a gap, which nothing may bridge
-MIN_COVERED = 0.5
+MAX_NAMED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A value for each of the `bands`, or NaN where it is missing."""
+
+    name: str
+    values: Floats
+    bands: Bands
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """A row of `spectra` for each name, with NaN where a value is missing."""
+    """`files` are those that were read, and `notes` what was assumed of them."""
 
-    names: tuple[str, ...]
-    spectra: Floats
-    bands: Bands
+    spectra: tuple[Spectrum, ...]
+    is_percent: bool = False
+    notes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
-    def on(self, raster: Bands) -> tuple[Indices, Floats]:
-        """Return the positions of the raster's bands that every spectrum covers, and the values."""
-        ours, theirs = self.bands.wavelengths, raster.wavelengths
-        if ours is None or theirs is None:
-            values, least = self._by_number(raster), MIN_COVERED * len(raster)
-        else:
-            values = np.array([_interpolate(ours, one, theirs) for one in self.spectra])
-            least = 2
-        covered = np.flatnonzero(~np.isnan(values).any(axis=0))
-        if len(covered) < max(least, 2):
-            raise BagsightError(
-                f"The spectra do not fit the raster. The library has {self.bands}; the raster has "
-                f"{raster}. Give both wavelengths that overlap, or a value for each band."
-            )
-        return covered, values[:, covered]
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(spectrum.name for spectrum in self.spectra)
 
-    def _by_number(self, raster: Bands) -> Floats:
-        values = np.full((len(self.names), raster.total), np.nan)
-        # A table of numbered bands may leave some out, as a learned one does the dead ones.
-        is_numbered = self.bands.wavelengths is None and len(self.bands) < self.bands.total
-        if self.bands.total == raster.total or (is_numbered and self.bands.total < raster.total):
-            values[:, self.bands.numbers - 1] = self.spectra
-        return values[:, raster.numbers - 1]
+    def choose(self, name: str = "") -> Spectrum:
+        """Find a spectrum by its name, by its number, or by a part of its name that no other has.
+
+        With no name, it is the only one, or the one called `target`.
+        """
+        every = range(len(self.spectra))
+        found = self._matches(name) if name.strip() else self._named("target")
+        if not name.strip() and len(self.spectra) == 1:
+            return self.spectra[0]
+        if len(found) == 1:
+            return self.spectra[found[0]]
+        cause = f"{len(found) or 'No'} spectra of the library go by '{name}'"
+        if not name.strip():
+            cause = f"The library has {len(self.spectra)} spectra"
+        listed = "; ".join(f"#{k + 1} {self.spectra[k].name}" for k in (found or every)[:MAX_NAMED])
+        more = "; and more" * (len(found or every) > MAX_NAMED)
+        raise BagsightError(
+            f"{cause}. Choose one by its name, a part of that, or its number: {listed}{more}."
+        )
+
+    def _matches(self, name: str) -> list[int]:
+        exact = [k for k, own in enumerate(self.names) if own == name]
+        if named := exact or self._named(name):
+            return named
+        if (number := name.strip().removeprefix("#")).isdecimal() and len(number) < 8:
+            if 1 <= int(number) <= len(self.spectra):
+                return [int(number) - 1]
+        return [k for k, own in enumerate(self.names) if _plain(name) in _plain(own)]
+
+    def _named(self, name: str) -> list[int]:
+        return [k for k, own in enumerate(self.names) if _plain(own) == _plain(name)]
+
+    @property
+    def level(self) -> float:
+        """A high value, short of the spikes that noise makes."""
+        some = self.spectra[:: 1 + len(self.spectra) // 200]
+        values = np.concatenate([spectrum.values for spectrum in some])
+        values = values[~np.isnan(values)]
+        return float(np.quantile(values, 0.95)) if len(values) else 0.0
 
 
-def _interpolate(known: Floats, values: Floats, wanted: Floats) -> Floats:
-    """Interpolate linearly, with NaN beyond the ends, across a gap and beside a missing value."""
-    order = np.argsort(known, kind="stable")
-    known, values = known[order], values[order]
-    steps = np.diff(known)
-    padded = np.pad(steps, 1, mode="reflect") if len(steps) > 1 else np.repeat(steps, 3)
-    is_gap = steps > WIDEST_STEP * np.maximum(padded[:-2], padded[2:])
-    in_gap = is_gap[np.clip(np.searchsorted(known, wanted) - 1, 0, len(steps) - 1)]
-    between = np.where(in_gap, np.nan, np.interp(wanted, known, values, np.nan, np.nan))
-    nearest = np.abs(wanted[:, None] - known).argmin(axis=1)
-    return np.where(np.abs(known[nearest] - wanted) <= SAME_WAVELENGTH_NM, values[nearest], between)
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -5,29 +5,33 @@ from typing import TypeVar
 
 import numpy as np
 
-from .arrays import Floats, Indices, squared_lengths
+from .arrays import Floats, squared_lengths
 from .background import Background
 from .bands import Bands
 from .classifier import EmilFit
 from .signature import Fit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SceneSummary:
-    """Two figures by which to notice that a raster is unlike the one learned on.
+    """Figures by which to notice that a raster is unlike the one learned on, or in other units.
 
-    Both are medians over pixels, and per band, so that the loss of a few bands leaves them be.
+    All are medians over pixels, and per band, so that the loss of a few bands leaves them be.
     """
 
     brightness: float
     squared_distance: float
+    spectrum: Floats | None = None
 
     @classmethod
     def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
         bands = pixels.shape[1]
         brightness = np.sqrt(np.median(squared_lengths(pixels)) / bands)
         distance = np.median(background.squared_distances(pixels)) / bands
-        return cls(float(brightness), float(distance))
+        return cls(float(brightness), float(distance), np.median(pixels, axis=0))
+
+    def resample(self, weights: Floats) -> "SceneSummary":
+        return self if self.spectrum is None else replace(self, spectrum=weights @ self.spectrum)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +62,15 @@ class Model:
         more = [spectrum for material in materials for spectrum in material.spectra][1:]
         return {"target": self.spectrum} | {f"target_{k}": one for k, one in enumerate(more, 2)}
 
-    def select(self, positions: Indices) -> "Model":
-        """Return the model on some of its bands."""
+    def resample(self, weights: Floats, bands: Bands) -> "Model":
+        """Return the model on other bands, each a row of `weights` on its own."""
         return replace(
             self,
-            bands=self.bands.select(positions),
-            background=self.background.select(positions),
-            fit=self.fit.select(positions),
-            rejected=None if self.rejected is None else self.rejected[:, positions],
+            bands=bands,
+            background=self.background.resample(weights),
+            fit=self.fit.resample(weights),
+            scene=self.scene.resample(weights),
+            rejected=None if self.rejected is None else self.rejected @ weights.T,
         )
 
 
@@ -79,14 +84,16 @@ class EmilModel:
     scene: SceneSummary
     options: dict[str, object]
 
-    def select(self, positions: Indices) -> "EmilModel":
-        """Return the model on some of its bands."""
-        classifier = self.fit.classifier.select(positions, self.background)
+    def resample(self, weights: Floats, bands: Bands) -> "EmilModel":
+        """Return the model on other bands, each a row of `weights` on its own."""
         return replace(
             self,
-            bands=self.bands.select(positions),
-            background=self.background.select(positions),
-            fit=replace(self.fit, classifier=classifier),
+            bands=bands,
+            background=self.background.resample(weights),
+            fit=replace(
+                self.fit, classifier=self.fit.classifier.resample(weights, self.background)
+            ),
+            scene=self.scene.resample(weights),
         )
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from ..progress import Progress
 from .arrays import Flags, Floats, Indices
 
+MAD_TO_DEVIATION = 1.4826
+
 
 @dataclass(frozen=True, eq=False)
 class Tile:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .arrays import Floats, Indices
+from .arrays import Floats
 from .background import Background
 from .blend import Blend
 from .diagnosis import Diagnosis
@@ -67,10 +67,10 @@ class Fit:
     def converged(self) -> bool:
         return self.ending == "converged"
 
-    def select(self, bands: Indices) -> "Fit":
-        signature = replace(self.signature, values=self.signature.values[bands])
+    def resample(self, weights: Floats) -> "Fit":
+        signature = replace(self.signature, values=weights @ self.signature.values)
         mixture = self.mixture and replace(
-            self.mixture, endmembers=self.mixture.endmembers[:, bands]
+            self.mixture, endmembers=self.mixture.endmembers @ weights.T
         )
-        blend = self.blend and self.blend.select(bands)
+        blend = self.blend and self.blend.resample(weights)
         return replace(self, signature=signature, mixture=mixture, blend=blend)

@@ -1,9 +1,10 @@
 """A run's inputs as the user gives them, before anything is read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..errors import BagsightError
 from .options import check_range
 
 if TYPE_CHECKING:
@@ -12,19 +13,33 @@ if TYPE_CHECKING:
 # A layer of detections has this field, for the analyst's verdict on each.
 REVIEW, CONFIRMED, REJECTED = "review", "confirmed", "rejected"
 USUAL_GPS_ERROR = 5.0  # metres
+MAX_BAGS = 200_000
+
+
+def check_bag_count(count: int) -> None:
+    if count > MAX_BAGS:
+        raise BagsightError(
+            f"A layer of labels has {count} features, and the limit is {MAX_BAGS}. Select some of "
+            "them, or dissolve the negative ones into a few."
+        )
 
 
 @dataclass(frozen=True)
 class RasterSource:
     """A name that GDAL can open, and what the user has set over the file's own metadata.
 
-    `nodata` gives, by band number, closed ranges of further nodata values in physical units.
+    `nodata` gives, by band number, closed ranges of further nodata values, after the file's gain
+    and offset. In the bands `without_own_nodata`, the value that the file declares is data.
+    `wavelengths` is a list of numbers or the name of a file, and `widths` a list or one number.
     """
 
     path: str
     crs: str | None = None
     nodata: Mapping[int, Sequence[tuple[float, float]]] = field(default_factory=dict)
     open_options: Mapping[str, str] = field(default_factory=dict)
+    without_own_nodata: Collection[int] = ()
+    wavelengths: str = ""
+    widths: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,8 @@ class Labels:
 
     def __post_init__(self) -> None:
         check_range("The position error", self.position_error, 0)
+        for layer in (self.features, self.negatives, self.reviewed):
+            check_bag_count(0 if layer is None else len(layer))
 
     @property
     def metres(self) -> float:

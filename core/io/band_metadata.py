@@ -1,46 +1,199 @@
-"""What a raster says about its bands: wavelengths, which are bad, and how values are scaled."""
+"""What a raster says about its bands: where they lie, which are bad, and how values are stored."""
 
-import re
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rasterio.enums import ColorInterp
+from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
 from ..data.arrays import Flags, Floats
-from ..data.bands import in_nanometres
+from ..data.bands import Bands, is_count, list_numbers
+from ..data.sources import RasterSource
+from ..errors import BagsightError
+from .band_list import given_figures
+from .band_tags import Place, Tags, places
+from .envi_header import numbers
+from .opening import open_quietly
+from .virtual import origins
 
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
-_NAMED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?)\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+LARGEST_MEASUREMENT = 1e30
+MAX_NESTING = 3  # of virtual rasters, when looking for what their sources say
+WAVELENGTH_KEYS = (
+    *("wavelength", "wavelengths", "center_wavelength", "central_wavelength"),
+    *("central_wavelength_um", "netcdf_dim_wavelength", "netcdf_dim_wavelengths"),
+    *("netcdf_dim_wvl", "netcdf_dim_wl", "netcdf_dim_lambda"),
+)
+WIDTH_KEYS = ("fwhm", "full_width_half_max", "bandwidth", "fwhm_um")
 
 
-def wavelengths(dataset: DatasetReader) -> Floats | None:
-    """Return every band's wavelength in nanometres, from the most exact place that has them."""
-    for values in _wavelength_candidates(dataset):
-        if values is not None and (values > 0).all():
-            return in_nanometres(values)
-    return None
+@dataclass(frozen=True, eq=False)
+class Metadata:
+    """`bands` are those that may hold a spectrum; the arrays have a value for every band.
+
+    `files` are read beside those that GDAL reads, and `notes` say what was assumed.
+    """
+
+    bands: Bands
+    alpha_bands: tuple[int, ...]
+    gains: Floats
+    offsets: Floats
+    nodata: Floats
+    files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
-def _wavelength_candidates(dataset: DatasetReader) -> Iterator[Floats | None]:
-    yield _per_band(dataset, "wavelength")
-    names = (_NAMED_WAVELENGTH.search(name or "") for name in dataset.descriptions)
-    yield _numbers([match[1] if match else "" for match in names])
-    yield _numbers([_tag(dataset, "central_wavelength_um", b, "IMAGERY") for b in dataset.indexes])
+def plain_metadata(dataset: DatasetReader) -> Metadata:
+    """Return what GDAL itself knows, which is all that a map of scores needs."""
+    return Metadata(
+        Bands(dataset.count, np.arange(dataset.count) + 1),
+        _alpha_bands(dataset),
+        np.array(dataset.scales),
+        np.array(dataset.offsets),
+        np.array(dataset.nodatavals, float),
+    )
 
 
-def marked_bad(dataset: DatasetReader) -> Flags:
-    """Flag the bands that the file's bad band list rules out."""
-    good = _per_band(dataset, "bbl", default="1")
-    return np.zeros(dataset.count, bool) if good is None else good == 0
+def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int = 0) -> Metadata:
+    plain, found = plain_metadata(dataset), places(dataset, _inherited(dataset, depth))
+    every = plain.bands.numbers
+    alpha, bad = np.isin(every, plain.alpha_bands), np.zeros(dataset.count, bool)
+    for place in found:
+        bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
+    given = given_figures(source, alpha)
+    bands, origin = _bands([given, *found], ~alpha & ~bad)
+    reasons = {"transparency": alpha, "marked bad in the file": bad & ~alpha}
+    reasons["having a wavelength of 0"] = ~np.isin(every, bands.numbers) & ~alpha & ~bad
+    notes = [
+        f"Bands left out as {reason}: {list_numbers(every[flags])}."
+        for reason, flags in reasons.items()
+        if flags.any()
+    ]
+    if source.widths.strip() and bands.widths is None:
+        raise BagsightError(
+            f"The band widths given do not suit a raster of {bands}. Give its wavelengths too, and "
+            "the widths in the same unit."
+        )
+    storing = [place for place in found if place.knows_values]
+    gains, offsets = _scaling(plain, storing)
+    if not (np.abs([gains, offsets]) < LARGEST_MEASUREMENT).all():
+        raise BagsightError(
+            f"The raster '{source.path}' has a gain or an offset that cannot be right. Correct it "
+            "in the header or the band metadata."
+        )
+    nodata = _first(storing, "data_ignore_value", default=plain.nodata)
+    return replace(
+        plain,
+        bands=bands,
+        gains=gains,
+        offsets=offsets,
+        nodata=np.where(np.isnan(plain.nodata), nodata, plain.nodata),
+        files=tuple(file for place in (given, *found) for file in place.files),
+        notes=(*notes, origin, *_describe_scaling(gains, offsets)),
+    )
 
 
-def alpha_bands(dataset: DatasetReader) -> tuple[int, ...]:
+def _inherited(dataset: DatasetReader, depth: int) -> list[Place]:
+    """Return what the sources of a virtual raster say about the bands that it takes."""
+    behind = origins(dataset) if depth < MAX_NESTING else {}
+    each: list[Tags] = [{} for _ in dataset.indexes]
+    files: list[str] = []
+    for name in {origin.name for origin in behind.values()}:
+        with suppress(RasterioIOError), open_quietly(name) as inner:
+            metadata = spectral_metadata(inner, RasterSource(name), depth + 1)
+            files += metadata.files
+            for band, origin in behind.items():
+                if origin.name == name and 1 <= origin.band <= inner.count:
+                    each[band - 1] = _as_tags(metadata, origin.band, not origin.is_rescaled)
+    return [Place("its sources", dataset.count, each, {}, True, files)] if behind else []
+
+
+def _as_tags(metadata: Metadata, number: int, with_scaling: bool) -> Tags:
+    band = metadata.bands.select(np.flatnonzero(metadata.bands.numbers == number))
+    figures = {"bbl": np.array([len(band)]), "wavelength": band.wavelengths, "fwhm": band.widths}
+    if with_scaling:
+        figures["data_gain_values"] = metadata.gains[number - 1 :]
+        figures["data_offset_values"] = metadata.offsets[number - 1 :]
+    return {key: str(f[0]) for key, f in figures.items() if f is not None and len(f)}
+
+
+def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
+    """Return the usable bands, with wavelengths from the first place that has one for each."""
+    origin = "The raster states no wavelength for each band"
+    for place in found:
+        listed = numbers(place.whole.get("wavelength", ""))
+        if (
+            place is found[1]
+            and not place.each
+            and listed is not None
+            and len(listed) > len(usable)
+        ):
+            # GDAL hands the bands the first of them, though the file may be any subset.
+            origin = f"The raster's header lists {len(listed)} wavelengths for {len(usable)} bands"
+            break
+        centres = place.figures(*WAVELENGTH_KEYS)
+        if centres is None or is_count(centres) or not (centres[usable] >= 0).all():
+            continue
+        kept = usable & (centres > 0)
+        if len(np.unique(centres[kept])) < min(2, max(usable.sum(), 1)):
+            continue
+        # Widths that were stated for other wavelengths than the user's would not suit these.
+        widths = _first(found[:1] if place is found[0] else found, *WIDTH_KEYS, default=0 * centres)
+        bands, unit = _in_nanometres(centres[kept], widths[kept], place.unit)
+        assert bands.wavelengths is not None
+        return replace(bands, total=len(usable), numbers=np.flatnonzero(kept) + 1), (
+            f"The wavelengths are read from {place.name} as {bands.wavelengths.min():.0f} to "
+            f"{bands.wavelengths.max():.0f} nm, {unit}."
+        )
+    return Bands(len(usable), np.flatnonzero(usable) + 1), f"{origin}, so its bands go by number."
+
+
+def _in_nanometres(centres: Floats, widths: Floats, label: str) -> tuple[Bands, str]:
+    """Only two units are believed, since by size they would pass for nanometres."""
+    if label.startswith(("wavenumber", "cm-1")) and centres.min() >= 100:
+        return Bands.at(1e7 / centres, 1e7 / centres * widths / centres), "from wavenumbers"
+    if label.startswith("angstrom") and centres.min() >= 2000:
+        return Bands.at(centres / 10, widths / 10), "from angstroms"
+    return Bands.at(centres, widths), "with the unit judged from their size"
+
+
+def _first(found: list[Place], *keys: str, default: Floats) -> Floats:
+    for place in found:
+        if (figures := place.figures(*keys)) is not None:
+            return np.where(np.isnan(figures), default, figures)
+    return default
+
+
+def _scaling(plain: Metadata, found: list[Place]) -> tuple[Floats, Floats]:
+    """Scale once, by the first rule that there is. GDAL leaves ENVI's factor unapplied."""
+    ones, gains, offsets = np.ones_like(plain.gains), plain.gains, plain.offsets
+    for kind in ("data", "data_reflectance"):
+        if (gains == 1).all() and not offsets.any():
+            gains = _first(found, f"{kind}_gain_values", default=ones)
+            offsets = _first(found, f"{kind}_offset_values", default=0 * ones)
+    factors = _first(found, "reflectance_scale_factor", default=ones)
+    if (gains == 1).all() and (factors > 0).all():
+        with np.errstate(over="ignore"):
+            return gains / factors, offsets / factors
+    return gains, offsets
+
+
+def _describe_scaling(gains: Floats, offsets: Floats) -> list[str]:
+    if np.ptp(gains) or np.ptp(offsets):
+        return ["Stored values are scaled by each band's own gain and offset."]
+    plus = f", plus {offsets[0]:g}" if offsets[0] else ""
+    is_scaled = gains[0] != 1 or plus
+    return [f"Physical values are the stored ones times {gains[0]:g}{plus}."] if is_scaled else []
+
+
+def _alpha_bands(dataset: DatasetReader) -> tuple[int, ...]:
     """Return the numbers of the bands that hold transparency.
 
     The tag is not enough: GDAL gives it to the fourth of four 8-bit bands, often the near infrared.
     """
-    tagged = [b for b in dataset.indexes if dataset.colorinterp[b - 1] == ColorInterp.alpha]
+    tagged = [b for b, use in enumerate(dataset.colorinterp, 1) if use == ColorInterp.alpha]
     return tuple(band for band in tagged if _is_mostly_opaque_or_clear(dataset, band))
 
 
@@ -48,34 +201,3 @@ def _is_mostly_opaque_or_clear(dataset: DatasetReader, band: int) -> bool:
     probes = dataset.read(band, out_shape=(ALPHA_PROBES, ALPHA_PROBES))
     visible = probes[probes > 0]
     return bool(2 * np.count_nonzero(visible == probes.max()) >= len(visible))
-
-
-def gains_and_offsets(dataset: DatasetReader) -> tuple[Floats, Floats]:
-    """Return what turns stored values into physical ones. GDAL leaves ENVI's factor unapplied."""
-    gains, offsets = np.array(dataset.scales), np.array(dataset.offsets)
-    factor = _numbers([_tag(dataset, "reflectance_scale_factor", 0, "ENVI")])
-    if factor is not None and factor[0] > 0 and (gains == 1).all():
-        gains = gains / factor[0]
-    return gains, offsets
-
-
-def _per_band(dataset: DatasetReader, key: str, default: str = "") -> Floats | None:
-    """Read a number for each band from the bands' own tags, or else from a list in the header."""
-    own = [_tag(dataset, key, b) or _tag(dataset, key, b, "ENVI") for b in dataset.indexes]
-    if any(own):
-        return _numbers([text or default for text in own])
-    listed = _tag(dataset, key, 0, "ENVI").strip("{} \n").split(",")
-    return _numbers(listed) if len(listed) == dataset.count else None
-
-
-def _tag(dataset: DatasetReader, key: str, band: int, domain: str | None = None) -> str:
-    tags = dataset.tags(band, ns=domain)
-    return next((v for k, v in tags.items() if k.lower().replace(" ", "_") == key), "")
-
-
-def _numbers(texts: list[str]) -> Floats | None:
-    try:
-        values = np.array([float(text) for text in texts])
-    except ValueError:
-        return None
-    return values if np.isfinite(values).all() else None

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 
 from ..data.arrays import Floats
 from ..progress import Progress
-from .scene import ignoring_missing_georeference
+from .opening import ignoring_missing_georeference
 
 TILE_PIXELS = 512 * 512
 

@@ -44,7 +44,7 @@ def sample_pixels(
     with_gaps: bool = False,
 ) -> Sample:
     """Read at most `limit` valid pixels; `with_gaps` admits those that lack only some bands."""
-    pixels, places = [np.empty((0, len(scene.bands)))], [np.empty(0, np.intp)]
+    pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
     count, clipped = 0, inside is not None and not inside.lies_within(scene.window)
 
     def tick() -> None:

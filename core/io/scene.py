@@ -1,9 +1,7 @@
 """An open raster, read as physical values. Only this module knows nodata and scale."""
 
-import os
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,7 +9,7 @@ import numpy as np
 import rasterio
 from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -20,11 +18,13 @@ from ..data.arrays import Flags, Floats, Indices
 from ..data.bands import Bands
 from ..data.sources import RasterSource
 from ..errors import BagsightError
-from . import band_metadata
+from .archives import on_disk
+from .axes import check_axes
+from .band_metadata import LARGEST_MEASUREMENT, Metadata, plain_metadata, spectral_metadata
+from .opening import files_of, open_dataset
 
 # Fill that no nodata tag declares: one of these in every band, or a number too large to measure.
 USUAL_FILLS = (0, -99, -999, -9999, -99999, -32767, -32768, 32767, 65535)
-LARGEST_MEASUREMENT = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +32,16 @@ class Scene:
     """A raster on its native grid, seen through some of its bands.
 
     In a raster of spectra, one value in every band is fill. In a map of scores it is a score.
-    `fills_seen` collects such values as they are read.
+    `fills_seen` collects such values as they are read. For a model's sake, each pixel may be
+    multiplied by a `conversion`: a factor, or a matrix from these bands to the model's.
     """
 
     source: RasterSource
     dataset: DatasetReader
+    metadata: Metadata
     bands: Bands
-    alpha_bands: tuple[int, ...]
     holds_spectra: bool = True
+    conversion: Floats | float = 1.0
     fills_seen: set[float] = field(default_factory=set)
 
     @cached_property
@@ -58,15 +60,8 @@ class Scene:
 
     @property
     def files(self) -> set[str]:
-        """Every file that the raster reads, also through virtual rasters inside virtual rasters."""
-        found, waiting = set(), list(self.dataset.files)
-        while waiting:
-            name = os.path.normpath(waiting.pop())
-            if name not in found and name.lower().endswith(".vrt"):
-                with suppress(BagsightError), _open(RasterSource(name)) as inner:
-                    waiting += inner.files
-            found.add(name)
-        return found
+        """Every file that reading the raster takes."""
+        return set(map(on_disk, (*files_of(self.dataset), *self.metadata.files)))
 
     def select(self, positions: Indices) -> "Scene":
         return replace(self, bands=self.bands.select(positions))
@@ -77,16 +72,21 @@ class Scene:
             values = self._read_stored(window)
             hidden = self._read_hidden(window)
         values[(np.abs(values) >= LARGEST_MEASUREMENT) | (values == self._nodata)] = np.nan
+        self._apply_user_nodata(values)
         if self.holds_spectra:
             filled = is_fill(values, axis=0) & ~hidden
             self.fills_seen.update(np.unique(np.fmax.reduce(values[:, filled])).tolist())
             hidden |= filled
         values[:, hidden] = np.nan
-        gains, offsets = self._scaling
-        values *= gains
-        values += offsets
-        self._apply_user_nodata(values)
-        return np.moveaxis(values, 0, -1)
+        used = self.bands.numbers - 1
+        values *= self.metadata.gains[used, None, None]
+        values += self.metadata.offsets[used, None, None]
+        return self.convert(np.moveaxis(values, 0, -1))
+
+    def convert(self, pixels: Floats) -> Floats:
+        if isinstance(self.conversion, np.ndarray):
+            return pixels @ self.conversion
+        return pixels if self.conversion == 1 else pixels * self.conversion
 
     def _read_stored(self, window: Window) -> Floats:
         numbers = self.bands.numbers
@@ -99,17 +99,19 @@ class Scene:
 
     def _read_hidden(self, window: Window) -> Flags:
         hidden = np.zeros((window.height, window.width), bool)
-        for alpha in self.alpha_bands:
+        for alpha in self.metadata.alpha_bands:
             hidden |= self.dataset.read(alpha, window=window) == 0
         if self._has_mask:
             hidden |= self.dataset.read_masks(1, window=window) == 0
         return hidden
 
-    def _apply_user_nodata(self, values: Floats) -> None:
-        for band, number in zip(values, self.bands.numbers, strict=True):
+    def _apply_user_nodata(self, stored: Floats) -> None:
+        """The user typed what QGIS shows: scaled by GDAL's gain, but not by ENVI's factor."""
+        for band, number in zip(stored, self.bands.numbers, strict=True):
             for low, high in self.source.nodata.get(number, ()):
+                shown = band * self.dataset.scales[number - 1] + self.dataset.offsets[number - 1]
                 # The value was typed in decimal, and may be stored in single precision.
-                band[(band >= low - 1e-7 * abs(low)) & (band <= high + 1e-7 * abs(high))] = np.nan
+                band[(shown >= low - 1e-7 * abs(low)) & (shown <= high + 1e-7 * abs(high))] = np.nan
 
     @cached_property
     def _types(self) -> list[str]:
@@ -118,16 +120,11 @@ class Scene:
     @cached_property
     def _nodata(self) -> Floats:
         """Each band's nodata value, rounded as the band stores it."""
-        declared = np.array(self.dataset.nodatavals, float)[self.bands.numbers - 1]
+        declared = self.metadata.nodata[self.bands.numbers - 1]
+        declared[np.isin(self.bands.numbers, list(self.source.without_own_nodata))] = np.nan
         with np.errstate(over="ignore"):
             single = declared.astype(np.float32)
         return np.where(np.array(self._types) == "float32", single, declared)[:, None, None]
-
-    @cached_property
-    def _scaling(self) -> tuple[Floats, Floats]:
-        gains, offsets = band_metadata.gains_and_offsets(self.dataset)
-        used = self.bands.numbers - 1
-        return gains[used, None, None], offsets[used, None, None]
 
     @cached_property
     def _has_mask(self) -> bool:
@@ -146,20 +143,15 @@ def is_complete(values: Floats) -> Flags:
 
 
 @contextmanager
-def open_scene(source: RasterSource) -> Iterator[Scene]:
-    with rasterio.Env(), _open(source) as dataset:
-        if not dataset.count:
-            raise BagsightError(
-                f"'{source.path}' is a container with no bands of its own. Open one of its "
-                f"subdatasets: {', '.join(dataset.subdatasets[:5])}"
-            )
-        if any("complex" in name for name in dataset.dtypes):
-            raise BagsightError(f"'{source.path}' holds complex numbers. Convert it to amplitude.")
-        numbers = np.arange(1, dataset.count + 1)
-        bands = Bands(dataset.count, numbers, band_metadata.wavelengths(dataset))
+def open_scene(source: RasterSource, holds_spectra: bool = True) -> Iterator[Scene]:
+    with rasterio.Env(), open_dataset(source.path, source.open_options) as dataset:
         with _naming_damage(source):
-            alpha = band_metadata.alpha_bands(dataset)
-        yield Scene(source, dataset, bands, alpha)
+            if holds_spectra:
+                metadata = spectral_metadata(dataset, source)
+                check_axes(dataset, metadata.bands.wavelengths is not None)
+            else:
+                metadata = plain_metadata(dataset)
+        yield Scene(source, dataset, metadata, metadata.bands, holds_spectra)
 
 
 @contextmanager
@@ -167,23 +159,8 @@ def _naming_damage(source: RasterSource) -> Iterator[None]:
     try:
         yield
     except RasterioIOError as error:
-        cause = error.__cause__ or error
+        cause = str(error.__cause__ or error).rstrip(".")
         raise BagsightError(
-            f"The raster '{source.path}' is damaged or cut short: {cause}"
+            f"The raster '{source.path}' is damaged or cut short: {cause}. Copy it again, or save "
+            "it again from the program that made it."
         ) from error
-
-
-@contextmanager
-def ignoring_missing_georeference() -> Iterator[None]:
-    """A raster that is nowhere on Earth, such as a laboratory scan, is good input."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        yield
-
-
-def _open(source: RasterSource) -> DatasetReader:
-    try:
-        with ignoring_missing_georeference():
-            return rasterio.open(source.path, **source.open_options)
-    except RasterioIOError as error:
-        raise BagsightError(f"Cannot open the raster '{source.path}': {error}") from error

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from rasterio.windows import Window
 
 from ..data.arrays import Floats, Indices
-from ..data.scores import Spread, Tile
+from ..data.scores import MAD_TO_DEVIATION, Spread, Tile
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..progress import Progress
@@ -19,7 +19,6 @@ from .stream import Stream
 
 TILE_PIXELS, TILE_ROWS = 2**19, 64
 SAMPLE_PIXELS = 2**19
-MAD_TO_DEVIATION = 1.4826
 M2_PER_HA = 10_000
 
 
@@ -54,7 +53,7 @@ class ScoreMap:
 def open_scores(
     source: RasterSource, progress: Progress, band: int = 1, tile_pixels: int | None = None
 ) -> Iterator[ScoreMap]:
-    with open_scene(source) as scene:
+    with open_scene(source, holds_spectra=False) as scene:
         total = scene.bands.total
         if not 1 <= band <= total:
             raise BagsightError(f"There is no band {band}: '{source.path}' has {total}.")
@@ -63,7 +62,7 @@ def open_scores(
                 f"Band {band} of {total} is taken as the score. If this is the spectral raster, "
                 "make a map of it first, with 'Target detection map'."
             )
-        scene = replace(scene.select(np.array([band - 1])), holds_spectra=False)
+        scene = scene.select(np.array([band - 1]))
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.dataset.width)
         yield _survey(scene, Stream(scene, block_pixels=size).windows(), progress)
 

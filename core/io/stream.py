@@ -17,9 +17,10 @@ from ..data.arrays import Flags, Floats, Scorer
 from ..errors import BagsightError
 from ..progress import Progress
 from .focal import Focal, Pieces
+from .opening import ignoring_missing_georeference
 from .output import PathLike, staged
 from .regions import Region
-from .scene import Scene, ignoring_missing_georeference, is_complete
+from .scene import Scene, is_complete
 
 BLOCK_PIXELS = 2**15
 BLOCK_VALUES = 2**22

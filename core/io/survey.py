@@ -8,7 +8,7 @@ from ..data.arrays import Flags, Floats, Indices
 from ..data.bands import list_numbers
 from ..errors import BagsightError
 from ..progress import Progress
-from . import band_metadata
+from .band_ranges import named_bands
 from .sampling import ONE_READ_PIXELS, sample_pixels
 from .scene import Scene, is_complete, is_fill
 
@@ -23,27 +23,34 @@ class Survey:
     pixels: Floats
 
 
+def exclude(scene: Scene, text: str, progress: Progress) -> Scene:
+    """Leave out the bands that the user names."""
+    _require_two(len(scene.bands), scene)
+    excluded = named_bands(text, scene.bands, progress)
+    _report(scene, excluded, "asked", progress)
+    _require_two(int((~excluded).sum()), scene)
+    return scene.select(np.flatnonzero(~excluded))
+
+
 def survey(scene: Scene, progress: Progress) -> Survey:
     """Find the live bands. A dead one must go first, or it would mask every pixel."""
-    alpha = np.isin(scene.bands.numbers, scene.alpha_bands)
-    bad = band_metadata.marked_bad(scene.dataset)[scene.bands.numbers - 1]
-    _report(scene, alpha, "transparency", progress)
-    _report(scene, bad, "marked bad in the file", progress)
-    candidates = np.flatnonzero(~alpha & ~bad)
-    _require_two(candidates, scene)
-    scene = scene.select(candidates)
-
+    for note in scene.metadata.notes:
+        progress.assume(note)
+    _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
     values = sample_pixels(scene, ONE_READ_PIXELS, rng, progress, with_gaps=True).pixels
     if not len(values):
-        raise BagsightError(f"The raster '{scene.source.path}' holds nothing but nodata or fill.")
+        raise BagsightError(
+            f"The raster '{scene.source.path}' holds nothing but nodata or fill. Check its nodata "
+            "value, and any that is set on the layer."
+        )
     missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
     _report(scene, missing, "mostly nodata", progress)
     _report(scene, constant, "constant", progress)
 
     live = ~missing & ~constant
-    _require_two(candidates[live], scene)
+    _require_two(int(live.sum()), scene)
     _state_assumptions(scene, progress)
     values = values[:, live]
     values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
@@ -51,28 +58,17 @@ def survey(scene: Scene, progress: Progress) -> Survey:
         raise BagsightError(
             "No pixel of the raster has a value in every band. Exclude the bands with gaps."
         )
-    return Survey(candidates[live], values)
+    return Survey(np.flatnonzero(live), values)
 
 
 def _state_assumptions(scene: Scene, progress: Progress) -> None:
-    wavelengths, source = scene.bands.wavelengths, scene.source
-    if wavelengths is None:
-        progress.assume("The raster states no wavelengths, so its bands go by number.")
-    else:
-        progress.assume(
-            f"The wavelengths are read as {wavelengths.min():.0f} to {wavelengths.max():.0f} nm, "
-            "with the unit judged from their size."
-        )
-    gains, offsets = band_metadata.gains_and_offsets(scene.dataset)
-    if np.ptp(gains) or np.ptp(offsets):
-        progress.assume("Stored values are scaled by each band's own gain and offset.")
-    elif gains[0] != 1 or offsets[0]:
-        plus = f", plus {offsets[0]:g}" if offsets[0] else ""
-        progress.assume(f"Physical values are the stored ones times {gains[0]:g}{plus}.")
+    source = scene.source
     if source.crs:
         progress.assume("The CRS set on the layer overrides the file's own.")
     if source.nodata:
         progress.assume("The nodata values set on the layer are left out, with the file's own.")
+    if source.without_own_nodata:
+        progress.assume("The file's nodata value is switched off on the layer, so it is data.")
     if scene.fills_seen:
         listed = " or ".join(f"{value:g}" for value in sorted(scene.fills_seen))
         progress.assume(f"Pixels that store {listed} in every band are taken as nodata.")
@@ -84,10 +80,10 @@ def _report(scene: Scene, dropped: Flags, reason: str, progress: Progress) -> No
         progress.assume(f"Bands left out as {reason}: {numbers}.")
 
 
-def _require_two(live: Indices, scene: Scene) -> None:
-    if len(live) < 2:
+def _require_two(live: int, scene: Scene) -> None:
+    if live < 2:
         raise BagsightError(
-            f"A spectrum needs at least two bands, but only {len(live)} of the raster's "
+            f"A spectrum needs at least two bands, but only {live} of the raster's "
             f"{scene.bands.total} can be used. Bands that are excluded, marked bad, nodata or "
             "constant do not count. Stack single bands into one raster first."
         )

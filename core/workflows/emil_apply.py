@@ -29,6 +29,8 @@ def apply_emil(
     bags: GeoDataFrame | None = None,
     window: int = 1,
     write_bags: Callable[[DataFrame], None] | None = None,
+    exclude_bands: str = "",
+    scale: float | None = None,
     block_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> DataFrame | None:
@@ -36,29 +38,32 @@ def apply_emil(
 
     `write_bags` gets those rows first, so that if it fails, no old map has been replaced.
     """
+    progress = progress.recording()
     _check_request(output, bags, window)
     model = load_model(model, EmilModel, output)
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.files)
-        scene, matched, differs = match(scene, model, progress.part(0, 0.04))
-        if lost := len(model.bands) - len(matched.bands):
+        matched = match(scene, model, exclude_bands, scale, progress.part(0, 0.04))
+        fit, lost = matched.model.fit, len(model.bands) - len(matched.model.bands)
+        if lost or matched.is_resampled:
+            cause = "is resampled" if matched.is_resampled else f"lacks {lost} of the model's bands"
             progress.warn(
-                f"This raster lacks {lost} of the model's bands, so targets will score lower than "
-                "in training, and may be classed as background."
+                f"This raster {cause}, so targets will score lower than in training, and may be "
+                "classed as background."
             )
-        if differs:
+        if matched.differs:
             progress.warn(
                 "This scene is unlike the one trained on, and eMIL cannot adapt. Train on this "
                 "scene, or learn a signature, which can."
             )
-        stream, table, done = Stream(scene, block_pixels=block_pixels), None, 0.04
+        stream, table, done = Stream(matched.scene, block_pixels=block_pixels), None, 0.04
         if bags is not None:
             done = 0.5 if output else 1.0
-            table = classify_features(stream, bags, matched.fit, progress.part(0.04, done))
+            table = classify_features(stream, bags, fit, progress.part(0.04, done))
             if write_bags:
                 write_bags(table)
         if output:
-            _map(stream, output, matched.fit.classifier, window, progress.part(done, 1))
+            _map(stream, output, fit.classifier, window, progress.part(done, 1))
     return table
 
 

@@ -9,15 +9,13 @@ from pandas import DataFrame
 from ..data.arrays import Floats, Scorer
 from ..data.background import Background
 from ..data.bags import PlacedBags
-from ..data.bands import list_numbers
 from ..data.diagnosis import Diagnosis
 from ..data.model import Kind, SceneSummary
 from ..data.sources import Labels
 from ..io.bag_reader import read_bags
-from ..io.band_ranges import named_bands
 from ..io.labels import Placed, place_labels
 from ..io.scene import Scene
-from ..io.survey import survey
+from ..io.survey import exclude, survey
 from ..progress import Progress
 
 MAX_UNLIKE_SHARE = 0.2
@@ -54,10 +52,7 @@ def gather(
     progress: Progress,
     uses_scene: bool = False,
 ) -> Gathered:
-    excluded = named_bands(exclude_bands, scene.bands, progress)
-    if excluded.any():
-        progress.assume(f"Bands left out as asked: {list_numbers(scene.bands.numbers[excluded])}.")
-    scene = scene.select(np.flatnonzero(~excluded))
+    scene = exclude(scene, exclude_bands, progress)
     look = survey(scene, progress.part(0, 0.3))
     scene = scene.select(look.live)
     placed = place_labels(labels, scene, progress.part(0.3, 0.35))

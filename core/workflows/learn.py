@@ -17,7 +17,7 @@ from ..data.sources import Labels, RasterSource
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import Scene, open_scene
-from ..io.spectra import write_spectra
+from ..io.spectra import spectra_files, write_spectra
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.detectors import scorer
 from ..solvers.diagnosis import diagnose
@@ -47,7 +47,8 @@ def learn_signature(
     """
     progress = progress.recording()
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output, output_spectra, report.path if report else None], scene.files)
+        spectra = spectra_files(output_spectra) if output_spectra else []
+        refuse_overwrite([output, *spectra, report.path if report else None], scene.files)
         # Staged before the work, so that a folder that cannot be written costs no waiting.
         wanted = [(write_model, output), (write_spectra, output_spectra)]
         files = [(write, stack.enter_context(staged(path))) for write, path in wanted if path]

@@ -1,4 +1,10 @@
-"""The steps that every use of a model shares: opening it, and laying it on a raster's bands."""
+"""The steps that every use of a model shares: opening it, and laying it on a raster."""
+
+import math
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
 
 from ..data.arrays import Floats
 from ..data.model import EmilModel, Kind, Model, SceneSummary
@@ -6,12 +12,27 @@ from ..errors import BagsightError
 from ..io.model_file import read_model
 from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import Scene
-from ..io.survey import survey
 from ..progress import Progress
+from ..solvers.scales import Scale, model_scale
+from .alignment import align, span
 
-# Beyond these ratios to the scene learned on, a raster is in other units, or is another scene.
-OTHER_UNITS = 30.0
-OTHER_SCENE = 2.0
+OTHER_SCENE = 2.0  # times the squared distance from the background in the scene learned on
+MOST_WAVELENGTHS = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Matched(Generic[Kind]):
+    """A scene and a model on the same bands and in the same units, and a sample of the pixels.
+
+    The raster's values are multiplied by `factor`. It `differs` if it is another kind of scene.
+    """
+
+    scene: Scene
+    model: Kind
+    pixels: Floats
+    factor: float
+    differs: bool
+    is_resampled: bool
 
 
 def load_model(
@@ -34,21 +55,34 @@ def load_model(
     )
 
 
-def match(scene: Scene, model: Kind, progress: Progress) -> tuple[Scene, Kind, bool]:
-    """Return both on the live bands that they share, and whether this is another kind of scene."""
-    scene = scene.select(model.bands.positions_in(scene.bands))
-    look = survey(scene, progress)
-    model = model.select(look.live)
-    return scene.select(look.live), model, _differs(model, look.pixels)
-
-
-def _differs(model: Model | EmilModel, pixels: Floats) -> bool:
-    """Whether the model's background fits this scene much worse than the one learned on."""
-    here, there = SceneSummary.of(pixels, model.background), model.scene
-    if not there.brightness / OTHER_UNITS <= here.brightness <= there.brightness * OTHER_UNITS:
-        raise BagsightError(
-            f"The raster is not in the model's units: its values are about {here.brightness:.3g}, "
-            f"and the model was learned on values of about {there.brightness:.3g}. Rescale the "
-            "raster, or learn on it."
+def match(
+    scene: Scene, model: Kind, excluded: str, scale: float | None, progress: Progress
+) -> Matched[Kind]:
+    given = given_scale(scale)
+    found = align(scene, model.bands, "model", excluded, progress)
+    if 0 < span(found.bands) < MOST_WAVELENGTHS * span(model.bands):
+        progress.warn(
+            f"The raster covers only {span(found.bands) / span(model.bands):.0%} of the model's "
+            f"wavelengths ({model.bands}), so the target may stand out less."
         )
-    return here.squared_distance > OTHER_SCENE * there.squared_distance
+    if not np.array_equal(found.weights, np.eye(len(model.bands))):
+        model = model.resample(found.weights, found.bands)
+    chosen = given or model_scale(found.pixels, model.scene, model.background)
+    if chosen.factor != 1:
+        progress.assume(f"The raster is multiplied by {chosen.factor:.4g}, to the model's units.")
+    found = found.scaled(chosen.factor)
+    here = SceneSummary.of(found.pixels, model.background)
+    if not chosen.is_sure:
+        progress.warn(
+            f"The raster may not be in the model's units: its values are taken to be about "
+            f"{here.brightness:.3g}, and the model was learned on about {model.scene.brightness:.3g}. "
+            "Set the scale under Advanced, or learn on this raster."
+        )
+    differs = here.squared_distance > OTHER_SCENE * model.scene.squared_distance
+    return Matched(found.scene, model, found.pixels, chosen.factor, differs, not found.is_exact)
+
+
+def given_scale(scale: float | None) -> Scale | None:
+    if scale is not None and not (scale > 0 and math.isfinite(scale)):
+        raise BagsightError(f"The scale is {scale:g}. Give a number above 0, or leave it unset.")
+    return None if scale is None else Scale(scale)

@@ -6,7 +6,7 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import blend_cost, cancel, detections, efumi, emil, fresh, tasks
+from . import blend_cost, cancel, detections, efumi, emil, fresh, inputs, tasks
 
 BENCHMARKS = {
     "efumi": efumi.run,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "tasks": tasks.run,
     "fresh": fresh.run,
     "detections": detections.run,
+    "inputs": inputs.run,
     "blend": blend_cost.run,
     "cancel": cancel.run,
 }

@@ -1,5 +1,5 @@
-"""Spectral libraries, read from files."""
+"""Spectral libraries, read from files. Inside, a fault is a ValueError that names the cause."""
 
-from .columns import read_library
+from .formats import read_library
 
 __all__ = ["read_library"]

@@ -1,16 +1,19 @@
-"""Text, read as a header and rows of numbers. A fault is a ValueError that names the line."""
+"""Text, read as a header and rows of numbers."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from ...data.arrays import Floats
+from .spectrum import MAX_COUNT, check_count
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
-MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "inf", "-inf", "-nan")
+PROBE_LINES = PROBE_CHARACTERS = 1000
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"[(\[].*[)\]]|-*|%|1|nm|[uμ]m|percent|unitless|reflectance", re.IGNORECASE)
@@ -18,46 +21,63 @@ _UNIT = re.compile(r"[(\[].*[)\]]|-*|%|1|nm|[uμ]m|percent|unitless|reflectance"
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
-def read_table(lines: list[str], is_title: Callable[[str], object]) -> tuple[list[str], Floats]:
+def split_cells(lines: list[str]) -> list[Row]:
+    """Split by the separator that leaves the most rows of numbers."""
+    some = [line[:PROBE_CHARACTERS] for line in lines if line.strip()][:PROBE_LINES]
+    separator = max(SEPARATORS, key=lambda separator: _numeracy(_rows(some, separator)))
+    if separator != " ":
+        check_count(max(line.count(separator) for line in lines), "columns")
+    return _rows(lines, separator)
+
+
+def read_columns(rows: list[Row], is_title: Callable[[str], object]) -> tuple[list[str], Floats]:
     """Return the columns' names, which may be empty, and their values. Columns of notes are left.
 
     `is_title` knows the first cell of a header, whose other cells may well be numbers.
     """
-    rows = max((_rows(lines, separator) for separator in SEPARATORS), key=_numeracy)
-    is_data = [_is_data(cells) and not is_title(cells[0]) for _, cells in rows]
-    first = next((k for k in range(len(rows) - 1) if is_data[k] and is_data[k + 1]), None)
+    is_data = (_is_data(cells) and not is_title(cells[0]) for _, cells in rows)
+    first = next((k for k, pair in enumerate(pairwise(is_data)) if all(pair)), None)
     if first is None:
         raise ValueError("it has no two rows of plain numbers")
     width = Counter(len(cells) for _, cells in rows[first:]).most_common(1)[0][0]
     while first and _is_spoilt_data(rows[first - 1][1], is_title):  # so that the fault is named
         first -= 1
-    body = [_cut(row, width) for row in rows[first:] if not _is_comment(row[1])]
+    body = [cut(row, width) for row in rows[first:] if not is_comment(row[1])]
     names = _names([cells for _, cells in rows[:first]], body)
     kept = [k for k in range(width) if not _holds_notes([cells[k] for _, cells in body])]
-    body = [(line, [cells[k] for k in kept]) for line, cells in body]
+    return [names[k] for k in kept], read_numbers([(n, [c[k] for k in kept]) for n, c in body])
+
+
+def read_numbers(body: list[Row]) -> Floats:
     mark = _decimal_mark(body)
-    return [names[k] for k in kept], np.array([_numbers(row, mark) for row in body])
+    return np.array([_numbers(row, mark) for row in body])
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
     if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
+        lines = [" ".join(line.split(maxsplit=MAX_COUNT + 1)) for line in lines]
+        check_count(max((line.count(" ") for line in lines), default=0), "columns")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return [(number, cells) for number, cells in rows if any(cells)]
 
 
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in MISSING
+    return is_number(cell) or cell.lower() in MISSING
 
 
 def _is_data(cells: list[str]) -> bool:
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers > 1 and 2 * sum(map(_is_value, cells)) >= len(cells)
+    numbers = sum(map(is_number, cells))
+    is_setting = any(cell.endswith(("=", ":")) for cell in cells)
+    return numbers > 1 and 2 * sum(map(_is_value, cells)) >= len(cells) and not is_setting
 
 
 def _numeracy(rows: list[Row]) -> tuple[int, int]:
-    data = [cells for _, cells in rows[:1000] if _is_data(cells)]
+    data = [cells for _, cells in rows if _is_data(cells)]
     return sum(all(map(_is_value, cells)) for cells in data), len(data)
 
 
@@ -66,11 +86,11 @@ def _is_spoilt_data(cells: list[str], is_title: Callable[[str], object]) -> bool
     return bool(_NUMBER.fullmatch(cells[0]) or has_decimals) and not is_title(cells[0])
 
 
-def _is_comment(cells: list[str]) -> bool:
+def is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and not _is_data(cells)
 
 
-def _cut(row: Row, width: int) -> Row:
+def cut(row: Row, width: int) -> Row:
     line, cells = row
     if len(cells) < width or any(cells[width:]):
         raise ValueError(f"line {line} has {len(cells)} values, and most have {width}")
@@ -114,6 +134,6 @@ def _numbers(row: Row, mark: str) -> list[float]:
                 f"line {line} has '{cell}', but elsewhere the decimal mark is '{mark}'"
             )
     numbers = [np.nan if c.lower() in MISSING else float(c.replace(",", ".")) for c in cells]
-    if np.abs(np.nan_to_num(numbers)).max(initial=0) > 1e100:
+    if np.isinf(numbers).any():
         raise ValueError(f"line {line} has a number that is too large")
     return numbers

@@ -1,16 +1,16 @@
 """The document as a whole, and the keys that every model has."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from ...data.bands import Bands
+from ...data.bands import MAX_BANDS, Bands
 from ...data.model import EmilModel, Model, SceneSummary
 from ...errors import BagsightError
 from ..output import PathLike
+from ..text import peek, read_bytes
 from .classifier import classifier_keys, read_classifier
 from .signature import read_signature, signature_keys
 from .values import Part, amount, array, expect, read_background
@@ -18,7 +18,7 @@ from .values import Part, amount, array, expect, read_background
 FORMAT = "bagsight-model"
 VERSION = 1
 EMIL = "emil"
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
 
 
 def write_model(model: Model | EmilModel, path: Path) -> None:
@@ -33,8 +33,8 @@ def write_model(model: Model | EmilModel, path: Path) -> None:
         "version": VERSION,
         **learned,
         "options": model.options,
-        "bands": asdict(model.bands),
-        "scene": asdict(model.scene),
+        "bands": _omitting("widths", asdict(model.bands)),
+        "scene": _omitting("spectrum", asdict(model.scene)),
         "background": asdict(model.background),
     }
     lines = (
@@ -44,12 +44,15 @@ def write_model(model: Model | EmilModel, path: Path) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
+def _omitting(key: str, part: Part) -> Part:
+    return {name: value for name, value in part.items() if name != key or value is not None}
+
+
 def is_model_file(path: Path) -> bool:
     """Whether a file is meant as a model, sound or not, rather than as a spectral library."""
-    with suppress(OSError), path.open("rb") as file:
-        if FORMAT.encode() in file.read(256).replace(b"\0", b""):
-            return True
-    return path.suffix.lower() == ".json"
+    start = peek(path).replace(b"\0", b"")
+    is_geojson = b'"Feature' in start or b'"features"' in start
+    return FORMAT.encode() in start or (path.suffix.lower() == ".json" and not is_geojson)
 
 
 def read_model(path: PathLike) -> Model | EmilModel:
@@ -71,11 +74,7 @@ def read_model(path: PathLike) -> Model | EmilModel:
 def _load(path: Path) -> Part:
     remedy = "Give the .json file that 'Learn target signature from MI bags' or 'Train eMIL' wrote."
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BagsightError(f"'{path}' is too large for a Bagsight model. {remedy}")
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise BagsightError(f"Cannot read the model '{path}': {error.strerror}.") from error
+        document = json.loads(read_bytes(path, MAX_BYTES, remedy))
     except (ValueError, RecursionError) as error:
         raise BagsightError(
             f"'{path}' is not a Bagsight model, or is cut short. {remedy}"
@@ -88,7 +87,8 @@ def _load(path: Path) -> Part:
 def _model(document: Part) -> Model | EmilModel:
     bands, scene = _bands(document["bands"]), document["scene"]
     background = read_background(document["background"], len(bands))
-    summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"))
+    typical = array(scene, "spectrum", len(bands)) if "spectrum" in scene else None
+    summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"), typical)
     method, options = str(document["method"]), dict(document["options"])
     if method == EMIL:
         return EmilModel(bands, background, read_classifier(document, len(bands)), summary, options)
@@ -100,7 +100,10 @@ def _model(document: Part) -> Model | EmilModel:
 
 def _bands(part: Part) -> Bands:
     total, numbers = int(part["total"]), array(part, "numbers", None)
-    expect(len(numbers) >= 2 and (numbers % 1 == 0).all(), "numbers")
+    expect(2 <= len(numbers) <= MAX_BANDS and (numbers % 1 == 0).all(), "numbers")
     expect(numbers.min() >= 1 and numbers.max() <= total < 2**31, "numbers")
     wavelengths = None if part["wavelengths"] is None else array(part, "wavelengths", len(numbers))
-    return Bands(total, numbers.astype(np.intp), wavelengths)
+    widths = array(part, "widths", len(numbers)) if "widths" in part else None
+    expect(wavelengths is None or (wavelengths > 0).all(), "wavelengths")
+    expect(widths is None or (widths > 0).all(), "widths")
+    return Bands(total, numbers.astype(np.intp), wavelengths, widths)

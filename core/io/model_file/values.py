@@ -8,12 +8,13 @@ from ...data.arrays import Floats
 from ...data.background import Background
 
 Part = dict[str, Any]
+LARGEST = 1e100  # whose square is still finite
 
 
 def array(part: Part, key: str, *shape: int | None) -> Floats:
     """Read finite numbers of the given shape, in which `None` stands for any length."""
     values = np.array(part[key], dtype=float)
-    expect(values.ndim == len(shape) and np.isfinite(values).all(), key)
+    expect(values.ndim == len(shape) and (np.abs(values) < LARGEST).all(), key)
     expect(all(n in (None, m) for n, m in zip(shape, values.shape, strict=True)), key)
     return values
 

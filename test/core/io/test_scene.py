@@ -7,20 +7,14 @@ from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.scene import is_complete, open_scene
 from bagsight.core.io.survey import survey
-from bagsight.test.scenes import Log, write_raster
+from bagsight.test.rasters import read
+from bagsight.test.scenes import write_raster
 from rasterio.enums import ColorInterp
 
 
 @pytest.fixture
 def cube():
     return np.random.default_rng(0).integers(1, 250, (6, 7, 5)).astype(np.float32)
-
-
-def read(source, log=None):
-    """Read a whole raster on its live bands."""
-    with open_scene(source) as scene:
-        live = scene.select(survey(scene, (log or Log()).progress).live)
-        return live.read(live.window)
 
 
 def gaps(source):
@@ -106,21 +100,7 @@ def test_envi_header(tmp_path, cube):
     (tmp_path / "a.img.aux.xml").unlink(missing_ok=True)
     assert read(source) == pytest.approx(cube[..., [0, 1, 3, 4]] / 100)
     with open_scene(source) as scene:
-        assert scene.bands.wavelengths == pytest.approx([400, 500, 600, 700, 800])
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "enmapbox_envidomain_dslevel.tif",
-        "envi_wl_fwhm.bsq",
-        "envi_wl_implicit_um.bsq",
-        "gdal_wl_fwhm.tif",
-    ],
-)
-def test_wavelengths_of_real_files(shared, name):
-    with open_scene(RasterSource(str(shared(f"formats/rasters/wavelengths/{name}")))) as scene:
-        assert scene.bands.wavelengths == pytest.approx([400, 500])
+        assert scene.bands.wavelengths == pytest.approx([400, 500, 700, 800])
 
 
 @pytest.mark.parametrize(

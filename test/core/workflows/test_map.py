@@ -119,12 +119,6 @@ def test_auto_keeps_the_models_background_only_on_a_like_scene(planted, run, log
     assert log.warned("abundance cannot adapt")
 
 
-@pytest.mark.parametrize("scale", [1e-4, 100, 1e4])
-def test_other_units_are_refused(planted, run, scale):
-    with pytest.raises(BagsightError, match="not in the model's units"):
-        run(planted.variant("scaled.tif", planted.cube * scale))
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
 from bagsight.core.data.bands import Bands
-from bagsight.core.data.library import Library
+from bagsight.core.data.library import Library, Spectrum
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.scene import ignoring_missing_georeference
+from bagsight.core.io.opening import ignoring_missing_georeference
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.abundances import amounts
 from bagsight.core.solvers.learners import LEARNERS
@@ -22,7 +24,8 @@ SHARES = np.random.default_rng(0).dirichlet([0.5] * 4, (20, 30))
 
 def library(spectra=SPECTRA, wavelengths=WAVELENGTHS):
     count = spectra.shape[1]
-    return Library(NAMES[: len(spectra)], spectra, Bands(count, np.arange(count) + 1, wavelengths))
+    bands = Bands(count, np.arange(count) + 1, wavelengths)
+    return Library(tuple(Spectrum(n, row, bands) for n, row in zip(NAMES, spectra, strict=False)))
 
 
 def read(path):
@@ -32,8 +35,8 @@ def read(path):
 
 @pytest.fixture
 def unmixed(tmp_path, log):
-    def unmixed(cube, endmembers, **options):
-        raster = write_raster(tmp_path / "cube.tif", cube, WAVELENGTHS)
+    def unmixed(cube, endmembers, widths="", **options):
+        raster = replace(write_raster(tmp_path / "cube.tif", cube, WAVELENGTHS), widths=widths)
         abundance_maps(raster, endmembers, tmp_path / "out.tif", progress=log.progress, **options)
         return read(tmp_path / "out.tif")
 
@@ -82,9 +85,19 @@ def test_amounts_are_non_negative_least_squares(seed, count):
 def test_a_library_is_interpolated_but_never_extrapolated(unmixed, log):
     fine = np.arange(2000.0, 690, -10)
     spectra = np.array([np.interp(fine, WAVELENGTHS, one) for one in SPECTRA])
-    _, bands = unmixed(SHARES @ SPECTRA, library(spectra, fine))
+    _, bands = unmixed(SHARES @ SPECTRA, library(spectra, fine), widths="10")
     assert bands[..., :4] == pytest.approx(SHARES, abs=1e-4)
     assert log.warned("does not cover are left out: 1-3, 18-21.")
+
+
+def test_spectra_are_chosen_and_may_each_have_their_own_wavelengths(unmixed):
+    grids = [np.arange(300, 2500, step, dtype=float) for step in (1, 2, 4, 5)]
+    spectra = (np.interp(grid, WAVELENGTHS, one) for grid, one in zip(grids, SPECTRA, strict=True))
+    mixed = Library(tuple(map(Spectrum, NAMES, spectra, map(Bands.at, grids))))
+    shares = SHARES[..., :3] / SHARES[..., :3].sum(axis=-1, keepdims=True)
+    names, bands = unmixed(shares @ SPECTRA[1:], mixed, "1", spectra=["SOL", "#3", "water"])
+    assert names == (*NAMES[1:], "residual")
+    assert bands[..., :3] == pytest.approx(shares, abs=1e-3)
 
 
 @pytest.mark.parametrize("method", LEARNERS)

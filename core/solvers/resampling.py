@@ -1,0 +1,139 @@
+"""What one set of bands would measure of a spectrum that is known on another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from ..data.arrays import Flags, Floats, Indices
+from ..data.bands import Bands
+
+SAME_WAVELENGTH_NM = 0.6  # some files round to whole nanometres
+MOSTLY = 0.8
+# A band this many times as wide as another at its wavelength is not the same band. A width that
+# is only guessed from the spacing counts for less: every other band of a sensor is no wider.
+WIDER, WIDER_IF_GUESSED = 1.5, 3.5
+WIDEST_GUESS = 0.08  # of the wavelength, about that of a multispectral satellite's band
+WIDEST_STEP = 5.0  # a step this many times those near it is a gap, which nothing may bridge
+MIN_RESPONSE = 0.75  # the share of a band's response that must fall on known values
+FWHM_PER_DEVIATION = 2.3548
+DEVIATIONS = np.linspace(-3, 3, 49)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """The positions of the target's bands that are `covered`, and a row of `weights` for each.
+
+    If it `is_exact`, each is simply one of the source's bands.
+    """
+
+    covered: Indices
+    weights: sparse.csr_matrix
+    is_exact: bool
+
+    @classmethod
+    def picking(cls, covered: Indices, picked: Indices, among: int) -> "Resampling":
+        return cls(covered, sparse.identity(among, format="csr")[picked], True)
+
+    @property
+    def used(self) -> Indices:
+        """The positions of the source's bands that have any weight."""
+        return np.unique(self.weights.indices).astype(np.intp)
+
+
+def resampling(source: Bands, target: Bands) -> Resampling:
+    """Wavelengths decide where both have them. Only otherwise are band numbers trusted."""
+    if source.wavelengths is None or target.wavelengths is None:
+        _, covered, picked = np.intersect1d(target.numbers, source.numbers, return_indices=True)
+        return Resampling.picking(covered, picked, len(source))
+    known, wanted = _Grid.of(source, source.wavelengths), _Grid.of(target, target.wavelengths)
+    centres, widths = target.wavelengths, wanted.widths[np.argsort(wanted.order)]
+    nearest = known.nearest(centres)
+    is_same = np.abs(known.centres[nearest] - centres) <= SAME_WAVELENGTH_NM
+    is_within = is_same | known.bridges(centres)
+    limit = WIDER if source.widths is not None and target.widths is not None else WIDER_IF_GUESSED
+    if (
+        is_same.sum() >= max(MOSTLY * is_within.sum(), 1)
+        and np.median((widths / known.widths[nearest])[is_same]) < limit
+    ):
+        picked = _preferring_own_number(known.order[nearest], source, target)
+        return Resampling.picking(np.flatnonzero(is_same), picked[is_same], len(source))
+    # The source is already blurred by its own bands, so only the rest of the width is to add.
+    blurs = np.sqrt(np.maximum(widths**2 - known.widths[nearest] ** 2, 0)) / FWHM_PER_DEVIATION
+    rows = sparse.vstack([known.response(*band) for band in zip(centres, blurs, strict=True)])
+    shares = np.asarray(rows.sum(axis=1)).ravel()
+    covered = np.flatnonzero(shares >= MIN_RESPONSE)
+    weights = sparse.csr_matrix(rows.tocsr()[covered].multiply(1 / shares[covered, None]))
+    weights.eliminate_zeros()
+    return Resampling(covered, weights, False)
+
+
+def _preferring_own_number(picked: Indices, source: Bands, target: Bands) -> Indices:
+    """Where detectors overlap, one sensor has two bands at one wavelength. Keep them apart."""
+    assert source.wavelengths is not None
+    assert target.wavelengths is not None
+    _, ours, theirs = np.intersect1d(target.numbers, source.numbers, return_indices=True)
+    own, best = (
+        np.abs(source.wavelengths[one] - target.wavelengths[ours]) for one in (theirs, picked[ours])
+    )
+    picked[ours] = np.where(own <= best + 1e-6, theirs, picked[ours])
+    return picked
+
+
+@dataclass(frozen=True, eq=False)
+class _Grid:
+    """Bands in order of wavelength. `is_bridged` tells of the space before each, and after all.
+
+    A band stands for the wavelengths within its `reach`, even beside a gap.
+    """
+
+    order: Indices
+    centres: Floats
+    widths: Floats
+    reach: Floats
+    is_bridged: Flags
+
+    @classmethod
+    def of(cls, bands: Bands, wavelengths: Floats) -> "_Grid":
+        order = np.argsort(wavelengths, kind="stable")
+        centres = wavelengths[order]
+        steps = np.diff(centres) if len(bands) > 1 else np.array([np.inf])
+        usual = ndimage.median_filter(steps, 5, mode="mirror")
+        beside = ndimage.maximum_filter(steps, footprint=[1, 0, 1], mode="mirror")
+        skips = np.abs(np.diff(bands.numbers[order])) > 1  # bands were left out here
+        is_gap = (steps > WIDEST_STEP * beside) | (skips & (steps > 1.8 * usual))
+        if bands.widths is None:
+            spacing = np.append(usual, usual[-1])[: len(bands)]
+            widths = np.clip(spacing, 1e-3, np.maximum(WIDEST_GUESS * centres, 1e-3))
+            reach = np.full(len(bands), SAME_WAVELENGTH_NM)
+        else:
+            widths = bands.widths[order]
+            reach = np.maximum(widths / 4, SAME_WAVELENGTH_NM)
+            is_gap |= steps > 1.5 * (widths[1:] + widths[:-1])
+        return cls(order, centres, widths, reach, np.pad(~is_gap, 1))
+
+    def nearest(self, wavelengths: Floats) -> Indices:
+        return np.searchsorted((self.centres[1:] + self.centres[:-1]) / 2, wavelengths)
+
+    def bridges(self, wavelengths: Floats) -> Flags:
+        return self.is_bridged[np.searchsorted(self.centres, wavelengths)]
+
+    def response(self, centre: float, deviation: float) -> sparse.csr_matrix:
+        """Integrate a Gaussian over straight lines between the bands. Its part off them is lost."""
+        points, masses = np.array([centre]), np.ones(1)
+        if deviation > 1e-3:
+            even = centre + deviation * DEVIATIONS
+            points = np.union1d(
+                even, self.centres[slice(*self.centres.searchsorted(even[[0, -1]]))]
+            )
+            masses = np.exp(-0.5 * ((points - centre) / deviation) ** 2) * np.gradient(points)
+            masses /= masses.sum()
+        nearest, is_bridged = self.nearest(points), self.bridges(points)
+        masses *= is_bridged | (np.abs(points - self.centres[nearest]) <= self.reach[nearest])
+        above = np.where(is_bridged, self.centres.searchsorted(points), nearest)
+        below = above - is_bridged
+        steps = np.where(is_bridged, self.centres[above] - self.centres[below], np.inf)
+        upper = (points - self.centres[below]) / steps
+        weights = np.concatenate([masses * (1 - upper), masses * upper])
+        columns = self.order[np.concatenate([below, above])]
+        return sparse.csr_matrix((weights, (0 * columns, columns)), (1, len(self.order)))

@@ -1,0 +1,107 @@
+"""Laying a spectral library on a raster, so that it can stand in for a model."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..data.bands import Bands, list_numbers
+from ..data.library import Library, Spectrum
+from ..data.model import Model
+from ..errors import BagsightError
+from ..io.library import read_library
+from ..io.model_file import is_model_file
+from ..io.output import PathLike, refuse_overwrite
+from ..io.scene import Scene
+from ..progress import Progress
+from ..solvers.resampling import resampling
+from ..solvers.scales import library_scale
+from .alignment import align
+from .matching import given_scale, load_model
+
+
+@dataclass(frozen=True, eq=False)
+class Laid:
+    """Rows of `spectra` on the `bands` that the scene reads, in its units, and some `pixels`."""
+
+    scene: Scene
+    bands: Bands
+    spectra: Floats
+    pixels: Floats
+
+
+def load_spectra(given: Model | Library | PathLike, output: PathLike) -> Model | Library:
+    """Open a file as whichever it is, a learned signature or a library."""
+    if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
+        given = read_library(given)
+    if not isinstance(given, Library):
+        return load_model(given, Model, output)
+    refuse_overwrite([output], given.files)
+    return given
+
+
+def lay(
+    scene: Scene,
+    library: Library,
+    chosen: Sequence[Spectrum],
+    excluded: str,
+    scale: float | None,
+    progress: Progress,
+) -> Laid:
+    given = given_scale(scale)
+    for note in library.notes:
+        progress.assume(note)
+    known, values = _common(chosen, scene.bands)
+    found = align(scene, known, "library", excluded, progress)
+    _report_uncovered(scene.bands, known, progress)
+    best = given or library_scale(found.pixels, library)
+    if best.factor != 1:
+        progress.assume(f"The library is multiplied by {1 / best.factor:g}, to the raster's scale.")
+    if not best.is_sure:
+        progress.warn(
+            "The raster and the library do not both look like reflectance, so they may not be in "
+            "the same units. Correct the raster to reflectance, or set the scale under Advanced."
+        )
+    return Laid(found.scene, found.bands, values @ found.weights.T / best.factor, found.pixels)
+
+
+def _common(spectra: Sequence[Spectrum], raster: Bands) -> tuple[Bands, Floats]:
+    """Return the bands in which every spectrum has a value: their own, or else the raster's."""
+    for spectrum in spectra:
+        if np.count_nonzero(~np.isnan(spectrum.values)) < 2:
+            raise BagsightError(f"The spectrum '{spectrum.name}' has no values. Leave it out.")
+    bands = spectra[0].bands
+    if all(_is_same(spectrum.bands, bands) for spectrum in spectra):
+        values = np.array([spectrum.values for spectrum in spectra])
+    else:
+        bands, values = raster, np.array([_on(raster, spectrum) for spectrum in spectra])
+    kept = np.flatnonzero(~np.isnan(values).any(axis=0))
+    if len(kept) < 2:
+        raise BagsightError(
+            f"The library's spectra have under two of the raster's {raster} in common. Choose "
+            "spectra that all cover its wavelengths."
+        )
+    return bands.select(kept), values[:, kept]
+
+
+def _is_same(one: Bands, other: Bands) -> bool:
+    return np.array_equal(one.numbers, other.numbers) and np.array_equal(
+        *(b.numbers if b.wavelengths is None else b.wavelengths for b in (one, other))
+    )
+
+
+def _on(raster: Bands, spectrum: Spectrum) -> Floats:
+    known, values = np.flatnonzero(~np.isnan(spectrum.values)), np.full(len(raster), np.nan)
+    by_number = raster.wavelengths is None or spectrum.bands.wavelengths is None
+    if not by_number or spectrum.bands.total == raster.total:
+        link = resampling(spectrum.bands.select(known), raster)
+        values[link.covered] = link.weights @ spectrum.values[known]
+    return values
+
+
+def _report_uncovered(raster: Bands, known: Bands, progress: Progress) -> None:
+    if len(lost := np.delete(raster.numbers, resampling(known, raster).covered)):
+        progress.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")

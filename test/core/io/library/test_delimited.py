@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from bagsight.core.errors import BagsightError
+from bagsight.core.io.library import read_library
+from hypothesis import given
+from hypothesis import strategies as st
+
+PLAIN = "wavelength,grass,béton\n450.5,0.04,0.21\n550,0.11,0.27\n850,0.48,0.32\n"
+HEADER, *ROWS = PLAIN.splitlines()
+IN_ROWS = "name,450.5,550,850\ngrass,0.04,0.11,0.48\nbéton,0.21,0.27,0.32\n"
+VARIANTS = {
+    "plain": PLAIN,
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "tabs": PLAIN.replace(",", "\t"),
+    "spaces": PLAIN.replace(",", "   ").replace(".", ","),
+    "quoted": "\n".join(
+        f'"{line.replace(",", chr(34) + "," + chr(34))}"' for line in PLAIN.split()
+    ),
+    "title": f"Field spectra\nYear,2024\n\n{PLAIN}\n,,\n",
+    "comment": f"# {PLAIN}# the end\n",
+    "units": "\n".join([HEADER, "nm,[-],[-]", *ROWS]),
+    "notes": "\n".join([f"{HEADER},note", *(f"{row},dry" for row in ROWS)]),
+    "index": "\n".join([f",{HEADER}", *(f"{k},{row}" for k, row in enumerate(ROWS))]),
+    "band and width": "\n".join(
+        [f"Band,FWHM,{HEADER}", *(f"{k},9,{r}" for k, r in enumerate(ROWS))]
+    ),
+    "micrometres": PLAIN.replace("450.5", "0.4505").replace("550", "0.55").replace("850", "0.85"),
+    "letter case": PLAIN.replace("wavelength", "WAVELENGTH (NM)"),
+    "empty rows": PLAIN.replace("\n", "\n\n,,\n"),
+    "pairs": "wl,grass,wl,béton\n450.5,0.04,450.5,0.21\n550,0.11,550,0.27\n850,0.48,850,0.32\n",
+    "rows": IN_ROWS,
+    "rows, decimal commas": IN_ROWS.replace(",", ";").replace(".", ","),
+    "rows under a title": f"Field spectra, 2024\n\n{IN_ROWS}",
+    "rows, wavelength first": IN_ROWS.replace("name", "Wavelength"),
+    "rows with units": IN_ROWS.replace("450.5,550,850", "450.5 nm,550 nm,850 nm"),
+    "rows from R": '"X450.5","X550","X850"\n"grass",0.04,0.11,0.48\n"béton",0.21,0.27,0.32\n',
+    "rows with fields": (
+        "id,lat,name,450.5,550,850,year\n1,52.1,grass,0.04,0.11,0.48,2020\n"
+        "2,52.2,béton,0.21,0.27,0.32,2021\n"
+    ),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "s.csv").write_text(text, encoding, newline="\r\n")
+        return read_library(tmp_path / "s.csv")
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_ordinary_variants_read_alike(read, variant, encoding):
+    library = read(VARIANTS[variant], encoding)
+    assert library.names == ("grass", "béton")
+    assert [s.values.tolist() for s in library.spectra] == [[0.04, 0.11, 0.48], [0.21, 0.27, 0.32]]
+    assert library.spectra[1].bands.wavelengths == pytest.approx([450.5, 550, 850])
+
+
+def test_names_may_be_numbers_or_absent(read):
+    assert read("\n".join(["nm,1,2", *ROWS])).names == ("1", "2")
+    assert read("\n".join(ROWS)).names == ("spectrum_1", "spectrum_2")
+
+
+@pytest.mark.parametrize("header", ["nm,401,402,403", "x,s401,s402,s403", "band,1,2,3"])
+def test_names_that_could_be_wavelengths_do_not_turn_the_table(read, header):
+    library = read(header + "".join(f"\n{nm},0.1,0.2,0.3" for nm in (500, 600, 700, 800)))
+    assert library.names == tuple(header.split(",")[1:])
+
+
+@given(st.integers(0, 999), st.sampled_from(",;\t "), st.booleans(), st.booleans(), st.booleans())
+def test_any_table_comes_back(tmp_path_factory, seed, separator, in_rows, commas, named):
+    rng = np.random.default_rng(seed)
+    count, unit = rng.integers(1, 6), rng.choice([1, 1e-3])
+    axis = (400 + rng.uniform(1, 30, rng.integers(8, 40)).cumsum())[:: rng.choice([1, -1])]
+    values = rng.uniform(-0.02, 1, (count, len(axis))) * rng.choice([1, 100, 10_000])
+    cells = np.vstack([axis * unit, values]).astype(str)
+    if named:
+        cells = np.column_stack([["Wavelength", *(f"s{k}" for k in range(count))], cells])
+    text = "\n".join(map(separator.join, cells if in_rows else cells.T))
+    path = tmp_path_factory.getbasetemp() / "table.txt"
+    path.write_text(text.replace(".", ",") if commas and separator != "," else text)
+    library = read_library(path)
+    assert np.array_equal([spectrum.values for spectrum in library.spectra], values)
+    assert library.spectra[0].bands.wavelengths == pytest.approx(axis)
+
+
+def test_numbered_bands_may_have_gaps_and_so_may_values(read):
+    first, second = read("band,a,b\n1,5,6\n2,7,\n4,9,-9999\n5,1,2\n").spectra
+    assert first.bands.numbers.tolist() == [1, 2, 4, 5]
+    np.testing.assert_array_equal(second.values, [6, np.nan, np.nan, 2])
+
+
+def test_each_spectrum_may_have_its_own_wavelengths(read):
+    first, second = read("nm,a,nm,b\n400,1,450,4\n500,2,550,5\n600,3,,\n").spectra
+    assert (first.values.tolist(), second.bands.wavelengths.tolist()) == ([1, 2, 3], [450, 550])
+
+
+def test_wavenumbers_widths_and_bad_bands(read):
+    assert read("cm⁻¹,a\n4000,1\n5000,2\n").spectra[0].bands.wavelengths.tolist() == [2500, 2000]
+    (only,) = read("nm,fwhm,bbl,a\n400,8,1,1\n500,9,0,2\n600,9,1,3\n").spectra
+    assert (only.bands.widths.tolist(), np.isnan(only.values).tolist()) == ([8, 9, 9], [0, 1, 0])
+
+
+def test_a_stated_percent_is_noted(read):
+    assert read("nm,water (%)\n400,1.2\n500,0.9\n").is_percent
+    assert not read("nm,50% grass\n400,0.2\n500,0.3\n").is_percent
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PLAIN.replace("0.11", "#DIV/0!"), "line 3 has '#DIV/0!'"),
+        (PLAIN.replace("450.5", "about 450"), "line 2 has 'about 450'"),
+        (PLAIN.replace("0.48", "0,48"), "line 4 has 4 values"),
+        (PLAIN.replace(",", ";").replace("0.48", "0,48"), "line 4 has '0,48'"),
+        (PLAIN.replace(",béton", ""), "do not match the names"),
+        ("band;a;b\n1;1.200;3\n2;980;4\n", "may be in thousands"),
+        ("a,b\n0.3,0.2\n0.1,0.5\n0.4,0.1\n", "not one of wavelengths"),
+        ("name,nm,value\n" + "a,400,1\na,500,2\nb,400,3\nb,500,4\n", "wavelengths repeat"),
+        ("name,B2,B3,B4,B8\ngrass,1,2,3,4\n", "neither wavelengths nor the bands"),
+        (IN_ROWS.replace("0.27", "oops"), "line 3 has 'oops'"),
+        (IN_ROWS.replace(",0.32", ""), "line 3 has 3 values"),
+        (HEADER, "no two rows"),
+        ("", "no two rows"),
+    ],
+)
+def test_refusals_name_the_cause(read, text, message):
+    with pytest.raises(BagsightError, match=message):
+        read(text)
