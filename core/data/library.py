@@ -58,9 +58,9 @@ class Library:
         exact = [k for k, own in enumerate(self.names) if own == name]
         if named := exact or self._named(name):
             return named
-        if (number := name.strip().removeprefix("#")).isdecimal() and len(number) < 8:
-            if 1 <= int(number) <= len(self.spectra):
-                return [int(number) - 1]
+        number = name.strip().removeprefix("#")
+        if number.isdecimal() and len(number) < 8 and 1 <= int(number) <= len(self.spectra):
+            return [int(number) - 1]
         return [k for k, own in enumerate(self.names) if _plain(name) in _plain(own)]
 
     def _named(self, name: str) -> list[int]:

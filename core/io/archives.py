@@ -4,6 +4,7 @@ import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 File = Path | zipfile.Path
 
@@ -20,6 +21,10 @@ def as_file(name: str) -> File:
 
 def gdal_name(file: File) -> str:
     return str(file) if isinstance(file, Path) else f"/vsizip/{file.root.filename}/{file.at}"
+
+
+def folder_of(file: File) -> File:
+    return cast(File, file.parent)
 
 
 def on_disk(name: str) -> str:

@@ -44,7 +44,7 @@ def check_axes(dataset: DatasetReader, has_wavelengths: bool) -> None:
 
 
 def _looks_sideways(dataset: DatasetReader) -> bool:
-    """Pixels share much of a spectrum, so the mean varies far more along it than along the ground."""
+    """Pixels share much of a spectrum, so the mean varies more along it than over the ground."""
     count, *shape = np.minimum(PROBES, (dataset.count, *dataset.shape)).tolist()
     numbers = np.linspace(1, dataset.count, count).round().astype(int).tolist()
     probes = dataset.read(numbers, out_shape=(count, *shape), out_dtype=float, masked=True)

@@ -137,7 +137,7 @@ def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
         if centres is None or is_count(centres) or not (centres[usable] >= 0).all():
             continue
         kept = usable & (centres > 0)
-        if len(np.unique(centres[kept])) < min(2, max(usable.sum(), 1)):
+        if len(np.unique(centres[kept])) < np.clip(usable.sum(), 1, 2):
             continue
         # Widths that were stated for other wavelengths than the user's would not suit these.
         widths = _first(found[:1] if place is found[0] else found, *WIDTH_KEYS, default=0 * centres)

@@ -47,7 +47,7 @@ class Place:
     files: Sequence[str] = ()
 
     def figures(self, *keys: str) -> Floats | None:
-        """Return a figure for each band under the first key that has any, with NaN for no figure."""
+        """Return a figure for each band under the first key that has any, with NaN for a gap."""
         for key in keys:
             own = [numbers(_LAST_UNIT.sub("", tags.get(key, ""))) for tags in self.each]
             if own and own[0] is not None and len(own[0]) == self.count:

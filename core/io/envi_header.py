@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.arrays import Floats
 from ..errors import BagsightError
-from .archives import File, gdal_name, size_of
+from .archives import File, folder_of, gdal_name, size_of
 from .text import decode
 
 MAX_BYTES = 16 * 2**20
@@ -53,7 +53,7 @@ class Header:
     def beside(cls, data: File) -> "Header | None":
         """Find a data file's header as GDAL does: with `.hdr` added, or else for its suffix."""
         names = [s + hdr for s in (data.name, PurePath(data.name).stem) for hdr in (".hdr", ".HDR")]
-        return next(filter(None, (cls.read(data.parent / name) for name in names)), None)
+        return next(filter(None, (cls.read(folder_of(data) / name) for name in names)), None)
 
     @property
     def is_library(self) -> bool:
@@ -93,7 +93,7 @@ class Header:
         stem = self.file.name[: -len(".hdr")].lower()
         found = [
             file
-            for file in self.file.parent.iterdir()
+            for file in folder_of(self.file).iterdir()
             if stem in (file.name.lower(), PurePath(file.name).stem.lower())
             and file.is_file()
             and not _COMPANIONS.search(file.name)

@@ -59,7 +59,10 @@ def _write_envi(model: Model, spectra: dict[str, Floats], path: Path) -> None:
         every = np.arange(bands.total) + 1
         values, kept = np.full((len(values), bands.total), np.nan), values
         values[:, bands.numbers - 1] = kept
-        lists = {"wavelength": every * 1.0, "bbl": np.isin(every, bands.numbers) * 1.0}
+        lists = {
+            "wavelength": every.astype(float),
+            "bbl": np.isin(every, bands.numbers).astype(float),
+        }
     fields = {
         "description": "{Learned by Bagsight, in the physical units of its raster}",
         "samples": values.shape[1],

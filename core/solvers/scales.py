@@ -69,7 +69,8 @@ def library_scale(pixels: Floats, library: Library) -> Scale:
     ours, theirs = _full_scale(here), 100.0 if library.is_percent else _full_scale(there)
     is_plainly_other = here <= 1 and (there > BRIGHTEST or library.is_percent)
     if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:
-        return Scale(1.0)
+        # Both may be radiance. Or a very dark library may be in the next larger unit.
+        return Scale(1.0, theirs <= ours or _is_within(there / here, 2))
     if DARKEST <= here / ours <= BRIGHTEST and there / theirs <= BRIGHTEST:
         return Scale(theirs / ours)
     return Scale(_nearest_power(100, there / here), False)

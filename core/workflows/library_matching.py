@@ -88,9 +88,8 @@ def _common(spectra: Sequence[Spectrum], raster: Bands) -> tuple[Bands, Floats]:
 
 
 def _is_same(one: Bands, other: Bands) -> bool:
-    return np.array_equal(one.numbers, other.numbers) and np.array_equal(
-        *(b.numbers if b.wavelengths is None else b.wavelengths for b in (one, other))
-    )
+    ours, theirs = (b.numbers if b.wavelengths is None else b.wavelengths for b in (one, other))
+    return np.array_equal(one.numbers, other.numbers) and np.array_equal(ours, theirs)
 
 
 def _on(raster: Bands, spectrum: Spectrum) -> Floats:

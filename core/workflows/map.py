@@ -73,10 +73,8 @@ def detection_map(
 
         statistics, done = target.background, 0.05
         if adapts:
-            done, screens = (
-                0.5,
-                name == "blend" or (isinstance(given, Library) and background != "scene"),
-            )
+            done = 0.5
+            screens = name == "blend" or (isinstance(given, Library) and background != "scene")
             blocks = _background_pixels(stream, target, screens, progress.part(0.05, done))
             target, statistics = DETECTORS[name].adapt(target, blocks)
         stream.write_map(output, scorer(name, target, statistics), name, progress.part(done, 1))
@@ -91,9 +89,8 @@ def _background_pixels(
     rng, step = np.random.default_rng(0), progress.part(0, 0.1)
     sample = sample_pixels(stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask).pixels
     materials = model.fit.blend.materials if model.fit.blend else ()
-    return map(
-        screen(sample, np.array([m.spectra[0] for m in materials] or [model.spectrum])), blocks
-    )
+    targets = np.array([material.spectra[0] for material in materials] or [model.spectrum])
+    return map(screen(sample, targets), blocks)
 
 
 def _detector(given: Model | Library, choice: str) -> str:
@@ -110,10 +107,8 @@ def _detector(given: Model | Library, choice: str) -> str:
 
 def _as_model(laid: Laid) -> Model:
     """Its background is only a sample's, until the detector has been over the scene."""
-    background, fit = (
-        Background.estimate([laid.pixels]),
-        Fit(Signature(laid.spectra[0], "spectrum")),
-    )
+    background = Background.estimate([laid.pixels])
+    fit = Fit(Signature(laid.spectra[0], "spectrum"))
     summary = SceneSummary.of(laid.pixels, background)
     return Model("library", LIBRARY_DETECTOR, laid.bands, background, fit, summary, {})
 

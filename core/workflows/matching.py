@@ -74,9 +74,9 @@ def match(
     here = SceneSummary.of(found.pixels, model.background)
     if not chosen.is_sure:
         progress.warn(
-            f"The raster may not be in the model's units: its values are taken to be about "
-            f"{here.brightness:.3g}, and the model was learned on about {model.scene.brightness:.3g}. "
-            "Set the scale under Advanced, or learn on this raster."
+            "The raster may not be in the model's units: its values are taken to be about "
+            f"{here.brightness:.3g}, and the model was learned on about "
+            f"{model.scene.brightness:.3g}. Set the scale under Advanced, or learn on this raster."
         )
     differs = here.squared_distance > OTHER_SCENE * model.scene.squared_distance
     return Matched(found.scene, model, found.pixels, chosen.factor, differs, not found.is_exact)

@@ -49,12 +49,9 @@ def read_geojson(text: str) -> Library:
     except ValueError as error:
         raise ValueError(f"its JSON is damaged or cut short ({error}). Copy it again") from error
     features = document.get("features", [document])
+    features = features if isinstance(features, list) else []
     found = (f.get("properties") for f in features if isinstance(f, dict))
-    return (
-        _library(f for f in found if isinstance(f, dict))
-        if isinstance(features, list)
-        else _library([])
-    )
+    return _library(f for f in found if isinstance(f, dict))
 
 
 def _library(features: Iterable[Feature]) -> Library:

@@ -287,7 +287,7 @@ def test_a_header_of_something_else_is_refused(tmp_path, cube, fields, message):
 
 
 def test_a_header_needs_one_data_file(tmp_path, cube):
-    with pytest.raises(BagsightError, match="only a header. Put its data file beside it"):
+    with pytest.raises(BagsightError, match=r"only a header. Put its data file beside it"):
         read(write_header(tmp_path / "a.hdr", cube))
     for name in ("a.bil", "a.bsq"):
         write_envi(tmp_path / name, cube)
@@ -299,10 +299,10 @@ def test_an_archive_needs_one_raster(planted, tmp_path, cube):
     files = [Path(planted.variant(name, cube).path) for name in ("a.tif", "b.tif")]
     with pytest.raises(BagsightError, match=r"2 rasters. Give one of: /vsizip/.*two.zip/a\.tif"):
         read(write_zip(tmp_path / "two.zip", *files))
-    with pytest.raises(BagsightError, match="0 rasters. Unpack it"):
+    with pytest.raises(BagsightError, match=r"0 rasters. Unpack it"):
         read(write_zip(tmp_path / "none.zip"))
     os.truncate(tmp_path / "two.zip", 5000)
-    with pytest.raises(BagsightError, match="cut short.* Copy it again"):
+    with pytest.raises(BagsightError, match=r"cut short.* Copy it again"):
         read(tmp_path / "two.zip")
 
 
@@ -313,7 +313,7 @@ def test_a_virtual_raster_without_a_source_is_refused(tmp_path, source):
 
 
 def test_a_container_names_what_to_open(tmp_path, cube):
-    with pytest.raises(BagsightError, match="no bands of its own. Open one") as refusal:
+    with pytest.raises(BagsightError, match=r"no bands of its own. Open one") as refusal:
         read(write_hdf(tmp_path / "a b.h5", "cube", np.moveaxis(cube, -1, 0)))
     offered = str(refusal.value).partition("subdatasets: ")[2].split(", ")[0]
     assert read(offered) == pytest.approx(cube)
@@ -331,13 +331,13 @@ def test_emit_is_read_where_gdal_turns_it_upright_and_else_refused(tmp_path, cub
     assert np.sort(read(name), axis=0) == pytest.approx(np.sort(cube[..., 1:], axis=0))
     assert bands_of(name).wavelengths == pytest.approx(WAVELENGTHS[1:])
     assert bands_of(name).widths == pytest.approx([8.5] * 20)
-    with pytest.raises(BagsightError, match="wrong axis.* Convert it"):
+    with pytest.raises(BagsightError, match=r"wrong axis.* Convert it"):
         read(f'HDF5:"{path}"://reflectance')
 
 
 def test_a_netcdf_cube_with_its_bands_last_is_refused(tmp_path, cube):
     path = write_hdf(tmp_path / "a.nc", "cube", cube, {"y": Y, "x": X, "wl": WAVELENGTHS})
-    with pytest.raises(BagsightError, match="40 bands of 50 x 21 pixels.* Convert it"):
+    with pytest.raises(BagsightError, match=r"40 bands of 50 x 21 pixels.* Convert it"):
         read(f'NETCDF:"{path}":cube')
 
 
@@ -351,9 +351,9 @@ def test_a_netcdf_cube_with_its_bands_last_is_refused(tmp_path, cube):
 )
 def test_products_on_their_side_are_refused(tmp_path, cube, array, order):
     file = write_hdf(tmp_path / "a.h5", array, cube.transpose(order))
-    with pytest.raises(BagsightError, match="wrong axis.* Convert it"):
+    with pytest.raises(BagsightError, match=r"wrong axis.* Convert it"):
         read(f'HDF5:"{file}"://{array.replace(" ", "_")}')
-    with pytest.raises(BagsightError, match="container.* Convert it"):
+    with pytest.raises(BagsightError, match=r"container.* Convert it"):
         read(file)
 
 
@@ -375,7 +375,7 @@ def test_a_web_service_is_refused(tmp_path):
         "</LowerRightX><LowerRightY>0</LowerRightY><TileLevel>0</TileLevel><TileCountX>1"
         "</TileCountX><TileCountY>1</TileCountY></DataWindow></GDAL_WMS>"
     )
-    with pytest.raises(BagsightError, match="web service.* Save it as a GeoTIFF"):
+    with pytest.raises(BagsightError, match=r"web service.* Save it as a GeoTIFF"):
         read(tmp_path / "tiles.xml")
 
 

@@ -14,6 +14,7 @@ from bagsight.core.data.blend import View
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.detectors import DETECTORS
+from bagsight.core.solvers.screening import screen
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map
 from rasterio.control import GroundControlPoint
@@ -88,6 +89,8 @@ def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, m
     raster = planted.variant("gaps.tif", planted.cube, nodata=-9999)
     mask, pixels = on_map([shapely.box(0, 0, 40, 40)]), planted.cube[5:, :40].reshape(-1, 21)
     scores = run(raster, detector=detector, background="scene", mask=mask)
+    if detector == "blend":
+        pixels = screen(pixels, model.fit.blend.materials[0].spectra[:1])(pixels)
     blend = replace(model.fit.blend, views=(View.of(False, pixels), View.of(True, pixels)))
     own = replace(
         model, background=Background.estimate([pixels]), fit=replace(model.fit, blend=blend)

@@ -84,7 +84,8 @@ def test_other_sensors_in_other_orders_and_units(planted, run, tmp_path, method)
 def test_another_scene_in_other_units_takes_its_own_background(planted, run, tmp_path, log):
     model, hazy = learn(planted), planted.cube + np.linspace(0.15, 0, 21)
     scores = run(planted.variant("hazy.tif", 1e4 * hazy), *model)
-    assert log.said("multiplied by 0.0001") and log.said("its own background is used")
+    assert log.said("multiplied by 0.0001")
+    assert log.said("its own background is used")
     assert planted.found_in(tmp_path / "map.tif")
     np.testing.assert_allclose(scores, run(planted.variant("a.tif", hazy), *model), atol=1e-4)
 
@@ -99,7 +100,8 @@ def test_the_user_may_set_the_scale_and_exclude_bands(planted, run, log):
     model = learn(planted)
     raster = planted.variant("a.tif", planted.cube * 7)
     run(raster, *model, scale=0.5, exclude_bands="1, 2300-2400 nm")
-    assert log.said("multiplied by 0.5,") and log.said("on 18 bands")
+    assert log.said("multiplied by 0.5,")
+    assert log.said("on 18 bands")
     with pytest.raises(BagsightError, match="Give a number above 0"):
         run(raster, *model, scale=0)
 
@@ -135,12 +137,14 @@ def test_without_wavelengths_as_many_bands_go_by_number(planted, run, log):
 @pytest.mark.parametrize("library_scale", [1, 100, 10_000])
 @pytest.mark.parametrize("brightness", [1, 0.04])
 def test_a_library_comes_to_the_rasters_scale(
-    planted, run, raster_scale, library_scale, brightness
+    planted, run, log, raster_scale, library_scale, brightness
 ):
     expected = run(planted.raster, library(brightness * SPECTRA[0]), scale=1)
     raster = planted.variant("a.tif", planted.cube * raster_scale)
     scores = run(raster, library(brightness * library_scale * SPECTRA[0]))
-    np.testing.assert_allclose(scores, expected, atol=1e-5)
+    could_be_radiance = (raster_scale, library_scale, brightness) == (100, 10_000, 0.04)
+    assert bool(log.warned("may not be in the same units")) == could_be_radiance
+    assert could_be_radiance or np.allclose(scores, expected, atol=1e-5)
 
 
 def test_a_stated_percent_decides_for_a_very_dark_spectrum(planted, run, log):
