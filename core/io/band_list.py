@@ -84,9 +84,10 @@ def _from_file(path: Path) -> tuple[Floats, Floats | None]:
         return read_band_table(lines)
     except ValueError as error:
         # One column or one row, perhaps under a title.
-        listed = [_typed(" ".join(lines[skip:])) for skip in (0, 1)]
-        if (found := next((one for one in listed if one is not None), None)) is not None:
-            return found, None
+        for body in (lines, lines[1:]):
+            found = _typed(" ".join(body))
+            if found is not None and len(body) in (1, len(found)):
+                return found, None
         raise BagsightError(
             f"Cannot read the wavelengths in '{path}': {error}. {_REMEDY}"
         ) from None

@@ -21,6 +21,7 @@ HEADER_ROWS = 50
 _HEADING = re.compile(
     r"(\D{0,16}?)(\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\s*(\D{0,12})", re.ASCII | re.IGNORECASE
 )
+_IN_THOUSANDS = re.compile(r"\d[., ']\d{3}(?!\d)")
 _NAME = re.compile(r"(spectr(um|a)[ _]?)?names?$|spectrum$|material$|label$|class$", re.IGNORECASE)
 _ID = re.compile(r"(\w+[ _])?f?id$|sample|plot|site|no\.?$|index$", re.IGNORECASE)
 
@@ -89,6 +90,9 @@ def _turned(
         raise ValueError("its headings are neither wavelengths nor the bands from 1 in order")
     body = [cut(row, len(header)) for row in below]
     others = [k for k in range(len(header)) if k not in axis]
+    for k in others:
+        if min(axis) < k < max(axis) or _IN_THOUSANDS.search(header[k]):
+            raise ValueError(f"the heading '{header[k][:40]}' is not a plain wavelength")
     titled = (k for title in (_NAME, _ID) for k in others if title.match(header[k]))
     worded = (k for k in others if any(cells[k] and not is_number(cells[k]) for _, cells in body))
     named = next(titled, next(worded, None))

@@ -16,6 +16,7 @@ MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "inf", "-inf", "
 PROBE_LINES = PROBE_CHARACTERS = 1000
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # a spreadsheet's, such as #DIV/0!
 _UNIT = re.compile(r"[(\[].*[)\]]|-*|%|1|nm|[uμ]m|percent|unitless|reflectance", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
@@ -26,7 +27,7 @@ def split_cells(lines: list[str]) -> list[Row]:
     some = [line[:PROBE_CHARACTERS] for line in lines if line.strip()][:PROBE_LINES]
     separator = max(SEPARATORS, key=lambda separator: _numeracy(_rows(some, separator)))
     if separator != " ":
-        check_count(max(line.count(separator) for line in lines), "columns")
+        check_count(max((line.count(separator) for line in lines), default=0), "columns")
     return _rows(lines, separator)
 
 
@@ -87,7 +88,7 @@ def _is_spoilt_data(cells: list[str], is_title: Callable[[str], object]) -> bool
 
 
 def is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not _is_data(cells)
+    return cells[0].startswith("#") and not (_is_data(cells) or _ERROR.fullmatch(cells[0]))
 
 
 def cut(row: Row, width: int) -> Row:

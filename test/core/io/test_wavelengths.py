@@ -188,6 +188,12 @@ def test_wavelengths_in_a_file(tagged, tmp_path, text, encoding, widths):
         assert str(path) in scene.files
 
 
+def test_a_table_with_a_gap_is_not_read_as_a_list(tagged, tmp_path):
+    (tmp_path / "bands.csv").write_text("wavelength,fwhm\n450.0,5\n550.0,6\n650.0,7\n,8\n")
+    with pytest.raises(BagsightError, match="no full column of wavelengths"):
+        bands_of(tagged(), wavelengths=str(tmp_path / "bands.csv"))
+
+
 @pytest.mark.parametrize(("text", "widths"), [("10", [10] * 3), ("0.005 0.006 0.007", [5, 6, 7])])
 def test_typed_widths(tagged, text, widths):
     path = tagged(wavelength=NM, fwhm=[9] * 3)
