@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,10 @@ class Spectrum:
     name: str
     values: Floats
     bands: Bands
+
+    def quantile(self, share: float) -> float:
+        values = self.values[~np.isnan(self.values)]
+        return float(np.quantile(values, share)) if len(values) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +71,11 @@ class Library:
     def _named(self, name: str) -> list[int]:
         return [k for k, own in enumerate(self.names) if _plain(own) == _plain(name)]
 
-    @property
+    @cached_property
     def level(self) -> float:
-        """A high value, short of the spikes that noise makes."""
+        """A high value of its brighter spectra, short of the spikes that noise makes."""
         some = self.spectra[:: 1 + len(self.spectra) // 200]
-        values = np.concatenate([spectrum.values for spectrum in some])
-        values = values[~np.isnan(values)]
-        return float(np.quantile(values, 0.95)) if len(values) else 0.0
+        return float(np.quantile([one.quantile(0.75) for one in some], 0.9, method="higher"))
 
 
 def _plain(name: str) -> str:

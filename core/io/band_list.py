@@ -80,14 +80,14 @@ def _from_file(path: Path) -> tuple[Floats, Floats | None]:
     if header and (centres := numbers(header.fields.get("wavelength", ""))) is not None:
         return centres, numbers(header.fields.get("fwhm", ""))
     lines = [line for line in text.splitlines() if line.strip()]
+    has_title = bool(lines) and _typed(lines[0]) is None and not re.search(r"[,;\t]", lines[0])
+    body = lines[has_title:]
+    listed = _typed(" ".join(body))
+    if listed is not None and len(body) in (1, len(listed)):  # one row, or one column
+        return listed, None
     try:
         return read_band_table(lines)
     except ValueError as error:
-        # One column or one row, perhaps under a title.
-        for body in (lines, lines[1:]):
-            found = _typed(" ".join(body))
-            if found is not None and len(body) in (1, len(found)):
-                return found, None
         raise BagsightError(
             f"Cannot read the wavelengths in '{path}': {error}. {_REMEDY}"
         ) from None

@@ -20,11 +20,17 @@ from .text import peek
 MAX_STAC_BYTES = 2**22
 # Variables of a netCDF file, by the tag that they stand for. The group is EMIT's.
 VARIABLES = {
-    "wavelength": ("wavelength", "wavelengths", "/sensor_band_parameters/wavelengths"),
+    "wavelength": (
+        *("wavelength", "wavelengths", "wl", "wvl", "central_wavelength", "center_wavelength"),
+        *("/sensor_band_parameters/wavelengths", "band"),
+    ),
     "fwhm": ("fwhm", "/sensor_band_parameters/fwhm"),
     "bbl": ("good_wavelengths", "/sensor_band_parameters/good_wavelengths"),
 }
-_NAMED = re.compile(r"(\d+(?:[.,]\d+)?)\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+_FIGURE = r"(\d+(?:[.,]\d+)?)"
+_NAMED = re.compile(
+    rf"(?:{_FIGURE}\s*[-–]\s*)?{_FIGURE}\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE
+)
 _LAST_UNIT = re.compile(r"(?:nm|[uµμ]m|(?:nano|micro)[a-z]+)\s*$", re.IGNORECASE)
 _BARE = re.compile(r"(?:^|\()\s*(0\.\d+|\d\.\d+|[1-9]\d{2,4}(?:\.\d+)?)\s*\)?\s*$")
 
@@ -116,7 +122,7 @@ def _netcdf(dataset: DatasetReader) -> Iterator[Place]:
         for name in (f'NETCDF:"{dataset.files[0]}":{name}' for name in names):
             with suppress(RasterioIOError), open_quietly(name) as variable:
                 if (variable.count, *variable.shape) == (1, 1, dataset.count):
-                    tags[key] = ",".join(map(str, variable.read().ravel()))
+                    tags.setdefault(key, ",".join(map(str, variable.read().ravel())))
     yield Place("the file's variables", dataset.count, [], tags, False)
 
 
@@ -124,10 +130,19 @@ def _names(dataset: DatasetReader) -> Place:
     """A name has a wavelength with its unit, or else ends in what can only be one."""
     names = [name or "" for name in dataset.descriptions]
     found = [_NAMED.search(name) for name in names]
-    if not any(found):
-        bare = [_BARE.search(name) for name in names]
-        steps = np.diff([float(one[1]) for one in bare if one])
-        # Years, and bands numbered from 101, go up by whole steps of one.
-        found = bare if all(bare) and np.median(np.abs(np.r_[steps, 1])) != 1 else found
-    each = [{"wavelength": one[1].replace(",", ".")} if one else {} for one in found]
+    each = [_stated(one) if one else {} for one in found]
+    if not any(found) and all(bare := [_BARE.search(name) for name in names]):
+        figures = np.array([float(one[1]) for one in bare if one])
+        are_years = (np.abs(figures - 2000) < 60).all()
+        if not are_years and np.median(np.abs(np.r_[np.diff(figures), 1])) != 1:  # as from 101
+            each = [{"wavelength": str(figure)} for figure in figures]
     return Place("the band names", dataset.count, each, {})
+
+
+def _stated(found: re.Match[str]) -> Tags:
+    """Read a centre or a range. In `B2-490 nm`, the first figure is the band's number."""
+    low, high = (float((figure or "0").replace(",", ".")) for figure in found.groups())
+    unit = 1000 if high < 100 else 1
+    if not high / 2 < low < high:
+        return {"wavelength": str(unit * high)}
+    return {"wavelength": str(unit * (low + high) / 2), "fwhm": str(unit * (high - low))}

@@ -108,7 +108,10 @@ def _check(dataset: DatasetReader, name: str) -> None:
     if not dataset.count:
         # rasterio's own list drops the quotes, without which QGIS cannot read a name.
         parts = [part for key, part in dataset.tags(ns="SUBDATASETS").items() if "_NAME" in key]
-        remedy = f"Open one of its subdatasets: {list_some(parts)}."
+        remedy = (
+            f"Open one of its subdatasets: {list_some(parts)}. If each is one band, stack them "
+            "with Build Virtual Raster."
+        )
         if any(map(is_known_to_lie_sideways, parts)):
             remedy = f"Its cube has the bands on another axis than GDAL expects. {CONVERT}"
         raise BagsightError(f"'{name}' is a container with no bands of its own. {remedy}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from rasterio.io import DatasetReader
 
 _FILE = re.compile(r"<SourceFilename([^>]*)>([^<]+)</.*?<SourceBand>(\d+)<", re.DOTALL)
+_WARPED = re.compile(r'<BandMapping src="(\d+)" dst="(\d+)"')
 _RESCALED = re.compile(r"<(ScaleRatio|ScaleOffset|Exponent|LUT|ColorTableComponent)>")
 
 
@@ -20,8 +21,11 @@ class Origin:
 
 def origins(dataset: DatasetReader) -> dict[int, Origin]:
     """Return the first source of each band, by number, unless the raster computes its values."""
-    if dataset.driver != "VRT" or "<PixelFunctionType" in str(dataset.tags(ns="xml:VRT")):
+    whole = str(dataset.tags(ns="xml:VRT")) if dataset.driver == "VRT" else ""
+    if not whole or "<PixelFunctionType" in whole:
         return {}
+    if len(dataset.files) > 1 and (warped := _WARPED.findall(whole)):
+        return {int(band): Origin(dataset.files[-1], int(own), False) for own, band in warped}
     found = {}
     for band in dataset.indexes:
         source = dataset.tags(band, ns="vrt_sources").get("source_0", "")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.arrays import Floats, squared_lengths, unit_length
 from ..data.background import Background
-from ..data.library import Library
+from ..data.library import Library, Spectrum
 from ..data.model import SceneSummary
 
 SAME_SHAPE = np.cos(0.05)
@@ -15,7 +15,10 @@ BETTER_FIT = 0.8
 # Ground and light alone make one scene up to this many times as bright as another.
 USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
 FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
-DARKEST, BRIGHTEST = 0.03, 1.5  # of the bright end of a scene's reflectances
+# Bounds on the bright end of reflectances. Between the inner two, the unit is beyond doubt.
+DARKEST, DIM, WHITE, BRIGHTEST = 0.01, 0.1, 1.0, 1.4
+DARKEST_IN_LIBRARY = 60.0  # times under its brighter spectra
+USUAL_OFFSET = 1000.0  # which Sentinel-2 adds to its integers
 
 
 @dataclass(frozen=True)
@@ -61,19 +64,28 @@ def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> 
     return Scale(_nearest_power(10, ratio), False)
 
 
-def library_scale(pixels: Floats, library: Library) -> Scale:
-    """Judge each by its own bright end, since a target may be far brighter or darker than most."""
-    here, there = float(np.quantile(pixels, 0.99)), library.level
+def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:
+    """Judge each side by its bright end, since a target may be far brighter or darker than most.
+
+    The rest of the library tells the unit of a dark spectrum, unless it must be in another.
+    """
+    some = pixels[:: 1 + len(pixels) // 2000]
+    (floor, here), own = np.quantile(some, [0.001, 0.99]).tolist(), spectrum.quantile(0.95)
+    there = own if 0 < own < library.level / DARKEST_IN_LIBRARY else max(own, library.level)
     if not (here > 0 and there > 0):
         return Scale(1.0, False)
-    ours, theirs = _full_scale(here), 100.0 if library.is_percent else _full_scale(there)
-    is_plainly_other = here <= 1 and (there > BRIGHTEST or library.is_percent)
+    ours, theirs = _full_scale(here), _full_scale(there)
+    theirs = max(theirs, 100.0) if library.is_percent else theirs
+    is_plainly_other = (here <= 1 < theirs) or (library.is_percent and ours != theirs)
     if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:
-        # Both may be radiance. Or a very dark library may be in the next larger unit.
-        return Scale(1.0, theirs <= ours or _is_within(there / here, 2))
-    if DARKEST <= here / ours <= BRIGHTEST and there / theirs <= BRIGHTEST:
-        return Scale(theirs / ours)
-    return Scale(_nearest_power(100, there / here), False)
+        # Both may be radiance. Or a very dark one may be in the next larger unit.
+        is_past_white = theirs == ours == 1 and there > max(WHITE, here)
+        return Scale(1.0, (theirs <= ours or _is_within(there / here, 2)) and not is_past_white)
+    if here / ours < DARKEST or max(here / ours, there / theirs) > BRIGHTEST:
+        return Scale(_nearest_power(100, there / here), False)
+    has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
+    is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
+    return Scale(theirs / ours, is_usual and not has_offset)
 
 
 def _full_scale(level: float) -> float:

@@ -17,8 +17,9 @@ from ..io.model_file import is_model_file
 from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import Scene
 from ..progress import Progress
+from ..solvers.atmosphere import has_dips, without_vapour
 from ..solvers.resampling import resampling
-from ..solvers.scales import library_scale
+from ..solvers.scales import Scale, library_scale
 from .alignment import align
 from .matching import given_scale, load_model
 
@@ -54,18 +55,34 @@ def lay(
     given = given_scale(scale)
     for note in library.notes:
         progress.assume(note)
-    known, values = _common(chosen, scene.bands)
+    cleaned = [without_vapour(spectrum) for spectrum in chosen]
+    if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
+        progress.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
+    known, values = _common(cleaned, scene.bands)
     found = align(scene, known, "library", excluded, progress)
     _report_uncovered(scene.bands, known, progress)
-    best = given or library_scale(found.pixels, library)
-    if best.factor != 1:
-        progress.assume(f"The library is multiplied by {1 / best.factor:g}, to the raster's scale.")
-    if not best.is_sure:
+    scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
+    spectra = values @ found.weights.T / np.array([[scale.factor] for scale in scales])
+    _report_scales(scales, progress)
+    centres, typical = found.bands.wavelengths, np.median(found.pixels, axis=0)
+    if centres is not None and has_dips(centres, typical, spectra.mean(axis=0)):
+        progress.warn(
+            "The raster looks like radiance: it dips where the air absorbs, and the library does "
+            "not. Correct the raster to reflectance, or learn the target on it."
+        )
+    return Laid(found.scene, found.bands, spectra, found.pixels)
+
+
+def _report_scales(scales: list[Scale], progress: Progress) -> None:
+    factors = sorted({1 / scale.factor for scale in scales})
+    if factors != [1]:
+        listed = " or ".join(f"{factor:g}" for factor in factors)
+        progress.assume(f"The library is multiplied by {listed}, to the raster's scale.")
+    if len(factors) > 1 or not all(scale.is_sure for scale in scales):
         progress.warn(
             "The raster and the library do not both look like reflectance, so they may not be in "
             "the same units. Correct the raster to reflectance, or set the scale under Advanced."
         )
-    return Laid(found.scene, found.bands, values @ found.weights.T / best.factor, found.pixels)
 
 
 def _common(spectra: Sequence[Spectrum], raster: Bands) -> tuple[Bands, Floats]:

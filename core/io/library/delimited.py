@@ -13,17 +13,23 @@ from .spectrum import WAVENUMBER, bands_at, spectrum
 from .table import Row, read_columns, split_cells
 
 EXAMPLE = "Give a table with wavelengths or band numbers first, then a column for each spectrum"
-_PERCENT = re.compile(r"[(\[](%|percent)[)\]]|^%$", re.IGNORECASE)
+_PERCENT = re.compile(r"[(\[](%|percent)[)\]]", re.IGNORECASE)
+_ALL_IN_PERCENT = re.compile(r"(.*refl.{0,12}|[(\[]?)(%|percent)[)\]]?$", re.IGNORECASE)
+_SIGNED = re.compile(r'(?<=\d) ?%(?=[\s,;|"])')  # a cell that a spreadsheet shows as a percentage
+MIN_EVEN_STEPS = 20
 
 
 def read_delimited(lines: list[str]) -> Library:
+    has_signs = sum(bool(_SIGNED.search(line)) for line in lines) > max(1, len(lines) / 3)
     try:
-        rows = split_cells(lines)
+        rows = split_cells([_SIGNED.sub("", line) for line in lines] if has_signs else lines)
         library = _library(*(across(rows) or read_columns(rows, is_about_bands)))
     except ValueError as error:
         raise ValueError(f"{error}. {EXAMPLE}" if ". " not in str(error) else error) from error
-    is_percent = any(_PERCENT.search(cell) for _, cells in rows[:5] for cell in cells)
-    return replace(library, is_percent=is_percent)
+    # Other figures, such as moisture, may be in percent beside spectra that are not.
+    is_stated = any(_ALL_IN_PERCENT.match(cell[:200]) for _, cells in rows[:5] for cell in cells)
+    is_named = all(map(_PERCENT.search, library.names))
+    return replace(library, is_percent=has_signs or is_stated or is_named)
 
 
 def read_under(names: list[str], lines: list[str], first: int) -> Library:
@@ -54,11 +60,11 @@ def read_band_table(lines: list[str]) -> tuple[Floats, Floats | None]:
 def _library(names: list[str], values: Floats) -> Library:
     """Where wavelengths and spectra take turns, each spectrum has the wavelengths before it."""
     used = np.flatnonzero(~np.isnan(values).all(axis=0)).tolist()
-    axes = [k for k in used if WAVELENGTH.match(names[k]) or WAVENUMBER.search(names[k])]
-    axes = axes or [k for k in used if BAND.match(names[k])][:1] or used[:1]
+    axes = _axes(names, values, used)
     # An unnamed column before the axis is a row index.
     columns = [k for k, name in enumerate(names) if name or (k in used and k > axes[0])]
-    columns = [k for k in columns if k not in axes and not is_about_bands(names[k])]
+    columns = [k for k in columns if k not in axes and not _describes(names[k], values[:, k])]
+    columns = [k for k in columns if not (axes and k < axes[0] and is_count(values[:, k]))]
     if not (columns and axes):
         raise ValueError("it has no spectrum")
     widths = next((values[:, k] for k in used if WIDTH.match(names[k])), None)
@@ -81,6 +87,32 @@ def _library(names: list[str], values: Floats) -> Library:
     return Library(tuple(spectra))
 
 
+def _axes(names: list[str], values: Floats, used: list[int]) -> list[int]:
+    """Return the columns of wavelengths, or else the one of band numbers."""
+    full = {k: values[~np.isnan(values[:, k]), k] for k in used}
+    titled = [k for k in used if WAVELENGTH.match(names[k]) or WAVENUMBER.search(names[k])]
+    if titled:  # a spectrum may be called Centre
+        return [k for k in titled if is_ordered(full[k])] or titled[:1]
+    if len(used) > 2 and is_count(full[used[0]]) and _steps_evenly(full[used[1]]):
+        return used[1:2]
+    return [k for k in used if BAND.match(names[k])][:1] or used[:1]
+
+
+def _steps_evenly(column: Floats) -> bool:
+    """Whether a column is a spectrometer's wavelengths, under a heading in any language."""
+    if len(column) <= MIN_EVEN_STEPS or not is_ordered(column):
+        return False
+    steps = np.abs(np.diff(column))
+    return bool(np.median(np.abs(np.diff(steps))) < 0.02 * np.median(steps))
+
+
+def _describes(name: str, column: Floats) -> bool:
+    """Whether a column that is no axis tells of the bands. A spectrum may be called Channel."""
+    if BAND.match(name):
+        return not np.nan_to_num(column % 1).any()
+    return bool(WIDTH.match(name)) or name.lower() == "bbl"
+
+
 def _bands(axis: Floats, name: str, widths: Floats | None) -> Bands:
     is_whole = not (axis % 1).any() and axis.min() >= 0 and axis.max() <= 2 * len(axis)
     if BAND.match(name) and is_whole:
@@ -90,4 +122,6 @@ def _bands(axis: Floats, name: str, widths: Floats | None) -> Bands:
         return Bands(int(numbers.max()), numbers)
     if not (WAVELENGTH.match(name) or is_ordered(axis)):
         raise ValueError("its first column is not one of wavelengths or band numbers")
+    if is_ordered(axis) and np.abs(np.diff(axis)).sum() > 2.7 * np.ptp(axis):
+        raise ValueError("its wavelengths repeat. Give each spectrum a column or row of its own")
     return bands_at(axis, len(axis), name, widths)

@@ -12,7 +12,8 @@ from .table import Row, cut, is_comment, is_number, read_numbers
 
 WAVELENGTH = re.compile(
     r"((band[ _]?)?cent(er|re|ral)[ _]?)?(wave[ _]?lengths?|wvl|wl|lambda|λ|nm|[uμ]m)(\b|_|nm$)|"
-    r"(band[ _]?)?cent(er|re)s?( ?\(?(nm|[uμ]m)\)?)?$|wellenl[aä]|longueur.d.onde",
+    r"(band[ _]?)?cent(er|re)s?( ?\(?(nm|[uμ]m)\)?)?$|wellenl[aä]|longueur.d.onde|"
+    r"wave?s?$|(?!fwhm|(band.?)?width)[^\d(\[]{1,30}[(\[](nm|[uμ]m|нм)[)\]]$",
     re.IGNORECASE,
 )
 BAND = re.compile(r"(band|channel)s?([ _]?(no\.?|number|#))?$", re.IGNORECASE)
@@ -59,7 +60,9 @@ def _headings(cells: list[str]) -> dict[int, float]:
     found = {k: match for k, cell in enumerate(cells) if (match := _HEADING.fullmatch(cell))}
     kinds = Counter((match[1], match[3]) for match in found.values())
     kind = max(kinds, key=kinds.__getitem__, default=None)
-    return {k: float(m[2].replace(",", ".")) for k, m in found.items() if (m[1], m[3]) == kind}
+    axis = {k: float(m[2].replace(",", ".")) for k, m in found.items() if (m[1], m[3]) == kind}
+    ordered = dict(sorted(axis.items(), key=lambda item: item[1]))  # as from b1, b10, b2
+    return ordered if axis and any(kind or "") and is_count(np.r_[[*ordered.values()]]) else axis
 
 
 def _runs_down(header: list[str], below: list[Row], axis: dict[int, float]) -> bool:

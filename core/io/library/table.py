@@ -12,7 +12,21 @@ from ...data.arrays import Floats
 from .spectrum import MAX_COUNT, check_count
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
-MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "inf", "-inf", "-nan")
+MISSING = (
+    "",
+    "nan",
+    "na",
+    "n/a",
+    "#n/a",
+    "#nv",
+    "#n/d",
+    "null",
+    "none",
+    "-",
+    "inf",
+    "-inf",
+    "-nan",
+)
 PROBE_LINES = PROBE_CHARACTERS = 1000
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -41,10 +55,13 @@ def read_columns(rows: list[Row], is_title: Callable[[str], object]) -> tuple[li
     if first is None:
         raise ValueError("it has no two rows of plain numbers")
     width = Counter(len(cells) for _, cells in rows[first:]).most_common(1)[0][0]
+    head = rows[first][1]
+    if not is_number(head[0]) and all(map(str.isdigit, head[1:])) and is_number(rows[-1][1][0]):
+        first += 1  # the spectra go by numbers
     while first and _is_spoilt_data(rows[first - 1][1], is_title):  # so that the fault is named
         first -= 1
     body = [cut(row, width) for row in rows[first:] if not is_comment(row[1])]
-    names = _names([cells for _, cells in rows[:first]], body)
+    names = _names([cells for _, cells in rows[:first]], body, is_title)
     kept = [k for k in range(width) if not _holds_notes([cells[k] for _, cells in body])]
     return [names[k] for k in kept], read_numbers([(n, [c[k] for k in kept]) for n, c in body])
 
@@ -98,16 +115,24 @@ def cut(row: Row, width: int) -> Row:
     return line, cells[:width]
 
 
-def _names(above: list[list[str]], body: list[Row]) -> list[str]:
+def _names(above: list[list[str]], body: list[Row], is_title: Callable[[str], object]) -> list[str]:
     """The names are just above the data, or above a row of units. Higher rows are a title."""
     width = len(body[0][1])
-    if len(above) > 1 and len(above[-2]) == width and all(map(_UNIT.fullmatch, above[-1][1:])):
+    if len(above) > 1 and len(above[-2]) == width and _are_units(above[-1][1:]):
         above = above[:-1]
     names = [name.lstrip("# ") for name in above[-1]] if above else [""] * width
     names = names[1:] if above and above[-1][0] == "#" and len(names) > width else names
+    if len(names) > width:  # spaces have split a name from its unit
+        names = re.sub(r"\n(?=[(\[])", " ", "\n".join(names)).split("\n")
     if any(names[width:]) or any(any(cells[len(names) :]) for _, cells in body):
+        if len(names) == 1 or (width == 2 and not is_title(names[0])):  # a title, and no names
+            return [""] * width
         raise ValueError(f"its {width} columns do not match the names '{', '.join(names)[:80]}'")
     return (names + [""] * width)[:width]
+
+
+def _are_units(cells: list[str]) -> bool:
+    return bool(cells) and (all(map(_UNIT.fullmatch, cells)) or len(set(cells)) == 1 < len(cells))
 
 
 def _holds_notes(column: list[str]) -> bool:

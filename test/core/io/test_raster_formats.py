@@ -31,6 +31,7 @@ from bagsight.test.scenes import GRID, WAVELENGTHS, Log, on_map, read_map, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import Affine, from_origin
+from rasterio.vrt import WarpedVRT
 
 UNPLACED = Affine.scale(1, -1)
 X, Y = 500_001.0 + 2 * np.arange(50), 4_999_999.0 - 2 * np.arange(40)
@@ -175,6 +176,14 @@ def test_a_virtual_raster_inherits_its_sources_header(tmp_path, cube):
         assert read(path) == pytest.approx(cube[..., [0, 2]] / 10_000)
         assert bands_of(path).wavelengths.tolist() == [400, 600]
         assert bands_of(path).widths.tolist() == [9, 9]
+
+
+def test_a_warped_virtual_raster_inherits_it_too(tmp_path, cube):
+    fields = {"wavelength": WAVELENGTHS, "bbl": [1, 0] + [1] * 19}
+    write_envi(tmp_path / "a.img", cube, reflectance_scale_factor=10_000, **fields)
+    with rasterio.open(tmp_path / "a.img") as file, WarpedVRT(file) as warped:
+        rasterio.shutil.copy(warped, tmp_path / "warped.vrt", driver="VRT")
+    assert read(tmp_path / "warped.vrt") == pytest.approx(np.delete(cube, 1, -1) / 10_000)
 
 
 def test_bad_and_dead_bands_change_nothing_and_are_said_once(tmp_path, cube, scores, clean, log):

@@ -60,6 +60,7 @@ def test_each_place(tagged, where):
     [
         {"names": ["Band 1", "Band 2", "Band 3"]},
         {"names": ["2019", "2020", "2021"]},
+        {"names": ["2000", "2005", "2010"]},
         {"names": ["001", "003", "005"]},
         {"wavelength": [1, 2, 3]},
         {"wavelength": [0, 0, 0]},
@@ -69,6 +70,12 @@ def test_each_place(tagged, where):
 def test_other_numbers_are_not_wavelengths(tagged, log, where):
     assert read(tagged(**where), log) == pytest.approx(CUBE)
     assert log.said("bands go by number")
+
+
+def test_names_may_give_ranges_and_mix_units(tagged):
+    bands = bands_of(tagged(names=["Blue (450-510 nm)", "0.53 - 0.59 um", "LWIR 10-12 µm"]))
+    assert bands.wavelengths == pytest.approx([480, 560, 11_000])
+    assert bands.widths == pytest.approx([60, 60, 2000])
 
 
 def test_a_header_beside_a_geotiff_beats_the_rounded_imagery_domain(tagged, tmp_path, log):

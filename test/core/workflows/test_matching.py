@@ -1,11 +1,14 @@
 """A model or a library, on a raster with other bands or units."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
 from bagsight.core.data.bands import Bands
 from bagsight.core.data.library import Library, Spectrum
 from bagsight.core.data.options import LearnOptions
+from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.library import read_library
 from bagsight.core.solvers.learners import LEARNERS
@@ -155,6 +158,34 @@ def test_a_stated_percent_decides_for_a_very_dark_spectrum(planted, run, log):
 def test_a_raster_that_is_not_reflectance_is_warned_of(planted, run, log):
     run(planted.variant("a.tif", planted.cube * 1e5), library())
     assert log.warned("do not both look like reflectance")
+
+
+def test_a_spectrum_keeps_its_own_scale_among_others(planted, run):
+    (own,), (other,) = library().spectra, library(1e4 * SPECTRA[1]).spectra
+    mixed = Library((own, replace(other, name="from the image")))
+    assert np.array_equal(
+        run(planted.raster, mixed, spectrum="tarp"), run(planted.raster, library())
+    )
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1000, 0), (10_000, 1000), (200, 0)])
+def test_unusual_units_are_warned_of(planted, run, log, gain, offset):
+    run(planted.variant("a.tif", gain * planted.cube + offset), library())
+    assert log.warned("may not be in the same units")
+
+
+@pytest.mark.parametrize("junk", [0, -3, 40])
+def test_junk_where_water_vapour_absorbs_is_a_gap(planted, run, junk):
+    opaque = np.isin(WAVELENGTHS, [1400, 1800, 1900])
+    maps = [run(planted.raster, library(np.where(opaque, v, SPECTRA[0]))) for v in (junk, np.nan)]
+    assert np.array_equal(*maps)
+
+
+@pytest.mark.parametrize(("scene", "is_radiance"), [("indian_pines", True), ("hysu", False)])
+def test_radiance_is_told_by_its_dips(shared, run, log, scene, is_radiance):
+    raster = RasterSource(str(shared(f"tasks/scenes/{scene}.tif")))
+    run(raster, shared("formats/libraries/library_berlin.sli"), spectrum="#1")
+    assert log.warned("looks like radiance") == is_radiance
 
 
 def test_a_finer_raster_is_brought_to_a_coarse_library(planted, run, tmp_path, log):

@@ -133,3 +133,58 @@ def test_a_stated_percent_is_noted(read):
 def test_refusals_name_the_cause(read, text, message):
     with pytest.raises(BagsightError, match=message):
         read(text)
+
+
+def long_table(header, row, separator=","):
+    return "\n".join([header, *(separator.join(map(str, row(k))) for k in range(30))]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "separator", "name"),
+    [
+        ("Wavelength (nm)   Reflectance (%)", " ", "Reflectance (%)"),
+        ("# wavelength [nm] grass", " ", "grass"),
+        ("Measured on the lawn", " ", "spectrum_1"),
+        (">>>>>Begin Spectral Data<<<<<", "\t", "spectrum_1"),
+        ("Longitud de onda,101", ",", None),
+        ("Wavelength,Channel", ",", "Channel"),
+        ("Wavelength,WL_01", ",", "WL_01"),
+    ],
+)
+def test_odd_headers(read, header, separator, name):
+    text = long_table(header, lambda k: (400 + 5 * k, 0.25 + k % 3), separator)
+    (only,) = read(text).spectra
+    assert only.bands.wavelengths[[0, -1]].tolist() == [400, 545]
+    assert name in (None, only.name)
+
+
+@pytest.mark.parametrize("header", [",x,red", "Band,Wav (nm),red", "№,Длина волны,red"])
+def test_wavelengths_after_an_index_need_no_known_heading(read, header):
+    (only,) = read(long_table(header, lambda k: (k, 400 + 5 * k, 0.25 + k % 3))).spectra
+    assert (only.name, only.bands.wavelengths[1]) == ("red", 405)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"), [(",1,2", ["1", "2"]), ("Wavelength,a,b\nnm,Refl,Refl", ["a", "b"])]
+)
+def test_names_that_are_numbers_or_above_a_row_of_units(read, header, names):
+    assert list(read(long_table(header, lambda k: (400 + k, 0.5, 0.25))).names) == names
+
+
+def test_only_the_spectras_own_percent_counts(read):
+    assert not read(long_table("nm,grass,CV (%)", lambda k: (400 + k, 0.5, 3))).is_percent
+    assert not read("name,N (%),450,550,650\ngrass,2,0.1,0.2,0.3\n").is_percent
+    shown = read(long_table("nm;grass", lambda k: (400 + k, "1,25%"), ";"))
+    assert (shown.is_percent, shown.spectra[0].values[0]) == (True, 1.25)
+
+
+def test_numbered_headings_may_be_sorted_as_text(read):
+    numbers = sorted(range(1, 13), key=str)
+    text = f"name,{','.join(f'b{n}' for n in numbers)}\ngrass,{','.join(map(str, numbers))}\n"
+    assert read(text).spectra[0].values.tolist() == list(range(1, 13))
+
+
+def test_spectra_one_under_another_are_not_merged(read):
+    text = long_table("nm,value", lambda k: (400 + 5 * k, 0.5))
+    with pytest.raises(BagsightError, match="wavelengths repeat"):
+        read(text + long_table("", lambda k: (401 + 5 * k, 0.25)))
