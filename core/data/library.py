@@ -74,7 +74,8 @@ class Library:
     @cached_property
     def level(self) -> float:
         """A high value of its brighter spectra, short of the spikes that noise makes."""
-        some = self.spectra[:: 1 + len(self.spectra) // 200]
+        alike = [one for one in self.spectra if self.is_percent or "(%)" not in one.name]
+        some = alike[:: 1 + len(alike) // 200] or self.spectra[:200]
         return float(np.quantile([one.quantile(0.75) for one in some], 0.9, method="higher"))
 
 

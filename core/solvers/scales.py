@@ -81,10 +81,11 @@ def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale
         # Both may be radiance. Or a very dark one may be in the next larger unit.
         is_past_white = theirs == ours == 1 and there > max(WHITE, here)
         return Scale(1.0, (theirs <= ours or _is_within(there / here, 2)) and not is_past_white)
-    if here / ours < DARKEST or max(here / ours, there / theirs) > BRIGHTEST:
+    if not DARKEST <= here / ours <= 10 or there / theirs > BRIGHTEST:
         return Scale(_nearest_power(100, there / here), False)
     has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
     is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
+    is_usual &= _full_scale(own) == _full_scale(there) or DIM <= there / theirs
     return Scale(theirs / ours, is_usual and not has_offset)
 
 

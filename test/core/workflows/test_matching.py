@@ -160,9 +160,10 @@ def test_a_raster_that_is_not_reflectance_is_warned_of(planted, run, log):
     assert log.warned("do not both look like reflectance")
 
 
-def test_a_spectrum_keeps_its_own_scale_among_others(planted, run):
-    (own,), (other,) = library().spectra, library(1e4 * SPECTRA[1]).spectra
-    mixed = Library((own, replace(other, name="from the image")))
+@pytest.mark.parametrize(("name", "scale"), [("from the image", 1e4), ("CV (%)", 20)])
+def test_a_spectrum_keeps_its_own_scale_among_others(planted, run, name, scale):
+    (own,), (other,) = library().spectra, library(scale * SPECTRA[1]).spectra
+    mixed = Library((own, replace(other, name=name)))
     assert np.array_equal(
         run(planted.raster, mixed, spectrum="tarp"), run(planted.raster, library())
     )
