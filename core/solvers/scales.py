@@ -85,7 +85,7 @@ def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale
         return Scale(_nearest_power(100, there / here), False)
     has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
     is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
-    is_usual &= _full_scale(own) == _full_scale(there) or DIM <= there / theirs
+    is_usual &= _full_scale(own) == _full_scale(there) or there / theirs >= DIM
     return Scale(theirs / ours, is_usual and not has_offset)
 
 
