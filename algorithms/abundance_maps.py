@@ -13,7 +13,7 @@ from .loading import Look
 from .matching_parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
-    add_matching_parameters,
+    add_scale,
     model_or_library,
     read_matching,
 )
@@ -52,7 +52,7 @@ class AbundanceMaps(Algorithm):
             "are not on the raster's scale.",
             advanced=True,
         )
-        add_matching_parameters(self)
+        add_scale(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Abundance maps"),
             "A float32 GeoTIFF with a named band for each endmember, and then the residual's root "

@@ -10,7 +10,7 @@ from . import styles
 from .base import Algorithm
 from .inputs import Inputs
 from .loading import SCORES, Look
-from .matching_parameters import OTHER_RASTER_HELP, add_matching_parameters, read_matching
+from .matching_parameters import OTHER_RASTER_HELP, add_scale, read_matching
 from .parameters import bags_output, features, integer, model_input
 from .raster_parameters import add_spectral_raster
 from .sinks import claim
@@ -44,7 +44,7 @@ class ApplyEmil(Algorithm):
             "1 scores each pixel by itself. A larger odd number scores the square of that width "
             "round each pixel as a bag.",
         )
-        add_matching_parameters(self)
+        add_scale(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "eMIL map", optional=True),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",

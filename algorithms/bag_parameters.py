@@ -53,11 +53,6 @@ def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0)
         "positive bags. The rejected ones join the negative, and what is like them scores lower.",
     )
     algorithm.add(
-        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
-        "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
-        advanced=True,
-    )
-    algorithm.add(
         integer("SEED", "Random seed", LearnOptions.seed, low=0),
         "Seeds the sampling of large bags, and the learner's random choices. The same inputs and "
         "seed give the same model.",

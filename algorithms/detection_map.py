@@ -18,7 +18,7 @@ from .loading import SCORES
 from .matching_parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
-    add_matching_parameters,
+    add_scale,
     model_or_library,
     read_matching,
 )
@@ -65,7 +65,7 @@ class DetectionMap(Algorithm):
             "Polygons, in any CRS. Pixels outside them become nodata, and stay out of the "
             "scene's background statistics.",
         )
-        add_matching_parameters(self)
+        add_scale(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Detection map"),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",

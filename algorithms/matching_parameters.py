@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterString
+from qgis.core import QgsProcessingParameterFile
 
 from .base import Algorithm
 from .inputs import Inputs
@@ -30,12 +30,7 @@ def model_or_library() -> QgsProcessingParameterFile:
     )
 
 
-def add_matching_parameters(algorithm: Algorithm) -> None:
-    algorithm.add(
-        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
-        "The raster's band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
-        advanced=True,
-    )
+def add_scale(algorithm: Algorithm) -> None:
     algorithm.add(
         number("SCALE", "Scale of the raster", None),
         "What the raster's values must be multiplied by to be in the units of the model or "

@@ -20,3 +20,8 @@ def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
         "library or another sensor are averaged over these widths.",
         advanced=True,
     )
+    algorithm.add(
+        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
+        "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
+        advanced=True,
+    )

@@ -14,6 +14,8 @@ Scorer = Callable[[Floats, Progress], Floats]  # from (pixels, bands) to a score
 
 ROWS_AT_ONCE = 4096
 
+LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34 does for USGS
+
 
 def squared_lengths(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)

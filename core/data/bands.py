@@ -11,6 +11,7 @@ MAX_BANDS = 2500  # of a raster; a model holds matrices of bands by bands
 # No sensor's bands centre below 100 nm or above 100 µm, so size tells the unit more surely than a
 # label does. Each row is a bound on the median, and the nanometres in a unit of that size.
 UNITS_BY_SIZE = ((1e-4, 1e9), (0.1, 1e6), (100, 1e3), (np.inf, 1.0))
+NM_PER_CM = 1e7
 TRUE_COLOURS_NM = [640, 550, 470]
 
 

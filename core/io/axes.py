@@ -8,6 +8,7 @@ import re
 import numpy as np
 from rasterio.io import DatasetReader
 
+from ..data.arrays import LARGEST_MEASUREMENT
 from ..errors import BagsightError
 
 CONVERT = (
@@ -48,7 +49,7 @@ def _looks_sideways(dataset: DatasetReader) -> bool:
     count, *shape = np.minimum(PROBES, (dataset.count, *dataset.shape)).tolist()
     numbers = np.linspace(1, dataset.count, count).round().astype(int).tolist()
     probes = dataset.read(numbers, out_shape=(count, *shape), out_dtype=float, masked=True)
-    probes = np.ma.masked_outside(np.ma.masked_invalid(probes), -9998, 1e30)
+    probes = np.ma.masked_outside(np.ma.masked_invalid(probes), -9998, LARGEST_MEASUREMENT)
     if dataset.count < PROBES[0] or not probes.count():
         return False
     by_band, by_row, by_column = (probes.mean(axis=a).var() for a in ((1, 2), (0, 2), (0, 1)))

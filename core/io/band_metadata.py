@@ -8,8 +8,8 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
-from ..data.arrays import Flags, Floats
-from ..data.bands import Bands, is_count, list_numbers
+from ..data.arrays import LARGEST_MEASUREMENT, Flags, Floats
+from ..data.bands import NM_PER_CM, Bands, is_count, list_numbers
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from .band_list import given_figures
@@ -19,7 +19,6 @@ from .opening import open_quietly
 from .virtual import origins
 
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
-LARGEST_MEASUREMENT = 1e30
 MAX_NESTING = 3  # of virtual rasters, when looking for what their sources say
 WAVELENGTH_KEYS = (
     *("wavelength", "wavelengths", "center_wavelength", "central_wavelength"),
@@ -153,7 +152,8 @@ def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
 def _in_nanometres(centres: Floats, widths: Floats, label: str) -> tuple[Bands, str]:
     """Only two units are believed, since by size they would pass for nanometres."""
     if label.startswith(("wavenumber", "cm-1")) and centres.min() >= 100:
-        return Bands.at(1e7 / centres, 1e7 / centres * widths / centres), "from wavenumbers"
+        lengths = NM_PER_CM / centres
+        return Bands.at(lengths, lengths * widths / centres), "from wavenumbers"
     if label.startswith("angstrom") and centres.min() >= 2000:
         return Bands.at(centres / 10, widths / 10), "from angstroms"
     return Bands.at(centres, widths), "with the unit judged from their size"

@@ -14,13 +14,13 @@ from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ..data.arrays import Flags, Floats, Indices
+from ..data.arrays import LARGEST_MEASUREMENT, Flags, Floats, Indices
 from ..data.bands import Bands
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from .archives import on_disk
 from .axes import check_axes
-from .band_metadata import LARGEST_MEASUREMENT, Metadata, plain_metadata, spectral_metadata
+from .band_metadata import Metadata, plain_metadata, spectral_metadata
 from .opening import files_of, open_dataset
 
 # Fill that no nodata tag declares: one of these in every band, or a number too large to measure.

@@ -4,17 +4,15 @@ import re
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.bands import Bands, is_count
+from ...data.arrays import LARGEST_MEASUREMENT, Floats
+from ...data.bands import NM_PER_CM, Bands, is_count
 from ...data.library import Spectrum
 
 MAX_TEXT_BYTES, MAX_BINARY_BYTES = 32 * 2**20, 256 * 2**20
 MAX_COUNT = 100_000  # of spectra, and of the bands of one
 FEWER = "Save a library with fewer spectra or bands."
 FILLS = (-999, -9999, -99999, -32767, -32768)
-LARGEST_VALUE = 1e30  # USGS writes -1.23e34 for a missing one
 WAVENUMBER = re.compile(r"wave[ _]?number|cm\^?-1|1/cm", re.IGNORECASE)
-NM_PER_CM = 1e7
 
 
 def check_count(count: int, what: str) -> None:
@@ -33,7 +31,7 @@ def spectrum(name: str, values: Floats, bands: Bands, bbl: Floats | None = None)
         raise ValueError(
             f"'{name}' has {len(values)} values for {len(bands)} wavelengths. Give one for each"
         )
-    is_missing = ~(np.abs(values) < LARGEST_VALUE) | np.isin(values, FILLS)
+    is_missing = ~(np.abs(values) < LARGEST_MEASUREMENT) | np.isin(values, FILLS)
     if bbl is not None and len(bbl) == len(values):
         is_missing |= bbl == 0
     return Spectrum(" ".join(name.split()), np.where(is_missing, np.nan, values), bands)
