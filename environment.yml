@@ -16,6 +16,8 @@ dependencies:
   - matplotlib-base # only for reports, like the next
   - jinja2
   - cvxpy # only for eMIL's SOCP solver
+  - threadpoolctl # only to score several blocks at once
+  - distributed # only for Dask clusters
   # demo and benchmarks
   - joblib
   - tensorly # ships the AVIRIS Indian Pines scene
@@ -27,9 +29,11 @@ dependencies:
   - spectral
   - h5py=*=nompi* # writes files laid out as EMIT, PRISMA and NEON do
   - xorg-xvfb-server # a screen for the real QGIS window
+  - setuptools # builds the wheel
   # static checks
   - ruff
   - mypy
+  - bandit # as the plugin repository runs it
   - pip
   - pip:
       - import-linter

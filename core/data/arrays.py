@@ -17,6 +17,23 @@ ROWS_AT_ONCE = 4096
 LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34 does for USGS
 
 
+def like(constants: Floats, pixels: Floats) -> Floats:
+    """Round constants to single precision if the pixels are in it, as those of a large map are."""
+    return constants.astype(np.float32) if pixels.dtype == np.float32 else constants
+
+
+def rows_of(values: Floats, chosen: Flags) -> Floats:
+    """Pick rows, and keep the order in memory: to change it would cost more than the rest."""
+    if chosen.all():
+        return values
+    return values[chosen] if values.flags.c_contiguous else values.T.compress(chosen, axis=1).T
+
+
+def thinned(rows: Floats, limit: int) -> Floats:
+    """Return at most so many rows, evenly spaced."""
+    return rows[:: 1 + max(len(rows) - 1, 0) // limit]
+
+
 def squared_lengths(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)
 

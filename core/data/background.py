@@ -1,17 +1,18 @@
 """The statistics of what is not the target."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, squared_lengths, unit_length
+from .arrays import Floats, like, squared_lengths, thinned, unit_length
+from .triangular import times_upper
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
 SHRINKAGE = 1e-3
+ORIGIN_PIXELS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +23,23 @@ class Background:
     covariance: Floats
 
     @classmethod
-    def estimate(cls, blocks: Iterable[Floats]) -> "Background":
-        """Gather the statistics of blocks of pixels in one pass, holding one at a time."""
-        moments = Moments()
-        for pixels in blocks:
-            moments.add(pixels)
-        return moments.background(SHRINKAGE)
+    def estimate(cls, pixels: Floats) -> "Background":
+        return Moments.of(pixels).background()
 
     @cached_property
     def whitener(self) -> Floats:
         """The matrix W for which rows `(x - mean) @ W` have unit covariance."""
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariance)).T, dtype=float)
+        return np.triu(np.linalg.inv(np.linalg.cholesky(self.covariance)).T)
+
+    @cached_property
+    def _single(self) -> Floats:
+        return np.asfortranarray(self.whitener, np.float32)
 
     def whiten(self, pixels: Floats) -> Floats:
-        return (pixels - self.mean) @ self.whitener
+        centred = pixels - like(self.mean, pixels)
+        if centred.dtype == np.float32 and centred.ndim == 2:
+            return times_upper(centred, self._single)
+        return centred @ self.whitener
 
     def squared_distances(self, pixels: Floats) -> Floats:
         """Return each pixel's squared Mahalanobis distance."""
@@ -53,36 +57,64 @@ class Background:
     def resample(self, weights: Floats) -> "Background":
         """Return it on other bands, each a row of `weights`. Averaging must not thin the ridge."""
         covariance = weights @ self.covariance @ weights.T
-        if (thinned := np.eye(len(weights)) - weights @ weights.T).any():
-            covariance += np.linalg.eigvalsh(self.covariance)[0] * thinned
+        if (lost := np.eye(len(weights)) - weights @ weights.T).any():
+            covariance += np.linalg.eigvalsh(self.covariance)[0] * lost
         return Background(weights @ self.mean, covariance)
 
 
 class Moments:
-    """Running sums over pixels. They are about a real one, to keep precision under an offset."""
+    """Running sums over pixels. They are about a typical one, to keep precision under an offset."""
 
-    def __init__(self) -> None:
-        self.count = 0
+    def __init__(self, bands: int) -> None:
+        # One array, which can be sent to another machine, or saved.
+        self.table = np.zeros((bands + 3, bands))
+
+    @classmethod
+    def of(cls, pixels: Floats) -> "Moments":
+        moments = cls(pixels.shape[1])
+        moments.add(pixels)
+        return moments
+
+    @property
+    def count(self) -> int:
+        return int(self.table[0, 0])
 
     def add(self, pixels: Floats) -> None:
         if not len(pixels):
             return
+        count, origin, total, scatter = _parts(self.table)
         if not self.count:
-            self._origin = pixels[0].copy()
-            self._total = np.zeros_like(self._origin)
-            self._scatter = np.zeros((len(self._origin),) * 2)
-        shifted = pixels - self._origin
-        self.count += len(pixels)
-        self._total += shifted.sum(axis=0)
-        self._scatter += shifted.T @ shifted
+            origin[:] = np.median(thinned(pixels, ORIGIN_PIXELS), axis=0)
+        shifted = pixels - like(origin, pixels)
+        count += len(pixels)
+        total += np.ones(len(pixels), pixels.dtype) @ shifted
+        scatter += shifted.T @ shifted
 
-    def background(self, shrinkage: float) -> Background:
-        count = self.count
-        if not count or not self._scatter.any():
+    def merge(self, table: Floats) -> None:
+        """Take in the table of the sums over some other pixels."""
+        if not self.count:
+            self.table[:] = table
+            return
+        count, origin, total, scatter = _parts(self.table)
+        more, their_origin, their_total, their_scatter = _parts(table)
+        gap = their_origin - origin
+        cross = np.outer(their_total + more * gap / 2, gap)
+        count += more
+        total += their_total + more * gap
+        scatter += their_scatter + cross + cross.T
+
+    def background(self, shrinkage: float = SHRINKAGE) -> Background:
+        count, (_, origin, total, scatter) = self.count, _parts(self.table)
+        if not scatter.any():
             raise BagsightError(
                 f"The background cannot be described: it has {count} valid pixels, and no two "
                 "of them differ. Give it a larger area of the raster."
             )
-        covariance = (self._scatter - np.outer(self._total, self._total) / count) / (count - 1)
+        covariance = (scatter - np.outer(total, total) / count) / (count - 1)
         ridge = shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
-        return Background(self._origin + self._total / count, covariance + ridge)
+        return Background(origin + total / count, covariance + ridge)
+
+
+def _parts(table: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return views of the count (once for each band), the origin, the total and the scatter."""
+    return table[0], table[1], table[2], table[3:]

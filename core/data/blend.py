@@ -1,6 +1,5 @@
 """What the automatic method learns: a few signatures, each seen in two views of the background."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,10 @@ LEAST_SHRINKAGE, MOST_SHRINKAGE = 1e-5, 0.1
 AMPLE_PIXELS_PER_BAND = 10
 
 
+def seen(pixels: Floats, unit_norm: bool) -> Floats:
+    return unit_length(pixels) if unit_norm else pixels
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """A background, of the pixels as they are or, with `unit_norm`, of their shapes alone."""
@@ -23,10 +26,17 @@ class View:
 
     @classmethod
     def of(cls, unit_norm: bool, pixels: Floats) -> "View":
-        return _estimate([unit_norm], [pixels])[0]
+        return cls.over(unit_norm, Moments.of(seen(pixels, unit_norm)))
+
+    @classmethod
+    def over(cls, unit_norm: bool, moments: Moments) -> "View":
+        """Return it from the sums over pixels that are already seen in this way."""
+        scarcity = max(AMPLE_PIXELS_PER_BAND * moments.table.shape[1] / max(moments.count, 1), 1)
+        shrinkage = min(LEAST_SHRINKAGE * scarcity**3, MOST_SHRINKAGE)
+        return cls(unit_norm, moments.background(shrinkage))
 
     def see(self, pixels: Floats) -> Floats:
-        return unit_length(pixels) if self.unit_norm else pixels
+        return seen(pixels, self.unit_norm)
 
     def whiten(self, pixels: Floats) -> Floats:
         return self.background.whiten(self.see(pixels))
@@ -72,26 +82,11 @@ class Blend:
     views: tuple[View, ...]
     materials: tuple[Material, ...]
 
-    def over(self, blocks: Iterable[Floats]) -> "Blend":
-        """Take every view's background from other pixels, in one pass."""
-        return replace(self, views=_estimate([view.unit_norm for view in self.views], blocks))
-
     def resample(self, weights: Floats) -> "Blend":
         """Return it on other bands. Shapes are stretched back to their length."""
         views = tuple(_resample_view(view, weights) for view in self.views)
         materials = (_resample_material(material, weights, views) for material in self.materials)
         return Blend(views, tuple(materials))
-
-
-def _estimate(unit_norms: list[bool], blocks: Iterable[Floats]) -> tuple[View, ...]:
-    sums, bands = [Moments() for _ in unit_norms], 1
-    for pixels in blocks:
-        bands = pixels.shape[1]
-        for unit_norm, moments in zip(unit_norms, sums, strict=True):
-            moments.add(unit_length(pixels) if unit_norm else pixels)
-    scarcity = max(AMPLE_PIXELS_PER_BAND * bands / max(sums[0].count, 1), 1)
-    shrinkage = min(LEAST_SHRINKAGE * scarcity**3, MOST_SHRINKAGE)
-    return tuple(map(View, unit_norms, (moments.background(shrinkage) for moments in sums)))
 
 
 def _resample_view(view: View, weights: Floats) -> View:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import BagsightError
 from ..progress import NO_PROGRESS, Progress
-from .arrays import Floats, Indices, in_steps, squared_lengths
+from .arrays import Floats, Indices, in_steps, like, squared_lengths
 from .background import Background
 from .stack import Stack
 
@@ -86,7 +86,8 @@ class Classifier:
         return in_steps(self._score, pixels, progress)
 
     def _score(self, pixels: Floats) -> Floats:
-        return terms_of(pixels - self.centre, self.kernel) @ self.weights + self.bias
+        terms = terms_of(pixels - like(self.centre, pixels), self.kernel)
+        return terms @ like(self.weights, terms) + self.bias
 
     def classify(self, bags: Sequence[ArrayLike], progress: Progress = NO_PROGRESS) -> Verdicts:
         """Judge bags that are each an array of (instances, features)."""

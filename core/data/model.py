@@ -5,11 +5,29 @@ from typing import TypeVar
 
 import numpy as np
 
-from .arrays import Floats, squared_lengths
+from .arrays import Floats, squared_lengths, thinned
 from .background import Background
 from .bands import Bands
 from .classifier import EmilFit
 from .signature import Fit
+
+DISTANCE_PIXELS = 2048
+
+
+def typical_brightness(pixels: Floats) -> float:
+    return float(np.sqrt(np.median(squared_lengths(pixels)) / pixels.shape[1]))
+
+
+def typical_distance(pixels: Floats, background: Background, factor: float = 1.0) -> float:
+    """Return the squared distance from the background, per band, of `factor` times the pixels."""
+    some = factor * thinned(pixels, DISTANCE_PIXELS)
+    return float(np.median(background.squared_distances(some)) / pixels.shape[1])
+
+
+def typical_spectrum(pixels: Floats) -> Floats:
+    """Return each band's median. To sort is several times as fast as NumPy's own way."""
+    ordered, count = np.sort(np.ascontiguousarray(pixels.T)), len(pixels)
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +43,8 @@ class SceneSummary:
 
     @classmethod
     def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
-        bands = pixels.shape[1]
-        brightness = np.sqrt(np.median(squared_lengths(pixels)) / bands)
-        distance = np.median(background.squared_distances(pixels)) / bands
-        return cls(float(brightness), float(distance), np.median(pixels, axis=0))
+        distance = typical_distance(pixels, background)
+        return cls(typical_brightness(pixels), distance, typical_spectrum(pixels))
 
     def resample(self, weights: Floats) -> "SceneSummary":
         return self if self.spectrum is None else replace(self, spectrum=weights @ self.spectrum)

@@ -14,7 +14,7 @@ from ..progress import Progress
 from .labels import Placed
 from .listing import warn_features
 from .placement import describe_extents
-from .regions import Region
+from .regions import Region, in_reading_order
 from .sampling import Sample, sample_pixels
 from .scene import Scene
 
@@ -113,11 +113,12 @@ def _read_each(
     outside: Region | None = None,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
-    samples = []
-    for shape, step in zip(geometries, progress.split(len(geometries)), strict=True):
-        inside = Region([shape], step.part(0, 0), touching)
-        samples.append(sample_pixels(scene, limit, rng, step, inside=inside, outside=outside))
-    return samples
+    shapes, samples = geometries.to_numpy(), {}
+    with scene.caching():
+        for at, step in zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True):
+            inside = Region([shapes[at]], step.part(0, 0), touching)
+            samples[at] = sample_pixels(scene, limit, rng, step, inside=inside, outside=outside)
+    return [samples[at] for at in sorted(samples)]
 
 
 def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:

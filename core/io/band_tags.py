@@ -55,7 +55,7 @@ class Place:
     def figures(self, *keys: str) -> Floats | None:
         """Return a figure for each band under the first key that has any, with NaN for a gap."""
         for key in keys:
-            own = [numbers(_LAST_UNIT.sub("", tags.get(key, ""))) for tags in self.each]
+            own = [numbers(_LAST_UNIT.sub("", t[key])) if key in t else None for t in self.each]
             if own and own[0] is not None and len(own[0]) == self.count:
                 return own[0]  # an HDF array's attribute, repeated on every band
             if any(one is not None and len(one) == 1 for one in own):

@@ -1,20 +1,19 @@
 """A moving-window filter over a written map, in tiles that overlap so that they leave no seams."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 
-import rasterio
 from rasterio.windows import Window
 
 from ..data.arrays import Floats
 from ..progress import Progress
-from .opening import ignoring_missing_georeference
+from .opening import open_quietly
 
 TILE_PIXELS = 512 * 512
 
-Pieces = Iterator[tuple[Window, Floats]]  # each of (bands, rows, columns)
+Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,7 @@ class Focal:
 
     def over(self, path: Path, tile_pixels: int | None, progress: Progress) -> Pieces:
         side = math.isqrt(tile_pixels or TILE_PIXELS)
-        with ignoring_missing_georeference():
-            dataset = rasterio.open(path)
-        with dataset:
+        with open_quietly(str(path)) as dataset:
             whole = Window(0, 0, dataset.width, dataset.height)
             tiles = [
                 Window(left, top, side, side).intersection(whole)

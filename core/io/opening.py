@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import RLock
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
@@ -20,6 +21,8 @@ from .listing import list_some
 
 WEB_DRIVERS = ("WMS", "WMTS", "WCS", "OGCAPI")
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".nc", ".h5", ".he5", ".hdf", ".vrt")
+
+_FILTERS = RLock()  # all threads share the filters of warnings
 
 
 def resolve(name: str) -> str:
@@ -72,7 +75,7 @@ def header_of(dataset: DatasetReader) -> Header | None:
 @contextmanager
 def ignoring_missing_georeference() -> Iterator[None]:
     """A raster that is nowhere on Earth, such as a laboratory scan, is good input."""
-    with warnings.catch_warnings():
+    with _FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         yield
 

@@ -18,16 +18,19 @@ def overview_step(window: Window, side: int = OVERVIEW_SIDE) -> int:
     return math.ceil(max(window.width, window.height) / side)
 
 
-def read_thinned(scene: Scene, window: Window, step: int, progress: Progress) -> Floats:
-    """Read every so many rows and columns of a window."""
-    progress.report(0)
-    if step == 1:
-        return scene.read(window)
-    tops, rows = range(window.row_off, window.row_off + window.height, step), []
-    for done, top in enumerate(tops):
-        progress.report(done / len(tops))
-        rows.append(scene.read(Window(window.col_off, top, window.width, 1))[0, ::step].copy())
-    return np.array(rows)
+def read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
+    """Read every so many rows and columns of a scene."""
+    height, width = scene.dataset.shape
+    windows = scene.windows()
+    if scene.layout.rows < step:  # the rows between need not be read
+        windows = [Window(0, top, width, 1) for top in range(0, height, step)]
+    picture = np.empty((math.ceil(height / step), math.ceil(width / step), len(scene.bands)))
+    for done, window in enumerate(windows):
+        progress.report(done / len(windows))
+        part = scene.read(window)[-window.row_off % step :: step, -window.col_off % step :: step]
+        top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
+        picture[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return picture
 
 
 def highest_scores(surface: ScoreMap, step: int, progress: Progress) -> Floats:

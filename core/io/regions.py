@@ -16,6 +16,7 @@ from ..progress import Progress
 HALF_DIAGONAL = math.sqrt(0.5)  # a disc of this radius always holds a pixel's centre
 HAIR = 1e-4
 SHAPES_AT_ONCE = 200
+CELL_SIDE = 256
 
 
 class Region:
@@ -107,3 +108,9 @@ def simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts = shapely.get_parts(parts)
     return parts[~shapely.is_empty(parts)]
+
+
+def in_reading_order(shapes: Iterable[Geometry | None]) -> Indices:
+    """Order shapes by the cell that each starts in, so that a file's tile is decoded once."""
+    corners = shapely.bounds(np.array(list(shapes), dtype=object))[:, :2]
+    return np.lexsort(np.floor(corners / CELL_SIDE).T)

@@ -1,23 +1,43 @@
 """The pixels of a region: all of them, or a seeded sample where there are too many.
 
-A sample is made of small patches on a fixed grid, so that it costs a bounded number of reads and
-does not depend on how the file is laid out.
+A sample is made of small patches on a fixed grid, so that it costs a bounded number of reads. It
+does not depend on how the file is laid out, unless a large file has very large blocks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from rasterio.windows import Window
 
-from ..data.arrays import Floats, Indices
+from ..data.arrays import Flags, Floats, Indices
 from ..progress import Progress
+from .decoder import is_complete
+from .layout import MB
 from .regions import Region
-from .scene import Scene, is_complete
+from .scene import Scene
+from .small_reads import COSTLY_BLOCK, read_windows
 
-PATCH_ROWS, PATCH_COLUMNS = 8, 32
 PATCHES_AT_ONCE = 256
 ONE_READ_PIXELS = 128 * 128
+LOOK_VALUES = 2**20
+FEWEST_BLOCKS = 8
+
+Patch = tuple[Window, Flags]  # and which of its pixels are wanted
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The size of a patch, and how many bytes of costly blocks to decode before any others."""
+
+    rows: int
+    columns: int
+    decoded: int
+
+
+SQUARES = Pattern(8, 32, 768 * MB)  # learning needs each pixel's neighbours
+LINES = Pattern(1, 128, 768 * MB)  # cheaper to read, since most files are stored in rows
+GLANCE = Pattern(1, 128, 256 * MB)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +53,11 @@ class Sample:
     is_partial: bool
 
 
+def look_size(scene: Scene) -> int:
+    """Return how many pixels give a fair idea of a scene."""
+    return min(max(LOOK_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
+
+
 def sample_pixels(
     scene: Scene,
     limit: int,
@@ -42,6 +67,7 @@ def sample_pixels(
     inside: Region | None = None,
     outside: Region | None = None,
     with_gaps: bool = False,
+    pattern: Pattern = SQUARES,
 ) -> Sample:
     """Read at most `limit` valid pixels; `with_gaps` admits those that lack only some bands."""
     pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
@@ -50,30 +76,54 @@ def sample_pixels(
     def tick() -> None:
         progress.report(count / limit)
 
-    for window in _windows(scene, inside, rng, tick):
-        tick()
-        wanted = inside.covers(window) if inside else np.ones((window.height, window.width), bool)
-        if outside:
-            wanted &= ~outside.covers(window)
-        if not wanted.any():
-            continue
-        values = scene.read(window)
-        valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
-        clipped |= bool((wanted & ~valid).any())
-        rows, columns = np.nonzero(wanted & valid)
-        pixels.append(values[rows, columns])
-        places.append((rows + window.row_off) * scene.dataset.width + columns + window.col_off)
-        count += len(rows)
-        if count > limit:
-            break
+    patches = _wanted(_windows(scene, inside, pattern, rng, tick), inside, outside, tick)
+    while count <= limit and (batch := _enough(patches, limit - count)):
+        read = read_windows(
+            scene, [w for w, _ in batch], progress.part(count / limit, count / limit)
+        )
+        for (window, wanted), values in zip(batch, read, strict=True):
+            valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
+            clipped |= bool((wanted & ~valid).any())
+            rows, columns = np.nonzero(wanted & valid)
+            pixels.append(values[rows, columns])
+            places.append((rows + window.row_off) * scene.dataset.width + columns + window.col_off)
+            count += len(rows)
     kept = rng.permutation(count)[:limit]
     found = np.concatenate(places)
     kept = kept[np.argsort(found[kept])]
     return Sample(np.concatenate(pixels)[kept], found[kept], clipped, count > limit)
 
 
+def _wanted(
+    windows: Iterable[Window],
+    inside: Region | None,
+    outside: Region | None,
+    tick: Callable[[], None],
+) -> Iterator[Patch]:
+    for window in windows:
+        tick()
+        wanted = inside.covers(window) if inside else np.ones((window.height, window.width), bool)
+        if outside:
+            wanted &= ~outside.covers(window)
+        if wanted.any():
+            yield window, wanted
+
+
+def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
+    """Take the next patches, until they hold more than so many pixels."""
+    batch: list[Patch] = []
+    while pixels >= 0 and len(batch) < PATCHES_AT_ONCE and (patch := next(patches, None)):
+        batch.append(patch)
+        pixels -= int(patch[1].sum())
+    return batch
+
+
 def _windows(
-    scene: Scene, region: Region | None, rng: np.random.Generator, tick: Callable[[], None]
+    scene: Scene,
+    region: Region | None,
+    pattern: Pattern,
+    rng: np.random.Generator,
+    tick: Callable[[], None],
 ) -> Iterator[Window]:
     """Cover the region with one window if it is small, else with patches in random order."""
     extent = region.extent(scene.window) if region else scene.window
@@ -81,15 +131,31 @@ def _windows(
         if extent.width and extent.height:
             yield extent
         return
-    across, down = -(-extent.width // PATCH_COLUMNS), -(-extent.height // PATCH_ROWS)
+    across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
     order = rng.permutation(across * down)
+    if scene.reader.block_bytes >= COSTLY_BLOCK:
+        order = _by_blocks(order, across, extent, scene, pattern)
     for first in range(0, len(order), PATCHES_AT_ONCE):
         tick()
         rows, columns = np.divmod(order[first : first + PATCHES_AT_ONCE], across)
-        tops, lefts = rows * PATCH_ROWS, columns * PATCH_COLUMNS
-        heights = np.minimum(PATCH_ROWS, extent.height - tops)
-        widths = np.minimum(PATCH_COLUMNS, extent.width - lefts)
+        tops, lefts = rows * pattern.rows, columns * pattern.columns
+        heights = np.minimum(pattern.rows, extent.height - tops)
+        widths = np.minimum(pattern.columns, extent.width - lefts)
         patches = np.column_stack([lefts + extent.col_off, tops + extent.row_off, widths, heights])
         if region:
             patches = patches[region.meets(patches)]
         yield from (Window(*patch) for patch in patches.tolist())
+
+
+def _by_blocks(
+    order: Indices, across: int, extent: Window, scene: Scene, pattern: Pattern
+) -> Indices:
+    """Put first the patches of as many blocks as may be decoded, then those of as many more."""
+    rows, columns = np.divmod(order, across)
+    rows = (rows * pattern.rows + extent.row_off) // scene.layout.rows
+    columns = (columns * pattern.columns + extent.col_off) // scene.layout.columns
+    _, firsts, blocks = np.unique(rows * scene.dataset.width + columns, True, True)
+    turns = firsts.argsort().argsort() // max(
+        pattern.decoded // scene.reader.block_bytes, FEWEST_BLOCKS
+    )
+    return order[np.argsort(turns[blocks], kind="stable")]

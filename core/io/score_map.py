@@ -15,7 +15,6 @@ from ..errors import BagsightError
 from ..progress import Progress
 from .ground import pixel_areas
 from .scene import Scene, open_scene
-from .stream import Stream
 
 TILE_PIXELS, TILE_ROWS = 2**19, 64
 SAMPLE_PIXELS = 2**19
@@ -64,7 +63,7 @@ def open_scores(
             )
         scene = scene.select(np.array([band - 1]))
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.dataset.width)
-        yield _survey(scene, Stream(scene, block_pixels=size).windows(), progress)
+        yield _survey(scene, scene.windows(size=size), progress)
 
 
 def _survey(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:

@@ -9,8 +9,9 @@ from ..data.bands import list_numbers
 from ..errors import BagsightError
 from ..progress import Progress
 from .band_ranges import named_bands
-from .sampling import ONE_READ_PIXELS, sample_pixels
-from .scene import Scene, is_complete, is_fill
+from .decoder import is_complete, is_fill
+from .sampling import GLANCE, look_size, sample_pixels
+from .scene import Scene
 
 MAX_MISSING_SHARE = 0.5
 
@@ -38,7 +39,8 @@ def survey(scene: Scene, progress: Progress) -> Survey:
         progress.assume(note)
     _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
-    values = sample_pixels(scene, ONE_READ_PIXELS, rng, progress, with_gaps=True).pixels
+    size = look_size(scene)
+    values = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=GLANCE).pixels
     if not len(values):
         raise BagsightError(
             f"The raster '{scene.source.path}' holds nothing but nodata or fill. Check its nodata "

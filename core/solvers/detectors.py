@@ -1,13 +1,13 @@
 """The table of detectors. Each scores a pixel by itself, and higher is more like the target."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.arrays import Floats, Scorer, unit_length
-from ..data.background import Background
-from ..data.blend import Blend
+from ..data.arrays import Floats, Scorer, like, squared_lengths, unit_length
+from ..data.background import Background, Moments
+from ..data.blend import Blend, View
 from ..data.model import Model
 from ..errors import BagsightError
 from ..progress import Progress
@@ -15,27 +15,35 @@ from .auto import blend_scorer
 from .efumi import target_abundance
 
 
-def _new_background(model: Model, blocks: Iterable[Floats]) -> tuple[Model, Background]:
-    return model, Background.estimate(blocks)
+def _new_background(model: Model, sums: Sequence[Moments]) -> tuple[Model, Background]:
+    return model, sums[0].background()
 
 
 @dataclass(frozen=True)
 class Detector:
     """`prepare` does once what every block of pixels would otherwise repeat.
 
-    `adapt` gives it its arguments for another scene, from one pass over that scene's pixels.
+    `adapt` gives it its arguments for another scene, from sums over that scene's pixels: one for
+    each of its `views`, which say whether the pixels are first scaled to length 1.
     """
 
     prepare: Callable[[Model, Background], Scorer]
     uses_background: bool
     summary: str
-    adapt: Callable[[Model, Iterable[Floats]], tuple[Model, Background]] = _new_background
+    adapt: Callable[[Model, Sequence[Moments]], tuple[Model, Background]] = _new_background
+    views: Callable[[Model], list[bool]] = lambda model: [False]
 
 
 def ace(model: Model, background: Background) -> Scorer:
     """Signed, unlike the usual square, under which the target's opposite would score 1 too."""
     target = unit_length(model.fit.signature.direction(background) @ background.whitener)
-    return lambda pixels, _: unit_length(background.whiten(pixels)) @ target
+
+    def score(pixels: Floats, _: Progress) -> Floats:
+        whitened = background.whiten(pixels)
+        lengths = np.sqrt(squared_lengths(whitened))
+        return whitened @ like(target, pixels) / np.where(lengths > 0, lengths, 1)
+
+    return score
 
 
 def smf(model: Model, background: Background) -> Scorer:
@@ -48,13 +56,18 @@ def cem(model: Model, background: Background) -> Scorer:
 
 def _matched_filter(direction: Floats, background: Background) -> Scorer:
     weights = background.filter_weights(direction)
-    return lambda pixels, _: (pixels - background.mean) @ weights
+    return lambda pixels, _: (pixels - like(background.mean, pixels)) @ like(weights, pixels)
 
 
 def sam(model: Model, background: Background) -> Scorer:
     """The angle, negated. Its cosine would lose small angles in a float32 map."""
     target = unit_length(model.spectrum)
-    return lambda pixels, _: -np.arccos(np.clip(unit_length(pixels) @ target, -1, 1))
+    return lambda pixels, _: -_angles(pixels.astype(float, copy=False), target, -1)
+
+
+def _angles(rows: Floats, directions: Floats, lowest_cosine: float) -> Floats:
+    """Near 0, an angle has only half the digits of its cosine, so give double precision."""
+    return np.arccos(np.clip(unit_length(rows) @ directions.T, lowest_cosine, 1))
 
 
 def abundance(model: Model, background: Background) -> Scorer:
@@ -71,8 +84,13 @@ def blend(model: Model, background: Background) -> Scorer:
     return blend_scorer(_blend_of(model))
 
 
-def _new_views(model: Model, blocks: Iterable[Floats]) -> tuple[Model, Background]:
-    fit = replace(model.fit, blend=_blend_of(model).over(blocks))
+def _views(model: Model) -> list[bool]:
+    return [view.unit_norm for view in _blend_of(model).views]
+
+
+def _new_views(model: Model, sums: Sequence[Moments]) -> tuple[Model, Background]:
+    views = tuple(map(View.over, _views(model), sums))
+    fit = replace(model.fit, blend=replace(_blend_of(model), views=views))
     return replace(model, fit=fit), model.background
 
 
@@ -92,7 +110,7 @@ DETECTORS = {
     "sam": Detector(sam, False, "spectral angle in radians, negated so that 0 is best"),
     "abundance": Detector(abundance, False, "the target's share of the pixel; eFUMI models only"),
     "blend": Detector(
-        blend, True, "ACE to each of several signatures; auto models only", _new_views
+        blend, True, "ACE to each of several signatures; auto models only", _new_views, _views
     ),
 }
 
@@ -117,8 +135,7 @@ def _shunning(score: Scorer, targets: Floats, rejected: Floats, background: Back
     def shunned(pixels: Floats, progress: Progress) -> Floats:
         scores = score(pixels, progress)
         rows = np.flatnonzero(scores > 0)
-        cosines = unit_length(background.whiten(pixels[rows])) @ directions.T
-        angles = np.arccos(np.clip(cosines, 0, 1)) + 1e-9
+        angles = _angles(background.whiten(pixels[rows].astype(float)), directions, 0) + 1e-9
         scores[rows] *= angles.min(axis=1) / angles[:, : len(targets)].min(axis=1)
         return scores
 

@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from ..data.arrays import Floats, squared_lengths, unit_length
+from ..data.arrays import Floats, squared_lengths, thinned, unit_length
 from ..data.background import Background
 from ..data.library import Library, Spectrum
-from ..data.model import SceneSummary
+from ..data.model import SceneSummary, typical_brightness, typical_distance, typical_spectrum
 
 SAME_SHAPE = np.cos(0.05)
 BETTER_FIT = 0.8
@@ -31,22 +31,21 @@ class Scale:
 
 def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> Scale:
     """A scene of the same look may be in any units. Another can only be told to a power of ten."""
-    here = SceneSummary.of(pixels, background)
-    assert here.spectrum is not None
+    spectrum, brightness = typical_spectrum(pixels), typical_brightness(pixels)
     typical = background.mean if there.spectrum is None else there.spectrum
-    ours, theirs = squared_lengths(np.array([here.spectrum, typical]))
-    is_centred = min(ours / len(typical) - 0.1 * here.brightness**2, theirs) <= 0
+    ours, theirs = squared_lengths(np.array([spectrum, typical]))
+    is_centred = min(ours / len(typical) - 0.1 * brightness**2, theirs) <= 0
     if is_centred:  # as after a transform, so that a typical spectrum has no size to go by
-        ours, theirs = here.brightness**2, there.brightness**2
+        ours, theirs = brightness**2, there.brightness**2
     if not (ours > 0 and theirs > 0):
         return Scale(1.0, False)
     ratio = float(np.sqrt(theirs / ours))
 
     @cache
     def misfit(factor: float) -> float:
-        return SceneSummary.of(factor * pixels, background).squared_distance
+        return typical_distance(pixels, background, factor)
 
-    if not is_centred and unit_length(here.spectrum) @ unit_length(typical) > SAME_SHAPE:
+    if not is_centred and unit_length(spectrum) @ unit_length(typical) > SAME_SHAPE:
         best = 1.0
         for factor in (_nearest_power(10, ratio), ratio):
             # Pixels that are far too dark all lie near zero, which a wide background may hold.
@@ -69,7 +68,7 @@ def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale
 
     The rest of the library tells the unit of a dark spectrum, unless it must be in another.
     """
-    some = pixels[:: 1 + len(pixels) // 2000]
+    some = thinned(pixels, 2000)
     (floor, here), own = np.quantile(some, [0.001, 0.99]).tolist(), spectrum.quantile(0.95)
     there = own if 0 < own < library.level / DARKEST_IN_LIBRARY else max(own, library.level)
     if not (here > 0 and there > 0):

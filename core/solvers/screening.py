@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, like, rows_of
 from ..data.background import Background
 from ..data.scores import MAD_TO_DEVIATION
 
@@ -18,7 +18,7 @@ def screen(sample: Floats, targets: Floats) -> Callable[[Floats], Floats]:
     """Return a function that drops the pixels which stand far out towards any target."""
     kept = sample
     for _ in range(ROUNDS):
-        background = Background.estimate([kept])
+        background = Background.estimate(kept)
         weights = np.array([background.filter_weights(t - background.mean) for t in targets]).T
         scores = sample @ weights
         middles = np.median(scores, axis=0)
@@ -26,4 +26,8 @@ def screen(sample: Floats, targets: Floats) -> Callable[[Floats], Floats]:
         kept = sample[(scores <= bars).all(axis=1)]
         if len(kept) < (1 - MAX_SHARE) * len(sample) or not np.ptp(kept, axis=0).any():
             return lambda pixels: pixels
-    return lambda pixels: pixels[(pixels @ weights <= bars).all(axis=1)]
+
+    def screened(pixels: Floats) -> Floats:
+        return rows_of(pixels, (pixels @ like(weights, pixels) <= bars).all(axis=1))
+
+    return screened

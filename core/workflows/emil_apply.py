@@ -1,6 +1,7 @@
 """From a raster and an eMIL classifier to a map, and to a verdict on each of some polygons."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from geopandas import GeoDataFrame
@@ -12,13 +13,15 @@ from ..data.options import MAX_WINDOW
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..io.focal import Focal
+from ..io.map_file import check_map_name
 from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import open_scene
-from ..io.stream import Stream, check_map_name
+from ..io.stream import Stream
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.emil.grid import window_scores
 from .emil_bags import classify_features
 from .matching import load_model, match
+from .precision import precision_for
 
 
 def apply_emil(
@@ -63,6 +66,8 @@ def apply_emil(
             if write_bags:
                 write_bags(table)
         if output:
+            precision = precision_for(scene, matched.pixels, fit.classifier.score_pixels)
+            stream = replace(stream, precision=precision)
             _map(stream, output, fit.classifier, window, progress.part(done, 1))
     return table
 
@@ -88,4 +93,4 @@ def _map(
         focal = Focal(
             partial(window_scores, side=int(side), kappa=classifier.kappa), int(side) // 2
         )
-    stream.write_map(output, classifier.score_pixels, name, progress, focal)
+    stream.write_map(output, classifier.score_pixels, name, progress, focal=focal)

@@ -12,7 +12,7 @@ from ..data.classifier import Classifier, EmilFit
 from ..errors import BagsightError
 from ..io.listing import warn_features
 from ..io.placement import describe_extents, to_grid
-from ..io.regions import Region
+from ..io.regions import Region, in_reading_order
 from ..io.stream import Stream
 from ..progress import Progress
 
@@ -50,8 +50,10 @@ def classify_features(
     shapes = to_grid(features, stream.scene)
     if shapes.isna().all():
         raise BagsightError("The bags have no geometry. Give polygons, or leave them out.")
-    steps = zip(shapes, progress.split(len(shapes)), strict=True)
-    tallies = [_tally(stream, shape, fit.classifier, step) for shape, step in steps]
+    steps = zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True)
+    with stream.scene.caching():
+        found = {at: _tally(stream, shapes.iloc[at], fit.classifier, step) for at, step in steps}
+    tallies = [found[at] for at in sorted(found)]
     pixels = np.array([tally.pixels for tally in tallies])
     if not pixels.any():
         raise BagsightError(

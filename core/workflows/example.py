@@ -10,8 +10,8 @@ from rasterio.transform import Affine
 
 from ..data.options import check_range
 from ..io.ground import apply
+from ..io.map_file import staged_raster
 from ..io.output import PathLike
-from ..io.stream import staged_raster
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.landscape import GPS_ERROR, SIDE, SURVEYED, WAVELENGTHS, make_landscape
 

@@ -13,6 +13,7 @@ from pandas import DataFrame, concat
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
 from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, RasterSource
+from ..io.map_file import staged_raster
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.placement import to_grid, to_map
@@ -20,7 +21,6 @@ from ..io.regions import overlaps
 from ..io.reviews import has_verdicts, verdicts
 from ..io.scene import Scene, open_scene
 from ..io.score_map import open_scores
-from ..io.stream import staged_raster
 from ..progress import NO_PROGRESS, Progress
 from .extract import Detections, extract
 from .learn import learn

@@ -64,7 +64,7 @@ def gather(
         f"{len(scene.bands)} of {scene.bands.total} bands."
     )
     progress.report(0.94)
-    background = Background.estimate([bags.negative])
+    background = Background.estimate(bags.negative)
     if not (bags.is_whole_scene or uses_scene):
         _check_coverage(background, bags.negative, look.pixels, progress.part(0.96, 0.98))
     progress.report(0.98)

@@ -107,7 +107,7 @@ def _diagnose(
     def scorer_without(fold: int, step: Progress) -> Scorer:
         step.report(0)
         left = folds.bags_left(fold)
-        background = Background.estimate([left.negative])
+        background = Background.estimate(left.negative)
         fit = LEARNERS[model.method].learn(left, background, options, step)
         return _scorer(replace(model, background=background, fit=fit))
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..data.arrays import Floats
 from ..data.bands import Bands, list_numbers
 from ..data.library import Library, Spectrum
-from ..data.model import Model
+from ..data.model import Model, typical_spectrum
 from ..errors import BagsightError
 from ..io.library import read_library
 from ..io.model_file import is_model_file
@@ -64,7 +64,7 @@ def lay(
     scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
     spectra = values @ found.weights.T / np.array([[scale.factor] for scale in scales])
     _report_scales(scales, progress)
-    centres, typical = found.bands.wavelengths, np.median(found.pixels, axis=0)
+    centres, typical = found.bands.wavelengths, typical_spectrum(found.pixels)
     if centres is not None and has_dips(centres, typical, spectra.mean(axis=0)):
         progress.warn(
             "The raster looks like radiance: it dips where the air absorbs, and the library does "

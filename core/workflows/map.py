@@ -1,11 +1,9 @@
 """From a raster and a model, or a spectrum in a library, to a detection map."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
 from geopandas import GeoDataFrame
 
-from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.library import Library
 from ..data.model import Model, SceneSummary
@@ -13,17 +11,18 @@ from ..data.options import BACKGROUNDS, check_choice
 from ..data.signature import Fit, Signature
 from ..data.sources import RasterSource
 from ..errors import BagsightError
+from ..io.map_file import check_map_name
 from ..io.output import PathLike, refuse_overwrite
 from ..io.placement import describe_extents, to_grid
 from ..io.regions import Region
-from ..io.sampling import ONE_READ_PIXELS, sample_pixels
 from ..io.scene import Scene, open_scene
-from ..io.stream import Stream, check_map_name
+from ..io.stream import Stream
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.detectors import DETECTORS, scorer
-from ..solvers.screening import screen
 from .library_matching import Laid, lay, load_spectra
 from .matching import Matched, match
+from .precision import precision_for
+from .statistics import Adaptation, without_targets
 
 LIBRARY_DETECTOR = "ace"
 
@@ -59,38 +58,35 @@ def detection_map(
             chosen = given.choose(spectrum)
             progress.info(f"The target is the library's '{chosen.name}'.")
             laid = lay(scene, given, [chosen], exclude_bands, scale, step)
-            scene, target = laid.scene, _as_model(laid)
+            scene, target, sample = laid.scene, _as_model(laid), laid.pixels
             if adapts:
                 progress.assume("A library has no background, so this scene's own is used.")
         else:
             if spectrum:
                 progress.warn(f"The spectrum '{spectrum}' is ignored, since this is no library.")
             matched = match(scene, given, exclude_bands, scale, step)
-            scene, target = matched.scene, matched.model
+            scene, target, sample = matched.scene, matched.model, matched.pixels
             adapts = _uses_scene(name, background, matched, progress)
         region = None if mask is None else _region(mask, scene, progress.part(0.04, 0.05))
         stream = Stream(scene, region, block_pixels)
 
-        statistics, done = target.background, 0.05
+        step = progress.part(0.05, 1)
         if adapts:
-            done = 0.5
-            screens = name == "blend" or (isinstance(given, Library) and background != "scene")
-            blocks = _background_pixels(stream, target, screens, progress.part(0.05, done))
-            target, statistics = DETECTORS[name].adapt(target, blocks)
-        stream.write_map(output, scorer(name, target, statistics), name, progress.part(done, 1))
-
-
-def _background_pixels(
-    stream: Stream, model: Model, screens: bool, progress: Progress
-) -> Iterator[Floats]:
-    blocks = (block.pixels for block in stream.blocks(progress.part(0.1, 1)))
-    if not screens:
-        return blocks
-    rng, step = np.random.default_rng(0), progress.part(0, 0.1)
-    sample = sample_pixels(stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask).pixels
-    materials = model.fit.blend.materials if model.fit.blend else ()
-    targets = np.array([material.spectra[0] for material in materials] or [model.spectrum])
-    return map(screen(sample, targets), blocks)
+            adaptation = Adaptation(name, target)
+            if name == "blend" or (isinstance(given, Library) and background != "scene"):
+                keep = without_targets(target, stream, step.part(0, 0.05))
+                adaptation = replace(adaptation, keep=keep)
+            precision = precision_for(
+                scene, sample, lambda x: adaptation.to_pixels(x)(x, NO_PROGRESS)
+            )
+            stream = replace(stream, precision=precision)
+            score, step = adaptation.to_scene(stream, step.part(0.05, 0.5)), step.part(0.5, 1)
+        else:
+            score = scorer(name, target, target.background)
+            stream = replace(
+                stream, precision=precision_for(scene, sample, lambda x: score(x, NO_PROGRESS))
+            )
+        stream.write_map(output, score, name, step)
 
 
 def _detector(given: Model | Library, choice: str) -> str:
@@ -107,7 +103,7 @@ def _detector(given: Model | Library, choice: str) -> str:
 
 def _as_model(laid: Laid) -> Model:
     """Its background is only a sample's, until the detector has been over the scene."""
-    background = Background.estimate([laid.pixels])
+    background = Background.estimate(laid.pixels)
     fit = Fit(Signature(laid.spectra[0], "spectrum"))
     summary = SceneSummary.of(laid.pixels, background)
     return Model("library", LIBRARY_DETECTOR, laid.bands, background, fit, summary, {})

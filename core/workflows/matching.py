@@ -7,7 +7,7 @@ from typing import Generic
 import numpy as np
 
 from ..data.arrays import Floats
-from ..data.model import EmilModel, Kind, Model, SceneSummary
+from ..data.model import EmilModel, Kind, Model, typical_brightness, typical_distance
 from ..errors import BagsightError
 from ..io.model_file import read_model
 from ..io.output import PathLike, refuse_overwrite
@@ -71,14 +71,14 @@ def match(
     if chosen.factor != 1:
         progress.assume(f"The raster is multiplied by {chosen.factor:.4g}, to the model's units.")
     found = found.scaled(chosen.factor)
-    here = SceneSummary.of(found.pixels, model.background)
     if not chosen.is_sure:
         progress.warn(
             "The raster may not be in the model's units: its values are taken to be about "
-            f"{here.brightness:.3g}, and the model was learned on about "
+            f"{typical_brightness(found.pixels):.3g}, and the model was learned on about "
             f"{model.scene.brightness:.3g}. Set the scale under Advanced, or learn on this raster."
         )
-    differs = here.squared_distance > OTHER_SCENE * model.scene.squared_distance
+    distance = typical_distance(found.pixels, model.background)
+    differs = distance > OTHER_SCENE * model.scene.squared_distance
     return Matched(found.scene, model, found.pixels, chosen.factor, differs, not found.is_exact)
 
 

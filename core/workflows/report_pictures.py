@@ -36,7 +36,7 @@ class Ground:
     @classmethod
     def read(cls, scene: Scene, progress: Progress) -> "Ground":
         scene = scene.select(scene.bands.colours)
-        overview = read_thinned(scene, scene.window, overview_step(scene.window), progress)
+        overview = read_thinned(scene, overview_step(scene.window), progress)
         return cls(scene, overview, stretch_of(overview))
 
     @property

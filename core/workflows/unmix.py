@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Floats, squared_lengths
+from ..data.arrays import Floats, squared_lengths, thinned
 from ..data.library import Library, Spectrum
 from ..data.model import Model
 from ..data.options import BRIGHTNESSES, check_choice
 from ..data.sources import RasterSource
 from ..errors import BagsightError
+from ..io.map_file import check_map_name
 from ..io.output import PathLike, refuse_overwrite
 from ..io.scene import Scene, open_scene
-from ..io.stream import Stream, check_map_name
+from ..io.stream import Stream
 from ..progress import NO_PROGRESS, Progress
 from ..solvers.abundances import abundances, amounts, background_endmembers
 from ..solvers.detectors import scorer
@@ -123,7 +124,7 @@ def _choose(library: Library, names: Sequence[str]) -> list[Spectrum]:
 
 
 def _of_library(laid: Laid, names: list[str], progress: Progress) -> _Endmembers:
-    pixels = laid.pixels[:: 1 + len(laid.pixels) // SCALE_PIXELS]
+    pixels = thinned(laid.pixels, SCALE_PIXELS)
     ratio = float(np.median(amounts(pixels, laid.spectra, progress).sum(axis=1)))
     if not (ratio > 0 and squared_lengths(laid.spectra).any()):
         raise BagsightError(

@@ -148,9 +148,7 @@ def _implant(cube: Floats, rng: np.random.Generator) -> tuple[Floats, Indices]:
     spectrum = np.interp(
         np.linspace(0, 1, cube.shape[2]), np.linspace(0, 1, len(spectrum)), spectrum
     )
-    moments = Moments()
-    moments.add(cube[valid])
-    background = moments.background(1e-5)
+    background = Moments.of(cube[valid]).background(1e-5)
     spectrum *= background.mean / spectrum.mean() * rng.uniform(0.6, 1.6)
     fullest = min(MAX_FILL, rng.uniform(12, 30) / np.linalg.norm(background.whiten(spectrum)))
     cube, targets = cube.copy(), np.zeros(valid.shape, np.intp)

@@ -41,14 +41,14 @@ def _angles(simulation: Simulation, spectra: Floats, efumi: EfumiOptions) -> Flo
     angles = []
     for seed in range(DRAWS):
         bags, options = simulation.draw(spectra, seed), LearnOptions(seed=seed, efumi=efumi)
-        fit = learn_efumi(bags, Background.estimate([bags.negative]), options, NO_PROGRESS)
+        fit = learn_efumi(bags, Background.estimate(bags.negative), options, NO_PROGRESS)
         angles.append(published_angle(fit.signature.values, spectra[0]))
     return np.array(angles)
 
 
 def _time(simulation: Simulation, spectra: Floats) -> bool:
     bags, options = simulation.draw(spectra, 0), LearnOptions(efumi=simulation.published_options)
-    problem, start = prepare(bags, Background.estimate([bags.negative]), options)
+    problem, start = prepare(bags, Background.estimate(bags.negative), options)
     pixels = len(bags.positive_pixels) + len(bags.negative)
     print(
         f"\n{options.efumi.max_iterations} iterations on the {simulation.name} set ({pixels} "

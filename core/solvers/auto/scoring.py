@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, Scorer, squared_lengths, unit_length
+from ...data.arrays import Floats, Scorer, like, squared_lengths, unit_length
 from ...data.blend import Blend, Expert, View
 from ...progress import Progress
 
@@ -27,7 +27,8 @@ def blend_scorer(blend: Blend) -> Scorer:
             lengths = _lengths(whitened)
             for number, expert, directions in terms:
                 if expert.view == position:
-                    totals[number] += expert.weight * _match(directions @ whitened.T) / lengths
+                    reaches = like(directions, pixels) @ whitened.T
+                    totals[number] += expert.weight * _match(reaches) / lengths
         return totals.max(axis=0)
 
     return score

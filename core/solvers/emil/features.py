@@ -56,7 +56,7 @@ def learn_features(
 
 
 def _whitening(negative: Floats) -> Features:
-    background = Background.estimate([negative])
+    background = Background.estimate(negative)
     return Features(background.mean, background.whitener, np.zeros_like(background.mean))
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bagsight.core.data.background import SHRINKAGE, Background
+from bagsight.core.data.background import SHRINKAGE, Background, Moments
 from bagsight.core.errors import BagsightError
 from bagsight.test.scenes import mixtures
 from hypothesis import given
@@ -11,7 +11,12 @@ PIXELS = mixtures(300, np.random.default_rng(0))
 
 @given(st.lists(st.integers(0, 300), max_size=8), st.sampled_from([0, 1e6]))
 def test_blocks_give_numpys_statistics(cuts, offset):
-    background = Background.estimate(np.split(PIXELS + offset, sorted(cuts)))
+    sums = Moments(PIXELS.shape[1])
+    for part in np.split(PIXELS + offset, sorted(cuts)):
+        own = Moments.of(part[:3])
+        own.add(part[3:])
+        sums.merge(own.table)
+    background = sums.background()
     plain = np.cov(PIXELS.T)
     ridge = SHRINKAGE * np.trace(plain) / len(plain) * np.eye(len(plain))
     assert background.mean - offset == pytest.approx(PIXELS.mean(axis=0), abs=1e-8)
@@ -19,7 +24,7 @@ def test_blocks_give_numpys_statistics(cuts, offset):
 
 
 def test_whitening_gives_unit_covariance():
-    background = Background.estimate([PIXELS])
+    background = Background.estimate(PIXELS)
     whitened = background.whitener.T @ background.covariance @ background.whitener
     assert whitened == pytest.approx(np.eye(len(whitened)), abs=1e-9)
 
@@ -27,4 +32,4 @@ def test_whitening_gives_unit_covariance():
 @pytest.mark.parametrize("count", [0, 1, 5])
 def test_a_background_without_variation_is_refused(count):
     with pytest.raises(BagsightError, match=f"{count} valid pixels"):
-        Background.estimate([np.ones((count, 3))])
+        Background.estimate(np.ones((count, 3)))

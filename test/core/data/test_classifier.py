@@ -74,7 +74,7 @@ def test_a_one_pixel_bag_is_its_pixel():
 def test_a_lost_band_that_the_others_predict_changes_nothing(kernel):
     pixels = np.random.default_rng(0).normal(size=(200, 4))
     pixels[:, 1] = pixels[:, 0] - 2 * pixels[:, 3]
-    background, kept = Background.estimate([pixels]), np.array([0, 2, 3])
+    background, kept = Background.estimate(pixels), np.array([0, 2, 3])
     whole = Classifier(background.mean, kernel, np.array([1.0, 2, -1, 3]), 0.5, 1, 1)
     fewer = whole.resample(np.eye(4)[kept], background).score_pixels(pixels[:, kept])
     np.testing.assert_allclose(fewer, whole.score_pixels(pixels), atol=0.05)

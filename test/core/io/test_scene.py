@@ -5,7 +5,8 @@ import pytest
 import rasterio
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.scene import is_complete, open_scene
+from bagsight.core.io.decoder import is_complete
+from bagsight.core.io.scene import open_scene
 from bagsight.core.io.survey import survey
 from bagsight.test.rasters import read
 from bagsight.test.scenes import write_raster

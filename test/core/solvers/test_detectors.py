@@ -17,7 +17,7 @@ from bagsight.core.solvers.detectors import DETECTORS
 from bagsight.test.scenes import SPECTRA, mixed_bags
 
 BAGS, TARGET = mixed_bags(), SPECTRA[0]
-PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate([BAGS.negative])
+PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate(BAGS.negative)
 STATS = spectral.GaussianStats(BACKGROUND.mean, BACKGROUND.covariance)
 VIEWS = View(False, BACKGROUND), View.of(True, BAGS.negative)
 EXPERTS = Expert(0, 0.7, TARGET[None]), Expert(1, 0.3, unit_length(SPECTRA[:3]))

@@ -18,7 +18,7 @@ from bagsight.tools.bench.simulation import SIMULATIONS, published_angle, rock_s
 
 
 def arguments(bags, **options):
-    background = Background.estimate([bags.negative])
+    background = Background.estimate(bags.negative)
     return bags, background, LearnOptions(efumi=EfumiOptions(**options)), NO_PROGRESS
 
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize("method", LEARNERS)
 
 
 def learn(method, bags):
-    background = Background.estimate([bags.negative])
+    background = Background.estimate(bags.negative)
     fit = LEARNERS[method].learn(bags, background, LearnOptions(method), NO_PROGRESS)
     return fit.signature.spectrum(background), background
 

@@ -14,7 +14,7 @@ from bagsight.test.scenes import mixed_bags
 @pytest.mark.parametrize("seed", range(4))
 def test_reaches_the_optimum_found_by_trying_every_choice_of_pixels(seed, cosine):
     bags = mixed_bags(seed, shares=(0.05,), size=7, count=3)
-    background = Background.estimate([bags.negative])
+    background = Background.estimate(bags.negative)
 
     def view(pixels):
         return unit_length(background.whiten(pixels)) if cosine else background.whiten(pixels)
@@ -28,7 +28,7 @@ def test_reaches_the_optimum_found_by_trying_every_choice_of_pixels(seed, cosine
 
 def test_mi_smf_leads_from_the_mean_to_the_picked_pixels():
     bags = mixed_bags(shares=(0.4,), size=1500)  # more pixels than are tried as starts
-    background = Background.estimate([bags.negative])
+    background = Background.estimate(bags.negative)
     signature = learn_mi_smf(bags, background, LearnOptions(), NO_PROGRESS).signature
     assert signature.kind == "direction"
     assert signature.spectrum(background) == pytest.approx(

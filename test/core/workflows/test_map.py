@@ -93,7 +93,7 @@ def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, m
         pixels = screen(pixels, model.fit.blend.materials[0].spectra[:1])(pixels)
     blend = replace(model.fit.blend, views=(View.of(False, pixels), View.of(True, pixels)))
     own = replace(
-        model, background=Background.estimate([pixels]), fit=replace(model.fit, blend=blend)
+        model, background=Background.estimate(pixels), fit=replace(model.fit, blend=blend)
     )
     expected = np.full((40, 50), np.nan)
     expected[5:, :40] = run(raster, own, detector=detector, background="model")[5:, :40]

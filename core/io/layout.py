@@ -1,0 +1,91 @@
+"""How a raster's values lie in its file, and the windows in which they are cheapest to read."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import rasterio
+from rasterio.enums import Interleaving
+from rasterio.env import GDALVersion
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from .opening import open_quietly
+
+MB = 2**20
+WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
+LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A block is `rows` by `columns`. With `by_pixel`, it holds all the file's `bands`.
+
+    A file that `is_direct` is plain rows of numbers, which GDAL can copy without its cache.
+    """
+
+    rows: int
+    columns: int
+    bands: int
+    item_bytes: int
+    by_pixel: bool
+    is_direct: bool
+
+    @classmethod
+    def of(cls, dataset: DatasetReader) -> "Layout":
+        size = max(np.dtype(kind).itemsize for kind in set(dataset.dtypes))
+        if dataset.driver == "VRT" and len(dataset.files) > 1:
+            with suppress(RasterioIOError), open_quietly(dataset.files[1]) as source:
+                if source.count and source.driver != "VRT":  # the work lies in its blocks
+                    return replace(cls._own(source, size), is_direct=False)
+        return cls._own(dataset, size)
+
+    @classmethod
+    def _own(cls, dataset: DatasetReader, size: int) -> "Layout":
+        rows, columns = dataset.block_shapes[0]
+        by_pixel = dataset.interleaving == Interleaving.pixel and dataset.count > 1
+        is_direct = not dataset.compression and columns == dataset.width
+        if dataset.driver == "ENVI":  # an older GDAL would go over the pixels once for each band
+            is_direct &= not by_pixel or GDALVersion.runtime().at_least("3.10")
+        is_direct &= dataset.driver in ("ENVI", "GTiff")
+        return cls(1 if is_direct else rows, columns, dataset.count, size, by_pixel, is_direct)
+
+    def settings(self, direct: bool = True) -> rasterio.Env:
+        """Return the GDAL options under which to open and read the file."""
+        options = {"GDAL_ONE_BIG_READ": direct, "GTIFF_DIRECT_IO": direct}
+        return rasterio.Env(**options if self.is_direct else {})
+
+    def pixel_bytes(self, bands: int) -> int:
+        """Return how much is read for each pixel, when so many bands are wanted."""
+        return self.item_bytes * (max(self.bands, bands) if self.by_pixel else bands)
+
+    def block_bytes(self, bands: int) -> int:
+        return self.rows * self.columns * self.pixel_bytes(bands)
+
+    def window_pixels(self, bands: int, scores: int = 1) -> int:
+        """Return the size of a window: whole blocks if they fit, so that none is decoded twice."""
+        each, block = self.pixel_bytes(bands) + 4 * scores, self.rows * self.columns
+        if self.block_bytes(bands) > LARGEST_WINDOW_BYTES:
+            block = 1
+        return max(min(WINDOW_PIXELS, WINDOW_BYTES // each), block)
+
+    def windows(self, extent: Window, width: int, size: int) -> list[Window]:
+        """Cut part of a raster of some `width` along its blocks, into at most `size` pixels."""
+        (y0, y1), (x0, x1) = extent.toranges()
+        columns = min(width, size, self.columns * max(size // (self.rows * self.columns), 1))
+        rows = size // columns
+        swath = max(rows - rows % self.rows, self.rows)
+        return [
+            Window(left, top, right - left, min(rows, bottom - top))
+            for first, bottom in _cuts(y0, y1, swath)
+            for left, right in _cuts(x0, x1, columns)
+            for top in range(first, bottom, rows)
+        ]
+
+
+def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    """Cut a range at the multiples of `step`."""
+    edges = [start, *range(start - start % step + step, stop, step), stop]
+    return [(low, high) for low, high in pairwise(edges) if high > low]
