@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import Floats, like, squared_lengths, thinned, unit_length
+from .arrays import ROWS_AT_ONCE, Floats, like, squared_lengths, thinned, unit_length
 from .triangular import times_upper
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
@@ -72,7 +72,8 @@ class Moments:
     @classmethod
     def of(cls, pixels: Floats) -> "Moments":
         moments = cls(pixels.shape[1])
-        moments.add(pixels)
+        for first in range(0, len(pixels), ROWS_AT_ONCE):
+            moments.add(pixels[first : first + ROWS_AT_ONCE])
         return moments
 
     @property

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from ..errors import BagsightError
 from .arrays import Flags, Floats, Indices
 
+FEW_VALUES = 1000  # in a group; with more, a loop over the groups is the quicker
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:
@@ -64,6 +66,9 @@ class Stack:
 
     def best_rows(self, values: Floats) -> Indices:
         """Return the first row of each group that has the group's highest value."""
+        if values.size > FEW_VALUES * len(self):
+            parts = np.split(values, self.starts[1:], axis=-1)
+            return np.stack([part.argmax(axis=-1) for part in parts], axis=-1) + self.starts
         tops = np.repeat(self.maxima(values), self.sizes, axis=-1)
         rows = np.where(values == tops, np.arange(len(self.rows)), len(self.rows))
         return np.minimum.reduceat(rows, self.starts, axis=-1)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..data.arrays import Floats, squared_lengths, unit_length
+from ..data.arrays import Floats, squared_lengths
 from ..progress import Progress
 from .efumi_guide import settle
 from .efumi_setup import MAX_NEGATIVE_PIXELS, U, count_endmembers
-from .simplex import unmix
+from .simplex import solve_simplex
 from .vca import vca
 
 VALUES_AT_ONCE = 2**22  # the solver holds a matrix for each pixel
@@ -19,11 +19,16 @@ def abundances(
     """Return each pixel's proportions, which sum to one, and then its root-mean-square residual."""
     rows = max(VALUES_AT_ONCE // (len(endmembers) + 2) ** 2, 1)
     result = np.empty((len(pixels), len(endmembers) + 1))
-    starts = range(0, len(pixels), rows)
+    starts, gram = range(0, len(pixels), rows), endmembers @ endmembers.T
     for first, step in zip(starts, progress.split(len(starts)), strict=True):
         some = pixels[first : first + rows]
-        weights = (amounts if any_brightness else unmix)(some, endmembers, step)
-        residuals = np.sqrt(squared_lengths(some - weights @ endmembers) / pixels.shape[1])
+        dots, squares = (endmembers @ some.T).T, squared_lengths(some)
+        if any_brightness:
+            weights = _amounts(dots, squares, endmembers, step)
+        else:
+            weights = solve_simplex(gram, dots, progress=step)
+        misfits = squares + np.einsum("nk,nk->n", weights, weights @ gram - 2 * dots)
+        residuals = np.sqrt(np.maximum(misfits, 0) / pixels.shape[1])
         totals = weights.sum(axis=1, keepdims=True)
         even = np.full_like(weights, 1 / len(endmembers))  # for a pixel that is like none
         shares = np.divide(weights, totals, out=even, where=totals > 0)
@@ -32,16 +37,20 @@ def abundances(
 
 
 def amounts(pixels: Floats, endmembers: Floats, progress: Progress) -> Floats:
-    """Return the non-negative least-squares weights, with no limit on their sum.
+    """Return the non-negative least-squares weights, with no limit on their sum."""
+    return _amounts(pixels @ endmembers.T, squared_lengths(pixels), endmembers, progress)
 
-    Among unit vectors with no negative value that sum is at most the root of their number. So once
-    the endmembers are stretched well past that, a black one takes up what is left of 1.
+
+def _amounts(dots: Floats, squares: Floats, endmembers: Floats, progress: Progress) -> Floats:
+    """Among unit vectors with no negative value, that sum is at most the root of their number.
+
+    So once the endmembers are stretched well past that, a black one takes up what is left of 1.
     """
-    reach = 10 * np.sqrt(len(endmembers))
-    stretched = np.vstack([reach * unit_length(endmembers), np.zeros(endmembers.shape[1])])
-    weights = reach * unmix(unit_length(pixels), stretched, progress)[:, :-1]
-    lengths = np.sqrt(squared_lengths(endmembers))
-    return weights * np.sqrt(squared_lengths(pixels))[:, None] / np.where(lengths > 0, lengths, 1)
+    lengths, own = np.sqrt(squares)[:, None], np.sqrt(squared_lengths(endmembers))
+    stretch = 10 * np.sqrt(len(endmembers)) / np.where(own > 0, own, 1)
+    gram = np.pad(endmembers @ endmembers.T * np.outer(stretch, stretch), (0, 1))
+    linear = np.pad(dots * stretch / np.where(lengths > 0, lengths, 1), ((0, 0), (0, 1)))
+    return solve_simplex(gram, linear, progress=progress)[:, :-1] * stretch * lengths
 
 
 def background_endmembers(pixels: Floats, scores: Floats, progress: Progress) -> Floats:

@@ -244,7 +244,7 @@ def target_abundance(
     pixels: Floats, target: Floats, mixture: Mixture, progress: Progress = NO_PROGRESS
 ) -> Floats:
     """Return the target's proportion in each pixel, weighted by P(z = 1)."""
-    endmembers = np.vstack([target, mixture.endmembers])
+    endmembers, pixels = np.vstack([target, mixture.endmembers]), pixels.astype(float, copy=False)
     if mixture.unit_norm:
         pixels, endmembers = unit_length(pixels), unit_length(endmembers)
     unmixing = Unmixing.of(Pixels(pixels), endmembers, unmix(pixels, endmembers, progress))

@@ -1,13 +1,15 @@
 """Exact non-negative, sum-to-one proportions for many pixels at once.
 
 This is the primal active-set method (Nocedal and Wright, Numerical Optimization, section 16.5)
-run on all pixels in step: the loop is over changes of support, never over pixels.
+run on all pixels in step: the loop is over changes of support, never over pixels. It
+always ends, and takes over wherever the quicker pivoting cannot be used or does not settle.
 """
 
 import numpy as np
 
 from ..data.arrays import Flags, Floats, squared_lengths
 from ..progress import NO_PROGRESS, Progress
+from .pivoting import bordered, can_pivot, pivot
 
 # Both are relative to the largest curvature. The ridge keeps the systems solvable when endmembers
 # repeat or outnumber the bands; a gradient must exceed the rounding that the ridge allows.
@@ -22,7 +24,7 @@ def unmix(
     start: Floats | None = None,
 ) -> Floats:
     """Return the fully constrained least-squares proportions, of shape (pixels, endmembers)."""
-    return solve_simplex(endmembers @ endmembers.T, pixels @ endmembers.T, start, progress)
+    return solve_simplex(endmembers @ endmembers.T, (endmembers @ pixels.T).T, start, progress)
 
 
 def misfit(pixels: Floats, endmembers: Floats, progress: Progress = NO_PROGRESS) -> Floats:
@@ -41,6 +43,17 @@ def solve_simplex(
     k = linear.shape[1]
     scale = hessian.max(initial=0.0) or 1.0
     hessian, linear = hessian / scale + RIDGE * np.eye(k), linear / scale
+    if not (len(linear) and can_pivot(hessian)):
+        return _active_set(hessian, linear, start, progress)
+    proportions, left = pivot(hessian, linear, None if start is None else start > 0, progress)
+    proportions[left] = _active_set(hessian, linear[left], None, progress.part(1, 1))
+    return proportions
+
+
+def _active_set(
+    hessian: Floats, linear: Floats, start: Floats | None, progress: Progress
+) -> Floats:
+    k = linear.shape[1]
     proportions = _best_vertex(hessian, linear) if start is None else start.copy()
     support = proportions > 0
     todo = np.arange(len(linear))
@@ -91,7 +104,7 @@ def _solve_on_support(hessian: Floats, linear: Floats, support: Flags) -> tuple[
     """Solve with only the sum constraint (eq. 8 and 13 of eFUMI), and zeros off the support."""
     right = np.column_stack([linear * support, np.ones(len(linear))])
     if hessian.ndim == 3:
-        solution = np.linalg.solve(_kkt_matrices(hessian, support), right[..., None])[..., 0]
+        solution = np.linalg.solve(bordered(hessian, support), right[..., None])[..., 0]
     else:
         solution = _solve_shared(hessian, right, support)
     return solution[:, :-1] * support, solution[:, -1]
@@ -102,14 +115,5 @@ def _solve_shared(hessian: Floats, right: Floats, support: Flags) -> Floats:
     packed = np.packbits(support, axis=1)
     keys = packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 1 else np.uint8).ravel()
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    inverses = np.linalg.inv(_kkt_matrices(hessian, support[first]))
+    inverses = np.linalg.inv(bordered(hessian, support[first]))
     return np.einsum("nij,nj->ni", inverses[group], right)
-
-
-def _kkt_matrices(hessian: Floats, support: Flags) -> Floats:
-    """Border each Hessian with the sum constraint; rows off the support become identity rows."""
-    n, k = support.shape
-    matrices = np.zeros((n, k + 1, k + 1))
-    matrices[:, :k, :k] = np.where(support[:, :, None] & support[:, None, :], hessian, np.eye(k))
-    matrices[:, :k, k] = matrices[:, k, :k] = support
-    return matrices

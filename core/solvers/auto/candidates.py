@@ -24,23 +24,27 @@ LIKE_THE_BEST, ABOVE_BACKGROUND = 0.5, 0.95
 def propose(space: Space, progress: Progress) -> Iterator[tuple[str, Flags]]:
     seen = space.lesson.seen
     for (name, softness), part in zip(STARTS.items(), progress.split(len(STARTS)), strict=True):
-        pixels = None if softness is None else space.softened(softness)
+        pixels = space.pixels if softness is None else space.softened(softness)
+        single = pixels.astype(np.float32)
         starts, grown = np.array(seen), np.array(seen)
         for fold, step in enumerate(part.split(len(seen))):
             step.report(0)
-            if pixels is not None:
-                starts[fold] = _pick(space, pixels, seen[fold], is_ace=softness == 0)
+            if softness is not None:
+                starts[fold] = _pick(space, pixels, single, seen[fold], is_ace=softness == 0)
             grown[fold] = _grow(space, starts[fold], seen[fold])
         yield name, starts
         yield f"{name}, grown", grown
 
 
-def _pick(space: Space, pixels: Floats, seen: Flags, is_ace: bool) -> Flags:
-    """Flag one pixel a bag, so that they point the same way as nearly as can be."""
+def _pick(space: Space, pixels: Floats, single: Floats, seen: Flags, is_ace: bool) -> Flags:
+    """Flag one pixel a bag, so that they point the same way as nearly as can be.
+
+    The search runs on `single`, the same pixels in single precision.
+    """
     lesson, rows = space.lesson, np.flatnonzero(seen)
     sizes = np.add.reduceat(seen, lesson.bags.starts, dtype=np.intp)
-    bags = Stack(pixels[rows].astype(np.float32), sizes[sizes > 0])
-    oddness = squared_lengths(space.whitened[rows])
+    bags = Stack(single[rows], sizes[sizes > 0])
+    oddness = space.oddness[rows]
     if len(bags) == 1:
         best = oddness.argmax()
     else:
@@ -75,14 +79,17 @@ def _grow(space: Space, start: Flags, seen: Flags) -> Flags:
     for _ in range(GROWTHS):
         others = lesson.seen & chosen
         others[~others.any(axis=1)] = chosen
-        signatures = unit_length(others @ space.pixels)
+        used = np.flatnonzero(chosen) if chosen.mean() < 0.5 else slice(None)
+        signatures = unit_length(others[:, used] @ space.pixels[used])
         scores = (signatures @ space.pixels.T)[folds, np.arange(len(folds))]
         scores[~seen] = -np.inf
         tops = lesson.bags.maxima(scores)
         best = np.median(tops[tops > -np.inf])
         usual = np.quantile(signatures @ space.background.T, ABOVE_BACKGROUND, axis=1)
         bar = np.maximum(LIKE_THE_BEST * best, np.minimum(usual, 0.9 * best))
-        chosen = scores >= bar[folds]
+        chosen, before = scores >= bar[folds], chosen
         if not chosen.any():
             return start
+        if np.array_equal(chosen, before):
+            break
     return chosen

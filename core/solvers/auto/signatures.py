@@ -18,7 +18,8 @@ def memberships(space: Space, votes: Floats) -> Floats:
     votes = votes * (votes > MIN_VOTE * votes.max())
     rows = np.flatnonzero(votes)
     pixels, weights = space.pixels[rows], votes[rows]
-    splits = [_split(pixels, weights, count) for count in range(1, MAX_VARIANTS + 1)]
+    directions = unit_length(pixels)
+    splits = [_split(pixels, directions, weights, count) for count in range(1, MAX_VARIANTS + 1)]
     best = max(splits, key=lambda members: _likeness(pixels, members))
     best = best[best.sum(axis=1) ** 2 > MIN_MEMBERS * squared_lengths(best)]
     best = best[_stand_out(pixels, best, space.negative)]
@@ -43,9 +44,8 @@ def purest(space: Space, members: Floats) -> Floats:
     return members * (reach >= np.c_[bars])
 
 
-def _split(pixels: Floats, weights: Floats, count: int) -> Floats:
+def _split(pixels: Floats, directions: Floats, weights: Floats, count: int) -> Floats:
     """Cluster by direction, from seeds that lie far apart. Return each cluster's weights."""
-    directions = unit_length(pixels)
     centres = directions[[np.argmax(weights * (pixels @ (weights @ pixels)))]]
     for _ in range(count - 1):
         farthest = np.argmax(weights * (1 - (directions @ centres.T).max(axis=1)))
@@ -53,7 +53,9 @@ def _split(pixels: Floats, weights: Floats, count: int) -> Floats:
     for _ in range(ROUNDS):
         nearest = (pixels @ centres.T).argmax(axis=1)
         members = (nearest == np.c_[np.unique(nearest)]) * weights
-        centres = unit_length(members @ pixels)
+        centres, before = unit_length(members @ pixels), centres
+        if np.array_equal(centres, before):
+            break
     return members
 
 
@@ -66,7 +68,9 @@ def _stand_out(pixels: Floats, members: Floats, background: Floats) -> Flags:
 
 def _likeness(pixels: Floats, members: Floats) -> float:
     """How like the rest of its cluster each pixel is. Splitting mere noise lowers this."""
-    weights = members.sum(axis=0)
-    rest = (members @ pixels)[members.argmax(axis=0)] - weights[:, None] * pixels
-    has_company = np.count_nonzero(members, axis=1)[members.argmax(axis=0)] > 1
-    return float((weights * has_company) @ (unit_length(pixels) * unit_length(rest)).sum(axis=1))
+    weights, owners, sums = members.sum(axis=0), members.argmax(axis=0), members @ pixels
+    dots, own = (sums @ pixels.T)[owners, np.arange(len(owners))], squared_lengths(pixels)
+    rest = squared_lengths(sums)[owners] - weights * (2 * dots - weights * own)  # squared lengths
+    counts = (np.count_nonzero(members, axis=1)[owners] > 1) & (own * rest > 0)
+    cosines = (dots - weights * own)[counts] / np.sqrt((own * rest)[counts])
+    return float(weights[counts] @ np.clip(cosines, -1, 1))

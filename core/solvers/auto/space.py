@@ -82,13 +82,17 @@ class Space:
         return self.softened(SOFTNESS)
 
     @cached_property
+    def oddness(self) -> Floats:
+        return squared_lengths(self.whitened)
+
+    @cached_property
     def directions(self) -> Floats:
         return damp(self.whitened)
 
     @cached_property
     def pull(self) -> Floats:
         """The factor by which `pixels` scales each."""
-        return 1 / np.sqrt(squared_lengths(self.whitened) + SOFTNESS * self.typical)
+        return 1 / np.sqrt(self.oddness + SOFTNESS * self.typical)
 
 
 def spread(rows: np.ndarray, most: int) -> np.ndarray:
