@@ -1,9 +1,39 @@
-"""Bagsight: find a material in a spectral raster from rough labels."""
+"""Bagsight: find a material in a spectral raster from rough labels.
 
+The names of `bagsight.core.workflows` are here too. They load on first use, since QGIS must be able
+to import this package without the libraries that they need.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .core.workflows import *
     from .plugin import BagsightPlugin
+
+__all__ = [
+    "BagsightError",
+    "Cancelled",
+    "EfumiOptions",
+    "EmilOptions",
+    "Labels",
+    "LearnOptions",
+    "Limit",
+    "Progress",
+    "RasterSource",
+    "Report",
+    "abundance_maps",
+    "apply_emil",
+    "detection_map",
+    "detection_maps",
+    "example_scene",
+    "extract_detections",
+    "find_targets",
+    "learn_signature",
+    "read_model",
+    "score_map",
+    "train_emil",
+]
 
 
 def classFactory(iface: object) -> "BagsightPlugin":
@@ -11,3 +41,11 @@ def classFactory(iface: object) -> "BagsightPlugin":
     from .plugin import BagsightPlugin
 
     return BagsightPlugin()
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module(".core.version", __name__).version()
+    if name in __all__:
+        return getattr(import_module(".core.workflows", __name__), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

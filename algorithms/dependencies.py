@@ -23,12 +23,20 @@ def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None
 
 
 def require_cvxpy() -> None:
-    if faults := _faults(("cvxpy",)):
+    instead = "Use the gradient solver, which minimises the same objective."
+    _require_extra("cvxpy", "The SOCP solver", instead)
+
+
+def require_dask() -> None:
+    _require_extra("distributed", "A Dask scheduler", "Leave its address empty, to map here.")
+
+
+def _require_extra(package: str, who: str, instead: str) -> None:
+    if faults := _faults((package,)):
         raise BagsightError(
-            f"The SOCP solver needs the Python package cvxpy, which QGIS cannot import "
-            f"({faults['cvxpy']}). Use the gradient solver, which minimises the same objective. "
-            "QGIS's installers lack cvxpy; with QGIS from conda-forge, run: conda install -c "
-            "conda-forge cvxpy."
+            f"{who} needs the Python package {package}, which QGIS cannot import "
+            f"({faults[package]}). {instead} QGIS's installers lack {package}; with QGIS from "
+            f"conda-forge, run: conda install -c conda-forge {package}."
         )
 
 

@@ -1,5 +1,6 @@
 """The algorithm `bagsight:detectionmap`."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from qgis.core import (
@@ -13,6 +14,7 @@ from ..core.data.options import BACKGROUNDS
 from ..core.progress import Progress
 from ..core.solvers.detectors import DETECTORS
 from .base import Algorithm
+from .dependencies import require_dask
 from .inputs import Inputs
 from .loading import SCORES
 from .matching_parameters import (
@@ -67,23 +69,35 @@ class DetectionMap(Algorithm):
         )
         add_scale(self)
         self.add(
+            QgsProcessingParameterString("SCHEDULER", "Dask scheduler", optional=True),
+            "The address of a running Dask cluster, such as tcp://host:8786, to share the work "
+            "out on. Its machines need Bagsight, and the raster under the same path. A rerun "
+            "skips what is finished. For many scenes, run this as a batch.",
+            advanced=True,
+        )
+        self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Detection map"),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
         )
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        from ..core.io.cluster import connect
         from ..core.workflows import detection_map
 
-        outputs = inputs.outputs()
-        detection_map(
-            inputs.raster(),
-            inputs.file("MODEL"),
-            outputs["OUTPUT"],
-            spectrum=inputs.text("SPECTRUM"),
-            detector=inputs.text("DETECTOR"),
-            background=inputs.text("BACKGROUND"),
-            mask=inputs.optional_features("MASK"),
-            progress=progress,
-            **read_matching(inputs),
-        )
+        outputs, address = inputs.outputs(), inputs.text("SCHEDULER").strip()
+        if address:
+            require_dask()
+        with connect(address, progress) if address else nullcontext() as client:
+            detection_map(
+                inputs.raster(),
+                inputs.file("MODEL"),
+                outputs["OUTPUT"],
+                spectrum=inputs.text("SPECTRUM"),
+                detector=inputs.text("DETECTOR"),
+                background=inputs.text("BACKGROUND"),
+                mask=inputs.optional_features("MASK"),
+                client=client,
+                progress=progress,
+                **read_matching(inputs),
+            )
         return outputs

@@ -78,6 +78,7 @@ class ExampleScene(Algorithm):
                 seed=int(inputs.number("SEED")),
                 write_bags=writer(bags),
                 write_truth=writer(truth),
+                with_crs=False,
                 progress=progress,
             )
         return outputs

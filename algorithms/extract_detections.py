@@ -53,6 +53,7 @@ class ExtractDetections(Algorithm):
                 limit,
                 band=int(inputs.number("BAND")),
                 labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
+                with_crs=False,
                 progress=progress,
             )
             if sink:

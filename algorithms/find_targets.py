@@ -76,6 +76,7 @@ class FindTargets(Algorithm):
                 write_detections=sink.write_detections if sink else None,
                 write_bags=bags.write_bags if bags else None,
                 report=requested_report(inputs, outputs),
+                with_crs=False,
                 progress=progress,
             )
         return outputs

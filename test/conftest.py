@@ -43,3 +43,17 @@ def log():
     from bagsight.test.scenes import Log
 
     return Log()
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A real Dask cluster of two worker processes, on loopback."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

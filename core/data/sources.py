@@ -1,5 +1,6 @@
 """A run's inputs as the user gives them, before anything is read."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -40,6 +41,13 @@ class RasterSource:
     without_own_nodata: Collection[int] = ()
     wavelengths: str = ""
     widths: str = ""
+
+    @classmethod
+    def of(cls, raster: "Raster") -> "RasterSource":
+        return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))
+
+
+Raster = RasterSource | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

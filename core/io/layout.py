@@ -17,6 +17,7 @@ from .opening import open_quietly
 MB = 2**20
 WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
 LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
+LEAST_CACHE = 8 * MB
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Layout:
         if dataset.driver == "VRT" and len(dataset.files) > 1:
             with suppress(RasterioIOError), open_quietly(dataset.files[1]) as source:
                 if source.count and source.driver != "VRT":  # the work lies in its blocks
-                    return replace(cls._own(source, size), is_direct=False)
+                    own = cls._own(source, size)
+                    bands = own.bands if own.by_pixel else dataset.count
+                    return replace(own, bands=bands, is_direct=False)
         return cls._own(dataset, size)
 
     @classmethod
@@ -63,6 +66,12 @@ class Layout:
 
     def block_bytes(self, bands: int) -> int:
         return self.rows * self.columns * self.pixel_bytes(bands)
+
+    @property
+    def cache_bytes(self) -> int:
+        """How much of GDAL's cache a pass over the file needs."""
+        block = self.block_bytes(self.bands)
+        return 2 * block if block > LARGEST_WINDOW_BYTES else LEAST_CACHE
 
     def window_pixels(self, bands: int, scores: int = 1) -> int:
         """Return the size of a window: whole blocks if they fit, so that none is decoded twice."""

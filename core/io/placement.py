@@ -47,6 +47,11 @@ def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
     return shapely.transform(shapes, lambda xy: apply(scene.transform, xy))
 
 
+def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
+    """Tell features on the map their CRS. Never inside QGIS, which pyproj can crash."""
+    return features.set_crs(scene.crs.to_wkt()) if scene.crs else features
+
+
 def require_grid(scene: Scene) -> None:
     if scene.dataset.transform.is_identity and (scene.dataset.gcps[0] or scene.dataset.rpcs):
         raise BagsightError(

@@ -16,17 +16,16 @@ from rasterio.windows import Window
 
 from ..data.arrays import Floats, Indices
 from ..data.bands import Bands
-from ..data.sources import RasterSource
+from ..data.sources import Raster, RasterSource
 from .archives import on_disk
 from .axes import check_axes
 from .band_metadata import Metadata, plain_metadata, spectral_metadata
 from .decoder import Decoder, Gap, convert
-from .layout import LARGEST_WINDOW_BYTES, MB, Layout
+from .layout import Layout
 from .opening import files_of, open_dataset, open_quietly
 from .reader import Reader, naming_damage
 from .settings import gdal_cache
 
-LEAST_CACHE = 8 * MB
 MEETING_BLOCKS = 4
 
 
@@ -129,8 +128,9 @@ class Scene:
 
 
 @contextmanager
-def open_scene(source: RasterSource, holds_spectra: bool = True) -> Iterator[Scene]:
-    with rasterio.Env(), gdal_cache.claim(LEAST_CACHE):
+def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
+    source = RasterSource.of(raster)
+    with rasterio.Env():
         with open_dataset(source.path, source.open_options) as first, naming_damage(source.path):
             name, layout = first.name, Layout.of(first)
             if holds_spectra:
@@ -140,6 +140,5 @@ def open_scene(source: RasterSource, holds_spectra: bool = True) -> Iterator[Sce
                 metadata = plain_metadata(first)
         with layout.settings():  # some of which count only when a file is opened
             dataset = open_quietly(name, **source.open_options)
-        block = layout.block_bytes(dataset.count)
-        with closing(dataset), gdal_cache.claim(2 * block if block > LARGEST_WINDOW_BYTES else 0):
+        with gdal_cache.claim(layout.cache_bytes), closing(dataset):
             yield Scene(source, dataset, layout, metadata, metadata.bands, holds_spectra)

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 
 from ..data.arrays import Floats, Indices
 from ..data.scores import MAD_TO_DEVIATION, Spread, Tile
-from ..data.sources import RasterSource
+from ..data.sources import Raster
 from ..errors import BagsightError
 from ..progress import Progress
 from .ground import pixel_areas
@@ -50,12 +50,12 @@ class ScoreMap:
 
 @contextmanager
 def open_scores(
-    source: RasterSource, progress: Progress, band: int = 1, tile_pixels: int | None = None
+    source: Raster, progress: Progress, band: int = 1, tile_pixels: int | None = None
 ) -> Iterator[ScoreMap]:
     with open_scene(source, holds_spectra=False) as scene:
         total = scene.bands.total
         if not 1 <= band <= total:
-            raise BagsightError(f"There is no band {band}: '{source.path}' has {total}.")
+            raise BagsightError(f"There is no band {band}: '{scene.source.path}' has {total}.")
         if total > 1:
             progress.warn(
                 f"Band {band} of {total} is taken as the score. If this is the spectral raster, "

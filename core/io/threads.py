@@ -58,7 +58,8 @@ def in_threads(
         try:
             futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
             for future, step in zip(futures, progress.split(count), strict=True):
-                yield _awaited(future, step)
+                step.report(0)
+                yield awaited(future, step)
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -75,10 +76,13 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
         yield waiting.popleft()
 
 
-def _awaited(future: "Future[Result]", progress: Progress) -> Result:
-    progress.report(0)
+def awaited(
+    future: "Future[Result]", progress: Progress, look: Callable[[], None] = lambda: None
+) -> Result:
+    """Wait for a result, and meanwhile look out for a cancel and whatever else."""
     while not wait([future], POLL_SECONDS).done:
         progress.check()
+        look()
     return future.result()
 
 

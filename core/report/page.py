@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from configparser import ConfigParser
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from ..progress import Journal
+from ..version import version
 
 MAX_ROWS = 100
 
@@ -71,7 +71,7 @@ class Page:
         )
         template = engine.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
         when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
-        html = template.render(page=self, when=when, version=_version(), max_rows=MAX_ROWS)
+        html = template.render(page=self, when=when, version=version(), max_rows=MAX_ROWS)
         path.write_text(html, encoding="utf-8", errors="replace")
 
 
@@ -86,9 +86,3 @@ def percent(share: float) -> str:
 
 def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'s' * (many != 1)}"
-
-
-def _version() -> str:
-    metadata = ConfigParser(interpolation=None)
-    metadata.read(Path(__file__).parents[2] / "metadata.txt", encoding="utf-8")
-    return metadata.get("general", "version", fallback="")

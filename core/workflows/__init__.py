@@ -1,5 +1,11 @@
-"""Whole jobs, from inputs to files. Each Processing algorithm calls one."""
+"""Whole jobs, from inputs to files: the public Python API. Each algorithm calls one."""
 
+from ..data.options import EfumiOptions, EmilOptions, LearnOptions, Limit
+from ..data.sources import Labels, RasterSource
+from ..errors import BagsightError, Cancelled
+from ..io.model_file import read_model
+from ..progress import Progress
+from .campaign import detection_maps
 from .emil_apply import apply_emil
 from .emil_train import train_emil
 from .example import example_scene
@@ -7,17 +13,30 @@ from .extract import extract_detections
 from .find import find_targets
 from .learn import learn_signature
 from .map import detection_map
+from .reporting import Report
 from .score import score_map
 from .unmix import abundance_maps
 
 __all__ = [
+    "BagsightError",
+    "Cancelled",
+    "EfumiOptions",
+    "EmilOptions",
+    "Labels",
+    "LearnOptions",
+    "Limit",
+    "Progress",
+    "RasterSource",
+    "Report",
     "abundance_maps",
     "apply_emil",
     "detection_map",
+    "detection_maps",
     "example_scene",
     "extract_detections",
     "find_targets",
     "learn_signature",
+    "read_model",
     "score_map",
     "train_emil",
 ]

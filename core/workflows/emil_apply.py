@@ -1,7 +1,6 @@
 """From a raster and an eMIL classifier to a map, and to a verdict on each of some polygons."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from geopandas import GeoDataFrame
@@ -10,7 +9,7 @@ from pandas import DataFrame
 from ..data.classifier import Classifier
 from ..data.model import EmilModel
 from ..data.options import MAX_WINDOW
-from ..data.sources import RasterSource
+from ..data.sources import Raster
 from ..errors import BagsightError
 from ..io.focal import Focal
 from ..io.map_file import check_map_name
@@ -21,11 +20,11 @@ from ..progress import NO_PROGRESS, Progress
 from ..solvers.emil.grid import window_scores
 from .emil_bags import classify_features
 from .matching import load_model, match
-from .precision import precision_for
+from .precision import as_fast_as_safe
 
 
 def apply_emil(
-    raster: RasterSource,
+    raster: Raster,
     model: EmilModel | PathLike,
     output: PathLike | None = None,
     *,
@@ -66,8 +65,7 @@ def apply_emil(
             if write_bags:
                 write_bags(table)
         if output:
-            precision = precision_for(scene, matched.pixels, fit.classifier.score_pixels)
-            stream = replace(stream, precision=precision)
+            stream = as_fast_as_safe(stream, matched.pixels, fit.classifier.score_pixels)
             _map(stream, output, fit.classifier, window, progress.part(done, 1))
     return table
 

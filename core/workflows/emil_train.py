@@ -13,7 +13,7 @@ from ..data.classifier import EmilFit
 from ..data.diagnosis import Diagnosis
 from ..data.model import EmilModel
 from ..data.options import EmilOptions
-from ..data.sources import Labels, RasterSource
+from ..data.sources import Labels, Raster
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import Scene, open_scene
@@ -38,7 +38,7 @@ class Trained:
 
 
 def train_emil(
-    raster: RasterSource,
+    raster: Raster,
     labels: Labels,
     options: EmilOptions | None = None,
     *,

@@ -25,6 +25,7 @@ def example_scene(
     seed: int = 0,
     write_bags: Callable[[GeoDataFrame], None] | None = None,
     write_truth: Callable[[GeoDataFrame], None] | None = None,
+    with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
     """Write the raster, and return the GPS points and the truth, which are in its CRS."""
@@ -53,4 +54,4 @@ def example_scene(
         f"{SURVEYED} of the GPS points are within {GPS_ERROR:g} m of one, and the last is a "
         "mistake. Give the scene and the points to 'Find targets from rough labels'."
     )
-    return bags, truth
+    return (bags.set_crs(CRS), truth.set_crs(CRS)) if with_crs else (bags, truth)

@@ -8,12 +8,12 @@ from geopandas import GeoDataFrame, GeoSeries
 from ..data.arrays import Floats
 from ..data.options import LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
 from ..data.scores import Objects
-from ..data.sources import REVIEW, Labels, RasterSource
+from ..data.sources import REVIEW, Labels, Raster
 from ..errors import BagsightError
 from ..io.ground import longitudes_and_latitudes, pixel_areas, warn_of_pixel_units
 from ..io.labels import Placed, place_labels
 from ..io.outlines import trace
-from ..io.placement import pixel_centres, require_grid, to_map
+from ..io.placement import in_crs, pixel_centres, require_grid, to_map
 from ..io.regions import overlaps
 from ..io.score_map import ScoreMap, open_scores
 from ..progress import NO_PROGRESS, Progress
@@ -31,18 +31,20 @@ class Detections:
 
 
 def extract_detections(
-    scores: RasterSource,
+    scores: Raster,
     limit: Limit | None = None,
     *,
     band: int = 1,
     labels: Labels | None = None,
+    with_crs: bool = True,
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> GeoDataFrame:
-    """Return the detections, best first. They are in the raster's CRS, but do not say so."""
+    """Return the detections, best first. They are in the raster's CRS, and say so `with_crs`."""
     with open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface:
         placed = place_labels(labels, surface.scene, progress.part(0.1, 0.12)) if labels else None
-        return extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
+        table = extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
+        return in_crs(table, surface.scene) if with_crs else table
 
 
 def extract(

@@ -12,11 +12,11 @@ from pandas import DataFrame, concat
 
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
-from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, RasterSource
+from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, Raster
 from ..io.map_file import staged_raster
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
-from ..io.placement import to_grid, to_map
+from ..io.placement import in_crs, to_grid, to_map
 from ..io.regions import overlaps
 from ..io.reviews import has_verdicts, verdicts
 from ..io.scene import Scene, open_scene
@@ -35,7 +35,7 @@ class Found:
 
 
 def find_targets(
-    raster: RasterSource,
+    raster: Raster,
     labels: Labels,
     options: LearnOptions | None = None,
     limit: Limit | None = None,
@@ -45,6 +45,7 @@ def find_targets(
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | None = None,
+    with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> Found:
     """Learn, map and extract. No file is replaced until every step has succeeded."""
@@ -64,7 +65,7 @@ def find_targets(
         )
         step = progress.part(0.5, 0.8)
         detection_map(raster, learned.model, map_file, background="model", progress=step)
-        with open_scores(RasterSource(str(map_file)), progress.part(0.8, 0.82)) as surface:
+        with open_scores(map_file, progress.part(0.8, 0.82)) as surface:
             step = progress.part(0.82, 0.9)
             detections = extract(surface, limit or Limit(), learned.data.placed, step)
             detections = _with_reviews(detections, labels, scene)
@@ -76,8 +77,9 @@ def find_targets(
             write_bags(learned.table)
         if write_detections:
             write_detections(detections.table)
+        table = in_crs(detections.table, scene) if with_crs else detections.table
         progress.report(1)
-    return Found(learned.model, detections.table)
+    return Found(learned.model, table)
 
 
 def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:

@@ -13,7 +13,7 @@ from ..data.bags import PlacedBags
 from ..data.diagnosis import Diagnosis
 from ..data.model import Model
 from ..data.options import EfumiOptions, LearnOptions, check_choice
-from ..data.sources import Labels, RasterSource
+from ..data.sources import Labels, Raster
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.scene import Scene, open_scene
@@ -30,7 +30,7 @@ from .reporting import Report, report_learning
 
 
 def learn_signature(
-    raster: RasterSource,
+    raster: Raster,
     labels: Labels,
     options: LearnOptions | None = None,
     *,

@@ -34,7 +34,7 @@ class Laid:
     pixels: Floats
 
 
-def load_spectra(given: Model | Library | PathLike, output: PathLike) -> Model | Library:
+def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> Model | Library:
     """Open a file as whichever it is, a learned signature or a library."""
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
         given = read_library(given)

@@ -1,17 +1,22 @@
 """From a raster and a model, or a spectrum in a library, to a detection map."""
 
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 
+from ..data.arrays import Floats, Scorer
 from ..data.background import Background
 from ..data.library import Library
 from ..data.model import Model, SceneSummary
 from ..data.options import BACKGROUNDS, check_choice
 from ..data.signature import Fit, Signature
-from ..data.sources import RasterSource
+from ..data.sources import Raster
 from ..errors import BagsightError
-from ..io.map_file import check_map_name
+from ..io.fingerprint import fingerprint
+from ..io.map_file import check_map_name, job_of
+from ..io.mosaic import on_cluster
 from ..io.output import PathLike, refuse_overwrite
 from ..io.placement import describe_extents, to_grid
 from ..io.regions import Region
@@ -21,14 +26,30 @@ from ..progress import NO_PROGRESS, Progress
 from ..solvers.detectors import DETECTORS, scorer
 from .library_matching import Laid, lay, load_spectra
 from .matching import Matched, match
-from .precision import precision_for
+from .precision import as_fast_as_safe
 from .statistics import Adaptation, without_targets
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 LIBRARY_DETECTOR = "ace"
 
 
+@dataclass(frozen=True, eq=False)
+class _Target:
+    """A model and a scene on the same bands, and a sample of its pixels.
+
+    If the detector `adapts`, it takes its background from this scene.
+    """
+
+    scene: Scene
+    model: Model
+    sample: Floats
+    adapts: bool
+
+
 def detection_map(
-    raster: RasterSource,
+    raster: Raster,
     model: Model | Library | PathLike,
     output: PathLike,
     *,
@@ -39,57 +60,76 @@ def detection_map(
     exclude_bands: str = "",
     scale: float | None = None,
     block_pixels: int | None = None,
+    client: "Client | None" = None,
+    skip_finished: bool | None = None,
     progress: Progress = NO_PROGRESS,
-) -> None:
-    """Score every valid pixel, and write the scores on the raster's own grid.
+) -> bool:
+    """Score every valid pixel, write the scores on the raster's own grid, and say whether it did.
 
     `spectrum` chooses from a library. `scale` takes the raster's values to the model's units.
+    A Dask `client` does the work, window by window. With `skip_finished`, which a client implies,
+    a map that such a run made from the same inputs is left as it is.
     """
     progress = progress.recording()
     check_choice("background", background, BACKGROUNDS)
     check_map_name(output)
     given = load_spectra(model, output)
-    name = _detector(given, detector)
+    name = choose_detector(given, detector)
 
-    with open_scene(raster) as scene:
+    with open_scene(raster) as scene, ExitStack() as stack:
         refuse_overwrite([output], scene.files)
-        step, adapts = progress.part(0, 0.04), DETECTORS[name].uses_background
+        area, job = None if mask is None else to_grid(mask, scene).dropna(), ""
+        skips = client is not None if skip_finished is None else skip_finished
+        if skips or client is not None:
+            shapes = None if area is None else area.to_numpy()
+            job = fingerprint(
+                scene, given, spectrum, name, background, shapes, exclude_bands, scale
+            )
+        if skips and job_of(output) == job:
+            progress.info(f"'{output}' is already finished, from the same inputs, so it is kept.")
+            return False
+
+        step = progress.part(0, 0.04)
         if isinstance(given, Library):
             chosen = given.choose(spectrum)
             progress.info(f"The target is the library's '{chosen.name}'.")
             laid = lay(scene, given, [chosen], exclude_bands, scale, step)
-            scene, target, sample = laid.scene, _as_model(laid), laid.pixels
-            if adapts:
-                progress.assume("A library has no background, so this scene's own is used.")
+            target = _of_library(laid, name, progress)
         else:
             if spectrum:
                 progress.warn(f"The spectrum '{spectrum}' is ignored, since this is no library.")
             matched = match(scene, given, exclude_bands, scale, step)
-            scene, target, sample = matched.scene, matched.model, matched.pixels
             adapts = _uses_scene(name, background, matched, progress)
-        region = None if mask is None else _region(mask, scene, progress.part(0.04, 0.05))
-        stream = Stream(scene, region, block_pixels)
-
-        step = progress.part(0.05, 1)
-        if adapts:
-            adaptation = Adaptation(name, target)
-            if name == "blend" or (isinstance(given, Library) and background != "scene"):
-                keep = without_targets(target, stream, step.part(0, 0.05))
-                adaptation = replace(adaptation, keep=keep)
-            precision = precision_for(
-                scene, sample, lambda x: adaptation.to_pixels(x)(x, NO_PROGRESS)
-            )
-            stream = replace(stream, precision=precision)
-            score, step = adaptation.to_scene(stream, step.part(0.05, 0.5)), step.part(0.5, 1)
-        else:
-            score = scorer(name, target, target.background)
-            stream = replace(
-                stream, precision=precision_for(scene, sample, lambda x: score(x, NO_PROGRESS))
-            )
-        stream.write_map(output, score, name, step)
+            target = _Target(matched.scene, matched.model, matched.pixels, adapts)
+        region = None if area is None else _region(area, scene, progress.part(0.04, 0.05))
+        stream = Stream(target.scene, region, block_pixels)
+        if client is not None:
+            runner = stack.enter_context(on_cluster(client, output, job, progress))
+            stream = replace(stream, runner=runner)
+        screens = name == "blend" or (isinstance(given, Library) and background != "scene")
+        stream, score = _prepare(stream, target, name, screens, progress.part(0.05, 0.5))
+        stream.write_map(
+            output, score, name, progress.part(0.5 if target.adapts else 0.05, 1), job=job
+        )
+    return True
 
 
-def _detector(given: Model | Library, choice: str) -> str:
+def _prepare(
+    stream: Stream, target: _Target, name: str, screens: bool, progress: Progress
+) -> tuple[Stream, Scorer]:
+    """Return the stream in a precision that serves, and the scorer, adapted if it is to be."""
+    if not target.adapts:
+        score = scorer(name, target.model, target.model.background)
+        return as_fast_as_safe(stream, target.sample, score), score
+    adaptation = Adaptation(name, target.model)
+    if screens:
+        keep = without_targets(target.model, stream, progress.part(0, 0.1))
+        adaptation = replace(adaptation, keep=keep)
+    stream = as_fast_as_safe(stream, target.sample, adaptation.trial)
+    return stream, adaptation.to_scene(stream, progress.part(0.1, 1))
+
+
+def choose_detector(given: Model | Library, choice: str) -> str:
     own = LIBRARY_DETECTOR if isinstance(given, Library) else given.detector
     name = own if choice == "model" else choice
     check_choice("detector", name, DETECTORS)
@@ -101,12 +141,15 @@ def _detector(given: Model | Library, choice: str) -> str:
     return name
 
 
-def _as_model(laid: Laid) -> Model:
+def _of_library(laid: Laid, detector: str, progress: Progress) -> _Target:
     """Its background is only a sample's, until the detector has been over the scene."""
     background = Background.estimate(laid.pixels)
     fit = Fit(Signature(laid.spectra[0], "spectrum"))
     summary = SceneSummary.of(laid.pixels, background)
-    return Model("library", LIBRARY_DETECTOR, laid.bands, background, fit, summary, {})
+    model = Model("library", LIBRARY_DETECTOR, laid.bands, background, fit, summary, {})
+    if adapts := DETECTORS[detector].uses_background:
+        progress.assume("A library has no background, so this scene's own is used.")
+    return _Target(laid.scene, model, laid.pixels, adapts)
 
 
 def _uses_scene(detector: str, choice: str, matched: Matched[Model], progress: Progress) -> bool:
@@ -126,8 +169,7 @@ def _uses_scene(detector: str, choice: str, matched: Matched[Model], progress: P
     return matched.differs
 
 
-def _region(mask: GeoDataFrame, scene: Scene, progress: Progress) -> Region:
-    geometries = to_grid(mask, scene).dropna()
+def _region(geometries: GeoSeries, scene: Scene, progress: Progress) -> Region:
     if geometries.empty:
         raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
     region = Region(geometries, progress)

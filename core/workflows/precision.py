@@ -1,12 +1,13 @@
 """Single precision doubles a map's speed, and is used where a trial shows that it does no harm."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ..data.arrays import Floats, thinned
+from ..data.arrays import Floats, Scorer, thinned
 from ..errors import BagsightError
-from ..io.scene import Scene
+from ..io.stream import Stream
+from ..progress import NO_PROGRESS
 
 LARGE_VALUES = 2**24  # pixels times bands; a smaller map takes no time worth saving
 TRIAL_PIXELS = 2048
@@ -15,14 +16,16 @@ TRIAL_PIXELS = 2048
 TOLERANCE = 0.01
 
 
-def precision_for(scene: Scene, sample: Floats, scores: Callable[[Floats], Floats]) -> type:
-    """Score some of a scene's pixels both ways, and return the type in which to score the rest."""
+def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:
+    """Score some of the scene's pixels both ways, and go over to single if they agree."""
+    scene = stream.scene
     if scene.dataset.width * scene.dataset.height * len(scene.bands) < LARGE_VALUES:
-        return np.float64
+        return stream
     some = thinned(sample, TRIAL_PIXELS)
     try:
         with np.errstate(all="ignore"):
-            double, single = scores(some), scores(some.astype(np.float32))
+            double, single = (score(some.astype(kind), NO_PROGRESS) for kind in (float, np.float32))
     except (BagsightError, np.linalg.LinAlgError):
-        return np.float64
-    return np.float32 if np.abs(single - double).max() <= TOLERANCE * double.std() else np.float64
+        return stream
+    is_safe = np.abs(single - double).max() <= TOLERANCE * double.std()
+    return replace(stream, precision=np.float32) if is_safe else stream

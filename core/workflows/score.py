@@ -14,7 +14,7 @@ from shapely import Geometry
 from ..data.arrays import Floats
 from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
 from ..data.scoring import Scoring
-from ..data.sources import Labels, RasterSource
+from ..data.sources import Labels, Raster
 from ..errors import BagsightError
 from ..io.ground import warn_of_pixel_units
 from ..io.labels import locate
@@ -53,7 +53,7 @@ class _Truth:
 
 
 def score_map(
-    scores: RasterSource,
+    scores: Raster,
     truth: Labels,
     *,
     training: Labels | None = None,

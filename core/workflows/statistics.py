@@ -32,8 +32,9 @@ class Adaptation:
         with closing(tables):
             return self._scorer(table for _, table in tables)
 
-    def to_pixels(self, pixels: Floats) -> Scorer:
-        return self._scorer([self._sums([pixels])])
+    def trial(self, pixels: Floats, progress: Progress) -> Floats:
+        """Score some pixels as if they were the whole scene."""
+        return self._scorer([self._sums([pixels])])(pixels, progress)
 
     def _sums(self, blocks: Iterable[Floats]) -> Floats:
         views, sums = DETECTORS[self.detector].views(self.model), self._empty()

@@ -9,7 +9,7 @@ from ..data.arrays import Floats, squared_lengths, thinned
 from ..data.library import Library, Spectrum
 from ..data.model import Model
 from ..data.options import BRIGHTNESSES, check_choice
-from ..data.sources import RasterSource
+from ..data.sources import Raster
 from ..errors import BagsightError
 from ..io.map_file import check_map_name
 from ..io.output import PathLike, refuse_overwrite
@@ -41,7 +41,7 @@ class _Endmembers:
 
 
 def abundance_maps(
-    raster: RasterSource,
+    raster: Raster,
     endmembers: Model | Library | PathLike,
     output: PathLike,
     *,

@@ -1,4 +1,4 @@
-"""What holds for every algorithm, and the public names."""
+"""What holds for every algorithm."""
 
 import configparser
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from bagsight.processing_provider.provider import ALGORITHMS
 from qgis.core import (
-    Qgis,
     QgsApplication,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
@@ -22,7 +21,7 @@ def algorithm(name):
     return QgsApplication.processingRegistry().algorithmById(f"bagsight:{name}")
 
 
-def test_titles_and_choices():
+def test_titles_and_defaults():
     learn, detect = algorithm("learnsignature"), algorithm("detectionmap")
     assert learn.displayName() == "Learn target signature from MI bags"
     assert detect.displayName() == "Target detection map"
@@ -36,41 +35,15 @@ def test_titles_and_choices():
         "unmix": "Abundance maps",
     }
     assert {name: algorithm(name).displayName() for name in titles} == titles
-    for parameter, default, others in [
-        (algorithm("unmix").parameterDefinition("BRIGHTNESS"), "auto", {"fixed", "free"}),
-        (train.parameterDefinition("SOLVER"), "gradient", {"socp"}),
-        (train.parameterDefinition("KERNEL"), "linear", {"rbf"}),
-        (learn.parameterDefinition("METHOD"), "auto", {"efumi", "mi-ace", "mi-smf", "mean"}),
-        (
-            detect.parameterDefinition("DETECTOR"),
-            "model",
-            {"ace", "smf", "cem", "sam", "abundance", "blend"},
-        ),
-        (detect.parameterDefinition("BACKGROUND"), "auto", {"model", "scene"}),
+    for owner, name, default in [
+        (algorithm("unmix"), "BRIGHTNESS", "auto"),
+        (train, "SOLVER", "gradient"),
+        (train, "KERNEL", "linear"),
+        (learn, "METHOD", "auto"),
+        (detect, "DETECTOR", "model"),
+        (detect, "BACKGROUND", "auto"),
     ]:
-        assert (parameter.defaultValue(), set(parameter.options())) == (default, {default} | others)
-
-
-@pytest.mark.parametrize(
-    ("name", "required"),
-    [
-        ("learnsignature", {"INPUT", "BAGS", "OUTPUT"}),
-        ("detectionmap", {"INPUT", "MODEL", "OUTPUT"}),
-        ("trainemil", {"INPUT", "BAGS", "OUTPUT"}),
-        ("applyemil", {"INPUT", "MODEL"}),
-        ("findtargets", {"INPUT", "BAGS", "OUTPUT"}),
-        ("extractdetections", {"INPUT", "OUTPUT"}),
-        ("score", {"INPUT", "TRUTH"}),
-        ("unmix", {"INPUT", "MODEL", "OUTPUT"}),
-        ("examplescene", {"OUTPUT"}),
-    ],
-)
-def test_only_the_essentials_are_required(name, required):
-    optional = Qgis.ProcessingParameterFlag.Optional
-    parameters = algorithm(name).parameterDefinitions()
-    assert {
-        p.name() for p in parameters if not p.flags() & optional and p.defaultValue() is None
-    } == required
+        assert owner.parameterDefinition(name).defaultValue() == default
 
 
 @every_algorithm

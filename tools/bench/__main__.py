@@ -6,7 +6,7 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import blend_cost, cancel, detections, efumi, emil, fresh, inputs, tasks
+from . import blend_cost, cancel, detections, efumi, emil, fresh, inputs, speed, tasks
 
 BENCHMARKS = {
     "efumi": efumi.run,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "fresh": fresh.run,
     "detections": detections.run,
     "inputs": inputs.run,
+    "speed": speed.run,
     "blend": blend_cost.run,
     "cancel": cancel.run,
 }

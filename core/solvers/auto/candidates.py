@@ -36,7 +36,7 @@ def propose(space: Space, progress: Progress) -> Iterator[tuple[str, Flags]]:
         yield f"{name}, grown", grown
 
 
-def _pick(space: Space, pixels: Floats, single: Floats, seen: Flags, is_ace: bool) -> Flags:
+def _pick(space: Space, pixels: Floats, single: np.ndarray, seen: Flags, is_ace: bool) -> Flags:
     """Flag one pixel a bag, so that they point the same way as nearly as can be.
 
     The search runs on `single`, the same pixels in single precision.

@@ -1,9 +1,12 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from bagsight.core.progress import NO_PROGRESS
+from bagsight.core.solvers.pivoting import pivot
 from bagsight.core.solvers.simplex import misfit, solve_simplex, unmix
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import nnls
 
 
 def reference_misfit(pixels, endmembers):
@@ -63,3 +66,25 @@ def test_answers_are_feasible_and_optimal(seed, k, bands, exponent, shared, warm
 
 def test_no_pixels():
     assert unmix(np.empty((0, 4)), np.eye(4)[:3]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("k", [2, 5, 12, 16])
+@pytest.mark.parametrize("likeness", [0, 0.9, 0.999], ids=["unlike", "alike", "nearly the same"])
+def test_many_pixels_match_scipys_nnls(k, likeness):
+    rng = np.random.default_rng(k)
+    endmembers = likeness * rng.random(30) + (1 - likeness) * rng.random((k, 30))
+    spread = rng.normal(0, 1 - likeness, (1100, 30)) * rng.random((1100, 1))
+    pixels = rng.dirichlet([0.3] * k, 1100) @ endmembers + spread
+    centre, heavy = endmembers.mean(axis=0), 1e5 * (1 - likeness)
+    system = np.vstack([(endmembers - centre).T, np.full(k, heavy)])
+    expected = [nnls(system, np.append(x - centre, heavy), maxiter=999)[0] for x in pixels]
+    np.testing.assert_allclose(unmix(pixels, endmembers), expected, atol=1e-4)
+
+
+def test_what_pivoting_leaves_is_solved_too(monkeypatch):
+    rng = np.random.default_rng(0)
+    endmembers, pixels = rng.random((8, 10)), rng.random((200, 10))
+    expected = unmix(pixels, endmembers)
+    monkeypatch.setattr("bagsight.core.solvers.pivoting.ROUNDS", 1)
+    assert len(pivot(endmembers @ endmembers.T, pixels @ endmembers.T, None, NO_PROGRESS)[1]) > 20
+    np.testing.assert_allclose(unmix(pixels, endmembers), expected, atol=1e-8)

@@ -1,0 +1,139 @@
+"""Running jobs on a Dask cluster. Dask is imported only here, and only when it is used."""
+
+import importlib
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar
+
+from ..errors import BagsightError
+from ..progress import Progress
+from ..version import version
+from .threads import awaited
+
+if TYPE_CHECKING:
+    import distributed
+
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 5  # between looks at whether the cluster has any worker
+
+
+class LostCluster(BagsightError):
+    """The scheduler cannot be reached any more."""
+
+
+@contextmanager
+def connect(address: str, progress: Progress) -> Iterator["distributed.Client"]:
+    """Yield a client of a scheduler that is already running."""
+    from distributed import Client
+
+    def dial() -> Client:
+        return Client(
+            address.strip(), timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
+        )
+
+    try:
+        if not address.strip():  # Dask would start a cluster of child processes
+            raise ValueError("the address is empty")
+        client = _patiently(dial, progress)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise BagsightError(
+            f"Cannot reach a Dask scheduler at '{address}': {str(error).rstrip('.')}. Give the "
+            "address that it prints when it starts, such as tcp://host:8786."
+        ) from error
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def check_installed(client: "distributed.Client", progress: Progress) -> None:
+    """Refuse a cluster whose scheduler or workers lack this version of Bagsight."""
+    core = __name__.removesuffix(".io.cluster")
+
+    def installed() -> str:  # nested, so that Dask sends its code and not its name
+        try:
+            importlib.import_module(f"{core}.workflows")
+            return f"version {importlib.import_module(f'{core}.version').version()}"
+        except ImportError as error:
+            return str(error)
+
+    def ask() -> dict[str, str]:
+        return {"the scheduler": client.run_on_scheduler(installed)} | {
+            f"the worker {address}": answer
+            for address, answer in client.run(installed, on_error="ignore").items()
+        }
+
+    with _naming_loss():
+        answers = _patiently(ask, progress)
+    for who, answer in answers.items():
+        if answer != f"version {version()}":
+            raise BagsightError(
+                f"The cluster needs Bagsight {version()} on every machine, but {who} answers: "
+                f"{answer}. Install it there with pip, and restart the cluster."
+            )
+
+
+def count_threads(client: "distributed.Client", progress: Progress) -> int:
+    with _naming_loss():
+        return sum(_patiently(client.nthreads, progress).values())
+
+
+def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
+    with _naming_loss():
+        return client.submit(task, key=f"bagsight-{uuid.uuid4().hex}")
+
+
+def result_of(future: "distributed.Future", progress: Progress) -> object:
+    """Wait for a task. If its worker dies, Dask runs it again on another."""
+    next_look = time.monotonic() + IDLE_SECONDS
+
+    def look() -> None:
+        nonlocal next_look
+        if time.monotonic() > next_look:
+            next_look = time.monotonic() + IDLE_SECONDS
+            if not count_threads(future.client, progress):
+                progress.warn("The cluster has no workers. The run waits until one joins.")
+
+    with _naming_loss():
+        return _patiently(future.result, progress, look)
+
+
+def _patiently(
+    call: Callable[[], Result], progress: Progress, look: Callable[[], None] = lambda: None
+) -> Result:
+    """Make a call that may block for ever in another thread, so that a cancel is still seen."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:  # noqa: BLE001 (it is raised again in the caller's thread)
+            future.set_exception(error)
+
+    Thread(target=run, name="bagsight", daemon=True).start()
+    return awaited(future, progress, look)
+
+
+@contextmanager
+def _naming_loss() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise BagsightError(
+            "Every worker that took a part of this raster died. Look in their logs; they may need "
+            "more memory."
+        ) from error
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise LostCluster(
+            "The connection to the Dask scheduler was lost. Run again, and what is finished is "
+            "skipped."
+        ) from error

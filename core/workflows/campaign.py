@@ -1,0 +1,161 @@
+"""One model over many scenes, in this process or on a Dask cluster."""
+
+import os
+import re
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from geopandas import GeoDataFrame
+
+from ..data.library import Library
+from ..data.model import Model
+from ..data.options import BACKGROUNDS, check_choice
+from ..data.sources import Raster, RasterSource
+from ..errors import BagsightError, Cancelled
+from ..io.cluster import LostCluster, check_installed, result_of, submit
+from ..io.listing import list_some
+from ..io.output import PathLike, refuse_overwrite
+from ..progress import NO_PROGRESS, Progress
+from .library_matching import load_spectra
+from .map import choose_detector, detection_map
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MAPPED, SKIPPED, FAILED = "mapped", "skipped", "failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one scene: its `status` is `mapped`, `skipped` or `failed`."""
+
+    raster: RasterSource
+    output: Path
+    status: str = FAILED
+    error: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+def detection_maps(
+    rasters: Iterable[Raster] | Mapping[str, Raster],
+    model: Model | Library | PathLike,
+    folder: PathLike,
+    *,
+    spectrum: str = "",
+    detector: str = "model",
+    background: str = "auto",
+    mask: GeoDataFrame | None = None,
+    exclude_bands: str = "",
+    scale: float | None = None,
+    client: "Client | None" = None,
+    progress: Progress = NO_PROGRESS,
+) -> list[Outcome]:
+    """Write `NAME_map.tif` in a folder for each raster, named by its key or else after its file.
+
+    A scene that fails does not stop the rest, and one that is already finished is skipped.
+    With a Dask `client`, each scene is one task. The other options are those of `detection_map`.
+    """
+    progress, scenes = progress.recording(), _scenes(rasters, Path(folder).absolute())
+    given = load_spectra(model, None)
+    check_choice("background", background, BACKGROUNDS)
+    choose_detector(given, detector)
+    if isinstance(given, Library):
+        given.choose(spectrum)
+    draw = partial(
+        detection_map,
+        model=given,
+        spectrum=spectrum,
+        detector=detector,
+        background=background,
+        mask=mask,
+        exclude_bands=exclude_bands,
+        scale=scale,
+        skip_finished=True,
+    )
+    steps = list(progress.split(len(scenes)))
+    if client is None:
+        outcomes = [_told(_map(draw, *pair), progress) for pair in zip(scenes, steps, strict=True)]
+    else:
+        outcomes = _on_cluster(client, draw, scenes, progress)
+    counts = Counter(outcome.status for outcome in outcomes)
+    progress.info(", ".join(f"{counts[one]} {one}" for one in (MAPPED, SKIPPED, FAILED)) + ".")
+    return outcomes
+
+
+def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> list[Outcome]:
+    if isinstance(rasters, (str, Path, RasterSource)):
+        raise BagsightError("Give a list of rasters, or give this one to detection_map.")
+    given = rasters.values() if isinstance(rasters, Mapping) else rasters
+    sources = [_located(RasterSource.of(raster)) for raster in given]
+    if not sources:
+        raise BagsightError("There are no rasters to map. Check the pattern that lists them.")
+    stems = (re.sub(r"[^\w. +-]", "_", Path(source.path).stem) for source in sources)
+    names = list(rasters if isinstance(rasters, Mapping) else stems)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise BagsightError(
+            f"Several rasters are called {list_some(repeated)}, so their maps would replace one "
+            "another. Give a dictionary from a name for each to its raster."
+        )
+    outputs = [folder / f"{name}_map.tif" for name in names]
+    refuse_overwrite(outputs, [source.path for source in sources])
+    return list(map(Outcome, sources, outputs))
+
+
+def _located(source: RasterSource) -> RasterSource:
+    """A worker has a working folder of its own."""
+    path = source.path
+    return replace(source, path=os.path.abspath(path)) if os.path.exists(path) else source
+
+
+def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
+    warnings: list[str] = []
+    own = replace(progress, info=lambda _: None, warn=warnings.append, journal=None)
+    try:
+        status = MAPPED if draw(scene.raster, output=scene.output, progress=own) else SKIPPED
+        return replace(scene, status=status, warnings=tuple(warnings))
+    except Cancelled:
+        raise
+    except BagsightError as error:
+        return replace(scene, error=str(error), warnings=tuple(warnings))
+    except Exception:  # noqa: BLE001 (a bug keeps its traceback, but spares the other scenes)
+        return replace(scene, error=traceback.format_exc(), warnings=tuple(warnings))
+
+
+def _on_cluster(
+    client: "Client", draw: Callable[..., bool], scenes: list[Outcome], progress: Progress
+) -> list[Outcome]:
+    check_installed(client, progress)
+    futures, outcomes = [], []
+    try:
+        for scene in scenes:
+            progress.report(0)
+            futures.append(submit(client, partial(_map, draw, scene)))
+        for scene, future, step in zip(scenes, futures, progress.split(len(scenes)), strict=True):
+            step.report(0)
+            try:
+                outcome = cast(Outcome, result_of(future, step))
+            except LostCluster:
+                raise
+            except BagsightError as error:
+                outcome = replace(scene, error=str(error))
+            if outcome.status != FAILED and not outcome.output.exists():
+                progress.warn(
+                    "Some maps are on the workers' own disks. Give a folder that all share."
+                )
+            outcomes.append(_told(outcome, progress))
+    finally:
+        for future in futures:
+            future.release()
+    return outcomes
+
+
+def _told(outcome: Outcome, progress: Progress) -> Outcome:
+    for text in filter(None, (*outcome.warnings, outcome.error)):
+        progress.warn(f"{outcome.raster.path}: {text}")
+    progress.info(f"{outcome.raster.path}: {outcome.status}.")
+    return outcome

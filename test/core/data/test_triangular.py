@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from bagsight.core.data.triangular import times_upper
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+@given(st.integers(0, 70), st.integers(1, 40), st.sampled_from("CF"), st.sampled_from("CF"))
+def test_it_is_the_plain_product_in_any_order_of_memory(count, size, order, matrix_order):
+    rng = np.random.default_rng(count)
+    rows, upper = rng.normal(size=(count, size)), np.triu(rng.normal(size=(size, size)))
+    single = rows.astype(np.float32, order)
+    product = times_upper(single, upper.astype(np.float32, matrix_order))
+    np.testing.assert_allclose(product, rows @ upper, atol=1e-4)
+    assert product is single or not count
+
+
+@pytest.mark.parametrize("kind", ["double", "strided", "read-only"])
+def test_what_the_blas_cannot_take_in_place_is_left_whole(kind):
+    rows = np.arange(24, dtype=float if kind == "double" else np.float32).reshape(8, 3)
+    rows.flags.writeable = kind != "read-only"
+    rows, upper = rows[:: 1 + (kind == "strided")], np.triu(np.ones((3, 3), np.float32))
+    before = rows.copy()
+    np.testing.assert_array_equal(times_upper(rows, upper), before.cumsum(axis=1))
+    np.testing.assert_array_equal(rows, before)

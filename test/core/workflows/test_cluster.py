@@ -1,0 +1,268 @@
+"""Maps on a real Dask cluster, against those of one process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from bagsight.core.io.cluster import connect
+from bagsight.core.workflows import (
+    BagsightError,
+    Cancelled,
+    LearnOptions,
+    Progress,
+    detection_map,
+    detection_maps,
+    learn_signature,
+)
+from bagsight.test.scenes import SPECTRA, WAVELENGTHS, on_map, read_map, write_raster
+from distributed import Client, LocalCluster, get_task_stream
+
+SMALL = {"block_pixels": 12, "background": "scene"}
+
+
+@pytest.fixture
+def model(planted):
+    return learn_signature(planted.raster, planted.labels)
+
+
+@pytest.fixture
+def alone(planted, model, tmp_path):
+    detection_map(planted.raster, model, tmp_path / "alone.tif", **SMALL)
+    return read_map(tmp_path / "alone.tif")
+
+
+@pytest.fixture
+def scenes(planted, tmp_path):
+    cubes = (np.roll(planted.cube, 5 * k, axis=1) for k in range(6))
+    return [write_raster(tmp_path / f"line{k}.tif", c, WAVELENGTHS) for k, c in enumerate(cubes)]
+
+
+def killing_a_worker(client, when):
+    """Return a progress that kills a worker outright, once `when` holds, and who was killed."""
+    client.wait_for_workers(2)
+    waiting, killed = list(client.run(os.getpid).items()), []
+
+    def show(done):
+        if not killed and when(done):
+            held = client.has_what()
+            busy = client.processing()
+            for address, process in waiting:
+                if not killed and (held.get(address) or busy.get(address)):
+                    os.kill(process, signal.SIGKILL)
+                    killed.append(address)
+
+    return Progress(show=show), killed
+
+
+def tasks_run(client, call):
+    with get_task_stream(client) as stream:
+        call()
+    return len(stream.data)
+
+
+@pytest.mark.parametrize("detector", ["blend", "ace", "sam"])
+def test_a_mosaic_is_the_same_as_in_one_process(planted, model, client, tmp_path, detector):
+    options = {"detector": detector, "mask": on_map([shapely.Point(25, 20).buffer(17)]), **SMALL}
+    detection_map(planted.raster, model, tmp_path / "a.tif", **options)
+    count = tasks_run(
+        client,
+        lambda: detection_map(planted.raster, model, tmp_path / "b.tif", client=client, **options),
+    )
+    assert count > 10
+    np.testing.assert_array_equal(read_map(tmp_path / "b.tif"), read_map(tmp_path / "a.tif"))
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("share", [0.15, 0.6], ids=["in the statistics", "in the scores"])
+def test_a_mosaic_survives_a_killed_worker(planted, model, client, alone, tmp_path, share):
+    progress, killed = killing_a_worker(client, lambda done: done > share)
+    output = tmp_path / "map.tif"
+    detection_map(planted.raster, model, output, client=client, progress=progress, **SMALL)
+    assert killed
+    assert killed[0] not in client.nthreads()
+    np.testing.assert_array_equal(read_map(output), alone)
+
+
+def test_a_stopped_mosaic_goes_on_from_its_parts(planted, model, client, alone, tmp_path, log):
+    output, shown = tmp_path / "map.tif", [0.0]
+
+    def run(progress=log.progress):
+        return detection_map(
+            planted.raster, model, output, client=client, progress=progress, **SMALL
+        )
+
+    whole = tasks_run(client, run)
+    output.unlink()
+    with pytest.raises(Cancelled):
+        run(Progress(show=shown.append, is_cancelled=lambda: shown[-1] > 0.75))
+    assert not output.exists()
+    parts = sorted((tmp_path / ".map.tif.parts").iterdir())
+    os.truncate(parts[0], 100)
+    assert 0 < tasks_run(client, run) <= whole - len(parts) + 1 < whole / 2
+    np.testing.assert_array_equal(read_map(output), alone)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_the_parts_of_another_job_are_not_used(planted, model, client, alone, tmp_path):
+    output, shown = tmp_path / "map.tif", [0.0]
+    stopping = Progress(show=shown.append, is_cancelled=lambda: shown[-1] > 0.75)
+    with pytest.raises(Cancelled):
+        detection_map(
+            planted.raster, model, output, detector="smf", client=client, progress=stopping, **SMALL
+        )
+    detection_map(planted.raster, model, output, client=client, **SMALL)
+    np.testing.assert_array_equal(read_map(output), alone)
+
+
+def test_a_finished_map_is_kept_until_an_input_changes(planted, model, tmp_path):
+    def maps(model=model, raster=planted.raster, **options):
+        return detection_map(raster, model, tmp_path / "map.tif", skip_finished=True, **options)
+
+    assert [maps(), maps()] == [True, False]
+    changes = [
+        {"model": learn_signature(planted.raster, planted.labels, LearnOptions("mean"))},
+        {"raster": replace(planted.raster, nodata={1: [(0, 0.1)]})},
+        {"mask": on_map([shapely.box(0, 0, 30, 30)])},
+        {"mask": on_map([shapely.box(0, 0, 30, 31)])},
+        {"detector": "smf"},
+        {"background": "scene"},
+        {"exclude_bands": "3"},
+        {"scale": 2},
+        {},
+    ]
+    assert [[maps(**change), maps(**change)] for change in changes] == [[True, False]] * 9
+    write_raster(planted.raster.path, planted.cube[::-1], WAVELENGTHS)
+    assert maps()
+    assert detection_map(planted.raster, model, tmp_path / "map.tif")
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_bad_scene_spares_the_rest_and_a_rerun_does_only_that(
+    model, scenes, client, tmp_path, log, on_dask
+):
+    def run():
+        given = client if on_dask else None
+        return detection_maps(scenes, model, tmp_path / "maps", client=given, progress=log.progress)
+
+    sound = (tmp_path / "line1.tif").read_bytes()
+    (tmp_path / "line1.tif").write_bytes(b"not a raster")
+    first = run()
+    assert [one.status for one in first] == ["mapped", "failed", *["mapped"] * 4]
+    assert "Cannot open the raster" in first[1].error
+    assert log.warned("line1.tif: Cannot open")
+    written = first[0].output.stat().st_mtime_ns
+
+    (tmp_path / "line1.tif").write_bytes(sound)
+    second = run()
+    assert [one.status for one in second] == ["skipped", "mapped", *["skipped"] * 4]
+    assert first[0].output.stat().st_mtime_ns == written
+    for scene, outcome in zip(scenes, second, strict=True):
+        detection_map(scene, model, tmp_path / "one.tif")
+        np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
+
+
+def test_a_campaign_survives_a_killed_worker(model, scenes, client, tmp_path):
+    progress, killed = killing_a_worker(client, lambda done: done > 0)
+    outcomes = detection_maps(scenes, model, tmp_path / "maps", client=client, progress=progress)
+    assert killed
+    for scene, outcome in zip(scenes, outcomes, strict=True):
+        detection_map(scene, model, tmp_path / "one.tif")
+        np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
+    assert len(list((tmp_path / "maps").iterdir())) == len(scenes)
+
+
+def test_a_campaign_takes_names_relative_paths_and_a_library(scenes, client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library = tmp_path / "library.csv"
+    np.savetxt(library, np.c_[WAVELENGTHS, SPECTRA[0]], "%g", ",", header="nm,tarp", comments="")
+    (outcome,) = detection_maps({"north": "line0.tif"}, library, "maps", client=client)
+    assert (outcome.status, outcome.output) == ("mapped", tmp_path / "maps/north_map.tif")
+
+
+@pytest.mark.parametrize(
+    ("rasters", "options", "message"),
+    [
+        ([], {}, "no rasters"),
+        ("a.tif", {}, "Give a list"),
+        (["north/cube.img", "south/cube.img"], {}, "Several rasters are called cube"),
+        (["a.tif", "a_map.tif"], {}, "would overwrite an input"),
+        (["a.tif"], {"detector": "magic"}, "Unknown detector"),
+    ],
+)
+def test_a_wrong_campaign_is_refused_at_once(
+    model, tmp_path, monkeypatch, rasters, options, message
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BagsightError, match=message):
+        detection_maps(rasters, model, tmp_path, **options)
+
+
+def test_a_damaged_mosaic_is_named(planted, model, client, tmp_path):
+    cube = np.tile(planted.cube, (20, 4, 1))
+    raster = write_raster(tmp_path / "cut.tif", cube, WAVELENGTHS)
+    with open(raster.path, "r+b") as file:
+
+        def cut(done):
+            if done >= 0.05:  # after the caller's own look at it
+                file.truncate(cube.nbytes // 2)
+
+        with pytest.raises(BagsightError, match=r"cut\.tif"):
+            detection_map(raster, model, tmp_path / "m.tif", client=client, progress=Progress(cut))
+    assert not (tmp_path / "m.tif").exists()
+
+
+@pytest.fixture
+def empty_cluster():
+    address = "127.0.0.1"
+    with (
+        LocalCluster(n_workers=0, host=address, dashboard_address=f"{address}:0") as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield cluster, client
+
+
+def test_a_cluster_with_no_workers_says_so_and_can_be_cancelled(
+    planted, model, empty_cluster, tmp_path, log, monkeypatch
+):
+    monkeypatch.setattr("bagsight.core.io.cluster.IDLE_SECONDS", 0.2)
+    progress = replace(log.progress, is_cancelled=lambda: log.warned("has no workers"))
+    with pytest.raises(Cancelled):
+        detection_map(
+            planted.raster, model, tmp_path / "m.tif", client=empty_cluster[1], progress=progress
+        )
+
+
+def test_a_lost_scheduler_is_a_plain_error(planted, model, empty_cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.cluster.IDLE_SECONDS", 0.2)
+    cluster, client = empty_cluster
+    progress = Progress(warn=lambda _: cluster.close())
+    with pytest.raises(BagsightError, match="scheduler was lost"):
+        detection_map(planted.raster, model, tmp_path / "m.tif", client=client, progress=progress)
+
+
+def test_a_worker_without_bagsight_is_named(planted, model, empty_cluster, tmp_path):
+    cluster, client = empty_cluster
+    command = [sys.executable, "-I", "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+    options = ["--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+    with subprocess.Popen([*command, *options], cwd=tmp_path) as worker:
+        try:
+            client.wait_for_workers(1, timeout=60)
+            with pytest.raises(BagsightError, match=r"the worker .* No module named 'bagsight'"):
+                detection_map(planted.raster, model, tmp_path / "m.tif", client=client)
+        finally:
+            worker.kill()
+
+
+def test_an_address_with_no_scheduler_is_refused(monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.cluster.CONNECT_SECONDS", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{closed.getsockname()[1]}", "nonsense://", " "):
+            with pytest.raises(BagsightError, match="Cannot reach"), connect(address, Progress()):
+                pass

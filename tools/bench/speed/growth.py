@@ -1,0 +1,85 @@
+"""How time and memory grow with ten times the pixels, for every map, extraction and learning."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ....core import workflows
+from ....core.workflows import LearnOptions
+from .cubes import ENLARGED, QUIET, Cubes, labels, warm
+from .timing import apart, cost
+
+MOST_MEGABYTES, MOST_TIME, MOST_LEARNING = 300, 11.0, 2.0
+SAME_MEGABYTES = 30  # what the allocator alone can add from run to run
+
+Job = Callable[[Path], object]
+
+
+def run(cubes: Cubes) -> bool:
+    print("\nThe cube, and one of ten times the pixels: seconds, and megabytes above idle.")
+    plain, tiled = ((cubes.small(name), cubes.large(name)) for name in ENLARGED)
+    maps, passed = _maps(cubes), True
+    rows = [(name, job, plain) for name, job in maps.items()]
+    rows += [(f"{name}, tiled", maps[name], tiled) for name in ("ace, scene", "unmix")]
+    for name, job, files in rows:
+        passed &= _holds(*_compare(name, job, files))
+    scores = cubes.small("scores.tif"), cubes.large("scores.tif")
+    for cube, output in zip(plain, scores, strict=True):
+        workflows.detection_map(cube, cubes.model("mi-ace"), output, progress=QUIET)
+    passed &= _holds(
+        *_compare("extraction", partial(workflows.extract_detections, progress=QUIET), scores)
+    )
+    print(
+        f"Targets: at most {MOST_MEGABYTES} MB, the same on both, and {MOST_TIME:g} times as long."
+    )
+
+    learners: dict[str, Job] = {m: partial(_learn, m) for m in ("auto", "efumi", "mi-ace")}
+    learners["eMIL"] = partial(workflows.train_emil, labels=labels(), progress=QUIET)
+    for suffix, files in (("", plain), (", tiled", tiled)):
+        for name, job in learners.items():
+            passed &= _compare(f"learning {name}{suffix}", job, files)[0] <= MOST_LEARNING
+    print(f"Target: learning takes at most {MOST_LEARNING:g} times as long.")
+    return passed
+
+
+def _maps(cubes: Cubes) -> dict[str, Job]:
+    shared = {"output": cubes.small("map.tif"), "progress": QUIET}
+
+    def job(workflow: Callable[..., object], **options: object) -> Job:
+        return partial(workflow, **shared, **options)
+
+    detect = partial(job, workflows.detection_map)
+    auto, efumi = cubes.model("auto"), cubes.model("efumi")
+    return {
+        "ace, scene": detect(model=auto, detector="ace", background="scene"),
+        "blend, scene": detect(model=auto, background="scene"),
+        "blend": detect(model=auto),
+        **{name: detect(model=efumi, detector=name) for name in ("smf", "cem", "sam", "abundance")},
+        "unmix": job(workflows.abundance_maps, endmembers=efumi),
+        "eMIL": job(workflows.apply_emil, model=cubes.model("linear")),
+        "eMIL, 5 x 5": job(workflows.apply_emil, model=cubes.model("linear"), window=5),
+        "eMIL, rbf": job(workflows.apply_emil, model=cubes.model("rbf")),
+    }
+
+
+def _learn(method: str, raster: Path) -> None:
+    workflows.learn_signature(raster, labels(), LearnOptions(method), progress=QUIET)
+
+
+def _compare(name: str, job: Job, files: tuple[Path, Path]) -> tuple[float, float, float]:
+    costs = []
+    for file in files:
+        warm(file)
+        costs.append(apart(partial(cost, partial(job, file))))
+    (short, least), (long, most) = costs
+    print(
+        f"{name:24}{short:7.2f} s{long:8.2f} s  ratio{long / short:5.1f}{least:7.0f} MB{most:6.0f} MB",
+        flush=True,
+    )
+    return long / short, least, most
+
+
+def _holds(ratio: float, least: float, most: float) -> bool:
+    return (
+        ratio <= MOST_TIME and max(least, most) <= MOST_MEGABYTES and most <= least + SAME_MEGABYTES
+    )

@@ -1,0 +1,142 @@
+"""ACE with the scene's statistics, against Spectral Python and against the bare arithmetic."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import spectral
+from rasterio.windows import Window
+from scipy.linalg import blas
+
+from ....core.io.scene import open_scene
+from ....core.workflows import detection_map, precision, read_model
+from .cubes import BANDS, LAYOUTS, QUIET, Cubes, warm
+from .timing import apart, cost, megabytes, seconds
+
+FASTER, NEAR_FLOOR = 5.0, 1.5
+REPEATS = 3
+ROWS_AT_ONCE = 4096
+
+
+def run(cubes: Cubes) -> bool:
+    print(f"\nACE on 1024 x 1024 x {BANDS}, in seconds, the best of {REPEATS}.")
+    print("Floor: one read and one triangular product. Two passes: also a read and a covariance.")
+    print(
+        f"{'':10}{'Bagsight':>9}{'Spectral':>9}{'ratio':>6}{'floor':>7}{'ratio':>6}{'two passes':>12}{'ratio':>6}{'model stats':>13}{'to floor':>9}"
+    )
+    passed, model = True, cubes.model("mi-ace")
+    for layout in LAYOUTS:
+        path = cubes.small(layout)
+        ours, one_pass, floor, first_pass = apart(partial(_ours_and_floors, path, model))
+        theirs, memory = np.min(
+            [apart(partial(_theirs, path, model)) for _ in range(REPEATS)], axis=0
+        )
+        both = floor + first_pass
+        print(
+            f"{layout:10}{ours:9.2f}{theirs:9.1f}{theirs / ours:6.1f}{floor:7.2f}{ours / floor:6.1f}"
+            f"{both:12.2f}{ours / both:6.2f}{one_pass:13.2f}{one_pass / floor:9.2f}",
+            flush=True,
+        )
+        passed &= theirs / ours >= FASTER and ours / floor <= NEAR_FLOOR
+    print(f"Targets: {FASTER:g} times Spectral Python, and {NEAR_FLOOR:g} times the floor.")
+    print(f"Spectral Python took {memory:.0f} MB. It cannot open a GeoTIFF, so rasterio read that.")
+    _in_qgis(cubes, model)
+    for detector, method in (("ace", "mi-ace"), ("blend", "auto")):
+        error = apart(partial(_rounding, cubes.small("bsq.img"), cubes.model(method)))
+        print(f"Single against double precision, {detector}: at most {error:.1e} deviations apart.")
+    return passed
+
+
+def _ours_and_floors(path: Path, model: Path) -> list[float]:
+    upper = np.asfortranarray(np.triu(np.ones((BANDS, BANDS), np.float32)))
+
+    def product(rows: np.ndarray) -> object:
+        if rows.flags.f_contiguous:
+            return blas.strmm(1, upper, rows, side=1, overwrite_b=1)
+        return blas.strmm(1, upper, rows.T, trans_a=1, overwrite_b=1)
+
+    calls = [
+        partial(_map, path, model, "scene"),
+        partial(_map, path, model, "model"),
+        partial(_bare, path, product),
+        partial(_bare, path, lambda rows: rows.T @ rows),
+    ]
+    warm(path)
+    return np.min([list(map(seconds, calls)) for _ in range(REPEATS)], axis=0).tolist()
+
+
+def _map(path: Path, model: Path, background: str) -> Path:
+    detection_map(path, model, path.with_name("map.tif"), background=background, progress=QUIET)
+    return path.with_name("map.tif")
+
+
+def _bare(path: Path, step: Callable[[np.ndarray], object]) -> None:
+    """Read as Bagsight does, in one thread, and multiply in single precision on all cores."""
+    with open_scene(path) as scene:
+        for window in scene.windows():
+            stored, _ = scene.reader.read(scene.dataset, window)
+            for first in range(0, len(stored), ROWS_AT_ONCE):
+                step(stored[first : first + ROWS_AT_ONCE].astype(np.float32))
+
+
+def _theirs(path: Path, model: Path) -> tuple[float, float]:
+    target = np.asarray(getattr(read_model(model), "spectrum", None))
+
+    def detect() -> None:
+        if path.suffix == ".img":
+            cube = spectral.envi.open(path.with_suffix(".hdr"), path).load()
+        else:
+            with rasterio.open(path) as file:
+                cube = np.empty((*file.shape, file.count), np.float32)
+                cube[:] = np.moveaxis(file.read(), 0, -1)
+        spectral.ace(cube, target)
+
+    warm(path)
+    return cost(detect)
+
+
+def _rounding(path: Path, model: Path) -> float:
+    maps = []
+    for precision.LARGE_VALUES in (0, 2**62):
+        with rasterio.open(_map(path, model, "scene")) as file:
+            maps.append(file.read(1))
+    return float(np.abs(maps[0] - maps[1]).max() / maps[1].std())
+
+
+def _in_qgis(cubes: Cubes, model: Path) -> None:
+    path, tiny = cubes.small("bsq.img"), cubes.small("tiny.tif")
+    with rasterio.open(path) as cube:
+        size = {"driver": "GTiff", "width": 32, "height": 32}
+        with rasterio.open(tiny, "w", **cube.meta | size) as corner:
+            corner.write(cube.read(window=Window(0, 0, 32, 32)))
+    warm(path)
+    idle, whole = (
+        np.min([_qgis_process(one, model) for _ in range(REPEATS)], axis=0) for one in (tiny, path)
+    )
+    print(
+        f"Through qgis_process: {idle[0]:.1f} s and {idle[1]:.0f} MB to start and map 32 x 32 "
+        f"pixels; the bsq cube adds {whole[0] - idle[0]:.1f} s and {whole[1] - idle[1]:.0f} MB."
+    )
+
+
+def _qgis_process(path: Path, model: Path) -> tuple[float, float]:
+    inputs = {
+        "INPUT": path,
+        "MODEL": model,
+        "BACKGROUND": "scene",
+        "OUTPUT": path.with_name("map.tif"),
+    }
+    command = ["qgis_process", "run", "bagsight:detectionmap", "--"]
+    command += [f"{name}={value}" for name, value in inputs.items()]
+    start, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, megabytes("VmHWM", process.pid))
+            time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - start, peak
