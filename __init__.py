@@ -19,6 +19,7 @@ __all__ = [
     "Labels",
     "LearnOptions",
     "Limit",
+    "Outcome",
     "Progress",
     "RasterSource",
     "Report",

@@ -95,7 +95,7 @@ class Algorithm(QgsProcessingAlgorithm):
         except BagsightError as error:
             message = str(error)
         except Cancelled:
-            message = "Cancelled. Nothing was written."
+            message = "Cancelled. No output was changed."
         raise QgsProcessingException(message)  # out here, so that no traceback is chained to it
 
 

@@ -103,7 +103,7 @@ class Log:
         self.infos, self.warnings, self.bar = [], [], []
         self.progress = Progress(
             self.bar.append,
-            lambda: self.bar[-1] >= cancel_at,
+            lambda: bool(self.bar) and self.bar[-1] >= cancel_at,
             self.infos.append,
             self.warnings.append,
         )

@@ -34,6 +34,11 @@ def thinned(rows: Floats, limit: int) -> Floats:
     return rows[:: 1 + max(len(rows) - 1, 0) // limit]
 
 
+def unbroken_runs(numbers: Indices) -> list[Indices]:
+    """Split numbers wherever one is not the next after the one before."""
+    return np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+
+
 def squared_lengths(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Indices
+from .arrays import Floats, Indices, unbroken_runs
 
 MAX_BANDS = 2500  # of a raster; a model holds matrices of bands by bands
 # No sensor's bands centre below 100 nm or above 100 µm, so size tells the unit more surely than a
@@ -80,6 +80,5 @@ def is_count(values: Floats) -> bool:
 
 def list_numbers(numbers: Iterable[int]) -> str:
     """Write band numbers as a person would: `1-4, 9`."""
-    ordered = np.unique(list(numbers))
-    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    runs = unbroken_runs(np.unique(list(numbers)))
     return ", ".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else f"{r[0]}" for r in runs if len(r))

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import partial
 from threading import Thread
 from typing import TYPE_CHECKING, TypeVar
 
@@ -33,23 +34,28 @@ def connect(address: str, progress: Progress) -> Iterator["distributed.Client"]:
     from distributed import Client
 
     def dial() -> Client:
+        if not address.strip():  # Dask would start a cluster of child processes
+            raise ValueError("the address is empty")
         return Client(
             address.strip(), timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
         )
 
+    def hang_up(call: "Future[Client]") -> None:
+        if not call.exception():
+            call.result().close()
+
+    call = _in_background(dial)
     try:
-        if not address.strip():  # Dask would start a cluster of child processes
-            raise ValueError("the address is empty")
-        client = _patiently(dial, progress)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise BagsightError(
-            f"Cannot reach a Dask scheduler at '{address}': {str(error).rstrip('.')}. Give the "
-            "address that it prints when it starts, such as tcp://host:8786."
-        ) from error
-    try:
+        try:
+            client = awaited(call, progress)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise BagsightError(
+                f"Cannot reach a Dask scheduler at '{address}': {str(error).rstrip('.')}. Give the "
+                "address that it prints when it starts, such as tcp://host:8786."
+            ) from error
         yield client
     finally:
-        client.close()
+        call.add_done_callback(hang_up)  # at once, or after a cancel when the call gets through
 
 
 def check_installed(client: "distributed.Client", progress: Progress) -> None:
@@ -70,7 +76,7 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
         }
 
     with _naming_loss():
-        answers = _patiently(ask, progress)
+        answers = awaited(_in_background(ask), progress)
     for who, answer in answers.items():
         if answer != f"version {version()}":
             raise BagsightError(
@@ -81,12 +87,18 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
 
 def count_threads(client: "distributed.Client", progress: Progress) -> int:
     with _naming_loss():
-        return sum(_patiently(client.nthreads, progress).values())
+        return sum(awaited(_in_background(client.nthreads), progress).values())
 
 
 def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
     with _naming_loss():
-        return client.submit(task, key=f"bagsight-{uuid.uuid4().hex}")
+        return client.submit(partial(_run, task, version()), key=f"bagsight-{uuid.uuid4().hex}")
+
+
+def _run(task: Callable[[], object], callers: str) -> object:
+    if version() != callers:  # on a worker that joined after the check
+        raise BagsightError(f"The cluster needs Bagsight {callers}, but a worker has {version()}.")
+    return task()
 
 
 def result_of(future: "distributed.Future", progress: Progress) -> object:
@@ -101,12 +113,10 @@ def result_of(future: "distributed.Future", progress: Progress) -> object:
                 progress.warn("The cluster has no workers. The run waits until one joins.")
 
     with _naming_loss():
-        return _patiently(future.result, progress, look)
+        return awaited(_in_background(future.result), progress, look)
 
 
-def _patiently(
-    call: Callable[[], Result], progress: Progress, look: Callable[[], None] = lambda: None
-) -> Result:
+def _in_background(call: Callable[[], Result]) -> "Future[Result]":
     """Make a call that may block for ever in another thread, so that a cancel is still seen."""
     future: Future[Result] = Future()
 
@@ -117,7 +127,7 @@ def _patiently(
             future.set_exception(error)
 
     Thread(target=run, name="bagsight", daemon=True).start()
-    return awaited(future, progress, look)
+    return future
 
 
 @contextmanager

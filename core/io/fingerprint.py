@@ -10,17 +10,26 @@ import numpy as np
 from shapely import Geometry
 
 from ..version import version
+from .opening import INCIDENTAL
 from .scene import Scene
-
-# QGIS writes these when it merely shows a raster. What they can change is in the scene's metadata.
-INCIDENTAL = (".aux.xml", ".ovr")
 
 
 def fingerprint(scene: Scene, *settings: object) -> str:
-    """Files count by name, size and time, and not by folder, which differs between machines."""
+    """Files count by name, size and time, and not by folder, which differs between machines.
+
+    Incidental files count only through what they change in the metadata.
+    """
     files = sorted(_stamp(name) for name in scene.files if not name.endswith(INCIDENTAL))
-    source = replace(scene.source, path=os.path.basename(scene.source.path))
-    grid = str(scene.crs), tuple(scene.transform)
+    source, (points, crs) = (
+        replace(scene.source, path=_stamp(scene.source.path)[0]),
+        scene.dataset.gcps,
+    )
+    ties = (
+        [(one.row, one.col, one.x, one.y) for one in points],
+        str(crs),
+        scene.dataset.tags(ns="RPC"),
+    )
+    grid = str(scene.crs), tuple(scene.transform), ties
     everything = version(), files, source, grid, replace(scene.metadata, files=()), settings
     return hashlib.sha256(json.dumps(everything, default=_plain).encode()).hexdigest()[:32]
 

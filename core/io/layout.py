@@ -12,12 +12,13 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from .opening import open_quietly
+from .opening import INCIDENTAL, open_quietly
 
 MB = 2**20
 WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
 LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
 LEAST_CACHE = 8 * MB
+OTHER_BLOCKS, VIRTUAL_BLOCKS = 1, 4  # a window of a virtual raster may lie across four
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Layout:
     """A block is `rows` by `columns`. With `by_pixel`, it holds all the file's `bands`.
 
     A file that `is_direct` is plain rows of numbers, which GDAL can copy without its cache.
+    Others may be read band by band, and then the cache must hold `cached_blocks` and a window.
     """
 
     rows: int
@@ -33,27 +35,33 @@ class Layout:
     item_bytes: int
     by_pixel: bool
     is_direct: bool
+    cached_blocks: int
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> "Layout":
         size = max(np.dtype(kind).itemsize for kind in set(dataset.dtypes))
-        if dataset.driver == "VRT" and len(dataset.files) > 1:
-            with suppress(RasterioIOError), open_quietly(dataset.files[1]) as source:
-                if source.count and source.driver != "VRT":  # the work lies in its blocks
+        if dataset.driver != "VRT":
+            return cls._own(dataset, size)
+        if "VRTWarpedDataset" in str(dataset.tags(ns="xml:VRT")):  # which warps all bands at once
+            return replace(cls._own(dataset, size), by_pixel=True, cached_blocks=VIRTUAL_BLOCKS)
+        for name in [name for name in dataset.files[1:] if not name.endswith(INCIDENTAL)][:1]:
+            with suppress(RasterioIOError), open_quietly(name) as source:
+                if source.count:  # the work lies in its blocks
                     own = cls._own(source, size)
                     bands = own.bands if own.by_pixel else dataset.count
-                    return replace(own, bands=bands, is_direct=False)
+                    return replace(own, bands=bands, is_direct=False, cached_blocks=VIRTUAL_BLOCKS)
         return cls._own(dataset, size)
 
     @classmethod
     def _own(cls, dataset: DatasetReader, size: int) -> "Layout":
         rows, columns = dataset.block_shapes[0]
         by_pixel = dataset.interleaving == Interleaving.pixel and dataset.count > 1
-        is_direct = not dataset.compression and columns == dataset.width
+        is_known = dataset.driver in ("ENVI", "GTiff")
+        is_direct = is_known and not dataset.compression and columns == dataset.width
         if dataset.driver == "ENVI":  # an older GDAL would go over the pixels once for each band
             is_direct &= not by_pixel or GDALVersion.runtime().at_least("3.10")
-        is_direct &= dataset.driver in ("ENVI", "GTiff")
-        return cls(1 if is_direct else rows, columns, dataset.count, size, by_pixel, is_direct)
+        rows, cached = 1 if is_direct else rows, 0 if is_known else OTHER_BLOCKS
+        return cls(rows, columns, dataset.count, size, by_pixel, is_direct, cached)
 
     def settings(self, direct: bool = True) -> rasterio.Env:
         """Return the GDAL options under which to open and read the file."""
@@ -69,16 +77,18 @@ class Layout:
 
     @property
     def cache_bytes(self) -> int:
-        """How much of GDAL's cache a pass over the file needs."""
+        """How much of GDAL's cache one thread needs, so as to decode no block twice."""
         block = self.block_bytes(self.bands)
-        return 2 * block if block > LARGEST_WINDOW_BYTES else LEAST_CACHE
+        blocks = max(self.cached_blocks, block > LARGEST_WINDOW_BYTES)
+        return blocks * block + 2 * WINDOW_BYTES if blocks else LEAST_CACHE
 
     def window_pixels(self, bands: int, scores: int = 1) -> int:
         """Return the size of a window: whole blocks if they fit, so that none is decoded twice."""
-        each, block = self.pixel_bytes(bands) + 4 * scores, self.rows * self.columns
+        block, read = self.rows * self.columns, self.pixel_bytes(bands)
+        whole = min(block, WINDOW_BYTES // (4 * scores))
         if self.block_bytes(bands) > LARGEST_WINDOW_BYTES:
-            block = 1
-        return max(min(WINDOW_PIXELS, WINDOW_BYTES // each), block)
+            whole = 1
+        return max(min(WINDOW_PIXELS, WINDOW_BYTES // (read + 4 * scores)), whole)
 
     def windows(self, extent: Window, width: int, size: int) -> list[Window]:
         """Cut part of a raster of some `width` along its blocks, into at most `size` pixels."""

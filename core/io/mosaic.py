@@ -6,7 +6,7 @@ each part in a folder beside it until the map is whole, for a rerun to start fro
 
 import os
 import shutil
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -41,8 +41,7 @@ def on_cluster(
 ) -> Iterator["Mosaic"]:
     """Yield a runner for a `Stream`. Parts of another `job` for the same output are dropped."""
     check_installed(client, progress)
-    final = Path(os.path.realpath(output))
-    folder = final.with_name(f".{final.name}.parts")
+    folder = _folder(output)
     for stale in folder.glob("*"):
         if not stale.name.startswith(job):
             stale.unlink(missing_ok=True)
@@ -54,7 +53,16 @@ def on_cluster(
         if any(folder.glob("*.npz")):
             progress.info(f"The finished parts stay in '{folder}', for a rerun.")
         raise
-    shutil.rmtree(folder, ignore_errors=True)
+
+
+def drop_parts(output: PathLike) -> None:
+    """Remove what an unfinished run kept for a map, now that there is a whole one."""
+    shutil.rmtree(_folder(output), ignore_errors=True)
+
+
+def _folder(output: PathLike) -> Path:
+    final = Path(os.path.realpath(output))
+    return final.with_name(f".{final.name}.parts")
 
 
 @dataclass
@@ -75,7 +83,7 @@ class Mosaic:
         self.passes += 1
         running: dict[Path, Future] = {}
 
-        def start(some: list[Part]) -> tuple[Path, partial[list[Floats]]]:
+        def start(some: list[Part]) -> tuple[Path, Callable[[], object]]:
             progress.check()
             name = digest(f"{self.passes} {[window for window, _ in some]}")
             file, task = (

@@ -21,6 +21,7 @@ from .listing import list_some
 
 WEB_DRIVERS = ("WMS", "WMTS", "WCS", "OGCAPI")
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".nc", ".h5", ".he5", ".hdf", ".vrt")
+INCIDENTAL = (".aux.xml", ".ovr")  # QGIS writes these beside a raster when it merely shows it
 
 _FILTERS = RLock()  # all threads share the filters of warnings
 

@@ -9,7 +9,7 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from ..data.arrays import Flags, Indices
+from ..data.arrays import Flags, Indices, unbroken_runs
 from ..errors import BagsightError
 from .layout import Layout
 from .opening import open_quietly
@@ -92,8 +92,7 @@ class Reader:
 
 def _columns(rows: np.ndarray, columns: Indices) -> np.ndarray:
     """Pick columns by their unbroken runs, which is several times as fast as one by one."""
-    runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
-    parts = [rows[:, run[0] : run[-1] + 1] for run in runs]
+    parts = [rows[:, run[0] : run[-1] + 1] for run in unbroken_runs(columns)]
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 

@@ -18,7 +18,7 @@ from .regions import Region
 from .scene import Scene
 from .small_reads import COSTLY_BLOCK, read_windows
 
-PATCHES_AT_ONCE = 256
+PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
 ONE_READ_PIXELS = 128 * 128
 LOOK_VALUES = 2**20
 FEWEST_BLOCKS = 8
@@ -132,12 +132,13 @@ def _windows(
             yield extent
         return
     across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
-    order = rng.permutation(across * down)
+    orders = _shuffled(across * down, rng)
     if scene.reader.block_bytes >= COSTLY_BLOCK:
-        order = _by_blocks(order, across, extent, scene, pattern)
-    for first in range(0, len(order), PATCHES_AT_ONCE):
+        orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
+    step = PATCHES_AT_ONCE
+    for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
         tick()
-        rows, columns = np.divmod(order[first : first + PATCHES_AT_ONCE], across)
+        rows, columns = np.divmod(some, across)
         tops, lefts = rows * pattern.rows, columns * pattern.columns
         heights = np.minimum(pattern.rows, extent.height - tops)
         widths = np.minimum(pattern.columns, extent.width - lefts)
@@ -145,6 +146,16 @@ def _windows(
         if region:
             patches = patches[region.meets(patches)]
         yield from (Window(*patch) for patch in patches.tolist())
+
+
+def _shuffled(count: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Yield the numbers under `count` in random order, in rounds that each span them all."""
+    rounds = -(-count // PATCHES_IN_MEMORY)
+    starts = rng.permutation(-(-count // rounds)) * rounds
+    shifts = rng.integers(rounds, size=len(starts)) if rounds > 1 else 0
+    for turn in range(rounds):
+        numbers = starts + (shifts + turn) % rounds
+        yield numbers[numbers < count]
 
 
 def _by_blocks(
@@ -155,7 +166,6 @@ def _by_blocks(
     rows = (rows * pattern.rows + extent.row_off) // scene.layout.rows
     columns = (columns * pattern.columns + extent.col_off) // scene.layout.columns
     _, firsts, blocks = np.unique(rows * scene.dataset.width + columns, True, True)
-    turns = firsts.argsort().argsort() // max(
-        pattern.decoded // scene.reader.block_bytes, FEWEST_BLOCKS
-    )
+    at_a_time = max(pattern.decoded // scene.reader.block_bytes, FEWEST_BLOCKS)
+    turns = firsts.argsort().argsort() // at_a_time
     return order[np.argsort(turns[blocks], kind="stable")]

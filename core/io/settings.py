@@ -51,7 +51,7 @@ class _Blas:
             if self._users:
                 return self._usual
             found = libraries.info() if (libraries := _libraries()) else []
-            return int(min((one["num_threads"] for one in found), default=os.cpu_count() or 1))
+            return int(min((one["num_threads"] for one in found), default=_cores()))
 
     @contextmanager
     def single(self) -> Iterator[None]:
@@ -68,6 +68,11 @@ class _Blas:
                 self._users -= 1
                 if not self._users:
                     self._limit.close()
+
+
+def _cores() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() else os.cpu_count() or 1
 
 
 @cache

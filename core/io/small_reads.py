@@ -30,7 +30,7 @@ def read_windows(scene: Scene, windows: list[Window], progress: Progress) -> lis
         rows = {one: _rows_within(one, whole) for one in group}
         return {one: decoder.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
 
-    is_costly = COSTLY_BLOCK <= reader.block_bytes <= LARGEST_WINDOW_BYTES
+    is_costly = len(windows) > 1 and COSTLY_BLOCK <= reader.block_bytes <= LARGEST_WINDOW_BYTES
     run, job = (in_threads, at_once) if is_costly else (in_turn, each)
     found = ChainMap(*run(scene, job, groups.values(), len(groups), progress))
     return [found[one].reshape(one.height, one.width, -1) for one in windows]

@@ -17,7 +17,7 @@ from ..progress import Progress
 from .layout import MB, WINDOW_BYTES
 from .reader import Reader
 from .scene import Scene
-from .settings import blas
+from .settings import blas, gdal_cache
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,7 +53,8 @@ def in_threads(
             datasets.callback(own.dataset.close)
         return job(own.dataset, item, Progress(is_cancelled=stop.is_set))
 
-    with blas.single(), ExitStack() as datasets:
+    cache = gdal_cache.claim((threads - 1) * reader.layout.cache_bytes)
+    with cache, blas.single(), ExitStack() as datasets:
         pool = ThreadPoolExecutor(threads, "bagsight")
         try:
             futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
@@ -87,4 +88,5 @@ def awaited(
 
 
 def _affordable(reader: Reader) -> int:
-    return MEMORY // max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * reader.block_bytes)
+    own = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * reader.block_bytes)
+    return MEMORY // (own + reader.layout.cache_bytes)

@@ -4,7 +4,7 @@ import numpy as np
 from pandas import DataFrame
 
 from ..data import style
-from ..data.arrays import Floats, unit_length
+from ..data.arrays import Floats, thinned, unit_length
 from ..data.bands import Bands
 from ..data.blend import Material
 from ..data.diagnosis import Diagnosis
@@ -25,7 +25,7 @@ def spectrum_section(model: Model | EmilModel, background: Floats, peaks: Floats
     bands = model.bands
     x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
     axes = new_chart(x_title, "Value, in the raster's units", 3.8)
-    low, middle, high = np.percentile(background[:: 1 + len(background) // 5000], [5, 50, 95], 0)
+    low, middle, high = np.percentile(thinned(background, 5000), [5, 50, 95], 0)
     axes.fill_between(*_along(bands, low, high), color="#d8dde5", label="90% of the background")
     axes.plot(*_along(bands, middle), color=INK, linewidth=1.2, label="its median")
     if isinstance(model, Model):

@@ -14,23 +14,38 @@ from ..progress import Progress
 
 ROUNDS = 8
 TOLERANCE = 1e-12
-WORST_CONDITION = 1e8
+WORST_CONDITION, LEAST_CONTRAST = 1e8, 1e-8
 MOST_ENDMEMBERS = 62  # a support is kept as the bits of one integer
 MOST_TABLED = 13  # with no more, every support's matrix is worked out once and kept
 VALUES_AT_ONCE = 2**17
 
 
-def can_pivot(hessian: Floats) -> bool:
-    if hessian.ndim != 2 or not 2 <= len(hessian) <= MOST_ENDMEMBERS:
-        return False
-    whole = bordered(hessian, np.ones((1, len(hessian)), bool))[0]
-    return bool(np.isfinite(whole).all() and np.linalg.cond(whole) < WORST_CONDITION)
-
-
 def pivot(
     hessian: Floats, linear: Floats, support: Flags | None, progress: Progress
+) -> tuple[Floats, Indices] | None:
+    """Return the proportions and the rows that are not solved, or `None` if it does not apply.
+
+    `support` is a first guess at the endmembers that each pixel uses.
+    """
+    if hessian.ndim != 2 or not 2 <= len(hessian) <= MOST_ENDMEMBERS or not len(linear):
+        return None
+    # Since proportions sum to one, only the endmembers' differences from their mean count.
+    means = hessian.mean(axis=0)
+    centred = hessian - means - means[:, None] + means.mean()
+    scale = centred.max()
+    if not LEAST_CONTRAST * hessian.max() < scale < np.inf:
+        return None
+    if (
+        np.linalg.cond(bordered(centred / scale, np.ones((1, len(means)), bool))[0])
+        > WORST_CONDITION
+    ):
+        return None
+    return _pivot(centred / scale, (linear - means) / scale, support, progress)
+
+
+def _pivot(
+    hessian: Floats, linear: Floats, support: Flags | None, progress: Progress
 ) -> tuple[Floats, Indices]:
-    """Return the proportions, and the rows that are not solved. `support` is a first guess."""
     count, k = linear.shape
     right, bits = np.column_stack([linear, np.ones(count)]), 1 << np.arange(k, dtype=np.int64)
     table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None

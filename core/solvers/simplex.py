@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.arrays import Flags, Floats, squared_lengths
 from ..progress import NO_PROGRESS, Progress
-from .pivoting import bordered, can_pivot, pivot
+from .pivoting import bordered, pivot
 
 # Both are relative to the largest curvature. The ridge keeps the systems solvable when endmembers
 # repeat or outnumber the bands; a gradient must exceed the rounding that the ridge allows.
@@ -40,12 +40,10 @@ def solve_simplex(
     `linear` is (pixels, k). `hessian` is positive semi-definite, either (k, k) and shared or
     (pixels, k, k). A feasible `start` near the answer saves most of the work.
     """
-    k = linear.shape[1]
-    scale = hessian.max(initial=0.0) or 1.0
-    hessian, linear = hessian / scale + RIDGE * np.eye(k), linear / scale
-    if not (len(linear) and can_pivot(hessian)):
+    support = None if start is None else start > 0
+    if (quick := pivot(hessian, linear, support, progress)) is None:
         return _active_set(hessian, linear, start, progress)
-    proportions, left = pivot(hessian, linear, None if start is None else start > 0, progress)
+    proportions, left = quick
     proportions[left] = _active_set(hessian, linear[left], None, progress.part(1, 1))
     return proportions
 
@@ -54,6 +52,8 @@ def _active_set(
     hessian: Floats, linear: Floats, start: Floats | None, progress: Progress
 ) -> Floats:
     k = linear.shape[1]
+    scale = hessian.max(initial=0.0) or 1.0
+    hessian, linear = hessian / scale + RIDGE * np.eye(k), linear / scale
     proportions = _best_vertex(hessian, linear) if start is None else start.copy()
     support = proportions > 0
     todo = np.arange(len(linear))

@@ -5,7 +5,7 @@ from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.model_file import read_model
 from ..progress import Progress
-from .campaign import detection_maps
+from .campaign import Outcome, detection_maps
 from .emil_apply import apply_emil
 from .emil_train import train_emil
 from .example import example_scene
@@ -25,6 +25,7 @@ __all__ = [
     "Labels",
     "LearnOptions",
     "Limit",
+    "Outcome",
     "Progress",
     "RasterSource",
     "Report",

@@ -20,7 +20,7 @@ from ..errors import BagsightError, Cancelled
 from ..io.cluster import LostCluster, check_installed, result_of, submit
 from ..io.listing import list_some
 from ..io.output import PathLike, refuse_overwrite
-from ..progress import NO_PROGRESS, Progress
+from ..progress import NO_PROGRESS, Journal, Progress
 from .library_matching import load_spectra
 from .map import choose_detector, detection_map
 
@@ -39,6 +39,7 @@ class Outcome:
     status: str = FAILED
     error: str = ""
     warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
 
 def detection_maps(
@@ -113,17 +114,18 @@ def _located(source: RasterSource) -> RasterSource:
 
 
 def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
-    warnings: list[str] = []
-    own = replace(progress, info=lambda _: None, warn=warnings.append, journal=None)
+    journal = Journal()
+    own = replace(progress, info=lambda _: None, warn=journal.warnings.append, journal=journal)
     try:
         status = MAPPED if draw(scene.raster, output=scene.output, progress=own) else SKIPPED
-        return replace(scene, status=status, warnings=tuple(warnings))
+        scene = replace(scene, status=status)
     except Cancelled:
         raise
     except BagsightError as error:
-        return replace(scene, error=str(error), warnings=tuple(warnings))
+        scene = replace(scene, error=str(error))
     except Exception:  # noqa: BLE001 (a bug keeps its traceback, but spares the other scenes)
-        return replace(scene, error=traceback.format_exc(), warnings=tuple(warnings))
+        scene = replace(scene, error=traceback.format_exc())
+    return replace(scene, warnings=tuple(journal.warnings), assumptions=tuple(journal.assumptions))
 
 
 def _on_cluster(
@@ -155,6 +157,8 @@ def _on_cluster(
 
 
 def _told(outcome: Outcome, progress: Progress) -> Outcome:
+    for text in outcome.assumptions:
+        progress.info(f"{outcome.raster.path}: {text}")
     for text in filter(None, (*outcome.warnings, outcome.error)):
         progress.warn(f"{outcome.raster.path}: {text}")
     progress.info(f"{outcome.raster.path}: {outcome.status}.")

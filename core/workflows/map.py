@@ -16,7 +16,7 @@ from ..data.sources import Raster
 from ..errors import BagsightError
 from ..io.fingerprint import fingerprint
 from ..io.map_file import check_map_name, job_of
-from ..io.mosaic import on_cluster
+from ..io.mosaic import drop_parts, on_cluster
 from ..io.output import PathLike, refuse_overwrite
 from ..io.placement import describe_extents, to_grid
 from ..io.regions import Region
@@ -111,6 +111,7 @@ def detection_map(
         stream.write_map(
             output, score, name, progress.part(0.5 if target.adapts else 0.05, 1), job=job
         )
+    drop_parts(output)
     return True
 
 

@@ -12,6 +12,7 @@ from bagsight.core import workflows
 from qgis.core import Qgis
 
 SNAPSHOT = Path(__file__).parents[1] / "samples/interface.txt"
+UNPROMISED = ("block_pixels", "tile_pixels")
 
 
 def toolbox(provider):
@@ -34,7 +35,8 @@ def python():
             for position, one in enumerate(inspect.signature(value).parameters.values(), 1):
                 verb = "needs" if one.default is one.empty else "takes"
                 place = "" if one.kind is one.KEYWORD_ONLY else f" at {position}"
-                yield f"bagsight.{name} {verb} {one.name}{place}"
+                if one.name not in UNPROMISED:
+                    yield f"bagsight.{name} {verb} {one.name}{place}"
 
 
 def test_no_name_is_lost_and_every_new_one_is_recorded(plugin):

@@ -1,8 +1,8 @@
 """How much longer the automatic method's map takes than a single ACE map."""
 
 import tempfile
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,14 @@ from geopandas import GeoDataFrame
 
 from ...core.data.model import Model
 from ...core.data.sources import Labels, RasterSource
-from ...core.progress import Progress
 from ...core.solvers.auto.materials import MAX_MATERIALS
 from ...core.solvers.auto.signatures import MAX_VARIANTS
 from ...core.workflows import detection_map, learn_signature
 from .cube import SIDE, write_cube
+from .timing import QUIET, seconds
 
 MAX_RATIO = 3.0
 REPEATS = 3
-QUIET = Progress(warn=lambda _: None)
 
 
 def run() -> bool:
@@ -54,9 +53,6 @@ def _enlarge(model: Model) -> Model:
 
 
 def _seconds(raster: RasterSource, model: Model, detector: str, background: str) -> float:
-    output, times = Path(raster.path).with_name("map.tif"), []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        detection_map(raster, model, output, detector=detector, background=background)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    output = Path(raster.path).with_name("map.tif")
+    call = partial(detection_map, raster, model, output, detector=detector, background=background)
+    return min(seconds(call) for _ in range(REPEATS))

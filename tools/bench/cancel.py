@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from geopandas import GeoDataFrame
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
 from ...core.data.sources import Labels, RasterSource
-from ...core.progress import Progress
 from ...core.solvers.detectors import DETECTORS
 from ...core.solvers.learners import LEARNERS
 from ...core.workflows import (
@@ -26,6 +26,7 @@ from ...core.workflows import (
 )
 from ...core.workflows.reporting import Report
 from .cube import SIDE, write_cube
+from .timing import QUIET
 
 BANDS = 224
 POINTS = 10_000
@@ -81,7 +82,12 @@ def run() -> bool:
 
 def _longest_wait(title: str, job: Callable[..., object]) -> float:
     looks = [time.perf_counter()]
-    job(progress=Progress(show=lambda _: looks.append(time.perf_counter()), warn=lambda _: None))
+
+    def look() -> bool:
+        looks.append(time.perf_counter())
+        return False
+
+    job(progress=replace(QUIET, is_cancelled=look))
     looks.append(time.perf_counter())
     wait = float(np.diff(looks).max())
     print(f"{title:16}{wait:5.2f} s in a run of {looks[-1] - looks[0]:.1f} s", flush=True)

@@ -18,15 +18,14 @@ from ...core.data.arrays import Floats, Indices
 from ...core.data.options import LearnOptions, Limit
 from ...core.data.sources import CONFIRMED, REJECTED, Labels, RasterSource
 from ...core.io.score_map import open_scores
-from ...core.progress import Progress
 from ...core.workflows import example_scene, extract_detections, find_targets
 from ...core.workflows.example import CRS, GRID
 from ..shared_data import shared_file
+from .timing import QUIET
 
 BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
 SEEDS = range(100, 110)  # none shaped the estimate
 NOISE_SIDE, REVIEWED = 400, 12
-QUIET = Progress(warn=lambda _: None)
 
 
 @dataclass(frozen=True, eq=False)

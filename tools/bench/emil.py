@@ -9,16 +9,15 @@ from sklearn.svm import SVC
 
 from ...core.data.arrays import Floats, Indices
 from ...core.data.options import EMIL_SOLVERS
-from ...core.progress import Progress
 from ...core.solvers.emil import EmilOptions, fit_emil
 from ..shared_data import shared_file
+from .timing import QUIET
 
 # Krummenacher, Ong and Buhmann, "Ellipsoidal Multiple Instance Learning", ICML 2013.
 PUBLISHED = {"musk1": 84.5, "musk2": 86.0, "elephant": 84.0, "fox": 58.3, "tiger": 88.8}
 MIN_MEAN, MAX_SHORTFALL = 80.3, 3.0
 FOLDS = REPEATS = 10
 SVM_GRID = {"kernel": ["linear", "rbf"], "C": [0.01, 0.1, 1, 10, 100]}
-QUIET = Progress(warn=lambda _: None)
 
 
 def run() -> bool:

@@ -36,7 +36,8 @@ def read_geopackage(path: Path) -> Library:
 def _rows(database: sqlite3.Connection) -> Iterator[Feature]:
     for (table,) in database.execute(_TABLES).fetchall():
         quoted = '"' + table.replace('"', '""') + '"'
-        check_count(database.execute(f"SELECT count(*) FROM {quoted}").fetchone()[0], "features")  # nosec B608
+        (count,) = database.execute(f"SELECT count(*) FROM {quoted}").fetchone()  # nosec B608
+        check_count(count, "features")
         rows = database.execute(f"SELECT * FROM {quoted}")  # nosec B608
         names = [column[0] for column in rows.description]
         yield from (dict(zip(names, row, strict=True)) for row in rows)

@@ -6,11 +6,12 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 import shapely
-from bagsight.core.io.cluster import connect
+from bagsight.core.io.cluster import connect, result_of, submit
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -140,6 +141,28 @@ def test_a_finished_map_is_kept_until_an_input_changes(planted, model, tmp_path)
     write_raster(planted.raster.path, planted.cube[::-1], WAVELENGTHS)
     assert maps()
     assert detection_map(planted.raster, model, tmp_path / "map.tif")
+
+
+def test_two_rasters_of_one_name_in_an_archive_are_told_apart(model, scenes, tmp_path):
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        for day in range(2):
+            archive.write(scenes[day].path, f"day{day}/cube.tif")
+    for day in range(2):
+        raster = f"/vsizip/{tmp_path}/a.zip/day{day}/cube.tif"
+        assert detection_map(raster, model, tmp_path / "map.tif", skip_finished=True)
+
+
+def test_a_campaign_passes_on_what_it_assumed(planted, model, tmp_path, log):
+    counts = planted.variant("counts.tif", planted.cube * 1e4)
+    (outcome,) = detection_maps([counts], model, tmp_path, progress=log.progress)
+    assert any("multiplied by 0.0001" in text for text in outcome.assumptions)
+    assert log.said("counts.tif: The raster is multiplied")
+
+
+def test_a_worker_of_another_version_refuses_its_task(client, monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.cluster.version", lambda: "0.0.1")
+    with pytest.raises(BagsightError, match=r"needs Bagsight 0\.0\.1, but a worker has"):
+        result_of(submit(client, int), Progress())
 
 
 @pytest.mark.parametrize("on_dask", [False, True])

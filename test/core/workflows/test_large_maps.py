@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio.shutil
 from bagsight.core.io import settings
+from bagsight.core.io.layout import LEAST_CACHE
 from bagsight.core.io.reader import MARK, Reader
 from bagsight.core.io.sampling import Pattern, sample_pixels
 from bagsight.core.io.scene import open_scene
@@ -146,7 +147,7 @@ def test_a_run_gives_back_the_threads_and_the_cache(planted, model, tmp_path, ca
         )
     except Cancelled:
         assert not (tmp_path / "a.tif").exists()
-    assert (1, 8 * 2**20) in during
+    assert (1, 3 * LEAST_CACHE) in during
     assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == ({3}, usual)
     assert not [one for one in threading.enumerate() if one.name.startswith("bagsight_")]
 
@@ -247,3 +248,10 @@ def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_pa
         assert (scene.layout.rows, scene.layout.columns) == (16, 16)
     detection_map(tmp_path / "mosaic.vrt", model, tmp_path / "a.tif", block_pixels=256)
     assert planted.found_in(tmp_path / "a.tif")
+
+
+def test_a_sample_in_many_rounds_can_still_reach_every_pixel(tmp_path, monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.sampling.PATCHES_IN_MEMORY", 7)
+    with open_scene(write_raster(tmp_path / "a.tif", np.ones((150, 170, 2)))) as scene:
+        sample = sample_pixels(scene, 10**6, np.random.default_rng(0), Progress())
+    np.testing.assert_array_equal(sample.places, np.arange(150 * 170))

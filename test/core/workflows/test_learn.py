@@ -1,13 +1,15 @@
 import csv
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import LEARNERS, Learner
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle, on_map
 
@@ -148,3 +150,15 @@ def test_bad_outputs_are_refused_and_nothing_is_written(planted, tmp_path, model
 def test_unknown_method(planted):
     with pytest.raises(BagsightError, match="auto, efumi, mi-ace, mi-smf, mean"):
         learn_signature(planted.raster, planted.labels, LearnOptions("best"))
+
+
+def test_the_manuals_new_learner_needs_only_a_row(planted, tmp_path, monkeypatch):
+    manual, names = (Path(__file__).parents[3] / "docs/architecture.md").read_text(), {}
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], names)
+    monkeypatch.setitem(LEARNERS, "oddest", Learner(names["learn_oddest"], "ace", ""))
+    model, tables = tmp_path / "model.json", []
+    options = LearnOptions("oddest")
+    learn_signature(planted.raster, planted.labels, options, output=model, write_bags=tables.append)
+    detection_map(planted.raster, model, tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
+    assert len(tables[0]) == 4

@@ -14,16 +14,15 @@ from ....core.workflows import (
     EmilOptions,
     Labels,
     LearnOptions,
-    Progress,
     learn_signature,
     train_emil,
 )
 from ..cube import SIDE, write_cube
+from ..timing import QUIET
 
 BANDS = 224
 ACROSS, DOWN = 2, 5
 CORNERS, BAG_SIDE = range(40, 1000, 120), 20
-QUIET = Progress(warn=lambda _: None)
 LAYOUTS: dict[str, dict[str, object]] = {
     "bsq.img": {"driver": "ENVI", "interleave": "bsq"},
     "bil.img": {"driver": "ENVI", "interleave": "bil"},
@@ -51,8 +50,8 @@ class Cubes:
             output = cubes.model(method)
             learn_signature(first, labels(), LearnOptions(method), output=output, progress=QUIET)
         for kernel in ("linear", "rbf"):
-            options = EmilOptions(kernel=kernel)
-            train_emil(first, labels(), options, output=cubes.model(kernel), progress=QUIET)
+            output = cubes.model(kernel)
+            train_emil(first, labels(), EmilOptions(kernel=kernel), output=output, progress=QUIET)
         first.unlink()
         return cubes
 
@@ -92,7 +91,7 @@ def _plant(path: Path) -> None:
 def _enlarge(small: Path, large: Path, options: dict[str, object]) -> None:
     """Repeat the cube, with other noise in every copy but the first."""
     rng = np.random.default_rng(2)
-    with rasterio.Env(GDAL_CACHEMAX=2**29), rasterio.open(small) as source:
+    with rasterio.Env(GDAL_ONE_BIG_READ=True), rasterio.open(small) as source:
         size = {"width": ACROSS * SIDE, "height": DOWN * SIDE}
         with rasterio.open(large, "w", **source.meta | size | options) as cube:
             for top in range(0, DOWN * SIDE, 256):

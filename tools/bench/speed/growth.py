@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ....core import workflows
 from ....core.workflows import LearnOptions
-from .cubes import ENLARGED, QUIET, Cubes, labels, warm
-from .timing import apart, cost
+from ..timing import QUIET, apart, cost
+from .cubes import ENLARGED, Cubes, labels, warm
 
 MOST_MEGABYTES, MOST_TIME, MOST_LEARNING = 300, 11.0, 2.0
 SAME_MEGABYTES = 30  # what the allocator alone can add from run to run
 
-Job = Callable[[Path], object]
+Job = Callable[..., object]
 
 
 def run(cubes: Cubes) -> bool:
@@ -26,15 +26,16 @@ def run(cubes: Cubes) -> bool:
     scores = cubes.small("scores.tif"), cubes.large("scores.tif")
     for cube, output in zip(plain, scores, strict=True):
         workflows.detection_map(cube, cubes.model("mi-ace"), output, progress=QUIET)
-    passed &= _holds(
-        *_compare("extraction", partial(workflows.extract_detections, progress=QUIET), scores)
-    )
+    passed &= _holds(*_compare("extraction", workflows.extract_detections, scores))
     print(
         f"Targets: at most {MOST_MEGABYTES} MB, the same on both, and {MOST_TIME:g} times as long."
     )
 
-    learners: dict[str, Job] = {m: partial(_learn, m) for m in ("auto", "efumi", "mi-ace")}
-    learners["eMIL"] = partial(workflows.train_emil, labels=labels(), progress=QUIET)
+    learners: dict[str, Job] = {
+        m: partial(workflows.learn_signature, labels=labels(), options=LearnOptions(m))
+        for m in ("auto", "efumi", "mi-ace")
+    }
+    learners["eMIL"] = partial(workflows.train_emil, labels=labels())
     for suffix, files in (("", plain), (", tiled", tiled)):
         for name, job in learners.items():
             passed &= _compare(f"learning {name}{suffix}", job, files)[0] <= MOST_LEARNING
@@ -43,10 +44,8 @@ def run(cubes: Cubes) -> bool:
 
 
 def _maps(cubes: Cubes) -> dict[str, Job]:
-    shared = {"output": cubes.small("map.tif"), "progress": QUIET}
-
     def job(workflow: Callable[..., object], **options: object) -> Job:
-        return partial(workflow, **shared, **options)
+        return partial(workflow, output=cubes.small("map.tif"), **options)
 
     detect = partial(job, workflows.detection_map)
     auto, efumi = cubes.model("auto"), cubes.model("efumi")
@@ -62,21 +61,22 @@ def _maps(cubes: Cubes) -> dict[str, Job]:
     }
 
 
-def _learn(method: str, raster: Path) -> None:
-    workflows.learn_signature(raster, labels(), LearnOptions(method), progress=QUIET)
-
-
 def _compare(name: str, job: Job, files: tuple[Path, Path]) -> tuple[float, float, float]:
     costs = []
     for file in files:
         warm(file)
-        costs.append(apart(partial(cost, partial(job, file))))
+        costs.append(apart(partial(_quietly, job, file)))
     (short, least), (long, most) = costs
     print(
-        f"{name:24}{short:7.2f} s{long:8.2f} s  ratio{long / short:5.1f}{least:7.0f} MB{most:6.0f} MB",
+        f"{name:24}{short:7.2f} s{long:8.2f} s  ratio{long / short:5.1f}"
+        f"{least:7.0f} MB{most:6.0f} MB",
         flush=True,
     )
     return long / short, least, most
+
+
+def _quietly(job: Job, file: Path) -> tuple[float, float]:
+    return cost(partial(job, file, progress=QUIET))
 
 
 def _holds(ratio: float, least: float, most: float) -> bool:

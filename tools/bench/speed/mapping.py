@@ -12,10 +12,12 @@ import spectral
 from rasterio.windows import Window
 from scipy.linalg import blas
 
+from ....core.data.model import Model
 from ....core.io.scene import open_scene
-from ....core.workflows import detection_map, precision, read_model
-from .cubes import BANDS, LAYOUTS, QUIET, Cubes, warm
-from .timing import apart, cost, megabytes, seconds
+from ....core.workflows import detection_map, precision
+from ....core.workflows.matching import load_model
+from ..timing import QUIET, apart, cost, megabytes, seconds
+from .cubes import BANDS, LAYOUTS, Cubes, warm
 
 FASTER, NEAR_FLOOR = 5.0, 1.5
 REPEATS = 3
@@ -23,11 +25,8 @@ ROWS_AT_ONCE = 4096
 
 
 def run(cubes: Cubes) -> bool:
-    print(f"\nACE on 1024 x 1024 x {BANDS}, in seconds, the best of {REPEATS}.")
-    print("Floor: one read and one triangular product. Two passes: also a read and a covariance.")
-    print(
-        f"{'':10}{'Bagsight':>9}{'Spectral':>9}{'ratio':>6}{'floor':>7}{'ratio':>6}{'two passes':>12}{'ratio':>6}{'model stats':>13}{'to floor':>9}"
-    )
+    print(f"\nACE with scene statistics on 1024 x 1024 x {BANDS}, the best of {REPEATS}.")
+    print("The floor is one read and one triangular product. Statistics add a read and a product.")
     passed, model = True, cubes.model("mi-ace")
     for layout in LAYOUTS:
         path = cubes.small(layout)
@@ -37,15 +36,17 @@ def run(cubes: Cubes) -> bool:
         )
         both = floor + first_pass
         print(
-            f"{layout:10}{ours:9.2f}{theirs:9.1f}{theirs / ours:6.1f}{floor:7.2f}{ours / floor:6.1f}"
-            f"{both:12.2f}{ours / both:6.2f}{one_pass:13.2f}{one_pass / floor:9.2f}",
+            f"{layout:10}{ours:5.2f} s; Spectral Python {theirs:4.1f} s, "
+            f"ratio {theirs / ours:4.1f}; floor {floor:.2f} s, ratio {ours / floor:.1f}; "
+            f"with statistics {both:.2f} s, ratio {ours / both:.2f}\n"
+            f"{'':10}{one_pass:5.2f} s with the model's statistics, ratio {one_pass / floor:.2f}",
             flush=True,
         )
         passed &= theirs / ours >= FASTER and ours / floor <= NEAR_FLOOR
     print(f"Targets: {FASTER:g} times Spectral Python, and {NEAR_FLOOR:g} times the floor.")
     print(f"Spectral Python took {memory:.0f} MB. It cannot open a GeoTIFF, so rasterio read that.")
     _in_qgis(cubes, model)
-    for detector, method in (("ace", "mi-ace"), ("blend", "auto")):
+    for detector, method in (("ACE", "mi-ace"), ("blend", "auto")):
         error = apart(partial(_rounding, cubes.small("bsq.img"), cubes.model(method)))
         print(f"Single against double precision, {detector}: at most {error:.1e} deviations apart.")
     return passed
@@ -59,7 +60,7 @@ def _ours_and_floors(path: Path, model: Path) -> list[float]:
             return blas.strmm(1, upper, rows, side=1, overwrite_b=1)
         return blas.strmm(1, upper, rows.T, trans_a=1, overwrite_b=1)
 
-    calls = [
+    calls: list[Callable[[], object]] = [
         partial(_map, path, model, "scene"),
         partial(_map, path, model, "model"),
         partial(_bare, path, product),
@@ -84,7 +85,7 @@ def _bare(path: Path, step: Callable[[np.ndarray], object]) -> None:
 
 
 def _theirs(path: Path, model: Path) -> tuple[float, float]:
-    target = np.asarray(getattr(read_model(model), "spectrum", None))
+    target = load_model(model, Model, None).spectrum
 
     def detect() -> None:
         if path.suffix == ".img":
@@ -101,7 +102,8 @@ def _theirs(path: Path, model: Path) -> tuple[float, float]:
 
 def _rounding(path: Path, model: Path) -> float:
     maps = []
-    for precision.LARGE_VALUES in (0, 2**62):
+    for threshold in (0, 2**62):
+        precision.LARGE_VALUES = threshold
         with rasterio.open(_map(path, model, "scene")) as file:
             maps.append(file.read(1))
     return float(np.abs(maps[0] - maps[1]).max() / maps[1].std())

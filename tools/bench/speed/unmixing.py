@@ -7,8 +7,8 @@ from scipy.optimize import nnls
 
 from ....core.data.arrays import Floats
 from ....core.solvers.simplex import unmix
+from ..timing import seconds
 from .cubes import BANDS
-from .timing import seconds
 
 FASTER, SAME = 20.0, 1e-6
 JUDGED, BEYOND = (4, 8, 12), (20,)
@@ -26,8 +26,8 @@ def run() -> bool:
         gap = np.abs(calls[0]() - calls[1]()).max()
         ours, theirs = np.min([list(map(seconds, calls)) for _ in range(REPEATS)], axis=0)
         print(
-            f"{count:3} endmembers: {ours:.3f} s against {theirs:.2f} s, ratio {theirs / ours:.0f}; "
-            f"at most {gap:.0e} apart",
+            f"{count:3} endmembers: {ours:.3f} s against {theirs:.2f} s, "
+            f"ratio {theirs / ours:.0f}; at most {gap:.0e} apart",
             flush=True,
         )
         passed &= gap < SAME and (theirs / ours >= FASTER or count in BEYOND)

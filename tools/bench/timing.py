@@ -1,4 +1,4 @@
-"""Time and memory, each measured in a new process that has finished its imports."""
+"""Measuring a call's time and memory."""
 
 import re
 import time
@@ -8,7 +8,11 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
+from ...core.progress import Progress
+
 Result = TypeVar("Result")
+
+QUIET = Progress(warn=lambda _: None)
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -18,6 +22,7 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def apart(call: Callable[[], Result]) -> Result:
+    """Make a call in a new process, which has finished its imports by then."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(call).result()
 
