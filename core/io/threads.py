@@ -4,6 +4,8 @@ Each thread reads and then computes, with a dataset of its own and a BLAS of one
 thread's reading overlaps another's computing, and compressed blocks are decoded side by side.
 """
 
+import ctypes
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -51,6 +53,8 @@ def in_threads(
         if not hasattr(own, "dataset"):  # opened here, or a virtual raster's sources are shared
             own.dataset = reader.open()
             datasets.callback(own.dataset.close)
+        if reader.block_bytes > WINDOW_BYTES:
+            _release_freed_memory()
         return job(own.dataset, item, Progress(is_cancelled=stop.is_set))
 
     cache = gdal_cache.claim((threads - 1) * reader.layout.cache_bytes)
@@ -90,3 +94,9 @@ def awaited(
 def _affordable(reader: Reader) -> int:
     own = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * reader.block_bytes)
     return MEMORY // (own + reader.layout.cache_bytes)
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what threads free in pieces of up to 32 MiB, which would add half to the peak."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

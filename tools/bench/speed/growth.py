@@ -20,7 +20,9 @@ def run(cubes: Cubes) -> bool:
     plain, tiled = ((cubes.small(name), cubes.large(name)) for name in ENLARGED)
     maps, passed = _maps(cubes), True
     rows = [(name, job, plain) for name, job in maps.items()]
-    rows += [(f"{name}, tiled", maps[name], tiled) for name in ("ace, scene", "unmix")]
+    rows += [
+        (f"{name}, tiled", maps[name], tiled) for name in ("ace, scene", "blend, scene", "unmix")
+    ]
     for name, job, files in rows:
         passed &= _holds(*_compare(name, job, files))
     scores = cubes.small("scores.tif"), cubes.large("scores.tif")
