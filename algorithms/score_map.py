@@ -98,7 +98,7 @@ class ScoreMap(Algorithm):
                 inputs.raster(),
                 read_labels(inputs, "TRUTH"),
                 training=training,
-                limit=inputs.number("FALSE_ALARM_LIMIT"),
+                false_alarm_limit=inputs.number("FALSE_ALARM_LIMIT"),
                 band=int(inputs.number("BAND")),
                 write_targets=write,
                 report=requested_report(inputs, outputs),

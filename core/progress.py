@@ -18,7 +18,7 @@ class Journal:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Progress:
     """The caller's hooks, and the span of its progress bar that the present step fills."""
 

@@ -42,6 +42,9 @@ class RasterSource:
     wavelengths: str = ""
     widths: str = ""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", os.fspath(self.path))
+
     @classmethod
     def of(cls, raster: "Raster") -> "RasterSource":
         return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))

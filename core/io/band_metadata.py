@@ -198,6 +198,6 @@ def _alpha_bands(dataset: DatasetReader) -> tuple[int, ...]:
 
 
 def _is_mostly_opaque_or_clear(dataset: DatasetReader, band: int) -> bool:
-    probes = dataset.read(band, out_shape=(ALPHA_PROBES, ALPHA_PROBES))
+    probes = dataset.read([band], out_shape=(1, ALPHA_PROBES, ALPHA_PROBES))
     visible = probes[probes > 0]
     return bool(2 * np.count_nonzero(visible == probes.max()) >= len(visible))

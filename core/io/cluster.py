@@ -1,6 +1,7 @@
 """Running jobs on a Dask cluster. Dask is imported only here, and only when it is used."""
 
 import importlib
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from functools import partial
 from threading import Thread
 from typing import TYPE_CHECKING, TypeVar
 
-from ..errors import BagsightError
+from ..errors import BagsightError, Cancelled
 from ..progress import Progress
 from ..version import version
 from .threads import awaited
@@ -60,6 +61,7 @@ def connect(address: str, progress: Progress) -> Iterator["distributed.Client"]:
 
 def check_installed(client: "distributed.Client", progress: Progress) -> None:
     """Refuse a cluster whose scheduler or workers lack this version of Bagsight."""
+    _check_python(client, progress)
     core = __name__.removesuffix(".io.cluster")
 
     def installed() -> str:  # nested, so that Dask sends its code and not its name
@@ -75,7 +77,7 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
             for address, answer in client.run(installed, on_error="ignore").items()
         }
 
-    with _naming_loss():
+    with _naming_loss(client):
         answers = awaited(_in_background(ask), progress)
     for who, answer in answers.items():
         if answer != f"version {version()}":
@@ -85,13 +87,28 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
             )
 
 
+def _check_python(client: "distributed.Client", progress: Progress) -> None:
+    """This must come before any code is sent, which would crash another version of Python."""
+    with _naming_loss(client):
+        found = awaited(_in_background(client.get_versions), progress)
+    ours = "{}.{}".format(*sys.version_info)
+    workers = {f"the worker {address}": one for address, one in found["workers"].items()}
+    for who, versions in ({"the scheduler": found["scheduler"]} | workers).items():
+        theirs = ".".join(versions["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise BagsightError(
+                f"This is Python {ours}, but {who} runs Python {theirs}, and Dask cannot mix them. "
+                f"Start the cluster under Python {ours}."
+            )
+
+
 def count_threads(client: "distributed.Client", progress: Progress) -> int:
-    with _naming_loss():
+    with _naming_loss(client):
         return sum(awaited(_in_background(client.nthreads), progress).values())
 
 
 def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
-    with _naming_loss():
+    with _naming_loss(client):
         return client.submit(partial(_run, task, version()), key=f"bagsight-{uuid.uuid4().hex}")
 
 
@@ -112,7 +129,7 @@ def result_of(future: "distributed.Future", progress: Progress) -> object:
             if not count_threads(future.client, progress):
                 progress.warn("The cluster has no workers. The run waits until one joins.")
 
-    with _naming_loss():
+    with _naming_loss(future.client):
         return awaited(_in_background(future.result), progress, look)
 
 
@@ -131,9 +148,8 @@ def _in_background(call: Callable[[], Result]) -> "Future[Result]":
 
 
 @contextmanager
-def _naming_loss() -> Iterator[None]:
+def _naming_loss(client: "distributed.Client") -> Iterator[None]:
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
 
     try:
         yield
@@ -142,7 +158,11 @@ def _naming_loss() -> Iterator[None]:
             "Every worker that took a part of this raster died. Look in their logs; they may need "
             "more memory."
         ) from error
-    except (CancelledError, ClosedClientError, OSError) as error:
+    except (BagsightError, Cancelled):
+        raise
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, (CancelledError, OSError)):
+            raise
         raise LostCluster(
             "The connection to the Dask scheduler was lost. Run again, and what is finished is "
             "skipped."

@@ -35,7 +35,7 @@ class Focal:
             for done, tile in enumerate(tiles):
                 progress.report(done / len(tiles))
                 padded = self._pad(tile).intersection(whole)
-                result = self.function(dataset.read(1, window=padded, out_dtype=float))
+                result = self.function(dataset.read(window=padded, out_dtype=float)[0])
                 top, left = tile.row_off - padded.row_off, tile.col_off - padded.col_off
                 yield tile, result[None, top : top + tile.height, left : left + tile.width]
 

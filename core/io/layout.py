@@ -58,8 +58,8 @@ class Layout:
         by_pixel = dataset.interleaving == Interleaving.pixel and dataset.count > 1
         is_known = dataset.driver in ("ENVI", "GTiff")
         is_direct = is_known and not dataset.compression and columns == dataset.width
-        if dataset.driver == "ENVI":  # an older GDAL would go over the pixels once for each band
-            is_direct &= not by_pixel or GDALVersion.runtime().at_least("3.10")
+        if dataset.driver == "ENVI":  # GDAL 3.5 reads the wrong values of a BIL file in this way
+            is_direct &= GDALVersion.runtime().at_least("3.10")
         rows, cached = 1 if is_direct else rows, 0 if is_known else OTHER_BLOCKS
         return cls(rows, columns, dataset.count, size, by_pixel, is_direct, cached)
 

@@ -114,7 +114,7 @@ def _count_scores(path: Path, windows: list[Window], progress: Progress) -> int 
     with suppress(RasterioIOError), open_quietly(str(path)) as written:
         for done, window in enumerate(windows):
             progress.report(done / len(windows))
-            count += int(np.count_nonzero(~np.isnan(written.read(1, window=window))))
+            count += int(np.count_nonzero(~np.isnan(written.read([1], window=window))))
         return count
     return None
 

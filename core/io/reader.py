@@ -55,7 +55,9 @@ class Reader:
         if len(set(self.types)) == 1:
             bands = dataset.read(self.numbers.tolist(), window=window)
         else:  # as in some virtual rasters, which rasterio cannot read in one call
-            bands = np.array([dataset.read(int(n), window=window) for n in self.numbers], float)
+            bands = np.vstack(
+                [dataset.read([n], window=window) for n in self.numbers.tolist()], dtype=float
+            )
         return bands.reshape(len(bands), -1).T
 
     def _direct(self, dataset: DatasetReader, window: Window) -> np.ndarray:
@@ -84,9 +86,9 @@ class Reader:
     def _hidden(self, dataset: DatasetReader, window: Window) -> Flags:
         hidden = np.zeros((window.height, window.width), bool)
         for alpha in self.alpha_bands:
-            hidden |= dataset.read(alpha, window=window) == 0
+            hidden |= dataset.read([alpha], window=window)[0] == 0
         if self.has_mask:
-            hidden |= dataset.read_masks(1, window=window) == 0
+            hidden |= dataset.read_masks([1], window=window)[0] == 0
         return hidden
 
 

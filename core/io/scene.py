@@ -49,7 +49,7 @@ class Scene:
 
     @cached_property
     def crs(self) -> CRS | None:
-        return CRS.from_wkt(self.source.crs) if self.source.crs else self.dataset.crs
+        return CRS.from_user_input(self.source.crs) if self.source.crs else self.dataset.crs
 
     @property
     def transform(self) -> Affine:

@@ -6,7 +6,6 @@ QGIS may have several runs going, so the first to come saves a setting and the l
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from threading import Lock, RLock
 from typing import TYPE_CHECKING
 
@@ -50,16 +49,16 @@ class _Blas:
         with self._lock:
             if self._users:
                 return self._usual
-            found = libraries.info() if (libraries := _libraries()) else []
-            return int(min((one["num_threads"] for one in found), default=_cores()))
+            found = LIBRARIES.info() if LIBRARIES else []
+            return int(max((one["num_threads"] for one in found), default=_cores()))
 
     @contextmanager
     def single(self) -> Iterator[None]:
         """Keep it to one thread, since ours take the cores."""
         with self._lock:
             self._usual = self.threads()
-            if not self._users and (libraries := _libraries()):
-                self._limit.enter_context(libraries.limit(limits=1))
+            if not self._users and LIBRARIES:
+                self._limit.enter_context(LIBRARIES.limit(limits=1))
             self._users += 1
         try:
             yield
@@ -75,7 +74,6 @@ def _cores() -> int:
     return int(asked) if asked.isdecimal() else os.cpu_count() or 1
 
 
-@cache
 def _libraries() -> "ThreadpoolController | None":
     """Return threadpoolctl's hold on the BLAS, or `None` where that package is missing."""
     try:
@@ -86,5 +84,7 @@ def _libraries() -> "ThreadpoolController | None":
     return ThreadpoolController().select(user_api="blas")
 
 
+# Sought now, since the search can deadlock with another thread that is opening a raster.
+LIBRARIES = _libraries()
 gdal_cache = _GdalCache()
 blas = _Blas()

@@ -28,6 +28,8 @@ Job = Callable[[DatasetReader, Item, Progress], Result]
 MEMORY = 200 * MB  # for all threads together
 COPIES_OF_A_BLOCK = 3  # packed, unpacked, and ours
 POLL_SECONDS = 0.05
+# glibc keeps what threads free in pieces of up to 32 MiB, which would add half to the peak.
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def in_turn(
@@ -53,8 +55,8 @@ def in_threads(
         if not hasattr(own, "dataset"):  # opened here, or a virtual raster's sources are shared
             own.dataset = reader.open()
             datasets.callback(own.dataset.close)
-        if reader.block_bytes > WINDOW_BYTES:
-            _release_freed_memory()
+        if _TRIM and reader.block_bytes > WINDOW_BYTES:
+            _TRIM(0)
         return job(own.dataset, item, Progress(is_cancelled=stop.is_set))
 
     cache = gdal_cache.claim((threads - 1) * reader.layout.cache_bytes)
@@ -94,9 +96,3 @@ def awaited(
 def _affordable(reader: Reader) -> int:
     own = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * reader.block_bytes)
     return MEMORY // (own + reader.layout.cache_bytes)
-
-
-def _release_freed_memory() -> None:
-    """glibc keeps what threads free in pieces of up to 32 MiB, which would add half to the peak."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -161,5 +161,5 @@ def _told(outcome: Outcome, progress: Progress) -> Outcome:
         progress.info(f"{outcome.raster.path}: {text}")
     for text in filter(None, (*outcome.warnings, outcome.error)):
         progress.warn(f"{outcome.raster.path}: {text}")
-    progress.info(f"{outcome.raster.path}: {outcome.status}.")
+    progress.info(f"{outcome.raster.path}: {outcome.status} ({outcome.output.name}).")
     return outcome

@@ -45,14 +45,14 @@ def train_emil(
     exclude_bands: str = "",
     output: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
-    report: Report | None = None,
+    report: Report | PathLike | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Trained:
     """Train a classifier of bags, and write the model and a report where asked.
 
     `write_bags` gets the table before any file is replaced.
     """
-    progress = progress.recording()
+    progress, report = progress.recording(), Report.of(report)
     with open_scene(raster) as scene, ExitStack() as stack:
         refuse_overwrite([output, report.path if report else None], scene.files)
         temporary = stack.enter_context(staged(output)) if output else None

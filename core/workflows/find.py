@@ -44,12 +44,12 @@ def find_targets(
     output_model: PathLike | None = None,
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
-    report: Report | None = None,
+    report: Report | PathLike | None = None,
     with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> Found:
     """Learn, map and extract. No file is replaced until every step has succeeded."""
-    progress = progress.recording()
+    progress, report = progress.recording(), Report.of(report)
     with open_scene(raster) as scene, ExitStack() as stack:
         refuse_overwrite([output_map, output_model, report.path if report else None], scene.files)
         if output_map:

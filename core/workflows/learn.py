@@ -37,7 +37,7 @@ def learn_signature(
     output: PathLike | None = None,
     output_spectra: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
-    report: Report | None = None,
+    report: Report | PathLike | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Model:
     """Learn the target's signature, and write the model, its spectra and a report where asked.
@@ -45,7 +45,7 @@ def learn_signature(
     `write_bags` gets the diagnosis of each feature before any file is replaced. For that or for a
     report, every method but `auto` must learn again for each fold.
     """
-    progress = progress.recording()
+    progress, report = progress.recording(), Report.of(report)
     with open_scene(raster) as scene, ExitStack() as stack:
         spectra = spectra_files(output_spectra) if output_spectra else []
         refuse_overwrite([output, *spectra, report.path if report else None], scene.files)

@@ -40,6 +40,10 @@ class Report:
     caveats: Sequence[str] = ()
     raster_name: str = ""
 
+    @classmethod
+    def of(cls, given: "Report | PathLike | None") -> "Report | None":
+        return given if given is None or isinstance(given, Report) else cls(given)
+
     def name_of(self, scene: Scene) -> str:
         return self.raster_name or Path(scene.source.path.partition("?")[0]).name
 

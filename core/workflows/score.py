@@ -19,7 +19,7 @@ from ..errors import BagsightError
 from ..io.ground import warn_of_pixel_units
 from ..io.labels import locate
 from ..io.listing import warn_features
-from ..io.output import refuse_overwrite
+from ..io.output import PathLike, refuse_overwrite
 from ..io.placement import describe_extents, grow
 from ..io.regions import Region, overlaps
 from ..io.reviews import heeding_review
@@ -57,20 +57,21 @@ def score_map(
     truth: Labels,
     *,
     training: Labels | None = None,
-    limit: float = NAUC_LIMIT,
+    false_alarm_limit: float = NAUC_LIMIT,
     band: int = 1,
     write_targets: Callable[[DataFrame], None] | None = None,
-    report: Report | None = None,
+    report: Report | PathLike | None = None,
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Scored:
     """Score a map. Each positive feature of the truth is one target; the rest is background.
 
     Every feature of `training` is left out. With no position error of its own, it has at least the
-    truth's.
+    truth's. The curve ends at `false_alarm_limit`, in percent of the background's pixels.
     """
+    limit = false_alarm_limit
     check_range("The false-alarm limit", limit, 1e-9, 100)
-    progress = progress.recording()
+    progress, report = progress.recording(), Report.of(report)
     with ExitStack() as stack:
         surface = stack.enter_context(open_scores(scores, progress.part(0, 0.1), band, tile_pixels))
         refuse_overwrite([report.path if report else None], surface.scene.files)

@@ -21,9 +21,9 @@ ROOT = Path(__file__).resolve().parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 CHECK = """
-import sys
+from pathlib import Path
 assert bagsight.__file__.startswith(sys.path[0]), bagsight.__file__
-bagsight.score_map("map.tif", bagsight.Labels(truth), report=bagsight.Report("report.html"))
+bagsight.score_map(bagsight.RasterSource(Path("map.tif"), "EPSG:32633"), bagsight.Labels(truth), report="report.html")
 assert not {"qgis", "PyQt5", "osgeo", "dask", "distributed", "cvxpy"} & set(sys.modules)
 """
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +52,10 @@ def fit_emil(
     stack = Stack.checked(bags)
     task = Task(stack, _read_labels(labels, len(stack)), options or EmilOptions(), pixels)
     names = np.arange(len(stack)) if groups is None else _one_each(groups, len(stack), "groups")
+    if task.options.solver == "socp" and not find_spec("cvxpy"):
+        raise BagsightError(
+            "The SOCP solver needs the package cvxpy. Install it, or use the gradient solver."
+        )
     posed = task.pose(progress.part(0, 0.05))
     if task.options.solver == "socp":
         check_size(posed.problem, progress)

@@ -6,12 +6,13 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 import shapely
-from bagsight.core.io.cluster import connect, result_of, submit
+from bagsight.core.io.cluster import check_installed, connect, result_of, submit
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -157,6 +158,12 @@ def test_a_campaign_passes_on_what_it_assumed(planted, model, tmp_path, log):
     (outcome,) = detection_maps([counts], model, tmp_path, progress=log.progress)
     assert any("multiplied by 0.0001" in text for text in outcome.assumptions)
     assert log.said("counts.tif: The raster is multiplied")
+
+
+def test_a_cluster_under_another_python_is_refused(client, monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.cluster.sys", SimpleNamespace(version_info=(3, 4, 0)))
+    with pytest.raises(BagsightError, match=r"is Python 3\.4, but the scheduler runs Python 3\.1"):
+        check_installed(client, Progress())
 
 
 def test_a_worker_of_another_version_refuses_its_task(client, monkeypatch):

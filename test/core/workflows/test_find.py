@@ -43,7 +43,7 @@ def test_the_example_scene_needs_nothing_filled_in_and_meets_a_budget(tmp_path, 
     raster, labels = RasterSource(str(tmp_path / "scene.tif")), Labels(points, position_error=None)
     limit = Limit(false_alarms_per_ha=2)
     found = find_targets(raster, labels, limit=limit, progress=log.progress).detections
-    is_true = found.intersects(truth.union_all())
+    is_true = found.intersects(shapely.union_all(truth.geometry))
     assert is_true[:16].all()
     assert 8 / 2 <= (~is_true).sum() <= 8 * 2
     assert log.warnings == ["Positive bags look empty: feature 6."]

@@ -28,7 +28,7 @@ from bagsight.core.workflows import (
 from bagsight.test.rasters import write_envi
 from bagsight.test.scenes import Log, read_map, write_raster
 from rasterio.env import get_gdal_config
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 TILES = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 LAYOUTS = {
@@ -87,7 +87,7 @@ def reads(monkeypatch):
 
 
 def blas_threads():
-    return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+    return max(one["num_threads"] for one in settings.LIBRARIES.info())
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -133,7 +133,7 @@ def test_a_run_gives_back_the_threads_and_the_cache(planted, model, tmp_path, ca
 
     def show(done):
         log.bar.append(done)
-        during.append((min(blas_threads()), get_gdal_config("GDAL_CACHEMAX")))
+        during.append((blas_threads(), get_gdal_config("GDAL_CACHEMAX")))
 
     progress, options = Progress(show, log.progress.is_cancelled), {"background": "scene"}
     try:
@@ -148,7 +148,7 @@ def test_a_run_gives_back_the_threads_and_the_cache(planted, model, tmp_path, ca
     except Cancelled:
         assert not (tmp_path / "a.tif").exists()
     assert (1, 3 * LEAST_CACHE) in during
-    assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == ({3}, usual)
+    assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == (3, usual)
     assert not [one for one in threading.enumerate() if one.name.startswith("bagsight_")]
 
 
@@ -159,12 +159,14 @@ def test_runs_side_by_side_do_too(planted, model, tmp_path):
             pool.map(lambda o: detection_map(planted.raster, model, o, block_pixels=50), outputs)
         )
     assert all(map(planted.found_in, outputs))
-    assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == ({3}, usual)
+    assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == (3, usual)
 
 
 def test_threadpoolctl_is_not_needed(planted, model, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "threadpoolctl", None)
-    monkeypatch.setattr(settings, "_libraries", settings._libraries.__wrapped__)
+    monkeypatch.setattr(settings, "LIBRARIES", settings._libraries())
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert (settings.LIBRARIES, settings.blas.threads()) == (None, 2)
     detection_map(planted.raster, model, tmp_path / "a.tif", block_pixels=100)
     assert planted.found_in(tmp_path / "a.tif")
 

@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +180,9 @@ def test_the_manuals_example_runs():
     names = {}
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], names)
     assert np.mean(names["verdicts"].predicted == names["labels"][80:]) >= 0.9
+
+
+def test_the_socp_solver_names_its_missing_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cvxpy", None)
+    with pytest.raises(BagsightError, match="needs the package cvxpy"):
+        fit_emil([np.eye(2), -np.eye(2)], [1, 0], EmilOptions("socp"))
