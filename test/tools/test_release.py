@@ -23,7 +23,8 @@ OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 CHECK = """
 from pathlib import Path
 assert bagsight.__file__.startswith(sys.path[0]), bagsight.__file__
-bagsight.score_map(bagsight.RasterSource(Path("map.tif"), "EPSG:32633"), bagsight.Labels(truth), report="report.html")
+scores = bagsight.RasterSource(Path("map.tif"), "EPSG:32633")
+bagsight.score_map(scores, bagsight.Labels(truth), report="report.html")
 assert not {"qgis", "PyQt5", "osgeo", "dask", "distributed", "cvxpy"} & set(sys.modules)
 """
 

@@ -88,7 +88,7 @@ def test_other_classes_of_the_truth_are_background(tmp_path, scores):
         ([None], {}, "no target with a geometry"),
         (BOXES, {"training": Labels(on_map(BOXES))}, "none is left to score"),
         (BOXES, {"error": 900}, "leaves no background"),
-        (BOXES, {"limit": 0}, "false-alarm limit"),
+        (BOXES, {"false_alarm_limit": 0}, "false-alarm limit"),
     ],
 )
 def test_refusals(tmp_path, scores, shapes, options, message):
