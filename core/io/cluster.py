@@ -77,9 +77,7 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
             for address, answer in client.run(installed, on_error="ignore").items()
         }
 
-    with _naming_loss(client):
-        answers = awaited(_in_background(ask), progress)
-    for who, answer in answers.items():
+    for who, answer in _answer(client, ask, progress).items():
         if answer != f"version {version()}":
             raise BagsightError(
                 f"The cluster needs Bagsight {version()} on every machine, but {who} answers: "
@@ -89,8 +87,7 @@ def check_installed(client: "distributed.Client", progress: Progress) -> None:
 
 def _check_python(client: "distributed.Client", progress: Progress) -> None:
     """This must come before any code is sent, which would crash another version of Python."""
-    with _naming_loss(client):
-        found = awaited(_in_background(client.get_versions), progress)
+    found = _answer(client, client.get_versions, progress)
     ours = "{}.{}".format(*sys.version_info)
     workers = {f"the worker {address}": one for address, one in found["workers"].items()}
     for who, versions in ({"the scheduler": found["scheduler"]} | workers).items():
@@ -103,8 +100,7 @@ def _check_python(client: "distributed.Client", progress: Progress) -> None:
 
 
 def count_threads(client: "distributed.Client", progress: Progress) -> int:
-    with _naming_loss(client):
-        return sum(awaited(_in_background(client.nthreads), progress).values())
+    return sum(_answer(client, client.nthreads, progress).values())
 
 
 def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
@@ -129,8 +125,17 @@ def result_of(future: "distributed.Future", progress: Progress) -> object:
             if not count_threads(future.client, progress):
                 progress.warn("The cluster has no workers. The run waits until one joins.")
 
-    with _naming_loss(future.client):
-        return awaited(_in_background(future.result), progress, look)
+    return _answer(future.client, future.result, progress, look)
+
+
+def _answer(
+    client: "distributed.Client",
+    call: Callable[[], Result],
+    progress: Progress,
+    look: Callable[[], None] = lambda: None,
+) -> Result:
+    with _naming_loss(client):
+        return awaited(_in_background(call), progress, look)
 
 
 def _in_background(call: Callable[[], Result]) -> "Future[Result]":

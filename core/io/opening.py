@@ -35,6 +35,11 @@ def resolve(name: str) -> str:
     return name
 
 
+def absolute_name(name: str) -> str:
+    """Return a name that holds in any working folder, such as a worker's, if it is a file's."""
+    return os.path.abspath(name) if os.path.exists(name) else name
+
+
 def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
     name = resolve(name)
     try:

@@ -1,6 +1,5 @@
 """An open raster, seen through some of its bands and read as physical values."""
 
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,7 +21,7 @@ from .axes import check_axes
 from .band_metadata import Metadata, plain_metadata, spectral_metadata
 from .decoder import Decoder, Gap, convert
 from .layout import Layout
-from .opening import files_of, open_dataset, open_quietly
+from .opening import absolute_name, files_of, open_dataset, open_quietly
 from .reader import Reader, naming_damage
 from .settings import gdal_cache
 
@@ -90,7 +89,7 @@ class Scene:
     def reader(self) -> Reader:
         dataset, numbers, types = self.dataset, self.bands.numbers, self.dataset.dtypes
         return Reader(
-            os.path.abspath(dataset.name) if os.path.exists(dataset.name) else dataset.name,
+            absolute_name(dataset.name),
             self.source.path,
             dict(self.source.open_options),
             self.layout,

@@ -1,6 +1,5 @@
 """One model over many scenes, in this process or on a Dask cluster."""
 
-import os
 import re
 import traceback
 from collections import Counter
@@ -19,6 +18,7 @@ from ..data.sources import Raster, RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.cluster import LostCluster, check_installed, result_of, submit
 from ..io.listing import list_some
+from ..io.opening import absolute_name
 from ..io.output import PathLike, refuse_overwrite
 from ..progress import NO_PROGRESS, Journal, Progress
 from .library_matching import load_spectra
@@ -78,8 +78,8 @@ def detection_maps(
         scale=scale,
         skip_finished=True,
     )
-    steps = list(progress.split(len(scenes)))
     if client is None:
+        steps = progress.split(len(scenes))
         outcomes = [_told(_map(draw, *pair), progress) for pair in zip(scenes, steps, strict=True)]
     else:
         outcomes = _on_cluster(client, draw, scenes, progress)
@@ -92,7 +92,7 @@ def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> l
     if isinstance(rasters, (str, Path, RasterSource)):
         raise BagsightError("Give a list of rasters, or give this one to detection_map.")
     given = rasters.values() if isinstance(rasters, Mapping) else rasters
-    sources = [_located(RasterSource.of(raster)) for raster in given]
+    sources = [replace(one, path=absolute_name(one.path)) for one in map(RasterSource.of, given)]
     if not sources:
         raise BagsightError("There are no rasters to map. Check the pattern that lists them.")
     stems = (re.sub(r"[^\w. +-]", "_", Path(source.path).stem) for source in sources)
@@ -105,12 +105,6 @@ def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> l
     outputs = [folder / f"{name}_map.tif" for name in names]
     refuse_overwrite(outputs, [source.path for source in sources])
     return list(map(Outcome, sources, outputs))
-
-
-def _located(source: RasterSource) -> RasterSource:
-    """A worker has a working folder of its own."""
-    path = source.path
-    return replace(source, path=os.path.abspath(path)) if os.path.exists(path) else source
 
 
 def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
