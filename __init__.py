@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from .plugin import BagsightPlugin
 
 __all__ = [
+    "ArrayCube",
     "BagsightError",
     "Cancelled",
+    "Cube",
     "EfumiOptions",
     "EmilOptions",
     "Labels",

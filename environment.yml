@@ -15,6 +15,7 @@ dependencies:
   - shapely
   - matplotlib-base # only for reports, like the next
   - jinja2
+  - charset-normalizer
   - cvxpy # only for eMIL's SOCP solver
   - threadpoolctl # only to score several blocks at once
   - distributed # only for Dask clusters

@@ -6,19 +6,19 @@ from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingPara
 
 from ..core.data.options import BRIGHTNESSES
 from ..core.progress import Progress
-from . import styles
-from .base import Algorithm
-from .inputs import Inputs
-from .loading import Look
-from .matching_parameters import (
+from .common import styles
+from .common.base import Algorithm
+from .common.inputs import Inputs
+from .common.map_parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
     add_scale,
+    add_spectral_raster,
     model_or_library,
     read_matching,
 )
-from .parameters import choice
-from .raster_parameters import add_spectral_raster
+from .common.parameters import choice
+from .common.styles import Look
 
 
 class AbundanceMaps(Algorithm):
@@ -67,7 +67,7 @@ class AbundanceMaps(Algorithm):
             inputs.raster(),
             inputs.file("MODEL"),
             outputs["OUTPUT"],
-            spectra=[name.strip() for name in inputs.text("SPECTRA").split("|") if name.strip()],
+            spectra=inputs.text("SPECTRA"),
             brightness=inputs.text("BRIGHTNESS"),
             progress=progress,
             **read_matching(inputs),

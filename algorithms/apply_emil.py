@@ -4,16 +4,16 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterRasterDestination
 
+from ..core import log
 from ..core.errors import BagsightError
 from ..core.progress import Progress
-from . import styles
-from .base import Algorithm
-from .inputs import Inputs
-from .loading import SCORES, Look
-from .matching_parameters import OTHER_RASTER_HELP, add_scale, read_matching
-from .parameters import bags_output, features, integer, model_input
-from .raster_parameters import add_spectral_raster
-from .sinks import claim
+from .common import styles
+from .common.base import Algorithm
+from .common.inputs import Inputs
+from .common.map_parameters import OTHER_RASTER_HELP, add_scale, add_spectral_raster, read_matching
+from .common.parameters import bags_output, features, integer, model_input
+from .common.sinks import claim
+from .common.styles import SCORES, Look
 from .train_emil import EMIL_GROUP
 
 
@@ -66,7 +66,7 @@ class ApplyEmil(Algorithm):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
         with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
             if inputs.is_set("BAGS") and not sink:
-                progress.warn("The bags are ignored, since no output is given for them.")
+                log.warn("The bags are ignored, since no output is given for them.")
             apply_emil(
                 inputs.raster(),
                 inputs.file("MODEL"),

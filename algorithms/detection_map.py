@@ -12,20 +12,20 @@ from qgis.core import (
 
 from ..core.data.options import BACKGROUNDS
 from ..core.progress import Progress
-from ..core.solvers.detectors import DETECTORS
-from .base import Algorithm
-from .dependencies import require_dask
-from .inputs import Inputs
-from .loading import SCORES
-from .matching_parameters import (
+from ..core.solvers.detectors import choices
+from .common.base import Algorithm
+from .common.dependencies import require_dask
+from .common.inputs import Inputs
+from .common.map_parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
     add_scale,
+    add_spectral_raster,
     model_or_library,
     read_matching,
 )
-from .parameters import choice, explain
-from .raster_parameters import add_spectral_raster
+from .common.parameters import choice, explain
+from .common.styles import SCORES
 
 
 class DetectionMap(Algorithm):
@@ -52,7 +52,7 @@ class DetectionMap(Algorithm):
             "if the library has only one, or one called 'target'.",
         )
         detectors = {"model": "the one that suits the model's method, and ace for a library"}
-        detectors |= {name: detector.summary for name, detector in DETECTORS.items()}
+        detectors |= choices()
         self.add(choice("DETECTOR", "Detector", detectors, "model"), explain(detectors))
         self.add(
             choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto"),
@@ -81,13 +81,13 @@ class DetectionMap(Algorithm):
         )
 
     def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
-        from ..core.io.cluster import connect
+        from ..core.io.maps.cluster import connect
         from ..core.workflows import detection_map
 
         outputs, address = inputs.outputs(), inputs.text("SCHEDULER").strip()
         if address:
             require_dask()
-        with connect(address, progress) if address else nullcontext() as client:
+        with connect(address) if address else nullcontext() as client:
             detection_map(
                 inputs.raster(),
                 inputs.file("MODEL"),

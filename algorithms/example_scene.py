@@ -11,13 +11,13 @@ from qgis.core import (
 )
 
 from ..core.progress import Progress
-from . import styles
-from .base import Algorithm
-from .inputs import Inputs
-from .loading import Look
-from .new_features import NewFeatures
-from .parameters import integer
-from .sinks import Sink, claim
+from .common import styles
+from .common.base import Algorithm
+from .common.features import NewFeatures
+from .common.inputs import Inputs
+from .common.parameters import integer
+from .common.sinks import Sink, claim
+from .common.styles import Look
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

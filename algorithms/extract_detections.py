@@ -4,14 +4,19 @@ from typing import Any
 
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
-from .bag_parameters import add_label_field, read_labels
-from .base import Algorithm
-from .inputs import Inputs
-from .limit_parameters import LIMITS_HELP, add_detections_output, add_limit_parameters, read_limit
-from .loading import DETECTIONS
-from .parameters import features, number
-from .score_parameters import add_score_map
-from .sinks import claim
+from .common.base import Algorithm
+from .common.inputs import Inputs
+from .common.learning_parameters import add_label_field, read_labels
+from .common.map_parameters import (
+    LIMITS_HELP,
+    add_detections_output,
+    add_limit_parameters,
+    add_score_map,
+    read_limit,
+)
+from .common.parameters import features, number
+from .common.sinks import claim
+from .common.styles import DETECTIONS
 
 
 class ExtractDetections(Algorithm):

@@ -7,14 +7,19 @@ from qgis.core import QgsProcessingParameterFileDestination, QgsProcessingParame
 from ..core.data.options import LearnOptions
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
-from .bag_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
-from .base import Algorithm
-from .command import requested_report
-from .inputs import Inputs
-from .limit_parameters import LIMITS_HELP, add_detections_output, add_limit_parameters, read_limit
-from .loading import DETECTIONS, DIAGNOSED_BAGS, SCORES
-from .parameters import MODEL_FILES, bags_output, report_output
-from .sinks import claim
+from .common.base import Algorithm
+from .common.command import requested_report
+from .common.inputs import Inputs
+from .common.learning_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
+from .common.map_parameters import (
+    LIMITS_HELP,
+    add_detections_output,
+    add_limit_parameters,
+    read_limit,
+)
+from .common.parameters import MODEL_FILES, bags_output, report_output
+from .common.sinks import claim
+from .common.styles import DETECTIONS, DIAGNOSED_BAGS, SCORES
 
 
 class FindTargets(Algorithm):

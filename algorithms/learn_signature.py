@@ -6,14 +6,21 @@ from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
 from ..core.progress import Progress
-from .bag_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, add_method, read_labels
-from .base import Algorithm
-from .command import requested_report
-from .efumi_parameters import add_efumi_parameters, read_efumi_options
-from .inputs import Inputs
-from .loading import DIAGNOSED_BAGS
-from .parameters import bags_output, model_output, report_output
-from .sinks import claim
+from .common.base import Algorithm
+from .common.command import requested_report
+from .common.inputs import Inputs
+from .common.learning_parameters import (
+    DIAGNOSIS_HELP,
+    REPORT_HELP,
+    add_bag_parameters,
+    add_efumi_parameters,
+    add_method,
+    read_efumi_options,
+    read_labels,
+)
+from .common.parameters import bags_output, model_output, report_output
+from .common.sinks import claim
+from .common.styles import DIAGNOSED_BAGS
 
 
 class LearnSignature(Algorithm):

@@ -7,16 +7,16 @@ from qgis.core import QgsProcessingOutputNumber, QgsProcessingParameterFeatureSi
 from ..core.data.options import NAUC_LIMIT
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.progress import Progress
-from . import styles
-from .bag_parameters import add_label_field, read_labels
-from .base import Algorithm
-from .command import requested_report
-from .inputs import Inputs
-from .joined_features import JoinedFeatures
-from .loading import Look
-from .parameters import features, number, report_output
-from .score_parameters import add_score_map
-from .sinks import claim
+from .common import styles
+from .common.base import Algorithm
+from .common.command import requested_report
+from .common.features import JoinedFeatures
+from .common.inputs import Inputs
+from .common.learning_parameters import add_label_field, read_labels
+from .common.map_parameters import add_score_map
+from .common.parameters import features, number, report_output
+from .common.sinks import claim
+from .common.styles import Look
 
 if TYPE_CHECKING:
     from pandas import DataFrame

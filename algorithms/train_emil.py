@@ -4,14 +4,14 @@ from typing import Any
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.progress import Progress
-from .bag_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, read_labels
-from .base import Algorithm
-from .command import requested_report
-from .dependencies import require_cvxpy
-from .inputs import Inputs
-from .loading import DIAGNOSED_BAGS
-from .parameters import bags_output, choice, model_output, number, report_output
-from .sinks import claim
+from .common.base import Algorithm
+from .common.command import requested_report
+from .common.dependencies import require_cvxpy
+from .common.inputs import Inputs
+from .common.learning_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, read_labels
+from .common.parameters import bags_output, choice, model_output, number, report_output
+from .common.sinks import claim
+from .common.styles import DIAGNOSED_BAGS
 
 EMIL_GROUP = ("emil", "Train/apply eMIL")
 

@@ -1,17 +1,23 @@
-"""Progress, messages and cancellation, carried into code that knows nothing of QGIS."""
+"""The progress bar, the log and the cancel button, for code that knows nothing of QGIS."""
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import ParamSpec, TypeVar, cast
 
 from .errors import Cancelled
 
-_log = logging.getLogger("bagsight")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_logger = logging.getLogger("bagsight")
 
 
 @dataclass(frozen=True)
 class Journal:
-    """What a run has said so far, for its report. `lines` has everything, in order."""
+    """What a job has said, for its report: all `lines`, the `assumptions` and the `warnings`."""
 
     lines: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
@@ -20,12 +26,20 @@ class Journal:
 
 @dataclass(frozen=True, repr=False)
 class Progress:
-    """The caller's hooks, and the span of its progress bar that the present step fills."""
+    """Your hooks into a running job.
+
+    Args:
+        show: Gets the share of the job that is done, from 0 to 1.
+        is_cancelled: Asked a few times a second. If it returns true, the job raises `Cancelled`.
+        info, warn: Get each line of the log. By default these go to the logger `bagsight`.
+        start, end: The span of the progress bar that the present step fills.
+        journal: Keeps what the job says. A job makes its own.
+    """
 
     show: Callable[[float], None] = lambda fraction: None
     is_cancelled: Callable[[], bool] = lambda: False
-    info: Callable[[str], None] = _log.info
-    warn: Callable[[str], None] = _log.warning
+    info: Callable[[str], None] = _logger.info
+    warn: Callable[[str], None] = _logger.warning
     start: float = 0.0
     end: float = 1.0
     journal: Journal | None = None
@@ -48,8 +62,17 @@ class Progress:
 
         return replace(self, info=info, warn=warn, journal=journal)
 
+    @contextmanager
+    def running(self) -> Iterator["Progress"]:
+        """Let this progress hear the log, and answer `check_cancelled`, in this thread."""
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
     def assume(self, text: str) -> None:
-        """Say how the input was taken, where it could have been taken otherwise."""
+        """Log `text`, and keep it among the assumptions."""
         if self.journal is None:
             self.info(text)
         elif text not in self.journal.assumptions:
@@ -57,7 +80,7 @@ class Progress:
             self.info(text)
 
     def report(self, done: float) -> None:
-        """Show the share of this step that is done, and raise `Cancelled` if asked to stop."""
+        """Show the share of this step that is `done`, and raise `Cancelled` if asked to stop."""
         self.show(self._position(done))
         self.check()
 
@@ -80,3 +103,26 @@ class Progress:
 
 
 NO_PROGRESS = Progress()
+_current: ContextVar[Progress] = ContextVar("progress", default=NO_PROGRESS)
+
+
+def current() -> Progress:
+    """Return the progress of the job that is running in this thread."""
+    return _current.get()
+
+
+def check_cancelled() -> None:
+    """Raise `Cancelled` if the running job was asked to stop. Call it a few times a second."""
+    current().check()
+
+
+def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make `function` a job: all that it calls speaks to the keyword argument `progress`."""
+
+    @wraps(function)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        kwargs["progress"] = own = cast(Progress, kwargs.get("progress", NO_PROGRESS)).recording()
+        with own.running():
+            return function(*args, **kwargs)
+
+    return run

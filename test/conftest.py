@@ -42,7 +42,9 @@ def planted(tmp_path):
 def log():
     from bagsight.test.scenes import Log
 
-    return Log()
+    log = Log()
+    with log.progress.running():
+        yield log
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import zipfile
 import h5py
 import numpy as np
 from bagsight.core.data.sources import RasterSource
-from bagsight.core.io.scene import open_scene
-from bagsight.core.io.survey import survey
+from bagsight.core.io.raster.sampling import live_bands
+from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.scenes import Log
 
 AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
@@ -68,5 +68,5 @@ def bands_of(raster, **given):
 def read(raster, log=None):
     """Read a whole raster on its live bands."""
     with open_scene(as_source(raster)) as scene:
-        live = scene.select(survey(scene, (log or Log()).progress).live)
-        return live.read(live.window)
+        live = scene.select(live_bands(scene, (log or Log()).progress)[0])
+        return live.read(live.grid.window)

@@ -8,8 +8,8 @@ import shapely
 from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.bags import Bags
 from bagsight.core.data.sources import Labels, RasterSource
-from bagsight.core.io.opening import ignoring_missing_georeference
-from bagsight.core.io.scene import open_scene
+from bagsight.core.io.raster.opening import ignoring_missing_georeference
+from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.progress import Progress
 from geopandas import GeoDataFrame
 from rasterio.transform import from_origin
@@ -37,7 +37,7 @@ def mixed_bags(seed=0, shares=(0.3, 0.6, 1.0), size=40, count=4, negatives=400, 
     for bag in positive:
         rows = slice(len(shares))
         bag[rows] += np.c_[list(shares)] * (rng.normal(SPECTRA[0], noise) - bag[rows])
-    return Bags(tuple(positive), mixtures(negatives, rng, noise))
+    return Bags.of(positive, mixtures(negatives, rng, noise))
 
 
 def write_raster(path, cube, wavelengths=None, **profile):

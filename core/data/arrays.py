@@ -1,20 +1,37 @@
 """Names for the kinds of array in use, and the operations on rows that every layer needs."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..progress import Progress
+from ..progress import check_cancelled
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-Scorer = Callable[[Floats, Progress], Floats]  # from (pixels, bands) to a score for each pixel
+Scorer = Callable[[Floats], Floats]  # from (pixels, bands) to a score for each pixel
 
 ROWS_AT_ONCE = 4096
 
 LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34 does for USGS
+
+
+@dataclass(frozen=True)
+class LocalScorer:
+    """A scorer that looks at a pixel's neighbours.
+
+    Args:
+        of_pixels: From (pixels, bands) to one feature, or a row of them, for each pixel by itself.
+        of_image: From an image of those, (rows, columns, features), to an image of scores. Nodata
+            is NaN, and it must treat what lies beyond the image's edge in the same way.
+        margin: How far from a pixel `of_image` looks, in pixels.
+    """
+
+    of_pixels: Scorer
+    of_image: Callable[[Floats], Floats]
+    margin: int
 
 
 def like(constants: Floats, pixels: Floats) -> Floats:
@@ -54,11 +71,11 @@ def shapes_differ(rows: Floats) -> bool:
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
 
 
-def in_steps(function: Callable[[Floats], Floats], rows: Floats, progress: Progress) -> Floats:
+def in_steps(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
     """Transform rows a few at a time, so that a cancel need not wait for them all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
     for first in range(0, len(rows), ROWS_AT_ONCE):
-        progress.report(first / len(rows))
+        check_cancelled()
         some = slice(first, first + ROWS_AT_ONCE)
         result[some] = function(rows[some])
     return result

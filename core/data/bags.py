@@ -1,103 +1,278 @@
-"""Labelled pixels, as the learners see them."""
+"""Bags of pixels, as the learners see them, and what holding some out says of them."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..errors import BagsightError
 from .arrays import Flags, Floats, Indices
-from .stack import Stack
+
+FEW_VALUES = 1000  # in a group; with more, a loop over the groups is the quicker
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`rows` holds one group after another, and `sizes` their lengths. No group is empty."""
+
+    rows: Floats
+    sizes: Indices
+
+    @classmethod
+    def of(cls, groups: Sequence[Floats]) -> "Stack":
+        return cls(np.concatenate(groups), np.array([len(group) for group in groups], np.intp))
+
+    @classmethod
+    def checked(cls, bags: Sequence[ArrayLike], width: int | None = None) -> "Stack":
+        """Stack a caller's bags, which must all have `width` columns, or as many as the first."""
+        groups = []
+        for number, bag in enumerate(bags):
+            groups.append(_numbers(bag, number))
+            width = width or groups[0].shape[1]
+            if groups[-1].shape[1] != width:
+                raise BagsightError(
+                    f"Bag {number} has {groups[-1].shape[1]} features, not {width}."
+                )
+        if not groups:
+            raise BagsightError("There are no bags. Give at least one.")
+        return cls.of(groups)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def split(self) -> list[Floats]:
+        return np.split(self.rows, self.starts[1:])
+
+    def select(self, groups: Flags) -> "Stack":
+        return Stack(self.rows[self.per_row(groups)], self.sizes[groups])
+
+    def per_row(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each group's value for every row of the group."""
+        return np.repeat(values, self.sizes, axis=0)
+
+    def sums(self, values: Floats) -> Floats:
+        """Add up, in each group, values that are given for every row."""
+        return np.add.reduceat(values, self.starts)
+
+    def maxima(self, values: Floats) -> Floats:
+        """Return each group's highest value; the rows lie along the last axis."""
+        return np.maximum.reduceat(values, self.starts, axis=-1)
+
+    def best_rows(self, values: Floats) -> Indices:
+        """Return the first row of each group that has the group's highest value."""
+        if values.size > FEW_VALUES * len(self):
+            parts = np.split(values, self.starts[1:], axis=-1)
+            return np.stack([part.argmax(axis=-1) for part in parts], axis=-1) + self.starts
+        tops = np.repeat(self.maxima(values), self.sizes, axis=-1)
+        rows = np.where(values == tops, np.arange(len(self.rows)), len(self.rows))
+        return np.minimum.reduceat(rows, self.starts, axis=-1)
+
+    def ranks(self, values: Floats) -> Indices:
+        """Return each row's rank in its group, from 0 for the highest value."""
+        order = np.lexsort((-values, self.per_row(np.arange(len(self)))))
+        return np.argsort(order) - self.per_row(self.starts)
+
+    def moments(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return each group's mean and sample standard deviation, which is 0 for one row."""
+        means = self.sums(values) / self.sizes
+        squares = self.sums((values - self.per_row(means)) ** 2)
+        return means, np.sqrt(squares / np.maximum(self.sizes - 1, 1))
+
+
+def _numbers(bag: ArrayLike, number: int) -> Floats:
+    try:
+        rows = np.asarray(bag, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise BagsightError(f"Bag {number} is not an array of numbers: {error}") from error
+    if rows.ndim != 2 or not rows.size:
+        raise BagsightError(
+            f"Bag {number} has shape {rows.shape}. It must be (instances, features), and not empty."
+        )
+    if not np.isfinite(rows).all():
+        raise BagsightError(f"Bag {number} holds NaN or infinity. Drop or fill those instances.")
+    return rows
+
+
+# A pixel's class counts the targets from 0. These are the classes of the pixels that hold none.
+NEGATIVE, FALSE_ALARM, UNLABELLED = -1, -2, -3
+NONE = -1  # the bag and the feature of a pixel that no feature holds
+COLUMNS = np.dtype([(n, np.intp) for n in ("bag", "class", "raster", "row", "column", "feature")])
 
 
 @dataclass(frozen=True, eq=False)
 class Bags:
-    """Each positive bag holds some target somewhere; the negative pixels hold none.
+    """The pixels to learn from, and one row of a table for each.
 
-    Every array is (pixels, bands), finite and not empty. The negative bags are pooled, since a
-    negative label speaks for each pixel alone. With `is_whole_scene`, they stand for all the rest
-    of the scene, labelled or not.
+    A positive bag holds some target somewhere. A negative label speaks for each pixel alone, so
+    the learners pool those. The positive pixels come first, bag by bag.
+
+    Args:
+        pixels: Finite values of shape (pixels, bands). A pixel that bags share is there for each.
+        table: Each pixel's `bag`, `class`, `raster`, `row`, `column` and `feature`. The bags count
+            from 0: the positive ones, then the negative ones, then the rejected detections.
+        feature_names: What messages call each feature that the table numbers.
     """
 
-    positive: tuple[Floats, ...]
-    negative: Floats
-    is_whole_scene: bool = False
+    pixels: Floats
+    table: np.ndarray
+    feature_names: tuple[object, ...]
+
+    @classmethod
+    def join(cls, parts: Sequence[tuple[Floats, np.ndarray]], names: Iterable[object]) -> "Bags":
+        """Make a bag of each feature, from `parts` of pixels with `rows_for` them, and `names`."""
+        pixels, table = map(np.concatenate, zip(*parts, strict=True))
+        is_held = table["feature"] != NONE
+        table["bag"][is_held] = np.unique(table["feature"][is_held], return_inverse=True)[1]
+        return cls(pixels, table, tuple(names))
+
+    @classmethod
+    def of(cls, positive: Sequence[Floats], negative: Floats) -> "Bags":
+        """Lay `positive` bags and `negative` pixels that have no place out in a line."""
+        pixels = np.concatenate([*positive, negative])
+        sizes = [*map(len, positive), len(negative)]
+        features = np.repeat([*range(len(positive)), NONE], sizes)
+        places = np.column_stack([np.zeros(len(pixels), np.intp), np.arange(len(pixels))])
+        table = rows_for(np.where(features == NONE, NEGATIVE, 0), features, places)
+        return cls.join([(pixels, table)], range(len(positive)))
+
+    def select(self, rows: Flags) -> "Bags":
+        """Keep some `rows`, and number the bags that are left afresh."""
+        return self.join([(self.pixels[rows], self.table[rows])], self.feature_names)
+
+    def only(self, chosen: Flags) -> "Bags":
+        """Keep the `chosen` ones of the positive bags, and all else."""
+        others = np.ones(len(self.pixels) - len(self.positive_pixels), bool)
+        return self.select(np.r_[self.stack.per_row(chosen), others])
+
+    @cached_property
+    def features(self) -> Indices:
+        """The feature of each bag."""
+        return np.unique(self.table["feature"][self.table["bag"] != NONE])
+
+    @property
+    def names(self) -> list[object]:
+        """The name of each bag."""
+        return [self.feature_names[feature] for feature in self.features]
+
+    @cached_property
+    def places(self) -> Indices:
+        """The row and the column of each pixel."""
+        return np.column_stack([self.table["row"], self.table["column"]])
 
     @cached_property
     def stack(self) -> Stack:
-        """The positive bags in one array."""
-        return Stack.of(self.positive)
+        """The positive bags."""
+        sizes = np.bincount(self.table["bag"][self.table["class"] >= 0])
+        return Stack(self.pixels[: sizes.sum()], sizes)
+
+    @cached_property
+    def positive(self) -> list[Floats]:
+        """The pixels of each positive bag."""
+        return self.stack.split()
 
     @property
     def positive_pixels(self) -> Floats:
+        """The pixels of all the positive bags."""
         return self.stack.rows
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PlacedBags(Bags):
-    """Bags read from a scene, with the features and places that they came from.
-
-    The places are each pixel's row and column. For a negative pixel, `negative_owners` has its
-    feature's position in `negative_names`, or the length of that if it has no label. `scene` is a
-    sample of everything away from the positive bags, labelled or not, so it may hold targets.
-    `rejected` has the pixels of each detection that the user found false, by its name.
-    """
-
-    positive_names: tuple[object, ...]
-    positive_places: Indices
-    negative_names: tuple[object, ...]
-    negative_owners: Indices
-    negative_places: Indices
-    scene: Floats
-    scene_places: Indices
-    rejected: dict[object, Floats] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, bags: Bags) -> "PlacedBags":
-        """Return bags with places. Plain ones are laid out in a line, so that none overlap."""
-        if isinstance(bags, PlacedBags):
-            return bags
-        count = len(bags.positive_pixels)
-        columns = np.arange(count + len(bags.negative))
-        places = np.column_stack([np.zeros_like(columns), columns])
-        return cls(
-            bags.positive,
-            bags.negative,
-            True,
-            positive_names=tuple(range(len(bags.positive))),
-            positive_places=places[:count],
-            negative_names=(),
-            negative_owners=np.zeros(len(bags.negative), np.intp),
-            negative_places=places[count:],
-            scene=bags.negative,
-            scene_places=places[count:],
-        )
+    @property
+    def positive_owners(self) -> Indices:
+        """The bag of each positive pixel."""
+        return self.table["bag"][: len(self.positive_pixels)]
 
     @cached_property
     def positive_ids(self) -> Indices:
         """A number for each positive pixel, which is the same in all the bags that share it."""
-        return np.unique(self.positive_places, axis=0, return_inverse=True)[1].ravel()
+        own = self.table[["raster", "row", "column"]][: len(self.positive_pixels)]
+        return np.unique(own, return_inverse=True)[1]
+
+    @cached_property
+    def negative_rows(self) -> slice:
+        """Where the background's pixels are: the labelled ones, and with too few the scene's."""
+        return self._rows(NEGATIVE)
 
     @property
-    def positive_owners(self) -> Indices:
-        return self.stack.per_row(np.arange(len(self.positive)))
+    def negative(self) -> Floats:
+        """The background's pixels."""
+        return self.pixels[self.negative_rows]
 
     @property
     def is_labelled(self) -> Flags:
         """Which negative pixels come from a feature, and not from the rest of the scene."""
-        return self.negative_owners < len(self.negative_names)
+        return self.table["bag"][self.negative_rows] != NONE
 
     @property
-    def negative_sizes(self) -> Indices:
-        """How many pixels each negative feature has; it may be none."""
-        count = len(self.negative_names)
-        return np.bincount(self.negative_owners, minlength=count)[:count]
+    def is_whole_scene(self) -> bool:
+        """Whether the negative pixels stand for all the rest of the scene, labelled or not."""
+        return not self.is_labelled.all()
 
-    def only(self, chosen: Flags) -> "PlacedBags":
-        """Keep some of the positive bags."""
-        return replace(
-            self,
-            positive=tuple(compress(self.positive, chosen)),
-            positive_names=tuple(compress(self.positive_names, chosen)),
-            positive_places=self.positive_places[self.stack.per_row(chosen)],
-        )
+    @cached_property
+    def negative_sizes(self) -> Indices:
+        """How many pixels each negative bag has."""
+        owners = self.table["bag"][self.negative_rows][self.is_labelled]
+        return np.bincount(owners - len(self.stack))
+
+    @property
+    def negative_owners(self) -> Indices:
+        """Each negative pixel's position among the negative bags; past them all if it has none."""
+        owners = self.table["bag"][self.negative_rows] - len(self.stack)
+        return np.where(self.is_labelled, owners, len(self.negative_sizes))
+
+    @cached_property
+    def scene_rows(self) -> slice:
+        """Where a sample of everything away from the positive bags is. It may hold targets."""
+        rows = self._rows(UNLABELLED)
+        return rows if rows.stop > rows.start else self.negative_rows
+
+    @property
+    def scene(self) -> Floats:
+        """The pixels of the sample of the scene."""
+        return self.pixels[self.scene_rows]
+
+    @property
+    def rejected(self) -> list[Floats]:
+        """The pixels of each detection that the user found false."""
+        rows = self._rows(FALSE_ALARM)
+        owners = self.table["bag"][rows]
+        return [self.pixels[rows][owners == bag] for bag in np.unique(owners)]
+
+    def _rows(self, kind: int) -> slice:
+        found = np.flatnonzero(self.table["class"] == kind)
+        return slice(found[0], found[-1] + 1) if len(found) else slice(0, 0)
+
+
+def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices) -> np.ndarray:
+    """Return rows of a table of bags, for pixels of a `kind` of class and `feature` at `places`."""
+    table = np.zeros(len(places), COLUMNS)
+    table["bag"], table["class"], table["feature"] = NONE, kind, feature
+    table["row"], table["column"] = places.T
+    return table
+
+
+MAX_LUCK = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """A value for each positive bag, then for each negative one; NaN if it was not held out.
+
+    `chances` is how often a patch of background as large as the bag scores as high. A bag is
+    `suspect` if its score belies its label. `luck` is the chance that bags placed at random would
+    do as well as all the positive ones, or `None` if none was held out.
+    """
+
+    held_out: Floats
+    chances: Floats
+    suspect: Flags
+    luck: float | None
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the positive bags show a common target."""
+        return self.luck is not None and self.luck <= MAX_LUCK

@@ -82,8 +82,8 @@ class Blend:
     views: tuple[View, ...]
     materials: tuple[Material, ...]
 
-    def resample(self, weights: Floats) -> "Blend":
-        """Return it on other bands. Shapes are stretched back to their length."""
+    def resample(self, weights: Floats, background: Background) -> "Blend":
+        """Return it on other bands, each a row of `weights`. Its views are its `background`."""
         views = tuple(_resample_view(view, weights) for view in self.views)
         materials = (_resample_material(material, weights, views) for material in self.materials)
         return Blend(views, tuple(materials))

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import BagsightError
-from ..progress import NO_PROGRESS, Progress
 from .arrays import Floats, Indices, in_steps, like, squared_lengths
 from .background import Background
-from .stack import Stack
+from .bags import Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,21 +77,21 @@ class Classifier:
     weight_norm: float
     kappa: float
 
-    def score_pixels(self, pixels: Floats, progress: Progress = NO_PROGRESS) -> Floats:
+    def score_pixels(self, pixels: Floats) -> Floats:
         if np.shape(pixels)[1:] != self.centre.shape:
             raise BagsightError(
                 f"Give rows of {len(self.centre)} features, not shape {np.shape(pixels)}."
             )
-        return in_steps(self._score, pixels, progress)
+        return in_steps(self._score, pixels)
 
     def _score(self, pixels: Floats) -> Floats:
         terms = terms_of(pixels - like(self.centre, pixels), self.kernel)
         return terms @ like(self.weights, terms) + self.bias
 
-    def classify(self, bags: Sequence[ArrayLike], progress: Progress = NO_PROGRESS) -> Verdicts:
+    def classify(self, bags: Sequence[ArrayLike]) -> Verdicts:
         """Judge bags that are each an array of (instances, features)."""
         stack = Stack.checked(bags, len(self.centre))
-        return self.judge(*stack.moments(self.score_pixels(stack.rows, progress)))
+        return self.judge(*stack.moments(self.score_pixels(stack.rows)))
 
     def judge(self, means: Floats, deviations: Floats) -> Verdicts:
         """Judge bags by the mean and standard deviation of their pixels' scores.
@@ -127,12 +126,20 @@ class Accuracy:
         return (self.positives_right / self.positives + self.negatives_right / self.negatives) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class EmilFit:
-    """A classifier, the settings that it was trained with, and the objective at each step."""
+def window_scores(scores: Floats, side: int, kappa: float) -> Floats:
+    """Score the bag of valid pixels round each pixel, from an image of their own scores."""
+    valid = ~np.isnan(scores)
+    known = np.where(valid, scores, 0)
+    counts = np.maximum(_window_sums(valid.astype(float), side), 1)
+    means = _window_sums(known, side) / counts
+    squares = np.maximum(_window_sums(known**2, side) - counts * means**2, 0)
+    return np.where(valid, means + kappa * np.sqrt(squares / np.maximum(counts - 1, 1)), np.nan)
 
-    classifier: Classifier
-    settings: dict[str, float]
-    history: tuple[float, ...]
-    converged: bool
-    accuracy: Accuracy | None
+
+def _window_sums(image: Floats, side: int) -> Floats:
+    """Add up each window afresh. A running sum would round differently in every tile."""
+    from scipy.ndimage import correlate1d
+
+    for axis in (0, 1):
+        image = correlate1d(image, np.ones(side), axis, mode="constant")
+    return image

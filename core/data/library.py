@@ -39,12 +39,12 @@ class Library:
     def names(self) -> tuple[str, ...]:
         return tuple(spectrum.name for spectrum in self.spectra)
 
-    def choose(self, name: str = "") -> Spectrum:
+    def choose(self, name: str | int = "") -> Spectrum:
         """Find a spectrum by its name, by its number, or by a part of its name that no other has.
 
         With no name, it is the only one, or the one called `target`.
         """
-        every = range(len(self.spectra))
+        every, name = range(len(self.spectra)), name if isinstance(name, str) else f"#{name}"
         found = self._matches(name) if name.strip() else self._named("target")
         if not name.strip() and len(self.spectra) == 1:
             return self.spectra[0]

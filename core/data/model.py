@@ -1,31 +1,34 @@
-"""A learned model: all that is needed to map the target, and a record of how it was found."""
+"""A learned model: all that is needed to map its classes, and a record of how they were found."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
+from ..errors import BagsightError
 from .arrays import Floats, squared_lengths, thinned
 from .background import Background
 from .bands import Bands
-from .classifier import EmilFit
-from .signature import Fit
+from .blend import Blend
+from .classifier import Classifier
+from .signature import Fit, Signature
 
 DISTANCE_PIXELS = 2048
+TARGET = "target"  # the name of a model's only class
 
 
 def typical_brightness(pixels: Floats) -> float:
+    """Return the median, over the `pixels`, of the root mean square of a pixel's bands."""
     return float(np.sqrt(np.median(squared_lengths(pixels)) / pixels.shape[1]))
 
 
-def typical_distance(pixels: Floats, background: Background, factor: float = 1.0) -> float:
-    """Return the squared distance from the background, per band, of `factor` times the pixels."""
-    some = factor * thinned(pixels, DISTANCE_PIXELS)
+def typical_distance(pixels: Floats, background: Background) -> float:
+    """Return the median squared distance of the `pixels` from a `background`, per band."""
+    some = thinned(pixels, DISTANCE_PIXELS)
     return float(np.median(background.squared_distances(some)) / pixels.shape[1])
 
 
 def typical_spectrum(pixels: Floats) -> Floats:
-    """Return each band's median. To sort is several times as fast as NumPy's own way."""
+    """Return each band's median over the `pixels`. To sort is far quicker than `np.median`."""
     ordered, count = np.sort(np.ascontiguousarray(pixels.T)), len(pixels)
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
@@ -34,7 +37,8 @@ def typical_spectrum(pixels: Floats) -> Floats:
 class SceneSummary:
     """Figures by which to notice that a raster is unlike the one learned on, or in other units.
 
-    All are medians over pixels, and per band, so that the loss of a few bands leaves them be.
+    The `brightness`, the `squared_distance` from the background and the `spectrum` are medians
+    over pixels. They are per band, so that the loss of a few bands leaves them be.
     """
 
     brightness: float
@@ -43,74 +47,104 @@ class SceneSummary:
 
     @classmethod
     def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
+        """Sum up a sample of a scene's `pixels`, against the model's `background`."""
         distance = typical_distance(pixels, background)
         return cls(typical_brightness(pixels), distance, typical_spectrum(pixels))
 
-    def resample(self, weights: Floats) -> "SceneSummary":
-        return self if self.spectrum is None else replace(self, spectrum=weights @ self.spectrum)
-
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """`detector` is the one that suits the method; `options` are what the user asked for.
+class Detector:
+    """All that it takes to score pixels for one class.
 
-    `rejected` has the spectrum of each detection that the user found false.
+    Args:
+        rule: How to score, as a key of `solvers.detectors.RULES`, such as `ace`.
+        fit: What a method learned: a signature, a blend or a classifier.
+        background: What the class is told from.
+        rejected: The spectrum of each detection that the user found false.
+        window: The side of the square of pixels that a classifier judges as one bag.
     """
 
-    method: str
-    detector: str
-    bands: Bands
-    background: Background
+    rule: str
     fit: Fit
-    scene: SceneSummary
-    options: dict[str, object]
+    background: Background
     rejected: Floats | None = None
+    window: int = 1
 
     @property
-    def spectrum(self) -> Floats:
-        """The target's spectrum in the physical units of the raster learned on."""
-        return self.fit.signature.spectrum(self.background)
+    def materials(self) -> list[Floats]:
+        """For each material of the class, its main spectrum and then any variants, as rows."""
+        match self.fit.learned:
+            case Signature() as signature:
+                return [signature.spectrum(self.background)[None]]
+            case Blend() as blend:
+                return [material.spectra for material in blend.materials]
+        raise BagsightError("An eMIL classifier has no spectrum. Learn a signature to get one.")
 
     @property
-    def targets(self) -> dict[str, Floats]:
-        """Every learned spectrum by its name: `target`, then any variants and other materials."""
-        materials = self.fit.blend.materials if self.fit.blend else ()
-        more = [spectrum for material in materials for spectrum in material.spectra][1:]
-        return {"target": self.spectrum} | {f"target_{k}": one for k, one in enumerate(more, 2)}
+    def spectra(self) -> Floats:
+        """The main spectrum of each material, in physical units."""
+        return np.array([spectra[0] for spectra in self.materials])
 
-    def resample(self, weights: Floats, bands: Bands) -> "Model":
-        """Return the model on other bands, each a row of `weights` on its own."""
+    @property
+    def directions(self) -> Floats:
+        """How each material differs from the background's mean."""
+        if isinstance(self.fit.learned, Signature):
+            return self.fit.learned.direction(self.background)[None]
+        return self.spectra - self.background.mean
+
+    def resample(self, weights: Floats) -> "Detector":
+        """Return the detector on other bands, each a row of `weights` on its own."""
         return replace(
             self,
-            bands=bands,
+            fit=replace(self.fit, learned=self.fit.learned.resample(weights, self.background)),
             background=self.background.resample(weights),
-            fit=self.fit.resample(weights),
-            scene=self.scene.resample(weights),
             rejected=None if self.rejected is None else self.rejected @ weights.T,
         )
 
 
 @dataclass(frozen=True, eq=False)
-class EmilModel:
-    """A model with a classifier in place of a signature."""
+class Model:
+    """What a model file holds.
 
+    Args:
+        method: The name of the method that learned it.
+        bands: The bands that it was learned on.
+        detectors: A detector for each class, by the class's name.
+        scene: A summary of the scene that it was learned on.
+        options: What the user asked for.
+    """
+
+    method: str
     bands: Bands
-    background: Background
-    fit: EmilFit
+    detectors: dict[str, Detector]
     scene: SceneSummary
     options: dict[str, object]
 
-    def resample(self, weights: Floats, bands: Bands) -> "EmilModel":
-        """Return the model on other bands, each a row of `weights` on its own."""
-        return replace(
-            self,
-            bands=bands,
-            background=self.background.resample(weights),
-            fit=replace(
-                self.fit, classifier=self.fit.classifier.resample(weights, self.background)
-            ),
-            scene=self.scene.resample(weights),
-        )
+    @property
+    def detector(self) -> Detector:
+        """The detector of a model that has one class."""
+        (only,) = self.detectors.values()
+        return only
 
+    @property
+    def is_classifier(self) -> bool:
+        """Whether eMIL trained it, so that it has no spectrum."""
+        return isinstance(self.detector.fit.learned, Classifier)
 
-Kind = TypeVar("Kind", Model, EmilModel)
+    @property
+    def spectrum(self) -> Floats:
+        """The target's spectrum in the physical units of the raster learned on."""
+        return self.detector.spectra[0]
+
+    @property
+    def targets(self) -> dict[str, Floats]:
+        """Every learned spectrum by its name: `target`, then any variants and other materials."""
+        main, *more = np.vstack(self.detector.materials)
+        return {TARGET: main} | {f"{TARGET}_{k}": one for k, one in enumerate(more, 2)}
+
+    def resample(self, weights: Floats, bands: Bands) -> "Model":
+        """Return the model on other `bands`, each a row of `weights` on its own."""
+        detectors = {name: one.resample(weights) for name, one in self.detectors.items()}
+        typical = self.scene.spectrum
+        scene = replace(self.scene, spectrum=None if typical is None else weights @ typical)
+        return replace(self, bands=bands, detectors=detectors, scene=scene)

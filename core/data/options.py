@@ -1,8 +1,9 @@
 """The choices that a user makes about learning and mapping, with their defaults."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 from ..errors import BagsightError
 
@@ -19,6 +20,23 @@ MAX_DETECTIONS = 100_000
 USUAL_FALSE_ALARMS = 10
 LIKELY = 0.5  # a detection stands clear if its chance of being background is under this
 NAUC_LIMIT = 0.5  # percent of the background's pixels
+
+BandList = str | int | Iterable[int | str | range]
+
+
+def band_text(bands: BandList | None) -> str:
+    """Write `bands` to leave out as the dialogs do: [1, 2, "1340-1450 nm"] is such a list."""
+    if bands is None or isinstance(bands, str):
+        return bands or ""
+    if isinstance(bands, Real):
+        return f"{float(bands):g}"
+    items = list(bands) if isinstance(bands, Iterable) else [bands]
+    if any(isinstance(one, bool) or not isinstance(one, (str, Real, range)) for one in items):
+        raise BagsightError(
+            f"Cannot read {str(bands)[:80]} as the bands to exclude. Give band numbers from 1, "
+            "ranges of them, or texts such as '1340-1450 nm'."
+        )
+    return ", ".join(map(band_text, items))
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
@@ -111,11 +129,12 @@ class EmilOptions:
 @dataclass(frozen=True)
 class LearnOptions:
     method: str = "auto"
-    exclude_bands: str = ""
+    exclude_bands: BandList = ""
     seed: int = 0
     efumi: EfumiOptions = EfumiOptions()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "exclude_bands", band_text(self.exclude_bands))
         check_range("The seed", self.seed, 0)
 
 

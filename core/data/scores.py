@@ -1,4 +1,4 @@
-"""A map of scores in pieces, its range, and the objects in it."""
+"""A map of scores: its tiles, its range, the objects in it, and how it did against the truth."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -95,3 +95,28 @@ class Objects:
         kept = np.isin(self.owners, self.places[rows])
         own = self.peaks[rows], self.places[rows], self.sizes[rows], self.levels[rows]
         return Objects(*own, self.seeds[kept], self.owners[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """For each target scored: its best score, and the background that scores at least as high.
+
+    That is counted both in pixels and in detections; the latter is NaN past those that were
+    listed. `limit` is the most pixels that NAUC allows, and `hectares` the background's area.
+    """
+
+    peaks: Floats
+    false_pixels: Floats
+    false_detections: Floats
+    limit: float
+    hectares: float
+    auc: float
+
+    @property
+    def found(self) -> Flags:
+        return self.false_pixels < self.limit
+
+    @property
+    def nauc(self) -> float:
+        """The area under the curve of targets found against false alarms, up to the limit."""
+        return float(np.clip(1 - self.false_pixels / self.limit, 0, 1).mean())

@@ -1,38 +1,21 @@
-"""What a learner finds: the target's signature and, from eFUMI, the mixture that it lies in."""
+"""What a learner finds: most often a signature, with the record of how the fit went."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from .arrays import Floats
 from .background import Background
+from .bags import Diagnosis
 from .blend import Blend
-from .diagnosis import Diagnosis
+from .classifier import Accuracy, Classifier
 
 # Why a fit ended. "drift": the next step would have led the target away from the positive bags.
 Ending = Literal["converged", "limit", "drift"]
 
 
-@dataclass(frozen=True, eq=False)
-class Signature:
-    """A spectrum, or a direction from the background mean, in the raster's physical units.
-
-    The two must be told apart: to take the mean from a direction, or to leave it in a spectrum,
-    gives a believable, wrong map.
-    """
-
-    values: Floats
-    kind: Literal["spectrum", "direction"]
-
-    def spectrum(self, background: Background) -> Floats:
-        return self.values if self.kind == "spectrum" else background.mean + self.values
-
-    def direction(self, background: Background) -> Floats:
-        return self.values if self.kind == "direction" else self.values - background.mean
-
-
 @dataclass(frozen=True)
 class Presence:
-    """How eFUMI's E-step judges whether a pixel holds the target; see docs/methods.md."""
+    """eFUMI's E-step: its `rule`, `beta` and `slack_penalty`, as in docs/methods.md."""
 
     rule: str
     beta: float
@@ -41,7 +24,13 @@ class Presence:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """The background endmembers, (count, bands), that eFUMI mixes with the target's spectrum."""
+    """What eFUMI mixes with the target's spectrum.
+
+    Args:
+        endmembers: The background's, of shape (count, bands).
+        presence: How to judge whether a pixel holds the target.
+        unit_norm: Whether pixels are scaled to length 1 first.
+    """
 
     endmembers: Floats
     presence: Presence
@@ -49,28 +38,61 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """A learner's result, with the settings that it chose and its objective at each iteration.
+class Signature:
+    """A target's spectrum, or its direction from the background mean.
 
-    A learner that holds bags out anyway gives its `diagnosis` of them, which no file keeps.
+    Args:
+        values: One for each band, in the raster's physical units.
+        kind: Which of the two it is. To take the mean from a direction, or to leave it in a
+            spectrum, gives a believable, wrong map.
+        mixture: The rest of eFUMI's model, if eFUMI learned it.
     """
 
-    signature: Signature
+    values: Floats
+    kind: Literal["spectrum", "direction"]
     mixture: Mixture | None = None
+
+    def spectrum(self, background: Background) -> Floats:
+        """Return the target's spectrum, given the `background` that it was learned against."""
+        return self.values if self.kind == "spectrum" else background.mean + self.values
+
+    def direction(self, background: Background) -> Floats:
+        """Return the step from the mean of a `background` to the target."""
+        return self.values if self.kind == "direction" else self.values - background.mean
+
+    def resample(self, weights: Floats, background: Background) -> "Signature":
+        """Return it on other bands, each a row of `weights`. It needs no `background` for that."""
+        mixture = self.mixture
+        mixture = mixture and replace(mixture, endmembers=mixture.endmembers @ weights.T)
+        return Signature(weights @ self.values, self.kind, mixture)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A learner's result.
+
+    Args:
+        learned: What it found.
+        settings: The settings that it used, by name.
+        history: Its objective at each iteration.
+        ending: Why it stopped.
+        accuracy: How eMIL did on held-out bags.
+        diagnosis: Its view of the labels, if it holds bags out anyway. No file keeps this.
+    """
+
+    learned: Signature | Blend | Classifier
     settings: dict[str, float] = field(default_factory=dict)
     history: tuple[float, ...] = ()
     ending: Ending = "converged"
-    blend: Blend | None = None
+    accuracy: Accuracy | None = None
     diagnosis: Diagnosis | None = None
 
     @property
     def converged(self) -> bool:
+        """Whether the fit settled."""
         return self.ending == "converged"
 
-    def resample(self, weights: Floats) -> "Fit":
-        signature = replace(self.signature, values=weights @ self.signature.values)
-        mixture = self.mixture and replace(
-            self.mixture, endmembers=self.mixture.endmembers @ weights.T
-        )
-        blend = self.blend and self.blend.resample(weights)
-        return replace(self, signature=signature, mixture=mixture, blend=blend)
+    @property
+    def mixture(self) -> Mixture | None:
+        """The background's endmembers, if eFUMI learned it."""
+        return self.learned.mixture if isinstance(self.learned, Signature) else None

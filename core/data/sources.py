@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..errors import BagsightError
 from .options import check_range
 
@@ -15,6 +17,14 @@ if TYPE_CHECKING:
 REVIEW, CONFIRMED, REJECTED = "review", "confirmed", "rejected"
 USUAL_GPS_ERROR = 5.0  # metres
 MAX_BAGS = 200_000
+Figures = str | os.PathLike[str] | float | Sequence[float] | np.ndarray
+
+
+class _Unstated(float):
+    """A default that can be told from the same number given on purpose."""
+
+
+NO_ERROR_STATED = _Unstated(0)
 
 
 def check_bag_count(count: int) -> None:
@@ -39,18 +49,31 @@ class RasterSource:
     nodata: Mapping[int, Sequence[tuple[float, float]]] = field(default_factory=dict)
     open_options: Mapping[str, str] = field(default_factory=dict)
     without_own_nodata: Collection[int] = ()
-    wavelengths: str = ""
-    widths: str = ""
+    wavelengths: Figures = ""
+    widths: Figures = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", os.fspath(self.path))
+        for name in ("wavelengths", "widths"):
+            object.__setattr__(self, name, _as_text(getattr(self, name), name))
+
+    @property
+    def name(self) -> str:
+        """What messages call the raster."""
+        return self.path
 
     @classmethod
-    def of(cls, raster: "Raster") -> "RasterSource":
+    def of(cls, raster: "RasterSource | str | os.PathLike[str]") -> "RasterSource":
         return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))
 
 
-Raster = RasterSource | str | os.PathLike[str]
+def _as_text(figures: Figures | None, what: str) -> str:
+    if figures is None or isinstance(figures, (str, os.PathLike)):
+        return os.fspath(figures or "")
+    try:
+        return ", ".join(map(repr, np.array(figures, float).ravel().tolist()))
+    except (TypeError, ValueError) as error:
+        raise BagsightError(f"The {what} must be numbers, or a text that lists them.") from error
 
 
 @dataclass(frozen=True)
@@ -83,12 +106,14 @@ class Labels:
 
     features: "GeoDataFrame"
     label_field: str | None = None
-    positive_value: str | None = None
+    positive_value: str | float | None = None
     negatives: "GeoDataFrame | None" = None
-    position_error: float | None = 0.0
+    position_error: float | None = NO_ERROR_STATED
     reviewed: "GeoDataFrame | None" = None
 
     def __post_init__(self) -> None:
+        if self.positive_value is not None:
+            object.__setattr__(self, "positive_value", str(self.positive_value) or None)
         check_range("The position error", self.position_error, 0)
         for layer in (self.features, self.negatives, self.reviewed):
             check_bag_count(0 if layer is None else len(layer))
@@ -97,7 +122,7 @@ class Labels:
     def metres(self) -> float:
         """How far the positive features grow."""
         if self.position_error is not None:
-            return self.position_error
+            return float(self.position_error)
         are_points = self.features.geom_type.dropna().str.endswith("Point").all()
         return USUAL_GPS_ERROR if are_points else 0.0
 

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -140,3 +141,14 @@ def _identities(path: PathLike) -> list[object]:
         if file.st_ino:  # some drives give none, or repeat them
             identities.append((file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns))
     return identities
+
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def as_cell(text: str) -> str:
+    """Put an apostrophe before what would be taken as a formula. Quoting is the writer's job."""
+    if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text):
+        return "'" + text
+    return text

@@ -5,12 +5,23 @@ from pandas import DataFrame
 
 from ..data import style
 from ..data.arrays import Floats, thinned, unit_length
+from ..data.bags import Diagnosis
 from ..data.bands import Bands
-from ..data.blend import Material
-from ..data.diagnosis import Diagnosis
-from ..data.model import EmilModel, Model
-from .drawing import ACCENT, INK, MUTED, finish, new_chart
-from .page import Image, Section, Table, count, number, percent
+from ..data.blend import Blend, Material
+from ..data.model import Model
+from .page import (
+    ACCENT,
+    INK,
+    MUTED,
+    Image,
+    Section,
+    Table,
+    count,
+    finish,
+    new_chart,
+    number,
+    percent,
+)
 
 MAX_BARS, MAX_STEPS, ORDERS = 40, 30, 50
 ENDINGS = {
@@ -20,7 +31,7 @@ ENDINGS = {
 }
 
 
-def spectrum_section(model: Model | EmilModel, background: Floats, peaks: Floats) -> Section:
+def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section:
     """`peaks` has the most target-like pixel of each positive bag."""
     bands = model.bands
     x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
@@ -28,7 +39,7 @@ def spectrum_section(model: Model | EmilModel, background: Floats, peaks: Floats
     low, middle, high = np.percentile(thinned(background, 5000), [5, 50, 95], 0)
     axes.fill_between(*_along(bands, low, high), color="#d8dde5", label="90% of the background")
     axes.plot(*_along(bands, middle), color=INK, linewidth=1.2, label="its median")
-    if isinstance(model, Model):
+    if not model.is_classifier:
         main, *others = model.targets.values()
         title = "target"
         text = (
@@ -58,11 +69,10 @@ def _along(bands: Bands, *curves: Floats) -> Floats:
     return np.insert(np.array([x, *curves], float)[:, order], np.flatnonzero(is_gap) + 1, np.nan, 1)
 
 
-def convergence_sections(model: Model | EmilModel, peaks: Floats) -> list[Section]:
-    history = model.fit.history
-    if isinstance(model, Model) and not history:
+def convergence_sections(model: Model, peaks: Floats) -> list[Section]:
+    history, ending = model.detector.fit.history, model.detector.fit.ending
+    if not history:
         return _settling(model, peaks)
-    ending = "converged" if model.fit.converged else getattr(model.fit, "ending", "limit")
     axes = new_chart("Iteration", "Objective", 2.6)
     marker = "o" if len(history) < MAX_BARS else None
     axes.plot(np.arange(len(history)) + 1, history, color=ACCENT, marker=marker)
@@ -76,7 +86,7 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
     text = f"The method '{model.method}' takes a fixed number of steps, so it always ends."
     if len(peaks) < 2:
         return [Section("Convergence", [text])]
-    directions, rng = unit_length(model.background.whiten(peaks)), np.random.default_rng(0)
+    directions, rng = unit_length(model.detector.background.whiten(peaks)), np.random.default_rng(0)
     orders = [rng.permutation(len(peaks))[:MAX_STEPS] for _ in range(ORDERS)]
     means = unit_length(np.cumsum(directions[orders], axis=1))
     turns = np.degrees(np.arccos(np.clip((means[:, 1:] * means[:, :-1]).sum(axis=-1), -1, 1)))
@@ -95,8 +105,9 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
     return [Section("Convergence", [text], [Image(finish(axes), caption)])]
 
 
-def comparison_sections(model: Model | EmilModel) -> list[Section]:
-    materials = model.fit.blend.materials if isinstance(model, Model) and model.fit.blend else ()
+def comparison_sections(model: Model) -> list[Section]:
+    learned = model.detector.fit.learned
+    materials = learned.materials if isinstance(learned, Blend) else ()
     judged = [material for material in materials if material.baseline is not None]
     if not judged:
         return []

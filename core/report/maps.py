@@ -11,7 +11,7 @@ from shapely import Geometry
 from ..data import style
 from ..data.arrays import Floats
 from ..data.scores import Spread
-from .drawing import finish, new_axes
+from .page import finish, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

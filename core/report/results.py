@@ -3,9 +3,8 @@
 import numpy as np
 from pandas import DataFrame
 
-from ..data.scoring import Scoring
-from .drawing import ACCENT, INK, finish, new_chart
-from .page import MAX_ROWS, Image, Section, Table, number, percent
+from ..data.scores import Scoring
+from .page import ACCENT, INK, MAX_ROWS, Image, Section, Table, finish, new_chart, number, percent
 
 
 def describe(review: str | None, bag: str | None) -> str:

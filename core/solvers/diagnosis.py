@@ -2,15 +2,69 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices, Scorer, in_steps
-from ..data.diagnosis import Diagnosis
-from ..data.stack import Stack
+from ..data.arrays import Flags, Floats, Indices, Scorer, in_steps, shapes_differ
+from ..data.bags import Bags, Diagnosis, Stack
 from ..progress import Progress
-from .folds import Folds
-from .patches import cut_patches
+
+MAX_FOLDS = 8
+TWINS = 0.5  # bags that overlap more than this are taken to lie on the same target
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The fold of each positive bag and of each negative pixel, or -1 if it is never held out.
+
+    `seen` has a row for each fold, of the positive pixels that it may learn from, and a last row
+    for the whole fit. A pixel that bags share is held out with each of them.
+    """
+
+    bags: Bags
+    positive: Indices
+    negative: Indices
+    seen: Flags
+
+    @classmethod
+    def deal(cls, bags: Bags, seed: int) -> "Folds":
+        groups = group_overlaps(bags, TWINS)
+        dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % MAX_FOLDS
+        ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
+        seen = np.array([~np.isin(ids, ids[owners == fold]) for fold in range(dealt.max() + 1)])
+        usable = seen.any(axis=1)
+        positive = np.where(usable, np.cumsum(usable) - 1, -1)[dealt]
+        is_held = bags.is_labelled & usable.any()
+        negative = np.where(is_held, bags.negative_owners % max(int(usable.sum()), 1), -1)
+        return cls(bags, positive, negative, np.vstack([seen[usable], np.ones(len(ids), bool)]))
+
+    def __len__(self) -> int:
+        return len(self.seen) - 1
+
+    def negatives_left(self, fold: int) -> Floats:
+        """Return the negative pixels to learn from: all, if the rest are too few or too alike."""
+        every, left = self.bags.negative, self.bags.negative[self.negative != fold]
+        return left if 2 * len(left) > len(every) and shapes_differ(left) else every
+
+    def bags_left(self, fold: int) -> Bags:
+        masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
+        pairs = zip(self.bags.positive, masks, strict=True)
+        return Bags.of([bag[mask] for bag, mask in pairs if mask.any()], self.negatives_left(fold))
+
+
+def group_overlaps(bags: Bags, share: float = 0) -> Indices:
+    """Group the positive bags that have more than a share of their joint pixels in common."""
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    owners, sizes = bags.positive_owners, bags.stack.sizes
+    holds = csr_matrix((np.ones(len(owners)), (owners, bags.positive_ids)))
+    links = (holds @ holds.T).tocoo()
+    links.data = links.data > share * (sizes[links.row] + sizes[links.col] - links.data)
+    links.eliminate_zeros()
+    return connected_components(links, directed=False)[1]
+
 
 MIN_PATCHES = 25
 MAX_PATCH_PIXELS = 12_000
@@ -32,27 +86,23 @@ def diagnose(
     bags, count = folds.bags, len(folds.bags.positive)
     sizes = np.concatenate([bags.stack.sizes, bags.negative_sizes])
     usual_size = int(np.median(bags.stack.sizes))
-    references = [_patches(bags.scene, bags.scene_places, usual_size)]
+    references = [_patches(bags.scene, bags.places[bags.scene_rows], usual_size)]
     if not bags.is_whole_scene:
-        references.append(_patches(bags.negative, bags.negative_places, usual_size))
+        references.append(_patches(bags.negative, bags.places[bags.negative_rows], usual_size))
     held_out, chances, leads = np.full((3, len(sizes)), np.nan)
     for fold, step in enumerate(progress.split(len(folds))):
         score = scorer_without(fold, step.part(0, 0.7))
         positive, negative = bags.stack.per_row(folds.positive == fold), folds.negative == fold
         pixels = np.concatenate([bags.positive_pixels[positive], bags.negative[negative]])
         owners = np.r_[bags.positive_owners[positive], count + bags.negative_owners[negative]]
-        np.fmax.at(held_out, owners, score_all(score, pixels, step.part(0.7, 0.8)))
+        np.fmax.at(held_out, owners, in_steps(score, pixels))
         here, each = np.unique(owners), []
-        for patches, part in zip(references, step.split(len(references), 0.8), strict=True):
-            usual = patches.maxima(score_all(score, patches.rows, part))
+        for patches in references:
+            usual = patches.maxima(in_steps(score, patches.rows))
             each.append(chance_of(held_out[here], sizes[here] / patches.sizes.mean(), usual))
             leads[here] = held_out[here] - np.median(usual)
         chances[here] = np.prod(each, axis=0) ** (1 / len(each))
     return conclude(held_out, chances, leads, count)
-
-
-def score_all(score: Scorer, pixels: Floats, progress: Progress) -> Floats:
-    return in_steps(lambda some: score(some, progress.part(0, 0)), pixels, progress)
 
 
 def chance_of(scores: Floats, areas: Floats, usual: Floats) -> Floats:
@@ -102,3 +152,14 @@ def _patches(pixels: Floats, places: Indices, size: int) -> Stack:
     patches = cut_patches(places, max(min(size, largest), 1))
     stride = math.ceil(len(pixels) / MAX_PATCH_PIXELS)
     return Stack.of([pixels[patch] for patch in patches[::stride]])
+
+
+def cut_patches(places: Indices, size: int) -> list[Indices]:
+    """Group pixels, given by row and column, into patches of about `size`.
+
+    It snakes along stripes as high as a square patch, so that any shape gives patches of one size.
+    """
+    rows, columns = places.T
+    stripes = (rows - rows.min()) // round(size**0.5)
+    order = np.lexsort((rows, np.where(stripes % 2, -columns, columns), stripes))
+    return np.array_split(order, max(round(len(order) / size), 1))

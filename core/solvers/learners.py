@@ -11,8 +11,8 @@ from ..data.options import LearnOptions
 from ..data.signature import Fit, Signature
 from ..progress import Progress
 from .auto import learn_auto
-from .efumi_setup import learn_efumi
-from .mi_target import learn_mi_ace, learn_mi_smf
+from .efumi.learner import learn_efumi
+from .mi_ace import learn_mi_ace, learn_mi_smf
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Learner:
     """
 
     learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
-    detector: str
+    rule: str
     summary: str
     uses_scene: bool = False
 

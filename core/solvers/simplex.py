@@ -3,13 +3,18 @@
 This is the primal active-set method (Nocedal and Wright, Numerical Optimization, section 16.5)
 run on all pixels in step: the loop is over changes of support, never over pixels. It
 always ends, and takes over wherever the quicker pivoting cannot be used or does not settle.
+
+This is block principal pivoting (Júdice and Pires 1994). Given the endmembers that a pixel uses,
+one matrix gives their proportions and the others' multipliers. Every endmember with a negative one
+changes sides, and a few such rounds settle nearly every pixel. It may cycle, so it may leave some.
 """
+
+from functools import lru_cache
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, squared_lengths
-from ..progress import NO_PROGRESS, Progress
-from .pivoting import bordered, pivot
+from ..data.arrays import Flags, Floats, Indices, squared_lengths
+from ..progress import check_cancelled
 
 # Both are relative to the largest curvature. The ridge keeps the systems solvable when endmembers
 # repeat or outnumber the bands; a gradient must exceed the rounding that the ridge allows.
@@ -20,37 +25,32 @@ GRADIENT_TOLERANCE = 1e-11
 def unmix(
     pixels: Floats,
     endmembers: Floats,
-    progress: Progress = NO_PROGRESS,
     start: Floats | None = None,
 ) -> Floats:
     """Return the fully constrained least-squares proportions, of shape (pixels, endmembers)."""
-    return solve_simplex(endmembers @ endmembers.T, (endmembers @ pixels.T).T, start, progress)
+    return solve_simplex(endmembers @ endmembers.T, (endmembers @ pixels.T).T, start)
 
 
-def misfit(pixels: Floats, endmembers: Floats, progress: Progress = NO_PROGRESS) -> Floats:
+def misfit(pixels: Floats, endmembers: Floats) -> Floats:
     """Return each pixel's squared distance from the best mixture of the endmembers."""
-    return squared_lengths(pixels - unmix(pixels, endmembers, progress) @ endmembers)
+    return squared_lengths(pixels - unmix(pixels, endmembers) @ endmembers)
 
 
-def solve_simplex(
-    hessian: Floats, linear: Floats, start: Floats | None = None, progress: Progress = NO_PROGRESS
-) -> Floats:
+def solve_simplex(hessian: Floats, linear: Floats, start: Floats | None = None) -> Floats:
     """Minimise ½ pᵀHp − cᵀp over p ≥ 0 with Σp = 1, for each row c of `linear`.
 
     `linear` is (pixels, k). `hessian` is positive semi-definite, either (k, k) and shared or
     (pixels, k, k). A feasible `start` near the answer saves most of the work.
     """
     support = None if start is None else start > 0
-    if (quick := pivot(hessian, linear, support, progress)) is None:
-        return _active_set(hessian, linear, start, progress)
+    if (quick := pivot(hessian, linear, support)) is None:
+        return _active_set(hessian, linear, start)
     proportions, left = quick
-    proportions[left] = _active_set(hessian, linear[left], None, progress.part(1, 1))
+    proportions[left] = _active_set(hessian, linear[left], None)
     return proportions
 
 
-def _active_set(
-    hessian: Floats, linear: Floats, start: Floats | None, progress: Progress
-) -> Floats:
+def _active_set(hessian: Floats, linear: Floats, start: Floats | None) -> Floats:
     k = linear.shape[1]
     scale = hessian.max(initial=0.0) or 1.0
     hessian, linear = hessian / scale + RIDGE * np.eye(k), linear / scale
@@ -60,7 +60,7 @@ def _active_set(
     for _ in range(10 * k + 10):  # far more than it takes; only rounding could make it cycle
         if not len(todo):
             break
-        progress.report(1 - len(todo) / len(linear))
+        check_cancelled()
         own = hessian if hessian.ndim == 2 else hessian[todo]
         proportions[todo], support[todo], optimal = _advance(
             own, linear[todo], proportions[todo], support[todo]
@@ -117,3 +117,99 @@ def _solve_shared(hessian: Floats, right: Floats, support: Flags) -> Floats:
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     inverses = np.linalg.inv(bordered(hessian, support[first]))
     return np.einsum("nij,nj->ni", inverses[group], right)
+
+
+ROUNDS = 8
+TOLERANCE = 1e-12
+WORST_CONDITION, LEAST_CONTRAST = 1e8, 1e-8
+MOST_ENDMEMBERS = 62  # a support is kept as the bits of one integer
+MOST_TABLED = 13  # with no more, every support's matrix is worked out once and kept
+VALUES_AT_ONCE = 2**17
+
+
+def pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices] | None:
+    """Return the proportions and the rows that are not solved, or `None` if it does not apply.
+
+    `support` is a first guess at the endmembers that each pixel uses.
+    """
+    if hessian.ndim != 2 or not 2 <= len(hessian) <= MOST_ENDMEMBERS or not len(linear):
+        return None
+    # Since proportions sum to one, only the endmembers' differences from their mean count.
+    means = hessian.mean(axis=0)
+    centred = hessian - means - means[:, None] + means.mean()
+    scale = centred.max()
+    if not LEAST_CONTRAST * hessian.max() < scale < np.inf:
+        return None
+    if (
+        np.linalg.cond(bordered(centred / scale, np.ones((1, len(means)), bool))[0])
+        > WORST_CONDITION
+    ):
+        return None
+    return _pivot(centred / scale, (linear - means) / scale, support)
+
+
+def _pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices]:
+    count, k = linear.shape
+    right, bits = np.column_stack([linear, np.ones(count)]), 1 << np.arange(k, dtype=np.int64)
+    table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None
+    if support is None:
+        codes = np.full(count, bits.sum())
+        values = right @ _matrices(hessian, codes[:1], k)[0].T
+    else:
+        codes = support @ bits
+        values = _apply(hessian, table, codes, right)
+    todo, changes = np.arange(count), (values < -TOLERANCE) @ bits
+    for _ in range(ROUNDS):
+        todo, changes = todo[changes > 0], changes[changes > 0]
+        if not len(todo):
+            break
+        codes[todo] ^= changes
+        values[todo] = latest = _apply(hessian, table, codes[todo], right.take(todo, 0))
+        changes = (latest < -TOLERANCE) @ bits
+    proportions = np.maximum(values, 0) * _supports(codes, k)
+    return proportions / (proportions @ np.ones(k))[:, None], todo[changes > 0]
+
+
+def bordered(hessian: Floats, support: Flags) -> Floats:
+    """Border each Hessian with the sum constraint; rows off the support become identity rows."""
+    n, k = support.shape
+    matrices = np.zeros((n, k + 1, k + 1))
+    matrices[:, :k, :k] = np.where(support[:, :, None] & support[:, None, :], hessian, np.eye(k))
+    matrices[:, :k, k] = matrices[:, k, :k] = support
+    return matrices
+
+
+def _apply(hessian: Floats, table: Floats | None, codes: Indices, right: Floats) -> Floats:
+    k = len(hessian)
+    values, rows = np.empty((len(codes), k)), max(VALUES_AT_ONCE // k**2, 1)
+    for first in range(0, len(codes), rows):
+        check_cancelled()
+        some = slice(first, first + rows)
+        if table is None:
+            distinct, owners = np.unique(codes[some], return_inverse=True)
+            matrices = _matrices(hessian, distinct, k).take(owners, 0)
+        else:
+            matrices = table.take(codes[some], 0)
+        np.einsum("nij,nj->ni", matrices, right[some], out=values[some])
+    return values
+
+
+@lru_cache(maxsize=2)
+def _table(hessian: bytes, k: int) -> Floats:
+    # No pixel has the empty support, since its proportions sum to one.
+    return _matrices(np.frombuffer(hessian).reshape(k, k), np.maximum(np.arange(2**k), 1), k)
+
+
+def _matrices(hessian: Floats, codes: Indices, k: int) -> Floats:
+    """Return, for each support, what takes a pixel's linear term and a 1 to its k values."""
+    support = _supports(codes, k)
+    inverses = np.linalg.inv(bordered(hessian, support))
+    inverses[:, :, :k] *= support[:, None, :]
+    proportions, of_sum = inverses[:, :k], inverses[:, k:]
+    multipliers = hessian @ proportions + of_sum - np.eye(k, k + 1)
+    return np.where(support[:, :, None], proportions, multipliers)
+
+
+def _supports(codes: Indices, k: int) -> Flags:
+    octets = codes.astype("<i8", copy=False).view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, axis=1, count=k, bitorder="little").view(bool)

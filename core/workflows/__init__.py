@@ -4,6 +4,7 @@ from ..data.options import EfumiOptions, EmilOptions, LearnOptions, Limit
 from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.model_file import read_model
+from ..io.raster.cube import ArrayCube, Cube
 from ..progress import Progress
 from .campaign import Outcome, detection_maps
 from .emil_apply import apply_emil
@@ -18,8 +19,10 @@ from .score import score_map
 from .unmix import abundance_maps
 
 __all__ = [
+    "ArrayCube",
     "BagsightError",
     "Cancelled",
+    "Cube",
     "EfumiOptions",
     "EmilOptions",
     "Labels",

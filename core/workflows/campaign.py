@@ -9,18 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 from geopandas import GeoDataFrame
 
+from .. import log
 from ..data.library import Library
 from ..data.model import Model
-from ..data.options import BACKGROUNDS, check_choice
-from ..data.sources import Raster, RasterSource
+from ..data.options import BACKGROUNDS, BandList, check_choice
+from ..data.sources import RasterSource
 from ..errors import BagsightError, Cancelled
-from ..io.cluster import LostCluster, check_installed, result_of, submit
-from ..io.listing import list_some
-from ..io.opening import absolute_name
+from ..io.maps.cluster import LostCluster, check_installed, result_of, submit
 from ..io.output import PathLike, refuse_overwrite
-from ..progress import NO_PROGRESS, Journal, Progress
+from ..io.raster.cube import ArrayCube, Cube
+from ..io.raster.opening import absolute_name
+from ..io.raster.scene import Raster
+from ..progress import NO_PROGRESS, Journal, Progress, job
 from .library_matching import load_spectra
 from .map import choose_detector, detection_map
 
@@ -34,7 +37,7 @@ MAPPED, SKIPPED, FAILED = "mapped", "skipped", "failed"
 class Outcome:
     """What became of one scene: its `status` is `mapped`, `skipped` or `failed`."""
 
-    raster: RasterSource
+    raster: RasterSource | Cube
     output: Path
     status: str = FAILED
     error: str = ""
@@ -42,16 +45,17 @@ class Outcome:
     assumptions: tuple[str, ...] = ()
 
 
+@job
 def detection_maps(
     rasters: Iterable[Raster] | Mapping[str, Raster],
     model: Model | Library | PathLike,
     folder: PathLike,
     *,
-    spectrum: str = "",
+    spectrum: str | int = "",
     detector: str = "model",
     background: str = "auto",
     mask: GeoDataFrame | None = None,
-    exclude_bands: str = "",
+    exclude_bands: BandList = "",
     scale: float | None = None,
     client: "Client | None" = None,
     progress: Progress = NO_PROGRESS,
@@ -61,7 +65,7 @@ def detection_maps(
     A scene that fails does not stop the rest, and one that is already finished is skipped.
     With a Dask `client`, each scene is one task. The other options are those of `detection_map`.
     """
-    progress, scenes = progress.recording(), _scenes(rasters, Path(folder).absolute())
+    scenes = _scenes(rasters, Path(folder).absolute())
     given = load_spectra(model, None)
     check_choice("background", background, BACKGROUNDS)
     choose_detector(given, detector)
@@ -80,31 +84,41 @@ def detection_maps(
     )
     if client is None:
         steps = progress.split(len(scenes))
-        outcomes = [_told(_map(draw, *pair), progress) for pair in zip(scenes, steps, strict=True)]
+        outcomes = [_told(_map(draw, *pair)) for pair in zip(scenes, steps, strict=True)]
     else:
         outcomes = _on_cluster(client, draw, scenes, progress)
     counts = Counter(outcome.status for outcome in outcomes)
-    progress.info(", ".join(f"{counts[one]} {one}" for one in (MAPPED, SKIPPED, FAILED)) + ".")
+    log.info(", ".join(f"{counts[one]} {one}" for one in (MAPPED, SKIPPED, FAILED)) + ".")
     return outcomes
 
 
 def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> list[Outcome]:
-    if isinstance(rasters, (str, Path, RasterSource)):
+    if isinstance(rasters, (str, Path, RasterSource, np.ndarray, Cube)):
         raise BagsightError("Give a list of rasters, or give this one to detection_map.")
     given = rasters.values() if isinstance(rasters, Mapping) else rasters
-    sources = [replace(one, path=absolute_name(one.path)) for one in map(RasterSource.of, given)]
+    sources = list(map(_source, given))
     if not sources:
         raise BagsightError("There are no rasters to map. Check the pattern that lists them.")
-    stems = (re.sub(r"[^\w. +-]", "_", Path(source.path).stem) for source in sources)
+    stems = (
+        re.sub(r"[^\w. +-]", "_", Path(one.name).stem) + f"_{k}" * isinstance(one, ArrayCube)
+        for k, one in enumerate(sources, 1)
+    )
     names = list(rasters if isinstance(rasters, Mapping) else stems)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise BagsightError(
-            f"Several rasters are called {list_some(repeated)}, so their maps would replace one "
-            "another. Give a dictionary from a name for each to its raster."
+            f"Several rasters are called {log.list_some(repeated)}, so their maps would replace "
+            "one another. Give a dictionary from a name for each to its raster."
         )
     outputs = [folder / f"{name}_map.tif" for name in names]
-    refuse_overwrite(outputs, [source.path for source in sources])
+    refuse_overwrite(outputs, [source.name for source in sources])
     return list(map(Outcome, sources, outputs))
+
+
+def _source(raster: Raster) -> RasterSource | Cube:
+    if isinstance(raster, (Cube, np.ndarray)):
+        return raster if isinstance(raster, Cube) else ArrayCube(raster)
+    source = RasterSource.of(raster)
+    return replace(source, path=absolute_name(source.path))
 
 
 def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
@@ -125,7 +139,7 @@ def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROG
 def _on_cluster(
     client: "Client", draw: Callable[..., bool], scenes: list[Outcome], progress: Progress
 ) -> list[Outcome]:
-    check_installed(client, progress)
+    check_installed(client)
     futures, outcomes = [], []
     try:
         for scene in scenes:
@@ -134,26 +148,24 @@ def _on_cluster(
         for scene, future, step in zip(scenes, futures, progress.split(len(scenes)), strict=True):
             step.report(0)
             try:
-                outcome = cast(Outcome, result_of(future, step))
+                outcome = cast(Outcome, result_of(future))
             except LostCluster:
                 raise
             except BagsightError as error:
                 outcome = replace(scene, error=str(error))
             if outcome.status != FAILED and not outcome.output.exists():
-                progress.warn(
-                    "Some maps are on the workers' own disks. Give a folder that all share."
-                )
-            outcomes.append(_told(outcome, progress))
+                log.warn("Some maps are on the workers' own disks. Give a folder that all share.")
+            outcomes.append(_told(outcome))
     finally:
         for future in futures:
             future.release()
     return outcomes
 
 
-def _told(outcome: Outcome, progress: Progress) -> Outcome:
+def _told(outcome: Outcome) -> Outcome:
     for text in outcome.assumptions:
-        progress.info(f"{outcome.raster.path}: {text}")
+        log.info(f"{outcome.raster.name}: {text}")
     for text in filter(None, (*outcome.warnings, outcome.error)):
-        progress.warn(f"{outcome.raster.path}: {text}")
-    progress.info(f"{outcome.raster.path}: {outcome.status} ({outcome.output.name}).")
+        log.warn(f"{outcome.raster.name}: {text}")
+    log.info(f"{outcome.raster.name}: {outcome.status} ({outcome.output.name}).")
     return outcome

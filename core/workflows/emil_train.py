@@ -7,24 +7,22 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from pandas import DataFrame
 
+from .. import log
 from ..data.arrays import Floats
-from ..data.bags import PlacedBags
-from ..data.classifier import EmilFit
-from ..data.diagnosis import Diagnosis
-from ..data.model import EmilModel
-from ..data.options import EmilOptions
-from ..data.sources import Labels, Raster
+from ..data.bags import Bags, Diagnosis
+from ..data.model import Detector, Model
+from ..data.options import BandList, EmilOptions, LearnOptions
+from ..data.signature import Fit
+from ..data.sources import Labels
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
-from ..io.scene import Scene, open_scene
-from ..progress import NO_PROGRESS, Progress
-from ..solvers.diagnosis import chance_of, conclude
+from ..io.raster.scene import Raster, Scene, open_scene
+from ..progress import NO_PROGRESS, Progress, job
+from ..solvers.diagnosis import chance_of, conclude, group_overlaps
 from ..solvers.emil import fit_emil
-from ..solvers.emil.grid import Tiles, tile_negatives
-from ..solvers.folds import group_overlaps
-from .bag_table import bag_table, warn_of_suspects
-from .gathering import Learned, gather, report_settings
+from ..solvers.emil.tiles import Tiles, tile_negatives
 from .reporting import Report, report_learning
+from .training_set import Learned, bag_table, read_training_set, report_settings, warn_of_suspects
 
 POOR_ACCURACY = 0.65
 
@@ -33,16 +31,17 @@ POOR_ACCURACY = 0.65
 class Trained:
     """A model, and a table of the features that gave it pixels, as in OUTPUT_BAGS."""
 
-    model: EmilModel
+    model: Model
     bags: DataFrame
 
 
+@job
 def train_emil(
     raster: Raster,
     labels: Labels,
     options: EmilOptions | None = None,
     *,
-    exclude_bands: str = "",
+    exclude_bands: BandList = "",
     output: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
@@ -52,9 +51,9 @@ def train_emil(
 
     `write_bags` gets the table before any file is replaced.
     """
-    progress, report = progress.recording(), Report.of(report)
+    report = Report.of(report)
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output, report.path if report else None], scene.files)
+        refuse_overwrite([output, report.path if report else None], scene.cube.files)
         temporary = stack.enter_context(staged(output)) if output else None
         report = report and stack.enter_context(report.staged())
         step = progress.part(0, 0.9 if report else 0.99)
@@ -70,28 +69,26 @@ def train_emil(
 
 
 def _learn(
-    scene: Scene, labels: Labels, options: EmilOptions, exclude_bands: str, progress: Progress
-) -> Learned[EmilModel]:
+    scene: Scene, labels: Labels, options: EmilOptions, exclude_bands: BandList, progress: Progress
+) -> Learned:
     if options.gamma is not None and options.kernel != "rbf":
-        progress.warn("γ is ignored, since only the rbf kernel has one.")
-    data = gather(scene, labels, "eMIL", exclude_bands, options.seed, progress.part(0, 0.1))
-    fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 0.95))
-    _report(fit, progress)
-    score = fit.classifier.score_pixels
-    table = bag_table(data.bags, diagnosis, score, scene, progress.part(0.95, 1), scores)
-    warn_of_suspects(data.bags, diagnosis, progress)
-    record = asdict(options) | {"exclude_bands": exclude_bands} | labels.record
-    model = EmilModel(data.raster.bands, data.background, fit, data.scene, record)
-    return Learned(model, data, diagnosis, table, score)
+        log.warn("γ is ignored, since only the rbf kernel has one.")
+    shared = LearnOptions("eMIL", exclude_bands, options.seed)
+    data = read_training_set(scene, labels, shared, progress.part(0, 0.1))
+    fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 1))
+    _report(fit)
+    detector = Detector("emil", fit, data.background)
+    table = bag_table(data, diagnosis, detector, scores)
+    warn_of_suspects(data.bags, diagnosis)
+    model = data.model("emil", detector, asdict(options) | {"exclude_bands": shared.exclude_bands})
+    return Learned(model, data, diagnosis, table)
 
 
-def _train(
-    bags: PlacedBags, options: EmilOptions, progress: Progress
-) -> tuple[EmilFit, Floats, Diagnosis]:
+def _train(bags: Bags, options: EmilOptions, progress: Progress) -> tuple[Fit, Floats, Diagnosis]:
     """Return the fit, and each feature's score and diagnosis."""
     count, size = len(bags.positive), round(np.median(bags.stack.sizes))
     tiles = tile_negatives(bags, size)
-    progress.info(
+    log.info(
         f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "
         f"typical number of pixels, {size}."
     )
@@ -104,21 +101,21 @@ def _train(
         groups=np.concatenate([group_overlaps(bags), tiles.groups]),
         progress=progress.part(0, 0.95),
     )
-    scores = training.classifier.classify(every, progress.part(0.95, 1)).scores
+    scores = training.classifier.classify(every).scores
     held_out = np.full(len(every), np.nan) if training.held_out is None else training.held_out
     settings = training.fit.settings | {"bag_pixels": size}
     diagnosis = _diagnose(bags, tiles, held_out)
     return replace(training.fit, settings=settings), _by_feature(bags, tiles, scores), diagnosis
 
 
-def _by_feature(bags: PlacedBags, tiles: Tiles, scores: Floats) -> Floats:
+def _by_feature(bags: Bags, tiles: Tiles, scores: Floats) -> Floats:
     """A feature that was cut into tiles seems to hold the target if any of them does."""
-    count, best = len(bags.positive), np.full(len(bags.negative_names) + 1, np.nan)
+    count, best = len(bags.positive), np.full(len(bags.negative_sizes) + 1, np.nan)
     np.fmax.at(best, tiles.owners, scores[count:])
     return np.concatenate([scores[:count], best[:-1]])
 
 
-def _diagnose(bags: PlacedBags, tiles: Tiles, held_out: Floats) -> Diagnosis:
+def _diagnose(bags: Bags, tiles: Tiles, held_out: Floats) -> Diagnosis:
     """The negative tiles, held out like the rest, serve as the patches of background."""
     count, scores = len(bags.positive), _by_feature(bags, tiles, held_out)
     if np.isnan(held_out).any():
@@ -128,30 +125,30 @@ def _diagnose(bags: PlacedBags, tiles: Tiles, held_out: Floats) -> Diagnosis:
     return conclude(scores, chance_of(scores, areas, usual), scores - np.median(usual), count)
 
 
-def _report(fit: EmilFit, progress: Progress) -> None:
-    report_settings(fit.settings, progress)
+def _report(fit: Fit) -> None:
+    report_settings(fit.settings)
     outcome = f"{len(fit.history) - 1} steps, at an objective of {fit.history[-1]:.6g}"
     if fit.converged:
-        progress.info(f"Converged in {outcome}.")
+        log.info(f"Converged in {outcome}.")
     else:
-        progress.warn(
+        log.warn(
             f"eMIL did not converge: it stopped after {outcome}. The model holds the last "
             "estimate, and records this. A larger λ converges sooner."
         )
     accuracy = fit.accuracy
     if accuracy is None:
-        progress.warn(
+        log.warn(
             "No accuracy can be given. To hold bags out takes two of each class that share no "
             "pixel, and a background that varies in more than one place."
         )
         return
-    progress.info(
+    log.info(
         f"Accuracy on held-out bags: {accuracy.balanced:.0%}, as the mean of "
         f"{accuracy.positives_right} of {accuracy.positives} positive and "
         f"{accuracy.negatives_right} of {accuracy.negatives} negative bags right."
     )
     if accuracy.balanced < POOR_ACCURACY:
-        progress.warn(
+        log.warn(
             "Held-out bags are classified little better than by chance, so do not rely on the "
             "predicted classes. The scores may still rank well. Add positive bags, or draw them "
             "tighter."

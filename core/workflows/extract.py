@@ -5,20 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
 
+from .. import log
 from ..data.arrays import Floats
 from ..data.options import LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
 from ..data.scores import Objects
-from ..data.sources import REVIEW, Labels, Raster
+from ..data.sources import REVIEW, Labels
 from ..errors import BagsightError
-from ..io.ground import longitudes_and_latitudes, pixel_areas, warn_of_pixel_units
-from ..io.labels import Placed, place_labels
-from ..io.outlines import trace
-from ..io.placement import in_crs, pixel_centres, require_grid, to_map
-from ..io.regions import overlaps
-from ..io.score_map import ScoreMap, open_scores
-from ..progress import NO_PROGRESS, Progress
-from ..solvers.false_alarms import PEAKS_WANTED, false_alarm_chances, within_budget
-from ..solvers.objects import highest_objects, objects_above, paint
+from ..io.labels.bags import Placed, place_labels
+from ..io.labels.geometry import in_crs, require_grid, to_map, warn_of_pixel_units
+from ..io.maps.score_map import ScoreMap, open_scores, trace
+from ..io.raster.regions import overlaps
+from ..io.raster.scene import Raster
+from ..progress import NO_PROGRESS, Progress, job
+from ..solvers.peaks import (
+    PEAKS_WANTED,
+    false_alarm_chances,
+    highest_objects,
+    objects_above,
+    paint,
+    within_budget,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,7 @@ class Detections:
     peaks: Floats
 
 
+@job
 def extract_detections(
     scores: Raster,
     limit: Limit | None = None,
@@ -42,7 +49,7 @@ def extract_detections(
 ) -> GeoDataFrame:
     """Return the detections, best first. They are in the raster's CRS, and say so `with_crs`."""
     with open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface:
-        placed = place_labels(labels, surface.scene, progress.part(0.1, 0.12)) if labels else None
+        placed = place_labels(labels, surface.scene) if labels else None
         table = extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
         return in_crs(table, surface.scene) if with_crs else table
 
@@ -52,13 +59,13 @@ def extract(
 ) -> Detections:
     scene = surface.scene
     require_grid(scene)
-    warn_of_pixel_units(scene, progress)
+    warn_of_pixel_units(scene)
     objects, chances = _choose(surface, limit, progress.part(0, 0.7))
     tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
-    outlines = trace(paint(tiles, objects), len(objects), progress.part(0.85, 0.95))
+    outlines = trace(paint(tiles, objects), len(objects))
     places = surface.on_grid(objects.places)
-    peaks, (x, y) = places[:, ::-1].astype(float) + 0.5, pixel_centres(places, scene)
-    longitudes, latitudes = longitudes_and_latitudes(x, y, scene)
+    peaks, (x, y) = places[:, ::-1].astype(float) + 0.5, scene.grid.centres(places)
+    longitudes, latitudes = scene.grid.degrees(x, y)
     columns = {
         "rank": np.arange(1, len(objects) + 1),
         "score": objects.peaks,
@@ -67,13 +74,13 @@ def extract(
         "y": y,
         "lon": longitudes,
         "lat": latitudes,
-        "area_m2": objects.sizes * pixel_areas(peaks, scene),
+        "area_m2": objects.sizes * scene.grid.pixel_areas(peaks),
         "pixels": objects.sizes,
         **_in_bags(outlines, placed),
         REVIEW: np.full(len(objects), None),
     }
     table = GeoDataFrame(columns, geometry=GeoSeries(to_map(outlines, scene)))
-    _report(table, surface, limit, progress)
+    _report(table, surface, limit)
     progress.report(1)
     return Detections(table, outlines, peaks)
 
@@ -110,7 +117,7 @@ def _above(surface: ScoreMap, threshold: float, progress: Progress) -> Objects:
             f"the map's median is {surface.spread.median:.3g}, its top {surface.spread.top:.3g}."
         )
     if threshold <= surface.spread.median:
-        progress.warn(f"Half of the map or more is at or above the threshold of {threshold:g}.")
+        log.warn(f"Half of the map or more is at or above the threshold of {threshold:g}.")
     return objects
 
 
@@ -123,24 +130,24 @@ def _in_bags(outlines: np.ndarray, placed: Placed | None) -> dict[str, object]:
     return {"in_bag": (positive | negative).astype(int), "bag": roles}
 
 
-def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit, progress: Progress) -> None:
+def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit) -> None:
     if limit == Limit():
-        progress.assume(
+        log.assume(
             f"No limit is given, so the list runs on until about {USUAL_FALSE_ALARMS} false alarms "
             "are to be expected."
         )
     if table.empty:
-        progress.warn(f"There is no detection. The map's top score is {surface.spread.top:.4g}.")
+        log.warn(f"There is no detection. The map's top score is {surface.spread.top:.4g}.")
         return
     if limit.top_n and len(table) < limit.top_n:
-        progress.warn(f"The map has only {len(table)} separate peaks above its median.")
+        log.warn(f"The map has only {len(table)} separate peaks above its median.")
     likely, expected = (table["chance"] < LIKELY).sum(), table["chance"].sum()
     if not likely and limit.top_n is None and limit.threshold is None:
-        progress.warn(
+        log.warn(
             "No detection stands clear of the background. The target may be absent or faint. If "
             "it is common, as land cover is, give a threshold."
         )
-    progress.info(
+    log.info(
         f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}; clear of the "
         f"background: {likely}. Expect about {expected:.1f} false alarms on these "
         f"{surface.hectares:.4g} ha, and more if anything else there is like the target."

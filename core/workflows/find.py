@@ -12,19 +12,20 @@ from pandas import DataFrame, concat
 
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
-from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels, Raster
-from ..io.map_file import staged_raster
+from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels
+from ..io.labels.classes import has_verdicts, verdicts
+from ..io.labels.geometry import in_crs, to_grid, to_map
+from ..io.maps.map_file import staged_raster
+from ..io.maps.score_map import open_scores
+from ..io.maps.stream import Stream
 from ..io.model_file import write_model
 from ..io.output import PathLike, refuse_overwrite, staged
-from ..io.placement import in_crs, to_grid, to_map
-from ..io.regions import overlaps
-from ..io.reviews import has_verdicts, verdicts
-from ..io.scene import Scene, open_scene
-from ..io.score_map import open_scores
-from ..progress import NO_PROGRESS, Progress
+from ..io.raster.regions import overlaps
+from ..io.raster.scene import Raster, Scene, open_scene
+from ..progress import NO_PROGRESS, Progress, job
 from .extract import Detections, extract
 from .learn import learn
-from .map import detection_map
+from .mapping import map_scene
 from .reporting import Report, report_finding
 
 
@@ -34,6 +35,7 @@ class Found:
     detections: GeoDataFrame
 
 
+@job
 def find_targets(
     raster: Raster,
     labels: Labels,
@@ -49,9 +51,11 @@ def find_targets(
     progress: Progress = NO_PROGRESS,
 ) -> Found:
     """Learn, map and extract. No file is replaced until every step has succeeded."""
-    progress, report = progress.recording(), Report.of(report)
+    report = Report.of(report)
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output_map, output_model, report.path if report else None], scene.files)
+        refuse_overwrite(
+            [output_map, output_model, report.path if report else None], scene.cube.files
+        )
         if output_map:
             map_file = stack.enter_context(staged_raster(output_map))
         else:
@@ -63,11 +67,11 @@ def find_targets(
         learned = learn(
             scene, labels, options or LearnOptions(), wants_table, progress.part(0, 0.5)
         )
-        step = progress.part(0.5, 0.8)
-        detection_map(raster, learned.model, map_file, background="model", progress=step)
+        data, step = learned.data, progress.part(0.5, 0.8)
+        map_scene(Stream(data.scene), learned.model.detector, data.sample, map_file, step)
         with open_scores(map_file, progress.part(0.8, 0.82)) as surface:
             step = progress.part(0.82, 0.9)
-            detections = extract(surface, limit or Limit(), learned.data.placed, step)
+            detections = extract(surface, limit or Limit(), data.placed, step)
             detections = _with_reviews(detections, labels, scene)
             if report:
                 report_finding(report, learned, surface, detections, progress.part(0.9, 0.99))

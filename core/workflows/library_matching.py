@@ -1,4 +1,4 @@
-"""Laying a spectral library on a raster, so that it can stand in for a model."""
+"""Bringing a spectral library to a raster's bands and units, to stand in for a model."""
 
 import os
 from collections.abc import Sequence
@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import log
 from ..data.arrays import Floats
 from ..data.bands import Bands, list_numbers
 from ..data.library import Library, Spectrum
 from ..data.model import Model, typical_spectrum
+from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.library import read_library
 from ..io.model_file import is_model_file
 from ..io.output import PathLike, refuse_overwrite
-from ..io.scene import Scene
+from ..io.raster.scene import Scene
 from ..progress import Progress
-from ..solvers.atmosphere import has_dips, without_vapour
 from ..solvers.resampling import resampling
-from ..solvers.scales import Scale, library_scale
-from .alignment import align
-from .matching import given_scale, load_model
+from ..solvers.units import Scale, has_dips, library_scale, without_vapour
+from .matching import align, given_scale, load_model
 
 
 @dataclass(frozen=True, eq=False)
-class Laid:
+class MatchedLibrary:
     """Rows of `spectra` on the `bands` that the scene reads, in its units, and some `pixels`."""
 
     scene: Scene
@@ -39,47 +39,47 @@ def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> 
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
         given = read_library(given)
     if not isinstance(given, Library):
-        return load_model(given, Model, output)
+        return load_model(given, output)
     refuse_overwrite([output], given.files)
     return given
 
 
-def lay(
+def match_library(
     scene: Scene,
     library: Library,
     chosen: Sequence[Spectrum],
-    excluded: str,
+    excluded: BandList,
     scale: float | None,
     progress: Progress,
-) -> Laid:
+) -> MatchedLibrary:
     given = given_scale(scale)
     for note in library.notes:
-        progress.assume(note)
+        log.assume(note)
     cleaned = [without_vapour(spectrum) for spectrum in chosen]
     if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
-        progress.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
+        log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
     known, values = _common(cleaned, scene.bands)
     found = align(scene, known, "library", excluded, progress)
-    _report_uncovered(scene.bands, known, progress)
+    _report_uncovered(scene.bands, known)
     scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
     spectra = values @ found.weights.T / np.array([[scale.factor] for scale in scales])
-    _report_scales(scales, progress)
+    _report_scales(scales)
     centres, typical = found.bands.wavelengths, typical_spectrum(found.pixels)
     if centres is not None and has_dips(centres, typical, spectra.mean(axis=0)):
-        progress.warn(
+        log.warn(
             "The raster looks like radiance: it dips where the air absorbs, and the library does "
             "not. Correct the raster to reflectance, or learn the target on it."
         )
-    return Laid(found.scene, found.bands, spectra, found.pixels)
+    return MatchedLibrary(found.scene, found.bands, spectra, found.pixels)
 
 
-def _report_scales(scales: list[Scale], progress: Progress) -> None:
+def _report_scales(scales: list[Scale]) -> None:
     factors = sorted({1 / scale.factor for scale in scales})
     if factors != [1]:
         listed = " or ".join(f"{factor:g}" for factor in factors)
-        progress.assume(f"The library is multiplied by {listed}, to the raster's scale.")
+        log.assume(f"The library is multiplied by {listed}, to the raster's scale.")
     if len(factors) > 1 or not all(scale.is_sure for scale in scales):
-        progress.warn(
+        log.warn(
             "The raster and the library do not both look like reflectance, so they may not be in "
             "the same units. Correct the raster to reflectance, or set the scale under Advanced."
         )
@@ -118,6 +118,6 @@ def _on(raster: Bands, spectrum: Spectrum) -> Floats:
     return values
 
 
-def _report_uncovered(raster: Bands, known: Bands, progress: Progress) -> None:
+def _report_uncovered(raster: Bands, known: Bands) -> None:
     if len(lost := np.delete(raster.numbers, resampling(known, raster).covered)):
-        progress.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
+        log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")

@@ -1,50 +1,51 @@
-"""The steps that every use of a model shares: opening it, and laying it on a raster."""
+"""Bringing a raster and a model to the same bands and units."""
 
 import math
-from dataclasses import dataclass
-from typing import Generic
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import log
 from ..data.arrays import Floats
-from ..data.model import EmilModel, Kind, Model, typical_brightness, typical_distance
+from ..data.bands import Bands
+from ..data.model import Model, typical_brightness, typical_distance
+from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.model_file import read_model
 from ..io.output import PathLike, refuse_overwrite
-from ..io.scene import Scene
+from ..io.raster.sampling import exclude, live_bands
+from ..io.raster.scene import Scene
 from ..progress import Progress
-from ..solvers.scales import Scale, model_scale
-from .alignment import align, span
+from ..solvers.resampling import Resampling, resampling
+from ..solvers.units import Scale, model_scale
 
 OTHER_SCENE = 2.0  # times the squared distance from the background in the scene learned on
 MOST_WAVELENGTHS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Matched(Generic[Kind]):
+class Matched:
     """A scene and a model on the same bands and in the same units, and a sample of the pixels.
 
     The raster's values are multiplied by `factor`. It `differs` if it is another kind of scene.
     """
 
     scene: Scene
-    model: Kind
+    model: Model
     pixels: Floats
     factor: float
     differs: bool
     is_resampled: bool
 
 
-def load_model(
-    model: Model | EmilModel | PathLike, kind: type[Kind], output: PathLike | None
-) -> Kind:
-    """Open a model if it is a file. One of the other kind is sent to its own algorithm."""
-    if not isinstance(model, (Model, EmilModel)):
+def load_model(model: Model | PathLike, output: PathLike | None, classifier: bool = False) -> Model:
+    """Open a `model` that `output` must not replace. Only "Apply eMIL" takes a `classifier`."""
+    if not isinstance(model, Model):
         refuse_overwrite([output], [model])
         model = read_model(model)
-    if isinstance(model, kind):
+    if model.is_classifier == classifier:
         return model
-    if isinstance(model, EmilModel):
+    if model.is_classifier:
         raise BagsightError(
             "The model is an eMIL classifier, not a signature. Give it to 'Apply eMIL' "
             "(bagsight:applyemil)."
@@ -56,28 +57,28 @@ def load_model(
 
 
 def match(
-    scene: Scene, model: Kind, excluded: str, scale: float | None, progress: Progress
-) -> Matched[Kind]:
+    scene: Scene, model: Model, excluded: BandList, scale: float | None, progress: Progress
+) -> Matched:
     given = given_scale(scale)
     found = align(scene, model.bands, "model", excluded, progress)
     if 0 < span(found.bands) < MOST_WAVELENGTHS * span(model.bands):
-        progress.warn(
+        log.warn(
             f"The raster covers only {span(found.bands) / span(model.bands):.0%} of the model's "
             f"wavelengths ({model.bands}), so the target may stand out less."
         )
     if not np.array_equal(found.weights, np.eye(len(model.bands))):
         model = model.resample(found.weights, found.bands)
-    chosen = given or model_scale(found.pixels, model.scene, model.background)
+    chosen = given or model_scale(found.pixels, model.scene, model.detector.background)
     if chosen.factor != 1:
-        progress.assume(f"The raster is multiplied by {chosen.factor:.4g}, to the model's units.")
+        log.assume(f"The raster is multiplied by {chosen.factor:.4g}, to the model's units.")
     found = found.scaled(chosen.factor)
     if not chosen.is_sure:
-        progress.warn(
+        log.warn(
             "The raster may not be in the model's units: its values are taken to be about "
             f"{typical_brightness(found.pixels):.3g}, and the model was learned on about "
             f"{model.scene.brightness:.3g}. Set the scale under Advanced, or learn on this raster."
         )
-    distance = typical_distance(found.pixels, model.background)
+    distance = typical_distance(found.pixels, model.detector.background)
     differs = distance > OTHER_SCENE * model.scene.squared_distance
     return Matched(found.scene, model, found.pixels, chosen.factor, differs, not found.is_exact)
 
@@ -86,3 +87,93 @@ def given_scale(scale: float | None) -> Scale | None:
     if scale is not None and not (scale > 0 and math.isfinite(scale)):
         raise BagsightError(f"The scale is {scale:g}. Give a number above 0, or leave it unset.")
     return None if scale is None else Scale(scale)
+
+
+MIN_OVERLAP = 0.2  # of the shorter range of wavelengths
+MIN_NUMBERED = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The `scene` reads on the shared `bands`, and `weights` take the known spectra to them.
+
+    `pixels` are a sample of it. If it `is_exact`, no band of either side had to be resampled.
+    """
+
+    scene: Scene
+    bands: Bands
+    weights: Floats
+    pixels: Floats
+    is_exact: bool
+
+    def scaled(self, factor: float) -> "Alignment":
+        scene = replace(self.scene, conversion=self.scene.conversion * factor)
+        return replace(self, scene=scene, pixels=self.pixels * factor)
+
+
+def align(
+    scene: Scene, known: Bands, owner: str, excluded: BandList, progress: Progress
+) -> Alignment:
+    """`owner` is what messages call the known spectra."""
+    scene = exclude(scene, excluded)
+    if known.wavelengths is None or scene.bands.wavelengths is None:
+        _check_numbers(known, scene.bands, owner)
+        if known.wavelengths is not None or scene.bands.wavelengths is not None or owner != "model":
+            log.assume(f"The {owner}'s bands are taken to be the raster's, by their numbers.")
+    whole = scene.bands
+    link, moves_raster = _link(known, whole, whole, owner)
+    scene = scene.select(link.used if moves_raster else link.covered)
+    live, pixels = live_bands(scene, progress)
+    scene = scene.select(live)
+    link, moves_raster = _link(known, scene.bands, whole, owner)
+    if not link.is_exact:
+        moved, kept = ("raster", owner) if moves_raster else (owner, "raster")
+        log.assume(f"The {moved} is resampled to {len(link.covered)} of the {kept}'s bands.")
+    if not moves_raster:
+        scene, weights = scene.select(link.covered), link.weights.toarray()
+        return Alignment(scene, scene.bands, weights, pixels[:, link.covered], link.is_exact)
+    used = link.weights.indices if link.is_exact else link.used
+    scene = scene.select(used)
+    if not link.is_exact:
+        scene = replace(scene, conversion=link.weights[:, used].toarray().T)
+    weights = Resampling.picking(link.covered, link.covered, len(known)).weights.toarray()
+    bands = known.select(link.covered)
+    return Alignment(scene, bands, weights, scene.convert(pixels[:, used]), link.is_exact)
+
+
+def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resampling, bool]:
+    """Return a resampling, and whether it is of the raster. No detail is ever made up."""
+    link, moves_raster = resampling(known, raster), False
+    if len(known) <= 4 * len(raster):  # else it is plainly the finer, and may be very long
+        back = resampling(raster, known)
+        if 2 <= len(back.covered) < len(link.covered) + link.is_exact:
+            link, moves_raster = back, True
+    shared = (known if moves_raster else raster).select(link.covered)
+    if len(shared) < 2 or span(shared) < MIN_OVERLAP * min(span(known), span(raster)):
+        raise _mismatch(known, whole, owner)
+    return link, moves_raster
+
+
+def span(bands: Bands) -> float:
+    """Return the range of the wavelengths, in nm, or 0 if there are none."""
+    return 0.0 if bands.wavelengths is None else float(np.ptp(bands.wavelengths))
+
+
+def _check_numbers(known: Bands, raster: Bands, owner: str) -> None:
+    # A table of numbered bands may leave some out, as a learned one does the dead ones.
+    has_gaps = owner != "model" and known.wavelengths is None and len(known) < known.total
+    if known.total != raster.total and not (
+        has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total
+    ):
+        raise _mismatch(known, raster, owner)
+
+
+def _mismatch(known: Bands, raster: Bands, owner: str) -> BagsightError:
+    remedy = f"Use a {owner} whose wavelengths overlap more of the raster's"
+    if raster.wavelengths is None and known.wavelengths is not None:
+        remedy = "Give the raster's wavelengths under Advanced"
+    elif known.wavelengths is None:
+        remedy = f"Use a {owner} that has wavelengths, or one with the raster's bands"
+    return BagsightError(
+        f"The {owner} does not fit the raster. It has {known}; the raster has {raster}. {remedy}."
+    )

@@ -1,5 +1,6 @@
 """What a report shows of a raster: its facts, its overviews, and close-ups of the detections."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +10,12 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 from shapely import Geometry, box
 
-from ..data.arrays import Floats
-from ..io.ground import ground_steps
-from ..io.pictures import highest_scores, overview_step, read_thinned
-from ..io.scene import Scene
-from ..io.score_map import ScoreMap
-from ..progress import Progress
-from ..report.drawing import image_uri
+from ..data.arrays import Floats, Indices
+from ..io.maps.score_map import ScoreMap
+from ..io.raster.scene import Scene
+from ..progress import Progress, check_cancelled
 from ..report.maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
-from ..report.page import Chip
+from ..report.page import Chip, image_uri
 from ..report.results import describe
 from .extract import Detections
 
@@ -26,17 +24,17 @@ CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a la
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class Overview:
     """A scene on three bands, an overview of it, and the stretch that all its pictures share."""
 
     scene: Scene
-    overview: Floats
+    colours: Floats
     stretch: Floats
 
     @classmethod
-    def read(cls, scene: Scene, progress: Progress) -> "Ground":
+    def read(cls, scene: Scene, progress: Progress) -> "Overview":
         scene = scene.select(scene.bands.colours)
-        overview = read_thinned(scene, overview_step(scene.window), progress)
+        overview = read_thinned(scene, overview_step(scene.grid.window), progress)
         return cls(scene, overview, stretch_of(overview))
 
     @property
@@ -47,13 +45,13 @@ class Ground:
         return "The scene at {:.0f}, {:.0f} and {:.0f} nm.".format(*bands.wavelengths)
 
     def picture(self, overlays: Sequence[Overlay]) -> str:
-        return draw_map(in_colour(self.overview, self.stretch), _frame(self.scene), overlays)
+        return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)
 
-    def chips(self, surface: ScoreMap, detections: Detections, progress: Progress) -> list[Chip]:
+    def chips(self, surface: ScoreMap, detections: Detections) -> list[Chip]:
         chips: list[Chip] = []
         rows = detections.table[:CHIPS].itertuples()
         for row, outline, peak in zip(rows, detections.outlines, detections.peaks, strict=False):
-            progress.report(len(chips) / CHIPS)
+            check_cancelled()
             window = _around(outline, peak, self.scene)
             colours = in_colour(self.scene.read(window), self.stretch)
             scores = on_ramp(surface.tile(window).scores, surface.spread)
@@ -75,11 +73,11 @@ def score_picture(surface: ScoreMap, overlays: Sequence[Overlay], progress: Prog
 
 
 def raster_facts(scene: Scene) -> dict[str, str]:
-    size = f"{scene.dataset.width:,} by {scene.dataset.height:,} pixels"
-    if not scene.crs:
+    size = f"{scene.grid.width:,} by {scene.grid.height:,} pixels"
+    if not scene.grid.crs:
         return {"Raster": size, "CRS": "none, so a pixel counts as a metre"}
-    across, down = _pixel_size(scene)
-    return {"Raster": f"{size} of {across:.3g} by {down:.3g} m", "CRS": _crs_name(scene.crs)}
+    across, down = scene.grid.pixel_size
+    return {"Raster": f"{size} of {across:.3g} by {down:.3g} m", "CRS": _crs_name(scene.grid.crs)}
 
 
 def _crs_name(crs: CRS) -> str:
@@ -89,20 +87,15 @@ def _crs_name(crs: CRS) -> str:
     return f"{name[1]} ({':'.join(code)})" if name and code else crs.to_proj4() or "local"
 
 
-def _pixel_size(scene: Scene) -> Floats:
-    centre = np.array([[scene.dataset.width, scene.dataset.height]]) / 2
-    return np.linalg.norm(ground_steps(centre, scene)[0], axis=1)
-
-
 def _frame(scene: Scene) -> Frame:
-    metres = float(_pixel_size(scene)[0]) if scene.crs else None
-    return Frame(scene.dataset.width, scene.dataset.height, overview_step(scene.window), metres)
+    metres = float(scene.grid.pixel_size[0]) if scene.grid.crs else None
+    return Frame(scene.grid.width, scene.grid.height, overview_step(scene.grid.window), metres)
 
 
 def _around(outline: Geometry, peak: Floats, scene: Scene) -> Window:
     """Return a square on the peak that shows the object, moved if need be to lie on the raster."""
     reach = np.abs(np.reshape(outline.bounds, (2, 2)) - peak).max()
-    whole = np.array([scene.dataset.width, scene.dataset.height])
+    whole = np.array([scene.grid.width, scene.grid.height])
     size = np.minimum(int(np.clip(2 * int(1.4 * reach) + 1, *CHIP_SIDES)), whole)
     corner = np.clip(peak.astype(int) - size // 2, 0, whole - size)
     return Window(*corner.tolist(), *size.tolist())
@@ -111,3 +104,45 @@ def _around(outline: Geometry, peak: Floats, scene: Scene) -> Window:
 def _padded(window: Window) -> Geometry:
     left, top, width, height = window.flatten()
     return box(left - 1, top - 1, left + width + 1, top + height + 1)
+
+
+OVERVIEW_SIDE = 600
+
+
+def overview_step(window: Window, side: int = OVERVIEW_SIDE) -> int:
+    """Return how many pixels a side must become one, for a window to fit in a picture."""
+    return math.ceil(max(window.width, window.height) / side)
+
+
+def read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
+    """Read every so many rows and columns of a scene."""
+    height, width = (scene.grid.height, scene.grid.width)
+    windows = scene.windows()
+    if scene.cube.layout.rows < step:  # the rows between need not be read
+        windows = [Window(0, top, width, 1) for top in range(0, height, step)]
+    picture = np.empty((math.ceil(height / step), math.ceil(width / step), len(scene.bands)))
+    for done, window in enumerate(windows):
+        progress.report(done / len(windows))
+        part = scene.read(window)[-window.row_off % step :: step, -window.col_off % step :: step]
+        top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
+        picture[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return picture
+
+
+def highest_scores(surface: ScoreMap, step: int, progress: Progress) -> Floats:
+    """Shrink a map to the highest score in each square, so that no small target is lost."""
+    height, width = (
+        math.ceil(side / step) for side in (surface.scene.grid.height, surface.scene.grid.width)
+    )
+    shrunk = np.full((height, width), np.nan)
+    for tile in surface.tiles(-np.inf, progress):
+        rows = _starts(tile.top, tile.scores.shape[0], step)
+        columns = _starts(tile.left, tile.scores.shape[1], step)
+        part = np.fmax.reduceat(np.fmax.reduceat(tile.scores, rows, 0), columns, 1)
+        into = np.ix_((tile.top + rows) // step, (tile.left + columns) // step)
+        shrunk[into] = np.fmax(shrunk[into], part)
+    return shrunk
+
+
+def _starts(first: int, count: int, step: int) -> Indices:
+    return np.unique(np.arange(first, first + count) // step, return_index=True)[1]

@@ -10,20 +10,21 @@ from geopandas import GeoSeries
 from pandas import DataFrame
 
 from ..data import style
-from ..data.model import EmilModel, Kind, Model
+from ..data.arrays import in_steps
 from ..data.options import LIKELY
-from ..data.scoring import Scoring
+from ..data.scores import Scoring
+from ..io.labels.geometry import describe_length
+from ..io.maps.score_map import ScoreMap
 from ..io.output import PathLike, staged
-from ..io.scene import Scene
-from ..io.score_map import ScoreMap
-from ..progress import Journal, Progress
+from ..io.raster.scene import Scene
+from ..progress import Journal, Progress, check_cancelled, current
 from ..report import learning, results
 from ..report.maps import Overlay
 from ..report.page import Image, Page, Section, count
-from ..solvers.diagnosis import score_all
+from ..solvers.detectors import pixel_scorer
 from .extract import Detections
-from .gathering import Learned
-from .report_pictures import Ground, raster_facts, score_picture
+from .report_pictures import Overview, raster_facts, score_picture
+from .training_set import Learned
 
 TAGGED = 30
 
@@ -45,41 +46,41 @@ class Report:
         return given if given is None or isinstance(given, Report) else cls(given)
 
     def name_of(self, scene: Scene) -> str:
-        return self.raster_name or Path(scene.source.path.partition("?")[0]).name
+        return self.raster_name or Path(scene.cube.name.partition("?")[0]).name
 
     @contextmanager
     def staged(self) -> Iterator["Report"]:
         with staged(self.path) as temporary:
             yield replace(self, path=temporary)
 
-    def write(self, page: Page, progress: Progress) -> None:
-        progress.report(1)
-        journal = progress.journal or Journal()
+    def write(self, page: Page) -> None:
+        check_cancelled()
+        journal = current().journal or Journal()
         page = replace(page, journal=journal, command=self.command, caveats=self.caveats)
         page.write(Path(self.path))
 
 
-def report_learning(report: Report, learned: Learned[Kind], progress: Progress) -> None:
-    scene, model = learned.data.raster, learned.model
-    ground = Ground.read(scene, progress.part(0, 0.4))
+def report_learning(report: Report, learned: Learned, progress: Progress) -> None:
+    scene, model = learned.data.scene, learned.model
+    overview = Overview.read(scene, progress.part(0, 0.4))
     sections = _on_learning(learned, progress.part(0.4, 1))
-    sections.append(Section("The bags", images=[_bags_picture(ground, learned)]))
+    sections.append(Section("The bags", images=[_bags_picture(overview, learned)]))
     headlines = {"positive bags": f"{len(learned.data.bags.positive):,}"} | _on_labels(learned)
-    if isinstance(model, EmilModel) and model.fit.accuracy:
-        headlines["accuracy on held-out bags"] = f"{model.fit.accuracy.balanced:.0%}"
-    title = "eMIL classifier" if isinstance(model, EmilModel) else "Target signature"
-    report.write(Page(title, report.name_of(scene), headlines, sections, _facts(learned)), progress)
+    if accuracy := model.detector.fit.accuracy:
+        headlines["accuracy on held-out bags"] = f"{accuracy.balanced:.0%}"
+    title = "eMIL classifier" if model.is_classifier else "Target signature"
+    report.write(Page(title, report.name_of(scene), headlines, sections, _facts(learned)))
 
 
 def report_finding(
     report: Report,
-    learned: Learned[Model],
+    learned: Learned,
     surface: ScoreMap,
     detections: Detections,
     progress: Progress,
 ) -> None:
-    scene, table = learned.data.raster, detections.table[: len(detections.outlines)]
-    ground = Ground.read(scene, progress.part(0, 0.25))
+    scene, table = learned.data.scene, detections.table[: len(detections.outlines)]
+    overview = Overview.read(scene, progress.part(0, 0.25))
     likely, ranks = (table["chance"] < LIKELY).to_numpy(), table["rank"][:TAGGED].astype(int)
     overlays = [
         Overlay(colour, detections.outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
@@ -87,11 +88,13 @@ def report_finding(
     ]
     caption = "The scores. Detections that stand clear of the background are blue, the others grey."
     scores = Image(score_picture(surface, overlays, progress.part(0.25, 0.4)), caption)
-    chips = ground.chips(surface, detections, progress.part(0.4, 0.6))
-    sections = [Section("Map", images=[_bags_picture(ground, learned), scores])]
+    chips = overview.chips(surface, detections)
+    sections = [Section("Map", images=[_bags_picture(overview, learned), scores])]
     if chips:
         sections.append(Section("Top detections", ["Each in colour and as scores."], chips=chips))
-    sections.append(results.list_section(table, bool(scene.crs and scene.crs.is_geographic)))
+    sections.append(
+        results.list_section(table, bool(scene.grid.crs and scene.grid.crs.is_geographic))
+    )
     sections += _on_learning(learned, progress.part(0.6, 1))
     headlines = {
         "detections listed": f"{len(table):,}",
@@ -102,7 +105,7 @@ def report_finding(
     page = Page(
         "Targets found", report.name_of(scene), headlines | _on_labels(learned), sections, facts
     )
-    report.write(page, progress)
+    report.write(page)
 
 
 def report_scoring(
@@ -114,7 +117,9 @@ def report_scoring(
     surface: ScoreMap,
     progress: Progress,
 ) -> None:
-    found, missed = (shapes[targets["status"] == status] for status in ("found", "missed"))
+    found, missed = (
+        shapes[targets["status"].to_numpy() == status] for status in ("found", "missed")
+    )
     overlays = [
         Overlay(style.UNUSED, training.to_numpy()),
         Overlay(style.CONFIRMED, found.to_numpy()),
@@ -135,12 +140,12 @@ def report_scoring(
         "Background": f"{scoring.hectares:,.4g} ha",
     }
     name = report.name_of(surface.scene)
-    report.write(Page("Detection map score", name, headlines, sections, facts), progress)
+    report.write(Page("Detection map score", name, headlines, sections, facts))
 
 
-def _on_learning(learned: Learned[Kind], progress: Progress) -> list[Section]:
+def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
     bags, model = learned.data.bags, learned.model
-    scores = score_all(learned.score, bags.positive_pixels, progress.part(0, 0.2))
+    scores = in_steps(pixel_scorer(model.detector), bags.positive_pixels)
     peaks = bags.positive_pixels[bags.stack.best_rows(scores)]
     sections = [learning.spectrum_section(model, bags.negative, peaks)]
     progress.report(0.4)
@@ -152,7 +157,7 @@ def _on_learning(learned: Learned[Kind], progress: Progress) -> list[Section]:
     return sections + learning.convergence_sections(model, peaks)
 
 
-def _on_labels(learned: Learned[Kind]) -> dict[str, str]:
+def _on_labels(learned: Learned) -> dict[str, str]:
     if not learned.diagnosis or learned.diagnosis.luck is None:
         return {"the labels need two bags": "Unchecked"}
     if not learned.diagnosis.has_evidence:
@@ -161,31 +166,32 @@ def _on_labels(learned: Learned[Kind]) -> dict[str, str]:
     return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
 
 
-def _bags_picture(ground: Ground, learned: Learned[Kind]) -> Image:
-    placed = learned.data.placed
-    shapes = {**placed.rejected, **placed.negative, **placed.positive}
+def _bags_picture(overview: Overview, learned: Learned) -> Image:
+    shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
     names, colours = np.array(learned.table.index), learning.bag_colours(learned.table)
     overlays = [
-        Overlay(colour, [shapes[name] for name in names[colours == colour]], tags)
+        Overlay(colour, shapes[colours == colour], tags)
         for colour, tags in (
             (style.NEGATIVE, []),
             (style.POSITIVE, []),
             (style.FLAGGED, [learning.short_name(n) for n in names[colours == style.FLAGGED]]),
         )
     ]
-    caption = f"{ground.title} Positive bags are yellow, negative ones blue, and flagged ones red."
-    return Image(ground.picture(overlays), caption)
+    caption = (
+        f"{overview.title} Positive bags are yellow, negative ones blue, and flagged ones red."
+    )
+    return Image(overview.picture(overlays), caption)
 
 
-def _facts(learned: Learned[Kind]) -> dict[str, str]:
+def _facts(learned: Learned) -> dict[str, str]:
     bags, model = learned.data.bags, learned.model
-    method = model.method if isinstance(model, Model) else f"eMIL, {model.options['kernel']}"
+    method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
     background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"
-    return raster_facts(learned.data.raster) | {
+    return raster_facts(learned.data.scene) | {
         "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
         "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
-        "Position error": f"{model.options['position_error']:g} m",
-        "Negative bags": f"{len(bags.negative_names) + len(bags.rejected):,}",
+        "Position error": describe_length(learned.data.placed.metres, learned.data.scene),
+        "Negative bags": f"{len(bags.features) - len(bags.positive):,}",
         "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
         "Method": f"{method}, with the seed {model.options['seed']}",
     }

@@ -11,23 +11,22 @@ from pandas import DataFrame
 from rasterio.windows import Window
 from shapely import Geometry
 
+from .. import log
 from ..data.arrays import Floats
 from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
-from ..data.scoring import Scoring
-from ..data.sources import Labels, Raster
+from ..data.scores import Scoring
+from ..data.sources import Labels
 from ..errors import BagsightError
-from ..io.ground import warn_of_pixel_units
-from ..io.labels import locate
-from ..io.listing import warn_features
+from ..io.labels.bags import locate
+from ..io.labels.classes import heeding_review, read_signs
+from ..io.labels.geometry import describe_extents, describe_length, grow, warn_of_pixel_units
+from ..io.maps.score_map import ScoreMap, open_scores
+from ..io.maps.stream import Stream
 from ..io.output import PathLike, refuse_overwrite
-from ..io.placement import describe_extents, grow
-from ..io.regions import Region, overlaps
-from ..io.reviews import heeding_review
-from ..io.score_map import ScoreMap, open_scores
-from ..io.signs import read_signs
-from ..io.stream import Stream
-from ..progress import NO_PROGRESS, Progress
-from ..solvers.objects import highest_objects
+from ..io.raster.regions import Region, overlaps
+from ..io.raster.scene import Raster
+from ..progress import NO_PROGRESS, Progress, job
+from ..solvers.peaks import highest_objects
 from .reporting import Report, report_scoring
 
 MAX_TARGET_PIXELS = 2**20  # for the AUC; of more, every so many are taken
@@ -52,6 +51,7 @@ class _Truth:
     training_is_grown: bool
 
 
+@job
 def score_map(
     scores: Raster,
     truth: Labels,
@@ -71,20 +71,20 @@ def score_map(
     """
     limit = false_alarm_limit
     check_range("The false-alarm limit", limit, 1e-9, 100)
-    progress, report = progress.recording(), Report.of(report)
+    report = Report.of(report)
     with ExitStack() as stack:
         surface = stack.enter_context(open_scores(scores, progress.part(0, 0.1), band, tile_pixels))
-        refuse_overwrite([report.path if report else None], surface.scene.files)
+        refuse_overwrite([report.path if report else None], surface.scene.cube.files)
         report = report and stack.enter_context(report.staged())
-        placed = _place(truth, training, surface, progress.part(0.1, 0.15))
+        placed = _place(truth, training, surface)
         table, pixels = _read_targets(placed, surface, progress.part(0.15, 0.4))
-        kept = table["status"] == "found"
+        kept = (table["status"] == "found").to_numpy()
         peaks = table["score"][kept].to_numpy()
         scoring = _judge(peaks, pixels, placed, surface, limit / 100, progress.part(0.4, 0.9))
         table.loc[kept, "status"] = np.where(scoring.found, "found", "missed")
         table.loc[kept, "false_px"] = scoring.false_pixels
         table.loc[kept, "false_det"] = scoring.false_detections
-        _report(scoring, table, limit, progress)
+        _report(scoring, table, limit)
         if report:
             shapes = placed.grown, placed.training
             report_scoring(report, scoring, table, *shapes, surface, progress.part(0.9, 0.99))
@@ -94,35 +94,36 @@ def score_map(
     return Scored(scoring, table)
 
 
-def _place(truth: Labels, training: Labels | None, surface: ScoreMap, progress: Progress) -> _Truth:
-    truth, scene, metres = heeding_review(truth, progress, "targets"), surface.scene, truth.metres
-    drawn = locate(truth.features[read_signs(truth)[0]], scene, progress, "Targets")
+def _place(truth: Labels, training: Labels | None, surface: ScoreMap) -> _Truth:
+    truth, scene, metres = heeding_review(truth, "targets"), surface.scene, truth.metres
+    drawn = locate(truth.features[read_signs(truth)[0]], scene, "Targets")
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
-    warn_of_pixel_units(scene, progress)
-    progress.assume(
-        f"A pixel within {metres:g} m of a target finds it, and is no false alarm."
+    warn_of_pixel_units(scene)
+    log.assume(
+        f"A pixel within {describe_length(metres, scene)} of a target finds it, and is no false "
+        "alarm."
         if metres
         else "No position error is given, so only a target's own pixels can find it."
     )
-    grown = grow(drawn, metres, scene, progress) if metres else drawn
+    grown = grow(drawn, metres, scene) if metres else drawn
     if training is None:
-        progress.assume("No training area is given, so any target learned from counts too.")
+        log.assume("No training area is given, so any target learned from counts too.")
         return _Truth(drawn, grown, drawn[:0], metres > 0, False)
-    areas = locate(training.features, scene, progress, "Training areas")
+    areas = locate(training.features, scene, "Training areas")
     reach = max(training.metres, metres if training.position_error is None else 0)
     if reach:
-        progress.assume(f"The training areas grow by {reach:g} m.")
-        areas = grow(areas, reach, scene, progress)
+        log.assume(f"The training areas grow by {describe_length(reach, scene)}.")
+        areas = grow(areas, reach, scene)
     if not overlaps(drawn, areas).any():
-        progress.warn("No target lies in a training area. If some should, raise the areas' error.")
+        log.warn("No target lies in a training area. If some should, raise the areas' error.")
     return _Truth(drawn, grown, areas, metres > 0, reach > 0)
 
 
 def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple[DataFrame, Floats]:
     """Return each target's status and peak, and the scores of the targets' pixels, in order."""
     is_trained, peaks, pixels = overlaps(truth.drawn, truth.training), [], []
-    frame = shapely.box(0, 0, surface.scene.dataset.width, surface.scene.dataset.height)
+    frame = shapely.box(0, 0, surface.scene.grid.width, surface.scene.grid.height)
     area = shapely.area(shapely.intersection(truth.drawn.to_numpy(), frame)).sum()
     every = 1 + int(area // MAX_TARGET_PIXELS)
     steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)), strict=True)
@@ -153,8 +154,8 @@ def _read(
     """Return the highest score in a shape, and every so many of its scores."""
     progress.report(0)
     peak, some = np.nan, [np.empty(0)]
-    region = Region([shape], progress.part(0, 0), touching)
-    for block in Stream(surface.scene, region).blocks(progress):
+    region = Region([shape], touching)
+    for block in Stream(surface.scene, region).blocks():
         peak = np.fmax.reduce(block.pixels, axis=None, initial=peak)
         some.append(block.pixels[::every, 0].copy())
     return float(peak), np.concatenate(some)
@@ -169,8 +170,8 @@ def _judge(
     progress: Progress,
 ) -> Scoring:
     """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
-    targets = Region(truth.grown, progress.part(0, 0.03), truth.touching)
-    training = Region(truth.training, progress.part(0.03, 0.05), truth.training_is_grown)
+    targets = Region(truth.grown, truth.touching)
+    training = Region(truth.training, truth.training_is_grown)
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
     objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
     false_pixels, is_false = np.zeros(len(peaks)), np.zeros(len(objects), bool)
@@ -197,16 +198,14 @@ def _judge(
     return Scoring(peaks, false_pixels, detections, limit * count, hectares, float(beaten / count))
 
 
-def _report(scoring: Scoring, table: DataFrame, limit: float, progress: Progress) -> None:
+def _report(scoring: Scoring, table: DataFrame, limit: float) -> None:
     names, status = table.index, table["status"]
-    warn_features(
-        progress, "Targets with no valid pixel are left out", names[status == "not mapped"]
-    )
+    log.warn_features("Targets with no valid pixel are left out", names[status == "not mapped"])
     if trained := (status == "training").sum():
-        progress.assume(f"Targets in a training area are left out: {trained} of {len(table)}.")
-    progress.info(
+        log.assume(f"Targets in a training area are left out: {trained} of {len(table)}.")
+    log.info(
         f"NAUC {scoring.nauc:.3f}, pixel AUC {scoring.auc:.4f}. Found {scoring.found.sum()} of "
         f"{len(scoring.peaks)} targets before {limit:g}% of the background "
         f"({scoring.limit:.0f} pixels, {scoring.limit / scoring.hectares:.3g} per ha) is raised."
     )
-    warn_features(progress, "Targets missed", names[status == "missed"])
+    log.warn_features("Targets missed", names[status == "missed"])

@@ -1,24 +1,24 @@
 """From a raster and some endmembers to a map of each one's share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .. import log
 from ..data.arrays import Floats, squared_lengths, thinned
 from ..data.library import Library, Spectrum
 from ..data.model import Model
-from ..data.options import BRIGHTNESSES, check_choice
-from ..data.sources import Raster
+from ..data.options import BRIGHTNESSES, BandList, check_choice
 from ..errors import BagsightError
-from ..io.map_file import check_map_name
+from ..io.maps.map_file import check_map_name
+from ..io.maps.stream import Stream
 from ..io.output import PathLike, refuse_overwrite
-from ..io.scene import Scene, open_scene
-from ..io.stream import Stream
-from ..progress import NO_PROGRESS, Progress
-from ..solvers.abundances import abundances, amounts, background_endmembers
-from ..solvers.detectors import scorer
-from .library_matching import Laid, lay, load_spectra
+from ..io.raster.scene import Raster, Scene, open_scene
+from ..progress import NO_PROGRESS, Progress, job
+from ..solvers.detectors import pixel_scorer
+from ..solvers.unmixing import abundances, amounts, background_endmembers
+from .library_matching import MatchedLibrary, load_spectra, match_library
 from .matching import Matched, match
 
 MAX_ENDMEMBERS = 100
@@ -40,14 +40,15 @@ class _Endmembers:
     factor: float = 1.0
 
 
+@job
 def abundance_maps(
     raster: Raster,
     endmembers: Model | Library | PathLike,
     output: PathLike,
     *,
-    spectra: Sequence[str] = (),
+    spectra: str | int | Iterable[str | int] = (),
     brightness: str = "auto",
-    exclude_bands: str = "",
+    exclude_bands: BandList = "",
     scale: float | None = None,
     block_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
@@ -56,26 +57,28 @@ def abundance_maps(
 
     `spectra` chooses from a library. `scale` takes the raster's values to the endmembers' units.
     """
-    progress = progress.recording()
     check_choice("brightness", brightness, BRIGHTNESSES)
     check_map_name(output)
+    if isinstance(spectra, str):
+        spectra = [name.strip() for name in spectra.split("|") if name.strip()]
+    spectra = list(spectra) if isinstance(spectra, Iterable) else [spectra]
     source = load_spectra(endmembers, output)
     with open_scene(raster) as scene:
-        refuse_overwrite([output], scene.files)
-        first, second = progress.part(0, 0.05), progress.part(0.05, 0.1)
+        refuse_overwrite([output], scene.cube.files)
+        first = progress.part(0, 0.1)
         if isinstance(source, Library):
             chosen = _choose(source, spectra)
-            laid = lay(scene, source, chosen, exclude_bands, scale, first)
-            given = _of_library(laid, [spectrum.name for spectrum in chosen], second)
+            found = match_library(scene, source, chosen, exclude_bands, scale, first)
+            given = _of_library(found, [spectrum.name for spectrum in chosen])
         else:
             if spectra:
-                progress.warn("The choice of spectra is ignored, since this is no library.")
-            given = _of_model(match(scene, source, exclude_bands, scale, first), second)
+                log.warn("The choice of spectra is ignored, since this is no library.")
+            given = _of_model(match(scene, source, exclude_bands, scale, first))
         is_free = brightness == "free" or (brightness == "auto" and not given.is_to_scale)
-        _report(given, is_free, progress)
+        _report(given, is_free)
 
-        def score(pixels: Floats, step: Progress) -> Floats:
-            rows = abundances(pixels, given.spectra, is_free, step)
+        def score(pixels: Floats) -> Floats:
+            rows = abundances(pixels, given.spectra, is_free)
             rows[:, -1] /= given.factor
             return rows
 
@@ -85,24 +88,24 @@ def abundance_maps(
     return names
 
 
-def _of_model(matched: Matched[Model], progress: Progress) -> _Endmembers:
+def _of_model(matched: Matched) -> _Endmembers:
     model, pixels = matched.model, matched.pixels
     if matched.differs:
-        progress.warn("This scene is unlike the one learned on. Look at the residual band.")
-    progress.assume(
+        log.warn("This scene is unlike the one learned on. Look at the residual band.")
+    log.assume(
         "The shares are of the learned spectrum. If no labelled pixel was pure, that is itself a "
         "mixture, and they overstate the pure material's."
     )
-    targets, mixture = model.targets, model.fit.mixture
-    if model.fit.blend:  # a material's variants are too like it to be told apart
-        counts = [len(material.spectra) for material in model.fit.blend.materials]
-        targets = dict([*targets.items()][first] for first in np.cumsum([0, *counts[:-1]]))
+    detector, mixture = model.detector, model.detector.fit.mixture
+    # A material's variants are too like it to be told apart.
+    counts = [len(spectra) for spectra in detector.materials]
+    targets = dict([*model.targets.items()][first] for first in np.cumsum([0, *counts[:-1]]))
     if mixture:
         others = mixture.endmembers
     else:
-        scores = scorer(model.detector, model, model.background)(pixels, progress.part(0, 0.3))
-        others = background_endmembers(pixels, scores, progress.part(0.3, 1))
-        progress.assume(
+        scores = pixel_scorer(detector)(pixels)
+        others = background_endmembers(pixels, scores)
+        log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "
             "taken from this raster."
         )
@@ -113,7 +116,7 @@ def _of_model(matched: Matched[Model], progress: Progress) -> _Endmembers:
     )
 
 
-def _choose(library: Library, names: Sequence[str]) -> list[Spectrum]:
+def _choose(library: Library, names: Sequence[str | int]) -> list[Spectrum]:
     chosen = list(dict.fromkeys(map(library.choose, names)) or library.spectra)
     if not 2 <= len(chosen) <= MAX_ENDMEMBERS:
         raise BagsightError(
@@ -123,29 +126,29 @@ def _choose(library: Library, names: Sequence[str]) -> list[Spectrum]:
     return chosen
 
 
-def _of_library(laid: Laid, names: list[str], progress: Progress) -> _Endmembers:
-    pixels = thinned(laid.pixels, SCALE_PIXELS)
-    ratio = float(np.median(amounts(pixels, laid.spectra, progress).sum(axis=1)))
-    if not (ratio > 0 and squared_lengths(laid.spectra).any()):
+def _of_library(found: MatchedLibrary, names: list[str]) -> _Endmembers:
+    pixels = thinned(found.pixels, SCALE_PIXELS)
+    ratio = float(np.median(amounts(pixels, found.spectra).sum(axis=1)))
+    if not (ratio > 0 and squared_lengths(found.spectra).any()):
         raise BagsightError(
             "No mixture of the library's spectra is at all like the raster's. Check that both "
             "hold reflectance."
         )
     is_to_scale = 1 / SAME_SCALE < ratio < SAME_SCALE
     if not is_to_scale:
-        progress.warn(
+        log.warn(
             f"A typical pixel is {ratio:.2g} times as bright as its mixture of the library's "
             "spectra, so the two are not on one scale."
         )
-    return _Endmembers(laid.scene, names, laid.spectra, is_to_scale)
+    return _Endmembers(found.scene, names, found.spectra, is_to_scale)
 
 
-def _report(given: _Endmembers, is_free: bool, progress: Progress) -> None:
+def _report(given: _Endmembers, is_free: bool) -> None:
     if is_free:
-        progress.assume("Each pixel may be brighter or darker than its mixture.")
+        log.assume("Each pixel may be brighter or darker than its mixture.")
     count, bands = given.spectra.shape
     if count > bands + (not is_free):
-        progress.warn(
+        log.warn(
             f"{bands} bands cannot tell {count} endmembers apart: other proportions fit as well."
         )
-    progress.info(f"The bands are {', '.join(given.names)}, and the residual.")
+    log.info(f"The bands are {', '.join(given.names)}, and the residual.")

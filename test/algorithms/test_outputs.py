@@ -13,7 +13,7 @@ import rasterio.shutil
 import shapely
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.scene import open_scene
+from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.faults import contents, disk_full_at
 from bagsight.test.scenes import CRS, on_map
 from qgis.core import (
@@ -30,7 +30,7 @@ TEXTS = ["=1+1", "@home", "-5", "屋根, «Крыша»"]
 # Dies in the swap, when the old table has lost its name and the new one has not yet taken it.
 KILLED_SWAP = """
 import os, shutil, signal, sys
-from bagsight.algorithms import package_table
+from bagsight.algorithms.common import geopackage as package_table
 
 rename = package_table._rename
 package_table._rename = lambda *names: (rename(*names), os.kill(os.getpid(), signal.SIGKILL))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from bagsight.algorithms.dependencies import how_to_install
+from bagsight.algorithms.common.dependencies import how_to_install
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import CRS
 from qgis.core import QgsVectorLayer

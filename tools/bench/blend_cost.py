@@ -9,7 +9,8 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from ...core.data.model import Model
+from ...core.data.blend import Blend
+from ...core.data.model import TARGET, Model
 from ...core.data.sources import Labels, RasterSource
 from ...core.solvers.auto.materials import MAX_MATERIALS
 from ...core.solvers.auto.signatures import MAX_VARIANTS
@@ -42,14 +43,14 @@ def run() -> bool:
 
 
 def _enlarge(model: Model) -> Model:
-    assert model.fit.blend
-    material = model.fit.blend.materials[0]
+    detector, blend = model.detector, model.detector.fit.learned
+    assert isinstance(blend, Blend)
+    material = blend.materials[0]
     rows = np.zeros(1 + MAX_VARIANTS, np.intp)
     experts = tuple(replace(expert, spectra=expert.spectra[rows]) for expert in material.experts)
     materials = (replace(material, experts=experts),) * MAX_MATERIALS
-    return replace(
-        model, fit=replace(model.fit, blend=replace(model.fit.blend, materials=materials))
-    )
+    fit = replace(detector.fit, learned=replace(blend, materials=materials))
+    return replace(model, detectors={TARGET: replace(detector, fit=fit)})
 
 
 def _seconds(raster: RasterSource, model: Model, detector: str, background: str) -> float:

@@ -13,7 +13,7 @@ from geopandas import GeoDataFrame
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
 from ...core.data.sources import Labels, RasterSource
-from ...core.solvers.detectors import DETECTORS
+from ...core.solvers.detectors import choices
 from ...core.solvers.learners import LEARNERS
 from ...core.workflows import (
     abundance_maps,
@@ -51,7 +51,7 @@ def run() -> bool:
         points = Labels(GeoDataFrame(geometry=shapely.points(spots)), position_error=1.5)
         jobs[f"{POINTS} points"] = partial(learn_signature, raster, points)
         jobs["diagnose efumi"] = partial(jobs["learn efumi"], write_bags=lambda _: None)
-        for detector in DETECTORS:
+        for detector in choices():
             model = folder / ("auto.json" if detector == "blend" else "efumi.json")
             jobs[f"map {detector}"] = partial(
                 detection_map,

@@ -15,8 +15,8 @@ from shapely import Geometry
 from ...core.data.arrays import Flags, Floats, Indices
 from ...core.data.background import Moments
 from ...core.data.sources import RasterSource
-from ...core.io.scene import open_scene
-from ...core.io.survey import survey
+from ...core.io.raster.sampling import live_bands
+from ...core.io.raster.scene import open_scene
 from ...core.progress import NO_PROGRESS
 from ..shared_data import shared_file
 
@@ -164,7 +164,7 @@ def _implant(cube: Floats, rng: np.random.Generator) -> tuple[Floats, Indices]:
 @lru_cache(1)
 def _cube(name: str) -> Floats:
     with open_scene(RasterSource(str(shared_file(f"data/{name}")))) as scene:
-        return scene.select(survey(scene, NO_PROGRESS).live).read(scene.window)
+        return scene.select(live_bands(scene, NO_PROGRESS)[0]).read(scene.grid.window)
 
 
 def _band(name: str) -> Floats:

@@ -17,9 +17,9 @@ from scipy import ndimage
 from ...core.data.arrays import Floats, Indices
 from ...core.data.options import LearnOptions, Limit
 from ...core.data.sources import CONFIRMED, REJECTED, Labels, RasterSource
-from ...core.io.score_map import open_scores
+from ...core.io.maps.score_map import open_scores
 from ...core.workflows import example_scene, extract_detections, find_targets
-from ...core.workflows.example import CRS, GRID
+from ...core.workflows.example import CRS, TRANSFORM
 from ..shared_data import shared_file
 from .timing import QUIET
 
@@ -90,7 +90,7 @@ def _example_scenes(folder: Path) -> Iterator[Trial]:
         for method in ("auto", "mi-smf"):
             path, labels = folder / f"{method}-{seed}.tif", Labels(points, position_error=None)
             find_targets(raster, labels, LearnOptions(method), output_map=path, progress=QUIET)
-            truth = rasterize(targets.geometry, _read(path).shape, transform=GRID) + 1
+            truth = rasterize(targets.geometry, _read(path).shape, transform=TRANSFORM) + 1
             yield Trial(f"example scene, {method}", path, truth)
 
 
@@ -111,7 +111,7 @@ def _noise_maps(folder: Path) -> Iterator[Trial]:
             scores[places] += rng.uniform(*heights, count)
             truth[places] = 2
             path = folder / f"{kind}-{seed}.tif"
-            with rasterio.open(path, "w", "GTiff", *shape, 1, CRS, GRID, "float32") as file:
+            with rasterio.open(path, "w", "GTiff", *shape, 1, CRS, TRANSFORM, "float32") as file:
                 file.write(scores, 1)
             yield Trial(kind, path, truth)
 

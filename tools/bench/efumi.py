@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from ...core.data.arrays import Floats
 from ...core.data.background import Background
 from ...core.data.options import EfumiOptions, LearnOptions
+from ...core.data.signature import Signature
 from ...core.progress import NO_PROGRESS
-from ...core.solvers.efumi import solve
-from ...core.solvers.efumi_setup import learn_efumi, prepare
+from ...core.solvers.efumi.em import solve
+from ...core.solvers.efumi.learner import learn_efumi, prepare
 from .efumi_by_pixel import solve_by_pixel
 from .simulation import SIMULATIONS, Simulation, published_angle, rock_spectra
 
@@ -42,7 +44,7 @@ def _angles(simulation: Simulation, spectra: Floats, efumi: EfumiOptions) -> Flo
     for seed in range(DRAWS):
         bags, options = simulation.draw(spectra, seed), LearnOptions(seed=seed, efumi=efumi)
         fit = learn_efumi(bags, Background.estimate(bags.negative), options, NO_PROGRESS)
-        angles.append(published_angle(fit.signature.values, spectra[0]))
+        angles.append(published_angle(cast(Signature, fit.learned).values, spectra[0]))
     return np.array(angles)
 
 

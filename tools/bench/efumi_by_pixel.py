@@ -7,7 +7,7 @@ and solves again, which is cheaper than the exact solution that it is timed agai
 import numpy as np
 
 from ...core.data.arrays import Floats
-from ...core.solvers.efumi import Problem, State
+from ...core.solvers.efumi.em import Problem, State
 
 
 def solve_by_pixel(problem: Problem, start: State) -> Floats:

@@ -13,7 +13,7 @@ import rasterio
 from ...core.data.arrays import Floats
 from ...core.data.model import Model
 from ...core.data.sources import Labels, RasterSource
-from ...core.io.scene import open_scene
+from ...core.io.raster.scene import open_scene
 from ...core.workflows import detection_map, learn_signature
 from ..shared_data import shared_file
 
@@ -58,10 +58,17 @@ def transfer_naucs(
 def other_sensors(folder: Path) -> Iterator[tuple[str, RasterSource]]:
     """Yield the scene with half the bands, shuffled, and in other units."""
     with open_scene(_own_scene()) as scene:
+        grid = scene.grid
         cube, centres, profile = (
-            scene.read(scene.window),
+            scene.read(scene.grid.window),
             scene.bands.wavelengths,
-            scene.dataset.profile,
+            {
+                "driver": "GTiff",
+                "width": grid.width,
+                "height": grid.height,
+                "crs": grid.crs,
+                "transform": grid.transform,
+            },
         )
     assert centres is not None
     same, count = np.eye(len(centres)), len(centres) // 2

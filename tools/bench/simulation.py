@@ -42,7 +42,7 @@ class Simulation:
         rng = np.random.default_rng(seed)
         targets = [TARGETS_IN_A_BAG] * POSITIVE_BAGS + [0] * NEGATIVE_BAGS
         bags = [self._noisy(self._mix(len(spectra), n, rng) @ spectra, rng) for n in targets]
-        return Bags(tuple(bags[:POSITIVE_BAGS]), np.concatenate(bags[POSITIVE_BAGS:]))
+        return Bags.of(tuple(bags[:POSITIVE_BAGS]), np.concatenate(bags[POSITIVE_BAGS:]))
 
     def _mix(self, count: int, targets: int, rng: np.random.Generator) -> Floats:
         is_target = np.arange(BAG_SIZE) < targets

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ...data.library import Library
-from ..envi_header import Header, items, numbers
-from ..text import read_bytes
+from ..files import read_bytes
+from ..raster.envi_header import Header, items, numbers
 from .delimited import read_under
 from .spectrum import FEWER, MAX_BINARY_BYTES, bands_at, check_count, spectrum
 

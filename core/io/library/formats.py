@@ -10,9 +10,9 @@ import numpy as np
 
 from ...data.library import Library
 from ...errors import BagsightError
-from ..envi_header import Header, is_header_name
+from ..files import decode, peek, read_bytes
 from ..output import PathLike
-from ..text import decode, peek, read_bytes
+from ..raster.envi_header import Header, is_header_name
 from . import envi, profiles, published
 from .delimited import read_delimited
 from .spectrum import FEWER, MAX_TEXT_BYTES, split_lines

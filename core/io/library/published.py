@@ -9,7 +9,7 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...data.library import Library
-from ..text import decode, read_bytes
+from ..files import decode, read_bytes
 from .delimited import read_under
 from .spectrum import FEWER, MAX_TEXT_BYTES, WAVENUMBER, bands_at, spectrum, split_lines
 

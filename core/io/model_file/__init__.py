@@ -1,5 +1,95 @@
 """The model file: one self-contained JSON document, described in docs/files.md."""
 
-from .document import VERSION, is_model_file, read_model, write_model
+import json
+from dataclasses import asdict
+from pathlib import Path
 
-__all__ = ["VERSION", "is_model_file", "read_model", "write_model"]
+import numpy as np
+
+from ...data.bands import MAX_BANDS, Bands
+from ...data.model import TARGET, Model, SceneSummary
+from ...errors import BagsightError
+from ..files import peek, read_bytes
+from ..output import PathLike
+from .detectors import Part, amount, array, detector_keys, expect, read_detector
+
+FORMAT = "bagsight-model"
+VERSION = 1
+MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
+
+
+def write_model(model: Model, path: Path) -> None:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "method": model.method,
+        **detector_keys(model.detector),
+        "options": model.options,
+        "bands": _omitting("widths", asdict(model.bands)),
+        "scene": _omitting("spectrum", asdict(model.scene)),
+        "background": asdict(model.detector.background),
+    }
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(value, allow_nan=False, default=lambda a: a.tolist())}"
+        for key, value in document.items()
+    )
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def _omitting(key: str, part: Part) -> Part:
+    return {name: value for name, value in part.items() if name != key or value is not None}
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a file is meant as a model, sound or not, rather than as a spectral library."""
+    start = peek(path).replace(b"\0", b"")
+    is_geojson = b'"Feature' in start or b'"features"' in start
+    return FORMAT.encode() in start or (path.suffix.lower() == ".json" and not is_geojson)
+
+
+def read_model(path: PathLike) -> Model:
+    document = _load(Path(path))
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise BagsightError(
+            f"The model '{path}' has format version {version}, and this Bagsight reads up to "
+            f"version {VERSION}. Update the plugin."
+        )
+    try:
+        expect(version == VERSION, "version")
+        return _model(document)
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise BagsightError(f"The model '{path}' is damaged: {cause}. Learn it again.") from error
+
+
+def _load(path: Path) -> Part:
+    remedy = "Give the .json file that 'Learn target signature from MI bags' or 'Train eMIL' wrote."
+    try:
+        document = json.loads(read_bytes(path, MAX_BYTES, remedy))
+    except (ValueError, RecursionError) as error:
+        raise BagsightError(
+            f"'{path}' is not a Bagsight model, or is cut short. {remedy}"
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise BagsightError(f"'{path}' is not a Bagsight model. {remedy}")
+    return document
+
+
+def _model(document: Part) -> Model:
+    bands, scene = _bands(document["bands"]), document["scene"]
+    typical = array(scene, "spectrum", len(bands)) if "spectrum" in scene else None
+    summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"), typical)
+    detectors = {TARGET: read_detector(document, len(bands))}
+    return Model(str(document["method"]), bands, detectors, summary, dict(document["options"]))
+
+
+def _bands(part: Part) -> Bands:
+    total, numbers = int(part["total"]), array(part, "numbers", None)
+    expect(2 <= len(numbers) <= MAX_BANDS and (numbers % 1 == 0).all(), "numbers")
+    expect(numbers.min() >= 1 and numbers.max() <= total < 2**31, "numbers")
+    wavelengths = None if part["wavelengths"] is None else array(part, "wavelengths", len(numbers))
+    widths = array(part, "widths", len(numbers)) if "widths" in part else None
+    expect(wavelengths is None or (wavelengths > 0).all(), "wavelengths")
+    expect(widths is None or (widths > 0).all(), "widths")
+    return Bands(total, numbers.astype(np.intp), wavelengths, widths)

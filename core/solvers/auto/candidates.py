@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
-from ...data.stack import Stack
+from ...data.bags import Stack
 from ...progress import Progress
 from .space import Space, spread
 
@@ -22,7 +22,7 @@ LIKE_THE_BEST, ABOVE_BACKGROUND = 0.5, 0.95
 
 
 def propose(space: Space, progress: Progress) -> Iterator[tuple[str, Flags]]:
-    seen = space.lesson.seen
+    seen = space.positives.seen
     for (name, softness), part in zip(STARTS.items(), progress.split(len(STARTS)), strict=True):
         pixels = space.pixels if softness is None else space.softened(softness)
         single = pixels.astype(np.float32)
@@ -41,8 +41,8 @@ def _pick(space: Space, pixels: Floats, single: np.ndarray, seen: Flags, is_ace:
 
     The search runs on `single`, the same pixels in single precision.
     """
-    lesson, rows = space.lesson, np.flatnonzero(seen)
-    sizes = np.add.reduceat(seen, lesson.bags.starts, dtype=np.intp)
+    positives, rows = space.positives, np.flatnonzero(seen)
+    sizes = np.add.reduceat(seen, positives.bags.starts, dtype=np.intp)
     bags = Stack(single[rows], sizes[sizes > 0])
     oddness = space.oddness[rows]
     if len(bags) == 1:
@@ -53,7 +53,7 @@ def _pick(space: Space, pixels: Floats, single: np.ndarray, seen: Flags, is_ace:
         if is_ace:  # any pixel that bags share would otherwise agree with itself perfectly
             merit -= [
                 (np.unique(ids, return_counts=True)[1] ** 2).sum()
-                for ids in lesson.ids[rows[summits]]
+                for ids in positives.ids[rows[summits]]
             ]
         best = summits[merit.argmax()]
     return np.isin(np.arange(len(seen)), rows[best])
@@ -74,16 +74,16 @@ def _grow(space: Space, start: Flags, seen: Flags) -> Flags:
 
     In many bands a pixel's noise is most like itself, so it must have no say in its own case.
     """
-    lesson, chosen = space.lesson, start
-    folds = lesson.bags.per_row(lesson.folds)
+    positives, chosen = space.positives, start
+    folds = positives.bags.per_row(positives.folds)
     for _ in range(GROWTHS):
-        others = lesson.seen & chosen
+        others = positives.seen & chosen
         others[~others.any(axis=1)] = chosen
         used = np.flatnonzero(chosen) if chosen.mean() < 0.5 else slice(None)
         signatures = unit_length(others[:, used] @ space.pixels[used])
         scores = (signatures @ space.pixels.T)[folds, np.arange(len(folds))]
         scores[~seen] = -np.inf
-        tops = lesson.bags.maxima(scores)
+        tops = positives.bags.maxima(scores)
         best = np.median(tops[tops > -np.inf])
         usual = np.quantile(signatures @ space.background.T, ABOVE_BACKGROUND, axis=1)
         bar = np.maximum(LIKE_THE_BEST * best, np.minimum(usual, 0.9 * best))

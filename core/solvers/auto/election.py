@@ -7,12 +7,12 @@ import numpy as np
 from ...data.arrays import Flags, Floats, in_steps
 from ...data.blend import Candidate, Expert, Material, View
 from ...progress import Progress
-from ..folds import Folds
+from ..diagnosis import Folds
 from .candidates import EVERY_PIXEL, propose
 from .judge import Judge, weigh
 from .scoring import damp
 from .signatures import average, memberships, purest
-from .space import MAX_REFERENCE, Lesson, Space, spread
+from .space import MAX_REFERENCE, Positives, Space, spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +34,20 @@ class Election:
 
     @classmethod
     def hold(cls, folds: Folds, views: tuple[View, ...], progress: Progress) -> "Election":
-        bags, lesson = folds.bags, Lesson.of(folds, views[0], progress.part(0, 0.05))
+        bags, positives = folds.bags, Positives.of(folds, views[0])
         samples = [bags.scene] if bags.is_whole_scene else [bags.scene, bags.negative]
         spaces, ballots, judges = [], [], []
         for position, step in enumerate(progress.split(len(views), start=0.05)):
             view = views[position]
-            space = Space.of(lesson, view, bags, step.part(0, 0.05))
-            judge = Judge(space, [_directions(view, s, step.part(0.05, 0.05)) for s in samples])
+            space = Space.of(positives, view, bags)
+            judge = Judge(space, [_directions(view, s) for s in samples])
             for name, chosen in propose(space, step.part(0.05, 1)):
                 title = f"{'shape' if view.unit_norm else 'spectrum'}, {name}"
                 merits = judge.merits(chosen[:-1] @ space.pixels)
                 ballots.append(Ballot(title, position, chosen, merits))
             spaces.append(space)
             judges.append(judge)
-        baseline = judges[0].merits(lesson.seen[:-1] @ spaces[0].whitened)
+        baseline = judges[0].merits(positives.seen[:-1] @ spaces[0].whitened)
         return cls(views, spaces, ballots, baseline)
 
     def result(self) -> Material:
@@ -73,7 +73,7 @@ class Election:
         """Make an expert in each view. It hears its own candidates most, and the others too."""
         chosen = np.array([ballot.chosen[fold] for ballot in self.ballots])
         homes = np.array([ballot.view for ballot in self.ballots])
-        experts, pixels = [], self.spaces[0].lesson.bags.rows
+        experts, pixels = [], self.spaces[0].positives.bags.rows
         shares = np.bincount(homes, weights)
         for position, (view, space) in enumerate(zip(self.views, self.spaces, strict=True)):
             say = weights * ((homes == position) + shares[position])
@@ -85,8 +85,8 @@ class Election:
         return Material(tuple(experts), physical)
 
 
-def _directions(view: View, pixels: Floats, progress: Progress) -> Floats:
-    return damp(in_steps(view.whiten, spread(pixels, MAX_REFERENCE), progress))
+def _directions(view: View, pixels: Floats) -> Floats:
+    return damp(in_steps(view.whiten, spread(pixels, MAX_REFERENCE)))
 
 
 def _score(merits: Floats) -> float | None:

@@ -29,15 +29,15 @@ class Judge:
         from deciding between candidates. The first row is strict. The second forgives the
         background its best pixels, which may be undiscovered targets.
         """
-        lesson, merits = self.space.lesson, np.zeros((2, len(signatures)))
+        positives, merits = self.space.positives, np.zeros((2, len(signatures)))
         for fold, signature in enumerate(unit_length(signatures)):
             scores = self.space.directions @ signature
             for reference in self.references:
                 background = reference @ signature
                 centre, cap = np.quantile(background, [0.5, 1 - FORGIVEN])
                 usual = _peaked(np.minimum(background, [[np.inf], [cap]]) - centre).mean(axis=1)
-                bags = lesson.bags.sums(_peaked(scores - centre)) / lesson.bags.sizes
-                ratios = bags[lesson.folds == fold] / np.maximum(usual, 1e-100)[:, None]
+                bags = positives.bags.sums(_peaked(scores - centre)) / positives.bags.sizes
+                ratios = bags[positives.folds == fold] / np.maximum(usual, 1e-100)[:, None]
                 merits[:, fold] += np.log(np.maximum(ratios ** (1 / POWER), FLOOR)).mean(axis=1)
         return merits / len(self.references)
 

@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.arrays import Flags, Scorer, in_steps, unit_length
-from ...data.bags import PlacedBags
+from ...data.bags import Bags, Diagnosis
 from ...data.blend import Blend, Material, View
-from ...data.diagnosis import Diagnosis
 from ...progress import Progress
-from ..diagnosis import diagnose
-from ..folds import Folds
+from ..diagnosis import Folds, diagnose
 from .election import Election
 from .scoring import blend_scorer, damp
 
@@ -22,7 +20,7 @@ Found = tuple[tuple[Material, ...], Diagnosis]
 
 
 def find_materials(
-    bags: PlacedBags,
+    bags: Bags,
     views: tuple[View, ...],
     seed: int,
     progress: Progress,
@@ -33,7 +31,7 @@ def find_materials(
     whole = _elect(bags, views, seed, progress.part(0, 0.6 if may_part else 1))
     if not may_part:
         return whole
-    explained = _explained(whole[0][0], bags, views, progress.part(0.6, 0.62))
+    explained = _explained(whole[0][0], bags, views)
     if min(explained.sum(), (~explained).sum()) < 2:
         return whole
     rest = find_materials(bags.only(~explained), views, seed, progress.part(0.62, 0.8), most - 1)
@@ -48,7 +46,7 @@ def find_materials(
     return first[0] + rest[0], _join(first[1], rest[1], explained, is_rest)
 
 
-def _elect(bags: PlacedBags, views: tuple[View, ...], seed: int, progress: Progress) -> Found:
+def _elect(bags: Bags, views: tuple[View, ...], seed: int, progress: Progress) -> Found:
     folds = Folds.deal(bags, seed)
     election = Election.hold(folds, views, progress.part(0, 0.6))
 
@@ -63,17 +61,13 @@ def _elect(bags: PlacedBags, views: tuple[View, ...], seed: int, progress: Progr
     return (replace(election.result(), luck=diagnosis.luck),), diagnosis
 
 
-def _explained(
-    material: Material, bags: PlacedBags, views: tuple[View, ...], progress: Progress
-) -> Flags:
+def _explained(material: Material, bags: Bags, views: tuple[View, ...]) -> Flags:
     """Flag the bags that hold something like the commonest variant, or else the main spectrum."""
     expert = max(material.experts, key=lambda one: one.weight)
     view = views[expert.view]
     spectra = expert.spectra[1:] if len(expert.spectra) > 1 else expert.spectra
     directions = unit_length(view.background.whiten(spectra))
-    scores = in_steps(
-        lambda some: damp(view.whiten(some)) @ directions.T, bags.positive_pixels, progress
-    )
+    scores = in_steps(lambda some: damp(view.whiten(some)) @ directions.T, bags.positive_pixels)
     tops = max(bags.stack.maxima(scores.T), key=np.sum)
     return tops >= EXPLAINED * np.quantile(tops, 0.75)
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from ...data.arrays import Floats, Scorer, like, squared_lengths, unit_length
 from ...data.blend import Blend, Expert, View
-from ...progress import Progress
 
 VARIANT_SHARE = 0.5
 # Among a few bands many a plain pixel points at the target by chance, so its length must count too.
@@ -20,7 +19,7 @@ def blend_scorer(blend: Blend) -> Scorer:
         for expert in material.experts
     ]
 
-    def score(pixels: Floats, progress: Progress) -> Floats:
+    def score(pixels: Floats) -> Floats:
         totals = np.zeros((len(blend.materials), len(pixels)))
         for position, view in enumerate(blend.views):
             whitened = view.whiten(pixels)

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
-from ...data.bags import PlacedBags
+from ...data.bags import Bags, Stack
 from ...data.blend import View
-from ...data.stack import Stack
-from ...progress import Progress
-from ..folds import Folds
+from ..diagnosis import Folds
 from .scoring import damp
 
 MAX_BAGS = 200
@@ -20,7 +18,7 @@ SOFTNESS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Positives:
     """The positive pixels to learn from, with their part of the ids and of the `Folds`."""
 
     bags: Stack
@@ -29,7 +27,7 @@ class Lesson:
     seen: Flags
 
     @classmethod
-    def of(cls, folds: Folds, view: View, progress: Progress) -> "Lesson":
+    def of(cls, folds: Folds, view: View) -> "Positives":
         """Thin too many bags evenly, and too large ones to their oddest pixels and a spread."""
         stack = folds.bags.stack
         chosen = np.isin(range(len(stack)), spread(np.argsort(folds.positive), MAX_BAGS))
@@ -40,7 +38,7 @@ class Lesson:
         kept = stack.per_row(chosen)
         if kept.sum() > MAX_PIXELS:
             half = MAX_PIXELS // chosen.sum() // 2
-            oddness = in_steps(view.background.squared_distances, stack.rows, progress)
+            oddness = in_steps(view.background.squared_distances, stack.rows)
             position = np.arange(len(kept)) - stack.per_row(stack.starts)
             stride = stack.per_row(-(-stack.sizes // half))
             kept &= (stack.ranks(oddness) < half) | (position % stride == 0)
@@ -52,25 +50,25 @@ class Lesson:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A lesson in one view, with samples of the view's own background and of the negatives.
+    """A positives in one view, with samples of the view's own background and of the negatives.
 
     Both are scaled as `pixels` are. `typical` is the first one's median squared length before that.
     """
 
-    lesson: Lesson
+    positives: Positives
     whitened: Floats
     background: Floats
     negative: Floats
     typical: float
 
     @classmethod
-    def of(cls, lesson: Lesson, view: View, bags: PlacedBags, progress: Progress) -> "Space":
-        whitened = in_steps(view.whiten, lesson.bags.rows, progress.part(0, 0.7))
+    def of(cls, positives: Positives, view: View, bags: Bags) -> "Space":
+        whitened = in_steps(view.whiten, positives.bags.rows)
         negative = view.whiten(spread(bags.negative, MAX_REFERENCE // 2))
         own = negative if view.unit_norm else view.whiten(spread(bags.scene, MAX_REFERENCE // 2))
         typical = max(float(np.median(squared_lengths(own))), 1e-12)
         own, negative = (_soften(sample, SOFTNESS * typical) for sample in (own, negative))
-        return cls(lesson, whitened, own, negative, typical)
+        return cls(positives, whitened, own, negative, typical)
 
     def softened(self, softness: float) -> Floats:
         """Scale pixels to length 1 at a softness of 0, as ACE does. More leaves more of SMF."""

@@ -6,11 +6,10 @@ import numpy as np
 
 from ...data.arrays import Flags, Floats, in_steps, squared_lengths
 from ...data.background import Background
+from ...data.bags import Stack
 from ...data.classifier import Classifier, Rbf, squared_gaps, terms_of
 from ...data.options import EmilOptions
-from ...data.stack import Stack
 from ...errors import BagsightError
-from ...progress import Progress
 
 MAX_LANDMARKS = 400
 MAX_VALUES = 4 * 10**7
@@ -38,18 +37,18 @@ class Features:
 
 
 def learn_features(
-    bags: Stack, positive: Flags, options: EmilOptions, whiten: bool, progress: Progress
+    bags: Stack, positive: Flags, options: EmilOptions, whiten: bool
 ) -> tuple[Features, Stack]:
     """Return a space in which the negatives' mean is 0, and the bags in it."""
     negative = ~bags.per_row(positive)
     features = _whitening(bags.rows[negative]) if whiten else _scaling(bags.rows, negative)
-    rows = in_steps(features.of, bags.rows, progress.part(0, 0.3))
+    rows = in_steps(features.of, bags.rows)
     if options.kernel == "rbf":
         rng = np.random.default_rng(options.seed)
         landmarks = _landmarks(Stack(rows, bags.sizes), positive, whiten, rng)
         oddest = bags.maxima(squared_lengths(rows))[positive]
         features = kernel_pca(features, landmarks, options.gamma, np.median(oddest) * whiten)
-        rows = in_steps(features.of, bags.rows, progress.part(0.3, 1))
+        rows = in_steps(features.of, bags.rows)
         features = replace(features, offset=negative @ rows / negative.sum())
         rows -= features.offset
     return features, Stack(rows, bags.sizes)

@@ -1,13 +1,15 @@
 """Bags as ellipsoids, and the objective that both solvers minimise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.stack import Stack
-from ...progress import NO_PROGRESS, Progress
+from ...data.arrays import Flags, Floats
+from ...data.bags import Stack
+from ...data.options import EmilOptions
+from ...progress import check_cancelled
+from .features import Features, learn_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +23,10 @@ class Ellipsoids:
     factors: Stack
 
     @classmethod
-    def of(cls, bags: Stack, progress: Progress = NO_PROGRESS) -> "Ellipsoids":
+    def of(cls, bags: Stack) -> "Ellipsoids":
         centres, factors = [], []
-        for done, bag in enumerate(bags.split()):
-            progress.report(done / len(bags))
+        for bag in bags.split():
+            check_cancelled()
             centres.append(bag.mean(axis=0))
             factors.append(_thin(bag - centres[-1]))
         return cls(np.array(centres), Stack.of(factors))
@@ -116,3 +118,37 @@ class Descent:
     plane: Floats
     history: tuple[float, ...]
     converged: bool
+
+
+PAPER_KAPPA = 1.0
+PIXEL_KAPPA = 6.0
+USUAL_PENALTY = 0.05  # times (1 + κ)², since scores grow with κ
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """A problem, the space that it lies in, and the positive bags' pixels there."""
+
+    problem: Problem
+    features: Features
+    positive: Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    bags: Stack
+    positive: Flags
+    options: EmilOptions
+    pixels: bool
+
+    def select(self, bags: Flags) -> "Task":
+        return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
+
+    def pose(self) -> Posed:
+        """Set up the problem, at the λ that was asked for or else the usual one."""
+        features, bags = learn_features(self.bags, self.positive, self.options, self.pixels)
+        kappa = self.options.kappa_or(PIXEL_KAPPA if self.pixels else PAPER_KAPPA)
+        penalty = self.options.penalty or USUAL_PENALTY * (1 + kappa) ** 2
+        ellipsoids = Ellipsoids.of(bags)
+        problem = Problem(ellipsoids, np.where(self.positive, 1.0, -1.0), penalty, kappa)
+        return Posed(problem, features, bags.select(self.positive))

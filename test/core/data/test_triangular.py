@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bagsight.core.data.triangular import times_upper
+from bagsight.core.data.background import times_upper
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,7 +7,6 @@ import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.model_file import VERSION, read_model, write_model
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.auto import blend_scorer
 from bagsight.core.solvers.learners import LEARNERS
 from bagsight.core.workflows import apply_emil, detection_map, learn_signature
@@ -78,7 +77,7 @@ def is_branch(value):
 def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
     document = part = json.loads((SAMPLES / f"model-v1-{name}.json").read_text())
     key = data.draw(st.sampled_from(list(part)))
-    while is_branch(part[key]) and data.draw(st.integers(0, 3)):
+    while part[key] and is_branch(part[key]) and data.draw(st.integers(0, 3)):
         part = part[key]
         key = data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
     part[key] = data.draw(st.sampled_from([None, "x", -1, 1e400, [], [[]], {}, [1, "a"], True]))
@@ -89,6 +88,9 @@ def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name
         if name == "efumi":
             assert np.isfinite(model.spectrum).all()
         elif name == "auto":
-            assert np.isfinite(blend_scorer(model.fit.blend)(SPECTRA, NO_PROGRESS)).all()
+            assert np.isfinite(blend_scorer(model.detector.fit.learned)(SPECTRA)).all()
         else:
-            assert np.isfinite(model.fit.classifier.classify([[model.background.mean]]).distances)
+            detector = model.detector
+            assert np.isfinite(
+                detector.fit.learned.classify([[detector.background.mean]]).distances
+            )

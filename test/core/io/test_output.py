@@ -8,8 +8,7 @@ import sys
 import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.cells import as_cell
-from bagsight.core.io.output import refuse_overwrite, staged
+from bagsight.core.io.output import as_cell, refuse_overwrite, staged
 from bagsight.core.workflows import detection_map, find_targets, learn_signature
 from bagsight.core.workflows.reporting import Report
 from bagsight.test.faults import contents, disk_full_at

@@ -3,10 +3,10 @@ import pytest
 import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
-from bagsight.core.io.pictures import highest_scores
-from bagsight.core.io.score_map import open_scores
+from bagsight.core.io.maps.score_map import open_scores
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.workflows import find_targets, learn_signature, score_map, train_emil
+from bagsight.core.workflows.report_pictures import highest_scores
 from bagsight.core.workflows.reporting import Report
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import on_map, write_raster

@@ -7,13 +7,11 @@ import pytest
 import spectral
 from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.background import Background
-from bagsight.core.data.bands import Bands
 from bagsight.core.data.blend import Blend, Expert, Material, View
-from bagsight.core.data.model import Model, SceneSummary
+from bagsight.core.data.model import Detector
 from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
 from bagsight.core.errors import BagsightError
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.detectors import DETECTORS
+from bagsight.core.solvers.detectors import pixel_scorer
 from bagsight.test.scenes import SPECTRA, mixed_bags
 
 BAGS, TARGET = mixed_bags(), SPECTRA[0]
@@ -21,18 +19,17 @@ PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate(BAGS.negative)
 STATS = spectral.GaussianStats(BACKGROUND.mean, BACKGROUND.covariance)
 VIEWS = View(False, BACKGROUND), View.of(True, BAGS.negative)
 EXPERTS = Expert(0, 0.7, TARGET[None]), Expert(1, 0.3, unit_length(SPECTRA[:3]))
-FIT = Fit(
-    Signature(TARGET, "spectrum"),
-    Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False),
-    blend=Blend(VIEWS, (Material(EXPERTS, TARGET[None]),)),
+SIGNATURE = Signature(
+    TARGET, "spectrum", Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False)
 )
-AS_DIRECTION = replace(FIT, signature=Signature(TARGET - BACKGROUND.mean, "direction"))
+AS_DIRECTION = replace(SIGNATURE, values=TARGET - BACKGROUND.mean, kind="direction")
+BLEND = Blend(VIEWS, (Material(EXPERTS, TARGET[None]),))
+CLASSIC = ["ace", "smf", "cem", "sam"]
 
 
-def score(name, pixels=PIXELS, fit=FIT, background=BACKGROUND):
-    bands = Bands(len(TARGET), np.arange(len(TARGET)) + 1)
-    model = Model("mean", name, bands, BACKGROUND, fit, SceneSummary(1, 1), {})
-    return DETECTORS[name].prepare(model, background)(pixels, NO_PROGRESS)
+def score(name, pixels=PIXELS, learned=None, background=BACKGROUND):
+    learned = learned or (BLEND if name == "blend" else SIGNATURE)
+    return pixel_scorer(Detector(name, Fit(learned), background))(pixels)
 
 
 def test_ace_is_the_signed_root_of_spectral_pythons():
@@ -81,20 +78,30 @@ def test_a_blend_weighs_its_experts_and_takes_the_nearest_variant():
 @pytest.mark.parametrize(("name", "method"), [("abundance", "efumi"), ("blend", "auto")])
 def test_some_detectors_need_their_own_method(name, method):
     with pytest.raises(BagsightError, match=f"Learn with '{method}'"):
-        score(name, fit=Fit(FIT.signature))
+        score(name, learned=Signature(TARGET, "spectrum"))
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", [*CLASSIC, "abundance", "blend"])
 def test_higher_is_more_like_the_target(name):
     assert score(name)[BAGS.stack.starts].min() > score(name, BAGS.negative).max()
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", [*CLASSIC, "abundance"])
 def test_a_direction_and_its_spectrum_give_one_map(name):
-    assert score(name, fit=AS_DIRECTION) == pytest.approx(score(name), abs=1e-7)
+    assert score(name, learned=AS_DIRECTION) == pytest.approx(score(name), abs=1e-7)
 
 
 def test_a_direction_follows_another_background_and_a_spectrum_stays():
     hazy = Background(BACKGROUND.mean + 0.2, BACKGROUND.covariance)
     assert score("ace", PIXELS + 0.2, AS_DIRECTION, hazy) == pytest.approx(score("ace"))
-    assert score("ace", TARGET[None], FIT, hazy) == pytest.approx([1])
+    assert score("ace", TARGET[None], SIGNATURE, hazy) == pytest.approx([1])
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_a_pixel_scores_as_the_material_that_it_is_most_like(name):
+    both = np.array([TARGET, TARGET[::-1] ** 2])
+    pixels = np.vstack([both, PIXELS])
+    blend = Blend(VIEWS, tuple(Material(EXPERTS, spectrum[None]) for spectrum in both))
+    each = [score(name, pixels, Signature(spectrum, "spectrum")) for spectrum in both]
+    assert each[1][1] > each[0][1]
+    assert score(name, pixels, blend) == pytest.approx(np.maximum(*each))

@@ -1,15 +1,12 @@
 """Folds, chances and flags."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from bagsight.core.data.bags import PlacedBags
+from bagsight.core.data.bags import Bags
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.auto import learn_auto
-from bagsight.core.solvers.diagnosis import chance_of
-from bagsight.core.solvers.folds import Folds
+from bagsight.core.solvers.diagnosis import Folds, chance_of
 from bagsight.test.scenes import mixed_bags
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,11 +18,8 @@ from scipy.stats import norm
 )
 def test_no_fold_learns_from_a_pixel_of_a_bag_that_it_holds_out(members, seed):
     columns = np.concatenate([sorted(bag) for bag in members])
-    bags = replace(
-        PlacedBags.of(mixed_bags(count=len(members))),
-        positive=tuple(np.c_[sorted(bag), sorted(bag)] * 1.0 for bag in members),
-        positive_places=np.c_[columns * 0, columns],
-    )
+    bags = Bags.of([np.c_[sorted(bag), sorted(bag)] * 1.0 for bag in members], np.eye(2))
+    bags.table["column"][: len(columns)] = columns
     folds = Folds.deal(bags, seed)
     assert set(folds.positive) - {-1} == set(range(len(folds)))
     for fold in range(len(folds)):
@@ -52,8 +46,8 @@ def test_bags_with_no_target_seldom_give_evidence():
 
 
 def test_a_fold_keeps_its_negatives_if_the_rest_are_flat():
-    bags = PlacedBags.of(mixed_bags(count=2))
+    bags = mixed_bags(count=2)
     bags.negative[:300] = 1
-    owners = (np.arange(400) >= 300).astype(np.intp)
-    folds = Folds.deal(replace(bags, negative_names=(0, 1), negative_owners=owners), 0)
+    bags.table["feature"][bags.negative_rows] = 2 + (np.arange(400) >= 300)
+    folds = Folds.deal(Bags.join([(bags.pixels, bags.table)], range(4)), 0)
     assert [len(folds.negatives_left(fold)) for fold in (0, 1)] == [400, 400]

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from bagsight.core.data.background import Background
 from bagsight.core.data.bags import Bags
+from bagsight.core.data.model import Detector
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.detectors import DETECTORS
+from bagsight.core.solvers.detectors import RULES
 from bagsight.core.solvers.learners import LEARNERS
 from bagsight.test.scenes import SPECTRA, angle, mixed_bags
 
@@ -16,11 +17,11 @@ pytestmark = pytest.mark.parametrize("method", LEARNERS)
 def learn(method, bags):
     background = Background.estimate(bags.negative)
     fit = LEARNERS[method].learn(bags, background, LearnOptions(method), NO_PROGRESS)
-    return fit.signature.spectrum(background), background
+    return Detector("ace", fit, background).spectra[0], background
 
 
 def changed(bags, change):
-    return Bags(tuple(map(change, bags.positive)), change(bags.negative))
+    return Bags.of(tuple(map(change, bags.positive)), change(bags.negative))
 
 
 @pytest.mark.parametrize(("count", "size"), [(4, 40), (1, 40), (3, 1)])
@@ -54,4 +55,4 @@ def test_survives_duplicate_bands_few_negatives_and_few_bands(method, bands, neg
 
 
 def test_names_a_real_detector(method):
-    assert LEARNERS[method].detector in DETECTORS
+    assert LEARNERS[method].rule in RULES

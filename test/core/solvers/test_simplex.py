@@ -1,9 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.pivoting import pivot
-from bagsight.core.solvers.simplex import misfit, solve_simplex, unmix
+from bagsight.core.solvers.simplex import misfit, pivot, solve_simplex, unmix
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
@@ -85,6 +83,6 @@ def test_what_pivoting_leaves_is_solved_too(monkeypatch):
     rng = np.random.default_rng(0)
     endmembers, pixels = rng.random((8, 10)), rng.random((200, 10))
     expected = unmix(pixels, endmembers)
-    monkeypatch.setattr("bagsight.core.solvers.pivoting.ROUNDS", 1)
-    assert len(pivot(endmembers @ endmembers.T, pixels @ endmembers.T, None, NO_PROGRESS)[1]) > 20
+    monkeypatch.setattr("bagsight.core.solvers.simplex.ROUNDS", 1)
+    assert len(pivot(endmembers @ endmembers.T, pixels @ endmembers.T, None)[1]) > 20
     np.testing.assert_allclose(unmix(pixels, endmembers), expected, atol=1e-8)

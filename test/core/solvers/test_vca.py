@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bagsight.core.solvers.vca import vca
+from bagsight.core.solvers.unmixing import vca
 from bagsight.test.scenes import SPECTRA
 
 

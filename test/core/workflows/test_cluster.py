@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 import shapely
-from bagsight.core.io.cluster import check_installed, connect, result_of, submit
+from bagsight.core.io.maps.cluster import check_installed, connect, result_of, submit
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -161,15 +161,17 @@ def test_a_campaign_passes_on_what_it_assumed(planted, model, tmp_path, log):
 
 
 def test_a_cluster_under_another_python_is_refused(client, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.cluster.sys", SimpleNamespace(version_info=(3, 4, 0)))
+    monkeypatch.setattr(
+        "bagsight.core.io.maps.cluster.sys", SimpleNamespace(version_info=(3, 4, 0))
+    )
     with pytest.raises(BagsightError, match=r"is Python 3\.4, but the scheduler runs Python 3\.1"):
-        check_installed(client, Progress())
+        check_installed(client)
 
 
 def test_a_worker_of_another_version_refuses_its_task(client, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.cluster.version", lambda: "0.0.1")
+    monkeypatch.setattr("bagsight.core.io.maps.cluster.version", lambda: "0.0.1")
     with pytest.raises(BagsightError, match=r"needs Bagsight 0\.0\.1, but a worker has"):
-        result_of(submit(client, int), Progress())
+        result_of(submit(client, int))
 
 
 @pytest.mark.parametrize("on_dask", [False, True])
@@ -239,7 +241,7 @@ def test_a_damaged_mosaic_is_named(planted, model, client, tmp_path):
     with open(raster.path, "r+b") as file:
 
         def cut(done):
-            if done >= 0.05:  # after the caller's own look at it
+            if done >= 0.04:  # after the caller's own look at it
                 file.truncate(cube.nbytes // 2)
 
         with pytest.raises(BagsightError, match=r"cut\.tif"):
@@ -260,7 +262,7 @@ def empty_cluster():
 def test_a_cluster_with_no_workers_says_so_and_can_be_cancelled(
     planted, model, empty_cluster, tmp_path, log, monkeypatch
 ):
-    monkeypatch.setattr("bagsight.core.io.cluster.IDLE_SECONDS", 0.2)
+    monkeypatch.setattr("bagsight.core.io.maps.cluster.IDLE_SECONDS", 0.2)
     progress = replace(log.progress, is_cancelled=lambda: log.warned("has no workers"))
     with pytest.raises(Cancelled):
         detection_map(
@@ -269,7 +271,7 @@ def test_a_cluster_with_no_workers_says_so_and_can_be_cancelled(
 
 
 def test_a_lost_scheduler_is_a_plain_error(planted, model, empty_cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.cluster.IDLE_SECONDS", 0.2)
+    monkeypatch.setattr("bagsight.core.io.maps.cluster.IDLE_SECONDS", 0.2)
     cluster, client = empty_cluster
     progress = Progress(warn=lambda _: cluster.close())
     with pytest.raises(BagsightError, match="scheduler was lost"):
@@ -290,9 +292,9 @@ def test_a_worker_without_bagsight_is_named(planted, model, empty_cluster, tmp_p
 
 
 def test_an_address_with_no_scheduler_is_refused(monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("bagsight.core.io.maps.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{closed.getsockname()[1]}", "nonsense://", " "):
-            with pytest.raises(BagsightError, match="Cannot reach"), connect(address, Progress()):
+            with pytest.raises(BagsightError, match="Cannot reach"), connect(address):
                 pass

@@ -56,8 +56,8 @@ def test_a_held_out_score_is_that_of_a_model_learned_without_the_bag(planted, lo
     table = diagnose("mean", planted, planted.labels, log)
     whole = learn_signature(planted.raster, planted.labels, LearnOptions("mean"))
     bags = [planted.cube[r - 3 : r + 2, c - 2 : c + 4].reshape(30, -1) for r, c in planted.LABELLED]
-    centre = whole.background.mean
-    weights = whole.background.filter_weights(np.vstack(bags[1:]).mean(axis=0) - centre)
+    centre = whole.detector.background.mean
+    weights = whole.detector.background.filter_weights(np.vstack(bags[1:]).mean(axis=0) - centre)
     assert table["held_out"][0] == pytest.approx(((bags[0] - centre) @ weights).max())
 
 

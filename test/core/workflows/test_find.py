@@ -47,7 +47,7 @@ def test_the_example_scene_needs_nothing_filled_in_and_meets_a_budget(tmp_path, 
     assert is_true[:16].all()
     assert 8 / 2 <= (~is_true).sum() <= 8 * 2
     assert log.warnings == ["Positive bags look empty: feature 6."]
-    assert log.said("within 5 m of each point")
+    assert log.said("within 5 m (5 pixels) of each point")
 
 
 def test_polygons_do_not_grow_unless_asked(planted):
@@ -88,7 +88,7 @@ def test_verdicts_are_learned_from_and_carried_on(planted, log):
     second = find_targets(planted.raster, labels, limit=Limit(top_n=8), progress=log.progress)
     table = second.detections
     assert log.said("in 5 positive bags")
-    assert len(second.model.rejected) == 1
+    assert len(second.model.detector.rejected) == 1
     assert places(table[table["review"] == "confirmed"]) == [planted.HIDDEN[0]]
     assert table["review"].notna().sum() == 2
     assert (table["review"][8], np.isnan(table["rank"][8])) == ("rejected", True)
@@ -100,7 +100,7 @@ def test_a_reviewed_layer_serves_as_the_bags_or_as_the_negatives(planted, log):
     layer = on_map(boxes, review=["confirmed"] * 3 + ["rejected", None])
     for labels in (Labels(layer), Labels(planted.labels.features, negatives=layer)):
         found = find_targets(planted.raster, labels, limit=Limit(top_n=8), progress=log.progress)
-        assert found.model.rejected.tolist() == [planted.cube[1, 1].tolist()]
+        assert found.model.detector.rejected.tolist() == [planted.cube[1, 1].tolist()]
         assert set(places(found.detections[:8])) == {*planted.LABELLED, *planted.HIDDEN}
         assert sorted(found.detections["review"].dropna()) == ["confirmed"] * 3 + ["rejected"]
     assert log.said("'review' is their label field")
@@ -114,7 +114,7 @@ def test_emil_learns_from_a_rejected_detection(planted, with_decoys):
     leads = []
     for reviewed in (None, rejected):
         model = train_emil(with_decoys, Labels(planted.labels.features, reviewed=reviewed)).model
-        plain, false, true = model.fit.classifier.score_pixels(
+        plain, false, true = model.detector.fit.learned.score_pixels(
             np.array([SPECTRA[1], decoy, SPECTRA[0]])
         )
         leads.append((false - plain) / (true - plain))
@@ -159,9 +159,11 @@ def test_a_list_with_no_verdicts_as_the_negatives(planted, log):
     listed = learned(None).detections
     with pytest.raises(BagsightError, match="no verdict, and some lie in positive bags"):
         learned(listed)
-    assert len(learned(listed[listed["in_bag"] == 0][-2:]).model.rejected) == 2
+    assert len(learned(listed[listed["in_bag"] == 0][-2:]).model.detector.rejected) == 2
     assert log.said("all count as rejected")
-    assert learned(on_map([shapely.box(0, 0, 9, 3)], review=["by JS"])).model.rejected is None
+    assert (
+        learned(on_map([shapely.box(0, 0, 9, 3)], review=["by JS"])).model.detector.rejected is None
+    )
 
 
 def test_doubtful_verdicts_are_named(planted, log):

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rasterio.shutil
-from bagsight.core.io import settings
-from bagsight.core.io.layout import LEAST_CACHE
-from bagsight.core.io.reader import MARK, Reader
-from bagsight.core.io.sampling import Pattern, sample_pixels
-from bagsight.core.io.scene import open_scene
-from bagsight.core.io.stream import Stream
+from bagsight.core.io.maps.stream import Stream
+from bagsight.core.io.raster import threads as settings
+from bagsight.core.io.raster.gdal_cube import MARK, GdalCube
+from bagsight.core.io.raster.layout import LEAST_CACHE
+from bagsight.core.io.raster.sampling import Pattern, sample_pixels
+from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -22,9 +22,9 @@ from bagsight.core.workflows import (
     apply_emil,
     detection_map,
     learn_signature,
-    precision,
     train_emil,
 )
+from bagsight.core.workflows import mapping as precision
 from bagsight.test.rasters import write_envi
 from bagsight.test.scenes import Log, read_map, write_raster
 from rasterio.env import get_gdal_config
@@ -76,13 +76,13 @@ def precisions(monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """Collect the thread and the window of every read."""
-    found, read = [], Reader.read
+    found, read = [], GdalCube.read_stored
 
-    def spy(reader, dataset, window):
+    def spy(cube, window, bands):
         found.append((threading.current_thread().name, window))
-        return read(reader, dataset, window)
+        return read(cube, window, bands)
 
-    monkeypatch.setattr(Reader, "read", spy)
+    monkeypatch.setattr(GdalCube, "read_stored", spy)
     return found
 
 
@@ -97,7 +97,7 @@ def test_every_layout_reads_as_what_was_written(tmp_path, layout):
     LAYOUTS[layout](tmp_path / "cube.img", cube)
     with open_scene(tmp_path / "cube.img", holds_spectra=False) as scene:
         for bands in (np.arange(9), np.array([7, 0, 1, 2, 5])):
-            for window in [*scene.windows(size=20), *scene.windows(size=300), scene.window]:
+            for window in [*scene.windows(size=20), *scene.windows(size=300), scene.grid.window]:
                 expected = cube[window.toslices()][..., bands]
                 np.testing.assert_array_equal(scene.select(bands).read(window), expected)
 
@@ -108,7 +108,7 @@ def test_a_file_cut_short_in_mid_run_is_never_read_as_values(tmp_path, layout):
     with open_scene(tmp_path / "cube.tif") as scene, open(tmp_path / "cube.tif", "r+b") as file:
         file.truncate(400_000)
         with pytest.raises(BagsightError, match="cut short"):
-            scene.read(scene.window)
+            scene.read(scene.grid.window)
 
 
 @pytest.mark.parametrize("layout", ["bsq", "bip", "packed tiles"])
@@ -196,7 +196,7 @@ def test_emil_in_single_precision_and_unmixing_in_double(planted, model, tmp_pat
     apply_emil(planted.raster, trained.model, tmp_path / "a.tif")
     abundance_maps(planted.raster, model, tmp_path / "b.tif")
     assert precisions == [np.float32, np.float64]
-    expected = trained.model.fit.classifier.score_pixels(planted.cube.reshape(2000, -1))
+    expected = trained.model.detector.fit.learned.score_pixels(planted.cube.reshape(2000, -1))
     np.testing.assert_allclose(read_map(tmp_path / "a.tif").ravel(), expected, atol=1e-4)
 
 
@@ -220,7 +220,7 @@ def test_a_huge_value_that_the_trial_missed_is_still_scored(planted, model, tmp_
 
 
 def test_learning_reads_no_more_of_a_larger_raster(planted, tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.bag_reader.NEGATIVE_BUDGET", (10_000, 10**7))
+    monkeypatch.setattr("bagsight.core.io.labels.bags.NEGATIVE_BUDGET", (10_000, 10**7))
     counts = []
     for times in (8, 24):
         raster = planted.variant("big.tif", np.tile(planted.cube.astype("f4"), (times, times, 1)))
@@ -231,8 +231,7 @@ def test_learning_reads_no_more_of_a_larger_raster(planted, tmp_path, reads, mon
 
 
 def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeypatch):
-    for module in ("sampling", "small_reads"):
-        monkeypatch.setattr(f"bagsight.core.io.{module}.COSTLY_BLOCK", 1)
+    monkeypatch.setattr("bagsight.core.io.raster.sampling.COSTLY_BLOCK", 1)
     rows, columns = np.mgrid[:1024, :1024].astype(np.int16)
     cube = np.dstack([rows, columns + 1])
     tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "lzw"}
@@ -247,13 +246,13 @@ def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_pa
     tiled = planted.variant("tiled.tif", planted.cube, compress="lzw", **TILES)
     rasterio.shutil.copy(tiled.path, tmp_path / "mosaic.vrt", driver="VRT")
     with open_scene(tmp_path / "mosaic.vrt") as scene:
-        assert (scene.layout.rows, scene.layout.columns) == (16, 16)
+        assert (scene.cube.layout.rows, scene.cube.layout.columns) == (16, 16)
     detection_map(tmp_path / "mosaic.vrt", model, tmp_path / "a.tif", block_pixels=256)
     assert planted.found_in(tmp_path / "a.tif")
 
 
 def test_a_sample_in_many_rounds_can_still_reach_every_pixel(tmp_path, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.sampling.PATCHES_IN_MEMORY", 7)
+    monkeypatch.setattr("bagsight.core.io.raster.sampling.PATCHES_IN_MEMORY", 7)
     with open_scene(write_raster(tmp_path / "a.tif", np.ones((150, 170, 2)))) as scene:
         sample = sample_pixels(scene, 10**6, np.random.default_rng(0), Progress())
     np.testing.assert_array_equal(sample.places, np.arange(150 * 170))

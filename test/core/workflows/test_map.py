@@ -11,10 +11,11 @@ import rasterio.shutil
 import shapely
 from bagsight.core.data.background import Background
 from bagsight.core.data.blend import View
+from bagsight.core.data.model import Detector
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.solvers.detectors import DETECTORS
-from bagsight.core.solvers.screening import screen
+from bagsight.core.solvers.detectors import choices
+from bagsight.core.solvers.detectors.adaptation import screen
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map
 from rasterio.control import GroundControlPoint
@@ -40,7 +41,7 @@ def run(planted, model, tmp_path, log):
 
 
 @pytest.mark.parametrize("background", ["model", "scene"])
-@pytest.mark.parametrize("detector", DETECTORS)
+@pytest.mark.parametrize("detector", choices())
 def test_block_size_and_file_layout_change_nothing(planted, run, tmp_path, detector, background):
     planted.cube[11:14], planted.cube[20, 3, 5] = np.nan, np.nan
     strips = planted.variant("strips.tif", planted.cube)
@@ -90,17 +91,17 @@ def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, m
     mask, pixels = on_map([shapely.box(0, 0, 40, 40)]), planted.cube[5:, :40].reshape(-1, 21)
     scores = run(raster, detector=detector, background="scene", mask=mask)
     if detector == "blend":
-        pixels = screen(pixels, model.fit.blend.materials[0].spectra[:1])(pixels)
-    blend = replace(model.fit.blend, views=(View.of(False, pixels), View.of(True, pixels)))
-    own = replace(
-        model, background=Background.estimate(pixels), fit=replace(model.fit, blend=blend)
-    )
+        pixels = screen(pixels, model.detector.spectra)(pixels)
+    fit = model.detector.fit
+    blend = replace(fit.learned, views=(View.of(False, pixels), View.of(True, pixels)))
+    adapted = Detector("blend", replace(fit, learned=blend), Background.estimate(pixels))
+    own = replace(model, detectors={"target": adapted})
     expected = np.full((40, 50), np.nan)
     expected[5:, :40] = run(raster, own, detector=detector, background="model")[5:, :40]
     np.testing.assert_allclose(scores, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("detector", DETECTORS)
+@pytest.mark.parametrize("detector", choices())
 def test_bands_that_are_dead_only_in_this_scene(planted, run, tmp_path, detector):
     planted.cube[..., 4], planted.cube[..., 7] = np.nan, -0.01
     assert np.isfinite(run(planted.variant("dead.tif", planted.cube), detector=detector)).all()

@@ -8,10 +8,9 @@ from bagsight.core.data.library import Library, Spectrum
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.opening import ignoring_missing_georeference
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.abundances import amounts
+from bagsight.core.io.raster.opening import ignoring_missing_georeference
 from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.unmixing import amounts
 from bagsight.core.workflows import abundance_maps, learn_signature, train_emil
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, write_raster
 from hypothesis import given
@@ -79,7 +78,7 @@ def test_amounts_are_non_negative_least_squares(seed, count):
     endmembers = rng.uniform(0, 1, (count, 12)) * 10 ** rng.uniform(-2, 2, (count, 1))
     pixels = rng.uniform(-0.2, 1, (10, 12)) * 10 ** rng.uniform(-3, 3, (10, 1))
     expected = np.array([nnls(endmembers.T, pixel)[0] for pixel in pixels])
-    assert amounts(pixels, endmembers, NO_PROGRESS) == pytest.approx(expected, 1e-4, 1e-6)
+    assert amounts(pixels, endmembers) == pytest.approx(expected, 1e-4, 1e-6)
 
 
 def test_a_library_is_interpolated_but_never_extrapolated(unmixed, log):

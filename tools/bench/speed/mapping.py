@@ -12,9 +12,9 @@ import spectral
 from rasterio.windows import Window
 from scipy.linalg import blas
 
-from ....core.data.model import Model
-from ....core.io.scene import open_scene
-from ....core.workflows import detection_map, precision
+from ....core.io.raster.scene import open_scene
+from ....core.workflows import detection_map
+from ....core.workflows import mapping as precision
 from ....core.workflows.matching import load_model
 from ..timing import QUIET, apart, cost, megabytes, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
@@ -79,13 +79,13 @@ def _bare(path: Path, step: Callable[[np.ndarray], object]) -> None:
     """Read as Bagsight does, in one thread, and multiply in single precision on all cores."""
     with open_scene(path) as scene:
         for window in scene.windows():
-            stored, _ = scene.reader.read(scene.dataset, window)
+            stored, _ = scene.cube.read_stored(window, scene.bands)
             for first in range(0, len(stored), ROWS_AT_ONCE):
                 step(stored[first : first + ROWS_AT_ONCE].astype(np.float32))
 
 
 def _theirs(path: Path, model: Path) -> tuple[float, float]:
-    target = load_model(model, Model, None).spectrum
+    target = load_model(model, None).spectrum
 
     def detect() -> None:
         if path.suffix == ".img":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.bags import Bags, PlacedBags
+from bagsight.core.data.bags import Bags
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.auto import blend_scorer, learn_auto
@@ -27,7 +27,7 @@ def bags_of(spectra, seed=0, negative=None, **options):
     for bag, spectrum in zip(positive, spectra, strict=True):
         if spectrum is not None:
             bag[:2] = holding(spectrum, 2, rng, **options)
-    return Bags(tuple(positive), mixtures(2000, rng) if negative is None else negative)
+    return Bags.of(tuple(positive), mixtures(2000, rng) if negative is None else negative)
 
 
 def learn(bags):
@@ -36,9 +36,9 @@ def learn(bags):
 
 def share_found(fit, spectrum, share=0.3):
     """How many fresh targets outscore all of a fresh background."""
-    rng, score = np.random.default_rng(99), blend_scorer(fit.blend)
-    bar = score(mixtures(1000, rng), NO_PROGRESS).max()
-    return np.mean(score(holding(spectrum, 50, rng, share), NO_PROGRESS) > bar)
+    rng, score = np.random.default_rng(99), blend_scorer(fit.learned)
+    bar = score(mixtures(1000, rng)).max()
+    return np.mean(score(holding(spectrum, 50, rng, share)) > bar)
 
 
 @pytest.mark.parametrize("count", [1, 2, 6])
@@ -49,7 +49,7 @@ def test_few_bags_are_enough(count):
 
 
 def test_a_faint_target_gets_one_signature_and_beats_the_polygon_mean():
-    (material,) = learn(bags_of([TARGET] * 6, share=0.03)).blend.materials
+    (material,) = learn(bags_of([TARGET] * 6, share=0.03)).learned.materials
     assert len(material.spectra) == 1
     assert sum(candidate.weight for candidate in material.candidates) == pytest.approx(1)
     best = max(material.candidates, key=lambda candidate: candidate.weight)
@@ -64,7 +64,7 @@ def test_a_faint_target_gets_one_signature_and_beats_the_polygon_mean():
 def test_two_looks_get_a_signature_each(other, first, second):
     fit = learn(bags_of([TARGET] * first + [other] * second, share=1))
     assert share_found(fit, TARGET, 0.8) == share_found(fit, other, 0.8) == 1
-    spectra = np.vstack([material.spectra for material in fit.blend.materials])
+    spectra = np.vstack([material.spectra for material in fit.learned.materials])
     for wanted in (TARGET, other):
         assert min(angle(spectrum, wanted) for spectrum in spectra) < 0.01
     assert not fit.diagnosis.suspect.any()
@@ -72,7 +72,7 @@ def test_two_looks_get_a_signature_each(other, first, second):
 
 def test_bags_keep_their_order_when_materials_part_them():
     fit = learn(bags_of([TARGET, OPPOSITE, TARGET, OPPOSITE, None, OPPOSITE, TARGET, TARGET]))
-    assert len(fit.blend.materials) == 2
+    assert len(fit.learned.materials) == 2
     assert np.flatnonzero(fit.diagnosis.suspect).tolist() == [4]
 
 
@@ -93,7 +93,7 @@ def test_undiscovered_targets_leave_the_background():
 
 
 def test_the_spectrum_is_that_of_the_purest_pixels():
-    assert angle(learn(mixed_bags()).signature.values, TARGET) < 0.01
+    assert angle(learn(mixed_bags()).learned.materials[0].spectra[0], TARGET) < 0.01
 
 
 def test_hundreds_of_bags_and_huge_ones_are_thinned_but_all_diagnosed():
@@ -102,8 +102,8 @@ def test_hundreds_of_bags_and_huge_ones_are_thinned_but_all_diagnosed():
 
 
 def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
-    bags = PlacedBags.of(mixed_bags(count=500, size=4))
-    bags.positive_places[8:] = np.tile(bags.positive_places[8:12], (498, 1))
+    bags = mixed_bags(count=500, size=4)
+    bags.table["column"][8:2000] = np.tile(range(8, 12), 498)
     for seed in range(3):
         fit = learn_auto(bags, None, LearnOptions(seed=seed), NO_PROGRESS)
         assert np.isfinite(fit.diagnosis.held_out).all()
@@ -112,9 +112,9 @@ def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
 def test_shades_of_grey_have_no_shapes_to_compare():
     rng, grey = np.random.default_rng(0), np.array([1.0, 2.0, 3.0])
     bags = [np.outer([*rng.uniform(1, 2, 20), 9], grey) for _ in range(3)]
-    blend = learn(Bags(tuple(bags), np.outer(rng.uniform(1, 2, 300), grey))).blend
+    blend = learn(Bags.of(tuple(bags), np.outer(rng.uniform(1, 2, 300), grey))).learned
     assert [view.unit_norm for view in blend.views] == [False]
-    assert blend_scorer(blend)(np.outer([9, 1.2], grey), NO_PROGRESS) @ [1, -1] > 1
+    assert blend_scorer(blend)(np.outer([9, 1.2], grey)) @ [1, -1] > 1
 
 
 @settings(max_examples=60)
@@ -129,7 +129,7 @@ def test_any_bags_give_scores_from_minus_one_to_one(sizes, negatives, bands, lev
     rng = np.random.default_rng(seed)
     *positive, negative = (rng.integers(0, levels, (n, bands)) * 1.0 for n in [*sizes, negatives])
     negative[:2] = np.eye(2, bands)
-    fit = learn(Bags(tuple(positive), negative))
-    assert np.abs(blend_scorer(fit.blend)(np.vstack(positive), NO_PROGRESS)).max() <= 1 + 1e-9
-    assert np.isfinite(fit.signature.values).all()
+    fit = learn(Bags.of(tuple(positive), negative))
+    assert np.abs(blend_scorer(fit.learned)(np.vstack(positive))).max() <= 1 + 1e-9
+    assert np.isfinite(fit.learned.materials[0].spectra[0]).all()
     assert np.isfinite(fit.diagnosis.chances).all() == (len(sizes) > 1)

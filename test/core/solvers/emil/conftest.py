@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bagsight.core.data.stack import Stack
+from bagsight.core.data.bags import Stack
 from bagsight.core.solvers.emil.problem import Ellipsoids, Problem
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
+from bagsight.core.data.bags import Stack
 from bagsight.core.data.options import EmilOptions
-from bagsight.core.data.stack import Stack
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.emil.features import Features, kernel_pca, learn_features
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import KernelPCA
@@ -24,7 +23,7 @@ def test_a_classifier_scores_raw_pixels_as_its_plane_scores_features(problem_of,
     problem, bags = problem_of(0)
     raw, positive = Stack.of([100 * bag + 5000 for bag in bags]), problem.signs > 0
     options = EmilOptions(kernel=kernel)
-    features, moved = learn_features(raw, positive, options, whiten, NO_PROGRESS)
+    features, moved = learn_features(raw, positive, options, whiten)
     np.testing.assert_allclose(moved.select(~positive).rows.mean(axis=0), 0, atol=1e-9)
     plane = np.random.default_rng(0).normal(size=moved.rows.shape[1] + 1)
     scores = features.classifier(plane, 1).score_pixels(raw.rows)

@@ -1,13 +1,12 @@
 import cvxpy
 import numpy as np
 import pytest
-from bagsight.core.data.stack import Stack
+from bagsight.core.data.bags import Stack
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.emil import EmilOptions, fit_emil
-from bagsight.core.solvers.emil.gradient import solve_gradient
+from bagsight.core.solvers.emil.optimisers import check_size, socp_step, solve_gradient, solve_socp
 from bagsight.core.solvers.emil.problem import Ellipsoids, Problem
-from bagsight.core.solvers.emil.socp import check_size, socp_step, solve_socp
 from bagsight.test.scenes import Log
 from sklearn.svm import SVC
 
@@ -69,7 +68,7 @@ def test_both_solvers_train_alike(problem_of, kernel):
         for solver in ("gradient", "socp")
     )
     assert quick.history[-1] == pytest.approx(exact.history[-1], rel=5e-3)
-    scores = [fit.classifier.classify(bags).scores for fit in (quick, exact)]
+    scores = [fit.learned.classify(bags).scores for fit in (quick, exact)]
     np.testing.assert_allclose(*scores, atol=0.15)
 
 
@@ -82,7 +81,7 @@ def test_under_a_large_penalty_the_threshold_still_parts_the_classes(problem_of)
 
 def test_socp_reports_each_step_and_stops_between_steps(problem_of):
     log = Log(cancel_at=0.15)
-    with pytest.raises(Cancelled):
+    with pytest.raises(Cancelled), log.progress.running():
         solve_socp(problem_of(0)[0], START, log.progress)
     assert [line[:11] for line in log.infos] == ["SOCP step 1", "SOCP step 2"]
     assert log.bar == sorted(set(log.bar))
@@ -104,5 +103,5 @@ def test_a_problem_too_big_for_socp_is_refused_before_any_solving(log):
 )
 def test_a_slow_problem_is_announced(log, bags, features, is_slow):
     points = Ellipsoids.of(Stack.of(np.zeros((bags, 1, features))))
-    check_size(Problem(points, np.ones(bags), 1, 1), log.progress)
+    check_size(Problem(points, np.ones(bags), 1, 1))
     assert log.warned("large for the SOCP solver") == is_slow

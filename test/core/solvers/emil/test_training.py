@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from bagsight.core.errors import BagsightError
 from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.emil import EmilOptions, fit_emil, starts
-from bagsight.core.solvers.emil.validation import choose_row, deal_folds, unbiased_scores
+from bagsight.core.solvers.emil import EmilOptions, fit_emil
+from bagsight.core.solvers.emil import optimisers as starts
+from bagsight.core.solvers.emil.training import choose_row, deal_folds, unbiased_scores
 from bagsight.test.scenes import SPECTRA, mixed_bags, mixtures
 from hypothesis import given
 from hypothesis import strategies as st

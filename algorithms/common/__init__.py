@@ -1,0 +1,1 @@
+"""What the algorithms share: parameters, layers in, sinks out, and styles."""

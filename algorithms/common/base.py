@@ -1,0 +1,114 @@
+"""What every algorithm shares: its name, its errors, and its link to QGIS's progress bar."""
+
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+
+from ...core.errors import BagsightError, Cancelled
+from ...core.progress import Progress
+from .dependencies import require
+from .inputs import Inputs
+from .styles import Look, prepare_loading
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass sets the three texts, declares its parameters, and implements `execute`."""
+
+    NAME: str
+    TITLE: str
+    HELP: str
+    GROUP = ("", "")  # the id and title of its folder in the toolbox
+    LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
+
+    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.NAME
+
+    def displayName(self) -> str:
+        return self.TITLE
+
+    def groupId(self) -> str:
+        return self.GROUP[0]
+
+    def group(self) -> str:
+        return self.GROUP[1]
+
+    def shortHelpString(self) -> str:
+        return self.HELP
+
+    def tags(self) -> list[str]:
+        return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "efumi"]
+
+    def createInstance(self) -> "Algorithm":
+        return type(self)()
+
+    def add(
+        self, parameter: QgsProcessingParameterDefinition, help: str, advanced: bool = False
+    ) -> None:
+        parameter.setHelp(help)
+        if advanced:
+            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        self.addParameter(parameter)
+
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """QGIS would call any raster that it cannot load "not found", a header too."""
+        name = parameters.get("INPUT")
+        if name and isinstance(name, str) and self.parameterDefinition("INPUT"):
+            try:
+                layer = Inputs(self, parameters, context).raster_layer()
+            except BagsightError as error:
+                return False, str(error)
+            parameters = parameters | {"INPUT": layer}
+        return super().checkParameterValues(parameters, context)
+
+    def processAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> dict[str, Any]:
+        # Only an exception makes qgis_process exit non-zero, after a cancel too.
+        progress = _progress(feedback or QgsProcessingFeedback()).recording()
+        try:
+            require()
+            progress.report(0)
+            with progress.running():
+                inputs = Inputs(self, parameters, context)
+                results = self.execute(inputs, progress)
+                prepare_loading(inputs, results, self.LOOKS)
+            # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).
+            if feedback and feedback.inherits("QgsProcessingBatchFeedback") and "REPORT" in results:
+                progress.info(f"The report is {results.pop('REPORT')}")
+            return results
+        except BagsightError as error:
+            message = str(error)
+        except Cancelled:
+            message = "Cancelled. No output was changed."
+        raise QgsProcessingException(message)  # out here, so that no traceback is chained to it
+
+
+def _progress(feedback: QgsProcessingFeedback) -> Progress:
+    def is_cancelled() -> bool:
+        if QgsApplication.platform() == "qgis_process":
+            QCoreApplication.processEvents()  # Ctrl-C arrives as an event
+        return bool(feedback.isCanceled())
+
+    return Progress(
+        show=lambda fraction: feedback.setProgress(100 * fraction),
+        is_cancelled=is_cancelled,
+        info=feedback.pushInfo,
+        warn=feedback.pushWarning,
+    )

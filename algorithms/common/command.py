@@ -1,0 +1,111 @@
+"""The `qgis_process` command that repeats a run."""
+
+import os
+import re
+import shlex
+import sys
+from subprocess import list2cmdline
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingParameterDefinition,
+    QgsProcessingUtils,
+    QgsVectorLayer,
+)
+
+from .dependencies import FOR_REPORTS, require
+from .inputs import Inputs
+from .layers import is_temporary
+
+if TYPE_CHECKING:
+    from ...core.workflows.reporting import Report
+
+_SECRETS = re.compile(
+    r"(?i)(?:(?<=password=)|(?<=pwd=))(?:'(?:\\.|[^'])*'|[^\s;&]+)|(?<=://)[^/\s@]+(?=@)"
+)
+_QUERY = re.compile(r"(?i)(https?://[^\s?]+\?)[^\s|]+")
+
+
+def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None":
+    from ...core.workflows.reporting import Report
+
+    if "REPORT" not in outputs:
+        return None
+    require(FOR_REPORTS, "The report, which you can also skip,")
+    words, caveats = ["qgis_process", "run", inputs.algorithm.id(), "--"], []
+    for parameter in inputs.algorithm.parameterDefinitions():
+        value: str | None
+        if not inputs.is_set(parameter.name()):
+            continue
+        if parameter.isDestination():
+            table = without_secrets(inputs.table(parameter.name()))
+            value = table or _destination(parameter, outputs.get(parameter.name()))
+        elif parameter.type() in ("raster", "source"):
+            value, caveat = _layer(inputs, parameter)
+            caveats += [f"{parameter.name()} {caveat}."] if caveat else []
+        elif (value := _plain(inputs, parameter)) is None:
+            continue
+        words.append(f"{parameter.name()}={value}")
+    join = list2cmdline if sys.platform == "win32" else shlex.join
+    raster = inputs.raster_layer()
+    name = raster.name() if raster and is_temporary(raster.source()) else ""
+    return Report(outputs["REPORT"], join(words), caveats, name)
+
+
+def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:
+    """A temporary output would vanish with the command, so it gets a name."""
+    if path and not is_temporary(path):
+        return os.path.abspath(path)
+    return f"{parameter.description().lower().replace(' ', '_')}.{parameter.defaultFileExtension()}"
+
+
+def _plain(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> str | None:
+    """Return a value as text, or `None` if it is the default."""
+    name, default = parameter.name(), parameter.defaultValue()
+    if parameter.type() == "boolean":
+        return None if inputs.flag(name) == default else str(inputs.flag(name)).lower()
+    if parameter.type() == "number":
+        number = inputs.optional_number(name)
+        return None if number in (None, default) else repr(number).removesuffix(".0")
+    return None if inputs.text(name) in ("", default) else inputs.text(name)
+
+
+def _layer(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> tuple[str, str]:
+    """Return a layer's source, and what of the layer the source does not carry."""
+    name = parameter.name()
+    layer = inputs.raster_layer() if parameter.type() == "raster" else inputs.vector_layer(name)
+    if layer is None or layer.providerType() == "memory" or is_temporary(layer.source()):
+        suffix = "tif" if parameter.type() == "raster" else "gpkg"
+        return f"{name.lower()}.{suffix}", "was a temporary layer: save it under that name first"
+    path, bar, options = layer.source().partition("|")
+    if layer.providerType() not in ("ogr", "gdal"):
+        source = QgsProcessingUtils.encodeProviderKeyAndUri(layer.providerType(), layer.source())
+    else:
+        source = (os.path.abspath(path) if os.path.exists(path) else path) + bar + options
+    shown = without_secrets(source)
+    if shown != source:
+        return shown, "needs credentials, which are left out here"
+    return source, _unsaved(inputs, name, layer)
+
+
+def without_secrets(source: str) -> str:
+    """A report is handed on, and a layer's source may hold a password or a signed address."""
+    return _QUERY.sub(r"\1...", _SECRETS.sub("...", source))
+
+
+def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:
+    value = inputs.parameters[name]
+    if isinstance(value, QgsProcessingFeatureSourceDefinition) and (
+        value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
+    ):
+        return "was only some of the layer's features: save those, and give that file"
+    if isinstance(layer, QgsVectorLayer):
+        if layer.isModified():
+            return "had unsaved edits: save them first"
+    elif inputs.raster().nodata or inputs.raster().without_own_nodata:
+        return "had nodata values set on the layer: save it with them first"
+    if layer.crs() != layer.dataProvider().crs():
+        return "had its CRS set on the layer: save it with that CRS first"
+    return ""

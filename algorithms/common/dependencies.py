@@ -1,0 +1,62 @@
+"""The packages that a run needs beyond QGIS, and how a user gets them."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from ...core.errors import BagsightError
+
+REQUIRED = ("rasterio", "shapely", "geopandas", "scipy")
+FOR_REPORTS = ("matplotlib", "jinja2")
+
+
+def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None:
+    """Raise an error that names each package that cannot be imported, and what to install."""
+    if faults := _faults(packages):
+        listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
+        is_conda = Path(sys.prefix, "conda-meta").is_dir()
+        remedy = how_to_install(list(faults), "conda" if is_conda else sys.platform)
+        raise BagsightError(
+            f"{who} needs Python packages that QGIS cannot import: {listed}. {remedy} Then "
+            "restart QGIS."
+        )
+
+
+def require_cvxpy() -> None:
+    instead = "Use the gradient solver, which minimises the same objective."
+    _require_extra("cvxpy", "The SOCP solver", instead)
+
+
+def require_dask() -> None:
+    _require_extra("distributed", "A Dask scheduler", "Leave its address empty, to map here.")
+
+
+def _require_extra(package: str, who: str, instead: str) -> None:
+    if faults := _faults((package,)):
+        raise BagsightError(
+            f"{who} needs the Python package {package}, which QGIS cannot import "
+            f"({faults[package]}). {instead} QGIS's installers lack {package}; with QGIS from "
+            f"conda-forge, run: conda install -c conda-forge {package}."
+        )
+
+
+def _faults(packages: tuple[str, ...]) -> dict[str, Exception]:
+    faults: dict[str, Exception] = {}
+    for name in packages:
+        try:
+            importlib.import_module(name)
+        except (ImportError, ValueError) as error:  # the latter if built for another NumPy
+            faults[name] = error
+    return faults
+
+
+def how_to_install(packages: list[str], system: str) -> str:
+    """Point to the source that QGIS itself came from; pip's builds can break its own libraries."""
+    plain, prefixed = " ".join(packages), " ".join(f"python3-{name}" for name in packages)
+    if system == "conda":
+        return f"In QGIS's environment, run: conda install -c conda-forge {plain}."
+    if system == "win32":
+        return f"Run the OSGeo4W installer, choose Advanced Install, and add: {prefixed}."
+    if system == "darwin":
+        return f"Install the current QGIS from qgis.org, or QGIS from conda-forge with: {plain}."
+    return f"Use the system's package manager, for example: sudo apt install {prefixed}."

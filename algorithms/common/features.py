@@ -1,0 +1,191 @@
+"""The rows of `core`'s tables as features: new ones, or a user's with fields added."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCsException,
+    QgsEditorWidgetSetup,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsProcessingFeatureSource,
+    QgsProcessingUtils,
+    QgsWkbTypes,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ...core import log
+from ...core.data.sources import CONFIRMED, REJECTED, REVIEW, SecondLayer
+from ...core.io.output import as_cell
+from .inputs import Inputs
+from .layers import UNCHECKED
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+SECOND_ID = "neg_id"
+WHOLE_NUMBERS = ("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID)
+TEXTS = ("role", "flag", "bag", "status", "note", REVIEW)
+TEXT_LENGTH = 80  # or a shapefile's driver complains of QGIS's 255
+NULL_CHOICE = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # what stands for NULL in a value map
+
+
+def fields_of(columns: Iterable[str]) -> QgsFields:
+    fields = QgsFields()
+    for name in columns:
+        field = QgsField(name, _field_type(name))
+        if name in TEXTS:
+            field.setLength(TEXT_LENGTH)
+        if name == REVIEW:
+            field.setEditorWidgetSetup(review_drop_down())
+        fields.append(field)
+    return fields
+
+
+def review_drop_down() -> QgsEditorWidgetSetup:
+    choices = [{"not reviewed": NULL_CHOICE}, {CONFIRMED: CONFIRMED}, {REJECTED: REJECTED}]
+    return QgsEditorWidgetSetup("ValueMap", {"map": choices})
+
+
+def _field_type(column: str) -> QMetaType.Type:
+    if column in TEXTS:
+        return QMetaType.Type.QString
+    return QMetaType.Type.LongLong if column in WHOLE_NUMBERS else QMetaType.Type.Double
+
+
+def cell(column: str, value: str | float | None) -> str | float | None:
+    if isinstance(value, str):
+        return str(value)
+    if value is None or math.isnan(value):
+        return None
+    return int(value) if column in WHOLE_NUMBERS else float(value)
+
+
+def csv_fields(fields: QgsFields) -> QgsFields:
+    """A CSV file's header is a row of cells too."""
+    renamed = QgsFields()
+    for field in map(QgsField, fields):
+        field.setName(as_cell(field.name()))
+        renamed.append(field)
+    return renamed
+
+
+def csv_cells(values: Iterable[object]) -> list[object]:
+    return [as_cell(value) if isinstance(value, str) else value for value in values]
+
+
+@dataclass(frozen=True)
+class NewFeatures:
+    table: "GeoDataFrame"
+    geometry_type: Qgis.WkbType
+    crs: QgsCoordinateReferenceSystem
+    has_unfit_fid = False
+
+    @cached_property
+    def fields(self) -> QgsFields:
+        return fields_of(self.table.columns.drop(self.table.geometry.name))
+
+    def features(self) -> Iterator[QgsFeature]:
+        names = self.fields.names()
+        rows = self.table[names].itertuples(index=False)
+        for shape, row in zip(self.table.geometry, rows, strict=True):
+            feature, geometry = QgsFeature(self.fields), QgsGeometry()
+            geometry.fromWkb(shape.wkb)
+            feature.setGeometry(
+                next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
+            )
+            feature.setAttributes([cell(*pair) for pair in zip(names, row, strict=True)])
+            yield feature
+
+
+@dataclass(frozen=True)
+class JoinedFeatures:
+    """Every feature of a layer, then the id and geometry of any in NEGATIVE_BAGS."""
+
+    inputs: Inputs
+    source: QgsProcessingFeatureSource
+    second: QgsProcessingFeatureSource | None
+    rows: dict[object, dict[str, Any]]
+    columns: list[str]
+    fields: QgsFields
+
+    @classmethod
+    def of(cls, inputs: Inputs, layer: str, table: "DataFrame") -> "JoinedFeatures":
+        source, second, columns = inputs.source(layer), None, list(table.columns)
+        if inputs.is_set("NEGATIVE_BAGS"):
+            second = inputs.source("NEGATIVE_BAGS")
+            columns.append(SECOND_ID)
+        if taken := [name for name in columns if source.fields().lookupField(name) >= 0]:
+            log.warn(
+                f"The features of {layer} already have fields named {', '.join(taken)}. They are "
+                "kept, and the new ones get a suffix."
+            )
+        fields = QgsProcessingUtils.combineFields(source.fields(), fields_of(columns))
+        return cls(inputs, source, second, table.to_dict("index"), columns, fields)
+
+    @property
+    def geometry_type(self) -> Qgis.WkbType:
+        own = self.source.wkbType()
+        return own if self.second is None else QgsWkbTypes.multiType(own)
+
+    @property
+    def crs(self) -> QgsCoordinateReferenceSystem:
+        return self.source.sourceCrs()
+
+    @property
+    def has_unfit_fid(self) -> bool:
+        """Whether a field 'fid', as in a merged layer, cannot serve as a GeoPackage's key."""
+        column = self.source.fields().lookupField("fid")
+        if column < 0:
+            return False
+        ids = [f.attribute(column) for f in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED)]
+        return not all(isinstance(value, int) for value in ids) or len(set(ids)) < len(ids)
+
+    def features(self) -> Iterator[QgsFeature]:
+        for bag in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED):
+            geometry = bag.geometry()
+            if self.second is not None:
+                geometry.convertToMultiType()
+            yield self._feature(bag.id(), geometry, bag.attributes(), self.rows.get(bag.id(), {}))
+        if self.second is None:
+            return
+        blank = [None] * self.source.fields().count()
+        for bag in self.second.getFeatures(QgsFeatureRequest(), UNCHECKED):
+            row = self.rows.get(SecondLayer(bag.id()), {}) | {SECOND_ID: bag.id()}
+            yield self._feature(bag.id(), self._conform(bag.geometry(), self.second), blank, row)
+
+    def _feature(
+        self, number: int, geometry: QgsGeometry, own: list[Any], row: dict[str, Any]
+    ) -> QgsFeature:
+        feature = QgsFeature(self.fields, number)
+        feature.setGeometry(geometry)
+        feature.setAttributes(own + [cell(column, row.get(column)) for column in self.columns])
+        return feature
+
+    def _conform(self, geometry: QgsGeometry, home: QgsProcessingFeatureSource) -> QgsGeometry:
+        """Give it the first layer's CRS and type: if need be as a point on it, or an outline."""
+        raster, kind = self.inputs.raster_layer(), QgsWkbTypes.geometryType(self.geometry_type)
+        first, second = (
+            s.sourceCrs() if s.sourceCrs().isValid() else raster.crs() for s in (self.source, home)
+        )
+        context = self.inputs.context.transformContext()
+        try:
+            geometry.transform(QgsCoordinateTransform(second, raster.crs(), context))
+            if kind == Qgis.GeometryType.Point and geometry.type() != kind:
+                geometry = geometry.pointOnSurface()
+            elif geometry.type() != kind:
+                geometry = geometry.buffer(raster.rasterUnitsPerPixelX() / 2, 4)
+            geometry.transform(QgsCoordinateTransform(raster.crs(), first, context))
+        except QgsCsException:  # the run has named it as left out
+            return QgsGeometry()
+        return next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())

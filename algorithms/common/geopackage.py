@@ -1,0 +1,159 @@
+"""A table in a GeoPackage, replaced whole or not at all.
+
+The file itself is never replaced, since QGIS may be editing its other tables. Nor is one
+transaction enough: when a full disk makes SQLite roll back, GDAL carries on, and spoils the count
+and the index of the table that is back under that name. So the new table is copied in under a
+spare name, and then the names are swapped.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from osgeo import (
+    gdal,
+    ogr,
+)
+from qgis.core import QgsDataSourceUri
+
+from ...core.errors import BagsightError
+from ...core.io.output import digest, draft, publish, refuse_overwrite
+from .layers import file_of_table
+
+
+@dataclass(frozen=True)
+class PackageTable:
+    package: Path
+    name: str
+
+    @classmethod
+    def at(cls, destination: str) -> "PackageTable | None":
+        """Read a destination such as `ogr:dbname='a.gpkg' table="b"`."""
+        package = Path(file_of_table(destination))
+        if not destination.startswith("ogr:") or package.suffix.lower() != ".gpkg":
+            return None
+        return cls(package, QgsDataSourceUri(destination[4:]).table() or package.stem)
+
+    @property
+    def source(self) -> str:
+        return f"{self.package.as_posix()}|layername={self.name}"
+
+    def refuse_any_of(self, destinations: Iterable[str]) -> None:
+        for other in filter(None, map(self.at, destinations)):
+            if other.name.lower() == self.name.lower():
+                refuse_overwrite([other.package, self.package], [])
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """Yield the name of a new GeoPackage, whose one table becomes this one on success."""
+        with draft(self.package, self.name.lower()) as temporary:
+            if self._has_package():
+                self._check_package()
+            yield temporary
+            if not self._has_package():
+                publish(temporary)
+                return
+            try:
+                self._copy_in(temporary)
+                temporary.unlink()  # which leaves room for the swap
+                self._swap()
+            finally:
+                with suppress(OSError):
+                    self._drop_spares()
+
+    def _has_package(self) -> bool:
+        return self.package.exists() and self.package.stat().st_size > 0
+
+    def _check_package(self) -> None:
+        try:
+            with raising_failures():
+                self._open()
+        except OSError as error:
+            raise BagsightError(
+                f"Cannot add a table to '{self.package}': {str(error).rstrip('.')}. Name a "
+                "GeoPackage that you may write to, or a new file."
+            ) from error
+
+    def _spare(self, kind: str) -> str:
+        return f"bagsight_{kind}_{digest(self.name.lower())}"
+
+    def _copy_in(self, temporary: Path) -> None:
+        self._drop_spares()  # a killed run's
+        options = ["-nln", self._spare("new"), "-ds_transaction", "-gt", "unlimited"]
+        with raising_failures():
+            if not gdal.VectorTranslate(self._open(), str(temporary), options=options):
+                raise OSError("the table cannot be copied in")
+
+    def _swap(self) -> None:
+        with raising_failures() as failures:
+            package = self._open()
+            # Or SQLite would have the user's views follow the old table to its spare name.
+            package.ExecuteSQL("PRAGMA legacy_alter_table = ON")
+            package.StartTransaction()
+            if old := _find(package, self.name):
+                _rename(package, old, self._spare("old"))
+            if not failures:
+                _rename(package, self._spare("new"), self.name)
+            (package.RollbackTransaction if failures else package.CommitTransaction)()
+            del package
+
+    def _drop_spares(self) -> None:
+        with raising_failures():
+            package = self._open()
+            for kind in ("new", "old") if _find(package, self.name) else ("new",):
+                if spare := _find(package, self._spare(kind)):
+                    package.DeleteLayer(spare)
+            del package
+
+    def _open(self) -> gdal.Dataset:
+        package = gdal.OpenEx(str(self.package), gdal.OF_VECTOR | gdal.OF_UPDATE, ["GPKG"])
+        if package is None:
+            raise OSError("it does not open as a GeoPackage")
+        return package
+
+
+def _find(package: gdal.Dataset, name: str) -> str | None:
+    """Return a table's own spelling of its name. SQLite ignores the case of ASCII letters only."""
+    names = (package.GetLayer(k).GetName() for k in range(package.GetLayerCount()))
+    return next((own for own in names if own.encode().lower() == name.encode().lower()), None)
+
+
+def _rename(package: gdal.Dataset, old: str, new: str) -> None:
+    old, new = (name.replace('"', '""') for name in (old, new))
+    package.ExecuteSQL(f'ALTER TABLE "{old}" RENAME TO "{new}"')
+
+
+@contextmanager
+def raising_failures() -> Iterator[list[str]]:
+    """Collect GDAL's failures, also those as a file closes, and raise the first at the end."""
+    failures: list[str] = []
+
+    def note(level: int, number: int, message: str) -> None:
+        if level >= gdal.CE_Failure:
+            failures.append(message)
+
+    with ExitStack() as stack:
+        # Any plugin may have turned exceptions on, and before GDAL 3.7 they must be left so.
+        for module in (gdal, ogr) if hasattr(gdal, "ExceptionMgr") else ():
+            stack.enter_context(module.ExceptionMgr(useExceptions=False))
+        gdal.PushErrorHandler(note)
+        try:
+            yield failures
+        except RuntimeError as error:
+            failures.append(str(error))
+        finally:
+            gdal.PopErrorHandler()
+    if failures:
+        raise OSError(failures[0].rpartition("failed: ")[2])  # less the SQL
+
+
+def count_readable(path: Path) -> int:
+    """Count a file's features by reading them, since a header may promise more than follows."""
+    count = 0
+    with suppress(OSError), raising_failures():
+        file = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+        for index in range(file.GetLayerCount() if file else 0):
+            count += sum(1 for _ in file.GetLayer(index))
+        del file
+    return count

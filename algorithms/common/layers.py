@@ -1,0 +1,182 @@
+"""QGIS layers, handed to `core` as the user sees them rather than as their files are."""
+
+import math
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
+    QgsFeatureRequest,
+    QgsFileUtils,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingUtils,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVariantUtils,
+)
+from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
+
+from ...core import log
+from ...core.data.sources import REVIEW, RasterSource, check_bag_count
+from ...core.errors import BagsightError
+from ...core.progress import check_cancelled
+from .dependencies import require
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs geometries
+
+
+def raster_source(layer: QgsRasterLayer) -> RasterSource:
+    """Name the layer's file for GDAL, with the CRS and the nodata that the user has set."""
+    if layer.providerType() != "gdal":
+        raise BagsightError(
+            f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
+            "spectra to read. Save it as a GeoTIFF with Export > Save As, and use that."
+        )
+    provider, bands = layer.dataProvider(), range(1, layer.bandCount() + 1)
+    nodata = {
+        band: [(_bound(r.min(), -math.inf), _bound(r.max(), math.inf)) for r in ranges]
+        for band in bands
+        if (ranges := provider.userNoDataValues(band))
+    }
+    switched_off = [
+        band
+        for band in bands
+        if provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
+    ]
+    overridden = layer.crs().isValid() and layer.crs() != provider.crs()
+    crs = layer.crs().toWkt(Qgis.CrsWktVariant.PreferredGdal) if overridden else None
+    name, options = _for_gdal(layer.source())
+    return RasterSource(name, crs, nodata, options, switched_off)
+
+
+def load_raster(source: str, context: QgsProcessingContext) -> QgsRasterLayer:
+    """Load the raster meant by a source that QGIS cannot load, or else say what is wrong."""
+    require()
+    from ...core.io.raster.opening import open_dataset
+
+    with open_dataset(*_for_gdal(source)) as dataset:
+        name = dataset.name
+    layer = QgsProcessingUtils.mapLayerFromString(
+        name, context, True, QgsProcessingUtils.LayerHint.Raster
+    )
+    if layer is None or not layer.isValid():
+        raise BagsightError(
+            f"QGIS cannot load the raster '{name}'. Add it to the project again, or convert it to "
+            "a GeoTIFF."
+        )
+    return layer
+
+
+def _for_gdal(source: str) -> tuple[str, dict[str, str]]:
+    """Split a layer's source into GDAL's name and its open options."""
+    registry = QgsProviderRegistry.instance()
+    parts = registry.decodeUri("gdal", source)
+    options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    return registry.encodeUri("gdal", parts), options
+
+
+def _bound(value: float, open_end: float) -> float:
+    return open_end if math.isnan(value) else value
+
+
+def files_of(layer: QgsMapLayer) -> list[str]:
+    """Return a layer's file and those that go with it, such as a shapefile's table."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    path = str(parts.get("path") or layer.source())
+    return [path, *QgsFileUtils.sidecarFilesForPath(path)]
+
+
+def is_temporary(path: str) -> bool:
+    return Path(QgsProcessingUtils.tempFolder()) in Path(path).parents
+
+
+def file_of_table(destination: str) -> str:
+    """Return the file of a destination such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
+    provider, _, address = destination.partition(":")
+    is_file = provider in ("ogr", "spatialite")
+    return (QgsDataSourceUri(address).database() or address) if is_file else ""
+
+
+def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
+    """Whether a destination is the layer's own table."""
+    target = QgsDataSourceUri(destination.partition(":")[2])
+    if layer.providerType() != "ogr":
+        own = QgsDataSourceUri(layer.source())
+        names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
+        return bool(target.table()) and names[0] == names[1]
+    if os.path.realpath(file_of_table(destination)) != os.path.realpath(files_of(layer)[0]):
+        return False
+    registry = QgsProviderRegistry.instance()
+    parts = registry.decodeUri("ogr", layer.source())
+    name = parts.get("layerName") or registry.querySublayers(layer.source())[0].name()
+    return target.table().casefold() in ("", name.casefold())
+
+
+def read_features(
+    source: QgsProcessingFeatureSource,
+    field: str,
+    crs: QgsCoordinateReferenceSystem,
+    context: QgsProcessingContext,
+) -> "GeoDataFrame":
+    """Read geometries, one field and any review, indexed by feature id.
+
+    QGIS reprojects, and the result has no CRS: giving it one would call pyproj, which crashes QGIS
+    on an algorithm's second run in the background.
+    """
+    from geopandas import GeoDataFrame, GeoSeries
+
+    check_bag_count(source.featureCount())
+    column = source.fields().lookupField(field) if field else -1
+    if field and column < 0:
+        raise BagsightError(
+            f"'{source.sourceName()}' has no field '{field}'. Its fields are: "
+            f"{', '.join(source.fields().names()) or 'none'}."
+        )
+    request = QgsFeatureRequest()
+    if crs.isValid() and source.sourceCrs().isValid():
+        request.setDestinationCrs(crs, context.transformContext())
+        if source.sourceCrs() != crs:
+            home = source.sourceCrs().userFriendlyIdentifier()
+            log.assume(f"'{source.sourceName()}' is reprojected from {home} to the raster's CRS.")
+    else:
+        log.assume(f"'{source.sourceName()}' or the raster has no CRS; taking them to share one.")
+
+    found = {field: column, REVIEW: source.fields().lookupField(REVIEW)}
+    columns = {name: position for name, position in found.items() if position >= 0}
+    ids, shapes, rows = [], [], []
+    for feature in source.getFeatures(request, UNCHECKED):
+        check_cancelled()
+        ids.append(feature.id())
+        shapes.append(_flat_wkb(feature.geometry()))
+        rows.append({name: _plain(feature.attribute(at)) for name, at in columns.items()})
+    shape = f"{field} geometry"  # never the field's own name
+    geometry = GeoSeries.from_wkb(shapes, index=ids, on_invalid="ignore")
+    values = {name: [row[name] for row in rows] for name in columns}
+    return GeoDataFrame({shape: geometry, **values}, geometry=shape, index=ids)
+
+
+def _plain(value: object) -> object:
+    if QgsVariantUtils.isNull(value):
+        return None
+    if isinstance(value, (QDate, QDateTime, QTime)):
+        return value.toString(Qt.DateFormat.ISODate)
+    return value
+
+
+def _flat_wkb(geometry: QgsGeometry) -> bytes | None:
+    """Return 2-D well-known binary with straight segments, which is all that shapely reads."""
+    if geometry.isEmpty():
+        return None
+    flat = geometry.constGet().segmentize()
+    flat.dropZValue()
+    flat.dropMValue()
+    return bytes(flat.asWkb())

@@ -1,0 +1,197 @@
+"""The parameters of the algorithms that learn from bags."""
+
+from functools import partial
+
+from qgis.core import (
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterField,
+    QgsProcessingParameterString,
+)
+
+from ...core.data.options import (
+    EFUMI_E_STEPS,
+    EFUMI_STARTS,
+    MAX_ENDMEMBERS,
+    EfumiOptions,
+    LearnOptions,
+)
+from ...core.data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
+from ...core.solvers.learners import LEARNERS
+from .base import Algorithm
+from .inputs import Inputs
+from .map_parameters import add_spectral_raster
+from .parameters import choice, explain, features, integer, number
+
+DIAGNOSIS_HELP = (
+    "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "
+    "under the model. 'held_out': under a model learned without that bag. 'chance': how often "
+    "background scores as high as that. 'peak_x', 'peak_y': its most target-like pixel, in the "
+    "raster's CRS. 'flag': 'ok', 'looks empty' or 'holds target'."
+)
+REPORT_HELP = (
+    "One HTML file to hand on: what was learned, a check of the labels, what was assumed, and the "
+    "command that repeats the run."
+)
+
+
+def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0) -> None:
+    add_spectral_raster(
+        algorithm,
+        "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
+        "left out.",
+    )
+    algorithm.add(
+        features("BAGS", "Bags (polygons, lines or points)"),
+        "Rough labels, in any CRS. Each feature is one bag of pixels. A positive bag holds the "
+        "target somewhere, perhaps in less than a pixel; a negative bag holds none.",
+    )
+    add_label_field(algorithm, "BAGS")
+    unset = f" If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons."
+    algorithm.add(
+        number("POSITION_ERROR", "Position error (metres)", position_error),
+        "How far the target may be from a positive feature, such as the error of a GPS point. "
+        "Positive features grow by this many metres, also on a raster in degrees or feet."
+        + unset
+        * (position_error is None),
+    )
+    algorithm.add(
+        features("NEGATIVE_BAGS", "Negative bags", optional=True),
+        "A second layer, of places without the target. With no negatives, or under ten negative "
+        "pixels a band, the rest of the scene serves, less a guard ring round the positive bags.",
+    )
+    algorithm.add(
+        features("REVIEWED", "Reviewed detections", optional=True),
+        "Detections of an earlier run, with their 'review' field set. The confirmed ones join the "
+        "positive bags. The rejected ones join the negative, and what is like them scores lower.",
+    )
+    algorithm.add(
+        integer("SEED", "Random seed", LearnOptions.seed, low=0),
+        "Seeds the sampling of large bags, and the learner's random choices. The same inputs and "
+        "seed give the same model.",
+        advanced=True,
+    )
+
+
+def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
+    algorithm.add(
+        QgsProcessingParameterField(
+            "LABEL_FIELD", "Label field", parentLayerParameterName=layer, optional=True
+        ),
+        "The field that says which features are positive: 1/0, 1/-1, true/false, yes/no, "
+        "positive/negative, target/background or confirmed/rejected. Without it, all are.",
+        advanced,
+    )
+    algorithm.add(
+        QgsProcessingParameterString("POSITIVE_VALUE", "Positive value", optional=True),
+        "For a label field of class names: features with this value are positive, and the others "
+        "negative. Letter case does not matter.",
+        advanced,
+    )
+
+
+def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
+    algorithm.add(
+        choice("METHOD", "Method", LEARNERS, LearnOptions.method),
+        explain({name: learner.summary for name, learner in LEARNERS.items()}),
+        advanced,
+    )
+
+
+def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
+    field, metres = inputs.text("LABEL_FIELD"), inputs.optional_number("POSITION_ERROR")
+    if metres == inputs.algorithm.parameterDefinition("POSITION_ERROR").defaultValue() == 0:
+        metres = NO_ERROR_STATED  # a dialog sends its default like any other value
+    return Labels(
+        inputs.features(layer, field),
+        label_field=field or None,
+        positive_value=inputs.text("POSITIVE_VALUE").strip() or None,
+        negatives=inputs.optional_features("NEGATIVE_BAGS"),
+        position_error=metres,
+        reviewed=inputs.optional_features("REVIEWED"),
+    )
+
+
+def add_efumi_parameters(algorithm: Algorithm) -> None:
+    add, default = partial(algorithm.add, advanced=True), EfumiOptions()
+    add(
+        integer("EFUMI_ENDMEMBERS", "eFUMI: background endmembers, M", default.endmembers, low=1),
+        f"How many background spectra to start with, up to {MAX_ENDMEMBERS}; unused ones are "
+        "pruned. If not set, the background's principal components decide. Published: 4 to 7.",
+    )
+    add(
+        number("EFUMI_U", "eFUMI: pull to the mean, u", default.u),
+        "Between 0 and 1: how strongly the endmembers are drawn to the mean of the data, against "
+        "fitting the pixels. If not set, 0.005; or the paper's 0.05 with the published start or a "
+        "β set by hand.",
+    )
+    add(
+        number("EFUMI_GAMMA", "eFUMI: sparsity, Γ", default.gamma),
+        "The cost of each background endmember, in the raster's units squared; more prunes more. "
+        "If not set, it follows the data's scale. Published: 2 to 10, for values from 0 to 1.",
+    )
+    beta = number("EFUMI_BETA", "eFUMI: sensitivity, β", default.beta)
+    beta.setMetadata({"widget_wrapper": {"decimals": 12}})  # tiny for integers x 10000
+    add(
+        beta,
+        "How quickly a pixel that the background does not explain is taken to hold the target, "
+        "per squared unit of the raster. If not set, the negative pixels' misfit decides. "
+        "Published: 0.01 to 65.",
+    )
+    add(
+        number("EFUMI_ALPHA", "eFUMI: weight of the positive bags, α", default.alpha),
+        "The weight of all positive pixels together, against 1 for all negative pixels. If "
+        "not set, 0.2; or the authors' 2 with the published start or a β set by hand.",
+    )
+    add(
+        choice("EFUMI_START", "eFUMI: start", EFUMI_STARTS, default.start),
+        "'mi-smf': from the pixels that MI-SMF selects. 'published': from the positive pixel that "
+        "the background explains worst, which on a real scene may be any odd pixel.",
+    )
+    add(
+        number("EFUMI_SLACK_PENALTY", "eFUMI: slack penalty", default.slack_penalty),
+        "The cost, in the raster's units squared, of giving a target proportion to a pixel judged "
+        "free of target. It keeps the target from drifting into the background. If not set, it "
+        "follows the data's scale, or is 0, as in the paper, with the published start or a β set "
+        "by hand.",
+    )
+    add(
+        choice("EFUMI_E_STEP", "eFUMI: E-step", EFUMI_E_STEPS, default.e_step),
+        "How to judge whether a pixel holds the target. 'exponential': by the background's misfit "
+        "and β (the authors' first definition). 'ratio': by the share of misfit that the target "
+        "removes (their second); it needs no β, but suffers more from noise.",
+    )
+    add(
+        QgsProcessingParameterBoolean("EFUMI_UNIT_NORM", "eFUMI: unit norm", default.unit_norm),
+        "Scale pixels and endmembers to length 1, so that brightness plays no part in the fit. "
+        "Γ, β and the slack penalty then refer to the scaled pixels.",
+    )
+    add(
+        number("EFUMI_PRUNE_BELOW", "eFUMI: pruning threshold", default.prune_below),
+        "Drop a background endmember whose largest proportion in any pixel is under this.",
+    )
+    add(
+        integer("EFUMI_MAX_ITERATIONS", "eFUMI: iteration limit", default.max_iterations, low=1),
+        "A fit that has not converged by then gives a warning, and the model records it.",
+    )
+    add(
+        number("EFUMI_TOLERANCE", "eFUMI: tolerance", default.tolerance),
+        "Stop when the target and the misfit both change by less than this share in an iteration.",
+    )
+
+
+def read_efumi_options(inputs: Inputs) -> EfumiOptions:
+    endmembers = inputs.optional_number("EFUMI_ENDMEMBERS")
+    return EfumiOptions(
+        endmembers=None if endmembers is None else int(endmembers),
+        u=inputs.optional_number("EFUMI_U"),
+        gamma=inputs.optional_number("EFUMI_GAMMA"),
+        beta=inputs.optional_number("EFUMI_BETA"),
+        alpha=inputs.optional_number("EFUMI_ALPHA"),
+        start=inputs.text("EFUMI_START"),
+        slack_penalty=inputs.optional_number("EFUMI_SLACK_PENALTY"),
+        e_step=inputs.text("EFUMI_E_STEP"),
+        unit_norm=inputs.flag("EFUMI_UNIT_NORM"),
+        prune_below=inputs.number("EFUMI_PRUNE_BELOW"),
+        max_iterations=int(inputs.number("EFUMI_MAX_ITERATIONS")),
+        tolerance=inputs.number("EFUMI_TOLERANCE"),
+    )

@@ -1,0 +1,212 @@
+"""Vector outputs, written so that a failure replaces nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    Qgis,
+    QgsCodedFieldDomain,
+    QgsCodedValue,
+    QgsFeatureSink,
+    QgsFields,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProviderConnectionException,
+    QgsProviderMetadata,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ...core.data.sources import CONFIRMED, REJECTED, REVIEW
+from ...core.errors import BagsightError
+from ...core.io.output import WriteError, refuse_overwrite, seal, staged
+from ...core.progress import check_cancelled
+from .features import JoinedFeatures, NewFeatures, csv_cells, csv_fields
+from .geopackage import PackageTable, count_readable
+from .inputs import Inputs
+from .layers import file_of_table
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+DATABASES = (".gpkg", ".sqlite", ".db", ".spatialite")  # files that take one more table
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Where a layer goes: to a `temporary` file that stands in for the real one, or to QGIS."""
+
+    inputs: Inputs
+    outputs: dict[str, str]
+    name: str
+    temporary: Path | None = None
+    taken: tuple[str, ...] = ()  # every file that the run reads
+    table: PackageTable | None = None
+
+    def write_bags(self, table: "DataFrame") -> None:
+        """Copy every bag with its row of the table."""
+        self.write(JoinedFeatures.of(self.inputs, "BAGS", table))
+
+    def write_detections(self, table: "GeoDataFrame") -> None:
+        self.write(NewFeatures(table, Qgis.WkbType.MultiPolygon, self.inputs.raster_layer().crs()))
+        if self.temporary and self.temporary.suffix == ".gpkg":
+            _store_drop_down(self.temporary)
+
+    def write(self, layer: JoinedFeatures | NewFeatures) -> None:
+        """Write the features, and name the layer in `outputs`."""
+        value = self.inputs.parameters[self.name]
+        if self.temporary is None:
+            self.outputs[self.name], _ = self._copy(layer, value)
+            return
+        _, count = self._copy(layer, str(self.temporary))
+        self._check(self.temporary, count)
+        if self.table:
+            self.outputs[self.name] = self.table.source
+        if isinstance(value, QgsProcessingOutputLayerDefinition):  # which may have QGIS load it
+            loaded = QgsProcessingOutputLayerDefinition(
+                self.outputs[self.name], value.destinationProject
+            )
+            loaded.destinationName = value.destinationName
+            self.inputs.algorithm.parameterAsOutputLayer(
+                {self.name: loaded}, self.name, self.inputs.context
+            )
+
+    @property
+    def _path(self) -> str:
+        """The file that is written in the end, if any is."""
+        return file_of_table(self.inputs.table(self.name)) or self.outputs.get(self.name, "")
+
+    def _copy(self, layer: JoinedFeatures | NewFeatures, destination: object) -> tuple[str, int]:
+        is_csv, count = self._path.lower().endswith(".csv"), 0
+        fields = csv_fields(layer.fields) if is_csv and self.temporary else layer.fields
+        sink, name = self._open(layer, fields, destination)
+        try:
+            for feature in layer.features():
+                if self.temporary:  # a cancel would leave half a table in a database
+                    check_cancelled()
+                if is_csv:
+                    feature.setAttributes(csv_cells(feature.attributes()))
+                if not sink.addFeature(feature):
+                    raise self._refusal(f"at feature {count + 1}, {sink.lastError()}")
+                count += 1
+            if not sink.flushBuffer():
+                raise self._failure(sink.lastError())
+        finally:
+            del sink  # which closes the file
+        return str(name), count
+
+    def _open(
+        self, layer: JoinedFeatures | NewFeatures, fields: QgsFields, destination: object
+    ) -> tuple[QgsFeatureSink, str]:
+        is_geopackage = str(destination).endswith(".gpkg")
+        options = dict(getattr(self.inputs.parameters[self.name], "createOptions", {}))
+        if str(options.get("fileEncoding", "")).lower() in ("", "system"):
+            options["fileEncoding"] = "UTF-8"  # the system's may lack the user's script
+        if self.table:
+            options["layerName"] = self.table.name
+        try:
+            return self.inputs.algorithm.parameterAsSink(
+                {self.name: destination},
+                self.name,
+                self.inputs.context,
+                fields,
+                layer.geometry_type,
+                layer.crs,
+                createOptions=options,
+                layerOptions=["FID=row_id"] if is_geopackage and layer.has_unfit_fid else [],
+            )
+        except QgsProcessingException as error:
+            raise self._refusal(str(error).rpartition(f"{destination}: ")[2]) from error
+
+    def _failure(self, cause: str) -> WriteError:
+        return WriteError(self._path or self.name, cause)
+
+    def _refusal(self, cause: str) -> WriteError:
+        if self._path and not self._path.endswith(".gpkg"):
+            cause = f"{cause.rstrip('.')}. If the format cannot hold these features, use .gpkg"
+        return self._failure(cause)
+
+    def _check(self, temporary: Path, count: int) -> None:
+        """QGIS may rename the file or add others, and hides a failure as it closes them."""
+        final, files = Path(self._path), sorted(temporary.parent.iterdir())
+        if files and not temporary.exists():
+            raise BagsightError(
+                f"QGIS does not write a file named '{final.name}'. End it in .gpkg, .shp or "
+                "another suffix that its Save dialog offers, in lower case."
+            )
+        if not self.table:
+            others = [path for name, path in self.outputs.items() if name != self.name]
+            refuse_overwrite([*others, *(final.with_name(f.name) for f in files)], self.taken)
+        try:
+            for file in filter(Path.is_file, files):
+                seal(file)
+        except OSError as error:
+            raise self._failure(str(error.strerror)) from error
+        if not temporary.exists() or count_readable(temporary) < count:
+            raise BagsightError(
+                f"Cannot write '{final}': it does not read back with all {count} features. Check "
+                "the free space, or use a format that holds any feature, such as .gpkg."
+            )
+
+
+@contextmanager
+def claim(inputs: Inputs, outputs: dict[str, str], name: str) -> Iterator[Sink | None]:
+    """Claim a layer, if it is asked for, before the work, so that a bad name costs no wait."""
+    path, value = outputs.get(name), inputs.parameters.get(name)
+    is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+    if not is_append and (table := PackageTable.at(inputs.table(name))):
+        sinks = (output.name() for output in inputs.algorithm.destinationParameterDefinitions())
+        table.refuse_any_of(inputs.table(other) for other in sinks if other != name)
+        with table.staged() as temporary:
+            yield Sink(inputs, outputs, name, temporary, table=table)
+        return
+    if not path:
+        file = file_of_table(inputs.table(name))
+        if file and not file.lower().endswith(DATABASES):
+            refuse_overwrite([file], (*_raster_files(inputs), *inputs.files()))
+        yield Sink(inputs, outputs, name) if inputs.is_set(name) else None
+        return
+    taken = (*_raster_files(inputs), *inputs.files())  # a workflow guards only what it writes
+    refuse_overwrite([path], taken)
+    if is_append:
+        yield Sink(inputs, outputs, name)
+        return
+    if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
+        raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
+    sidecars = _ogr().sidecarFilesForUri(path) if Path(path).exists() else []
+    if path.lower().endswith(DATABASES):  # SQLite would replay the old file's log into the new one
+        sidecars += [f"{path}-{end}" for end in ("wal", "shm", "journal")]
+    refuse_overwrite(sidecars, taken)
+    with staged(path, stale=sidecars) as temporary:
+        yield Sink(inputs, outputs, name, temporary, taken)
+
+
+def _raster_files(inputs: Inputs) -> set[str]:
+    from ...core.io.raster.scene import open_scene
+
+    if not inputs.algorithm.parameterDefinition("INPUT"):
+        return set()
+    holds_scores = inputs.algorithm.parameterDefinition("BAND") is not None
+    with open_scene(inputs.raster(), holds_spectra=not holds_scores) as scene:
+        return set(scene.cube.files)
+
+
+def _store_drop_down(path: Path) -> None:
+    """Give the review field a coded domain, which QGIS and field apps show as a drop-down."""
+    values = [QgsCodedValue(verdict, verdict) for verdict in (CONFIRMED, REJECTED)]
+    domain = QgsCodedFieldDomain(REVIEW, "The analyst's verdict", QMetaType.Type.QString, values)
+    try:
+        package = _ogr().createConnection(str(path), {})
+        package.addFieldDomain(domain, "")
+        package.setFieldDomainName(REVIEW, "", package.tables()[0].tableName(), REVIEW)
+    except QgsProviderConnectionException as error:
+        raise WriteError(path, str(error).rpartition("failed: ")[2]) from error
+
+
+def _ogr() -> QgsProviderMetadata:
+    return QgsProviderRegistry.instance().providerMetadata("ogr")

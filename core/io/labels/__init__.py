@@ -1,0 +1,1 @@
+"""From a user's features to bags of pixels."""

@@ -1,0 +1,116 @@
+"""Geometries brought from the map onto a raster's grid of columns and rows."""
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from shapely import Geometry
+
+from ... import log
+from ...data.arrays import Floats
+from ...errors import BagsightError
+from ...progress import check_cancelled
+from ..raster.regions import simple_parts
+from ..raster.scene import Scene
+
+# Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
+# accuracy, settles such ties the same way whatever the rounding.
+NUDGE = np.array([1.0e-6, 1.7e-6])
+
+
+def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
+    """Return valid 2-D geometries in pixel coordinates, with `None` for those that have none."""
+    require_grid(scene)
+    geometries = features.geometry
+    if geometries.crs is not None and scene.grid.crs:  # never inside QGIS, which pyproj can crash
+        geometries = _reprojected(geometries, scene)
+    shapes = np.array(geometries.to_numpy(), dtype=object)
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    shapes = shapely.transform(shapes, lambda xy: scene.grid.from_map(xy) + NUDGE)
+    for at in np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)):
+        # Part by part, or where two overlap would become a hole.
+        shapes[at] = shapely.union_all(shapely.make_valid(simple_parts([shapes[at]])))
+    return GeoSeries(shapes, index=features.index)
+
+
+def _reprojected(geometries: GeoSeries, scene: Scene) -> GeoSeries:
+    try:
+        return geometries.to_crs(scene.grid.crs and scene.grid.crs.to_wkt())
+    except RuntimeError as error:  # pyproj's
+        raise BagsightError(
+            f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
+            f"'{scene.cube.name}'. Correct the CRS of one of them."
+        ) from error
+
+
+def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
+    """Return geometries on the grid in the raster's CRS."""
+    return shapely.transform(shapes, scene.grid.to_map)
+
+
+def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
+    """Tell features on the map their CRS. Never inside QGIS, which pyproj can crash."""
+    return features.set_crs(scene.grid.crs.to_wkt()) if scene.grid.crs else features
+
+
+def require_grid(scene: Scene) -> None:
+    if scene.grid.control:
+        raise BagsightError(
+            f"The raster '{scene.cube.name}' is tied to the map only by control points or a "
+            "sensor model, so features cannot be laid on its grid. Warp it first, with Raster > "
+            "Projections > Warp and nearest-neighbour resampling."
+        )
+
+
+def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
+    """Grow geometries on the grid by a distance on the ground."""
+    if not scene.grid.crs:
+        log.warn("The raster has no CRS, so the position error is taken to be in pixels.")
+    centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
+    steps = scene.grid.ground_steps(centres)
+    grown: list[Geometry] = []
+    scales = np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    for geometry, scale in zip(geometries, scales, strict=True):
+        check_cancelled()
+        grown.append(_grow(geometry, metres, scale))
+    return GeoSeries(grown, index=geometries.index)
+
+
+def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
+    on_ground = shapely.transform(geometry, lambda xy: xy @ scale).buffer(metres)
+    return shapely.transform(on_ground, lambda xy: xy @ np.linalg.inv(scale))
+
+
+def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
+    """Say where geometries on the grid lie and where the raster does, in the raster's CRS."""
+    return (
+        f"In the raster's CRS they span {_span(to_map(geometries.to_numpy(), scene))}, and the "
+        f"raster spans {_raster_span(scene)}. Check the CRS of both layers."
+    )
+
+
+def describe_loss(features: GeoDataFrame, scene: Scene) -> str:
+    """Say where features lie that have no place in the raster's CRS, and where the raster does."""
+    shapes = features.geometry.to_numpy()
+    own = f"In their own they span {_span(shapes)}. " * bool(len(shapely.get_coordinates(shapes)))
+    return f"{own}The raster spans {_raster_span(scene)}. Check their geometry and their CRS."
+
+
+def _raster_span(scene: Scene) -> str:
+    return _span(to_map(shapely.box(0, 0, scene.grid.width, scene.grid.height), scene))
+
+
+def _span(shapes: np.ndarray) -> str:
+    x0, y0, x1, y1 = shapely.total_bounds(shapes)
+    return f"x {x0:.8g} to {x1:.8g}, y {y0:.8g} to {y1:.8g}"
+
+
+def describe_length(metres: float, scene: Scene) -> str:
+    """Give a length of some `metres` also in the pixels of a `scene`."""
+    counts = dict.fromkeys(f"{count:.3g}" for count in metres / scene.grid.pixel_size)
+    return f"{metres:g} m ({' by '.join(counts)} pixel{'s' * ([*counts] != ['1'])})"
+
+
+def warn_of_pixel_units(scene: Scene) -> None:
+    """Warn if areas cannot be measured on a `scene`."""
+    if not scene.grid.crs:
+        log.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")

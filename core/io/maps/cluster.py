@@ -1,0 +1,310 @@
+"""Running jobs on a Dask cluster. Dask is imported only here, and only when it is used.
+
+The workers only read. Their results come back to the caller, which writes the map, and which keeps
+each part in a folder beside it until the map is whole, for a rerun to start from.
+"""
+
+import importlib
+import os
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar, cast
+from zipfile import BadZipFile
+
+import numpy as np
+
+from ... import log
+from ...errors import BagsightError, Cancelled
+from ...progress import Progress
+from ...version import version
+from ..output import PathLike, WriteError, digest
+from ..raster.layout import gdal_cache
+from ..raster.scene import Scene
+from ..raster.threads import Task, ahead, awaited, blas
+from .stream import Arrays, Part
+
+if TYPE_CHECKING:
+    import distributed
+    from distributed import Client
+
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 5  # between looks at whether the cluster has any worker
+
+
+class LostCluster(BagsightError):
+    """The scheduler cannot be reached any more."""
+
+
+@contextmanager
+def connect(address: str) -> Iterator["distributed.Client"]:
+    """Yield a client of a scheduler that is already running."""
+    from distributed import Client
+
+    def dial() -> Client:
+        if not address.strip():  # Dask would start a cluster of child processes
+            raise ValueError("the address is empty")
+        return Client(
+            address.strip(), timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
+        )
+
+    def hang_up(call: "Future[Client]") -> None:
+        if not call.exception():
+            call.result().close()
+
+    call = _in_background(dial)
+    try:
+        try:
+            client = awaited(call)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise BagsightError(
+                f"Cannot reach a Dask scheduler at '{address}': {str(error).rstrip('.')}. Give the "
+                "address that it prints when it starts, such as tcp://host:8786."
+            ) from error
+        yield client
+    finally:
+        call.add_done_callback(hang_up)  # at once, or after a cancel when the call gets through
+
+
+def check_installed(client: "distributed.Client") -> None:
+    """Refuse a cluster whose scheduler or workers lack this version of Bagsight."""
+    _check_python(client)
+    core = __name__.removesuffix(".io.maps.cluster")
+
+    def installed() -> str:  # nested, so that Dask sends its code and not its name
+        try:
+            importlib.import_module(f"{core}.workflows")
+            return f"version {importlib.import_module(f'{core}.version').version()}"
+        except ImportError as error:
+            return str(error)
+
+    def ask() -> dict[str, str]:
+        return {"the scheduler": client.run_on_scheduler(installed)} | {
+            f"the worker {address}": answer
+            for address, answer in client.run(installed, on_error="ignore").items()
+        }
+
+    for who, answer in _answer(client, ask).items():
+        if answer != f"version {version()}":
+            raise BagsightError(
+                f"The cluster needs Bagsight {version()} on every machine, but {who} answers: "
+                f"{answer}. Install it there with pip, and restart the cluster."
+            )
+
+
+def _check_python(client: "distributed.Client") -> None:
+    """This must come before any code is sent, which would crash another version of Python."""
+    found = _answer(client, client.get_versions)
+    ours = "{}.{}".format(*sys.version_info)
+    workers = {f"the worker {address}": one for address, one in found["workers"].items()}
+    for who, versions in ({"the scheduler": found["scheduler"]} | workers).items():
+        theirs = ".".join(versions["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise BagsightError(
+                f"This is Python {ours}, but {who} runs Python {theirs}, and Dask cannot mix them. "
+                f"Start the cluster under Python {ours}."
+            )
+
+
+def count_threads(client: "distributed.Client") -> int:
+    return sum(_answer(client, client.nthreads).values())
+
+
+def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
+    with _naming_loss(client):
+        return client.submit(
+            partial(_run_task, task, version()), key=f"bagsight-{uuid.uuid4().hex}"
+        )
+
+
+def _run_task(task: Callable[[], object], callers: str) -> object:
+    if version() != callers:  # on a worker that joined after the check
+        raise BagsightError(f"The cluster needs Bagsight {callers}, but a worker has {version()}.")
+    return task()
+
+
+def result_of(future: "distributed.Future") -> object:
+    """Wait for a task. If its worker dies, Dask runs it again on another."""
+    next_look = time.monotonic() + IDLE_SECONDS
+
+    def look() -> None:
+        nonlocal next_look
+        if time.monotonic() > next_look:
+            next_look = time.monotonic() + IDLE_SECONDS
+            if not count_threads(future.client):
+                log.warn("The cluster has no workers. The run waits until one joins.")
+
+    return _answer(future.client, future.result, look)
+
+
+def _answer(
+    client: "distributed.Client",
+    call: Callable[[], Result],
+    look: Callable[[], None] = lambda: None,
+) -> Result:
+    with _naming_loss(client):
+        return awaited(_in_background(call), look)
+
+
+def _in_background(call: Callable[[], Result]) -> "Future[Result]":
+    """Make a call that may block for ever in another thread, so that a cancel is still seen."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:  # noqa: BLE001 (it is raised again in the caller's thread)
+            future.set_exception(error)
+
+    Thread(target=run, name="bagsight", daemon=True).start()
+    return future
+
+
+@contextmanager
+def _naming_loss(client: "distributed.Client") -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise BagsightError(
+            "Every worker that took a part of this raster died. Look in their logs; they may need "
+            "more memory."
+        ) from error
+    except (BagsightError, Cancelled):
+        raise
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, (CancelledError, OSError)):
+            raise
+        raise LostCluster(
+            "The connection to the Dask scheduler was lost. Run again, and what is finished is "
+            "skipped."
+        ) from error
+
+
+WINDOWS_IN_A_TASK = 8
+SPARE_TASKS = 32  # beyond two for each of the cluster's threads, for workers that join later
+
+
+@contextmanager
+def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator["ClusterRunner"]:
+    """Yield a runner for a `Stream`. Parts of another `job` for the same output are dropped."""
+    check_installed(client)
+    folder = _folder(output)
+    for stale in folder.glob("*"):
+        if not stale.name.startswith(job):
+            stale.unlink(missing_ok=True)
+    if any(folder.glob("*.npz")):
+        log.info("The parts that an earlier run finished are used again.")
+    try:
+        yield ClusterRunner(client, folder, job)
+    except BaseException:
+        if any(folder.glob("*.npz")):
+            log.info(f"The finished parts stay in '{folder}', for a rerun.")
+        raise
+
+
+def drop_parts(output: PathLike) -> None:
+    """Remove what an unfinished run kept for a map, now that there is a whole one."""
+    shutil.rmtree(_folder(output), ignore_errors=True)
+
+
+def _folder(output: PathLike) -> Path:
+    final = Path(os.path.realpath(output))
+    return final.with_name(f".{final.name}.parts")
+
+
+@dataclass
+class ClusterRunner:
+    client: "Client"
+    folder: Path
+    job: str
+    passes: int = 0
+
+    def __call__(
+        self,
+        scene: Scene,
+        work: Task[Part, Arrays],
+        parts: Iterable[Part],
+        count: int,
+        progress: Progress,
+    ) -> Generator[Arrays, None, None]:
+        self.passes += 1
+        running: dict[Path, distributed.Future] = {}
+
+        def start(some: list[Part]) -> tuple[Path, Callable[[], object]]:
+            progress.check()
+            name = digest(f"{self.passes} {[window for window, _ in some]}")
+            file, task = (
+                self.folder / f"{self.job}-{name}.npz",
+                partial(_run, scene, work, some),
+            )
+            if not file.exists():
+                running[file] = submit(self.client, task)
+            return file, task
+
+        left = iter(parts)
+        groups = iter(lambda: list(islice(left, WINDOWS_IN_A_TASK)), [])
+        steps = progress.split(-(-count // WINDOWS_IN_A_TASK))
+        started = ahead(map(start, groups), SPARE_TASKS + 2 * count_threads(self.client))
+        try:
+            for (file, task), step in zip(started, steps, strict=True):
+                step.report(0)
+                if file in running or (results := _load(file)) is None:
+                    running[file] = running.get(file) or submit(self.client, task)
+                    results = _received(running[file])
+                    del running[file]
+                    _save(file, results)
+                yield from results
+        finally:
+            for future in running.values():
+                future.release()
+
+
+def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arrays] | str:
+    """Return a fault as its message, since Dask cannot carry the GDAL errors chained to it."""
+    try:
+        with (
+            gdal_cache.claim(scene.cube.layout.cache_bytes),
+            blas.single(),
+            scene.for_thread() as own,
+        ):
+            return [work(own, part) for part in parts]
+    except BagsightError as error:
+        return str(error)
+
+
+def _received(future: "distributed.Future") -> list[Arrays]:
+    if isinstance(results := result_of(future), str):
+        raise BagsightError(
+            f"On a worker, which must see the raster under the same name: {results}"
+        )
+    return cast(list[Arrays], results)
+
+
+def _save(file: Path, results: list[Arrays]) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(file, [len(one) for one in results], *chain(*results))
+    except OSError as error:
+        raise WriteError(file, error.strerror or error) from error
+
+
+def _load(file: Path) -> list[Arrays] | None:
+    """A part that a kill cut short fails the archive's own checks."""
+    with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(file) as archive:
+        counts, *arrays = (archive[name] for name in archive.files)
+        left = iter(arrays)
+        return [tuple(islice(left, count)) for count in counts]
+    return None

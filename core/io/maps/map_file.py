@@ -1,0 +1,124 @@
+"""A map on a scene's own grid, written as a float32 GeoTIFF."""
+
+import hashlib
+import json
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetWriter
+from rasterio.windows import Window
+from shapely import Geometry
+
+from ...data.arrays import Floats
+from ...errors import BagsightError
+from ...progress import Progress, check_cancelled
+from ...version import version
+from ..output import PathLike, staged
+from ..raster.cube import Cube
+from ..raster.opening import ignoring_missing_georeference, open_quietly
+from ..raster.scene import Scene
+
+GEOTIFF_SUFFIXES = (".tif", ".tiff")
+JOB_TAG = "BAGSIGHT_JOB"
+TILE_SIDE = 256
+
+
+Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
+
+
+def write_map(
+    path: PathLike,
+    scene: Scene,
+    names: list[str],
+    pieces: Callable[[Progress], Pieces],
+    progress: Progress,
+    job: str = "",
+) -> int:
+    """Write a map whole or not at all, and return how many pixels have a score.
+
+    Args:
+        path: The file to write.
+        scene: Whose grid the map has.
+        names: One for each band.
+        pieces: Yields the scores, window by window.
+        job: A fingerprint to keep in a tag, for a rerun to know the map by.
+    """
+    count, windows = 0, []
+    with staged_raster(path) as temporary:
+        with _create(temporary, scene, len(names)) as output, closing(pieces(progress)) as scored:
+            output.descriptions = names
+            if job:
+                output.update_tags(**{JOB_TAG: job})
+            for window, scores in scored:
+                output.write(scores, window=window)
+                count += int(np.count_nonzero(~np.isnan(scores[0])))
+                windows.append(window)
+        if not count:
+            raise BagsightError("The mask covers no valid pixel of the raster.")
+        # GDAL writes most of the file as it closes, and rasterio hides a failure then.
+        if _count_scores(temporary, windows) != count:
+            raise OSError("the file does not read back whole")
+        progress.report(1)
+    return count
+
+
+def _create(path: Path, scene: Scene, count: int) -> DatasetWriter:
+    grid = scene.grid
+    options = dict(grid.control) or {"crs": grid.crs, "transform": grid.georeference}
+    # Written in tiles, a file in strips would have each strip read and written many times.
+    if grid.width > scene.cube.layout.columns:
+        options |= {"tiled": True, "blockxsize": TILE_SIDE, "blockysize": TILE_SIDE}
+    options |= {"dtype": "float32", "nodata": np.nan, "bigtiff": "if_safer"}
+    with ignoring_missing_georeference():
+        return rasterio.open(path, "w", "GTiff", grid.width, grid.height, count, **options)
+
+
+def job_of(path: PathLike) -> str:
+    """Return the job that a map is tagged with, or "" if there is no such map."""
+    with suppress(RasterioIOError), open_quietly(str(path)) as written:
+        return str(written.tags().get(JOB_TAG, ""))
+    return ""
+
+
+def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
+    """Stage a GeoTIFF. The statistics and overviews of the one that it replaces go with that."""
+    check_map_name(path)
+    return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
+
+
+def check_map_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
+        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+
+
+def _count_scores(path: Path, windows: list[Window]) -> int | None:
+    """Count the scores in a written map, or return `None` if it cannot be read."""
+    count = 0
+    with suppress(RasterioIOError), open_quietly(str(path)) as written:
+        for window in windows:
+            check_cancelled()
+            count += int(np.count_nonzero(~np.isnan(written.read([1], window=window))))
+        return count
+    return None
+
+
+def fingerprint(cube: Cube, *settings: object) -> str:
+    """Name the job of mapping a `cube` with some `settings`, so that a rerun can skip it."""
+    grid = str(cube.grid.crs), tuple(cube.grid.transform)
+    everything = version(), cube.identity(), grid, cube.bands, settings
+    return hashlib.sha256(json.dumps(everything, default=_plain).encode()).hexdigest()[:32]
+
+
+def _plain(value: object) -> object:
+    if is_dataclass(value):
+        return [getattr(value, field.name) for field in fields(value)]
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return value.wkb_hex if isinstance(value, Geometry) else repr(value)

@@ -1,0 +1,126 @@
+"""One band of a raster, read as scores in as many passes as are needed."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from rasterio.features import shapes
+from rasterio.transform import Affine
+from rasterio.windows import Window
+from shapely import Geometry, MultiPolygon, Polygon
+
+from ... import log
+from ...data.arrays import Floats, Indices
+from ...data.scores import MAD_TO_DEVIATION, Spread, Tile
+from ...errors import BagsightError
+from ...progress import Progress, check_cancelled
+from ..raster.scene import Raster, Scene, open_scene
+
+TILE_PIXELS, TILE_ROWS = 2**19, 64
+SAMPLE_PIXELS = 2**19
+M2_PER_HA = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMap:
+    """`tops` has the highest score in each window. `pixels` and `hectares` leave out nodata."""
+
+    scene: Scene
+    windows: list[Window]
+    tops: Floats
+    spread: Spread
+    pixels: int
+    hectares: float
+
+    def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
+        """Yield the tiles that reach a level."""
+        for done, (window, top) in enumerate(zip(self.windows, self.tops, strict=True)):
+            progress.report(done / len(self.windows))
+            if top >= level:
+                yield self.tile(window)
+
+    def tile(self, window: Window) -> Tile:
+        stride = self.scene.grid.width + 1
+        return Tile(window.row_off, window.col_off, stride, self.scene.read(window)[..., 0])
+
+    def on_grid(self, places: Indices) -> Indices:
+        """Return the row and column of each of a tile's places."""
+        return np.column_stack(np.divmod(places, self.scene.grid.width + 1))
+
+
+@contextmanager
+def open_scores(
+    source: Raster, progress: Progress, band: int = 1, tile_pixels: int | None = None
+) -> Iterator[ScoreMap]:
+    with open_scene(source, holds_spectra=False) as scene:
+        total = scene.bands.total
+        if not 1 <= band <= total:
+            raise BagsightError(f"There is no band {band}: '{scene.cube.name}' has {total}.")
+        if total > 1:
+            log.warn(
+                f"Band {band} of {total} is taken as the score. If this is the spectral raster, "
+                "make a map of it first, with 'Target detection map'."
+            )
+        scene = scene.select(np.array([band - 1]))
+        size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.grid.width)
+        yield _first_pass(scene, scene.windows(size=size), progress)
+
+
+def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:
+    counts, tops, samples = [], [], []
+    for window, step in zip(windows, progress.split(len(windows)), strict=True):
+        step.report(0)
+        scores = scene.read(window)[..., 0]
+        counts.append(int(np.count_nonzero(~np.isnan(scores))))
+        tops.append(np.fmax.reduce(scores, axis=None))
+        samples.append(_lattice(scores, window, scene))
+    if not any(counts):
+        raise BagsightError(f"The raster '{scene.cube.name}' holds nothing but nodata.")
+    sample = np.concatenate(samples)
+    if len(sample) < min(sum(counts), SAMPLE_PIXELS // 100):  # the map is nearly all nodata
+        sample = _every_valid(scene, windows, sum(counts))
+    median = float(np.median(sample))
+    deviation = MAD_TO_DEVIATION * float(np.median(np.abs(sample - median)))
+    centres = np.array([(w.col_off + w.width / 2, w.row_off + w.height / 2) for w in windows])
+    hectares = float(scene.grid.pixel_areas(centres) @ counts) / M2_PER_HA
+    spread = Spread(median, deviation, float(np.nanmax(tops)))
+    return ScoreMap(scene, windows, np.array(tops), spread, sum(counts), hectares)
+
+
+def _lattice(scores: Floats, window: Window, scene: Scene) -> Floats:
+    """Return the valid scores on a grid that does not depend on how the file is cut."""
+    step = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
+    some = scores[-window.row_off % step :: step, -window.col_off % step :: step]
+    return some[~np.isnan(some)]
+
+
+def _every_valid(scene: Scene, windows: list[Window], count: int) -> Floats:
+    step, samples = math.ceil(count / SAMPLE_PIXELS), []
+    for window in windows:
+        check_cancelled()
+        scores = scene.read(window)[..., 0]
+        samples.append(scores[~np.isnan(scores)][::step].copy())
+    return np.concatenate(samples)
+
+
+def trace(images: Iterable[tuple[Tile, Indices]], count: int) -> np.ndarray:
+    """Return a valid multipolygon on the grid for each number from 1 to `count`."""
+    pieces: list[list[Geometry]] = [[] for _ in range(count)]
+    for tile, image in images:
+        origin = Affine.translation(tile.left, tile.top)
+        # A ring round pixels that meet only at a corner would be invalid, so they are traced apart.
+        for shape, number in shapes(image.astype(np.int32), image > 0, 4, origin):
+            check_cancelled()
+            shell, *holes = shape["coordinates"]
+            pieces[int(number) - 1].append(Polygon(shell, holes))
+    outlines = np.empty(count, dtype=object)
+    for number, parts in enumerate(pieces):
+        check_cancelled()
+        whole = shapely.make_valid(parts[0])
+        if len(parts) > 1:  # simplifying by 0 drops the corners that the tiles' seams left
+            whole = shapely.union_all(shapely.make_valid(parts)).simplify(0)
+        outlines[number] = MultiPolygon(list(shapely.get_parts(whole)))
+    return outlines

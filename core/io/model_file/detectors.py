@@ -1,0 +1,146 @@
+"""The keys of a model file that hold a detector."""
+
+from dataclasses import asdict, fields
+from typing import Any, get_args
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...data.background import Background
+from ...data.blend import Blend, Candidate, Expert, Material, View
+from ...data.classifier import Accuracy, Classifier, Rbf
+from ...data.model import Detector
+from ...data.options import EFUMI_E_STEPS
+from ...data.signature import Ending, Fit, Mixture, Presence, Signature
+
+Part = dict[str, Any]
+LARGEST = 1e100  # whose square is still finite
+
+
+def array(part: Part, key: str, *shape: int | None) -> Floats:
+    """Read finite numbers of the given shape, in which `None` stands for any length."""
+    values = np.array(part[key], dtype=float)
+    expect(values.ndim == len(shape) and (np.abs(values) < LARGEST).all(), key)
+    expect(all(n in (None, m) for n, m in zip(shape, values.shape, strict=True)), key)
+    return values
+
+
+def amount(part: Part, key: str) -> float:
+    value = float(array(part, key))
+    expect(value >= 0, key)
+    return value
+
+
+def _background(part: Part, bands: int) -> Background:
+    covariance = array(part, "covariance", bands, bands)
+    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
+    return Background(array(part, "mean", bands), covariance)
+
+
+def expect(condition: object, key: str) -> None:
+    if not condition:
+        raise ValueError(f"its '{key}' is not valid")
+
+
+def detector_keys(detector: Detector) -> Part:
+    """Return the keys that hold a `detector`, but for its background."""
+    fit, learned = detector.fit, detector.fit.learned
+    record = {"converged": fit.converged, "settings": fit.settings, "history": fit.history}
+    if isinstance(learned, Classifier):
+        record["accuracy"] = fit.accuracy and asdict(fit.accuracy)
+        return {"fit": record, "classifier": asdict(learned)}
+    main = learned if isinstance(learned, Signature) else Signature(detector.spectra[0], "spectrum")
+    keys: Part = {
+        "detector": detector.rule,
+        "fit": record | {"ending": fit.ending},
+        "signature": {"values": main.values, "kind": main.kind},
+        "mixture": main.mixture and asdict(main.mixture),
+    }
+    if isinstance(learned, Blend):
+        keys["blend"] = asdict(learned)
+    return keys if detector.rejected is None else keys | {"rejected": detector.rejected}
+
+
+def read_detector(document: Part, bands: int) -> Detector:
+    """Read the detector in a `document` that has so many `bands`."""
+    background, record = _background(document["background"], bands), document["fit"]
+    history = tuple(array(record, "history", None).tolist())
+    if document["method"] == "emil":
+        settings = {name: amount(record["settings"], name) for name in dict(record["settings"])}
+        accuracy = None if record["accuracy"] is None else _accuracy(record["accuracy"])
+        ending: Ending = "converged" if record["converged"] else "limit"
+        fit = Fit(_classifier(document["classifier"], bands), settings, history, ending, accuracy)
+        return Detector("emil", fit, background)
+    expect(record["ending"] in get_args(Ending), "ending")
+    signature = _signature(document["signature"], document["mixture"], bands)
+    learned = _blend(document["blend"], bands) if "blend" in document else signature
+    fit = Fit(learned, dict(record["settings"]), history, record["ending"])
+    rejected = array(document, "rejected", None, bands) if "rejected" in document else None
+    return Detector(str(document["detector"]), fit, background, rejected)
+
+
+def _signature(part: Part, mixture: Part | None, bands: int) -> Signature:
+    expect(part["kind"] in ("spectrum", "direction"), "kind")
+    mixed = None if mixture is None else _mixture(mixture, bands)
+    return Signature(array(part, "values", bands), part["kind"], mixed)
+
+
+def _mixture(part: Part, bands: int) -> Mixture:
+    rule = part["presence"]
+    expect(rule["rule"] in EFUMI_E_STEPS, "rule")
+    presence = Presence(rule["rule"], amount(rule, "beta"), amount(rule, "slack_penalty"))
+    return Mixture(array(part, "endmembers", None, bands), presence, bool(part["unit_norm"]))
+
+
+def _blend(part: Part, bands: int) -> Blend:
+    views = [
+        View(bool(view["unit_norm"]), _background(view["background"], bands))
+        for view in part["views"]
+    ]
+    materials = [_material(material, len(views), bands) for material in part["materials"]]
+    expect(materials, "materials")
+    return Blend(tuple(views), tuple(materials))
+
+
+def _material(part: Part, views: int, bands: int) -> Material:
+    experts = tuple(_expert(expert, views, bands) for expert in part["experts"])
+    expect(experts, "experts")
+    candidates = tuple(
+        Candidate(str(one["name"]), _optional(one, "score"), amount(one, "weight"))
+        for one in part["candidates"]
+    )
+    spectra = array(part, "spectra", None, bands)
+    return Material(
+        experts, spectra, candidates, _optional(part, "baseline"), _optional(part, "luck")
+    )
+
+
+def _expert(part: Part, views: int, bands: int) -> Expert:
+    expect(part["view"] in range(views), "view")
+    return Expert(int(part["view"]), amount(part, "weight"), array(part, "spectra", None, bands))
+
+
+def _optional(part: Part, key: str) -> float | None:
+    return None if part[key] is None else amount(part, key)
+
+
+def _classifier(part: Part, bands: int) -> Classifier:
+    kernel = None if part["kernel"] is None else _kernel(part["kernel"], bands)
+    expect(amount(part, "weight_norm") > 0, "weight_norm")
+    return Classifier(
+        array(part, "centre", bands),
+        kernel,
+        array(part, "weights", len(kernel.landmarks) if kernel else bands),
+        float(array(part, "bias")),
+        amount(part, "weight_norm"),
+        amount(part, "kappa"),
+    )
+
+
+def _kernel(part: Part, bands: int) -> Rbf:
+    scaling = array(part, "scaling", bands, None)
+    return Rbf(scaling, array(part, "landmarks", None, scaling.shape[1]), amount(part, "gamma"))
+
+
+def _accuracy(part: Part) -> Accuracy:
+    return Accuracy(*(int(amount(part, count.name)) for count in fields(Accuracy)))

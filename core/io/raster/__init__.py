@@ -1,0 +1,1 @@
+"""Rasters as cubes of physical values: opening them, and reading what a job needs."""

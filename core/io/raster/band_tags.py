@@ -1,0 +1,147 @@
+"""The places where a raster may keep a figure for each band, from the most trusted on."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+import numpy as np
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+
+from ...data.arrays import Floats
+from ..files import gdal_name, peek
+from .envi_header import as_key, numbers
+from .opening import header_of, open_quietly
+
+MAX_STAC_BYTES = 2**22
+# Variables of a netCDF file, by the tag that they stand for. The group is EMIT's.
+VARIABLES = {
+    "wavelength": (
+        *("wavelength", "wavelengths", "wl", "wvl", "central_wavelength", "center_wavelength"),
+        *("/sensor_band_parameters/wavelengths", "band"),
+    ),
+    "fwhm": ("fwhm", "/sensor_band_parameters/fwhm"),
+    "bbl": ("good_wavelengths", "/sensor_band_parameters/good_wavelengths"),
+}
+_FIGURE = r"(\d+(?:[.,]\d+)?)"
+_NAMED = re.compile(
+    rf"(?:{_FIGURE}\s*[-–]\s*)?{_FIGURE}\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE
+)
+_LAST_UNIT = re.compile(r"(?:nm|[uµμ]m|(?:nano|micro)[a-z]+)\s*$", re.IGNORECASE)
+_BARE = re.compile(r"(?:^|\()\s*(0\.\d+|\d\.\d+|[1-9]\d{2,4}(?:\.\d+)?)\s*\)?\s*$")
+
+Tags = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Tags for each band, and for the `whole`, where a tag is a list or one figure for all.
+
+    A header beside a GeoTIFF may be that of the file which it was converted from. It then knows
+    the bands, but not how the GeoTIFF's values are stored.
+    """
+
+    name: str
+    count: int
+    each: list[Tags]
+    whole: Tags
+    knows_values: bool = True
+    files: Sequence[str] = ()
+
+    def figures(self, *keys: str) -> Floats | None:
+        """Return a figure for each band under the first key that has any, with NaN for a gap."""
+        for key in keys:
+            own = [numbers(_LAST_UNIT.sub("", t[key])) if key in t else None for t in self.each]
+            if own and own[0] is not None and len(own[0]) == self.count:
+                return own[0]  # an HDF array's attribute, repeated on every band
+            if any(one is not None and len(one) == 1 for one in own):
+                return np.array([np.nan if one is None else one[0] for one in own])
+            listed = numbers(self.whole.get(key, ""))
+            if listed is not None and len(listed) in (1, self.count):
+                return np.resize(listed, self.count)
+        return None
+
+    @property
+    def unit(self) -> str:
+        tags = self.whole | (self.each[0] if self.each else {})
+        return tags.get("wavelength_units", "").lower()
+
+
+def places(dataset: DatasetReader, inherited: Sequence[Place] = ()) -> list[Place]:
+    """GDAL's IMAGERY domain comes last, since it rounds to whole nanometres."""
+    own = [_domain(dataset, None, "the band metadata"), _domain(dataset, "ENVI", "the ENVI domain")]
+    # A virtual raster may share its name with its source, but have the bands in another order.
+    taken = {file for place in inherited for file in place.files}
+    header = [place for place in _header(dataset) if taken.isdisjoint(place.files)]
+    if dataset.driver == "ENVI" and header:  # GDAL prefers an old copy of it in the .aux.xml
+        own, header = [*header, own[0]], []
+    beside = [*header, *([*_stac(dataset), *_netcdf(dataset)] if dataset.files else []), *inherited]
+    return [*own, *beside, _names(dataset), _domain(dataset, "IMAGERY", "the IMAGERY metadata")]
+
+
+def _domain(dataset: DatasetReader, domain: str | None, name: str) -> Place:
+    whole, *each = (
+        {as_key(key): value for key, value in dataset.tags(band, ns=domain).items()}
+        for band in range(dataset.count + 1)
+    )
+    return Place(name, dataset.count, each, whole)
+
+
+def _header(dataset: DatasetReader) -> Iterator[Place]:
+    header = header_of(dataset)
+    with suppress(ValueError):
+        if header and not header.is_library and header.shape[0] == dataset.count:
+            is_same = header.shape[1:] == dataset.shape and header.dtype.name == dataset.dtypes[0]
+            is_same &= dataset.driver != "VRT"
+            name, file = f"'{header.file.name}'", gdal_name(header.file)
+            yield Place(name, dataset.count, [], header.fields, is_same, [file])
+
+
+def _stac(dataset: DatasetReader) -> Iterator[Place]:
+    own = PurePath(dataset.files[0])
+    path = Path(own.parent, f"{own.stem}.stac.json")
+    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        item = json.loads(peek(path, MAX_STAC_BYTES))
+        for part in (item["properties"], *item.get("assets", {}).values()):
+            bands = part.get("eo:bands") or part.get("bands") or ()
+            if len(bands) == dataset.count:
+                each = [{k.removeprefix("eo:"): str(v) for k, v in b.items()} for b in bands]
+                yield Place(f"'{path.name}'", dataset.count, each, {}, False, [str(path)])
+
+
+def _netcdf(dataset: DatasetReader) -> Iterator[Place]:
+    """GDAL passes on only the variable that has the name of the bands' axis."""
+    if dataset.driver != "netCDF":
+        return
+    tags: Tags = {}
+    for key, names in VARIABLES.items():
+        for name in (f'NETCDF:"{dataset.files[0]}":{name}' for name in names):
+            with suppress(RasterioIOError), open_quietly(name) as variable:
+                if (variable.count, *variable.shape) == (1, 1, dataset.count):
+                    tags.setdefault(key, ",".join(map(str, variable.read().ravel())))
+    yield Place("the file's variables", dataset.count, [], tags, False)
+
+
+def _names(dataset: DatasetReader) -> Place:
+    """A name has a wavelength with its unit, or else ends in what can only be one."""
+    names = [name or "" for name in dataset.descriptions]
+    found = [_NAMED.search(name) for name in names]
+    each = [_stated(one) if one else {} for one in found]
+    if not any(found) and all(bare := [_BARE.search(name) for name in names]):
+        figures = np.array([float(one[1]) for one in bare if one])
+        are_years = (np.abs(figures - 2000) < 60).all()
+        if not are_years and np.median(np.abs(np.r_[np.diff(figures), 1])) != 1:  # as from 101
+            each = [{"wavelength": str(figure)} for figure in figures]
+    return Place("the band names", dataset.count, each, {})
+
+
+def _stated(found: re.Match[str]) -> Tags:
+    """Read a centre or a range. In `B2-490 nm`, the first figure is the band's number."""
+    low, high = (float((figure or "0").replace(",", ".")) for figure in found.groups())
+    unit = 1000 if high < 100 else 1
+    if not high / 2 < low < high:
+        return {"wavelength": str(unit * high)}
+    return {"wavelength": str(unit * (low + high) / 2), "fwhm": str(unit * (high - low))}

@@ -1,0 +1,119 @@
+"""From stored numbers to physical values. Only this module applies nodata and scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats, like
+
+# Fill that no nodata tag declares: one of these in every band, or a number too large to measure.
+USUAL_FILLS = (0, -99, -999, -9999, -99999, -32767, -32768, 32767, 65535)
+_FILLS = np.array(USUAL_FILLS, np.float32)[:, None]
+LARGEST_SINGLE = 1e12  # sums of the squares of larger numbers may overflow single precision
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A range of one band that the user calls nodata.
+
+    Args:
+        position: Which of the bands in use.
+        low, high: The range, typed as QGIS shows the values.
+        gain, offset: GDAL's own, which QGIS applies. It does not apply ENVI's factor.
+    """
+
+    position: int
+    low: float
+    high: float
+    gain: float
+    offset: float
+
+    def holds(self, stored: Floats) -> Flags:
+        """Flag the `stored` numbers that lie in the range."""
+        shown, low, high = stored.astype(float) * self.gain + self.offset, self.low, self.high
+        # The value was typed in decimal, and may be stored in single precision.
+        return (shown >= low - 1e-7 * abs(low)) & (shown <= high + 1e-7 * abs(high))
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """Each band's `nodata` value, `gains` and `offsets`, and the user's `gaps`."""
+
+    nodata: Floats
+    gains: Floats
+    offsets: Floats
+    gaps: Sequence[Gap] = ()
+
+    def decode(
+        self, stored: np.ndarray, hidden: Flags, precision: type, fills: set[float] | None
+    ) -> tuple[Floats, Flags]:
+        """Return physical values with NaN for each missing one, and flags on the complete pixels.
+
+        Most pixels need no more than a change of type, so every other step first looks for work.
+
+        Args:
+            stored: Numbers of shape (pixels, bands).
+            hidden: The pixels that a mask hides.
+            precision: The type to return, unless the values are too large for it.
+            fills: Collects the fill values that are found. With `None`, none is sought.
+        """
+        values = stored.astype(np.result_type(stored.dtype, precision))
+        missing, largest = self._missing(values, *self._range(stored))
+        complete = ~hidden
+        if missing is not None:
+            np.copyto(values, np.nan, where=missing)
+            complete &= ~missing.any(axis=1)
+        if fills is not None:
+            filled = _filled(values, hidden, fills)
+            hidden, complete = hidden | filled, complete & ~filled
+        if hidden.any():
+            values[hidden] = np.nan
+        if not largest * np.abs(self.gains).max() < LARGEST_SINGLE:
+            values = values.astype(float, copy=False)
+            precision = float
+        if (self.gains != 1).any():
+            values *= like(self.gains, values)
+        if self.offsets.any():
+            values += like(self.offsets, values)
+        return values.astype(precision, copy=False), complete
+
+    def _range(self, stored: np.ndarray) -> tuple[float, float]:
+        if stored.dtype.kind in "iu" and stored.itemsize <= 4 and np.isnan(self.nodata).all():
+            return -(2.0**32), 2.0**32
+        return float(stored.min()), float(stored.max())
+
+    def _missing(self, values: Floats, low: float, high: float) -> tuple[Flags | None, float]:
+        """Flag the missing values, if there may be any, and return the size of the other ones."""
+        is_tame = max(-low, high) < LARGEST_SINGLE  # and so not NaN either
+        if is_tame and not self.gaps and not ((self.nodata >= low) & (self.nodata <= high)).any():
+            return None, max(-low, high)
+        with np.errstate(over="ignore"):
+            missing = values == like(self.nodata, values)
+        for gap in self.gaps:
+            missing[:, gap.position] |= gap.holds(values[:, gap.position])
+        if is_tame:
+            return missing, max(-low, high)
+        sizes = np.abs(values)
+        missing |= ~(sizes < LARGEST_MEASUREMENT)
+        return missing, float(sizes.max(where=~missing, initial=0))
+
+
+def _filled(values: Floats, hidden: Flags, fills: set[float]) -> Flags:
+    first, filled = values[:, 0], np.zeros(len(values), bool)
+    suspects = (np.isnan(first) | (first == _FILLS).any(axis=0)) & ~hidden
+    if suspects.any():
+        filled[suspects] = is_fill(values[suspects])
+        fills.update(np.unique(np.fmax.reduce(values[filled], axis=1)).tolist())
+    return filled
+
+
+def is_fill(values: Floats) -> Flags:
+    """Flag the pixels whose `values` are one usual fill value in all their bands."""
+    lowest = np.fmin.reduce(values, -1)
+    return np.asarray((lowest == np.fmax.reduce(values, -1)) & np.isin(lowest, USUAL_FILLS))
+
+
+def is_complete(values: Floats) -> Flags:
+    """Flag the pixels that have `values` in every band."""
+    return ~np.isnan(values.sum(axis=-1))

@@ -1,0 +1,209 @@
+"""A file that GDAL reads, as a cube."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+import rasterio
+from rasterio.crs import CRS
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from ...data.arrays import Flags, Floats, Indices, unbroken_runs
+from ...data.bands import Bands
+from ...data.sources import RasterSource
+from ...errors import BagsightError
+from ..files import on_disk
+from .cube import Cube
+from .encoding import Encoding, Gap
+from .grid import Grid
+from .layout import Layout
+from .metadata import plain_metadata, spectral_metadata
+from .opening import INCIDENTAL, absolute_name, check_axes, files_of, open_dataset, open_quietly
+
+MARK = 113  # fits every type
+
+
+class GdalCube(Cube):
+    """The open file of a `source`. Unless it `holds_spectra`, only GDAL's own metadata counts."""
+
+    def __init__(self, source: RasterSource, holds_spectra: bool = True) -> None:
+        self.source, self.name = source, source.path
+        self._dataset, self._layout = _open(source)
+        try:
+            with self._layout.settings(), self._naming_damage():
+                self._describe(self._dataset, holds_spectra)
+        except BaseException:
+            self.close()
+            raise
+
+    def _describe(self, dataset: DatasetReader, holds_spectra: bool) -> None:
+        if holds_spectra:
+            self._metadata = spectral_metadata(dataset, self.source)
+            check_axes(dataset, self._metadata.bands.wavelengths is not None)
+        else:
+            self._metadata = plain_metadata(dataset)
+        self.grid, self.bands = _grid(dataset, self.source), self._metadata.bands
+        self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
+        self.notes = (*self._metadata.notes, *_overrides(self.source))
+        self._path, self._types = absolute_name(dataset.name), np.array(dataset.dtypes)
+        self._shown = list(zip(dataset.scales, dataset.offsets, strict=True))
+        self._has_mask = list(dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_dataset"}
+
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
+        stored, hidden = self.read_stored(window, self.bands)
+        values, _ = self.encoding(self.bands).decode(stored, hidden, float, set())
+        values = values.reshape(window.height, window.width, -1)
+        return values, ~np.isnan(values).all(axis=-1)
+
+    def close(self) -> None:
+        """Close the file."""
+        self._dataset.close()
+
+    @property
+    def layout(self) -> Layout:
+        """The file's own blocks."""
+        return self._layout
+
+    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Read some `bands` of a `window`, in the file's own type and order."""
+        dataset, hidden = self._dataset, np.zeros((window.height, window.width), bool)
+        with self._layout.settings(), self._naming_damage():
+            stored = self._stored(window, bands.numbers)
+            for alpha in self._metadata.alpha_bands:
+                hidden |= dataset.read([alpha], window=window)[0] == 0
+            if self._has_mask:
+                hidden |= dataset.read_masks([1], window=window)[0] == 0
+        return stored, hidden.ravel()
+
+    def encoding(self, bands: Bands) -> Encoding:
+        """Return what the file and the user say of some `bands`."""
+        used, metadata = bands.numbers - 1, self._metadata
+        gaps = [
+            Gap(position, low, high, *self._shown[number - 1])
+            for position, number in enumerate(bands.numbers)
+            for low, high in self.source.nodata.get(number, ())
+        ]
+        nodata = metadata.nodata[used]
+        nodata[np.isin(bands.numbers, list(self.source.without_own_nodata))] = np.nan
+        with np.errstate(over="ignore"):  # rounded as the band stores it
+            nodata = np.where(self._types[used] == "float32", nodata.astype(np.float32), nodata)
+        return Encoding(nodata, metadata.gains[used], metadata.offsets[used], gaps)
+
+    def for_thread(self) -> "closing[GdalCube]":
+        """Open the file again, since GDAL lets no two threads share a dataset."""
+        twin = copy(self)
+        try:
+            with self._layout.settings():
+                twin._dataset = open_quietly(self._path, **self.source.open_options)
+        except RasterioIOError as error:
+            raise BagsightError(f"Cannot open the raster '{self.name}': {error}") from error
+        return closing(twin)
+
+    def identity(self) -> object:
+        """Files count by name, size and time, and not by folder, which differs between machines.
+
+        Incidental files count only through what they change in the metadata.
+        """
+        files = sorted(_stamp(name) for name in self.files if not name.endswith(INCIDENTAL))
+        source = replace(self.source, path=_stamp(self.name)[0])
+        points = [(one.row, one.col, one.x, one.y) for one in self._dataset.gcps[0]]
+        ties = points, str(self._dataset.gcps[1]), self._dataset.tags(ns="RPC")
+        return files, source, ties, replace(self._metadata, files=())
+
+    def _stored(self, window: Window, numbers: Indices) -> np.ndarray:
+        if self._layout.is_direct:
+            return self._direct(window, numbers)
+        if len(set(self._types[numbers - 1])) == 1:
+            bands = self._dataset.read(numbers.tolist(), window=window)
+        else:  # as in some virtual rasters, which rasterio cannot read in one call
+            each = [self._dataset.read([n], window=window) for n in numbers.tolist()]
+            bands = np.vstack(each, dtype=float)
+        return bands.reshape(len(bands), -1).T
+
+    def _direct(self, window: Window, numbers: Indices) -> np.ndarray:
+        """Only a request in the file's own order is a plain copy, and any other is far slower.
+
+        GDAL gives up a direct read without a message, and then rasterio raises no error. So the
+        last value is marked first. If the mark is still there, the usual way has the last word.
+        """
+        by_pixel, shape = self._layout.by_pixel, (window.height, window.width)
+        asked = list(self._dataset.indexes) if by_pixel else numbers.tolist()
+        if by_pixel:
+            bands = np.empty((*shape, len(asked)), self._types[0]).transpose(2, 0, 1)
+        else:
+            bands = np.empty((len(asked), *shape), self._types[0])
+        bands[-1, -1, -1] = MARK
+        self._dataset.read(asked, window=window, out=bands)
+        if bands[-1, -1, -1] == MARK:
+            options = self.source.open_options
+            with self._layout.settings(direct=False), open_quietly(self._path, **options) as plain:
+                plain.read(asked, window=window, out=bands)
+        rows = bands.reshape(len(asked), -1).T
+        if not by_pixel:
+            return rows
+        # To pick columns by their unbroken runs is several times as fast as one by one.
+        parts = [rows[:, run[0] - 1 : run[-1]] for run in unbroken_runs(numbers)]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except RasterioIOError as error:
+            cause = str(error.__cause__ or error).rstrip(".")
+            raise BagsightError(
+                f"The raster '{self.name}' is damaged or cut short: {cause}. Copy it again, or "
+                "save it again from the program that made it."
+            ) from error
+
+
+def _open(source: RasterSource) -> tuple[DatasetReader, Layout]:
+    """A GeoTIFF takes up direct reading as it opens, before its layout can be known.
+
+    So that is guessed from the name. Compressed files ignore it, and only a plain one that was
+    guessed wrongly is opened a second time.
+    """
+    guess = source.path.lower().endswith((".tif", ".tiff"))
+    with rasterio.Env(GTIFF_DIRECT_IO=guess):
+        dataset = open_dataset(source.path, source.open_options)
+    layout = Layout.of(dataset)
+    if dataset.driver == "GTiff" and not dataset.compression and layout.is_direct != guess:
+        with dataset, layout.settings():
+            return open_quietly(dataset.name, **source.open_options), layout
+    return dataset, layout
+
+
+def _grid(dataset: DatasetReader, source: RasterSource) -> Grid:
+    crs = CRS.from_user_input(source.crs) if source.crs else dataset.crs
+    if not dataset.transform.is_identity:
+        return Grid(dataset.width, dataset.height, dataset.transform, crs)
+    (points, theirs), rpcs = dataset.gcps, dataset.rpcs
+    # rasterio cannot write control points without a CRS, but takes an empty one.
+    control = {"crs": crs or theirs or CRS(), "gcps": points, "rpcs": rpcs}
+    return Grid(dataset.width, dataset.height, None, crs, control if points or rpcs else {})
+
+
+def _overrides(source: RasterSource) -> Iterator[str]:
+    if source.crs:
+        yield "The CRS set on the layer overrides the file's own."
+    if source.nodata:
+        yield "The nodata values set on the layer are left out, with the file's own."
+    if source.without_own_nodata:
+        yield "The file's nodata value is switched off on the layer, so it is data."
+
+
+def _stamp(name: str) -> tuple[str, int, int]:
+    with suppress(OSError):
+        file = os.stat(name)
+        return os.path.basename(name), file.st_size, file.st_mtime_ns
+    return name, 0, 0

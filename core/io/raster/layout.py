@@ -1,0 +1,144 @@
+"""How a raster's values lie in its file, and the windows in which they are cheapest to read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from threading import Lock
+
+import numpy as np
+import rasterio
+from rasterio.enums import Interleaving
+from rasterio.env import GDALVersion, get_gdal_config, set_gdal_config
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from .opening import INCIDENTAL, open_quietly
+
+MB = 2**20
+WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
+LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
+LEAST_CACHE = 8 * MB
+OTHER_BLOCKS, VIRTUAL_BLOCKS = 1, 4  # a window of a virtual raster may lie across four
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A block is `rows` by `columns`. With `by_pixel`, it holds all the file's `bands`.
+
+    A file that `is_direct` is plain rows of numbers, which GDAL can copy without its cache.
+    Others may be read band by band, and then the cache must hold `cached_blocks` and a window.
+    """
+
+    rows: int
+    columns: int
+    bands: int
+    item_bytes: int
+    by_pixel: bool
+    is_direct: bool = False
+    cached_blocks: int = 0
+
+    @classmethod
+    def of(cls, dataset: DatasetReader) -> "Layout":
+        size = max(np.dtype(kind).itemsize for kind in set(dataset.dtypes))
+        if dataset.driver != "VRT":
+            return cls._own(dataset, size)
+        if "VRTWarpedDataset" in str(dataset.tags(ns="xml:VRT")):  # which warps all bands at once
+            return replace(cls._own(dataset, size), by_pixel=True, cached_blocks=VIRTUAL_BLOCKS)
+        for name in [name for name in dataset.files[1:] if not name.endswith(INCIDENTAL)][:1]:
+            with suppress(RasterioIOError), open_quietly(name) as source:
+                if source.count:  # the work lies in its blocks
+                    own = cls._own(source, size)
+                    bands = own.bands if own.by_pixel else dataset.count
+                    return replace(own, bands=bands, is_direct=False, cached_blocks=VIRTUAL_BLOCKS)
+        return cls._own(dataset, size)
+
+    @classmethod
+    def _own(cls, dataset: DatasetReader, size: int) -> "Layout":
+        rows, columns = dataset.block_shapes[0]
+        by_pixel = dataset.interleaving == Interleaving.pixel and dataset.count > 1
+        is_known = dataset.driver in ("ENVI", "GTiff")
+        is_direct = is_known and not dataset.compression and columns == dataset.width
+        if dataset.driver == "ENVI":  # GDAL 3.5 reads the wrong values of a BIL file in this way
+            is_direct &= GDALVersion.runtime().at_least("3.10")
+        rows, cached = 1 if is_direct else rows, 0 if is_known else OTHER_BLOCKS
+        return cls(rows, columns, dataset.count, size, by_pixel, is_direct, cached)
+
+    def settings(self, direct: bool = True) -> rasterio.Env:
+        """Return the GDAL options under which to open and read the file."""
+        options = {"GDAL_ONE_BIG_READ": direct, "GTIFF_DIRECT_IO": direct}
+        return rasterio.Env(**options if self.is_direct else {})
+
+    def pixel_bytes(self, bands: int) -> int:
+        """Return how much is read for each pixel, when so many bands are wanted."""
+        return self.item_bytes * (max(self.bands, bands) if self.by_pixel else bands)
+
+    def block_bytes(self, bands: int) -> int:
+        return self.rows * self.columns * self.pixel_bytes(bands)
+
+    @property
+    def cache_bytes(self) -> int:
+        """How much of GDAL's cache one thread needs, so as to decode no block twice."""
+        block = self.block_bytes(self.bands)
+        blocks = max(self.cached_blocks, block > LARGEST_WINDOW_BYTES)
+        return blocks * block + 2 * WINDOW_BYTES if blocks else LEAST_CACHE
+
+    def window_pixels(self, bands: int, scores: int = 1) -> int:
+        """Return the size of a window: whole blocks if they fit, so that none is decoded twice."""
+        block, read = self.rows * self.columns, self.pixel_bytes(bands)
+        whole = min(block, WINDOW_BYTES // (4 * scores))
+        if self.block_bytes(bands) > LARGEST_WINDOW_BYTES:
+            whole = 1
+        return max(min(WINDOW_PIXELS, WINDOW_BYTES // (read + 4 * scores)), whole)
+
+    def windows(self, extent: Window, width: int, size: int) -> list[Window]:
+        """Cut part of a raster of some `width` along its blocks, into at most `size` pixels."""
+        (y0, y1), (x0, x1) = extent.toranges()
+        columns = min(width, size, self.columns * max(size // (self.rows * self.columns), 1))
+        rows = size // columns
+        swath = max(rows - rows % self.rows, self.rows)
+        return [
+            Window(left, top, right - left, min(rows, bottom - top))
+            for first, bottom in _cuts(y0, y1, swath)
+            for left, right in _cuts(x0, x1, columns)
+            for top in range(first, bottom, rows)
+        ]
+
+
+def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    """Cut a range at the multiples of `step`."""
+    edges = [start, *range(start - start % step + step, stop, step), stop]
+    return [(low, high) for low, high in pairwise(edges) if high > low]
+
+
+CACHE = "GDAL_CACHEMAX"
+
+
+class _GdalCache:
+    """Left alone, GDAL keeps blocks that are never read again, in up to 5% of the memory.
+
+    QGIS may have several runs going, so the first saves the setting and the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._claimed, self._usual = Lock(), 0, 0
+
+    @contextmanager
+    def claim(self, size: int) -> Iterator[None]:
+        """Hold the cache to the sum of all claims, in bytes, and to no more than it was."""
+        self._change(size)
+        try:
+            yield
+        finally:
+            self._change(-size)
+
+    def _change(self, size: int) -> None:
+        with self._lock:
+            if not self._claimed:
+                self._usual = get_gdal_config(CACHE)
+            self._claimed += size
+            set_gdal_config(CACHE, min(self._claimed or self._usual, self._usual))
+
+
+gdal_cache = _GdalCache()

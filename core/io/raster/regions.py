@@ -1,0 +1,115 @@
+"""Which pixels a set of geometries holds. Coordinates here are columns and rows."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from rasterio.transform import Affine
+from rasterio.windows import Window
+from shapely import Geometry
+
+from ...data.arrays import Flags, Indices
+from ...progress import check_cancelled
+
+HALF_DIAGONAL = math.sqrt(0.5)  # a disc of this radius always holds a pixel's centre
+HAIR = 1e-4
+SHAPES_AT_ONCE = 200
+CELL_SIDE = 256
+
+
+class Region:
+    """Polygons hold the pixels whose centres they cover, as elsewhere in GIS.
+
+    Points, lines and polygons too thin to be sure of a centre hold the pixels that they touch.
+    With `touching`, every shape does. A `margin`, in pixels, grows the shapes first.
+    """
+
+    def __init__(
+        self,
+        geometries: Iterable[Geometry],
+        touching: bool = False,
+        margin: float = 0.0,
+    ) -> None:
+        parts = simple_parts(geometries)
+        self._touching = np.full(len(parts), touching)
+        for first in range(0, len(parts), SHAPES_AT_ONCE):
+            check_cancelled()
+            some = slice(first, first + SHAPES_AT_ONCE)
+            shapes = shapely.buffer(parts[some], margin) if margin else parts[some]
+            if not touching:
+                self._touching[some] = shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
+            shapes[self._touching[some]] = _without_edges(shapes[self._touching[some]])
+            parts[some] = shapes
+        self._tree = shapely.STRtree(parts)
+
+    def extent(self, within: Window) -> Window:
+        """Return the part of a window that the region's bounds overlap; it may have no pixels."""
+        if not len(self._tree):
+            return Window(0, 0, 0, 0)
+        bounds = np.floor(shapely.total_bounds(self._tree.geometries)) + np.array([0, 0, 1, 1])
+        x0, y0, x1, y1 = _box(within)
+        left, top, right, bottom = np.clip(bounds, [x0, y0] * 2, [x1, y1] * 2).astype(int).tolist()
+        return Window(left, top, right - left, bottom - top)
+
+    def lies_within(self, window: Window) -> bool:
+        """Whether the region stays inside a window, give or take half a pixel."""
+        frame = shapely.box(*_box(window)).buffer(0.5)
+        return bool(shapely.covers(frame, self._tree.geometries).all())
+
+    def meets(self, patches: Indices) -> Flags:
+        """Flag the patches, each a row of left, top, width and height, that the region meets."""
+        left, top, width, height = patches.T
+        boxes = shapely.box(left, top, left + width, top + height)
+        return np.isin(np.arange(len(boxes)), self._tree.query(boxes, predicate="intersects")[0])
+
+    def covers(self, window: Window) -> Flags:
+        """Flag the region's pixels in a window."""
+        covered = np.zeros((window.height, window.width), bool)
+        padded = shapely.box(*np.add(_box(window), [-1, -1, 1, 1]))
+        near = self._tree.query(padded)
+        for touching in (False, True):
+            parts = self._tree.geometries[near[self._touching[near] == touching]]
+            parts = simple_parts(shapely.intersection(parts, padded))
+            if len(parts):
+                origin = Affine.translation(window.col_off, window.row_off)
+                covered |= (
+                    rasterize(
+                        parts, covered.shape, transform=origin, all_touched=touching, dtype="uint8"
+                    )
+                    > 0
+                )
+        return covered
+
+
+def overlaps(shapes: Iterable[Geometry], others: Iterable[Geometry]) -> Flags:
+    """Flag the shapes that have more than an edge in common with any of the others."""
+    listed = np.array(list(shapes), dtype=object)
+    tree = shapely.STRtree(_without_edges(simple_parts(others)))
+    return np.isin(np.arange(len(listed)), tree.query(listed, predicate="intersects")[0])
+
+
+def _without_edges(shapes: np.ndarray) -> np.ndarray:
+    """To share an edge with a pixel is not to touch it."""
+    inner = shapely.buffer(shapes, -HAIR)
+    return np.where(shapely.is_empty(inner), shapes, inner)
+
+
+def _box(window: Window) -> tuple[int, int, int, int]:
+    left, top = window.col_off, window.row_off
+    return left, top, left + window.width, top + window.height
+
+
+def simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
+    """Split multipart geometries and collections, however nested, and drop what is empty."""
+    parts = np.array(list(geometries), dtype=object)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return parts[~shapely.is_empty(parts)]
+
+
+def in_reading_order(shapes: Iterable[Geometry | None]) -> Indices:
+    """Order shapes by the cell that each starts in, so that a file's tile is decoded once."""
+    corners = shapely.bounds(np.array(list(shapes), dtype=object))[:, :2]
+    return np.lexsort(np.floor(corners / CELL_SIDE).T)

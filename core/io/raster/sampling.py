@@ -1,0 +1,273 @@
+"""The pixels of a region: all of them, or a seeded sample where there are too many.
+
+A sample is made of small patches on a fixed grid, so that it costs a bounded number of reads. It
+does not depend on how the file is laid out, unless a large file has very large blocks.
+"""
+
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from rasterio.windows import Window, union
+
+from ... import log
+from ...data.arrays import Flags, Floats, Indices
+from ...data.bands import list_numbers
+from ...data.options import BandList, band_text
+from ...errors import BagsightError
+from ...progress import NO_PROGRESS, Progress, check_cancelled
+from .band_lists import named_bands
+from .encoding import is_complete, is_fill
+from .layout import LARGEST_WINDOW_BYTES, MB, Layout
+from .regions import Region
+from .scene import Scene
+from .threads import in_threads
+
+PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
+ONE_READ_PIXELS = 128 * 128
+LOOK_VALUES = 2**20
+FEWEST_BLOCKS = 8
+
+Patch = tuple[Window, Flags]  # and which of its pixels are wanted
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The size of a patch, and how many bytes of costly blocks to decode before any others."""
+
+    rows: int
+    columns: int
+    decoded: int
+
+
+SQUARES = Pattern(8, 32, 768 * MB)  # learning needs each pixel's neighbours
+LINES = Pattern(1, 128, 768 * MB)  # cheaper to read, since most files are stored in rows
+GLANCE = Pattern(1, 128, 256 * MB)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Pixels with their places (row x width + column).
+
+    A region is clipped if it runs onto nodata or off the raster, and partial if it was too large.
+    """
+
+    pixels: Floats
+    places: Indices
+    is_clipped: bool
+    is_partial: bool
+
+
+def look_size(scene: Scene) -> int:
+    """Return how many pixels give a fair idea of a scene."""
+    return min(max(LOOK_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
+
+
+def sample_pixels(
+    scene: Scene,
+    limit: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    *,
+    inside: Region | None = None,
+    outside: Region | None = None,
+    with_gaps: bool = False,
+    pattern: Pattern = SQUARES,
+) -> Sample:
+    """Read at most `limit` valid pixels; `with_gaps` admits those that lack only some bands."""
+    pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
+    count, clipped = 0, inside is not None and not inside.lies_within(scene.grid.window)
+
+    def tick() -> None:
+        progress.report(count / limit)
+
+    patches = _wanted(_windows(scene, inside, pattern, rng, tick), inside, outside, tick)
+    while count <= limit and (batch := _enough(patches, limit - count)):
+        read = read_windows(scene, [w for w, _ in batch])
+        for (window, wanted), values in zip(batch, read, strict=True):
+            valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
+            clipped |= bool((wanted & ~valid).any())
+            rows, columns = np.nonzero(wanted & valid)
+            pixels.append(values[rows, columns])
+            places.append((rows + window.row_off) * scene.grid.width + columns + window.col_off)
+            count += len(rows)
+    kept = rng.permutation(count)[:limit]
+    found = np.concatenate(places)
+    kept = kept[np.argsort(found[kept])]
+    return Sample(np.concatenate(pixels)[kept], found[kept], clipped, count > limit)
+
+
+def _wanted(
+    windows: Iterable[Window],
+    inside: Region | None,
+    outside: Region | None,
+    tick: Callable[[], None],
+) -> Iterator[Patch]:
+    for window in windows:
+        tick()
+        wanted = inside.covers(window) if inside else np.ones((window.height, window.width), bool)
+        if outside:
+            wanted &= ~outside.covers(window)
+        if wanted.any():
+            yield window, wanted
+
+
+def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
+    """Take the next patches, until they hold more than so many pixels."""
+    batch: list[Patch] = []
+    while pixels >= 0 and len(batch) < PATCHES_AT_ONCE and (patch := next(patches, None)):
+        batch.append(patch)
+        pixels -= int(patch[1].sum())
+    return batch
+
+
+def _windows(
+    scene: Scene,
+    region: Region | None,
+    pattern: Pattern,
+    rng: np.random.Generator,
+    tick: Callable[[], None],
+) -> Iterator[Window]:
+    """Cover the region with one window if it is small, else with patches in random order."""
+    extent = region.extent(scene.grid.window) if region else scene.grid.window
+    if extent.width * extent.height <= ONE_READ_PIXELS:
+        if extent.width and extent.height:
+            yield extent
+        return
+    across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
+    orders = _shuffled(across * down, rng)
+    if scene.block_bytes >= COSTLY_BLOCK:
+        orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
+    step = PATCHES_AT_ONCE
+    for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
+        tick()
+        rows, columns = np.divmod(some, across)
+        tops, lefts = rows * pattern.rows, columns * pattern.columns
+        heights = np.minimum(pattern.rows, extent.height - tops)
+        widths = np.minimum(pattern.columns, extent.width - lefts)
+        patches = np.column_stack([lefts + extent.col_off, tops + extent.row_off, widths, heights])
+        if region:
+            patches = patches[region.meets(patches)]
+        yield from (Window(*patch) for patch in patches.tolist())
+
+
+def _shuffled(count: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Yield the numbers under `count` in random order, in rounds that each span them all."""
+    rounds = -(-count // PATCHES_IN_MEMORY)
+    starts = rng.permutation(-(-count // rounds)) * rounds
+    shifts = rng.integers(rounds, size=len(starts)) if rounds > 1 else 0
+    for turn in range(rounds):
+        numbers = starts + (shifts + turn) % rounds
+        yield numbers[numbers < count]
+
+
+def _by_blocks(
+    order: Indices, across: int, extent: Window, scene: Scene, pattern: Pattern
+) -> Indices:
+    """Put first the patches of as many blocks as may be decoded, then those of as many more."""
+    rows, columns = np.divmod(order, across)
+    rows = (rows * pattern.rows + extent.row_off) // scene.cube.layout.rows
+    columns = (columns * pattern.columns + extent.col_off) // scene.cube.layout.columns
+    _, firsts, blocks = np.unique(rows * scene.grid.width + columns, True, True)
+    at_a_time = max(pattern.decoded // scene.block_bytes, FEWEST_BLOCKS)
+    turns = firsts.argsort().argsort() // at_a_time
+    return order[np.argsort(turns[blocks], kind="stable")]
+
+
+COSTLY_BLOCK = 4 * MB
+
+
+def read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
+    """Read together the windows that start in one block, so that it is decoded once."""
+    layout, groups = scene.cube.layout, defaultdict(list)
+    if len(windows) < 2 or not COSTLY_BLOCK <= scene.block_bytes <= LARGEST_WINDOW_BYTES:
+        found = {}
+        for one in sorted(windows, key=lambda one: _block_of(one, layout)):
+            check_cancelled()
+            found[one] = scene.read(one)
+        return [found[one] for one in windows]
+    for one in windows:
+        groups[_block_of(one, layout)].append(one)
+
+    def at_once(own: Scene, group: list[Window]) -> dict[Window, Floats]:
+        whole = union(*group)
+        stored, hidden = own.cube.read_stored(whole, own.bands)
+        rows = {one: _rows_within(one, whole) for one in group}
+        return {one: own.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
+
+    each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), NO_PROGRESS))
+    return [each[one].reshape(one.height, one.width, -1) for one in windows]
+
+
+def _block_of(window: Window, layout: Layout) -> tuple[int, int]:
+    return window.row_off // layout.rows, window.col_off // layout.columns
+
+
+def _rows_within(part: Window, whole: Window) -> Indices:
+    """Return where a window's pixels come among those of one that holds it."""
+    rows = np.arange(part.height) + part.row_off - whole.row_off
+    columns = np.arange(part.width) + part.col_off - whole.col_off
+    return (rows[:, None] * whole.width + columns).ravel()
+
+
+MAX_MISSING_SHARE = 0.5
+
+
+def exclude(scene: Scene, bands: BandList) -> Scene:
+    """Leave out the bands that the user names."""
+    _require_two(len(scene.bands), scene)
+    excluded = named_bands(band_text(bands), scene.bands)
+    _report(scene, excluded, "asked")
+    _require_two(int((~excluded).sum()), scene)
+    return scene.select(np.flatnonzero(~excluded))
+
+
+def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
+    """Return the positions of the live bands of a `scene`, and a sample of pixels on those.
+
+    A dead band must go first, or it would mask every pixel.
+    """
+    for note in scene.cube.notes:
+        log.assume(note)
+    _require_two(len(scene.bands), scene)
+    rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
+    size = look_size(scene)
+    values = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=GLANCE).pixels
+    if not len(values):
+        raise BagsightError(
+            f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
+            "value, and any that is set on the layer."
+        )
+    missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
+    constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
+    _report(scene, missing, "mostly nodata")
+    _report(scene, constant, "constant")
+
+    live = ~missing & ~constant
+    _require_two(int(live.sum()), scene)
+    if scene.fills:
+        listed = " or ".join(f"{value:g}" for value in sorted(scene.fills))
+        log.assume(f"Pixels that store {listed} in every band are taken as nodata.")
+    values = values[:, live]
+    values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
+    if not len(values):
+        raise BagsightError(
+            "No pixel of the raster has a value in every band. Exclude the bands with gaps."
+        )
+    return np.flatnonzero(live), values
+
+
+def _report(scene: Scene, dropped: Flags, reason: str) -> None:
+    if dropped.any():
+        numbers = list_numbers(scene.bands.numbers[dropped])
+        log.assume(f"Bands left out as {reason}: {numbers}.")
+
+
+def _require_two(live: int, scene: Scene) -> None:
+    if live < 2:
+        raise BagsightError(
+            f"A spectrum needs at least two bands, but only {live} of the raster's "
+            f"{scene.bands.total} can be used. Bands that are excluded, marked bad, nodata or "
+            "constant do not count. Stack single bands into one raster first."
+        )

@@ -1,0 +1,127 @@
+"""A cube as one job sees it: on the bands that count, and in the units that the job needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from ...data.arrays import Flags, Floats, Indices, like
+from ...data.bands import Bands
+from ...data.sources import RasterSource
+from ...errors import BagsightError
+from .. import products  # noqa: F401 (which fills OPENERS)
+from .cube import OPENERS, ArrayCube, Cube
+from .encoding import Encoding
+from .gdal_cube import GdalCube
+from .grid import Grid
+from .layout import gdal_cache
+
+MEETING_BLOCKS = 4
+Raster = RasterSource | str | os.PathLike[str] | np.ndarray | Cube
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A view of a cube, which is cheap to make and holds no pixels.
+
+    Args:
+        cube: Where the values come from.
+        bands: Those of the cube's bands that are read.
+        fills: Collects each value that is found in every band of a pixel, and so taken as fill.
+            It is `None` in a map of scores, where such a value is a score.
+        conversion: What each pixel is multiplied by, for a model's sake: a factor, or a matrix
+            from these bands to the model's.
+    """
+
+    cube: Cube
+    bands: Bands
+    fills: set[float] | None = field(default_factory=set)
+    conversion: Floats | float = 1.0
+
+    @property
+    def grid(self) -> Grid:
+        """The cube's grid."""
+        return self.cube.grid
+
+    @property
+    def block_bytes(self) -> int:
+        """How much must be decoded to read any one pixel."""
+        return self.cube.layout.block_bytes(len(self.bands))
+
+    def select(self, positions: Indices) -> "Scene":
+        """Keep the bands at some `positions` among the present ones."""
+        return replace(self, bands=self.bands.select(positions))
+
+    def windows(self, extent: Window | None = None, size: int | None = None) -> list[Window]:
+        """Cut the raster, or an `extent`, into windows that suit it, of at most `size` pixels."""
+        size = size or self.cube.layout.window_pixels(len(self.bands))
+        return self.cube.layout.windows(extent or self.grid.window, self.grid.width, size)
+
+    def read(self, window: Window) -> Floats:
+        """Return a `window` as (rows, columns, bands), with NaN for each missing value."""
+        values, _ = self.decode(*self.cube.read_stored(window, self.bands))
+        return values.reshape(window.height, window.width, -1)
+
+    def decode(
+        self, stored: np.ndarray, hidden: Flags, precision: type = float
+    ) -> tuple[Floats, Flags]:
+        """Turn the cube's `stored` and `hidden` pixels into converted values of a `precision`.
+
+        The flags that come with them mark the pixels that have a value in every band.
+        """
+        values, complete = self._encoding.decode(stored, hidden, precision, self.fills)
+        return self.convert(values), complete
+
+    def convert(self, pixels: Floats) -> Floats:
+        """Apply the conversion to `pixels` of physical values."""
+        if isinstance(self.conversion, np.ndarray):
+            return pixels @ like(self.conversion, pixels)
+        return pixels if self.conversion == 1 else pixels * float(self.conversion)
+
+    def caching(self) -> AbstractContextManager[None]:
+        """Let GDAL keep a few blocks, for many small reads near one another."""
+        return gdal_cache.claim(MEETING_BLOCKS * self.block_bytes)
+
+    @contextmanager
+    def for_thread(self) -> Iterator["Scene"]:
+        """Yield the same view for another thread or machine."""
+        with self.cube.for_thread() as cube:
+            yield replace(self, cube=cube)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return self.cube.encoding(self.bands)
+
+
+def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextManager[Cube]:
+    """Yield any `raster` as a cube, which `holds_spectra` or else scores.
+
+    One that is a cube already stays open afterwards.
+    """
+    if isinstance(raster, (Cube, np.ndarray)):
+        return nullcontext(raster if isinstance(raster, Cube) else ArrayCube(raster))
+    if not isinstance(raster, (RasterSource, str, os.PathLike)):
+        raise BagsightError(
+            f"A raster must be a path, a RasterSource, a NumPy array or a Cube, not a "
+            f"{type(raster).__name__}."
+        )
+    source = RasterSource.of(raster)
+    with rasterio.Env():
+        found = next(filter(None, (function(source) for function in OPENERS)), None)
+        return closing(found or GdalCube(source, holds_spectra))
+
+
+@contextmanager
+def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
+    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
+    with (
+        rasterio.Env(),
+        open_cube(raster, holds_spectra) as cube,
+        gdal_cache.claim(cube.layout.cache_bytes),
+    ):
+        yield Scene(cube, cube.bands, set() if holds_spectra else None)

@@ -1,0 +1,133 @@
+"""Running a task on each of many windows, on this machine's cores.
+
+Each thread reads and then computes, with a dataset of its own and a BLAS of one thread. So one
+thread's reading overlaps another's computing, and compressed blocks are decoded side by side.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from threading import Event, RLock, local
+from typing import TYPE_CHECKING, TypeVar
+
+from ...progress import Progress, check_cancelled
+from .layout import MB, WINDOW_BYTES, gdal_cache
+from .scene import Scene
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Task = Callable[[Scene, Item], Result]
+
+MEMORY = 200 * MB  # for all threads together
+COPIES_OF_A_BLOCK = 3  # packed, unpacked, and ours
+POLL_SECONDS = 0.05
+
+
+def in_threads(
+    scene: Scene, task: Task[Item, Result], items: Iterable[Item], count: int, progress: Progress
+) -> Generator[Result, None, None]:
+    """Yield what a `task` makes of a `scene` and each of `count` `items`, in their order.
+
+    Close the iterator to stop the threads.
+    """
+    steps, cache_bytes = progress.split(count), scene.cube.layout.cache_bytes
+    affordable = MEMORY // (
+        max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
+    )
+    threads = min(affordable, count)
+    if threads < 2 or (threads := min(threads, blas.threads())) < 2:
+        for item, step in zip(items, steps, strict=True):
+            step.report(0)
+            yield task(scene, item)
+        return
+    own, stop = local(), Event()
+
+    def run(item: Item) -> Result:
+        if not hasattr(own, "scene"):  # opened here, or a virtual raster's sources are shared
+            own.scene = copies.enter_context(scene.for_thread())
+        with Progress(is_cancelled=stop.is_set).running():
+            return task(own.scene, item)
+
+    with gdal_cache.claim((threads - 1) * cache_bytes), blas.single(), ExitStack() as copies:
+        pool = ThreadPoolExecutor(threads, "bagsight")
+        try:
+            futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
+            for future, step in zip(futures, steps, strict=True):
+                step.report(0)
+                yield awaited(future)
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Yield each item only once so many more have been drawn."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def awaited(future: "Future[Result]", look: Callable[[], None] = lambda: None) -> Result:
+    """Wait for a result, and meanwhile look out for a cancel and whatever else."""
+    while not wait([future], POLL_SECONDS).done:
+        check_cancelled()
+        look()
+    return future.result()
+
+
+class _Blas:
+    def __init__(self) -> None:
+        self._lock, self._users, self._usual, self._limit = RLock(), 0, 0, ExitStack()
+
+    def threads(self) -> int:
+        """Return how many threads it has when left alone, which heeds OMP_NUM_THREADS."""
+        with self._lock:
+            if self._users:
+                return self._usual
+            found = LIBRARIES.info() if LIBRARIES else []
+            return int(max((one["num_threads"] for one in found), default=_cores()))
+
+    @contextmanager
+    def single(self) -> Iterator[None]:
+        """Keep it to one thread, since ours take the cores."""
+        with self._lock:
+            self._usual = self.threads()
+            if not self._users and LIBRARIES:
+                self._limit.enter_context(LIBRARIES.limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.close()
+
+
+def _cores() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() else os.cpu_count() or 1
+
+
+def _libraries() -> "ThreadpoolController | None":
+    """Return threadpoolctl's hold on the BLAS, or `None` where that package is missing."""
+    try:
+        import scipy.linalg  # noqa: F401 (it may bring a BLAS of its own)
+        from threadpoolctl import ThreadpoolController
+    except ImportError:
+        return None
+    return ThreadpoolController().select(user_api="blas")
+
+
+# Sought now, since the search can deadlock with another thread that is opening a raster.
+LIBRARIES = _libraries()
+blas = _Blas()

@@ -1,0 +1,93 @@
+"""The classic detectors, and the rule that belongs to each of eFUMI, eMIL and the blend.
+
+Where a class has several materials, a pixel scores as the one that it is most like.
+"""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from ...data.arrays import Floats, LocalScorer, Scorer, like, squared_lengths, unit_length
+from ...data.background import Background
+from ...data.blend import Blend
+from ...data.classifier import Classifier, window_scores
+from ...data.model import Detector
+from ...errors import BagsightError
+from ..auto import blend_scorer
+from ..efumi.em import target_abundance
+from .rules import rule
+
+
+@rule("ace", "adaptive cosine estimator, signed, from -1 to 1")
+def _ace(detector: Detector) -> Scorer:
+    """Signed, unlike the usual square, under which the target's opposite would score 1 too."""
+    background = detector.background
+    targets = unit_length(detector.directions @ background.whitener)
+
+    def score(pixels: Floats) -> Floats:
+        whitened = background.whiten(pixels)
+        lengths = np.sqrt(squared_lengths(whitened))
+        return _best_reach(whitened, targets) / np.where(lengths > 0, lengths, 1)
+
+    return score
+
+
+@rule("smf", "matched filter, in standard deviations of the background")
+def _smf(detector: Detector) -> Scorer:
+    return _matched_filter(detector.directions, detector.background)
+
+
+@rule("cem", "constrained energy minimisation: the matched filter about zero")
+def _cem(detector: Detector) -> Scorer:
+    return _matched_filter(detector.spectra, detector.background.uncentred())
+
+
+@rule("sam", "spectral angle in radians, negated so that 0 is best", uses_background=False)
+def _sam(detector: Detector) -> Scorer:
+    """Near 0, an angle has only half the digits of its cosine, so this is in double precision."""
+    targets = unit_length(detector.spectra)
+    return lambda pixels: (
+        -np.arccos(np.clip(_best_reach(unit_length(pixels.astype(float)), targets), -1, 1))
+    )
+
+
+@rule("abundance", "the target's share of the pixel; eFUMI models only", uses_background=False)
+def _abundance(detector: Detector) -> Scorer:
+    if detector.fit.mixture is None:
+        raise BagsightError(
+            "Abundance needs the background endmembers of an eFUMI model, and this one has none. "
+            "Learn with 'efumi', or choose another detector."
+        )
+    return partial(target_abundance, target=detector.spectra[0], mixture=detector.fit.mixture)
+
+
+@rule("blend", "ACE to each of several signatures; auto models only")
+def _blend(detector: Detector) -> Scorer:
+    if not isinstance(detector.fit.learned, Blend):
+        raise BagsightError(
+            "Only the method 'auto' learns a blend, and this model was learned with another. "
+            "Learn with 'auto', or choose another detector."
+        )
+    return blend_scorer(detector.fit.learned)
+
+
+@rule("emil", "", uses_background=False)
+def _emil(detector: Detector) -> Scorer | LocalScorer:
+    classifier, side = detector.fit.learned, detector.window
+    assert isinstance(classifier, Classifier)
+    if side == 1:
+        return classifier.score_pixels
+    return LocalScorer(
+        classifier.score_pixels,
+        lambda image: window_scores(image[..., 0].astype(float), side, classifier.kappa),
+        margin=side // 2,
+    )
+
+
+def _matched_filter(directions: Floats, background: Background) -> Scorer:
+    weights = np.array([background.filter_weights(direction) for direction in directions])
+    return lambda pixels: _best_reach(pixels - like(background.mean, pixels), weights)
+
+
+def _best_reach(rows: Floats, directions: Floats) -> Floats:
+    return reduce(np.maximum, (rows @ like(direction, rows) for direction in directions))

@@ -1,0 +1,1 @@
+"""eFUMI: the target as an endmember that only the positive bags may use."""

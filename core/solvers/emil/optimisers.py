@@ -1,0 +1,258 @@
+"""eMIL's two solvers, L-BFGS and cone programmes, and the starts that they share.
+
+The root in a bag's score ignores the sign of w. So w and −w may classify the bags equally well,
+while one of them gives the target the lowest score of all pixels.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ... import log
+from ...data.arrays import Floats, unit_length
+from ...data.background import Background
+from ...data.bags import Bags, Stack
+from ...errors import BagsightError
+from ...progress import NO_PROGRESS, Progress, check_cancelled
+from ..mi_ace import best_direction
+from .problem import Descent, Problem
+
+if TYPE_CHECKING:
+    import cvxpy
+
+# The widths δ of the rounded corners. The widest is quick, and serves to compare starts and
+# penalties. The others then take the winner to the optimum of the true hinge.
+ROUGH = (0.1,)
+FINE = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+ROUNDING_TOLERANCE = 1e-4
+TOLERANCE_PER_DELTA = 1e-4
+MAX_ITERATIONS = 3000
+FIRST_STEP = 0.1
+# SciPy's tolerance is relative only for objectives over 1, and this one is always under it.
+MAGNIFICATION = 1e9
+
+
+def solve_gradient(
+    problem: Problem, start: Floats, progress: Progress, deltas: Sequence[float] = ROUGH + FINE
+) -> Descent:
+    """Minimise at each δ in turn, starting from the last result, until δ no longer matters."""
+    history, plane, converged = [problem.evaluate(start).objective], start, True
+    for done, delta in enumerate(deltas):
+        progress.report(done / len(deltas))
+        descent = _minimise(problem, plane, delta)
+        history += descent.history
+        plane, converged = descent.plane, descent.converged
+        here = problem.evaluate(plane)
+        if abs(here.objective - here.smoothed(delta)[0]) < ROUNDING_TOLERANCE * here.objective:
+            break
+    return Descent(_settle_bias(problem, plane), tuple(history), converged)
+
+
+def _minimise(problem: Problem, start: Floats, delta: float) -> Descent:
+    tried: list[float] = []
+    history: list[float] = []
+    # The first step has length 1, and must not leap across w = 0 to the upside-down twin.
+    unit = FIRST_STEP * float(np.linalg.norm(start[:-1])) or 1.0
+
+    def evaluate(steps: Floats) -> tuple[float, Floats]:
+        check_cancelled()
+        evaluation = problem.evaluate(unit * steps)
+        tried.append(evaluation.objective)
+        value, gradient = evaluation.smoothed(delta)
+        return MAGNIFICATION * value, MAGNIFICATION * unit * gradient
+
+    result = minimize(
+        evaluate,
+        start / unit,
+        jac=True,
+        method="L-BFGS-B",
+        callback=lambda _: history.append(tried[-1]),
+        options={
+            "ftol": TOLERANCE_PER_DELTA * delta,
+            "gtol": 0,
+            "maxiter": MAX_ITERATIONS,
+            "maxls": 50,
+        },
+    )
+    return Descent(unit * result.x, tuple(history), result.nit < MAX_ITERATIONS)
+
+
+def _settle_bias(problem: Problem, plane: Floats) -> Floats:
+    """Put the threshold between the classes, if the objective does not care where it is.
+
+    That is so under a large λ, when every bag falls short of its margin.
+    """
+    scores = problem.evaluate(plane).scores
+    positive, negative = scores[problem.signs > 0], scores[problem.signs < 0]
+    lowest, highest = -1 - negative.min(), 1 - positive.max()
+    if not lowest <= 0 <= highest:
+        return plane
+    shift = np.clip(-(positive.mean() + negative.mean()) / 2, lowest, highest)
+    return np.append(plane[:-1], plane[-1] + shift)
+
+
+TOLERANCE = 1e-4
+MAX_STEPS = 100
+# A step factorises a dense block of (rows of all the bags' factors) x features. Its memory follows
+# the values, and its time the values times the features.
+MAX_VALUES = 5 * 10**6
+MAX_WORK = 10**9
+SLOW_WORK = 10**8
+SLOW_BAGS = 10**4
+REMEDY = "Try a less extreme λ or κ, or use the gradient solver."
+
+
+def check_size(problem: Problem) -> None:
+    """Refuse a problem whose steps would be too long to wait for, and warn of a slow one."""
+    rows, features = problem.ellipsoids.factors.rows.shape
+    most = min(MAX_VALUES // features, MAX_WORK // features**2)
+    size = f"its {len(problem.signs)} ellipsoids have {rows} axes in {features} dimensions"
+    if rows > most:
+        raise BagsightError(
+            f"This problem is too big for the SOCP solver: {size}, where the limit is {most} axes. "
+            "Use the gradient solver, which minimises the same objective. Or give a few small "
+            "negative bags, or use the linear kernel on fewer bands."
+        )
+    if rows * features**2 > SLOW_WORK or len(problem.signs) > SLOW_BAGS:
+        log.warn(
+            f"This problem is large for the SOCP solver: {size}. Expect minutes in all, and a "
+            "cancel waits for the step to end. The gradient solver takes seconds."
+        )
+
+
+def solve_socp(
+    problem: Problem, start: Floats, progress: Progress, max_steps: int = MAX_STEPS
+) -> Descent:
+    """Step until the true objective stops falling. A step's own value lacks a constant."""
+    plane, history = start, [problem.evaluate(start).objective]
+    for step in range(1, max_steps + 1):
+        progress.report(1 - 0.9 ** (step - 1))
+        plane = socp_step(problem, plane)
+        history.append(problem.evaluate(plane).objective)
+        log.info(f"SOCP step {step}: objective {history[-1]:.6g}.")
+        if history[-2] - history[-1] < TOLERANCE * history[-2]:
+            return Descent(plane, tuple(history), True)
+    return Descent(plane, tuple(history), False)
+
+
+def socp_step(problem: Problem, plane: Floats) -> Floats:
+    """Solve equation 2, in which a positive bag's hinge is max(0, f − 1) − f + 1, with −f linear.
+
+    The programme is built anew each time, since cvxpy's parameters cost ten times the memory.
+    """
+    import cvxpy
+
+    here = problem.evaluate(plane)
+    tangent = here.score_gradient(problem.costs * (problem.signs > 0))
+    unknown, slack = cvxpy.Variable(len(plane)), cvxpy.Variable(len(problem.signs), nonneg=True)
+    ridge = problem.penalty / 2 * cvxpy.sum_squares(unknown[:-1])
+    objective = ridge - tangent @ unknown + problem.costs @ slack
+    # The solver's tolerance is absolute, and well-separated bags have a tiny objective.
+    programme = cvxpy.Problem(
+        cvxpy.Minimize(objective / here.objective), _cones(problem, unknown, slack)
+    )
+    try:
+        with warnings.catch_warnings():
+            # The log and the history give each step's true objective in any case.
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            programme.solve()
+    except cvxpy.SolverError as error:
+        raise BagsightError(f"cvxpy's solver failed on a step. {REMEDY}") from error
+    if unknown.value is None:
+        raise BagsightError(f"cvxpy found a step {programme.status}. {REMEDY}")
+    return np.asarray(unknown.value, dtype=float)
+
+
+def _cones(
+    problem: Problem, plane: "cvxpy.Variable", slack: "cvxpy.Variable"
+) -> "list[cvxpy.Constraint]":
+    """Require f ≤ ξ + y of every bag, in one constraint for all the factors of a size."""
+    import cvxpy
+
+    weights, factors = plane[:-1], problem.ellipsoids.factors
+    room = slack + problem.signs - problem.ellipsoids.centres @ weights - plane[-1]
+    cones: list[cvxpy.Constraint] = []
+    for size in np.unique(factors.sizes).tolist():
+        alike = factors.sizes == size
+        axes = problem.kappa * factors.select(alike).rows @ weights
+        columns = cvxpy.reshape(axes, (size, int(alike.sum())), order="F")
+        cones.append(cvxpy.SOC(room[np.flatnonzero(alike)], columns, axis=0))
+    return cones
+
+
+SMALLEST_GAP = 0.1
+OPPOSED_COSINE = -0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    start: Floats
+    descent: Descent
+    is_upright: bool
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.is_upright, self.descent.history[-1]
+
+
+def is_upright(plane: Floats, positive: Stack) -> bool:
+    """Whether positive bags reach farther above the negatives' mean, which is 0, than below it."""
+    scores = positive.rows @ plane[:-1]
+    return bool(np.sum(positive.maxima(scores) - positive.maxima(-scores)) >= 0)
+
+
+def best_attempt(problem: Problem, positive: Stack, rare: bool, progress: Progress) -> Attempt:
+    """Solve roughly from each start, and keep the lowest objective that is the right way up.
+
+    A `rare` target barely moves its bag's mean, so it also gets starts from single pixels. A
+    result that opposes the first of those is upside down too, however well it fits the noise.
+    """
+
+    def attempt(start: Floats, step: Progress) -> Attempt:
+        descent = solve_gradient(problem, start, step, ROUGH)
+        opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
+        return Attempt(start, descent, is_upright(descent.plane, positive) and not opposed)
+
+    starts = [_svm(problem)]
+    guides = _directions(positive, progress.part(0.05, 0.2)) if rare else []
+    starts += [_plane(problem, w) for w in guides]
+    steps = progress.split(len(starts) + 1, start=0.2)
+    attempts = [attempt(start, next(steps)) for start in starts]
+    lowest = min(attempts, key=lambda tried: tried.descent.history[-1])
+    if not lowest.is_upright:
+        attempts.append(attempt(_plane(problem, -lowest.descent.plane[:-1]), next(steps)))
+    return min(attempts, key=lambda tried: tried.rank)
+
+
+def _svm(problem: Problem) -> Floats:
+    """The paper's start, a linear SVM on the bags' means, is eMIL on ellipsoids with no extent."""
+    points = replace(problem, ellipsoids=problem.ellipsoids.without_extent())
+    zero = np.zeros(problem.ellipsoids.centres.shape[1] + 1)
+    return solve_gradient(points, zero, NO_PROGRESS, ROUGH).plane
+
+
+def _directions(positive: Stack, progress: Progress) -> list[Floats]:
+    """Return what MI-SMF and MI-ACE find, whose signs are never in doubt."""
+    width = positive.rows.shape[1]
+    white = Background(np.zeros(width), np.eye(width))
+    bags = Bags.of(positive.split(), white.mean[None])
+    return [
+        best_direction(bags, white, step, cosine).direction
+        for cosine, step in zip((False, True), progress.split(2), strict=True)
+    ]
+
+
+def _plane(problem: Problem, direction: Floats) -> Floats:
+    """Scale and shift a direction to part the classes' mean scores by 2, or by what λ can afford.
+
+    From a start that is too long, the solver would run back through w = 0 and out the other side.
+    """
+    unit = unit_length(direction)
+    scores = problem.evaluate(np.append(unit, 0)).scores
+    high, low = scores[problem.signs > 0].mean(), scores[problem.signs < 0].mean()
+    gap = max(high - low, SMALLEST_GAP)
+    return min(2 / gap, gap / (2 * problem.penalty)) * np.append(unit, -(high + low) / 2)

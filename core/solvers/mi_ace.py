@@ -1,0 +1,104 @@
+"""MI-SMF and MI-ACE: the direction on which each positive bag's best pixel scores highest.
+
+Zare, Jiao and Glenn, "Discriminative Multiple Instance Hyperspectral Target Characterization".
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices, in_steps, squared_lengths, unit_length
+from ..data.background import Background
+from ..data.bags import Bags, Stack
+from ..data.options import LearnOptions
+from ..data.signature import Fit, Signature
+from ..progress import Progress, check_cancelled
+
+STARTS = 10
+MAX_CANDIDATES = 2000
+CANDIDATES_AT_ONCE = 50
+MAX_ITERATIONS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """A whitened unit direction, the row that it picks in each bag, and the objective's climb."""
+
+    direction: Floats
+    picks: Indices
+    history: tuple[float, ...]
+    converged: bool
+
+
+def learn_mi_smf(
+    bags: Bags, background: Background, options: LearnOptions, progress: Progress
+) -> Fit:
+    return _as_fit(best_direction(bags, background, progress, cosine=False), bags, background)
+
+
+def learn_mi_ace(
+    bags: Bags, background: Background, options: LearnOptions, progress: Progress
+) -> Fit:
+    # In a lone bag every pixel has cosine 1 with itself, so only length can single one out.
+    cosine = len(bags.positive) > 1
+    return _as_fit(best_direction(bags, background, progress, cosine), bags, background)
+
+
+def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
+    """Climb from the positive pixels that do best as signatures, and keep the highest summit."""
+    positive = in_steps(background.whiten, bags.positive_pixels)
+    negative = in_steps(background.whiten, bags.negative)
+    candidates = unit_length(positive[_candidate_rows(positive)])
+    if cosine:
+        positive = in_steps(unit_length, positive)
+        negative = unit_length(negative)
+    positive -= negative.mean(axis=0)
+    stack = Stack(positive, bags.stack.sizes)
+
+    merit = _objectives(candidates, stack, progress.part(0.2, 0.7))
+    best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
+    ascents = [_ascend(start, stack) for start in best]
+    return max(ascents, key=lambda ascent: ascent.history[-1])
+
+
+def _candidate_rows(whitened: Floats) -> Indices:
+    """Every row, or of too many the most unusual and an even spread of the rest."""
+    if len(whitened) <= MAX_CANDIDATES:
+        return np.arange(len(whitened))
+    half = MAX_CANDIDATES // 2
+    spread = np.linspace(0, len(whitened) - 1, half).astype(np.intp)
+    return np.union1d(np.argsort(-squared_lengths(whitened))[:half], spread)
+
+
+def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floats:
+    """Return for each candidate direction the mean, over the bags, of the best pixel's score."""
+    merit = []
+    for first in range(0, len(candidates), CANDIDATES_AT_ONCE):
+        progress.report(first / len(candidates))
+        scores = candidates[first : first + CANDIDATES_AT_ONCE] @ positive.rows.T
+        merit.append(positive.maxima(scores).mean(axis=1))
+    return np.concatenate(merit)
+
+
+def _ascend(direction: Floats, positive: Stack) -> Ascent:
+    picks = positive.best_rows(positive.rows @ direction)
+    history = []
+    for _ in range(MAX_ITERATIONS):
+        check_cancelled()
+        mean_pick = positive.rows[picks].mean(axis=0)
+        direction = unit_length(mean_pick)
+        history.append(float(direction @ mean_pick))
+        previous, picks = picks, positive.best_rows(positive.rows @ direction)
+        if converged := np.array_equal(picks, previous):
+            break
+    return Ascent(direction, picks, tuple(history), converged)
+
+
+def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:
+    """Undo the whitening, at the length that takes the background mean to the picked pixels."""
+    length = background.whiten(bags.positive_pixels[ascent.picks]).mean(axis=0) @ ascent.direction
+    values = np.linalg.solve(background.whitener.T, abs(length) * ascent.direction)
+    signature = Signature(values, "direction")
+    return Fit(
+        signature, history=ascent.history, ending="converged" if ascent.converged else "limit"
+    )

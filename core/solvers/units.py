@@ -1,0 +1,146 @@
+"""Whether a raster is in the units of a model or a library, and the factor between them."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from ..data.arrays import Floats, squared_lengths, thinned, unit_length
+from ..data.background import Background
+from ..data.library import Library, Spectrum
+from ..data.model import (
+    DISTANCE_PIXELS,
+    SceneSummary,
+    typical_brightness,
+    typical_distance,
+    typical_spectrum,
+)
+
+SAME_SHAPE = np.cos(0.05)
+BETTER_FIT = 0.8
+# Ground and light alone make one scene up to this many times as bright as another.
+USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
+FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
+# Bounds on the bright end of reflectances. Between the inner two, the unit is beyond doubt.
+DARKEST, DIM, WHITE, BRIGHTEST = 0.01, 0.1, 1.0, 1.4
+DARKEST_IN_LIBRARY = 60.0  # times under its brighter spectra
+USUAL_OFFSET = 1000.0  # which Sentinel-2 adds to its integers
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the raster's values are multiplied by, and whether the evidence for it is good."""
+
+    factor: float
+    is_sure: bool = True
+
+
+def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> Scale:
+    """A scene of the same look may be in any units. Another can only be told to a power of ten."""
+    spectrum, brightness = typical_spectrum(pixels), typical_brightness(pixels)
+    typical = background.mean if there.spectrum is None else there.spectrum
+    ours, theirs = squared_lengths(np.array([spectrum, typical]))
+    is_centred = min(ours / len(typical) - 0.1 * brightness**2, theirs) <= 0
+    if is_centred:  # as after a transform, so that a typical spectrum has no size to go by
+        ours, theirs = brightness**2, there.brightness**2
+    if not (ours > 0 and theirs > 0):
+        return Scale(1.0, False)
+    ratio = float(np.sqrt(theirs / ours))
+
+    @cache
+    def misfit(factor: float) -> float:
+        return typical_distance(factor * thinned(pixels, DISTANCE_PIXELS), background)
+
+    if not is_centred and unit_length(spectrum) @ unit_length(typical) > SAME_SHAPE:
+        best = 1.0
+        for factor in (_nearest_power(10, ratio), ratio):
+            # Pixels that are far too dark all lie near zero, which a wide background may hold.
+            bar = BETTER_FIT * misfit(best) if _is_within(ratio / best, 2) else np.inf
+            best = factor if misfit(factor) < bar else best
+        if _is_within(ratio / best, USUAL_RATIO) and (
+            best == 1 or misfit(best) < USUAL_RATIO * there.squared_distance
+        ):
+            return Scale(best)
+    if _is_within(ratio, WIDEST_RATIO):
+        return Scale(1.0, _is_within(ratio, USUAL_RATIO))
+    hundreds = _nearest_power(100, ratio)
+    if _is_within(ratio / hundreds, USUAL_RATIO):
+        return Scale(hundreds, _is_within(ratio / hundreds, 2))
+    return Scale(_nearest_power(10, ratio), False)
+
+
+def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:
+    """Judge each side by its bright end, since a target may be far brighter or darker than most.
+
+    The rest of the library tells the unit of a dark spectrum, unless it must be in another.
+    """
+    some = thinned(pixels, 2000)
+    (floor, here), own = np.quantile(some, [0.001, 0.99]).tolist(), spectrum.quantile(0.95)
+    there = own if 0 < own < library.level / DARKEST_IN_LIBRARY else max(own, library.level)
+    if not (here > 0 and there > 0):
+        return Scale(1.0, False)
+    ours, theirs = _full_scale(here), _full_scale(there)
+    theirs = max(theirs, 100.0) if library.is_percent else theirs
+    is_plainly_other = (here <= 1 < theirs) or (library.is_percent and ours != theirs)
+    if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:
+        # Both may be radiance. Or a very dark one may be in the next larger unit.
+        is_past_white = theirs == ours == 1 and there > max(WHITE, here)
+        return Scale(1.0, (theirs <= ours or _is_within(there / here, 2)) and not is_past_white)
+    if not DARKEST <= here / ours <= 10 or there / theirs > BRIGHTEST:
+        return Scale(_nearest_power(100, there / here), False)
+    has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
+    is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
+    is_usual &= _full_scale(own) == _full_scale(there) or there / theirs >= DIM
+    return Scale(theirs / ours, is_usual and not has_offset)
+
+
+def _full_scale(level: float) -> float:
+    return next((full for full in FULL_SCALES if level <= BRIGHTEST * full), FULL_SCALES[-1])
+
+
+def _nearest_power(base: int, ratio: float) -> float:
+    return float(base) ** round(np.log(ratio) / np.log(base))
+
+
+def _is_within(ratio: float, bound: float) -> bool:
+    return 1 / bound <= ratio <= bound
+
+
+OPAQUE_NM = ((1340, 1460), (1790, 1970), (2400, 2600))  # to water vapour
+MARGIN_NM = 60
+# Oxygen's dip, and two of water vapour. Each has a range of wavelengths between its two shoulders.
+DIPS_NM = (
+    ((740, 754), (757, 767), (772, 790)),
+    ((855, 890), (930, 960), (1000, 1060)),
+    ((1020, 1070), (1115, 1150), (1225, 1265)),
+)
+DEEP = 0.75
+
+
+def without_vapour(spectrum: Spectrum) -> Spectrum:
+    """Blank the ranges where no sunlight came through, if they hold zeros or wild values."""
+    centres, values = spectrum.bands.wavelengths, spectrum.values
+    if centres is None:
+        return spectrum
+    ranges = [(centres >= low) & (centres <= high) for low, high in OPAQUE_NM]
+    clear = values[~np.any(ranges, axis=0) & ~np.isnan(values)]
+    if not (len(clear) and np.quantile(clear, 0.25) > 0):
+        return spectrum
+    top = np.quantile(clear, 0.95)
+    is_wild = (values == 0) | (values < -0.1 * top) | (values > 3 * top)
+    blank = np.zeros(len(values), bool)
+    for inside, (low, high) in zip(ranges, OPAQUE_NM, strict=True):
+        if is_wild[inside].any():
+            blank |= inside | (is_wild & (centres > low - MARGIN_NM) & (centres < high + MARGIN_NM))
+    return replace(spectrum, values=np.where(blank, np.nan, values)) if blank.any() else spectrum
+
+
+def has_dips(centres: Floats, scene: Floats, known: Floats) -> bool:
+    """Whether a scene's typical spectrum has the dips of radiance, which a known one lacks."""
+    for dip in DIPS_NM:
+        parts = [(centres >= low) & (centres <= high) for low, high in dip]
+        if all(part.any() for part in parts):
+            (left, middle, right), own = ([v[p].mean() for p in parts] for v in (scene, known))
+            if 0 < middle < DEEP * min(left, right) and own[1] > DEEP * min(own[0], own[2]):
+                return True
+    return False

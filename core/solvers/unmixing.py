@@ -1,0 +1,108 @@
+"""Unmixing: the endmembers of a scene, and each pixel as a mixture of them."""
+
+import numpy as np
+
+from ..data.arrays import Floats, squared_lengths
+from .simplex import solve_simplex, unmix
+
+VALUES_AT_ONCE = 2**22  # the solver holds a matrix for each pixel
+MAX_LIKELY_SHARE = 0.02
+MAX_NEGATIVE_PIXELS = 5000
+MAX_AUTOMATIC_ENDMEMBERS = 8
+MIN_VARIANCE_SHARE = 2e-3
+SETTLING_ITERATIONS = 20
+PULL = 0.005  # of the endmembers towards the mean, as eFUMI's u
+
+
+def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
+    """Return each pixel's proportions, which sum to one, and then its root-mean-square residual."""
+    rows = max(VALUES_AT_ONCE // (len(endmembers) + 2) ** 2, 1)
+    result = np.empty((len(pixels), len(endmembers) + 1))
+    starts, gram = range(0, len(pixels), rows), endmembers @ endmembers.T
+    for first in starts:
+        some = pixels[first : first + rows]
+        dots, squares = (endmembers @ some.T).T, squared_lengths(some)
+        if any_brightness:
+            weights = _amounts(dots, squares, endmembers)
+        else:
+            weights = solve_simplex(gram, dots)
+        misfits = squares + np.einsum("nk,nk->n", weights, weights @ gram - 2 * dots)
+        residuals = np.sqrt(np.maximum(misfits, 0) / pixels.shape[1])
+        totals = weights.sum(axis=1, keepdims=True)
+        even = np.full_like(weights, 1 / len(endmembers))  # for a pixel that is like none
+        shares = np.divide(weights, totals, out=even, where=totals > 0)
+        result[first : first + rows] = np.column_stack([shares, residuals])
+    return result
+
+
+def amounts(pixels: Floats, endmembers: Floats) -> Floats:
+    """Return the non-negative least-squares weights, with no limit on their sum."""
+    return _amounts(pixels @ endmembers.T, squared_lengths(pixels), endmembers)
+
+
+def _amounts(dots: Floats, squares: Floats, endmembers: Floats) -> Floats:
+    """Among unit vectors with no negative value, that sum is at most the root of their number.
+
+    So once the endmembers are stretched well past that, a black one takes up what is left of 1.
+    """
+    lengths, own = np.sqrt(squares)[:, None], np.sqrt(squared_lengths(endmembers))
+    stretch = 10 * np.sqrt(len(endmembers)) / np.where(own > 0, own, 1)
+    gram = np.pad(endmembers @ endmembers.T * np.outer(stretch, stretch), (0, 1))
+    linear = np.pad(dots * stretch / np.where(lengths > 0, lengths, 1), ((0, 0), (0, 1)))
+    return solve_simplex(gram, linear)[:, :-1] * stretch * lengths
+
+
+def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
+    """Find the corners of a scene's pixels, less those that score most like the target."""
+    rng = np.random.default_rng(0)
+    bar = min(np.quantile(scores, 1 - MAX_LIKELY_SHARE), (np.median(scores) + scores.max()) / 2)
+    plain = rng.permutation(pixels[scores <= max(bar, np.median(scores))])[:MAX_NEGATIVE_PIXELS]
+    return settle(vca(plain, count_endmembers(plain), rng), plain)
+
+
+def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Return `count` corners of the pixel cloud, with the noise off its subspace removed.
+
+    This is the affine variant, which the paper uses for noisy data. The projective one divides
+    by brightness, and so would take the noise of dark pixels for corners.
+    """
+    mean = pixels.mean(axis=0)
+    centred = pixels - mean
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : count - 1]
+    axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)  # so that rounding cannot flip an axis
+    projected = centred @ axes
+    height = np.linalg.norm(projected, axis=1).max() or 1.0
+    lifted = np.column_stack([projected / height, np.ones(len(pixels))])
+
+    chosen: list[int] = []
+    for _ in range(count):
+        spanned = lifted[chosen] if chosen else np.eye(lifted.shape[1])[-1:]
+        direction = rng.standard_normal(lifted.shape[1])
+        direction -= np.linalg.pinv(spanned) @ (spanned @ direction)
+        chosen.append(int(np.abs(lifted @ direction).argmax()))
+    return mean + projected[chosen] @ axes.T
+
+
+def count_endmembers(negative: Floats) -> int:
+    """One more than the principal components that matter and stand clear of the noise."""
+    centred = negative - negative.mean(axis=0)
+    variances = np.linalg.eigvalsh(centred.T @ centred)
+    pixels, bands = negative.shape
+    # White noise spreads its eigenvalues this far above their middle (Marchenko and Pastur).
+    noise = np.median(variances) * (1 + np.sqrt(bands / pixels)) ** 2
+    components = np.count_nonzero(variances > max(2 * noise, MIN_VARIANCE_SHARE * variances.sum()))
+    return min(int(components) + 1, MAX_AUTOMATIC_ENDMEMBERS)
+
+
+def settle(others: Floats, negative: Floats) -> Floats:
+    """Fit the background endmembers to the negatives alone.
+
+    VCA's corners are outliers and may not enclose the bulk of a real scene, whose pixels would
+    then take the target for the background endmember that they lack.
+    """
+    proportions = None
+    for _ in range(SETTLING_ITERATIONS):
+        proportions = unmix(negative, others, start=proportions)
+        left = proportions.T @ proportions + PULL * np.eye(len(others))
+        others = np.linalg.solve(left, proportions.T @ negative + PULL * negative.mean(axis=0))
+    return others
