@@ -9,15 +9,15 @@ from ..core.progress import Progress
 from .common import styles
 from .common.base import Algorithm
 from .common.inputs import Inputs
-from .common.map_parameters import (
+from .common.parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
     add_scale,
     add_spectral_raster,
+    choice,
     model_or_library,
     read_matching,
 )
-from .common.parameters import choice
 from .common.styles import Look
 
 

@@ -10,8 +10,16 @@ from ..core.progress import Progress
 from .common import styles
 from .common.base import Algorithm
 from .common.inputs import Inputs
-from .common.map_parameters import OTHER_RASTER_HELP, add_scale, add_spectral_raster, read_matching
-from .common.parameters import bags_output, features, integer, model_input
+from .common.parameters import (
+    OTHER_RASTER_HELP,
+    add_scale,
+    add_spectral_raster,
+    bags_output,
+    features,
+    integer,
+    model_input,
+    read_matching,
+)
 from .common.sinks import claim
 from .common.styles import SCORES, Look
 from .train_emil import EMIL_GROUP

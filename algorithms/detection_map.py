@@ -16,15 +16,16 @@ from ..core.solvers.detectors import choices
 from .common.base import Algorithm
 from .common.dependencies import require_dask
 from .common.inputs import Inputs
-from .common.map_parameters import (
+from .common.parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
     add_scale,
     add_spectral_raster,
+    choice,
+    explain,
     model_or_library,
     read_matching,
 )
-from .common.parameters import choice, explain
 from .common.styles import SCORES
 
 

@@ -7,14 +7,15 @@ from ..core.progress import Progress
 from .common.base import Algorithm
 from .common.inputs import Inputs
 from .common.learning_parameters import add_label_field, read_labels
-from .common.map_parameters import (
+from .common.parameters import (
     LIMITS_HELP,
     add_detections_output,
     add_limit_parameters,
     add_score_map,
+    features,
+    number,
     read_limit,
 )
-from .common.parameters import features, number
 from .common.sinks import claim
 from .common.styles import DETECTIONS
 

@@ -11,13 +11,15 @@ from .common.base import Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
 from .common.learning_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
-from .common.map_parameters import (
+from .common.parameters import (
     LIMITS_HELP,
+    MODEL_FILES,
     add_detections_output,
     add_limit_parameters,
+    bags_output,
     read_limit,
+    report_output,
 )
-from .common.parameters import MODEL_FILES, bags_output, report_output
 from .common.sinks import claim
 from .common.styles import DETECTIONS, DIAGNOSED_BAGS, SCORES
 

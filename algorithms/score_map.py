@@ -13,8 +13,7 @@ from .common.command import requested_report
 from .common.features import JoinedFeatures
 from .common.inputs import Inputs
 from .common.learning_parameters import add_label_field, read_labels
-from .common.map_parameters import add_score_map
-from .common.parameters import features, number, report_output
+from .common.parameters import add_score_map, features, number, report_output
 from .common.sinks import claim
 from .common.styles import Look
 

@@ -19,8 +19,7 @@ from ...core.data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
 from ...core.solvers.learners import LEARNERS
 from .base import Algorithm
 from .inputs import Inputs
-from .map_parameters import add_spectral_raster
-from .parameters import choice, explain, features, integer, number
+from .parameters import add_spectral_raster, choice, explain, features, integer, number
 
 DIAGNOSIS_HELP = (
     "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "

@@ -1,6 +1,7 @@
-"""Short ways to declare the parameters that recur."""
+"""The parameters that recur, and short ways to declare them."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from qgis.core import (
     Qgis,
@@ -10,7 +11,13 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
 )
+
+from ...core.data.options import MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
+from .base import Algorithm
+from .inputs import Inputs
 
 MODEL_FILES = "Bagsight model (*.json)"
 
@@ -64,4 +71,116 @@ def report_output() -> QgsProcessingParameterFileDestination:
     """QGIS lists a file with this filter in its Results Viewer."""
     return QgsProcessingParameterFileDestination(
         "REPORT", "Report", "HTML files (*.html)", optional=True
+    )
+
+
+def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
+    algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
+    algorithm.add(
+        QgsProcessingParameterString("WAVELENGTHS", "Wavelengths", optional=True),
+        "The centre of every band, in place of what the raster says: numbers in nanometres or "
+        "micrometres, such as 450, 550, 650, or the path of a text file or ENVI header that "
+        "lists them.",
+        advanced=True,
+    )
+    algorithm.add(
+        QgsProcessingParameterString("BAND_WIDTHS", "Band widths", optional=True),
+        "The full width at half maximum of every band, or one number for all. Spectra from a "
+        "library or another sensor are averaged over these widths.",
+        advanced=True,
+    )
+    algorithm.add(
+        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
+        "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
+        advanced=True,
+    )
+
+
+LIBRARY_HELP = (
+    "A library may be a CSV or text table, an ENVI library or ASCII plot, an ECOSTRESS, ASD or "
+    "USGS text file, or an EnMAP-Box GeoPackage or GeoJSON."
+)
+OTHER_RASTER_HELP = (
+    "It may have other bands and units than the model: they are matched by wavelength, resampled "
+    "and rescaled."
+)
+
+
+class Matching(TypedDict):
+    exclude_bands: str
+    scale: float | None
+
+
+def model_or_library() -> QgsProcessingParameterFile:
+    kinds = "Models and libraries (*.json *.csv *.txt *.sli *.lib *.hdr *.gpkg *.geojson)"
+    return QgsProcessingParameterFile(
+        "MODEL", "Model or spectral library", fileFilter=f"{kinds};;All files (*)"
+    )
+
+
+def add_scale(algorithm: Algorithm) -> None:
+    algorithm.add(
+        number("SCALE", "Scale of the raster", None),
+        "What the raster's values must be multiplied by to be in the units of the model or "
+        "library, such as 0.0001. If not set, it is judged from the values, and the log says how.",
+        advanced=True,
+    )
+
+
+def read_matching(inputs: Inputs) -> Matching:
+    return {"exclude_bands": inputs.text("EXCLUDE_BANDS"), "scale": inputs.optional_number("SCALE")}
+
+
+def add_score_map(algorithm: Algorithm) -> None:
+    algorithm.add(
+        QgsProcessingParameterRasterLayer("INPUT", "Detection map"),
+        "A raster in which higher means more like the target, from Bagsight or any other tool.",
+    )
+    algorithm.add(
+        integer("BAND", "Band", 1, low=1),
+        "The band that holds the scores, such as one endmember's in the abundance maps.",
+        advanced=True,
+    )
+
+
+LIMITS_HELP = (
+    "Give at most one limit. With none, the list has every detection that stands clear of the "
+    f"background, and about {USUAL_FALSE_ALARMS} more."
+)
+
+
+def add_limit_parameters(algorithm: Algorithm) -> None:
+    algorithm.add(
+        integer("TOP_N", "Number of detections", None, low=1),
+        f"List this many of the highest peaks, up to {MAX_DETECTIONS:,}. {LIMITS_HELP}",
+    )
+    algorithm.add(
+        number("FALSE_ALARMS_PER_HA", "Or false alarms per hectare", None),
+        "Go down the peaks until this many false ones a hectare are to be expected, as estimated "
+        "from the map's lower peaks. Another material that is like the target adds to them.",
+    )
+    real = Qgis.ProcessingNumberParameterType.Double
+    algorithm.add(
+        QgsProcessingParameterNumber("THRESHOLD", "Or score threshold", real, optional=True),
+        "List every patch of touching pixels that score this or more, on the map's own scale.",
+    )
+
+
+def add_detections_output(algorithm: Algorithm) -> None:
+    polygons = Qgis.ProcessingSourceType.VectorPolygon
+    algorithm.add(
+        QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
+        "An outline for each, with its 'rank' and 'score'; the 'chance' that it is background; its "
+        "peak as 'x' and 'y' in the raster's CRS, and as 'lon' and 'lat'; 'area_m2' and 'pixels'; "
+        "'in_bag' and 'bag', if it lies in a training bag; and 'review', for you to set to "
+        "confirmed or rejected.",
+    )
+
+
+def read_limit(inputs: Inputs) -> Limit:
+    top_n = inputs.optional_number("TOP_N")
+    return Limit(
+        None if top_n is None else int(top_n),
+        inputs.optional_number("FALSE_ALARMS_PER_HA"),
+        inputs.optional_number("THRESHOLD"),
     )

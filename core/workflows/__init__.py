@@ -7,8 +7,7 @@ from ..io.model_file import read_model
 from ..io.raster.cube import ArrayCube, Cube
 from ..progress import Progress
 from .campaign import Outcome, detection_maps
-from .emil_apply import apply_emil
-from .emil_train import train_emil
+from .emil import apply_emil, train_emil
 from .example import example_scene
 from .extract import extract_detections
 from .find import find_targets

@@ -25,7 +25,7 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from .extract import Detections, extract
 from .learn import learn
-from .mapping import map_scene
+from .map import map_scene
 from .reporting import Report, report_finding
 
 

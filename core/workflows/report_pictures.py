@@ -16,7 +16,7 @@ from ..io.raster.scene import Scene
 from ..progress import Progress, check_cancelled
 from ..report.maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
 from ..report.page import Chip, image_uri
-from ..report.results import describe
+from ..report.sections import describe
 from .extract import Detections
 
 CHIPS = 16

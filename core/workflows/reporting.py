@@ -18,9 +18,20 @@ from ..io.maps.score_map import ScoreMap
 from ..io.output import PathLike, staged
 from ..io.raster.scene import Scene
 from ..progress import Journal, Progress, check_cancelled, current
-from ..report import learning, results
 from ..report.maps import Overlay
 from ..report.page import Image, Page, Section, count
+from ..report.sections import (
+    bag_colours,
+    comparison_sections,
+    convergence_sections,
+    curve_section,
+    diagnosis_section,
+    is_flagged,
+    list_section,
+    short_name,
+    spectrum_section,
+    targets_section,
+)
 from ..solvers.detectors import pixel_scorer
 from .extract import Detections
 from .report_pictures import Overview, raster_facts, score_picture
@@ -92,9 +103,7 @@ def report_finding(
     sections = [Section("Map", images=[_bags_picture(overview, learned), scores])]
     if chips:
         sections.append(Section("Top detections", ["Each in colour and as scores."], chips=chips))
-    sections.append(
-        results.list_section(table, bool(scene.grid.crs and scene.grid.crs.is_geographic))
-    )
+    sections.append(list_section(table, bool(scene.grid.crs and scene.grid.crs.is_geographic)))
     sections += _on_learning(learned, progress.part(0.6, 1))
     headlines = {
         "detections listed": f"{len(table):,}",
@@ -127,8 +136,8 @@ def report_scoring(
     ]
     caption = "Found targets are green, missed ones red with their ids, and training areas grey."
     picture = Image(score_picture(surface, overlays, progress.part(0, 0.7)), caption)
-    sections = [results.curve_section(scoring), Section("Map", images=[picture])]
-    sections.append(results.targets_section(targets))
+    sections = [curve_section(scoring), Section("Map", images=[picture])]
+    sections.append(targets_section(targets))
     headlines = {
         "NAUC": f"{scoring.nauc:.3f}",
         "pixel AUC": f"{scoring.auc:.4f}",
@@ -147,14 +156,14 @@ def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
     bags, model = learned.data.bags, learned.model
     scores = in_steps(pixel_scorer(model.detector), bags.positive_pixels)
     peaks = bags.positive_pixels[bags.stack.best_rows(scores)]
-    sections = [learning.spectrum_section(model, bags.negative, peaks)]
+    sections = [spectrum_section(model, bags.negative, peaks)]
     progress.report(0.4)
     if learned.diagnosis:
-        sections.append(learning.diagnosis_section(learned.table, learned.diagnosis))
+        sections.append(diagnosis_section(learned.table, learned.diagnosis))
     progress.report(0.6)
-    sections += learning.comparison_sections(model)
+    sections += comparison_sections(model)
     progress.report(0.8)
-    return sections + learning.convergence_sections(model, peaks)
+    return sections + convergence_sections(model, peaks)
 
 
 def _on_labels(learned: Learned) -> dict[str, str]:
@@ -162,19 +171,19 @@ def _on_labels(learned: Learned) -> dict[str, str]:
         return {"the labels need two bags": "Unchecked"}
     if not learned.diagnosis.has_evidence:
         return {"of a common target in the bags": "No evidence"}
-    flagged = learning.is_flagged(learned.table).sum()
+    flagged = is_flagged(learned.table).sum()
     return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
 
 
 def _bags_picture(overview: Overview, learned: Learned) -> Image:
     shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
-    names, colours = np.array(learned.table.index), learning.bag_colours(learned.table)
+    names, colours = np.array(learned.table.index), bag_colours(learned.table)
     overlays = [
         Overlay(colour, shapes[colours == colour], tags)
         for colour, tags in (
             (style.NEGATIVE, []),
             (style.POSITIVE, []),
-            (style.FLAGGED, [learning.short_name(n) for n in names[colours == style.FLAGGED]]),
+            (style.FLAGGED, [short_name(n) for n in names[colours == style.FLAGGED]]),
         )
     ]
     caption = (

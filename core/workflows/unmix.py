@@ -18,8 +18,7 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import pixel_scorer
 from ..solvers.unmixing import abundances, amounts, background_endmembers
-from .library_matching import MatchedLibrary, load_spectra, match_library
-from .matching import Matched, match
+from .matching import Matched, MatchedLibrary, load_spectra, match, match_library
 
 MAX_ENDMEMBERS = 100
 SAME_SCALE = 1.3

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import log
 from ...data.arrays import Flags, Floats, Indices, in_steps
-from ...data.bags import Stack
+from ...data.bags import Bags, Stack
 from ...data.classifier import Accuracy, Classifier
 from ...data.options import EmilOptions
 from ...data.signature import Fit
 from ...errors import BagsightError
 from ...progress import NO_PROGRESS, Progress, job
+from ..diagnosis import cut_patches
 from .optimisers import (
     FINE,
     ROUGH,
@@ -210,3 +212,50 @@ def count_right(scores: Floats, positive: Flags) -> Accuracy:
     right = (scores > 0) == positive
     counts = positive.sum(), right[positive].sum(), (~positive).sum(), right[~positive].sum()
     return Accuracy(*map(int, counts))
+
+
+MIN_GROUPS = 2 * FOLDS
+REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Negative bags, each one's feature, and the groups of neighbours to hold out together."""
+
+    bags: list[Floats]
+    owners: Indices
+    groups: Indices
+
+
+def tile_negatives(bags: Bags, size: int) -> Tiles:
+    """Cut each negative feature into compact tiles of about `size` pixels.
+
+    A larger bag has a wider ellipsoid, which a classifier would learn in place of the target.
+    """
+    size = max(min(size, len(bags.negative) // MIN_GROUPS), 1)
+    places, order = bags.places[bags.negative_rows], np.argsort(bags.negative_owners, kind="stable")
+    owners, firsts = np.unique(bags.negative_owners[order], return_index=True)
+    tiles = [
+        [rows[patch] for patch in cut_patches(places[rows], size)]
+        for rows in np.split(order, firsts[1:])
+    ]
+    counts = [len(some) for some in tiles]
+    run = max(sum(counts) // MIN_GROUPS, 1)
+    opens_group = np.concatenate([np.arange(count) % run == 0 for count in counts])
+    pixels = [bags.negative[rows] for some in tiles for rows in some]
+    plain = Tiles(pixels, np.repeat(owners, counts), np.cumsum(opens_group))
+    return _with_rejected(plain, bags) if bags.rejected else plain
+
+
+def _with_rejected(tiles: Tiles, bags: Bags) -> Tiles:
+    """Add copies of some tiles with a false alarm set in each, as a target lies in its bag."""
+    rejected = bags.rejected
+    count = max(round(REJECTED_SHARE * len(tiles.bags)), len(rejected))
+    hosts = np.linspace(0, len(tiles.bags) - 1, count).astype(np.intp)
+    more = [
+        np.vstack([pixels, tiles.bags[host]])[: len(tiles.bags[host])]
+        for pixels, host in zip(cycle(rejected), hosts, strict=False)
+    ]
+    owners = np.r_[tiles.owners, np.full(count, len(bags.negative_sizes))]
+    groups = np.r_[tiles.groups, tiles.groups.max() + 1 + np.arange(count) % len(rejected)]
+    return Tiles(tiles.bags + more, owners, groups)

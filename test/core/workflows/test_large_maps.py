@@ -24,7 +24,7 @@ from bagsight.core.workflows import (
     learn_signature,
     train_emil,
 )
-from bagsight.core.workflows import mapping as precision
+from bagsight.core.workflows import map as precision
 from bagsight.test.rasters import write_envi
 from bagsight.test.scenes import Log, read_map, write_raster
 from rasterio.env import get_gdal_config

@@ -14,7 +14,7 @@ from scipy.linalg import blas
 
 from ....core.io.raster.scene import open_scene
 from ....core.workflows import detection_map
-from ....core.workflows import mapping as precision
+from ....core.workflows import map as precision
 from ....core.workflows.matching import load_model
 from ..timing import QUIET, apart, cost, megabytes, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
