@@ -62,6 +62,7 @@ class Detector:
         background: What the class is told from.
         rejected: The spectrum of each detection that the user found false.
         window: The side of the square of pixels that a classifier judges as one bag.
+        learned_against: The first background, once another scene's has taken its place.
     """
 
     rule: str
@@ -69,13 +70,14 @@ class Detector:
     background: Background
     rejected: Floats | None = None
     window: int = 1
+    learned_against: Background | None = None
 
     @property
     def materials(self) -> list[Floats]:
         """For each material of the class, its main spectrum and then any variants, as rows."""
         match self.fit.learned:
             case Signature() as signature:
-                return [signature.spectrum(self.background)[None]]
+                return [signature.spectrum(self.learned_against or self.background)[None]]
             case Blend() as blend:
                 return [material.spectra for material in blend.materials]
         raise BagsightError("An eMIL classifier has no spectrum. Learn a signature to get one.")

@@ -48,7 +48,8 @@ class Adaptation:
             for (_, moments), table in zip(sums, tables, strict=True):
                 moments.merge(table)
         if not self._blend:
-            return replace(detector, background=sums[0][1].background())
+            own = sums[0][1].background()
+            return replace(detector, background=own, learned_against=detector.background)
         blend = replace(self._blend, views=tuple(View.over(*view) for view in sums))
         return replace(detector, fit=replace(detector.fit, learned=blend))
 

@@ -12,6 +12,7 @@ from bagsight.core.data.model import Detector
 from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
 from bagsight.core.errors import BagsightError
 from bagsight.core.solvers.detectors import pixel_scorer
+from bagsight.core.solvers.detectors.adaptation import Adaptation
 from bagsight.test.scenes import SPECTRA, mixed_bags
 
 BAGS, TARGET = mixed_bags(), SPECTRA[0]
@@ -105,3 +106,10 @@ def test_a_pixel_scores_as_the_material_that_it_is_most_like(name):
     each = [score(name, pixels, Signature(spectrum, "spectrum")) for spectrum in both]
     assert each[1][1] > each[0][1]
     assert score(name, pixels, blend) == pytest.approx(np.maximum(*each))
+
+
+def test_a_direction_keeps_its_spectrum_on_another_scene():
+    adaptation = Adaptation(Detector("cem", Fit(AS_DIRECTION), BACKGROUND))
+    adapted = adaptation.adapted([adaptation.sums([BAGS.negative + 0.2])])
+    assert adapted.background.mean == pytest.approx(BACKGROUND.mean + 0.2)
+    assert adapted.spectra[0] == pytest.approx(TARGET)
