@@ -18,7 +18,7 @@ SMALLEST_EIGENVALUE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A pixel less `centre`, or the kernel values of that, times `projection`, less `offset`."""
+    """A pixel less `centre`, or the `kernel` values of that, times `projection`, less `offset`."""
 
     centre: Floats
     projection: Floats  # a matrix, or one factor for all bands
@@ -26,10 +26,11 @@ class Features:
     kernel: Rbf | None = None
 
     def of(self, pixels: Floats) -> Floats:
+        """Return the features of some `pixels`."""
         return np.dot(terms_of(pixels - self.centre, self.kernel), self.projection) - self.offset
 
     def classifier(self, plane: Floats, kappa: float) -> Classifier:
-        """Fold a plane in this space into a classifier of raw pixels."""
+        """Fold a `plane` in this space, and its `kappa`, into a classifier of raw pixels."""
         weights, bias = plane[:-1], float(plane[-1] - self.offset @ plane[:-1])
         norm = float(np.linalg.norm(weights)) or 1.0  # with w = 0 there is no plane to measure from
         folded = np.dot(self.projection, weights)
@@ -39,7 +40,11 @@ class Features:
 def learn_features(
     bags: Stack, positive: Flags, options: EmilOptions, whiten: bool
 ) -> tuple[Features, Stack]:
-    """Return a space in which the negatives' mean is 0, and the bags in it."""
+    """Return a space in which the negatives' mean is 0, and the `bags` in it.
+
+    `positive` flags the bags, and `options` choose the kernel. With `whiten`, instances are
+    whitened by the negatives; otherwise all features share one scale factor.
+    """
     negative = ~bags.per_row(positive)
     features = _whitening(bags.rows[negative]) if whiten else _scaling(bags.rows, negative)
     rows = in_steps(features.of, bags.rows)
@@ -84,11 +89,11 @@ def _landmarks(bags: Stack, positive: Flags, rare: bool, rng: np.random.Generato
 def kernel_pca(
     linear: Features, landmarks: Floats, gamma: float | None, reach: float = 0.0
 ) -> Features:
-    """Return the principal components of the RBF kernel among landmarks in a linear space.
+    """Return the principal components of the RBF kernel among `landmarks` in a `linear` space.
 
-    They are stretched so that typical distances, and with them λ, stay as in that space. The
-    kernel spans at least the squared distance `reach`: a narrower one would know a strong target
-    only at the very abundances that it was shown.
+    They are stretched so that typical distances, and with them λ, stay as in that space. Unless
+    `gamma` is given, the kernel spans at least the squared distance `reach`: a narrower one would
+    know a strong target only at the very abundances that it was shown.
     """
     gaps = squared_gaps(landmarks, landmarks)
     distinct = gaps[gaps > 1e-9 * gaps.max()]

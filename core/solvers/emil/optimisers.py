@@ -1,4 +1,4 @@
-"""eMIL's two solvers, L-BFGS and cone programmes, and the starts that they share.
+"""The starts from which eMIL descends, and its two solvers: L-BFGS and cone programmes.
 
 The root in a bag's score ignores the sign of w. So w and −w may classify the bags equally well,
 while one of them gives the target the lowest score of all pixels.
@@ -6,7 +6,7 @@ while one of them gives the target the lowest score of all pixels.
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...data.arrays import Floats, unit_length
 from ...data.background import Background
 from ...data.bags import Bags, Stack
 from ...errors import BagsightError
-from ...progress import NO_PROGRESS, Progress, check_cancelled
+from ...progress import Progress, check_cancelled
 from ..mi_ace import best_direction
 from .problem import Descent, Problem
 
@@ -35,14 +35,91 @@ FIRST_STEP = 0.1
 # SciPy's tolerance is relative only for objectives over 1, and this one is always under it.
 MAGNIFICATION = 1e9
 
+# The SOCP solver stops once a step gains less than this share of the objective.
+TOLERANCE = 1e-4
+MAX_STEPS = 100
+# A step factorises a dense block of (rows of all the bags' factors) x features. Its memory follows
+# the values, and its time the values times the features.
+MAX_VALUES = 5 * 10**6
+MAX_WORK = 10**9
+SLOW_WORK = 10**8
+SLOW_BAGS = 10**4
+REMEDY = "Try a less extreme λ or κ, or use the gradient solver."
+
+SMALLEST_GAP = 0.1
+OPPOSED_COSINE = -0.25
+
+
+def best_attempt(
+    problem: Problem, positive: Stack, rare: bool, progress: Progress
+) -> tuple[Floats, Descent]:
+    """Solve a `problem` roughly from several starts, and return the best start and its descent.
+
+    The best has the lowest objective of those that are the right way up for the `positive` bags. A
+    `rare` target barely moves its bag's mean, so it also gets starts from single pixels. A result
+    that opposes the first of those is upside down too, however well it fits the noise.
+    """
+    starts = [_svm(problem)]
+    guides = _directions(positive, progress.part(0.05, 0.2)) if rare else []
+    starts += [_plane(problem, w) for w in guides]
+
+    def is_inverted(descent: Descent) -> bool:
+        opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
+        return opposed or not is_upright(descent.plane, positive)
+
+    attempts = []
+    for done, start in enumerate(starts, 1):
+        attempts.append((start, solve_gradient(problem, start, ROUGH)))
+        progress.report(0.2 + 0.8 * done / (len(starts) + 1))
+    _, lowest = min(attempts, key=lambda tried: tried[1].history[-1])
+    if is_inverted(lowest):
+        start = _plane(problem, -lowest.plane[:-1])
+        attempts.append((start, solve_gradient(problem, start, ROUGH)))
+    return min(attempts, key=lambda tried: (is_inverted(tried[1]), tried[1].history[-1]))
+
+
+def is_upright(plane: Floats, positive: Stack) -> bool:
+    """Whether the `positive` bags score farther above the negatives' 0 than below on a `plane`."""
+    scores = positive.rows @ plane[:-1]
+    return bool(np.sum(positive.maxima(scores) - positive.maxima(-scores)) >= 0)
+
+
+def _svm(problem: Problem) -> Floats:
+    """The paper's start, a linear SVM on the bags' means, is eMIL on ellipsoids with no extent."""
+    points = replace(problem, ellipsoids=problem.ellipsoids.without_extent())
+    zero = np.zeros(problem.ellipsoids.centres.shape[1] + 1)
+    return solve_gradient(points, zero, ROUGH).plane
+
+
+def _directions(positive: Stack, progress: Progress) -> list[Floats]:
+    """Return what MI-SMF and MI-ACE find, whose signs are never in doubt."""
+    width = positive.rows.shape[1]
+    white = Background(np.zeros(width), np.eye(width))
+    bags = Bags.of(positive.split(), white.mean[None])
+    return [
+        best_direction(bags, white, step, cosine).direction
+        for cosine, step in zip((False, True), progress.split(2), strict=True)
+    ]
+
+
+def _plane(problem: Problem, direction: Floats) -> Floats:
+    """Scale and shift a direction to part the classes' mean scores by 2, or by what λ can afford.
+
+    From a start that is too long, the solver would run back through w = 0 and out the other side.
+    """
+    unit = unit_length(direction)
+    scores = problem.evaluate(np.append(unit, 0)).scores
+    high, low = scores[problem.labels > 0].mean(), scores[problem.labels < 0].mean()
+    gap = max(high - low, SMALLEST_GAP)
+    return min(2 / gap, gap / (2 * problem.penalty)) * np.append(unit, -(high + low) / 2)
+
 
 def solve_gradient(
-    problem: Problem, start: Floats, progress: Progress, deltas: Sequence[float] = ROUGH + FINE
+    problem: Problem, start: Floats, deltas: Sequence[float] = ROUGH + FINE
 ) -> Descent:
-    """Minimise at each δ in turn, starting from the last result, until δ no longer matters."""
+    """Minimise a `problem` from a `start`, at each of the `deltas` until δ no longer matters."""
     history, plane, converged = [problem.evaluate(start).objective], start, True
-    for done, delta in enumerate(deltas):
-        progress.report(done / len(deltas))
+    for delta in deltas:
         descent = _minimise(problem, plane, delta)
         history += descent.history
         plane, converged = descent.plane, descent.converged
@@ -87,7 +164,7 @@ def _settle_bias(problem: Problem, plane: Floats) -> Floats:
     That is so under a large λ, when every bag falls short of its margin.
     """
     scores = problem.evaluate(plane).scores
-    positive, negative = scores[problem.signs > 0], scores[problem.signs < 0]
+    positive, negative = scores[problem.labels > 0], scores[problem.labels < 0]
     lowest, highest = -1 - negative.min(), 1 - positive.max()
     if not lowest <= 0 <= highest:
         return plane
@@ -95,29 +172,18 @@ def _settle_bias(problem: Problem, plane: Floats) -> Floats:
     return np.append(plane[:-1], plane[-1] + shift)
 
 
-TOLERANCE = 1e-4
-MAX_STEPS = 100
-# A step factorises a dense block of (rows of all the bags' factors) x features. Its memory follows
-# the values, and its time the values times the features.
-MAX_VALUES = 5 * 10**6
-MAX_WORK = 10**9
-SLOW_WORK = 10**8
-SLOW_BAGS = 10**4
-REMEDY = "Try a less extreme λ or κ, or use the gradient solver."
-
-
 def check_size(problem: Problem) -> None:
-    """Refuse a problem whose steps would be too long to wait for, and warn of a slow one."""
+    """Refuse a `problem` whose SOCP steps would be too long to wait for, and warn of a slow one."""
     rows, features = problem.ellipsoids.factors.rows.shape
     most = min(MAX_VALUES // features, MAX_WORK // features**2)
-    size = f"its {len(problem.signs)} ellipsoids have {rows} axes in {features} dimensions"
+    size = f"its {len(problem.labels)} ellipsoids have {rows} axes in {features} dimensions"
     if rows > most:
         raise BagsightError(
             f"This problem is too big for the SOCP solver: {size}, where the limit is {most} axes. "
             "Use the gradient solver, which minimises the same objective. Or give a few small "
             "negative bags, or use the linear kernel on fewer bands."
         )
-    if rows * features**2 > SLOW_WORK or len(problem.signs) > SLOW_BAGS:
+    if rows * features**2 > SLOW_WORK or len(problem.labels) > SLOW_BAGS:
         log.warn(
             f"This problem is large for the SOCP solver: {size}. Expect minutes in all, and a "
             "cancel waits for the step to end. The gradient solver takes seconds."
@@ -127,7 +193,10 @@ def check_size(problem: Problem) -> None:
 def solve_socp(
     problem: Problem, start: Floats, progress: Progress, max_steps: int = MAX_STEPS
 ) -> Descent:
-    """Step until the true objective stops falling. A step's own value lacks a constant."""
+    """Step from a `start` until a `problem`'s true objective stops falling, or for `max_steps`.
+
+    The objective is worked out afresh, because a step's own value lacks a constant.
+    """
     plane, history = start, [problem.evaluate(start).objective]
     for step in range(1, max_steps + 1):
         progress.report(1 - 0.9 ** (step - 1))
@@ -140,15 +209,16 @@ def solve_socp(
 
 
 def socp_step(problem: Problem, plane: Floats) -> Floats:
-    """Solve equation 2, in which a positive bag's hinge is max(0, f − 1) − f + 1, with −f linear.
+    """Return the next `plane` for a `problem`, by solving the supplement's equation 2.
 
-    The programme is built anew each time, since cvxpy's parameters cost ten times the memory.
+    In it a positive bag's hinge is max(0, f − 1) − f + 1, with −f made linear. The programme is
+    built anew each time, since cvxpy's parameters cost ten times the memory.
     """
     import cvxpy
 
     here = problem.evaluate(plane)
-    tangent = here.score_gradient(problem.costs * (problem.signs > 0))
-    unknown, slack = cvxpy.Variable(len(plane)), cvxpy.Variable(len(problem.signs), nonneg=True)
+    tangent = here.score_gradient(problem.costs * (problem.labels > 0))
+    unknown, slack = cvxpy.Variable(len(plane)), cvxpy.Variable(len(problem.labels), nonneg=True)
     ridge = problem.penalty / 2 * cvxpy.sum_squares(unknown[:-1])
     objective = ridge - tangent @ unknown + problem.costs @ slack
     # The solver's tolerance is absolute, and well-separated bags have a tiny objective.
@@ -174,7 +244,7 @@ def _cones(
     import cvxpy
 
     weights, factors = plane[:-1], problem.ellipsoids.factors
-    room = slack + problem.signs - problem.ellipsoids.centres @ weights - plane[-1]
+    room = slack + problem.labels - problem.ellipsoids.centres @ weights - plane[-1]
     cones: list[cvxpy.Constraint] = []
     for size in np.unique(factors.sizes).tolist():
         alike = factors.sizes == size
@@ -182,77 +252,3 @@ def _cones(
         columns = cvxpy.reshape(axes, (size, int(alike.sum())), order="F")
         cones.append(cvxpy.SOC(room[np.flatnonzero(alike)], columns, axis=0))
     return cones
-
-
-SMALLEST_GAP = 0.1
-OPPOSED_COSINE = -0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    start: Floats
-    descent: Descent
-    is_upright: bool
-
-    @property
-    def rank(self) -> tuple[bool, float]:
-        return not self.is_upright, self.descent.history[-1]
-
-
-def is_upright(plane: Floats, positive: Stack) -> bool:
-    """Whether positive bags reach farther above the negatives' mean, which is 0, than below it."""
-    scores = positive.rows @ plane[:-1]
-    return bool(np.sum(positive.maxima(scores) - positive.maxima(-scores)) >= 0)
-
-
-def best_attempt(problem: Problem, positive: Stack, rare: bool, progress: Progress) -> Attempt:
-    """Solve roughly from each start, and keep the lowest objective that is the right way up.
-
-    A `rare` target barely moves its bag's mean, so it also gets starts from single pixels. A
-    result that opposes the first of those is upside down too, however well it fits the noise.
-    """
-
-    def attempt(start: Floats, step: Progress) -> Attempt:
-        descent = solve_gradient(problem, start, step, ROUGH)
-        opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
-        return Attempt(start, descent, is_upright(descent.plane, positive) and not opposed)
-
-    starts = [_svm(problem)]
-    guides = _directions(positive, progress.part(0.05, 0.2)) if rare else []
-    starts += [_plane(problem, w) for w in guides]
-    steps = progress.split(len(starts) + 1, start=0.2)
-    attempts = [attempt(start, next(steps)) for start in starts]
-    lowest = min(attempts, key=lambda tried: tried.descent.history[-1])
-    if not lowest.is_upright:
-        attempts.append(attempt(_plane(problem, -lowest.descent.plane[:-1]), next(steps)))
-    return min(attempts, key=lambda tried: tried.rank)
-
-
-def _svm(problem: Problem) -> Floats:
-    """The paper's start, a linear SVM on the bags' means, is eMIL on ellipsoids with no extent."""
-    points = replace(problem, ellipsoids=problem.ellipsoids.without_extent())
-    zero = np.zeros(problem.ellipsoids.centres.shape[1] + 1)
-    return solve_gradient(points, zero, NO_PROGRESS, ROUGH).plane
-
-
-def _directions(positive: Stack, progress: Progress) -> list[Floats]:
-    """Return what MI-SMF and MI-ACE find, whose signs are never in doubt."""
-    width = positive.rows.shape[1]
-    white = Background(np.zeros(width), np.eye(width))
-    bags = Bags.of(positive.split(), white.mean[None])
-    return [
-        best_direction(bags, white, step, cosine).direction
-        for cosine, step in zip((False, True), progress.split(2), strict=True)
-    ]
-
-
-def _plane(problem: Problem, direction: Floats) -> Floats:
-    """Scale and shift a direction to part the classes' mean scores by 2, or by what λ can afford.
-
-    From a start that is too long, the solver would run back through w = 0 and out the other side.
-    """
-    unit = unit_length(direction)
-    scores = problem.evaluate(np.append(unit, 0)).scores
-    high, low = scores[problem.signs > 0].mean(), scores[problem.signs < 0].mean()
-    gap = max(high - low, SMALLEST_GAP)
-    return min(2 / gap, gap / (2 * problem.penalty)) * np.append(unit, -(high + low) / 2)

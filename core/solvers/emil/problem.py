@@ -11,10 +11,14 @@ from ...data.options import EmilOptions
 from ...progress import check_cancelled
 from .features import Features, learn_features
 
+PAPER_KAPPA = 1.0
+PIXEL_KAPPA = 6.0
+USUAL_PENALTY = 0.05  # times (1 + κ)², since scores grow with κ
+
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoids:
-    """Each bag's mean q, and a thin factor A of its sample covariance P = AᵀA.
+    """The bags' `centres` q, and thin `factors` A of their sample covariances P = AᵀA.
 
     P is never inverted, so a bag may have one pixel, or fewer pixels than bands.
     """
@@ -24,6 +28,7 @@ class Ellipsoids:
 
     @classmethod
     def of(cls, bags: Stack) -> "Ellipsoids":
+        """Fit an ellipsoid to each of the `bags`."""
         centres, factors = [], []
         for bag in bags.split():
             check_cancelled()
@@ -32,6 +37,7 @@ class Ellipsoids:
         return cls(np.array(centres), Stack.of(factors))
 
     def without_extent(self) -> "Ellipsoids":
+        """Shrink each ellipsoid to its centre."""
         sizes = np.ones(len(self.centres), np.intp)
         return Ellipsoids(self.centres, Stack(np.zeros_like(self.centres), sizes))
 
@@ -49,21 +55,23 @@ def _thin(centred: Floats) -> Floats:
 class Problem:
     """Minimise Σ cᵢ max(0, 1 − yᵢfᵢ) + λ/2 ‖w‖², where f = κ‖Aw‖ + wᵀq + b.
 
-    `signs` are the labels y, 1 or -1. A plane is w and b in one array, with b last.
+    The `ellipsoids` give A and q, the `labels` y are 1 or -1, the `penalty` is λ and `kappa` is κ.
+    A plane is w and b in one array, with b last.
     """
 
     ellipsoids: Ellipsoids
-    signs: Floats
+    labels: Floats
     penalty: float
     kappa: float
 
     @cached_property
     def costs(self) -> Floats:
         """The weights c, by which each class counts for half, however many bags it has."""
-        positive = self.signs > 0
+        positive = self.labels > 0
         return 0.5 / np.where(positive, positive.sum(), (~positive).sum())
 
     def evaluate(self, plane: Floats) -> "Evaluation":
+        """Score every bag under a `plane`."""
         factors = self.ellipsoids.factors
         projections = factors.rows @ plane[:-1]
         reaches = self.kappa * np.sqrt(factors.sums(projections**2))
@@ -73,7 +81,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A problem at one plane: Aw for all bags in one array, each κ‖Aw‖, and each f."""
+    """A `problem` at one `plane`: all bags' `projections` Aw, `reaches` κ‖Aw‖ and `scores` f."""
 
     problem: Problem
     plane: Floats
@@ -83,24 +91,25 @@ class Evaluation:
 
     @property
     def objective(self) -> float:
-        return self._total(np.maximum(1 - self.problem.signs * self.scores, 0))
+        """The true objective, with no corner rounded."""
+        return self._total(np.maximum(1 - self.problem.labels * self.scores, 0))
 
     def smoothed(self, delta: float) -> tuple[float, Floats]:
-        """Return the objective with its corners rounded over δ, and the gradient of that.
+        """Return the objective with its corners rounded over `delta`, and the gradient of that.
 
         The supplement rounds only the hinge. But κ‖Aw‖ has a corner too, at 0, and L-BFGS stalls
         there when a bag has two or three pixels.
         """
         problem = self.problem
         rounding = np.maximum(delta - self.reaches, 0) ** 2 / (2 * delta)
-        shortfalls = np.maximum(1 - problem.signs * (self.scores + rounding), 0)
+        shortfalls = np.maximum(1 - problem.labels * (self.scores + rounding), 0)
         slopes = np.minimum(shortfalls / delta, 1)
-        gradient = self.score_gradient(-problem.costs * problem.signs * slopes, delta)
+        gradient = self.score_gradient(-problem.costs * problem.labels * slopes, delta)
         gradient[:-1] += problem.penalty * self.plane[:-1]  # which supplement D leaves out
         return self._total(slopes * (shortfalls - slopes * delta / 2)), gradient
 
     def score_gradient(self, shares: Floats, delta: float = 0.0) -> Floats:
-        """Return the gradient of Σ shareᵢ fᵢ. Where ‖Aw‖ is 0, so is its subgradient."""
+        """Return the gradient of Σ `shares` · f, rounded over `delta`. ‖Aw‖ adds none at 0."""
         ellipsoids, widths = self.problem.ellipsoids, np.maximum(self.reaches, delta)
         gains = self.problem.kappa**2 * shares / np.where(widths > 0, widths, np.inf)
         widening = (ellipsoids.factors.per_row(gains) * self.projections) @ ellipsoids.factors.rows
@@ -113,21 +122,16 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """Where a solver ended, and the true objective at its start and after each step."""
+    """A solver's last `plane`, the true objective's `history`, and whether it `converged`."""
 
     plane: Floats
     history: tuple[float, ...]
     converged: bool
 
 
-PAPER_KAPPA = 1.0
-PIXEL_KAPPA = 6.0
-USUAL_PENALTY = 0.05  # times (1 + κ)², since scores grow with κ
-
-
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A problem, the space that it lies in, and the positive bags' pixels there."""
+    """A `problem`, the `features` that it is posed in, and the `positive` bags in those."""
 
     problem: Problem
     features: Features
@@ -136,12 +140,15 @@ class Posed:
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """The `bags` to train on, which are `positive`, the `options`, and if they hold `pixels`."""
+
     bags: Stack
     positive: Flags
     options: EmilOptions
     pixels: bool
 
     def select(self, bags: Flags) -> "Task":
+        """Keep the `bags` that are flagged."""
         return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
 
     def pose(self) -> Posed:

@@ -1,4 +1,7 @@
-"""From labelled bags to a classifier: the checks, the choice of λ, and the final solve."""
+"""From labelled bags to a classifier: the checks, the choice of λ, and the final solve.
+
+A raster's negative features are first cut into tiles, so that all bags are of one size.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +16,7 @@ from ...data.arrays import Flags, Floats, Indices, in_steps
 from ...data.bags import Bags, Stack
 from ...data.classifier import Accuracy, Classifier
 from ...data.options import EmilOptions
-from ...data.signature import Fit
+from ...data.signature import Ending, Fit
 from ...errors import BagsightError
 from ...progress import NO_PROGRESS, Progress, job
 from ..diagnosis import cut_patches
@@ -28,10 +31,23 @@ from .optimisers import (
 )
 from .problem import Descent, Posed, Task
 
+FOLDS = 5
+PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
+STANDARD_ERRORS = 2
+MIN_GROUPS = 2 * FOLDS
+REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A fit, and each bag's score from a fit that did not see it, if there were bags enough."""
+    """What `fit_emil` returns.
+
+    Args:
+        fit: The record of training: its settings, its objective's history and its held-out
+            accuracy.
+        classifier: The trained classifier, for new bags or instances.
+        held_out: Each bag's score from a fit that did not see it, or `None` if none was held out.
+    """
 
     fit: Fit
     classifier: Classifier
@@ -49,11 +65,17 @@ def fit_emil(
     validate: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> Training:
-    """Train on bags of shape (instances, features), labelled 1 and 0, 1 and -1, or by booleans.
+    """Train an eMIL classifier on labelled bags.
 
-    With `pixels`, the instances are spectra in which the target is rare: they are whitened by the
-    negatives, and κ is larger. Bags of a class with the same value in `groups` are held out
-    together. Without `validate` none is, and λ is not searched for.
+    Args:
+        bags: An array of shape (instances, features) for each bag. Bags may differ in size.
+        labels: One for each bag: 1 or `True` if it is positive, and 0, -1 or `False` if not.
+        options: The solver, the kernel, λ and κ. By default, those of `EmilOptions()`.
+        pixels: Whether the instances are spectra in which the target is rare. They are then
+            whitened by the negatives, κ is 6 by default and not 1, and more starts are tried.
+        groups: A value for each bag. Bags of one class and value are held out together.
+        validate: Whether to hold bags out, to measure the accuracy and to choose λ if none is
+            given.
     """
     stack = Stack.checked(bags)
     task = Task(stack, _read_labels(labels, len(stack)), options or EmilOptions(), pixels)
@@ -69,7 +91,7 @@ def fit_emil(
 
     folds = deal_folds(task.positive, names, task.options.seed) if validate else None
     share = 0.7 if task.options.solver == "gradient" else 0.15
-    penalty, held_out = cross_validate(
+    penalty, held_out = _cross_validate(
         task, posed.problem.penalty, folds, progress.part(0.05, share)
     )
     posed = replace(posed, problem=replace(posed.problem, penalty=penalty))
@@ -78,15 +100,10 @@ def fit_emil(
     settings = {"lambda": penalty, "kappa": posed.problem.kappa}
     if posed.features.kernel:
         settings["gamma"] = posed.features.kernel.gamma
-    accuracy = None if held_out is None else count_right(held_out, task.positive)
+    accuracy = None if held_out is None else _count_right(held_out, task.positive)
     classifier = posed.features.classifier(descent.plane, posed.problem.kappa)
-    fit = Fit(
-        classifier,
-        settings,
-        descent.history,
-        "converged" if descent.converged else "limit",
-        accuracy,
-    )
+    ending: Ending = "converged" if descent.converged else "limit"
+    fit = Fit(classifier, settings, descent.history, ending, accuracy)
     return Training(fit, classifier, held_out)
 
 
@@ -107,31 +124,11 @@ def _one_each(values: ArrayLike, count: int, what: str) -> np.ndarray:
     return array
 
 
-def _solve(task: Task, posed: Posed, progress: Progress) -> Descent:
-    """Find the best start quickly, then solve in full from it."""
-    problem, by_cones = posed.problem, task.options.solver == "socp"
-    share = 0.05 if by_cones else 0.5
-    best = best_attempt(problem, posed.positive, task.pixels, progress.part(0, share))
-    if by_cones:
-        descent = solve_socp(problem, best.start, progress.part(share, 1))
-    else:
-        descent = solve_gradient(problem, best.descent.plane, progress.part(share, 1), FINE)
-        descent = replace(descent, history=best.descent.history + descent.history[1:])
-    if not is_upright(descent.plane, posed.positive):
-        log.warn(
-            "The map of single pixels may be upside down: the positive bags stand out more by "
-            "their lowest scores than by their highest. Scores of windows and bags still hold."
-        )
-    return descent
-
-
-FOLDS = 5
-PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
-STANDARD_ERRORS = 2
-
-
 def deal_folds(positive: Flags, groups: Indices, seed: int) -> Indices | None:
-    """Give each bag a fold that has both classes, keeping groups whole; `None` if too few."""
+    """Give each bag a fold, at random from a `seed`, or return `None` if there are too few bags.
+
+    Every fold has both `positive` and negative bags, and the `groups` of a class stay whole.
+    """
     rng, folds = np.random.default_rng(seed), np.zeros(len(positive), np.intp)
     for members in (positive, ~positive):
         names, index = np.unique(groups[members], return_inverse=True)
@@ -140,7 +137,7 @@ def deal_folds(positive: Flags, groups: Indices, seed: int) -> Indices | None:
     return folds % count if count > 1 else None
 
 
-def cross_validate(
+def _cross_validate(
     task: Task, usual: float, folds: Indices | None, progress: Progress
 ) -> tuple[float, Floats | None]:
     """Return the λ to use, and each bag's held-out score."""
@@ -172,23 +169,24 @@ def _score_path(task: Task, penalties: list[float], unseen: Stack, progress: Pro
     """Score unseen bags at each λ, working outwards from the usual one with the gradient solver."""
     posed = task.pose()
     middle = penalties.index(posed.problem.penalty)
-    first = best_attempt(posed.problem, posed.positive, task.pixels, progress.part(0.1, 0.6))
-    planes = {middle: first.descent.plane}
+    _, first = best_attempt(posed.problem, posed.positive, task.pixels, progress.part(0.1, 0.6))
+    planes = {middle: first.plane}
     others = [*range(middle - 1, -1, -1), *range(middle + 1, len(penalties))]
-    for row, step in zip(others, progress.split(len(others), start=0.6), strict=True):
+    for done, row in enumerate(others):
+        progress.report(0.6 + 0.4 * done / len(others))
         problem = replace(posed.problem, penalty=penalties[row])
         start = planes[row + 1 if row < middle else row - 1]
-        planes[row] = solve_gradient(problem, start, step, ROUGH).plane
+        planes[row] = solve_gradient(problem, start, ROUGH).plane
     rows = in_steps(posed.features.of, unseen.rows)
     moments = (unseen.moments(rows @ planes[r][:-1] + planes[r][-1]) for r in sorted(planes))
     return np.array([means + posed.problem.kappa * spreads for means, spreads in moments])
 
 
 def choose_row(scores: Floats, positive: Flags, usual: int) -> int:
-    """Pick a row of (penalties, bags) held-out scores: the `usual`, unless another clearly wins.
+    """Pick a row of (penalties, bags) held-out `scores`: the `usual`, unless another clearly wins.
 
-    Counting errors among a few bags is too noisy, so a bag counts by how clearly it is right. A
-    row's gain on the usual one is then cut by its uncertainty.
+    Counting errors among a few bags is too noisy, so a bag counts by how clearly it is right about
+    being `positive`. A row's gain on the usual one is then cut by its uncertainty.
     """
     size = np.mean([np.median(np.abs(scores[:, c]), axis=1) for c in (positive, ~positive)], axis=0)
     merit = np.tanh(2 * np.where(positive, scores, -scores) / np.maximum(size, 1e-12)[:, None])
@@ -200,7 +198,10 @@ def choose_row(scores: Floats, positive: Flags, usual: int) -> int:
 
 
 def unbiased_scores(scores: Floats, positive: Flags, folds: Indices, usual: int) -> Floats:
-    """Return each bag's held-out score at the λ that the other folds choose."""
+    """Return each bag's held-out score at the λ that the other `folds` choose.
+
+    `scores`, `positive` and `usual` are those of `choose_row`.
+    """
     rows = [
         choose_row(scores[:, folds != fold], positive[folds != fold], usual)
         for fold in range(folds.max() + 1)
@@ -208,19 +209,33 @@ def unbiased_scores(scores: Floats, positive: Flags, folds: Indices, usual: int)
     return scores[np.array(rows)[folds], np.arange(len(folds))]
 
 
-def count_right(scores: Floats, positive: Flags) -> Accuracy:
+def _count_right(scores: Floats, positive: Flags) -> Accuracy:
     right = (scores > 0) == positive
     counts = positive.sum(), right[positive].sum(), (~positive).sum(), right[~positive].sum()
     return Accuracy(*map(int, counts))
 
 
-MIN_GROUPS = 2 * FOLDS
-REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
+def _solve(task: Task, posed: Posed, progress: Progress) -> Descent:
+    """Find the best start quickly, then solve in full from it."""
+    problem, by_cones = posed.problem, task.options.solver == "socp"
+    share = 0.05 if by_cones else 0.5
+    start, rough = best_attempt(problem, posed.positive, task.pixels, progress.part(0, share))
+    if by_cones:
+        descent = solve_socp(problem, start, progress.part(share, 1))
+    else:
+        descent = solve_gradient(problem, rough.plane, FINE)
+        descent = replace(descent, history=rough.history + descent.history[1:])
+    if not is_upright(descent.plane, posed.positive):
+        log.warn(
+            "The map of single pixels may be upside down: the positive bags stand out more by "
+            "their lowest scores than by their highest. Scores of windows and bags still hold."
+        )
+    return descent
 
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """Negative bags, each one's feature, and the groups of neighbours to hold out together."""
+    """Negative `bags`, the features that are their `owners`, and `groups` to hold out together."""
 
     bags: list[Floats]
     owners: Indices
@@ -228,7 +243,7 @@ class Tiles:
 
 
 def tile_negatives(bags: Bags, size: int) -> Tiles:
-    """Cut each negative feature into compact tiles of about `size` pixels.
+    """Cut each negative feature of the `bags` into compact tiles of about `size` pixels.
 
     A larger bag has a wider ellipsoid, which a classifier would learn in place of the target.
     """

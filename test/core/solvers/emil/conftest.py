@@ -11,9 +11,9 @@ def problem_of():
     def make(seed, penalty=0.1, kappa=1.0, lift=3.0, count=24):
         rng = np.random.default_rng(seed)
         bags = [rng.normal(size=(size, 5)) for size in np.resize([1, 2, 4, 5, 12], count)]
-        signs = np.resize([1.0, -1.0, -1.0], count)
-        for bag, sign in zip(bags, signs, strict=True):
-            bag[0, :2] += lift * (sign > 0)
-        return Problem(Ellipsoids.of(Stack.of(bags)), signs, penalty, kappa), bags
+        labels = np.resize([1.0, -1.0, -1.0], count)
+        for bag, label in zip(bags, labels, strict=True):
+            bag[0, :2] += lift * (label > 0)
+        return Problem(Ellipsoids.of(Stack.of(bags)), labels, penalty, kappa), bags
 
     return make

@@ -21,7 +21,7 @@ def test_kernel_features_are_scikit_learns_but_for_scale():
 @pytest.mark.parametrize("whiten", [False, True])
 def test_a_classifier_scores_raw_pixels_as_its_plane_scores_features(problem_of, kernel, whiten):
     problem, bags = problem_of(0)
-    raw, positive = Stack.of([100 * bag + 5000 for bag in bags]), problem.signs > 0
+    raw, positive = Stack.of([100 * bag + 5000 for bag in bags]), problem.labels > 0
     options = EmilOptions(kernel=kernel)
     features, moved = learn_features(raw, positive, options, whiten)
     np.testing.assert_allclose(moved.select(~positive).rows.mean(axis=0), 0, atol=1e-9)

@@ -27,8 +27,8 @@ def test_the_objective_is_the_papers_with_the_classes_balanced(problem_of, seed,
     problem, bags = problem_of(seed, kappa=kappa)
     *w, b = plane = np.random.default_rng(seed).normal(size=6)
     scores = [kappa * np.sqrt(w @ covariance(x) @ w) + x.mean(axis=0) @ w + b for x in bags]
-    hinges = np.maximum(0, 1 - problem.signs * scores)
-    loss = (hinges[problem.signs > 0].mean() + hinges[problem.signs < 0].mean()) / 2
+    hinges = np.maximum(0, 1 - problem.labels * scores)
+    loss = (hinges[problem.labels > 0].mean() + hinges[problem.labels < 0].mean()) / 2
     evaluation = problem.evaluate(plane)
     assert evaluation.objective == pytest.approx(loss + 0.1 / 2 * np.dot(w, w))
     assert abs(evaluation.objective - evaluation.smoothed(0.1)[0]) <= 0.1
@@ -48,7 +48,7 @@ def test_the_gradient_against_finite_differences(problem_of, seed, kappa, delta)
 
 def test_where_the_root_is_zero_the_gradient_is_that_of_the_means(problem_of):
     problem, _ = problem_of(0)
-    centres, positive = problem.ellipsoids.centres, problem.signs > 0
+    centres, positive = problem.ellipsoids.centres, problem.labels > 0
     expected = (centres[~positive].mean(axis=0) - centres[positive].mean(axis=0)) / 2
     gradient = problem.evaluate(np.zeros(6)).smoothed(0.1)[1]
     np.testing.assert_allclose(gradient, [*expected, 0], atol=1e-12)

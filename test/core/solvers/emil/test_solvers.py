@@ -1,3 +1,5 @@
+from functools import partial
+
 import cvxpy
 import numpy as np
 import pytest
@@ -13,12 +15,12 @@ from sklearn.svm import SVC
 START = np.array([0.1, 0, 0, 0.1, 0, 0])
 
 
-@pytest.mark.parametrize("solve", [solve_gradient, solve_socp])
+@pytest.mark.parametrize("solve", [solve_gradient, partial(solve_socp, progress=NO_PROGRESS)])
 def test_with_no_extent_both_solvers_find_the_svm(problem_of, solve):
     problem, _ = problem_of(0, kappa=0)
     svm = SVC(kernel="linear", C=1 / problem.penalty, tol=1e-9)
-    svm.fit(problem.ellipsoids.centres, problem.signs, sample_weight=problem.costs)
-    descent = solve(problem, START, NO_PROGRESS)
+    svm.fit(problem.ellipsoids.centres, problem.labels, sample_weight=problem.costs)
+    descent = solve(problem, START)
     best = problem.evaluate(np.append(svm.coef_, svm.intercept_)).objective
     assert descent.converged
     assert descent.history[-1] == pytest.approx(best, rel=1e-3)
@@ -29,7 +31,7 @@ def test_a_step_solves_the_supplements_programme(problem_of):
     problem, bags = problem_of(1, kappa=2)
     w, b, xi = cvxpy.Variable(5), cvxpy.Variable(), cvxpy.Variable(len(bags), nonneg=True)
     total, constraints = problem.penalty / 2 * cvxpy.sum_squares(w), []
-    for i, (bag, y, cost) in enumerate(zip(bags, problem.signs, problem.costs, strict=True)):
+    for i, (bag, y, cost) in enumerate(zip(bags, problem.labels, problem.costs, strict=True)):
         q = bag.mean(axis=0)
         a = 2 * (bag - q) / np.sqrt(max(len(bag) - 1, 1))
         constraints.append(cvxpy.norm(a @ w) + q @ w + b <= xi[i] + y)
@@ -55,7 +57,7 @@ def test_the_objective_never_rises_across_socp_steps(problem_of, seed):
 @pytest.mark.parametrize(("kappa", "penalty"), [(1, 0.01), (1, 0.2), (6, 2.5)])
 def test_one_socp_step_gains_under_a_thousandth_on_lbfgs(problem_of, seed, lift, kappa, penalty):
     problem, _ = problem_of(seed, penalty, kappa, lift)
-    plane = solve_gradient(problem, START, NO_PROGRESS).plane
+    plane = solve_gradient(problem, START).plane
     before, after = (problem.evaluate(p).objective for p in (plane, socp_step(problem, plane)))
     assert before - after < 1e-3 * before
 
@@ -64,7 +66,7 @@ def test_one_socp_step_gains_under_a_thousandth_on_lbfgs(problem_of, seed, lift,
 def test_both_solvers_train_alike(problem_of, kernel):
     problem, bags = problem_of(0, lift=6, count=12)
     quick, exact = (
-        fit_emil(bags, problem.signs, EmilOptions(solver, kernel)).fit
+        fit_emil(bags, problem.labels, EmilOptions(solver, kernel)).fit
         for solver in ("gradient", "socp")
     )
     assert quick.history[-1] == pytest.approx(exact.history[-1], rel=5e-3)
@@ -74,9 +76,9 @@ def test_both_solvers_train_alike(problem_of, kernel):
 
 def test_under_a_large_penalty_the_threshold_still_parts_the_classes(problem_of):
     problem, _ = problem_of(0, penalty=1000, lift=30)
-    scores = problem.evaluate(solve_gradient(problem, START + 0.5, NO_PROGRESS).plane).scores
+    scores = problem.evaluate(solve_gradient(problem, START + 0.5).plane).scores
     assert np.abs(scores).max() < 1
-    assert np.mean(np.sign(scores) == problem.signs) > 0.9
+    assert np.mean(np.sign(scores) == problem.labels) > 0.9
 
 
 def test_socp_reports_each_step_and_stops_between_steps(problem_of):
