@@ -12,14 +12,24 @@ from ..progress import Progress
 
 MAX_FOLDS = 8
 TWINS = 0.5  # bags that overlap more than this are taken to lie on the same target
+MIN_PATCHES = 25
+MAX_PATCH_PIXELS = 12_000
+TAIL_SHARE = 0.2
+# A bag is flagged only if both its chance and its lead, beside the positive bags', belie its label.
+EMPTY_CHANCE, EMPTY_LEAD = 0.1, 0.4
+TARGET_CHANCE, TARGET_LEAD = 0.2, 0.5
+LEAST_CHANCE = 1e-4
+MAX_WITNESSES = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """The fold of each positive bag and of each negative pixel, or -1 if it is never held out.
+    """A division of the `bags` into folds, to hold out in turn.
 
-    `seen` has a row for each fold, of the positive pixels that it may learn from, and a last row
-    for the whole fit. A pixel that bags share is held out with each of them.
+    Args:
+        positive, negative: The fold of each positive bag and negative pixel; -1 is never held out.
+        seen: A row for each fold, of the positive pixels that it may learn from, and a last row for
+            the whole fit. A pixel that bags share is held out with each of them.
     """
 
     bags: Bags
@@ -29,6 +39,7 @@ class Folds:
 
     @classmethod
     def deal(cls, bags: Bags, seed: int) -> "Folds":
+        """Deal the `bags` at random from a `seed`, keeping those on one target together."""
         groups = group_overlaps(bags, TWINS)
         dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % MAX_FOLDS
         ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
@@ -43,45 +54,24 @@ class Folds:
         return len(self.seen) - 1
 
     def negatives_left(self, fold: int) -> Floats:
-        """Return the negative pixels to learn from: all, if the rest are too few or too alike."""
+        """Return the negatives outside a `fold`, or all if those are too few or too alike."""
         every, left = self.bags.negative, self.bags.negative[self.negative != fold]
         return left if 2 * len(left) > len(every) and shapes_differ(left) else every
 
     def bags_left(self, fold: int) -> Bags:
+        """Return the bags to learn from while a `fold` is held out."""
         masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
         pairs = zip(self.bags.positive, masks, strict=True)
         return Bags.of([bag[mask] for bag, mask in pairs if mask.any()], self.negatives_left(fold))
 
 
-def group_overlaps(bags: Bags, share: float = 0) -> Indices:
-    """Group the positive bags that have more than a share of their joint pixels in common."""
-    from scipy.sparse import csr_matrix
-    from scipy.sparse.csgraph import connected_components
-
-    owners, sizes = bags.positive_owners, bags.stack.sizes
-    holds = csr_matrix((np.ones(len(owners)), (owners, bags.positive_ids)))
-    links = (holds @ holds.T).tocoo()
-    links.data = links.data > share * (sizes[links.row] + sizes[links.col] - links.data)
-    links.eliminate_zeros()
-    return connected_components(links, directed=False)[1]
-
-
-MIN_PATCHES = 25
-MAX_PATCH_PIXELS = 12_000
-TAIL_SHARE = 0.2
-# A bag is flagged only if both its chance and its lead, beside the positive bags', belie its label.
-EMPTY_CHANCE, EMPTY_LEAD = 0.1, 0.4
-TARGET_CHANCE, TARGET_LEAD = 0.2, 0.5
-LEAST_CHANCE = 1e-4
-MAX_WITNESSES = 12
-
-
 def diagnose(
     folds: Folds, scorer_without: Callable[[int, Progress], Scorer], progress: Progress
 ) -> Diagnosis:
-    """Score each bag as its best pixel, and compare it with patches of background.
+    """Score each bag of the `folds` as its best pixel, and compare it with patches of background.
 
-    The scene's patches may hold targets and the negatives' may lack clutter, so both have a say.
+    `scorer_without` learns a scorer with the given fold held out. The scene's patches may hold
+    targets and the negatives' may lack clutter, so both have a say.
     """
     bags, count = folds.bags, len(folds.bags.positive)
     sizes = np.concatenate([bags.stack.sizes, bags.negative_sizes])
@@ -106,7 +96,7 @@ def diagnose(
 
 
 def chance_of(scores: Floats, areas: Floats, usual: Floats) -> Floats:
-    """Return how often the best of `areas` patches reaches a score, given some `usual` patches'.
+    """Return how often the best of `areas` patches reaches `scores`, given `usual` patches'.
 
     Their highest fifth is smoothed to an exponential tail, which reaches beyond the best of them.
     """
@@ -120,9 +110,12 @@ def chance_of(scores: Floats, areas: Floats, usual: Floats) -> Floats:
 
 
 def conclude(held_out: Floats, chances: Floats, leads: Floats, positives: int) -> Diagnosis:
-    """Flag the bags, of which the first `positives` are positive, and sum up their evidence.
+    """Flag the bags whose scores belie their labels, and sum up the evidence for a target.
 
-    A bag's lead is how far it scores above the median patch.
+    Args:
+        held_out, chances: Each bag's score, and how often background scores as high.
+        leads: How far each bag scores above the median patch.
+        positives: How many of the bags are positive. Those come first.
     """
     is_positive = np.arange(len(chances)) < positives
     judged = is_positive & ~np.isnan(chances)
@@ -147,6 +140,19 @@ def _luck(chances: Floats) -> float:
     return float(gammaincc(witnesses, witnesses * surprise))
 
 
+def group_overlaps(bags: Bags, share: float = 0) -> Indices:
+    """Group the positive `bags` that have more than a `share` of their joint pixels in common."""
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    owners, sizes = bags.positive_owners, bags.stack.sizes
+    holds = csr_matrix((np.ones(len(owners)), (owners, bags.positive_ids)))
+    links = (holds @ holds.T).tocoo()
+    links.data = links.data > share * (sizes[links.row] + sizes[links.col] - links.data)
+    links.eliminate_zeros()
+    return connected_components(links, directed=False)[1]
+
+
 def _patches(pixels: Floats, places: Indices, size: int) -> Stack:
     largest = min(len(pixels), MAX_PATCH_PIXELS) // MIN_PATCHES
     patches = cut_patches(places, max(min(size, largest), 1))
@@ -155,7 +161,7 @@ def _patches(pixels: Floats, places: Indices, size: int) -> Stack:
 
 
 def cut_patches(places: Indices, size: int) -> list[Indices]:
-    """Group pixels, given by row and column, into patches of about `size`.
+    """Group pixels, whose `places` are rows and columns, into patches of about `size`.
 
     It snakes along stripes as high as a square patch, so that any shape gives patches of one size.
     """

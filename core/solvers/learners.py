@@ -17,9 +17,12 @@ from .mi_ace import learn_mi_ace, learn_mi_smf
 
 @dataclass(frozen=True)
 class Learner:
-    """A method, the detector that suits what it learns, and a line for the help text.
+    """A learning method.
 
-    One that `uses_scene` as well as the negative bags does not suffer if those miss much of it.
+    Args:
+        learn: Finds the target from the bags, the background's statistics and the options.
+        rule, summary: The scoring rule that suits what it learns, and a line for the help text.
+        uses_scene: Whether it also samples the scene, so that negative bags may miss much of it.
     """
 
     learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
@@ -28,9 +31,7 @@ class Learner:
     uses_scene: bool = False
 
 
-def learn_mean(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress
-) -> Fit:
+def _mean(bags: Bags, background: Background, options: LearnOptions, progress: Progress) -> Fit:
     return Fit(Signature(np.mean(bags.positive_pixels, axis=0), "spectrum"))
 
 
@@ -41,5 +42,5 @@ LEARNERS = {
     "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
     "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),
     "mi-smf": Learner(learn_mi_smf, "smf", "the best direction for the matched filter"),
-    "mean": Learner(learn_mean, "smf", "the average positive pixel; suits polygons full of target"),
+    "mean": Learner(_mean, "smf", "the average positive pixel; suits polygons full of target"),
 }

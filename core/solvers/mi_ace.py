@@ -11,7 +11,7 @@ from ..data.arrays import Floats, Indices, in_steps, squared_lengths, unit_lengt
 from ..data.background import Background
 from ..data.bags import Bags, Stack
 from ..data.options import LearnOptions
-from ..data.signature import Fit, Signature
+from ..data.signature import Ending, Fit, Signature
 from ..progress import Progress, check_cancelled
 
 STARTS = 10
@@ -22,7 +22,10 @@ MAX_ITERATIONS = 200
 
 @dataclass(frozen=True, eq=False)
 class Ascent:
-    """A whitened unit direction, the row that it picks in each bag, and the objective's climb."""
+    """A whitened unit `direction`, and the row that it `picks` in each bag.
+
+    `history` is the objective at each step, and it has `converged` if the picks stopped changing.
+    """
 
     direction: Floats
     picks: Indices
@@ -33,19 +36,24 @@ class Ascent:
 def learn_mi_smf(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
+    """Learn the matched filter's direction from `bags` and a `background`. It has no `options`."""
     return _as_fit(best_direction(bags, background, progress, cosine=False), bags, background)
 
 
 def learn_mi_ace(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
+    """Learn ACE's direction from the `bags` and their `background`. It has no `options`."""
     # In a lone bag every pixel has cosine 1 with itself, so only length can single one out.
     cosine = len(bags.positive) > 1
     return _as_fit(best_direction(bags, background, progress, cosine), bags, background)
 
 
 def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
-    """Climb from the positive pixels that do best as signatures, and keep the highest summit."""
+    """Climb from the pixels of the `bags` that do best as signatures, and keep the best climb.
+
+    Pixels are whitened by the `background`. With `cosine` this is MI-ACE, and otherwise MI-SMF.
+    """
     positive = in_steps(background.whiten, bags.positive_pixels)
     negative = in_steps(background.whiten, bags.negative)
     candidates = unit_length(positive[_candidate_rows(positive)])
@@ -98,7 +106,5 @@ def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:
     """Undo the whitening, at the length that takes the background mean to the picked pixels."""
     length = background.whiten(bags.positive_pixels[ascent.picks]).mean(axis=0) @ ascent.direction
     values = np.linalg.solve(background.whitener.T, abs(length) * ascent.direction)
-    signature = Signature(values, "direction")
-    return Fit(
-        signature, history=ascent.history, ending="converged" if ascent.converged else "limit"
-    )
+    ending: Ending = "converged" if ascent.converged else "limit"
+    return Fit(Signature(values, "direction"), history=ascent.history, ending=ending)

@@ -1,7 +1,8 @@
 """The peaks of a map of scores, found tile by tile, and the chance that each is a false alarm.
 
-A quantile of the scores would count every target as a false alarm. Here the lower peaks are taken
-to follow a Weibull tail, and the highest few, of unknown number, to lie beyond where it runs out.
+Peaks are found in passes over the map, from the highest down. A quantile of the scores would count
+every target as a false alarm. Here the lower peaks are taken to follow a Weibull tail, and the
+highest few, of unknown number, to lie beyond where it runs out.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,12 +23,22 @@ RUNG, OUTLINE, RUNGS = 2**-0.5, 0.45, 40
 FAINTEST = 0.1  # in deviations of the map
 TOUCHING = np.ones((3, 3))
 
+PEAKS_WANTED = 20_000
+TAIL_SHARE, WIDE_SHARE = 0.25, 0.9
+CROWD, KEPT, SURE = 30, 10, 0.01
+FEWEST_PEAKS, USUAL_PEAKS, PEAKS_PER_TARGET = 12, 500, 6
+# The tail's exponent is 2 for Gaussian noise, 1 for exponential, and less for real clutter.
+SHAPES = np.c_[np.linspace(0.5, 4, 15)]
+RUNS_OUT = 0.5  # the tail ends where it expects this many more peaks
+ANY_TARGET_COST = 2.0  # in log-likelihood, so that plain noise is not credited with one
+
 
 def highest_objects(tiles: Tiles, spread: Spread, count: int, progress: Progress) -> Objects:
-    """Return up to `count` peaks, each with the pixels round it down to about half its height.
+    """Return up to `count` peaks of a map, from its `tiles` and the `spread` of its scores.
 
-    A peak whose pixels would reach a higher one is a shoulder of that one, and no object. One
-    threshold for all would split a strong object into its summits, or else flood the background.
+    Each has the pixels round it down to about half its height. A peak whose pixels would reach a
+    higher one is a shoulder of that one, and no object. One threshold for all would split a strong
+    object into its summits, or else flood the background.
     """
     found = Objects.join([], count)
     height, ceiling = spread.top - spread.median, np.inf
@@ -48,9 +59,10 @@ def objects_above(
     count: int,
     band: tuple[float, float] = (-np.inf, np.inf),
 ) -> Objects:
-    """Return the `count` highest objects at or above a level, of those that peak in a band.
+    """Return the `count` highest objects in the `tiles` that are at or above a `level`.
 
-    Of each tile, only the pixels on its edge and the best objects so far are kept.
+    Only those count whose peak lies in a `band` of scores. Of each tile, only the pixels on its
+    edge and the best objects so far are kept.
     """
 
     def in_band(objects: Objects) -> Objects:
@@ -74,7 +86,7 @@ def objects_above(
 
 
 def paint(tiles: Iterable[Tile], objects: Objects) -> Iterator[tuple[Tile, Indices]]:
-    """Yield the tiles that hold the objects, with each object's pixels numbered from 1."""
+    """Yield the `tiles` that hold the `objects`, with each object's pixels numbered from 1."""
     numbers = _positions(objects.owners, objects.places)
     for tile in tiles:
         inside, rows, columns = tile.locate(objects.seeds)
@@ -128,18 +140,11 @@ def _positions(wanted: Indices, among: Indices) -> Indices:
     return order[np.searchsorted(among, wanted, sorter=order)]
 
 
-PEAKS_WANTED = 20_000
-TAIL_SHARE, WIDE_SHARE = 0.25, 0.9
-CROWD, KEPT, SURE = 30, 10, 0.01
-FEWEST_PEAKS, USUAL_PEAKS, PEAKS_PER_TARGET = 12, 500, 6
-# The tail's exponent is 2 for Gaussian noise, 1 for exponential, and less for real clutter.
-SHAPES = np.c_[np.linspace(0.5, 4, 15)]
-RUNS_OUT = 0.5  # the tail ends where it expects this many more peaks
-ANY_TARGET_COST = 2.0  # in log-likelihood, so that plain noise is not credited with one
-
-
 def false_alarm_chances(peaks: Floats, spread: Spread, pixels: int) -> Floats:
-    """Return for each peak, from the highest down, the chance that it is background."""
+    """Return for each of the `peaks`, from the highest down, the chance that it is background.
+
+    They come from a map with that `spread` of scores, and so many valid `pixels`.
+    """
     heights = _untied(peaks) - spread.median
     if not _can_fit(_tail(heights)):
         return _under_gaussian_noise(peaks - spread.median, spread.deviation, pixels)
@@ -160,7 +165,7 @@ def false_alarm_chances(peaks: Floats, spread: Spread, pixels: int) -> Floats:
 
 
 def within_budget(chances: Floats, false_alarms: float) -> int:
-    """Return how many peaks to take, so that the false alarms expected come nearest a budget."""
+    """Return how many peaks to take, for their `chances` to add up nearest to `false_alarms`."""
     return int(np.count_nonzero(np.cumsum(chances) - chances / 2 <= false_alarms))
 
 

@@ -33,6 +33,7 @@ class Resampling:
 
     @classmethod
     def picking(cls, covered: Indices, picked: Indices, among: int) -> "Resampling":
+        """Give each `covered` band the one source band that is `picked` for it, `among` so many."""
         return cls(covered, sparse.identity(among, format="csr")[picked], True)
 
     @property
@@ -42,7 +43,7 @@ class Resampling:
 
 
 def resampling(source: Bands, target: Bands) -> Resampling:
-    """Wavelengths decide where both have them. Only otherwise are band numbers trusted."""
+    """Match `source` bands to `target` bands: by wavelength if both have them, else by number."""
     if source.wavelengths is None or target.wavelengths is None:
         _, covered, picked = np.intersect1d(target.numbers, source.numbers, return_indices=True)
         return Resampling.picking(covered, picked, len(source))

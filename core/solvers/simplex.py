@@ -1,12 +1,12 @@
 """Exact non-negative, sum-to-one proportions for many pixels at once.
 
-This is the primal active-set method (Nocedal and Wright, Numerical Optimization, section 16.5)
-run on all pixels in step: the loop is over changes of support, never over pixels. It
-always ends, and takes over wherever the quicker pivoting cannot be used or does not settle.
+Block principal pivoting (Júdice and Pires 1994) is tried first. Given the endmembers that a pixel
+uses, its support, one matrix gives their proportions and the others' multipliers. Every endmember
+with a negative one changes sides, and a few such rounds settle nearly every pixel.
 
-This is block principal pivoting (Júdice and Pires 1994). Given the endmembers that a pixel uses,
-one matrix gives their proportions and the others' multipliers. Every endmember with a negative one
-changes sides, and a few such rounds settle nearly every pixel. It may cycle, so it may leave some.
+Pivoting may cycle, and does not suit every problem. What it leaves goes to the primal active-set
+method (Nocedal and Wright, Numerical Optimization, section 16.5), which always ends. That runs on
+all pixels in step: the loop is over changes of support, never over pixels.
 """
 
 from functools import lru_cache
@@ -21,18 +21,24 @@ from ..progress import check_cancelled
 RIDGE = 1e-13
 GRADIENT_TOLERANCE = 1e-11
 
+ROUNDS = 8  # of pivoting
+TOLERANCE = 1e-12
+WORST_CONDITION, LEAST_CONTRAST = 1e8, 1e-8
+MOST_ENDMEMBERS = 62  # a support is kept as the bits of one integer
+MOST_TABLED = 13  # with no more, every support's matrix is worked out once and kept
+VALUES_AT_ONCE = 2**17
 
-def unmix(
-    pixels: Floats,
-    endmembers: Floats,
-    start: Floats | None = None,
-) -> Floats:
-    """Return the fully constrained least-squares proportions, of shape (pixels, endmembers)."""
+
+def unmix(pixels: Floats, endmembers: Floats, start: Floats | None = None) -> Floats:
+    """Return the fully constrained least-squares proportions of `endmembers` in `pixels`.
+
+    They have shape (pixels, endmembers). A feasible `start` near the answer saves work.
+    """
     return solve_simplex(endmembers @ endmembers.T, (endmembers @ pixels.T).T, start)
 
 
 def misfit(pixels: Floats, endmembers: Floats) -> Floats:
-    """Return each pixel's squared distance from the best mixture of the endmembers."""
+    """Return the squared distance of the `pixels` from their best mixtures of the `endmembers`."""
     return squared_lengths(pixels - unmix(pixels, endmembers) @ endmembers)
 
 
@@ -48,6 +54,85 @@ def solve_simplex(hessian: Floats, linear: Floats, start: Floats | None = None) 
     proportions, left = quick
     proportions[left] = _active_set(hessian, linear[left], None)
     return proportions
+
+
+def pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices] | None:
+    """Return the proportions and the rows left unsolved, or `None` if pivoting does not apply.
+
+    `hessian` and `linear` are those of `solve_simplex`, and `support` is a first guess at the
+    endmembers that each pixel uses.
+    """
+    if hessian.ndim != 2 or not 2 <= len(hessian) <= MOST_ENDMEMBERS or not len(linear):
+        return None
+    # Since proportions sum to one, only the endmembers' differences from their mean count.
+    means = hessian.mean(axis=0)
+    centred = hessian - means - means[:, None] + means.mean()
+    scale = centred.max()
+    if not LEAST_CONTRAST * hessian.max() < scale < np.inf:
+        return None
+    every = np.ones((1, len(means)), bool)
+    if np.linalg.cond(_bordered(centred / scale, every)[0]) > WORST_CONDITION:
+        return None
+    return _pivot_rounds(centred / scale, (linear - means) / scale, support)
+
+
+def _pivot_rounds(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices]:
+    count, k = linear.shape
+    right, bits = np.column_stack([linear, np.ones(count)]), 1 << np.arange(k, dtype=np.int64)
+    table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None
+    if support is None:
+        codes = np.full(count, bits.sum())
+        values = right @ _matrices(hessian, codes[:1])[0].T
+    else:
+        codes = support @ bits
+        values = _apply(hessian, table, codes, right)
+    todo, changes = np.arange(count), (values < -TOLERANCE) @ bits
+    for _ in range(ROUNDS):
+        todo, changes = todo[changes > 0], changes[changes > 0]
+        if not len(todo):
+            break
+        codes[todo] ^= changes
+        values[todo] = latest = _apply(hessian, table, codes[todo], right.take(todo, 0))
+        changes = (latest < -TOLERANCE) @ bits
+    proportions = np.maximum(values, 0) * _supports(codes, k)
+    return proportions / (proportions @ np.ones(k))[:, None], todo[changes > 0]
+
+
+def _apply(hessian: Floats, table: Floats | None, codes: Indices, right: Floats) -> Floats:
+    k = len(hessian)
+    values, rows = np.empty((len(codes), k)), max(VALUES_AT_ONCE // k**2, 1)
+    for first in range(0, len(codes), rows):
+        check_cancelled()
+        some = slice(first, first + rows)
+        if table is None:
+            distinct, owners = np.unique(codes[some], return_inverse=True)
+            matrices = _matrices(hessian, distinct).take(owners, 0)
+        else:
+            matrices = table.take(codes[some], 0)
+        np.einsum("nij,nj->ni", matrices, right[some], out=values[some])
+    return values
+
+
+@lru_cache(maxsize=2)
+def _table(hessian: bytes, k: int) -> Floats:
+    # No pixel has the empty support, since its proportions sum to one.
+    return _matrices(np.frombuffer(hessian).reshape(k, k), np.maximum(np.arange(2**k), 1))
+
+
+def _matrices(hessian: Floats, codes: Indices) -> Floats:
+    """Return, for each support, what takes a pixel's linear term and a 1 to its k values."""
+    k = len(hessian)
+    support = _supports(codes, k)
+    inverses = np.linalg.inv(_bordered(hessian, support))
+    inverses[:, :, :k] *= support[:, None, :]
+    proportions, of_sum = inverses[:, :k], inverses[:, k:]
+    multipliers = hessian @ proportions + of_sum - np.eye(k, k + 1)
+    return np.where(support[:, :, None], proportions, multipliers)
+
+
+def _supports(codes: Indices, k: int) -> Flags:
+    octets = codes.astype("<i8", copy=False).view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, axis=1, count=k, bitorder="little").view(bool)
 
 
 def _active_set(hessian: Floats, linear: Floats, start: Floats | None) -> Floats:
@@ -104,7 +189,7 @@ def _solve_on_support(hessian: Floats, linear: Floats, support: Flags) -> tuple[
     """Solve with only the sum constraint (eq. 8 and 13 of eFUMI), and zeros off the support."""
     right = np.column_stack([linear * support, np.ones(len(linear))])
     if hessian.ndim == 3:
-        solution = np.linalg.solve(bordered(hessian, support), right[..., None])[..., 0]
+        solution = np.linalg.solve(_bordered(hessian, support), right[..., None])[..., 0]
     else:
         solution = _solve_shared(hessian, right, support)
     return solution[:, :-1] * support, solution[:, -1]
@@ -115,101 +200,14 @@ def _solve_shared(hessian: Floats, right: Floats, support: Flags) -> Floats:
     packed = np.packbits(support, axis=1)
     keys = packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 1 else np.uint8).ravel()
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    inverses = np.linalg.inv(bordered(hessian, support[first]))
+    inverses = np.linalg.inv(_bordered(hessian, support[first]))
     return np.einsum("nij,nj->ni", inverses[group], right)
 
 
-ROUNDS = 8
-TOLERANCE = 1e-12
-WORST_CONDITION, LEAST_CONTRAST = 1e8, 1e-8
-MOST_ENDMEMBERS = 62  # a support is kept as the bits of one integer
-MOST_TABLED = 13  # with no more, every support's matrix is worked out once and kept
-VALUES_AT_ONCE = 2**17
-
-
-def pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices] | None:
-    """Return the proportions and the rows that are not solved, or `None` if it does not apply.
-
-    `support` is a first guess at the endmembers that each pixel uses.
-    """
-    if hessian.ndim != 2 or not 2 <= len(hessian) <= MOST_ENDMEMBERS or not len(linear):
-        return None
-    # Since proportions sum to one, only the endmembers' differences from their mean count.
-    means = hessian.mean(axis=0)
-    centred = hessian - means - means[:, None] + means.mean()
-    scale = centred.max()
-    if not LEAST_CONTRAST * hessian.max() < scale < np.inf:
-        return None
-    if (
-        np.linalg.cond(bordered(centred / scale, np.ones((1, len(means)), bool))[0])
-        > WORST_CONDITION
-    ):
-        return None
-    return _pivot(centred / scale, (linear - means) / scale, support)
-
-
-def _pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices]:
-    count, k = linear.shape
-    right, bits = np.column_stack([linear, np.ones(count)]), 1 << np.arange(k, dtype=np.int64)
-    table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None
-    if support is None:
-        codes = np.full(count, bits.sum())
-        values = right @ _matrices(hessian, codes[:1], k)[0].T
-    else:
-        codes = support @ bits
-        values = _apply(hessian, table, codes, right)
-    todo, changes = np.arange(count), (values < -TOLERANCE) @ bits
-    for _ in range(ROUNDS):
-        todo, changes = todo[changes > 0], changes[changes > 0]
-        if not len(todo):
-            break
-        codes[todo] ^= changes
-        values[todo] = latest = _apply(hessian, table, codes[todo], right.take(todo, 0))
-        changes = (latest < -TOLERANCE) @ bits
-    proportions = np.maximum(values, 0) * _supports(codes, k)
-    return proportions / (proportions @ np.ones(k))[:, None], todo[changes > 0]
-
-
-def bordered(hessian: Floats, support: Flags) -> Floats:
+def _bordered(hessian: Floats, support: Flags) -> Floats:
     """Border each Hessian with the sum constraint; rows off the support become identity rows."""
     n, k = support.shape
     matrices = np.zeros((n, k + 1, k + 1))
     matrices[:, :k, :k] = np.where(support[:, :, None] & support[:, None, :], hessian, np.eye(k))
     matrices[:, :k, k] = matrices[:, k, :k] = support
     return matrices
-
-
-def _apply(hessian: Floats, table: Floats | None, codes: Indices, right: Floats) -> Floats:
-    k = len(hessian)
-    values, rows = np.empty((len(codes), k)), max(VALUES_AT_ONCE // k**2, 1)
-    for first in range(0, len(codes), rows):
-        check_cancelled()
-        some = slice(first, first + rows)
-        if table is None:
-            distinct, owners = np.unique(codes[some], return_inverse=True)
-            matrices = _matrices(hessian, distinct, k).take(owners, 0)
-        else:
-            matrices = table.take(codes[some], 0)
-        np.einsum("nij,nj->ni", matrices, right[some], out=values[some])
-    return values
-
-
-@lru_cache(maxsize=2)
-def _table(hessian: bytes, k: int) -> Floats:
-    # No pixel has the empty support, since its proportions sum to one.
-    return _matrices(np.frombuffer(hessian).reshape(k, k), np.maximum(np.arange(2**k), 1), k)
-
-
-def _matrices(hessian: Floats, codes: Indices, k: int) -> Floats:
-    """Return, for each support, what takes a pixel's linear term and a 1 to its k values."""
-    support = _supports(codes, k)
-    inverses = np.linalg.inv(bordered(hessian, support))
-    inverses[:, :, :k] *= support[:, None, :]
-    proportions, of_sum = inverses[:, :k], inverses[:, k:]
-    multipliers = hessian @ proportions + of_sum - np.eye(k, k + 1)
-    return np.where(support[:, :, None], proportions, multipliers)
-
-
-def _supports(codes: Indices, k: int) -> Flags:
-    octets = codes.astype("<i8", copy=False).view(np.uint8).reshape(-1, 8)
-    return np.unpackbits(octets, axis=1, count=k, bitorder="little").view(bool)

@@ -1,4 +1,7 @@
-"""Whether a raster is in the units of a model or a library, and the factor between them."""
+"""Whether a raster's values can be compared with those of a model or a library.
+
+They may be in other units, be radiance beside reflectance, or be noise where the air is opaque.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,7 +21,7 @@ from ..data.model import (
 
 SAME_SHAPE = np.cos(0.05)
 BETTER_FIT = 0.8
-# Ground and light alone make one scene up to this many times as bright as another.
+# Land cover and light alone make one scene up to this many times as bright as another.
 USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
 FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
 # Bounds on the bright end of reflectances. Between the inner two, the unit is beyond doubt.
@@ -26,23 +29,36 @@ DARKEST, DIM, WHITE, BRIGHTEST = 0.01, 0.1, 1.0, 1.4
 DARKEST_IN_LIBRARY = 60.0  # times under its brighter spectra
 USUAL_OFFSET = 1000.0  # which Sentinel-2 adds to its integers
 
+OPAQUE_NM = ((1340, 1460), (1790, 1970), (2400, 2600))  # to water vapour
+MARGIN_NM = 60
+# Oxygen's dip, and two of water vapour. Each has a range of wavelengths between its two shoulders.
+DIPS_NM = (
+    ((740, 754), (757, 767), (772, 790)),
+    ((855, 890), (930, 960), (1000, 1060)),
+    ((1020, 1070), (1115, 1150), (1225, 1265)),
+)
+DEEP = 0.75
+
 
 @dataclass(frozen=True)
 class Scale:
-    """What the raster's values are multiplied by, and whether the evidence for it is good."""
+    """The `factor` to multiply the raster's values by, which `is_sure` if the evidence is good."""
 
     factor: float
     is_sure: bool = True
 
 
-def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> Scale:
-    """A scene of the same look may be in any units. Another can only be told to a power of ten."""
+def model_scale(pixels: Floats, learned: SceneSummary, background: Background) -> Scale:
+    """Find the factor from a raster's `pixels` to a model's `learned` scene and `background`.
+
+    A scene of the same look may be in any units. Another can only be told to a power of ten.
+    """
     spectrum, brightness = typical_spectrum(pixels), typical_brightness(pixels)
-    typical = background.mean if there.spectrum is None else there.spectrum
+    typical = background.mean if learned.spectrum is None else learned.spectrum
     ours, theirs = squared_lengths(np.array([spectrum, typical]))
     is_centred = min(ours / len(typical) - 0.1 * brightness**2, theirs) <= 0
     if is_centred:  # as after a transform, so that a typical spectrum has no size to go by
-        ours, theirs = brightness**2, there.brightness**2
+        ours, theirs = brightness**2, learned.brightness**2
     if not (ours > 0 and theirs > 0):
         return Scale(1.0, False)
     ratio = float(np.sqrt(theirs / ours))
@@ -58,7 +74,7 @@ def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> 
             bar = BETTER_FIT * misfit(best) if _is_within(ratio / best, 2) else np.inf
             best = factor if misfit(factor) < bar else best
         if _is_within(ratio / best, USUAL_RATIO) and (
-            best == 1 or misfit(best) < USUAL_RATIO * there.squared_distance
+            best == 1 or misfit(best) < USUAL_RATIO * learned.squared_distance
         ):
             return Scale(best)
     if _is_within(ratio, WIDEST_RATIO):
@@ -70,8 +86,9 @@ def model_scale(pixels: Floats, there: SceneSummary, background: Background) -> 
 
 
 def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:
-    """Judge each side by its bright end, since a target may be far brighter or darker than most.
+    """Find the factor from a raster's `pixels` to the units of a `spectrum` of a `library`.
 
+    Each side is judged by its bright end, since a target may be far brighter or darker than most.
     The rest of the library tells the unit of a dark spectrum, unless it must be in another.
     """
     some = thinned(pixels, 2000)
@@ -106,19 +123,8 @@ def _is_within(ratio: float, bound: float) -> bool:
     return 1 / bound <= ratio <= bound
 
 
-OPAQUE_NM = ((1340, 1460), (1790, 1970), (2400, 2600))  # to water vapour
-MARGIN_NM = 60
-# Oxygen's dip, and two of water vapour. Each has a range of wavelengths between its two shoulders.
-DIPS_NM = (
-    ((740, 754), (757, 767), (772, 790)),
-    ((855, 890), (930, 960), (1000, 1060)),
-    ((1020, 1070), (1115, 1150), (1225, 1265)),
-)
-DEEP = 0.75
-
-
 def without_vapour(spectrum: Spectrum) -> Spectrum:
-    """Blank the ranges where no sunlight came through, if they hold zeros or wild values."""
+    """Blank the ranges of a `spectrum` that no sunlight reaches, if they hold 0 or wild values."""
     centres, values = spectrum.bands.wavelengths, spectrum.values
     if centres is None:
         return spectrum
@@ -136,7 +142,7 @@ def without_vapour(spectrum: Spectrum) -> Spectrum:
 
 
 def has_dips(centres: Floats, scene: Floats, known: Floats) -> bool:
-    """Whether a scene's typical spectrum has the dips of radiance, which a known one lacks."""
+    """Whether a `scene` spectrum at `centres` nm has radiance's dips, and a `known` one has not."""
     for dip in DIPS_NM:
         parts = [(centres >= low) & (centres <= high) for low, high in dip]
         if all(part.any() for part in parts):

@@ -15,11 +15,14 @@ PULL = 0.005  # of the endmembers towards the mean, as eFUMI's u
 
 
 def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
-    """Return each pixel's proportions, which sum to one, and then its root-mean-square residual."""
+    """Return the shares of the `endmembers` in each of the `pixels`, and then its RMS residual.
+
+    The shares sum to one. With `any_brightness`, a pixel may be any multiple of their mixture.
+    """
     rows = max(VALUES_AT_ONCE // (len(endmembers) + 2) ** 2, 1)
     result = np.empty((len(pixels), len(endmembers) + 1))
-    starts, gram = range(0, len(pixels), rows), endmembers @ endmembers.T
-    for first in starts:
+    gram = endmembers @ endmembers.T
+    for first in range(0, len(pixels), rows):
         some = pixels[first : first + rows]
         dots, squares = (endmembers @ some.T).T, squared_lengths(some)
         if any_brightness:
@@ -36,7 +39,7 @@ def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floa
 
 
 def amounts(pixels: Floats, endmembers: Floats) -> Floats:
-    """Return the non-negative least-squares weights, with no limit on their sum."""
+    """Return the non-negative weights of the `endmembers` in the `pixels`, with any sum."""
     return _amounts(pixels @ endmembers.T, squared_lengths(pixels), endmembers)
 
 
@@ -53,7 +56,7 @@ def _amounts(dots: Floats, squares: Floats, endmembers: Floats) -> Floats:
 
 
 def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
-    """Find the corners of a scene's pixels, less those that score most like the target."""
+    """Find the corners of a scene's `pixels`, less those with the highest target `scores`."""
     rng = np.random.default_rng(0)
     bar = min(np.quantile(scores, 1 - MAX_LIKELY_SHARE), (np.median(scores) + scores.max()) / 2)
     plain = rng.permutation(pixels[scores <= max(bar, np.median(scores))])[:MAX_NEGATIVE_PIXELS]
@@ -61,10 +64,11 @@ def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
 
 
 def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Return `count` corners of the pixel cloud, with the noise off its subspace removed.
+    """Return `count` corners of the `pixels`, by vertex component analysis with draws from `rng`.
 
-    This is the affine variant, which the paper uses for noisy data. The projective one divides
-    by brightness, and so would take the noise of dark pixels for corners.
+    The noise off their subspace is removed. This is the affine variant, which the paper uses for
+    noisy data. The projective one divides by brightness, and so would take the noise of dark pixels
+    for corners.
     """
     mean = pixels.mean(axis=0)
     centred = pixels - mean
@@ -84,7 +88,7 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 
 def count_endmembers(negative: Floats) -> int:
-    """One more than the principal components that matter and stand clear of the noise."""
+    """Return one more than the principal components of `negative` pixels that stand above noise."""
     centred = negative - negative.mean(axis=0)
     variances = np.linalg.eigvalsh(centred.T @ centred)
     pixels, bands = negative.shape
@@ -94,15 +98,16 @@ def count_endmembers(negative: Floats) -> int:
     return min(int(components) + 1, MAX_AUTOMATIC_ENDMEMBERS)
 
 
-def settle(others: Floats, negative: Floats) -> Floats:
-    """Fit the background endmembers to the negatives alone.
+def settle(endmembers: Floats, negative: Floats) -> Floats:
+    """Fit the background's `endmembers` to the `negative` pixels alone.
 
-    VCA's corners are outliers and may not enclose the bulk of a real scene, whose pixels would
-    then take the target for the background endmember that they lack.
+    VCA's corners are outliers and may not enclose the bulk of a real scene, whose pixels would then
+    take the target for the background endmember that they lack.
     """
     proportions = None
     for _ in range(SETTLING_ITERATIONS):
-        proportions = unmix(negative, others, start=proportions)
-        left = proportions.T @ proportions + PULL * np.eye(len(others))
-        others = np.linalg.solve(left, proportions.T @ negative + PULL * negative.mean(axis=0))
-    return others
+        proportions = unmix(negative, endmembers, start=proportions)
+        left = proportions.T @ proportions + PULL * np.eye(len(endmembers))
+        right = proportions.T @ negative + PULL * negative.mean(axis=0)
+        endmembers = np.linalg.solve(left, right)
+    return endmembers

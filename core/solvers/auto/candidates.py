@@ -22,6 +22,7 @@ LIKE_THE_BEST, ABOVE_BACKGROUND = 0.5, 0.95
 
 
 def propose(space: Space, progress: Progress) -> Iterator[tuple[str, Flags]]:
+    """Yield the name of each candidate, and the pixels of a `space` that it flags in each fold."""
     seen = space.positives.seen
     for (name, softness), part in zip(STARTS.items(), progress.split(len(STARTS)), strict=True):
         pixels = space.pixels if softness is None else space.softened(softness)

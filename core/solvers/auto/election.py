@@ -17,7 +17,7 @@ from .space import MAX_REFERENCE, Positives, Space, spread
 
 @dataclass(frozen=True, eq=False)
 class Ballot:
-    """A candidate's pixels in each fold and in the whole fit, and its merits in each fold."""
+    """A candidate's `name` and `view`, its `chosen` pixels in each fold, and its `merits` there."""
 
     name: str
     view: int
@@ -27,6 +27,8 @@ class Ballot:
 
 @dataclass(frozen=True, eq=False)
 class Election:
+    """The `ballots` cast in the `views` and their `spaces`, and the plain mean's `baseline`."""
+
     views: tuple[View, ...]
     spaces: list[Space]
     ballots: list[Ballot]
@@ -34,6 +36,7 @@ class Election:
 
     @classmethod
     def hold(cls, folds: Folds, views: tuple[View, ...], progress: Progress) -> "Election":
+        """Have every candidate choose pixels in each of the `views`, and judge it on `folds`."""
         bags, positives = folds.bags, Positives.of(folds, views[0])
         samples = [bags.scene] if bags.is_whole_scene else [bags.scene, bags.negative]
         spaces, ballots, judges = [], [], []
@@ -61,7 +64,7 @@ class Election:
         return replace(material, candidates=tuple(candidates), baseline=_score(self.baseline))
 
     def result_without(self, fold: int) -> Material:
-        """Return the material as if a fold's bags were neither learned from nor judged on."""
+        """Return the material as if the bags of a `fold` were neither learned from nor judged."""
         merits = np.array([ballot.merits for ballot in self.ballots])
         return self._count(fold, self._weights(np.delete(merits, fold, axis=2)))
 

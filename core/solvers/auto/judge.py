@@ -16,13 +16,13 @@ DOUBTFUL, CONVINCING = 1.1, 1.4
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """`references` are samples of the scene and of the negatives, ready to score."""
+    """Judges signatures in a `space` against `references`: samples of the scene and negatives."""
 
     space: Space
     references: list[Floats]
 
     def merits(self, signatures: Floats) -> Floats:
-        """Return the log of how far each fold's bags stand out under that fold's signature.
+        """Return the log of how far each fold's bags stand out under its row of `signatures`.
 
         Scores are pooled by a high power mean, so that a bag gains from one clear pixel and a
         little from many, and the background loses from its worst. The floor keeps one wrong bag
@@ -43,9 +43,9 @@ class Judge:
 
 
 def weigh(merits: Floats, is_safe: Flags) -> Floats:
-    """Share out the vote by merits of (candidates, 2, folds): the more folds, the more sharply.
+    """Share out the vote by `merits` of (candidates, 2, folds): the more folds, the more sharply.
 
-    If even leniently the winners do no better than noise, the safe candidates share it instead.
+    If even leniently the winners do no better than noise, those flagged `is_safe` share it instead.
     """
     fallback = is_safe / is_safe.sum()
     if not merits.size:

@@ -22,6 +22,7 @@ LIKE_A_TARGET = 0.35
 def learn_auto(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
+    """Learn a blend from `bags`, seeded by `options`. Its own views replace the `background`."""
     placed = _with_own_negatives(bags)
     views = _views(placed.scene, placed.negative)
     materials, diagnosis = find_materials(placed, views, options.seed, progress.part(0.03, 0.95))

@@ -26,7 +26,10 @@ def find_materials(
     progress: Progress,
     most: int = MAX_MATERIALS,
 ) -> Found:
-    """Part the bags if those that a material explains, and the rest, each share a target."""
+    """Part the `bags` if those that a material explains, and the rest, each share a target.
+
+    It finds at `most` so many materials in the `views`, and deals folds from the `seed`.
+    """
     may_part = most > 1 and len(bags.positive) >= 4
     whole = _elect(bags, views, seed, progress.part(0, 0.6 if may_part else 1))
     if not may_part:

@@ -12,7 +12,7 @@ MIN_BANDS = 40
 
 
 def blend_scorer(blend: Blend) -> Scorer:
-    """Score by ACE, to the main spectrum and to the nearest variant, so from -1 to 1."""
+    """Score by ACE, from -1 to 1, to the main spectra of a `blend` and to the nearest variant."""
     terms = [
         (number, expert, _directions(expert, blend.views[expert.view]))
         for number, material in enumerate(blend.materials)
@@ -34,7 +34,7 @@ def blend_scorer(blend: Blend) -> Scorer:
 
 
 def damp(whitened: Floats) -> Floats:
-    """Scale pixels so that their products with a direction are their scores."""
+    """Scale `whitened` pixels so that their products with a direction are their scores."""
     return whitened / _lengths(whitened)[:, None]
 
 

@@ -14,7 +14,7 @@ PUREST_SHARE = 0.25
 
 
 def memberships(space: Space, votes: Floats) -> Floats:
-    """Return each pixel's weight in the main signature and then, a row each, in any variants."""
+    """Turn `votes` for the pixels of a `space` into weights: the main row, then any variants."""
     votes = votes * (votes > MIN_VOTE * votes.max())
     rows = np.flatnonzero(votes)
     pixels, weights = space.pixels[rows], votes[rows]
@@ -30,11 +30,12 @@ def memberships(space: Space, votes: Floats) -> Floats:
 
 
 def average(pixels: Floats, weights: Floats) -> Floats:
+    """Return the mean of the `pixels` under each row of `weights`."""
     return weights @ pixels / weights.sum(axis=1, keepdims=True)
 
 
 def purest(space: Space, members: Floats) -> Floats:
-    """Keep the weights of the pixels that reach farthest along each signature.
+    """Keep the weights of the `members` that reach farthest along each signature in a `space`.
 
     Their average is the nearest to the material's own spectrum that the bags show.
     """

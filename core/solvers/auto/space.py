@@ -19,7 +19,7 @@ SOFTNESS = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Positives:
-    """The positive pixels to learn from, with their part of the ids and of the `Folds`."""
+    """The positive `bags` to learn from, with their part of the `ids`, `folds` and `seen`."""
 
     bags: Stack
     ids: Indices
@@ -28,7 +28,7 @@ class Positives:
 
     @classmethod
     def of(cls, folds: Folds, view: View) -> "Positives":
-        """Thin too many bags evenly, and too large ones to their oddest pixels and a spread."""
+        """Thin the bags of `folds`: many evenly, large ones to a spread and a `view`'s oddest."""
         stack = folds.bags.stack
         chosen = np.isin(range(len(stack)), spread(np.argsort(folds.positive), MAX_BAGS))
         # However unequal the folds, each keeps a bag to judge on and a pixel to learn from.
@@ -50,9 +50,9 @@ class Positives:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A positives in one view, with samples of the view's own background and of the negatives.
+    """The `positives`, `whitened` in one view, with samples of its `background` and `negative`.
 
-    Both are scaled as `pixels` are. `typical` is the first one's median squared length before that.
+    The samples are scaled as `pixels` are. `typical` is the first's median squared length before.
     """
 
     positives: Positives
@@ -63,6 +63,7 @@ class Space:
 
     @classmethod
     def of(cls, positives: Positives, view: View, bags: Bags) -> "Space":
+        """Whiten the `positives`, and samples of the rest of the `bags`, in a `view`."""
         whitened = in_steps(view.whiten, positives.bags.rows)
         negative = view.whiten(spread(bags.negative, MAX_REFERENCE // 2))
         own = negative if view.unit_norm else view.whiten(spread(bags.scene, MAX_REFERENCE // 2))
@@ -71,7 +72,7 @@ class Space:
         return cls(positives, whitened, own, negative, typical)
 
     def softened(self, softness: float) -> Floats:
-        """Scale pixels to length 1 at a softness of 0, as ACE does. More leaves more of SMF."""
+        """Scale pixels to length 1 at a `softness` of 0, as ACE does. More leaves more of SMF."""
         return _soften(self.whitened, softness * self.typical)
 
     @cached_property
@@ -81,10 +82,12 @@ class Space:
 
     @cached_property
     def oddness(self) -> Floats:
+        """Each pixel's squared Mahalanobis distance from the background."""
         return squared_lengths(self.whitened)
 
     @cached_property
     def directions(self) -> Floats:
+        """The pixels, scaled so that their products with a signature are their scores."""
         return damp(self.whitened)
 
     @cached_property
@@ -94,7 +97,7 @@ class Space:
 
 
 def spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """Return all the rows, or of too many an even spread."""
+    """Return all the `rows`, or an even spread of at `most` so many."""
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
 
