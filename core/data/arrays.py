@@ -14,7 +14,6 @@ Indices = NDArray[np.intp]
 Scorer = Callable[[Floats], Floats]  # from (pixels, bands) to a score for each pixel
 
 ROWS_AT_ONCE = 4096
-
 LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34 does for USGS
 
 
@@ -35,44 +34,45 @@ class LocalScorer:
 
 
 def like(constants: Floats, pixels: Floats) -> Floats:
-    """Round constants to single precision if the pixels are in it, as those of a large map are."""
+    """Round `constants` to single precision if the `pixels` are, as those of a large map are."""
     return constants.astype(np.float32) if pixels.dtype == np.float32 else constants
 
 
 def rows_of(values: Floats, chosen: Flags) -> Floats:
-    """Pick rows, and keep the order in memory: to change it would cost more than the rest."""
+    """Pick the `chosen` rows of `values` in the same memory order, which is costly to change."""
     if chosen.all():
         return values
     return values[chosen] if values.flags.c_contiguous else values.T.compress(chosen, axis=1).T
 
 
 def thinned(rows: Floats, limit: int) -> Floats:
-    """Return at most so many rows, evenly spaced."""
+    """Return at most `limit` of the `rows`, evenly spaced."""
     return rows[:: 1 + max(len(rows) - 1, 0) // limit]
 
 
 def unbroken_runs(numbers: Indices) -> list[Indices]:
-    """Split numbers wherever one is not the next after the one before."""
+    """Split `numbers` wherever one is not the next after the one before."""
     return np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
 
 
 def squared_lengths(rows: Floats) -> Floats:
+    """Return the squared length of each of the `rows`, or of a single vector."""
     return np.einsum("...i,...i->...", rows, rows)
 
 
 def unit_length(rows: Floats) -> Floats:
-    """Scale a vector, or each row of a matrix, to length 1. Zero stays zero."""
+    """Scale each of the `rows`, or a single vector, to length 1. Zero stays zero."""
     lengths = np.sqrt(squared_lengths(rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1.0)
 
 
 def shapes_differ(rows: Floats) -> bool:
-    """Whether the rows are more than multiples of one another."""
+    """Whether the `rows` are more than multiples of one another."""
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
 
 
 def in_steps(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
-    """Transform rows a few at a time, so that a cancel need not wait for them all."""
+    """Apply a `function` to a few `rows` at a time, so that a cancel need not wait for all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
     for first in range(0, len(rows), ROWS_AT_ONCE):
         check_cancelled()

@@ -1,8 +1,4 @@
-"""The statistics of what is not the target.
-
-NumPy has no such product, and `scipy.linalg.blas.strmm` holds Python's lock, which would stop the
-other threads. So this calls the same routine through the table that SciPy exports to Cython.
-"""
+"""The mean and covariance of what is not the target, and whitening by them."""
 
 import ctypes
 from collections.abc import Callable
@@ -18,17 +14,20 @@ from .arrays import ROWS_AT_ONCE, Floats, like, squared_lengths, thinned, unit_l
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
 SHRINKAGE = 1e-3
 ORIGIN_PIXELS = 64
+# How the C signature of the BLAS routine must start. Some builds have wider integers.
+STRMM_SIGNATURE = "void (char *, char *, char *, char *, int *, int *,"
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """A mean, and a covariance that is already regularised."""
+    """The `mean` of the background's pixels, and their `covariance`, already regularised."""
 
     mean: Floats
     covariance: Floats
 
     @classmethod
     def estimate(cls, pixels: Floats) -> "Background":
+        """Estimate it from `pixels` of shape (pixels, bands)."""
         return Moments.of(pixels).background()
 
     @cached_property
@@ -41,17 +40,18 @@ class Background:
         return np.asfortranarray(self.whitener, np.float32)
 
     def whiten(self, pixels: Floats) -> Floats:
+        """Centre the `pixels`, and transform them so that the background has unit covariance."""
         centred = pixels - like(self.mean, pixels)
         if centred.dtype == np.float32 and centred.ndim == 2:
             return times_upper(centred, self._single)
         return centred @ self.whitener
 
     def squared_distances(self, pixels: Floats) -> Floats:
-        """Return each pixel's squared Mahalanobis distance."""
+        """Return the squared Mahalanobis distance of each of the `pixels` from the mean."""
         return squared_lengths(self.whiten(pixels))
 
     def filter_weights(self, direction: Floats) -> Floats:
-        """Return the matched filter for a direction, scaled to the background's deviations."""
+        """Return the matched filter for a `direction`, scaled to the background's deviations."""
         return self.whitener @ unit_length(direction @ self.whitener)
 
     def uncentred(self) -> "Background":
@@ -68,7 +68,7 @@ class Background:
 
 
 class Moments:
-    """Running sums over pixels. They are about a typical one, to keep precision under an offset."""
+    """Running sums over pixels of so many `bands`, about a typical pixel to keep precision."""
 
     def __init__(self, bands: int) -> None:
         # One array, which can be sent to another machine, or saved.
@@ -76,6 +76,7 @@ class Moments:
 
     @classmethod
     def of(cls, pixels: Floats) -> "Moments":
+        """Return the sums over some `pixels`."""
         moments = cls(pixels.shape[1])
         for first in range(0, len(pixels), ROWS_AT_ONCE):
             moments.add(pixels[first : first + ROWS_AT_ONCE])
@@ -83,9 +84,11 @@ class Moments:
 
     @property
     def count(self) -> int:
+        """How many pixels have been added."""
         return int(self.table[0, 0])
 
     def add(self, pixels: Floats) -> None:
+        """Add some `pixels` to the sums."""
         if not len(pixels):
             return
         count, origin, total, scatter = _parts(self.table)
@@ -97,7 +100,7 @@ class Moments:
         scatter += shifted.T @ shifted
 
     def merge(self, table: Floats) -> None:
-        """Take in the table of the sums over some other pixels."""
+        """Take in the `table` of the sums over some other pixels."""
         if not self.count:
             self.table[:] = table
             return
@@ -110,6 +113,7 @@ class Moments:
         scatter += their_scatter + cross + cross.T
 
     def background(self, shrinkage: float = SHRINKAGE) -> Background:
+        """Return the statistics, with `shrinkage` times the mean variance added to each band's."""
         count, (_, origin, total, scatter) = self.count, _parts(self.table)
         if not scatter.any():
             raise BagsightError(
@@ -126,15 +130,16 @@ def _parts(table: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return table[0], table[1], table[2], table[3:]
 
 
-_START = "void (char *, char *, char *, char *, int *, int *,"  # the integers may be wider
-
-
 def times_upper(rows: Floats, upper: Floats) -> Floats:
-    """Return `rows @ upper`, for which `rows` may be overwritten."""
+    """Return the product of `rows`, which may be overwritten, and an `upper` triangular matrix.
+
+    NumPy has no such product, and `scipy.linalg.blas.strmm` holds Python's lock, which would stop
+    the other threads. So this calls the same routine through the table that SciPy exports to
+    Cython.
+    """
     strmm, (count, size) = _strmm(), rows.shape
-    if not (
-        strmm and count and _is_plain(rows) and _is_plain(upper) and upper.shape == (size, size)
-    ):
+    can_work_in_place = count and _is_plain(rows) and _is_plain(upper)
+    if not (strmm and can_work_in_place and upper.shape == (size, size)):
         return rows @ upper
     upper = np.asfortranarray(upper)
     # The BLAS goes by columns, so it sees rows that lie one after another as their transpose.
@@ -143,19 +148,8 @@ def times_upper(rows: Floats, upper: Floats) -> Floats:
     )
     height, width, order = (ctypes.byref(ctypes.c_int(number)) for number in (m, n, size))
     one = ctypes.byref(ctypes.c_float(1))
-    strmm(
-        side,
-        b"U",
-        turn,
-        b"N",
-        height,
-        width,
-        one,
-        upper.ctypes.data,
-        order,
-        rows.ctypes.data,
-        height,
-    )
+    factor, product = (upper.ctypes.data, order), (rows.ctypes.data, height)
+    strmm(side, b"U", turn, b"N", height, width, one, *factor, *product)
     return rows
 
 
@@ -169,7 +163,7 @@ def _strmm() -> Callable[..., None] | None:
     from scipy.linalg import cython_blas
 
     routine = LowLevelCallable.from_cython(cython_blas, "strmm")
-    if not routine.signature.startswith(_START):
+    if not routine.signature.startswith(STRMM_SIGNATURE):
         return None
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)

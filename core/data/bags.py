@@ -11,22 +11,28 @@ from ..errors import BagsightError
 from .arrays import Flags, Floats, Indices
 
 FEW_VALUES = 1000  # in a group; with more, a loop over the groups is the quicker
+# A pixel's class counts the targets from 0. These are the classes of the pixels that hold none.
+NEGATIVE, FALSE_ALARM, UNLABELLED = -1, -2, -3
+NONE = -1  # the bag and the feature of a pixel that no feature holds
+COLUMNS = np.dtype([(n, np.intp) for n in ("bag", "class", "raster", "row", "column", "feature")])
+MAX_LUCK = 0.01  # labels show a common target if random ones would do as well no more often
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`rows` holds one group after another, and `sizes` their lengths. No group is empty."""
+    """Groups of `rows` in one array, one after another, and their `sizes`. No group is empty."""
 
     rows: Floats
     sizes: Indices
 
     @classmethod
     def of(cls, groups: Sequence[Floats]) -> "Stack":
+        """Stack `groups` that are each an array of rows."""
         return cls(np.concatenate(groups), np.array([len(group) for group in groups], np.intp))
 
     @classmethod
     def checked(cls, bags: Sequence[ArrayLike], width: int | None = None) -> "Stack":
-        """Stack a caller's bags, which must all have `width` columns, or as many as the first."""
+        """Stack a caller's `bags`, which must all have `width` columns, or those of the first."""
         groups = []
         for number, bag in enumerate(bags):
             groups.append(_numbers(bag, number))
@@ -44,28 +50,31 @@ class Stack:
 
     @cached_property
     def starts(self) -> Indices:
+        """The first row of each group."""
         return np.cumsum(self.sizes) - self.sizes
 
     def split(self) -> list[Floats]:
+        """Return the rows of each group as an array."""
         return np.split(self.rows, self.starts[1:])
 
     def select(self, groups: Flags) -> "Stack":
+        """Keep the `groups` that are flagged."""
         return Stack(self.rows[self.per_row(groups)], self.sizes[groups])
 
     def per_row(self, values: np.ndarray) -> np.ndarray:
-        """Repeat each group's value for every row of the group."""
+        """Repeat `values`, one for each group, for every row of the group."""
         return np.repeat(values, self.sizes, axis=0)
 
     def sums(self, values: Floats) -> Floats:
-        """Add up, in each group, values that are given for every row."""
+        """Add up, in each group, `values` that are given for every row."""
         return np.add.reduceat(values, self.starts)
 
     def maxima(self, values: Floats) -> Floats:
-        """Return each group's highest value; the rows lie along the last axis."""
+        """Return the highest of each group's `values`, whose last axis runs over the rows."""
         return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def best_rows(self, values: Floats) -> Indices:
-        """Return the first row of each group that has the group's highest value."""
+        """Return the first row of each group that has the highest of the group's `values`."""
         if values.size > FEW_VALUES * len(self):
             parts = np.split(values, self.starts[1:], axis=-1)
             return np.stack([part.argmax(axis=-1) for part in parts], axis=-1) + self.starts
@@ -74,12 +83,12 @@ class Stack:
         return np.minimum.reduceat(rows, self.starts, axis=-1)
 
     def ranks(self, values: Floats) -> Indices:
-        """Return each row's rank in its group, from 0 for the highest value."""
+        """Return each row's rank in its group, from 0 for the highest of the `values`."""
         order = np.lexsort((-values, self.per_row(np.arange(len(self)))))
         return np.argsort(order) - self.per_row(self.starts)
 
     def moments(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return each group's mean and sample standard deviation, which is 0 for one row."""
+        """Return the mean and sample deviation of each group's `values`; one row's is 0."""
         means = self.sums(values) / self.sizes
         squares = self.sums((values - self.per_row(means)) ** 2)
         return means, np.sqrt(squares / np.maximum(self.sizes - 1, 1))
@@ -97,12 +106,6 @@ def _numbers(bag: ArrayLike, number: int) -> Floats:
     if not np.isfinite(rows).all():
         raise BagsightError(f"Bag {number} holds NaN or infinity. Drop or fill those instances.")
     return rows
-
-
-# A pixel's class counts the targets from 0. These are the classes of the pixels that hold none.
-NEGATIVE, FALSE_ALARM, UNLABELLED = -1, -2, -3
-NONE = -1  # the bag and the feature of a pixel that no feature holds
-COLUMNS = np.dtype([(n, np.intp) for n in ("bag", "class", "raster", "row", "column", "feature")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,16 +258,16 @@ def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices) -> np.ndarray
     return table
 
 
-MAX_LUCK = 0.01
-
-
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """A value for each positive bag, then for each negative one; NaN if it was not held out.
+    """How each positive bag, then each negative one, did when it was held out of learning.
 
-    `chances` is how often a patch of background as large as the bag scores as high. A bag is
-    `suspect` if its score belies its label. `luck` is the chance that bags placed at random would
-    do as well as all the positive ones, or `None` if none was held out.
+    Args:
+        held_out: The bag's score under a model learned without it, or NaN if there was none.
+        chances: How often a patch of background as large as the bag scores as high.
+        suspect: Whether the bag's score belies its label.
+        luck: The chance that bags placed at random would do as well as all the positive ones, or
+            `None` if none was held out.
     """
 
     held_out: Floats

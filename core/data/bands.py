@@ -17,9 +17,9 @@ TRUE_COLOURS_NM = [640, 550, 470]
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Some of a raster's `total` bands: their numbers from 1, and their wavelengths in nm.
+    """Some of a raster's `total` bands, by their `numbers` from 1.
 
-    `widths` are full widths at half maximum, in nm, where they are stated.
+    Their `wavelengths` and `widths` (full width at half maximum) are in nm, where they are known.
     """
 
     total: int
@@ -29,7 +29,7 @@ class Bands:
 
     @classmethod
     def at(cls, wavelengths: Floats, widths: Floats | None = None) -> "Bands":
-        """Make a whole set of bands from figures in any unit. Widths that cannot be are ignored."""
+        """Make a whole set from `wavelengths` in any unit. Impossible `widths` are ignored."""
         count = len(wavelengths)
         unit = next(nm for bound, nm in UNITS_BY_SIZE if np.median(wavelengths) < bound)
         centres = wavelengths * unit
@@ -56,6 +56,7 @@ class Bands:
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
     def select(self, positions: Indices) -> "Bands":
+        """Keep the bands at some `positions`, which count from 0."""
         wavelengths, widths = (
             None if values is None else values[positions]
             for values in (self.wavelengths, self.widths)
@@ -74,11 +75,11 @@ def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats
 
 
 def is_count(values: Floats) -> bool:
-    """Whether values only count the bands, as they do in some files that call them wavelengths."""
+    """Whether `values` only count the bands, as the wavelengths in some files do."""
     return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
 def list_numbers(numbers: Iterable[int]) -> str:
-    """Write band numbers as a person would: `1-4, 9`."""
+    """Write band `numbers` as a person would: `1-4, 9`."""
     runs = unbroken_runs(np.unique(list(numbers)))
     return ", ".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else f"{r[0]}" for r in runs if len(r))

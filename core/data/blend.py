@@ -14,37 +14,41 @@ AMPLE_PIXELS_PER_BAND = 10
 
 
 def seen(pixels: Floats, unit_norm: bool) -> Floats:
+    """Return the `pixels` as they are or, with `unit_norm`, scaled to length 1."""
     return unit_length(pixels) if unit_norm else pixels
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A background, of the pixels as they are or, with `unit_norm`, of their shapes alone."""
+    """A `background`, of the pixels as they are or, with `unit_norm`, of their shapes alone."""
 
     unit_norm: bool
     background: Background
 
     @classmethod
     def of(cls, unit_norm: bool, pixels: Floats) -> "View":
+        """Estimate it from background `pixels`, which `unit_norm` first scales to length 1."""
         return cls.over(unit_norm, Moments.of(seen(pixels, unit_norm)))
 
     @classmethod
     def over(cls, unit_norm: bool, moments: Moments) -> "View":
-        """Return it from the sums over pixels that are already seen in this way."""
+        """Make it from the `moments` of pixels that are already scaled as `unit_norm` says."""
         scarcity = max(AMPLE_PIXELS_PER_BAND * moments.table.shape[1] / max(moments.count, 1), 1)
         shrinkage = min(LEAST_SHRINKAGE * scarcity**3, MOST_SHRINKAGE)
         return cls(unit_norm, moments.background(shrinkage))
 
     def see(self, pixels: Floats) -> Floats:
+        """Return the `pixels` scaled as this view scales them."""
         return seen(pixels, self.unit_norm)
 
     def whiten(self, pixels: Floats) -> Floats:
+        """Scale physical `pixels` as this view does, and whiten them by its background."""
         return self.background.whiten(self.see(pixels))
 
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    """One material in one view, by its position: the main spectrum, then any variants of it."""
+    """A material's `spectra`, main one first, in the `view` at a position, and their `weight`."""
 
     view: int
     weight: float
@@ -53,7 +57,7 @@ class Expert:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A way to pick the target's pixels, its held-out score and its share of the vote."""
+    """The `name` of a way to pick target pixels, its held-out `score` and its vote's `weight`."""
 
     name: str
     score: float | None
@@ -64,8 +68,11 @@ class Candidate:
 class Material:
     """One thing that the positive bags hold, and the record of how it was found.
 
-    `spectra` are physical: the main one, then any variants. `baseline` is the held-out score of the
-    plain polygon mean, and `luck` that of the diagnosis.
+    Args:
+        experts: How it looks in each view.
+        spectra: Its main spectrum and then any variants, in physical units.
+        candidates: The ways to pick its pixels that were tried.
+        baseline, luck: The held-out score of the plain polygon mean, and the diagnosis's luck.
     """
 
     experts: tuple[Expert, ...]
@@ -77,7 +84,7 @@ class Material:
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A pixel scores as the material that it is most like, by the weighted sum of its experts."""
+    """Scores a pixel as the likeliest of the `materials`, by their experts in all the `views`."""
 
     views: tuple[View, ...]
     materials: tuple[Material, ...]

@@ -15,20 +15,24 @@ MAX_NAMED = 20
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A value for each of the `bands`, or NaN where it is missing."""
+    """A spectrum's `name`, and its `values` at each of the `bands`, with NaN for missing ones."""
 
     name: str
     values: Floats
     bands: Bands
 
     def quantile(self, share: float) -> float:
+        """Return the value that a `share` of the known values lie under, or 0 if it has none."""
         values = self.values[~np.isnan(self.values)]
         return float(np.quantile(values, share)) if len(values) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """`files` are those that were read, and `notes` what was assumed of them."""
+    """The `spectra` that were read from some `files`, with `notes` of what was assumed.
+
+    It `is_percent` if the files say that their values are percentages.
+    """
 
     spectra: tuple[Spectrum, ...]
     is_percent: bool = False
@@ -37,10 +41,11 @@ class Library:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The name of each spectrum."""
         return tuple(spectrum.name for spectrum in self.spectra)
 
     def choose(self, name: str | int = "") -> Spectrum:
-        """Find a spectrum by its name, by its number, or by a part of its name that no other has.
+        """Find a spectrum by its `name`, its number, or a part of its name that no other has.
 
         With no name, it is the only one, or the one called `target`.
         """

@@ -14,10 +14,10 @@ MAD_TO_DEVIATION = 1.4826
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    """Scores with NaN for nodata, and where they lie on a map that is `stride` - 1 pixels wide.
+    """A window of a map's `scores`, with NaN for nodata, from row `top` and column `left`.
 
-    A pixel's place is its row times the stride, plus its column. The spare column keeps the end of
-    one row from seeming to touch the start of the next.
+    A pixel's place is its row times the `stride`, plus its column. The stride is the map's width
+    plus 1, which keeps the end of one row from seeming to touch the start of the next.
     """
 
     top: int
@@ -26,10 +26,11 @@ class Tile:
     scores: Floats
 
     def places(self, rows: Indices, columns: Indices) -> Indices:
+        """Return the places on the map of the pixels at `rows` and `columns` of the tile."""
         return (rows + self.top) * self.stride + columns + self.left
 
     def locate(self, places: Indices) -> tuple[Flags, Indices, Indices]:
-        """Flag the places that lie in the tile, and give the rows and columns of those in it."""
+        """Flag the `places` that lie in the tile, and give the rows and columns of those."""
         rows, columns = np.divmod(places, self.stride)
         rows, columns, (height, width) = rows - self.top, columns - self.left, self.scores.shape
         inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
@@ -42,7 +43,7 @@ Tiles = Callable[[float, Progress], Iterator[Tile]]
 
 @dataclass(frozen=True)
 class Spread:
-    """A map's median, its deviation by the median absolute one, and its highest score."""
+    """A map's `median`, its `deviation` by the median absolute one, and its `top` score."""
 
     median: float
     deviation: float
@@ -67,8 +68,11 @@ class Spread:
 class Objects:
     """Patches of touching pixels, each at or above its own level, with the highest peak first.
 
-    `places` are those of the peaks. An object has a part in each tile that it reaches: `seeds` has
-    one place in every part, and `owners` the place of that part's object.
+    Args:
+        peaks, places: Each object's highest score, and its place on the map, as `Tile` counts them.
+        sizes, levels: How many pixels it has, and the score down to which it reaches.
+        seeds, owners: A place in each tile's part of an object, and the place of that object's
+            peak.
     """
 
     peaks: Floats
@@ -80,11 +84,10 @@ class Objects:
 
     @classmethod
     def join(cls, groups: Sequence["Objects"], limit: int) -> "Objects":
-        """Return the highest of them all. Of equal ones, the first on the map comes first."""
+        """Return the `limit` highest of all the `groups`, with equal ones in the map's order."""
         values, whole = np.empty(0), np.empty(0, np.intp)
-        rows = [
-            vars(one).values() for one in [cls(values, whole, whole, values, whole, whole), *groups]
-        ]
+        nothing = cls(values, whole, whole, values, whole, whole)
+        rows = [vars(one).values() for one in (nothing, *groups)]
         every = cls(*map(np.concatenate, zip(*rows, strict=True)))
         return every.select(np.lexsort((every.places, -every.peaks))[:limit])
 
@@ -92,6 +95,7 @@ class Objects:
         return len(self.peaks)
 
     def select(self, rows: Indices | Flags | slice) -> "Objects":
+        """Keep the objects at some `rows`, with their seeds."""
         kept = np.isin(self.owners, self.places[rows])
         own = self.peaks[rows], self.places[rows], self.sizes[rows], self.levels[rows]
         return Objects(*own, self.seeds[kept], self.owners[kept])
@@ -99,10 +103,14 @@ class Objects:
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """For each target scored: its best score, and the background that scores at least as high.
+    """How a map did against known targets.
 
-    That is counted both in pixels and in detections; the latter is NaN past those that were
-    listed. `limit` is the most pixels that NAUC allows, and `hectares` the background's area.
+    Args:
+        peaks: Each target's best score.
+        false_pixels, false_detections: How much background scores at least as high as each target.
+            The count of detections is NaN past those that were listed.
+        limit, hectares: The most false pixels that NAUC allows, and the background's area.
+        auc: The chance that a target's pixel outscores a background pixel.
     """
 
     peaks: Floats
@@ -114,6 +122,7 @@ class Scoring:
 
     @property
     def found(self) -> Flags:
+        """Which targets are found within the limit on false pixels."""
         return self.false_pixels < self.limit
 
     @property

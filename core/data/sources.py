@@ -28,6 +28,7 @@ NO_ERROR_STATED = _Unstated(0)
 
 
 def check_bag_count(count: int) -> None:
+    """Refuse a layer of labels whose `count` of features is too large."""
     if count > MAX_BAGS:
         raise BagsightError(
             f"A layer of labels has {count} features, and the limit is {MAX_BAGS}. Select some of "
@@ -37,11 +38,18 @@ def check_bag_count(count: int) -> None:
 
 @dataclass(frozen=True)
 class RasterSource:
-    """A name that GDAL can open, and what the user has set over the file's own metadata.
+    """A raster to open, and what to use in place of the file's own metadata.
 
-    `nodata` gives, by band number, closed ranges of further nodata values, after the file's gain
-    and offset. In the bands `without_own_nodata`, the value that the file declares is data.
-    `wavelengths` is a list of numbers or the name of a file, and `widths` a list or one number.
+    Args:
+        path: A file's path, or any other name that GDAL can open.
+        crs: The coordinate reference system, as WKT or as text such as `EPSG:32616`.
+        nodata: Further nodata values, as closed ranges by band number: `{1: [(low, high)]}`. They
+            are compared with the values after the file's gain and offset.
+        open_options: GDAL's open options, by name.
+        without_own_nodata: The numbers of the bands in which the file's own nodata value is data.
+        wavelengths: The centre of each band, in nm or µm. Give a sequence of numbers, a text that
+            lists them, the path of a file that holds them, or one number for a single band.
+        widths: Each band's full width at half maximum, in the same forms, or one number for all.
     """
 
     path: str
@@ -64,6 +72,7 @@ class RasterSource:
 
     @classmethod
     def of(cls, raster: "RasterSource | str | os.PathLike[str]") -> "RasterSource":
+        """Return the source of a `raster` that is given as a path, or as a source already."""
         return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))
 
 
@@ -78,7 +87,7 @@ def _as_text(figures: Figures | None, what: str) -> str:
 
 @dataclass(frozen=True)
 class SecondLayer:
-    """The name of a feature in the layer of negatives, whose ids may repeat those of the first."""
+    """Names a `feature` of the layer of negatives, whose ids may repeat those of the first."""
 
     feature: object
 
@@ -88,7 +97,7 @@ class SecondLayer:
 
 @dataclass(frozen=True)
 class Reviewed:
-    """The name of a feature in the layer of reviewed detections."""
+    """Names a `feature` of the layer of reviewed detections."""
 
     feature: object
 
@@ -98,10 +107,21 @@ class Reviewed:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Rough labels. Messages name a feature by its index; no CRS means the raster's.
+    """Rough labels: a positive feature holds some target somewhere, and a negative one none.
 
-    A `position_error` of `None` is a usual GPS error if the features are points, and else 0.
-    `reviewed` are an earlier run's detections.
+    The layers may be in any CRS, and none means the raster's. Messages name a feature by its index.
+
+    Args:
+        features: Polygons, lines or points, each of which becomes a bag of pixels.
+        label_field: The column that says which are positive, by values such as 1 and 0 or yes and
+            no. Without it, every feature is positive.
+        positive_value: For a column of classes, the one that is positive. The others are negative.
+        negatives: A second layer, all of whose features are negative.
+        position_error: How far a positive feature may lie from its target, in metres; it is grown
+            by so much. The default is 0, with a warning if the features are points. `None` means 5
+            m, a usual GPS error, for points and 0 for other shapes.
+        reviewed: An earlier run's detections, with `confirmed` or `rejected` in the column
+            `review`.
     """
 
     features: "GeoDataFrame"

@@ -1,4 +1,4 @@
-"""Pictures of the ground and of the scores, with features drawn on them in grid coordinates."""
+"""Pictures of the raster and of the scores, with features drawn on them in grid coordinates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ MAX_DRAWN = 2000
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    """Features of one kind. The first few may have `tags` to write beside them."""
+    """`shapes` to draw in one `colour`. The first few may have `tags` to write beside them."""
 
     colour: str
     shapes: Sequence[Geometry]
@@ -33,7 +33,10 @@ class Overlay:
 
 @dataclass(frozen=True)
 class Frame:
-    """A raster's size, how many of its pixels a side make one here, and their width."""
+    """A raster's `width` and `height` in pixels, which are `metres` wide if that is known.
+
+    One pixel of the picture stands for a square of `step` by `step` of them.
+    """
 
     width: int
     height: int
@@ -42,26 +45,31 @@ class Frame:
 
 
 def stretch_of(colours: Floats) -> Floats:
-    """Return the values of each band that become black and white, with room above the ground."""
+    """Return the values of three bands of `colours` that become black and white, with headroom."""
     valid = colours[~np.isnan(colours).any(axis=-1)]
     low, high = np.percentile(valid, [0.5, 99], axis=0) if len(valid) else np.zeros((2, 3))
     return np.array([low, high + 0.3 * (high - low)])
 
 
 def in_colour(colours: Floats, stretch: Floats) -> Floats:
+    """Turn an image of three bands of `colours` into RGBA by a `stretch`. Nodata is clear."""
     low, high = stretch
     shares = np.clip((colours - low) / np.where(high > low, high - low, 1), 0, 1) ** 0.8
     return np.dstack([np.nan_to_num(shares), ~np.isnan(colours).any(axis=-1)])
 
 
 def on_ramp(scores: Floats, spread: Spread) -> Floats:
+    """Turn an image of `scores` into RGBA, on the colour ramp that suits their `spread`."""
     return _ramp()(np.interp(scores, spread.stops, np.linspace(0, 1, len(style.RAMP))))
 
 
 def draw_map(
     rgba: Floats, frame: Frame, overlays: Sequence[Overlay], spread: Spread | None = None
 ) -> str:
-    """Draw an image of the whole raster. With a `spread`, it is of scores, and gets their scale."""
+    """Draw `overlays` on an `rgba` image of the whole `frame`, and return it as a data URI.
+
+    With a `spread`, the image is of scores, and gets their colour scale.
+    """
     shape = np.array([frame.width, frame.height]) / max(frame.width, frame.height)
     width, height = SIDE_INCHES * shape * (1.8 if shape[1] < 0.5 else 1)
     axes = new_axes(max(width, 3.5), height + 0.5)
@@ -84,7 +92,7 @@ def draw_map(
 
 
 def svg_path(outline: Geometry) -> str:
-    """Draw a little outside the pixels, or the line would hide a lone one."""
+    """Return an SVG path a little outside an `outline`, or the line would hide a lone pixel."""
     rings = shapely.get_rings(shapely.get_parts(outline.buffer(0.7, join_style="mitre")))
     return " ".join("M" + "L".join(f"{x:.8g} {y:.8g}" for x, y in ring.coords) for ring in rings)
 

@@ -1,4 +1,4 @@
-"""The parts of a page, its figures, and their rendering."""
+"""A report's page: its parts, the wording of its numbers, and the look of its charts."""
 
 import base64
 import math
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_ROWS = 100
+DPI = 130
+INK, ACCENT, MUTED = "#1d2430", "#d9480f", "#7d8797"
 
 
 @dataclass(frozen=True)
 class Image:
-    """`source` is a data URI. The caption also stands in for the image."""
+    """A picture whose `source` is a data URI. The `caption` is also its alternative text."""
 
     source: str
     caption: str
@@ -29,7 +31,11 @@ class Image:
 
 @dataclass(frozen=True)
 class Chip:
-    """A detection close up: in colour, in scores, and its outline as an SVG path on both."""
+    """A detection close up, with a `title` and a line of `detail`.
+
+    `sources` are data URIs of it in colour and in scores. The SVG path of its `outline` is drawn on
+    both, within the `view_box`.
+    """
 
     title: str
     detail: str
@@ -40,7 +46,7 @@ class Chip:
 
 @dataclass(frozen=True)
 class Table:
-    """`marked` rows are set off. The columns in `numeric` are aligned to the right."""
+    """A `header` and `rows`. `marked` rows are set off, and `numeric` columns aligned right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -50,6 +56,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
+    """A `title`, over paragraphs of `text` and any `images`, `chips` and `table`."""
+
     title: str
     text: Sequence[str] = ()
     images: Sequence[Image] = ()
@@ -59,7 +67,14 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """`headlines` are a few figures with their captions; `facts` describe the input."""
+    """A whole report.
+
+    Args:
+        title, subject: What kind of report it is, and the raster that it is about.
+        headlines, sections: A few figures by their captions, and the body under them.
+        facts, journal: What the input was, and what the job said.
+        command, caveats: The command that repeats the run, and what to know before using it.
+    """
 
     title: str
     subject: str
@@ -71,6 +86,7 @@ class Page:
     caveats: Sequence[str] = ()
 
     def write(self, path: Path) -> None:
+        """Write the page as one HTML file at `path`."""
         from jinja2 import Environment, StrictUndefined
 
         engine = Environment(
@@ -83,29 +99,29 @@ class Page:
 
 
 def number(value: float, form: str = "#.3g") -> str:
+    """Write a `value` in a `form` that `format` knows, or a dash for NaN."""
     return "–" if math.isnan(value) else format(value, form).removesuffix(".")
 
 
 def percent(share: float) -> str:
-    """No estimate is sure enough for 0% or 100%."""
+    """Write a `share` as a percentage. No estimate is sure enough for 0% or 100%."""
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else number(share, ".0%")
 
 
 def count(many: int, noun: str) -> str:
+    """Write how `many` there are of a `noun`, as in "3 bags"."""
     return f"{many:,} {noun}{'s' * (many != 1)}"
 
 
-DPI = 130
-INK, ACCENT, MUTED = "#1d2430", "#d9480f", "#7d8797"
-
-
 def new_axes(width: float, height: float) -> "Axes":
+    """Return the axes of a new figure of a `width` and `height` in inches."""
     from matplotlib.figure import Figure
 
     return Figure((width, height), layout="constrained").subplots()
 
 
 def new_chart(x_title: str, y_title: str, height: float = 3.2) -> "Axes":
+    """Return a page-wide chart of a `height` in inches, with an `x_title` and a `y_title`."""
     axes = new_axes(9.5, height)
     axes.set(xlabel=x_title, ylabel=y_title, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -114,7 +130,7 @@ def new_chart(x_title: str, y_title: str, height: float = 3.2) -> "Axes":
 
 
 def finish(axes: "Axes") -> str:
-    """Return the axes' figure, with a legend above if anything has a label."""
+    """Return the figure of the `axes` as a data URI, with a legend if anything has a label."""
     if labels := axes.get_legend_handles_labels()[1]:
         axes.legend(
             loc="lower left", bbox_to_anchor=(0, 1), ncol=min(len(labels), 5), frameon=False
@@ -125,6 +141,7 @@ def finish(axes: "Axes") -> str:
 
 
 def image_uri(rgba: Floats) -> str:
+    """Return an `rgba` image as the data URI of a PNG."""
     from matplotlib.image import imsave
 
     buffer = BytesIO()

@@ -34,7 +34,7 @@ ENDINGS = {
 
 
 def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section:
-    """`peaks` has the most target-like pixel of each positive bag."""
+    """Chart a `model` beside `background` pixels. `peaks` are the positive bags' best pixels."""
     bands = model.bands
     x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
     axes = new_chart(x_title, "Value, in the raster's units", 3.8)
@@ -71,88 +71,8 @@ def _along(bands: Bands, *curves: Floats) -> Floats:
     return np.insert(np.array([x, *curves], float)[:, order], np.flatnonzero(is_gap) + 1, np.nan, 1)
 
 
-def convergence_sections(model: Model, peaks: Floats) -> list[Section]:
-    history, ending = model.detector.fit.history, model.detector.fit.ending
-    if not history:
-        return _settling(model, peaks)
-    axes = new_chart("Iteration", "Objective", 2.6)
-    marker = "o" if len(history) < MAX_BARS else None
-    axes.plot(np.arange(len(history)) + 1, history, color=ACCENT, marker=marker)
-    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
-    text = [ENDINGS[ending].format(count(len(history), "iteration"))]
-    return [Section("Convergence", text, [Image(finish(axes), "The objective at each iteration.")])]
-
-
-def _settling(model: Model, peaks: Floats) -> list[Section]:
-    """A method with no objective to follow can still be asked if it has had enough bags."""
-    text = f"The method '{model.method}' takes a fixed number of steps, so it always ends."
-    if len(peaks) < 2:
-        return [Section("Convergence", [text])]
-    directions, rng = unit_length(model.detector.background.whiten(peaks)), np.random.default_rng(0)
-    orders = [rng.permutation(len(peaks))[:MAX_STEPS] for _ in range(ORDERS)]
-    means = unit_length(np.cumsum(directions[orders], axis=1))
-    turns = np.degrees(np.arccos(np.clip((means[:, 1:] * means[:, :-1]).sum(axis=-1), -1, 1)))
-    axes = new_chart("Positive bags", "Turn (degrees)", 2.6)
-    axes.plot(np.arange(turns.shape[1]) + 2, turns.mean(axis=0), color=ACCENT, marker="o")
-    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
-    axes.set_ylim(bottom=0)
-    text += (
-        " What must settle is the signature, as bags are added: the last one turns it by "
-        f"{turns[:, -1].mean():.0f}°. The larger that is, the more another bag would help."
-    )
-    caption = (
-        "How far each further bag turns the mean of the bags' best pixels, measured against the "
-        f"background's variation, and averaged over {ORDERS} orders of the bags."
-    )
-    return [Section("Convergence", [text], [Image(finish(axes), caption)])]
-
-
-def comparison_sections(model: Model) -> list[Section]:
-    learned = model.detector.fit.learned
-    materials = learned.materials if isinstance(learned, Blend) else ()
-    judged = [material for material in materials if material.baseline is not None]
-    if not judged:
-        return []
-    text = (
-        "Each candidate is a way to pick the target's pixels, by their spectrum or by its shape "
-        "alone. Each was scored on bags held out of its learning, and the map blends them by vote."
-    )
-    caption = (
-        "Held-out scores, where 1 is no better than background, and each one's share of the vote"
-    )
-    images = [
-        Image(_comparison(material), f"{caption}{f': material {k}' * (len(judged) > 1)}.")
-        for k, material in enumerate(judged, 1)
-    ]
-    return [Section("Comparison of methods", [text], images)]
-
-
-def _comparison(material: Material) -> str:
-    ranked = sorted(material.candidates, key=lambda one: -(one.score or 0))
-    names = [one.name for one in ranked] + ["the plain polygon mean"]
-    scores = [one.score or 0 for one in ranked] + [material.baseline or 0]
-    colours = [ACCENT if one.weight >= 0.005 else "#c3cad5" for one in ranked] + [INK]
-    axes = new_chart("Held-out score", "", 0.7 + 0.22 * len(names))
-    bars = axes.barh(names, np.subtract(scores, 1), left=1, color=colours)
-    axes.bar_label(bars, [f"{one.weight:.0%}" for one in ranked] + [""], padding=3, fontsize=9)
-    axes.axvline(1, color=MUTED, linewidth=1)
-    axes.use_sticky_edges = False
-    axes.margins(x=0.07)
-    axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.grid(axis="y", visible=False)
-    return finish(axes)
-
-
-def bag_colours(table: DataFrame) -> np.ndarray:
-    plain = np.where(table["role"] == "positive", style.POSITIVE, style.NEGATIVE)
-    return np.where(is_flagged(table), style.FLAGGED, plain)
-
-
-def is_flagged(table: DataFrame) -> np.ndarray:
-    return (table["flag"].notna() & (table["flag"] != "ok")).to_numpy()
-
-
 def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
+    """Say what the `diagnosis` found, and list the `table` of bags with the flagged ones first."""
     if diagnosis.luck is None:
         text = "The labels cannot be checked: to hold a bag out takes two separate positive bags."
     elif diagnosis.has_evidence:
@@ -194,20 +114,82 @@ def _held_out(table: DataFrame) -> str:
     return finish(axes)
 
 
-def short_name(name: object) -> str:
-    """A feature of another layer is named by its id and that layer's initial."""
-    words = str(name).split()
-    return f"{words[3][0]}{words[0]}" if hasattr(name, "feature") else str(name)[:8]
+def comparison_sections(model: Model) -> list[Section]:
+    """Chart how the candidates of a `model` did on held-out bags, if it is a blend."""
+    learned = model.detector.fit.learned
+    materials = learned.materials if isinstance(learned, Blend) else ()
+    judged = [material for material in materials if material.baseline is not None]
+    if not judged:
+        return []
+    text = (
+        "Each candidate is a way to pick the target's pixels, by their spectrum or by its shape "
+        "alone. Each was scored on bags held out of its learning, and the map blends them by vote."
+    )
+    caption = (
+        "Held-out scores, where 1 is no better than background, and each one's share of the vote"
+    )
+    images = [
+        Image(_comparison(material), f"{caption}{f': material {k}' * (len(judged) > 1)}.")
+        for k, material in enumerate(judged, 1)
+    ]
+    return [Section("Comparison of methods", [text], images)]
 
 
-def describe(review: str | None, bag: str | None) -> str:
-    """Say in a few words where a detection stands."""
-    if isinstance(review, str):
-        return review
-    return f"in a {bag} bag" if isinstance(bag, str) else "new"
+def _comparison(material: Material) -> str:
+    ranked = sorted(material.candidates, key=lambda one: -(one.score or 0))
+    names = [one.name for one in ranked] + ["the plain polygon mean"]
+    scores = [one.score or 0 for one in ranked] + [material.baseline or 0]
+    colours = [ACCENT if one.weight >= 0.005 else "#c3cad5" for one in ranked] + [INK]
+    axes = new_chart("Held-out score", "", 0.7 + 0.22 * len(names))
+    bars = axes.barh(names, np.subtract(scores, 1), left=1, color=colours)
+    axes.bar_label(bars, [f"{one.weight:.0%}" for one in ranked] + [""], padding=3, fontsize=9)
+    axes.axvline(1, color=MUTED, linewidth=1)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.07)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+    return finish(axes)
+
+
+def convergence_sections(model: Model, peaks: Floats) -> list[Section]:
+    """Chart how a `model` converged, or else how the `peaks` of its bags settle the signature."""
+    history, ending = model.detector.fit.history, model.detector.fit.ending
+    if not history:
+        return _settling(model, peaks)
+    axes = new_chart("Iteration", "Objective", 2.6)
+    marker = "o" if len(history) < MAX_BARS else None
+    axes.plot(np.arange(len(history)) + 1, history, color=ACCENT, marker=marker)
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+    text = [ENDINGS[ending].format(count(len(history), "iteration"))]
+    return [Section("Convergence", text, [Image(finish(axes), "The objective at each iteration.")])]
+
+
+def _settling(model: Model, peaks: Floats) -> list[Section]:
+    """A method with no objective to follow can still be asked if it has had enough bags."""
+    text = f"The method '{model.method}' takes a fixed number of steps, so it always ends."
+    if len(peaks) < 2:
+        return [Section("Convergence", [text])]
+    directions, rng = unit_length(model.detector.background.whiten(peaks)), np.random.default_rng(0)
+    orders = [rng.permutation(len(peaks))[:MAX_STEPS] for _ in range(ORDERS)]
+    means = unit_length(np.cumsum(directions[orders], axis=1))
+    turns = np.degrees(np.arccos(np.clip((means[:, 1:] * means[:, :-1]).sum(axis=-1), -1, 1)))
+    axes = new_chart("Positive bags", "Turn (degrees)", 2.6)
+    axes.plot(np.arange(turns.shape[1]) + 2, turns.mean(axis=0), color=ACCENT, marker="o")
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+    axes.set_ylim(bottom=0)
+    text += (
+        " What must settle is the signature, as bags are added: the last one turns it by "
+        f"{turns[:, -1].mean():.0f}°. The larger that is, the more another bag would help."
+    )
+    caption = (
+        "How far each further bag turns the mean of the bags' best pixels, measured against the "
+        f"background's variation, and averaged over {ORDERS} orders of the bags."
+    )
+    return [Section("Convergence", [text], [Image(finish(axes), caption)])]
 
 
 def list_section(detections: DataFrame, in_degrees: bool) -> Section:
+    """List the best `detections` to visit, with more decimals if their CRS is `in_degrees`."""
     if detections.empty:
         return Section("Field list", ["No detection is within the limit."])
     form = ".6f" if in_degrees else ".2f"
@@ -233,6 +215,7 @@ def list_section(detections: DataFrame, in_degrees: bool) -> Section:
 
 
 def curve_section(scoring: Scoring) -> Section:
+    """Chart the targets found against the false alarms of a `scoring`."""
     limit = scoring.limit / scoring.hectares
     axes = new_chart("False alarms per hectare", "Targets found (%)")
     for counts, colour, dashes, label in (
@@ -257,6 +240,7 @@ def curve_section(scoring: Scoring) -> Section:
 
 
 def targets_section(targets: DataFrame) -> Section:
+    """List the known `targets` with their scores, the missed ones first."""
     order = targets["status"].map({"missed": 0, "found": 1}).fillna(2)
     table = targets.iloc[np.lexsort((targets["score"], order))]
     rows = [
@@ -268,3 +252,27 @@ def targets_section(targets: DataFrame) -> Section:
     missed = (table["status"] == "missed").tolist()
     text = "The missed targets come first." if any(missed) else "No target was missed."
     return Section("Each target", [text], table=Table(header, rows, (2, 3, 4), missed))
+
+
+def bag_colours(table: DataFrame) -> np.ndarray:
+    """Return the colour of each bag in a `table`, by its role and its flag."""
+    plain = np.where(table["role"] == "positive", style.POSITIVE, style.NEGATIVE)
+    return np.where(is_flagged(table), style.FLAGGED, plain)
+
+
+def is_flagged(table: DataFrame) -> np.ndarray:
+    """Return which bags of a `table` the diagnosis doubts."""
+    return (table["flag"].notna() & (table["flag"] != "ok")).to_numpy()
+
+
+def short_name(name: object) -> str:
+    """Shorten a feature's `name`. One of another layer becomes that layer's initial and its id."""
+    words = str(name).split()
+    return f"{words[3][0]}{words[0]}" if hasattr(name, "feature") else str(name)[:8]
+
+
+def describe(review: str | None, bag: str | None) -> str:
+    """Say where a detection stands, by its `review` or else the kind of `bag` that it lies in."""
+    if isinstance(review, str):
+        return review
+    return f"in a {bag} bag" if isinstance(bag, str) else "new"
