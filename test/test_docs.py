@@ -1,0 +1,74 @@
+"""The manual's links lead somewhere, and its examples work."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SCRIPTS = [
+    page for page in PAGES if page.parent.name == "tasks" and "```python" in page.read_text("utf-8")
+]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """Yield the file and the anchor of each link within the repository."""
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    broken = [
+        (file, anchor)
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {file for file, _ in links(PAGES[0])}
+    assert [name_of(page) for page in PAGES[1:] if page.resolve() not in listed] == []
+
+
+def test_shell_examples_use_real_algorithms_and_parameters():
+    interface = (ROOT / "test/samples/interface.txt").read_text("utf-8")
+    known = set(re.findall(r"(bagsight:\w+) (?:needs|takes) (\w+):", interface))
+    script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
+    used = {
+        (algorithm, name)
+        for algorithm, arguments in re.findall(r"run (bagsight:\w+) --(.*)", script)
+        for name in re.findall(r" (\w+)=", arguments)
+    }
+    assert used
+    assert used - known == set()
+
+
+@pytest.mark.parametrize("page", SCRIPTS, ids=name_of)
+def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks(page, "python"):
+        if "Client(" not in block:  # that one needs the reader's own cluster
+            exec(block, names)
+    assert capsys.readouterr().out
