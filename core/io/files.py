@@ -1,18 +1,21 @@
 """Reading a user's files, on a disk or in a zip archive."""
 
-import json
 import re
 import unicodedata
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 from ..errors import BagsightError
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MEMBER = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:[/\\](.*))?", re.IGNORECASE)
+
+File = Path | zipfile.Path
+
 
 def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
-    """Read a file, unless it is over `limit` bytes."""
+    """Read the file at `path`. One over `limit` bytes is refused, with the `remedy`."""
     try:
         if path.stat().st_size > limit:
             raise BagsightError(f"'{path}' is over the limit of {limit >> 20} MiB. {remedy}")
@@ -25,7 +28,7 @@ def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
 
 
 def peek(path: Path, size: int = 4096) -> bytes:
-    """Return the start of a file, or nothing if there is no such file."""
+    """Return the first `size` bytes at `path`, or nothing if there is no such file."""
     try:
         if not path.is_file():
             return b""
@@ -36,17 +39,14 @@ def peek(path: Path, size: int = 4096) -> bytes:
 
 
 def decode(content: bytes) -> str:
-    """Read Unicode in any of its encodings, and else Latin-1 as Windows writes it."""
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
-    return unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\0", "")
+    """Return a file's `content` as text, with one spelling of µ and of minus, and no NULs."""
+    from charset_normalizer import from_bytes
 
-
-File = Path | zipfile.Path
-
-_MEMBER = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:[/\\](.*))?", re.IGNORECASE)
+    # A table has too few words to judge, so the sample is one byte: any encoding that fits passes.
+    match = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS).best()
+    if match is None:
+        raise UnicodeError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
+    return unicodedata.normalize("NFKC", str(match)).replace("\u2212", "-").replace("\0", "")
 
 
 def as_file(name: str) -> File:
@@ -58,24 +58,15 @@ def as_file(name: str) -> File:
 
 
 def gdal_name(file: File) -> str:
+    """Return the name by which GDAL opens a `file`."""
     return str(file) if isinstance(file, Path) else f"/vsizip/{file.root.filename}/{file.at}"
 
 
-def folder_of(file: File) -> File:
-    return cast(File, file.parent)
-
-
 def on_disk(name: str) -> str:
-    """Return the archive that holds a file, or else the file."""
+    """Return the archive that holds what GDAL calls `name`, or else that name."""
     return inside[1] if (inside := _MEMBER.fullmatch(name)) else name
 
 
 def size_of(file: File) -> int:
+    """Return the bytes in a `file`, once it is out of any archive."""
     return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
-
-
-def members(archive: str) -> list[File]:
-    """List an archive's files, less those that macOS adds."""
-    root = zipfile.ZipFile(archive)
-    names = [name for name in root.namelist() if not re.search(r"/$|^__MACOSX/", name)]
-    return [zipfile.Path(root, name) for name in names]

@@ -8,14 +8,14 @@ import numpy as np
 from ...data.library import Library
 from ..files import read_bytes
 from ..raster.envi_header import Header, items, numbers
-from .delimited import read_under
 from .spectrum import FEWER, MAX_BINARY_BYTES, bands_at, check_count, spectrum
+from .tables import read_under
 
 _COLUMN = re.compile(r"\s*Column\s+\d+\s*:(.*)", re.IGNORECASE)
 
 
 def read_binary(header: Header, data: Path) -> Library:
-    """Samples are bands, and lines are spectra."""
+    """Read the `data` file of a `header`, in which samples are bands and lines are spectra."""
     fields, notes = header.fields, []
     if not (header.is_library or "spectra_names" in fields):
         raise ValueError("its header says that it is an image. Give it as the raster")
@@ -52,10 +52,12 @@ def read_binary(header: Header, data: Path) -> Library:
 
 
 def is_plot(lines: list[str]) -> bool:
+    """Whether `lines` start by naming their columns, as an ASCII plot does."""
     return sum(bool(_COLUMN.match(line)) for line in lines[:10]) > 1
 
 
 def read_plot(lines: list[str]) -> Library:
+    """Read the spectra in the `lines` of an ASCII plot."""
     found = {at: match[1] for at, line in enumerate(lines) if (match := _COLUMN.match(line))}
     return read_under(
         [name.split("~~")[0].strip() for name in found.values()], lines, max(found) + 1

@@ -15,7 +15,7 @@ ENVI_SUFFIXES = (".sli", ".lib")
 
 
 def spectra_files(path: PathLike) -> list[Path]:
-    """Return the files that writing takes. No image's header may be one."""
+    """Return the files that a library at `path` takes. No image's header may be one."""
     path = Path(path)
     if is_header_name(path.name):
         raise BagsightError(f"'{path}' would be only a header. End the name in .sli or .csv.")
@@ -30,7 +30,7 @@ def spectra_files(path: PathLike) -> list[Path]:
 
 
 def write_spectra(model: Model, path: Path) -> None:
-    """Write the target, the background, and then any other targets."""
+    """Write a `model`'s target, its background, and then any other targets, to `path`."""
     mixture = model.detector.fit.mixture
     others = mixture.endmembers if mixture else [model.detector.background.mean]
     spectra = {"target": model.spectrum}

@@ -1,5 +1,6 @@
 """Lists that a user gives of bands: their wavelengths, their widths, and those to leave out."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -11,16 +12,30 @@ from ...data.bands import Bands, is_count
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..files import decode, peek, read_bytes
-from ..library.delimited import read_band_table
+from ..library.tables import read_band_table
 from .band_tags import Place
 from .envi_header import MAX_BYTES, Header, numbers
 
 SENSORS_NM = 100, 100_000
 _REMEDY = "Give a number for each band, such as 490, 560, 665, or a file that lists them."
+_NUMBER = r"\d+(?:\.\d+)?"
+_UNIT = r"nm|[uµμ]m"
+_RANGE = re.compile(
+    rf"(?P<low>{_NUMBER})\s*(?P<first_unit>{_UNIT})?"
+    rf"(?:\s*(?:[-\u2013\u2014]|to)\s*(?P<high>{_NUMBER})\s*(?P<unit>{_UNIT})?)?",
+    re.IGNORECASE,
+)
+_DECIMAL_COMMA = re.compile(
+    rf"\d,\d+\s*(?:{_UNIT}|[-\u2013\u2014]\s*\d+,\d+\s*(?:{_UNIT}))", re.IGNORECASE
+)
+_EXAMPLE = "Write band numbers or wavelengths, such as: 1-4, 9, 1340-1450 nm"
 
 
 def given_figures(source: RasterSource, alpha: Flags) -> Place:
-    """A list need not have a figure for a band of transparency, which `alpha` flags."""
+    """Return the wavelengths and widths that the user gave with a `source`.
+
+    `alpha` has a flag for each band, and marks those of transparency, which need no figure.
+    """
     text, widths, files = str(source.wavelengths).strip().strip('"'), None, []
     centres = _typed(text)
     if text and centres is None:
@@ -28,7 +43,12 @@ def given_figures(source: RasterSource, alpha: Flags) -> Place:
             raise BagsightError(
                 f"The wavelengths '{text[:200]}' are no list and no file. {_REMEDY}"
             )
-        (centres, widths), files = _from_file(Path(text)), [text]
+        try:
+            (centres, widths), files = _from_file(Path(text)), [text]
+        except (ValueError, csv.Error) as error:
+            raise BagsightError(
+                f"Cannot read the wavelengths in '{text}': {error}. {_REMEDY}"
+            ) from None
     if typed := str(source.widths).strip():
         widths = _typed(typed)
         if widths is None or not (widths > 0).all():
@@ -54,6 +74,26 @@ def given_bands(source: RasterSource, count: int) -> Bands:
     if source.widths:
         raise BagsightError("Band widths are given without wavelengths. Give those too.")
     return Bands(count, np.arange(count) + 1)
+
+
+def named_bands(text: str, bands: Bands) -> Flags:
+    """Flag those of the `bands` that a `text` such as `1-4, 1340-1450 nm` names."""
+    if ambiguous := _DECIMAL_COMMA.search(text):
+        raise BagsightError(
+            f"In the bands to exclude, the comma in '{ambiguous[0]}' may be a decimal mark. Use "
+            "a point for decimals, and a space after a comma that separates."
+        )
+    named = np.zeros(len(bands), bool)
+    for item in filter(None, map(str.strip, re.split(r"[,;]", text))):
+        match = _RANGE.fullmatch(item)
+        if not match:
+            raise BagsightError(f"Cannot read '{item}' in the bands to exclude. {_EXAMPLE}")
+        in_range = _by_wavelength if match["unit"] or match["first_unit"] else _by_number
+        found = in_range(match, bands)
+        if not found.any():
+            log.warn(f"'{item}' excludes no band: the raster has {bands}.")
+        named |= found
+    return named
 
 
 def _for_each_band(figures: Floats, what: str, alpha: Flags) -> str:
@@ -95,45 +135,7 @@ def _from_file(path: Path) -> tuple[Floats, Floats | None]:
     listed = _typed(" ".join(body))
     if listed is not None and len(body) in (1, len(listed)):  # one row, or one column
         return listed, None
-    try:
-        return read_band_table(lines)
-    except ValueError as error:
-        raise BagsightError(
-            f"Cannot read the wavelengths in '{path}': {error}. {_REMEDY}"
-        ) from None
-
-
-_NUMBER = r"\d+(?:\.\d+)?"
-_UNIT = r"nm|[uµμ]m"
-_RANGE = re.compile(
-    rf"(?P<low>{_NUMBER})\s*(?P<first_unit>{_UNIT})?"
-    rf"(?:\s*(?:[-\u2013\u2014]|to)\s*(?P<high>{_NUMBER})\s*(?P<unit>{_UNIT})?)?",
-    re.IGNORECASE,
-)
-_DECIMAL_COMMA = re.compile(
-    rf"\d,\d+\s*(?:{_UNIT}|[-\u2013\u2014]\s*\d+,\d+\s*(?:{_UNIT}))", re.IGNORECASE
-)
-_EXAMPLE = "Write band numbers or wavelengths, such as: 1-4, 9, 1340-1450 nm"
-
-
-def named_bands(text: str, bands: Bands) -> Flags:
-    """Flag the bands that the text names."""
-    if ambiguous := _DECIMAL_COMMA.search(text):
-        raise BagsightError(
-            f"In the bands to exclude, the comma in '{ambiguous[0]}' may be a decimal mark. Use "
-            "a point for decimals, and a space after a comma that separates."
-        )
-    named = np.zeros(len(bands), bool)
-    for item in filter(None, map(str.strip, re.split(r"[,;]", text))):
-        match = _RANGE.fullmatch(item)
-        if not match:
-            raise BagsightError(f"Cannot read '{item}' in the bands to exclude. {_EXAMPLE}")
-        in_range = _by_wavelength if match["unit"] or match["first_unit"] else _by_number
-        found = in_range(match, bands)
-        if not found.any():
-            log.warn(f"'{item}' excludes no band: the raster has {bands}.")
-        named |= found
-    return named
+    return read_band_table(lines)
 
 
 def _by_number(match: re.Match[str], bands: Bands) -> Flags:

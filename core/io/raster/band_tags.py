@@ -12,7 +12,8 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
 from ...data.arrays import Floats
-from ..files import gdal_name, peek
+from ..files import decode, gdal_name, peek
+from ..library.spectrum import could_number_bands
 from .envi_header import as_key, numbers
 from .opening import header_of, open_quietly
 
@@ -31,6 +32,7 @@ _NAMED = re.compile(
     rf"(?:{_FIGURE}\s*[-–]\s*)?{_FIGURE}\s*(?:nm|nanomet|[uµμ]m|micro)", re.IGNORECASE
 )
 _LAST_UNIT = re.compile(r"(?:nm|[uµμ]m|(?:nano|micro)[a-z]+)\s*$", re.IGNORECASE)
+_OF_LENGTH = re.compile(r"wave.?length|\b(nm|[uµμ]m)\b|nanomet|microm|micron", re.IGNORECASE)
 _BARE = re.compile(r"(?:^|\()\s*(0\.\d+|\d\.\d+|[1-9]\d{2,4}(?:\.\d+)?)\s*\)?\s*$")
 
 Tags = dict[str, str]
@@ -38,10 +40,16 @@ Tags = dict[str, str]
 
 @dataclass(frozen=True)
 class Place:
-    """Tags for each band, and for the `whole`, where a tag is a list or one figure for all.
+    """One place where a raster keeps tags about its bands.
 
-    A header beside a GeoTIFF may be that of the file which it was converted from. It then knows
-    the bands, but not how the GeoTIFF's values are stored.
+    Args:
+        name: What the log calls the place.
+        count: The number of bands.
+        each: The tags of each band, or an empty list.
+        whole: The tags of the raster, each a list or else one figure for all bands.
+        knows_values: Whether it says how values are stored. A header beside a GeoTIFF may be that
+            of the file which it was converted from, and then knows only the bands.
+        files: Those read for it, beside the ones that GDAL reads.
     """
 
     name: str
@@ -52,7 +60,7 @@ class Place:
     files: Sequence[str] = ()
 
     def figures(self, *keys: str) -> Floats | None:
-        """Return a figure for each band under the first key that has any, with NaN for a gap."""
+        """Return each band's figure under the first of the `keys` in use, with NaN for a gap."""
         for key in keys:
             own = [numbers(_LAST_UNIT.sub("", t[key])) if key in t else None for t in self.each]
             if own and own[0] is not None and len(own[0]) == self.count:
@@ -66,12 +74,16 @@ class Place:
 
     @property
     def unit(self) -> str:
+        """The unit that is stated for the wavelengths, in lower case."""
         tags = self.whole | (self.each[0] if self.each else {})
         return tags.get("wavelength_units", "").lower()
 
 
 def places(dataset: DatasetReader, inherited: Sequence[Place] = ()) -> list[Place]:
-    """GDAL's IMAGERY domain comes last, since it rounds to whole nanometres."""
+    """List the places of a `dataset`, with any that are `inherited` from its sources.
+
+    GDAL's IMAGERY domain comes last, since it rounds to whole nanometres.
+    """
     own = [_domain(dataset, None, "the band metadata"), _domain(dataset, "ENVI", "the ENVI domain")]
     # A virtual raster may share its name with its source, but have the bands in another order.
     taken = {file for place in inherited for file in place.files}
@@ -104,7 +116,7 @@ def _stac(dataset: DatasetReader) -> Iterator[Place]:
     own = PurePath(dataset.files[0])
     path = Path(own.parent, f"{own.stem}.stac.json")
     with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        item = json.loads(peek(path, MAX_STAC_BYTES))
+        item = json.loads(decode(peek(path, MAX_STAC_BYTES)))
         for part in (item["properties"], *item.get("assets", {}).values()):
             bands = part.get("eo:bands") or part.get("bands") or ()
             if len(bands) == dataset.count:
@@ -118,11 +130,20 @@ def _netcdf(dataset: DatasetReader) -> Iterator[Place]:
         return
     tags: Tags = {}
     for key, names in VARIABLES.items():
-        for name in (f'NETCDF:"{dataset.files[0]}":{name}' for name in names):
-            with suppress(RasterioIOError), open_quietly(name) as variable:
-                if (variable.count, *variable.shape) == (1, 1, dataset.count):
+        for name in names:
+            path = f'NETCDF:"{dataset.files[0]}":{name}'
+            with suppress(RasterioIOError), open_quietly(path) as variable:
+                fits = (variable.count, *variable.shape) == (1, 1, dataset.count)
+                if fits and (name != "band" or _holds_wavelengths(variable)):
                     tags.setdefault(key, ",".join(map(str, variable.read().ravel())))
     yield Place("the file's variables", dataset.count, [], tags, False)
+
+
+def _holds_wavelengths(band: DatasetReader) -> bool:
+    """A variable called `band` more often numbers the bands, perhaps with gaps."""
+    said = " ".join(band.tags(1).get(key, "") for key in ("units", "standard_name", "long_name"))
+    values = band.read(out_dtype=float).ravel()
+    return bool(_OF_LENGTH.search(said)) or not could_number_bands(np.nan_to_num(values))
 
 
 def _names(dataset: DatasetReader) -> Place:

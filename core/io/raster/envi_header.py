@@ -6,12 +6,13 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import cast
 
 import numpy as np
 
 from ...data.arrays import Floats
 from ...errors import BagsightError
-from ..files import File, decode, folder_of, gdal_name, size_of
+from ..files import File, decode, gdal_name, size_of
 
 MAX_BYTES = 16 * 2**20
 LIBRARY = "ENVI Spectral Library"
@@ -27,14 +28,18 @@ UNREADABLE = (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, z
 
 @dataclass(frozen=True)
 class Header:
-    """Keys are in lower case with `_` for a space, as GDAL has them. Lists keep their commas."""
+    """The `fields` of a header `file`.
+
+    Keys are in lower case with `_` for a space, as GDAL has them. Lists keep their commas.
+    """
 
     file: File
     fields: dict[str, str]
 
     @classmethod
     def read(cls, file: File) -> "Header | None":
-        """Return `None` for a file that is missing, or is not an ENVI header."""
+        """Read a `file`, or return `None` if it is missing or is not an ENVI header."""
+        content = b""
         try:
             if not file.is_file():
                 return None
@@ -43,23 +48,30 @@ class Header:
                     f"The header '{gdal_name(file)}' is over the limit of {MAX_BYTES >> 20} MiB. "
                     "Save the file with fewer bands or spectra."
                 )
-            text = decode(file.read_bytes())
+            text = decode(content := file.read_bytes())
+        except UnicodeError as error:
+            if content.lstrip()[:4].upper() != b"ENVI":  # other formats have a binary .hdr
+                return None
+            raise BagsightError(f"Cannot read the header '{gdal_name(file)}': {error}.") from error
         except UNREADABLE:
             return None
         return cls(file, _fields(text)) if text.lstrip()[:4].upper() == "ENVI" else None
 
     @classmethod
     def beside(cls, data: File) -> "Header | None":
-        """Find a data file's header as GDAL does: with `.hdr` added, or else for its suffix."""
+        """Find a `data` file's header as GDAL does: with `.hdr` added, or else for its suffix."""
         names = [s + hdr for s in (data.name, PurePath(data.name).stem) for hdr in (".hdr", ".HDR")]
-        return next(filter(None, (cls.read(folder_of(data) / name) for name in names)), None)
+        return next(
+            filter(None, (cls.read(cast(File, data.parent) / name) for name in names)), None
+        )
 
     @property
     def is_library(self) -> bool:
+        """Whether the data are a spectral library, and not an image."""
         return "spectral library" in self.fields.get("file_type", "").lower()
 
     def integer(self, key: str, default: int | None = None) -> int:
-        """A fault is a ValueError that names the key."""
+        """Return the whole number under `key`, or else the `default`, or raise a ValueError."""
         text = self.fields.get(key, "" if default is None else str(default))
         if not (found := re.fullmatch(r"\+?(\d{1,18})(\.0*)?", text, re.ASCII)):
             raise ValueError(f"its header has no valid '{key.replace('_', ' ')}'")
@@ -67,10 +79,12 @@ class Header:
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The numbers of bands, lines and samples."""
         return self.integer("bands", 1), self.integer("lines"), self.integer("samples")
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
+        """The type of the stored values, with its byte order."""
         if (code := self.integer("data_type")) not in TYPES:
             raise ValueError(f"its header has the data type {code}, which is not of real numbers")
         return np.dtype("<>"[self.integer("byte_order", 0) > 0] + TYPES[code])
@@ -81,18 +95,15 @@ class Header:
         bands, lines, samples = self.shape
         padding = numbers(self.fields.get("major_frame_offsets", ""))
         frames = 0 if padding is None else lines * int(np.abs(padding).sum())
-        return (
-            self.integer("header_offset", 0)
-            + bands * lines * samples * self.dtype.itemsize
-            + frames
-        )
+        values = bands * lines * samples * self.dtype.itemsize
+        return self.integer("header_offset", 0) + values + frames
 
     def data_file(self) -> File:
         """Find the file that the header describes, for a user who picked the header."""
         stem = self.file.name[: -len(".hdr")].lower()
         found = [
             file
-            for file in folder_of(self.file).iterdir()
+            for file in cast(File, self.file.parent).iterdir()
             if stem in (file.name.lower(), PurePath(file.name).stem.lower())
             and file.is_file()
             and not _COMPANIONS.search(file.name)
@@ -111,20 +122,22 @@ class Header:
 
 
 def is_header_name(name: str) -> bool:
+    """Whether a file's `name` is that of a header."""
     return name.lower().endswith(".hdr")
 
 
 def as_key(name: str) -> str:
+    """Spell a field's `name` as GDAL does."""
     return "_".join(name.lower().split())
 
 
 def items(text: str) -> list[str]:
-    """Split a list, with or without its brackets."""
+    """Split the `text` of a list, with or without its brackets."""
     return [item.strip() for item in text.strip("{}[] \t\r\n,").split(",")]
 
 
 def numbers(text: str) -> Floats | None:
-    """Read a list of finite numbers, or return `None`."""
+    """Read `text` as a list of finite numbers, or return `None`."""
     try:
         values = np.array([float(word) for item in items(text) for word in item.split()])
     except ValueError:

@@ -51,7 +51,12 @@ class GdalCube(Cube):
         self.grid, self.bands = _grid(dataset, self.source), self._metadata.bands
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
-        self._path, self._types = absolute_name(dataset.name), np.array(dataset.dtypes)
+        self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
+        if xml := self._metadata.rescaled_xml:
+            self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)
+            dataset.close()
+            dataset = self._dataset = open_quietly(self._path, **self._options)
+        self._types = np.array(dataset.dtypes)
         self._shown = list(zip(dataset.scales, dataset.offsets, strict=True))
         self._has_mask = list(dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
 
@@ -104,7 +109,7 @@ class GdalCube(Cube):
         twin = copy(self)
         try:
             with self._layout.settings():
-                twin._dataset = open_quietly(self._path, **self.source.open_options)
+                twin._dataset = open_quietly(self._path, **self._options)
         except RasterioIOError as error:
             raise BagsightError(f"Cannot open the raster '{self.name}': {error}") from error
         return closing(twin)

@@ -1,8 +1,5 @@
 """What a raster says about its bands: where they lie, which are bad, and how values are stored."""
 
-import html
-import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,6 +8,7 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
+from ... import log
 from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats
 from ...data.bands import NM_PER_CM, Bands, is_count, list_numbers
 from ...data.sources import RasterSource
@@ -19,9 +17,11 @@ from .band_lists import given_figures
 from .band_tags import Place, Tags, places
 from .envi_header import numbers
 from .opening import open_quietly
+from .virtual import Source, VirtualRaster
 
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
-MAX_NESTING = 3  # of virtual rasters, when looking for what their sources say
+SHIFT = 0.01  # of a wavelength, by which sources that state no widths may differ
+MAX_NESTING = 8  # of virtual rasters, when looking for what their sources say
 WAVELENGTH_KEYS = (
     *("wavelength", "wavelengths", "center_wavelength", "central_wavelength"),
     *("central_wavelength_um", "netcdf_dim_wavelength", "netcdf_dim_wavelengths"),
@@ -32,9 +32,15 @@ WIDTH_KEYS = ("fwhm", "full_width_half_max", "bandwidth", "fwhm_um")
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """`bands` are those that may hold a spectrum; the arrays have a value for every band.
+    """What is known of a raster's bands.
 
-    `files` are read beside those that GDAL reads, and `notes` say what was assumed.
+    Args:
+        bands: Those that may hold a spectrum.
+        alpha_bands: The numbers of those that hold transparency.
+        gains, offsets, nodata: How values are stored, with a figure for every band.
+        files: Those read for this, beside the ones that GDAL reads.
+        notes: What was assumed, for the log.
+        rescaled_xml: A virtual raster to read instead, if the sources of a band differ in scale.
     """
 
     bands: Bands
@@ -44,10 +50,36 @@ class Metadata:
     nodata: Floats
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    rescaled_xml: str = ""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A source of a virtual band, with its file's metadata, and the scale that GDAL shows."""
+
+    source: Source
+    metadata: Metadata
+    shown: tuple[float, float]
+
+    @property
+    def band(self) -> Bands:
+        """The source's one band, or none if that is bad."""
+        bands = self.metadata.bands
+        return bands.select(np.flatnonzero(bands.numbers == self.source.band))
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The gain and offset that are still to be applied."""
+        at = self.source.band - 1
+        return (
+            (1, 0)
+            if self.source.is_rescaled
+            else (self.metadata.gains[at], self.metadata.offsets[at])
+        )
 
 
 def plain_metadata(dataset: DatasetReader) -> Metadata:
-    """Return what GDAL itself knows, which is all that a map of scores needs."""
+    """Return what GDAL itself knows of a `dataset`, which is all that a map of scores needs."""
     return Metadata(
         Bands(dataset.count, np.arange(dataset.count) + 1),
         _alpha_bands(dataset),
@@ -58,13 +90,22 @@ def plain_metadata(dataset: DatasetReader) -> Metadata:
 
 
 def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int = 0) -> Metadata:
-    plain, found = plain_metadata(dataset), places(dataset, _inherited(dataset, depth))
+    """Gather what a `dataset`, the files beside it and the user's `source` say of its bands.
+
+    `depth` counts the virtual rasters through which the dataset was reached.
+    """
+    plain, virtual = plain_metadata(dataset), VirtualRaster(dataset)
+    parts = _parts(virtual, depth) if depth < MAX_NESTING else {}
+    found = places(dataset, [_inherited(parts, dataset.count)] if parts else [])
     every = plain.bands.numbers
     alpha, bad = np.isin(every, plain.alpha_bands), np.zeros(dataset.count, bool)
     for place in found:
         bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
     given = given_figures(source, alpha)
     bands, origin = _bands([given, *found], ~alpha & ~bad)
+    if not given.whole.get("wavelength"):
+        for number in set(bands.numbers.tolist()) & parts.keys():
+            _check_wavelengths(parts[number], number, source)
     reasons = {"transparency": alpha, "marked bad in the file": bad & ~alpha}
     reasons["having a wavelength of 0"] = ~np.isin(every, bands.numbers) & ~alpha & ~bad
     notes = [
@@ -85,39 +126,111 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
             "in the header or the band metadata."
         )
     nodata = _first(storing, "data_ignore_value", default=plain.nodata)
-    return replace(
+    metadata = replace(
         plain,
         bands=bands,
         gains=gains,
         offsets=offsets,
         nodata=np.where(np.isnan(plain.nodata), nodata, plain.nodata),
         files=tuple(file for place in (given, *found) for file in place.files),
-        notes=(*notes, origin, *_describe_scaling(gains, offsets)),
+        notes=(*notes, origin),
     )
+    metadata = _scaled_by_source(metadata, plain, virtual, parts, source)
+    if depth and metadata.rescaled_xml:  # only the outermost raster can be read through a copy
+        raise _unlike_scales(source, [part for each in parts.values() for part in each])
+    return replace(metadata, notes=(*metadata.notes, *_describe_scaling(metadata)))
 
 
-def _inherited(dataset: DatasetReader, depth: int) -> list[Place]:
-    """Return what the sources of a virtual raster say about the bands that it takes."""
-    behind = origins(dataset) if depth < MAX_NESTING else {}
-    each: list[Tags] = [{} for _ in dataset.indexes]
-    files: list[str] = []
-    for name in {origin.name for origin in behind.values()}:
+def _parts(virtual: VirtualRaster, depth: int) -> dict[int, list[_Part]]:
+    """Return what the sources of each band say, by its number. Each file is opened once."""
+    known = {}
+    for name in {source.name for each in virtual.sources.values() for source in each}:
         with suppress(RasterioIOError), open_quietly(name) as inner:
             metadata = spectral_metadata(inner, RasterSource(name), depth + 1)
-            files += metadata.files
-            for band, origin in behind.items():
-                if origin.name == name and 1 <= origin.band <= inner.count:
-                    each[band - 1] = _as_tags(metadata, origin.band, not origin.is_rescaled)
-    return [Place("its sources", dataset.count, each, {}, True, files)] if behind else []
+            known[name] = (
+                metadata,
+                dict(enumerate(zip(inner.scales, inner.offsets, strict=True), 1)),
+            )
+    parts: dict[int, list[_Part]] = {}
+    for number, sources in virtual.sources.items():
+        for source in sources:
+            if source.name in known and source.band in known[source.name][1]:
+                metadata, shown = known[source.name]
+                parts.setdefault(number, []).append(_Part(source, metadata, shown[source.band]))
+    return parts
 
 
-def _as_tags(metadata: Metadata, number: int, with_scaling: bool) -> Tags:
-    band = metadata.bands.select(np.flatnonzero(metadata.bands.numbers == number))
-    figures = {"bbl": np.array([len(band)]), "wavelength": band.wavelengths, "fwhm": band.widths}
-    if with_scaling:
-        figures["data_gain_values"] = metadata.gains[number - 1 :]
-        figures["data_offset_values"] = metadata.offsets[number - 1 :]
-    return {key: str(f[0]) for key, f in figures.items() if f is not None and len(f)}
+def _inherited(parts: dict[int, list[_Part]], count: int) -> Place:
+    """A band is bad if it is so in any source, and has the first wavelength that one states."""
+    each: list[Tags] = [{} for _ in range(count)]
+    for number, own in parts.items():
+        bands = [part.band for part in own]
+        band = next((band for band in bands if band.wavelengths is not None), bands[0])
+        figures = {"wavelength": band.wavelengths, "fwhm": band.widths}
+        tags = {key: str(f[0]) for key, f in figures.items() if f is not None and len(f)}
+        tags["bbl"] = str(min(map(len, bands)))
+        if not own[0].source.is_rescaled:
+            tags["data_gain_values"], tags["data_offset_values"] = map(str, own[0].scale)
+        each[number - 1] = tags
+    files = {file for own in parts.values() for part in own for file in part.metadata.files}
+    return Place("its sources", count, each, {}, True, sorted(files))
+
+
+def _check_wavelengths(parts: list[_Part], number: int, source: RasterSource) -> None:
+    """Sources may differ by half a band's width, as two calibrations of one sensor do."""
+    stated = [
+        (b.wavelengths[0], b.widths, p.source.name)
+        for p in parts
+        if (b := p.band) and b.wavelengths is not None
+    ]
+    for centre, widths, name in stated[1:]:
+        first, _, first_name = stated[0]
+        if abs(centre - first) > (SHIFT * centre if widths is None else widths[0] / 2):
+            raise BagsightError(
+                f"Band {number} of the virtual raster '{source.path}' lies at {first:g} nm in "
+                f"'{first_name}', but at {centre:g} nm in '{name}'. Use each source on its own, "
+                "or give the wavelengths if the bands are in fact the same."
+            )
+
+
+def _scaled_by_source(
+    metadata: Metadata,
+    plain: Metadata,
+    virtual: VirtualRaster,
+    parts: dict[int, list[_Part]],
+    source: RasterSource,
+) -> Metadata:
+    """Give each band its sources' scale. Where they differ, GDAL applies each source's own."""
+    gains, offsets, nodata = metadata.gains.copy(), metadata.offsets.copy(), metadata.nodata.copy()
+    mixed = []
+    for number, own in parts.items():
+        at = number - 1
+        # GDAL's tools copy a source's scale to the band. Any other is its author's choice.
+        shown = plain.gains[at], plain.offsets[at]
+        is_copied = any(np.allclose(shown, s, 1e-6, 0) for s in [(1, 0), *(p.shown for p in own)])
+        is_plain = is_copied and not any(part.source.is_rescaled for part in own)
+        if np.allclose([part.scale for part in own], own[0].scale, 1e-6, 0):
+            if is_plain and (gains[at], offsets[at]) == shown:
+                gains[at], offsets[at] = own[0].scale
+            continue
+        if not is_plain or source.nodata or source.without_own_nodata:
+            raise _unlike_scales(source, own)
+        for part in own:
+            missing = part.metadata.nodata[part.source.band - 1]
+            part.source.rescale(*part.scale, nodata[at] if np.isnan(missing) else missing)
+        gains[at], offsets[at], nodata[at] = 1, 0, np.nan
+        mixed.append(number)
+    xml = virtual.as_floats(mixed) if mixed else ""
+    return replace(metadata, gains=gains, offsets=offsets, nodata=nodata, rescaled_xml=xml)
+
+
+def _unlike_scales(source: RasterSource, parts: list[_Part]) -> BagsightError:
+    names = log.list_some(sorted({part.source.name for part in parts}))
+    return BagsightError(
+        f"The sources of the virtual raster '{source.path}' differ in scale: {names}. Build one "
+        "virtual raster straight from the files, with no scaling of its own and no nodata set on "
+        "the layer, or use each source on its own."
+    )
 
 
 def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
@@ -182,7 +295,10 @@ def _scaling(plain: Metadata, found: list[Place]) -> tuple[Floats, Floats]:
     return gains, offsets
 
 
-def _describe_scaling(gains: Floats, offsets: Floats) -> list[str]:
+def _describe_scaling(metadata: Metadata) -> list[str]:
+    gains, offsets = metadata.gains, metadata.offsets
+    if metadata.rescaled_xml:
+        return ["The virtual raster's sources differ in scale, so each is read with its own."]
     if np.ptp(gains) or np.ptp(offsets):
         return ["Stored values are scaled by each band's own gain and offset."]
     plus = f", plus {offsets[0]:g}" if offsets[0] else ""
@@ -203,33 +319,3 @@ def _is_mostly_opaque_or_clear(dataset: DatasetReader, band: int) -> bool:
     probes = dataset.read([band], out_shape=(1, ALPHA_PROBES, ALPHA_PROBES))
     visible = probes[probes > 0]
     return bool(2 * np.count_nonzero(visible == probes.max()) >= len(visible))
-
-
-_FILE = re.compile(r"<SourceFilename([^>]*)>([^<]+)</.*?<SourceBand>(\d+)<", re.DOTALL)
-_WARPED = re.compile(r'<BandMapping src="(\d+)" dst="(\d+)"')
-_RESCALED = re.compile(r"<(ScaleRatio|ScaleOffset|Exponent|LUT|ColorTableComponent)>")
-
-
-@dataclass(frozen=True)
-class Origin:
-    name: str
-    band: int
-    is_rescaled: bool
-
-
-def origins(dataset: DatasetReader) -> dict[int, Origin]:
-    """Return the first source of each band, by number, unless the raster computes its values."""
-    whole = str(dataset.tags(ns="xml:VRT")) if dataset.driver == "VRT" else ""
-    if not whole or "<PixelFunctionType" in whole:
-        return {}
-    if len(dataset.files) > 1 and (warped := _WARPED.findall(whole)):
-        return {int(band): Origin(dataset.files[-1], int(own), False) for own, band in warped}
-    found = {}
-    for band in dataset.indexes:
-        source = dataset.tags(band, ns="vrt_sources").get("source_0", "")
-        if file := _FILE.search(source):
-            folder = os.path.dirname(dataset.name) if 'relativeToVRT="1"' in file[1] else ""
-            name = html.unescape(file[2])
-            name = f"{folder}/{name}" if folder else name
-            found[band] = Origin(name, int(file[3]), bool(_RESCALED.search(source)))
-    return found

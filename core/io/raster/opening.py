@@ -7,6 +7,7 @@ import gzip
 import os
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,32 +22,34 @@ from ... import log
 from ...data.arrays import LARGEST_MEASUREMENT
 from ...data.bands import MAX_BANDS
 from ...errors import BagsightError
-from ..files import File, as_file, gdal_name, members, on_disk, size_of
+from ..files import File, as_file, gdal_name, on_disk, size_of
 from .envi_header import UNREADABLE, Header, is_header_name
 
 WEB_DRIVERS = ("WMS", "WMTS", "WCS", "OGCAPI")
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".nc", ".h5", ".he5", ".hdf", ".vrt")
 INCIDENTAL = (".aux.xml", ".ovr")  # QGIS writes these beside a raster when it merely shows it
-
+CONVERT = (
+    "Convert it to a GeoTIFF or ENVI file first: EnMAP-Box imports EMIT and PRISMA products, and "
+    "gdalmdimtranslate can transpose any array."
+)
+PROBES = 16, 48, 48
+_PRODUCTS = re.compile(r"/PRS_L\w+/.*_Cube\"?$|/Reflectance/Reflectance_Data\"?$", re.IGNORECASE)
+_SPATIAL_AXES = re.compile(
+    r"[xy]|lat(itude)?|lon(gitude)?|(down|cross|along|across)_?track|northing|easting|"
+    r"(number_of_)?(rows?|col(umn)?s?|lines?|samples?)|ortho_[xy]",
+    re.IGNORECASE,
+)
 _FILTERS = RLock()  # all threads share the filters of warnings
 
 
-def resolve(name: str) -> str:
-    """Return the raster that is meant by a name, which may be that of its header or its archive."""
-    if on_disk(name).lower().endswith(".zip") and name.rstrip("/}").lower().endswith(".zip"):
-        return _only_raster_in(on_disk(name)) if os.path.isfile(on_disk(name)) else name
-    if is_header_name(name) and (header := Header.read(as_file(name))):
-        return gdal_name(header.data_file())
-    return name
-
-
 def absolute_name(name: str) -> str:
-    """Return a name that holds in any working folder, such as a worker's, if it is a file's."""
+    """Make a file's `name` hold in any working folder, such as a worker's. Others stay as given."""
     return os.path.abspath(name) if os.path.exists(name) else name
 
 
 def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
-    name = resolve(name)
+    """Open the raster that `name` means, with GDAL's open `options`, or refuse it."""
+    name = _resolve(name)
     try:
         dataset = open_quietly(name, **options)
     except RasterioIOError as error:
@@ -63,8 +66,27 @@ def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
     return dataset
 
 
+def check_axes(dataset: DatasetReader, has_wavelengths: bool) -> None:
+    """Refuse a `dataset` whose bands lie on the wrong axis.
+
+    Unless it `has_wavelengths` or a georeference, it is also judged by its values.
+    """
+    if not dataset.driver.startswith(("HDF", "netCDF")):
+        return
+    axis = dataset.tags().get("NETCDF_DIM_EXTRA", "").strip("{}")
+    if (
+        _is_known_to_lie_sideways(dataset.name)
+        or _SPATIAL_AXES.fullmatch(axis)
+        or (not has_wavelengths and dataset.transform.is_identity and _looks_sideways(dataset))
+    ):
+        raise BagsightError(
+            f"'{dataset.name}' has its bands on the wrong axis: it reads as {dataset.count} bands "
+            f"of {dataset.height} x {dataset.width} pixels, which is the cube's side. {CONVERT}"
+        )
+
+
 def files_of(dataset: DatasetReader) -> set[str]:
-    """Every file that a raster reads, also through virtual rasters inside virtual rasters."""
+    """Return every file that a `dataset` reads, also through nested virtual rasters."""
     found, waiting = set(), list(dataset.files)
     while waiting:
         name = waiting.pop()
@@ -77,7 +99,7 @@ def files_of(dataset: DatasetReader) -> set[str]:
 
 
 def header_of(dataset: DatasetReader) -> Header | None:
-    """Return the ENVI header that GDAL read, or else the one beside the file."""
+    """Return the ENVI header that GDAL read for a `dataset`, or else the one beside its file."""
     if own := next(filter(is_header_name, dataset.files if dataset.driver == "ENVI" else ()), None):
         return Header.read(as_file(own))
     return Header.beside(as_file(dataset.files[0])) if dataset.files else None
@@ -92,17 +114,28 @@ def ignoring_missing_georeference() -> Iterator[None]:
 
 
 def open_quietly(name: str, /, **options: str) -> DatasetReader:
+    """Open `name` with GDAL's open `options`, with no checks and no warning."""
     with ignoring_missing_georeference():
         return rasterio.open(name, **options)
 
 
+def _resolve(name: str) -> str:
+    """Return the raster that is meant by a name, which may be that of its header or its archive."""
+    if on_disk(name).lower().endswith(".zip") and name.rstrip("/}").lower().endswith(".zip"):
+        return _only_raster_in(on_disk(name)) if os.path.isfile(on_disk(name)) else name
+    if is_header_name(name) and (header := Header.read(as_file(name))):
+        return gdal_name(header.data_file())
+    return name
+
+
 def _only_raster_in(archive: str) -> str:
     try:
-        files = members(os.path.abspath(archive))
+        root = zipfile.ZipFile(os.path.abspath(archive))
     except UNREADABLE as error:
         raise BagsightError(
             f"The archive '{archive}' is damaged or cut short: {error}. Copy it again."
         ) from error
+    files = [zipfile.Path(root, n) for n in root.namelist() if not re.search("/$|^__MACOSX/", n)]
     found = {gdal_name(file) for file in files if file.name.lower().endswith(RASTER_SUFFIXES)}
     for header in filter(None, (Header.read(f) for f in files if is_header_name(f.name))):
         with suppress(BagsightError):
@@ -126,7 +159,7 @@ def _check(dataset: DatasetReader, name: str) -> None:
             f"Open one of its subdatasets: {log.list_some(parts)}. If each is one band, stack them "
             "with Build Virtual Raster."
         )
-        if any(map(is_known_to_lie_sideways, parts)):
+        if any(map(_is_known_to_lie_sideways, parts)):
             remedy = f"Its cube has the bands on another axis than GDAL expects. {CONVERT}"
         raise BagsightError(f"'{name}' is a container with no bands of its own. {remedy}")
     if dataset.count > MAX_BANDS:
@@ -190,41 +223,13 @@ def _unpacked_size(data: File, needed: int) -> int:
     return size
 
 
-CONVERT = (
-    "Convert it to a GeoTIFF or ENVI file first: EnMAP-Box imports EMIT and PRISMA products, and "
-    "gdalmdimtranslate can transpose any array."
-)
-PROBES = 16, 48, 48
-_PRODUCTS = re.compile(r"/PRS_L\w+/.*_Cube\"?$|/Reflectance/Reflectance_Data\"?$", re.IGNORECASE)
-_GROUND_AXES = re.compile(
-    r"[xy]|lat(itude)?|lon(gitude)?|(down|cross|along|across)_?track|northing|easting|"
-    r"(number_of_)?(rows?|col(umn)?s?|lines?|samples?)|ortho_[xy]",
-    re.IGNORECASE,
-)
-
-
-def is_known_to_lie_sideways(name: str) -> bool:
+def _is_known_to_lie_sideways(name: str) -> bool:
     """Whether a subdataset is the cube of a PRISMA or NEON product."""
     return bool(_PRODUCTS.search(name))
 
 
-def check_axes(dataset: DatasetReader, has_wavelengths: bool) -> None:
-    if not dataset.driver.startswith(("HDF", "netCDF")):
-        return
-    axis = dataset.tags().get("NETCDF_DIM_EXTRA", "").strip("{}")
-    if (
-        is_known_to_lie_sideways(dataset.name)
-        or _GROUND_AXES.fullmatch(axis)
-        or (not has_wavelengths and dataset.transform.is_identity and _looks_sideways(dataset))
-    ):
-        raise BagsightError(
-            f"'{dataset.name}' has its bands on the wrong axis: it reads as {dataset.count} bands "
-            f"of {dataset.height} x {dataset.width} pixels, which is the cube's side. {CONVERT}"
-        )
-
-
 def _looks_sideways(dataset: DatasetReader) -> bool:
-    """Pixels share much of a spectrum, so the mean varies more along it than over the ground."""
+    """Pixels share much of a spectrum, so the mean varies more along it than across the image."""
     count, *shape = np.minimum(PROBES, (dataset.count, *dataset.shape)).tolist()
     numbers = np.linspace(1, dataset.count, count).round().astype(int).tolist()
     probes = dataset.read(numbers, out_shape=(count, *shape), out_dtype=float, masked=True)

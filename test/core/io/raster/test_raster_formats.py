@@ -131,6 +131,28 @@ def test_netcdf_and_hdf_subdatasets_rank_alike(tmp_path, cube, scores, clean):
     assert IS_OLD_GDAL or bands_of(hdf).wavelengths == pytest.approx(WAVELENGTHS)
 
 
+@pytest.mark.parametrize(
+    ("values", "attributes", "expected"),
+    [
+        ([1, 2, 3, 4, 5, 7], {}, None),
+        ([10, 20, 30, 40, 50, 60], {"long_name": "band"}, None),
+        ([101, 102, 103, 104, 105, 106], {}, None),
+        ([301, 302, 303, 304, 305, 306], {}, None),
+        ([443, 490, 560, 665, 705, 842], {}, 443),
+        ([0.45, 0.5, 0.6, 1, 1.6, 2.2], {}, 450),
+        ([8, 9, 10, 11, 12, 13], {"units": "um"}, 8000),
+        ([401, 402, 403, 404, 405, 406], {"standard_name": "radiation_wavelength"}, 401),
+    ],
+)
+def test_a_netcdf_band_variable_may_only_number_them(tmp_path, cube, values, attributes, expected):
+    array = np.moveaxis(cube[..., :6], -1, 0)
+    path = write_hdf(tmp_path / "a.nc", "cube", array, {"band": values, "y": Y, "x": X})
+    with h5py.File(path, "r+") as file:
+        file["band"].attrs.update({key: np.bytes_(text) for key, text in attributes.items()})
+    found = bands_of(f'NETCDF:"{path}":cube').wavelengths
+    assert (found if found is None else found[0]) == expected
+
+
 def test_units_rank_alike(planted, cube, scores, clean):
     assert scores(planted.variant("integers.tif", cube)) == clean
     assert scores(planted.variant("radiance.tif", (cube * 3e-9).astype(np.float32))) == clean
@@ -440,8 +462,16 @@ def test_any_header_gives_values_or_a_plain_error(tmp_path_factory, fields):
         assert not np.isinf(values).any()
 
 
-@given(st.binary(max_size=40) | st.text("a ={},;\n", max_size=40).map(str.encode))
-def test_any_bytes_after_the_fields_of_a_header_leave_them_whole(tmp_path_factory, rest):
+def test_a_header_that_is_not_text_is_refused_unless_it_is_another_formats(tmp_path):
+    (tmp_path / "a.hdr").write_bytes(b"\x81\x90")
+    assert Header.read(tmp_path / "a.hdr") is None
+    (tmp_path / "a.hdr").write_bytes(b"ENVI\ndescription = {\x81\x90}")
+    with pytest.raises(BagsightError, match=r"a\.hdr.* Save it as UTF-8"):
+        Header.read(tmp_path / "a.hdr")
+
+
+@given((st.text(max_size=40) | st.text("a ={},;\n", max_size=40)).map(str.encode))
+def test_any_text_after_the_fields_of_a_header_leave_them_whole(tmp_path_factory, rest):
     path = tmp_path_factory.getbasetemp() / "bytes.hdr"
     path.write_bytes(b"ENVI\r\n; lines = 1\r\nLines  = 7\r\n" + rest)
     assert Header.read(path).integer("lines") == 7

@@ -50,7 +50,9 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_ordinary_variants_read_alike(read, variant, encoding):
     library = read(VARIANTS[variant], encoding)
@@ -188,3 +190,46 @@ def test_spectra_one_under_another_are_not_merged(read):
     text = long_table("nm,value", lambda k: (400 + 5 * k, 0.5))
     with pytest.raises(BagsightError, match="wavelengths repeat"):
         read(text + long_table("", lambda k: (401 + 5 * k, 0.25)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "µ", "ÄÖÜ ±‰ “€”"])
+def test_one_odd_name_survives_in_a_short_file_and_late_in_a_long_one(read, name, encoding):
+    expected = name.replace("µ", "μ")
+    assert read(f"nm,{name}\n400,1\n500,2", encoding).names == (expected,)
+    rows = "".join(f"s{k},0.1,0.2,0.3\n" for k in range(2000))
+    assert read(f"name,450,550,650\n{rows}{name},1,2,3", encoding).names[-1] == expected
+
+
+def test_text_in_another_encoding_is_refused(read):
+    with pytest.raises(BagsightError, match=r"not text in UTF-8.* Save it as UTF-8"):
+        read("nm,草、土\n400,1\n500,2\n", "shift-jis")
+
+
+@pytest.mark.parametrize("axis", ["wavelength", "x", "", "Wav (nm)"])
+@pytest.mark.parametrize(
+    "name", ["soil_5cm-1", "channel", "band", "wave", "centre", "width", "width_5cm", "nm_soil"]
+)
+@pytest.mark.parametrize("values", [(0.21, 0.32, 0.43), (1200, 2300, 3400), (30, 12, 45)])
+def test_a_spectrum_may_have_a_name_like_an_axis(read, axis, name, values):
+    if name == "width" and values[0] == 30:
+        values = (0, 12, 45)  # the others could well be widths
+    rows = "".join(f"{nm},{value},0.5\n" for nm, value in zip((450, 550, 650), values, strict=True))
+    library = read(f"{axis},{name},grass\n{rows}")
+    assert library.names == (name, "grass")
+    assert library.spectra[0].values.tolist() == list(values)
+    assert library.spectra[1].bands.wavelengths.tolist() == [450, 550, 650]
+
+
+@pytest.mark.parametrize("field", ["soil_5cm-1", "channel", "width"])
+def test_a_field_of_the_samples_does_not_turn_the_table(read, field):
+    library = read(f"name,{field},450,550,650\na,1,0.1,0.2,0.3\nb,2,0.4,0.5,0.6\n")
+    assert library.names == ("a", "b")
+    assert library.spectra[0].bands.wavelengths.tolist() == [450, 550, 650]
+
+
+def test_plain_headings_still_name_the_bands(read):
+    (only,) = read("band,centre,width,a\n2,490,65,0.1\n3,560,35,0.2\n8,842,115,0.3\n").spectra
+    assert (only.bands.wavelengths[0], only.bands.widths[0]) == (490, 65)
+    assert read("band,a\n2,0.1\n3,0.2\n8,0.3\n").spectra[0].bands.numbers.tolist() == [2, 3, 8]
+    assert read("band,a\n490,0.1\n560,0.2\n").spectra[0].bands.wavelengths.tolist() == [490, 560]
