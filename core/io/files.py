@@ -43,6 +43,7 @@ def decode(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # A table has too few words to judge, so the sample is one byte: any encoding that fits passes.
+    # UTF-16 with no byte order mark fits as Windows-1252 does, with NULs between its characters.
     match = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS).best()
     if match is None:
         raise UnicodeError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")

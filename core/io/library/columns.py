@@ -24,7 +24,7 @@ _WORD = (
 )
 # Headings of the spectral axis, from the least sure to the surest.
 _AXES = (
-    re.compile(rf"{_CENTRE}|wave?s?|{_WORD}[\W_].*", re.IGNORECASE),
+    re.compile(rf"{_CENTRE}|wave?s?|{_WORD}[\W_].*|\D+[ _]{_UNIT}", re.IGNORECASE),
     re.compile(rf"(?!fwhm|(band.?)?width)[^\d(\[]{{1,30}}[(\[]{_UNIT}[)\]]", re.IGNORECASE),
     re.compile(rf"({_WORD}({_IN_UNIT})?|({_CENTRE}|wave?)[ _]?{_UNIT})(\.\d+)?", re.IGNORECASE),
 )
@@ -107,10 +107,13 @@ def _axes(names: list[str], filled: dict[int, Floats]) -> list[int]:
     if unordered := [k for k in ranks if ranks[k] > 1]:
         return unordered[:1]
     named = [k for k in filled if _BAND.match(names[k])]
-    numbers = [k for k in named if _holds_band_numbers(names[k], filled[k])]
-    # After a row index, a column called `band` may hold wavelengths.
-    after = [k for k in named if is_count(filled[first]) and not _BAND.match(names[first])]
-    return (numbers or [k for k in after if is_ordered(filled[k])] or [first])[:1]
+    if numbers := [k for k in named if _holds_band_numbers(names[k], filled[k])]:
+        return numbers[:1]
+    # A column called `band` may hold wavelengths, where the first column does not.
+    named = [k for k in named if is_ordered(filled[k])]
+    if is_ordered(filled[first]) and not is_count(filled[first]):
+        named = [k for k in named if names[k] == names[first]]
+    return named or [first]
 
 
 def _steps_evenly(column: Floats) -> bool:

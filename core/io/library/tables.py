@@ -198,7 +198,7 @@ def _turned(
     body = [_cut(row, len(header)) for row in below]
     others = [k for k in range(len(header)) if k not in axis]
     for k in others:
-        if min(axis) < k < max(axis) or _IN_THOUSANDS.search(header[k]):
+        if min(axis) < k < max(axis) or _IN_THOUSANDS.search(header[k]) or _ERROR.match(header[k]):
             raise ValueError(f"the heading '{header[k][:40]}' is not a plain wavelength")
     titled = (k for title in (_NAME, _ID) for k in others if title.match(header[k]))
     worded = (k for k in others if any(cells[k] and not _is_number(cells[k]) for _, cells in body))

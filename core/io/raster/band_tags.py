@@ -11,6 +11,7 @@ import numpy as np
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
+from ... import log
 from ...data.arrays import Floats
 from ..files import decode, gdal_name, peek
 from ..library.spectrum import could_number_bands
@@ -115,8 +116,14 @@ def _header(dataset: DatasetReader) -> Iterator[Place]:
 def _stac(dataset: DatasetReader) -> Iterator[Place]:
     own = PurePath(dataset.files[0])
     path = Path(own.parent, f"{own.stem}.stac.json")
-    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        item = json.loads(decode(peek(path, MAX_STAC_BYTES)))
+    if not (content := peek(path, MAX_STAC_BYTES)):
+        return
+    try:
+        item = json.loads(decode(content))
+    except (ValueError, RecursionError) as error:
+        log.warn(f"'{path.name}' is ignored, since it cannot be read as JSON: {error}.")
+        return
+    with suppress(KeyError, TypeError, AttributeError):
         for part in (item["properties"], *item.get("assets", {}).values()):
             bands = part.get("eo:bands") or part.get("bands") or ()
             if len(bands) == dataset.count:

@@ -128,6 +128,7 @@ def test_a_stated_percent_is_noted(read):
         (PLAIN.replace("450.5", "#REF!"), "line 2 has '#REF!'"),
         ('name,450,550,650,"1,250.5"\na,1,2,3,4\n', "heading '1,250.5' is not a plain"),
         ("name,450,550,65o,750\na,1,2,3,4\n", "heading '65o' is not a plain"),
+        ("name,#REF!,550,650,750\na,1,2,3,4\n", "heading '#REF!' is not a plain"),
         (HEADER, "no two rows"),
         ("", "no two rows"),
     ],
@@ -233,3 +234,13 @@ def test_plain_headings_still_name_the_bands(read):
     assert (only.bands.wavelengths[0], only.bands.widths[0]) == (490, 65)
     assert read("band,a\n2,0.1\n3,0.2\n8,0.3\n").spectra[0].bands.numbers.tolist() == [2, 3, 8]
     assert read("band,a\n490,0.1\n560,0.2\n").spectra[0].bands.wavelengths.tolist() == [490, 560]
+
+
+@pytest.mark.parametrize(("heading", "first"), [("x_cm-1", 25_000), ("x nm", 400), ("band", 400)])
+@pytest.mark.parametrize("form", ["a,{0},b", "{0},a,{0},b", "id,{0},a,b"])
+def test_a_doubtful_heading_names_the_axis_where_nothing_else_can(read, form, heading, first):
+    columns = {"a": (0.2, 0.5, 0.1), "b": (3, 1, 2), "id": (1, 2, 3), heading: (400, 500, 600)}
+    header = form.format(heading)
+    rows = (",".join(str(columns[name][k]) for name in header.split(",")) for k in range(3))
+    library = read("\n".join([header, *rows]))
+    assert (library.names, library.spectra[1].bands.wavelengths[0]) == (("a", "b"), first)

@@ -106,6 +106,12 @@ def test_a_header_with_more_wavelengths_than_bands_is_not_believed(tmp_path, log
     assert log.said("lists 4 wavelengths for 3 bands, so its bands go by number")
 
 
+def test_a_damaged_stac_file_is_named(tagged, tmp_path, log):
+    (tmp_path / "a.stac.json").write_text('{"properties": {},}')
+    read(tagged(), log)
+    assert "'a.stac.json' is ignored" in log.warnings[0]
+
+
 def test_a_band_at_wavelength_0_is_left_out(tagged, log):
     assert read(tagged(wavelength=[0, 500, 600]), log) == pytest.approx(CUBE[..., 1:])
     assert log.said("wavelength of 0: 1")
