@@ -98,7 +98,7 @@ def _axes(names: list[str], filled: dict[int, Floats]) -> list[int]:
             return sure[:1]
         is_index = could_number_bands(filled[first])
         if first not in ranks and not is_index and is_ordered(filled[first]):
-            return [first]
+            return [first, *(k for k in others if names[k] and names[k] == names[first])]
     if main is not None:
         words = {k: re.split(r"[\W\d_]", names[k].lower())[0] for k in titled}
         return [k for k in titled if ranks[k] > 1 or words[k] == words[main]]

@@ -39,7 +39,8 @@ class VirtualRaster:
 
     def __init__(self, dataset: DatasetReader) -> None:
         text = dataset.tags(ns="xml:VRT").get("xml:VRT") if dataset.driver == "VRT" else None
-        self._root = ElementTree.fromstring(text or "<none/>")  # nosec B314: GDAL wrote it
+        # GDAL has parsed the file and written this text, which has no entities.
+        self._root = ElementTree.fromstring(text or "<none/>")  # nosec B314
         self._folder = os.path.dirname(dataset.name)
         self._bands = dict(enumerate(self._root.findall("VRTRasterBand"), 1))
         self.sources: dict[int, list[Source]] = {}
