@@ -10,6 +10,7 @@ from qgis.core import (
 
 from ...core.data.options import (
     EFUMI_E_STEPS,
+    EFUMI_SETTINGS,
     EFUMI_STARTS,
     MAX_ENDMEMBERS,
     EfumiOptions,
@@ -113,6 +114,12 @@ def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
 def add_efumi_parameters(algorithm: Algorithm) -> None:
     add, default = partial(algorithm.add, advanced=True), EfumiOptions()
     add(
+        choice("EFUMI_SETTINGS", "eFUMI: settings", EFUMI_SETTINGS, default.settings),
+        "The defaults of u, α and the slack penalty. 'published': the authors'. 'tuned': those "
+        "that suit real scenes better. If not set, they are tuned unless the start is the "
+        "published one or β is set, and the log says which.",
+    )
+    add(
         integer("EFUMI_ENDMEMBERS", "eFUMI: background endmembers, M", default.endmembers, low=1),
         f"How many background spectra to start with, up to {MAX_ENDMEMBERS}; unused ones are "
         "pruned. If not set, the background's principal components decide. Published: 4 to 7.",
@@ -120,8 +127,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
     add(
         number("EFUMI_U", "eFUMI: pull to the mean, u", default.u),
         "Between 0 and 1: how strongly the endmembers are drawn to the mean of the data, against "
-        "fitting the pixels. If not set, 0.005; or the paper's 0.05 with the published start or a "
-        "β set by hand.",
+        "fitting the pixels. If not set, 0.005 with tuned settings and 0.05 with published ones.",
     )
     add(
         number("EFUMI_GAMMA", "eFUMI: sparsity, Γ", default.gamma),
@@ -139,7 +145,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
     add(
         number("EFUMI_ALPHA", "eFUMI: weight of the positive bags, α", default.alpha),
         "The weight of all positive pixels together, against 1 for all negative pixels. If "
-        "not set, 0.2; or the authors' 2 with the published start or a β set by hand.",
+        "not set, 0.2 with tuned settings and 2 with published ones.",
     )
     add(
         choice("EFUMI_START", "eFUMI: start", EFUMI_STARTS, default.start),
@@ -150,8 +156,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
         number("EFUMI_SLACK_PENALTY", "eFUMI: slack penalty", default.slack_penalty),
         "The cost, in the raster's units squared, of giving a target proportion to a pixel judged "
         "free of target. It keeps the target from drifting into the background. If not set, it "
-        "follows the data's scale, or is 0, as in the paper, with the published start or a β set "
-        "by hand.",
+        "follows the data's scale, or with the published settings is 0. It leaves β little effect.",
     )
     add(
         choice("EFUMI_E_STEP", "eFUMI: E-step", EFUMI_E_STEPS, default.e_step),
@@ -193,4 +198,5 @@ def read_efumi_options(inputs: Inputs) -> EfumiOptions:
         prune_below=inputs.number("EFUMI_PRUNE_BELOW"),
         max_iterations=int(inputs.number("EFUMI_MAX_ITERATIONS")),
         tolerance=inputs.number("EFUMI_TOLERANCE"),
+        settings=inputs.text("EFUMI_SETTINGS") or None,
     )

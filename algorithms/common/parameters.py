@@ -23,11 +23,11 @@ MODEL_FILES = "Bagsight model (*.json)"
 
 
 def choice(
-    name: str, title: str, choices: Iterable[str], default: str
+    name: str, title: str, choices: Iterable[str], default: str | None
 ) -> QgsProcessingParameterEnum:
     """Choices are stored as strings, so that saved models survive their reordering."""
     return QgsProcessingParameterEnum(
-        name, title, list(choices), defaultValue=default, usesStaticStrings=True
+        name, title, list(choices), False, default, default is None, usesStaticStrings=True
     )
 
 

@@ -8,6 +8,7 @@ from numbers import Real
 from ..errors import BagsightError
 
 EFUMI_STARTS = ("mi-smf", "published")
+EFUMI_SETTINGS = ("published", "tuned")
 EFUMI_E_STEPS = ("exponential", "ratio")
 BACKGROUNDS = ("auto", "model", "scene")
 BRIGHTNESSES = ("auto", "fixed", "free")
@@ -40,11 +41,13 @@ def band_text(bands: BandList | None) -> str:
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not among the `choices`. The message calls the setting `what`."""
     if value not in choices:
         raise BagsightError(f"Unknown {what} '{value}'. Choose one of: {', '.join(choices)}.")
 
 
 def check_range(what: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """Refuse a `value` under `low` or over `high`. The message calls the setting `what`."""
     if value is not None and not (math.isfinite(value) and low <= value <= high):
         allowed = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
         raise BagsightError(f"{what} is {value:g}, but must be {allowed}.")
@@ -52,10 +55,27 @@ def check_range(what: str, value: float | None, low: float, high: float = math.i
 
 @dataclass(frozen=True)
 class EfumiOptions:
-    """eFUMI's settings, named as in the paper. `None` leaves the value to the learner.
+    """eFUMI's settings, named as in the paper. `None` leaves a value to the learner.
 
-    `gamma`, `beta` and `slack_penalty` refer to squared distances between pixels: in the
-    raster's physical units, or between pixels of length 1 under `unit_norm`.
+    Γ, β and the slack penalty refer to squared distances between pixels: in the raster's physical
+    units, or between pixels of length 1 under `unit_norm`.
+
+    Args:
+        endmembers: M, how many background spectra to start with.
+        u: How strongly the endmembers are drawn to the mean of the data, between 0 and 1.
+        gamma: Γ, the cost of each background endmember. More prunes more.
+        beta: β, how quickly a pixel that the background does not explain counts as target.
+        alpha: α, the weight of all positive pixels together, against 1 for all negative ones.
+        slack_penalty: The cost of a target proportion in a pixel that is judged free of target.
+        start: "mi-smf" starts from the pixels that MI-SMF selects, and "published" from the
+            positive pixel that the background explains worst.
+        e_step: "exponential" or "ratio", the authors' two rules for whether a pixel holds target.
+        unit_norm: Whether to scale pixels and endmembers to length 1, and so ignore brightness.
+        prune_below: A background endmember is dropped if its largest proportion is under this.
+        max_iterations: The fit ends here, with a warning, if it has not converged.
+        tolerance: It has converged when the target and the misfit change by less than this share.
+        settings: Whether the defaults of u, α and the slack penalty are "published" or "tuned".
+            With `None`, they are tuned unless the start is the published one or β is given.
     """
 
     endmembers: int | None = None
@@ -70,10 +90,13 @@ class EfumiOptions:
     prune_below: float = 1e-3
     max_iterations: int = 500
     tolerance: float = 1e-3
+    settings: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("eFUMI start", self.start, EFUMI_STARTS)
         check_choice("eFUMI E-step", self.e_step, EFUMI_E_STEPS)
+        if self.settings is not None:
+            check_choice("eFUMI settings", self.settings, EFUMI_SETTINGS)
         check_range("eFUMI's number of endmembers", self.endmembers, 1, MAX_ENDMEMBERS)
         check_range("eFUMI's u", self.u, 1e-6, 0.999)
         check_range("eFUMI's Γ", self.gamma, 0)
@@ -84,21 +107,20 @@ class EfumiOptions:
         check_range("eFUMI's iteration limit", self.max_iterations, 1)
         check_range("eFUMI's tolerance", self.tolerance, 0)
 
-    @property
-    def follows_paper(self) -> bool:
-        """Whether u, α and the slack penalty, unless set, are the paper's.
-
-        The penalty would leave a hand-set β with almost no effect.
-        """
-        return self.start == "published" or self.beta is not None
-
 
 @dataclass(frozen=True)
 class EmilOptions:
-    """eMIL's settings; `penalty` is the paper's λ. `None` leaves the value to the learner.
+    """eMIL's settings. `None` leaves a value to the learner.
 
-    `probability` sets κ in another way: as the most of a bag that may lie beyond its ellipsoid, in
-    any one direction.
+    Args:
+        solver: "gradient" for L-BFGS, or "socp" for the slower cone programmes, which need cvxpy.
+        kernel: "linear", or "rbf" for a curved boundary.
+        penalty: The paper's λ. More gives a simpler model.
+        kappa: κ. A bag scores the mean of its pixels' scores plus this many standard deviations.
+        probability: Sets κ in another way, as the largest share of a bag that may lie beyond its
+            ellipsoid in any one direction.
+        gamma: γ in the RBF kernel exp(−γd²), with d in standard deviations of the background.
+        seed: Seeds the sampling of large bags, and the learner's random choices.
     """
 
     solver: str = "gradient"
@@ -121,6 +143,7 @@ class EmilOptions:
             raise BagsightError("The probability is another way to set κ. Give only one of them.")
 
     def kappa_or(self, default: float) -> float:
+        """Return κ, in whichever way it was given, or else the `default`."""
         if self.probability is not None:
             return math.sqrt((1 - self.probability) / self.probability)  # Chebyshev's bound
         return default if self.kappa is None else self.kappa
@@ -128,6 +151,15 @@ class EmilOptions:
 
 @dataclass(frozen=True)
 class LearnOptions:
+    """How to learn a signature.
+
+    Args:
+        method: "auto", which needs no tuning, or another learner such as "efumi" or "mi-ace".
+        exclude_bands: Band numbers from 1, or wavelengths, to leave out: [1, 2, "1340-1450 nm"].
+        seed: Seeds the sampling of large bags, and the learner's random choices.
+        efumi: The settings of the method "efumi". The other methods ignore them.
+    """
+
     method: str = "auto"
     exclude_bands: BandList = ""
     seed: int = 0
@@ -140,7 +172,13 @@ class LearnOptions:
 
 @dataclass(frozen=True)
 class Limit:
-    """Where a list of detections ends. With none set, a few false alarms past the likely ones."""
+    """Where a list of detections ends. With none set, a few false alarms past the likely ones.
+
+    Args:
+        top_n: List this many of the highest peaks.
+        false_alarms_per_ha: Or list peaks until this many false ones a hectare are to be expected.
+        threshold: Or list every patch of touching pixels that score this or more.
+    """
 
     top_n: int | None = None
     false_alarms_per_ha: float | None = None

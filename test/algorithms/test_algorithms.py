@@ -17,6 +17,18 @@ from qgis.core import (
 )
 
 
+class Warnings(QgsProcessingFeedback):
+    def __init__(self):
+        super().__init__()
+        self.warnings = []
+
+    def pushWarning(self, text):
+        self.warnings.append(text)
+
+    def count(self, words):
+        return sum(words in text for text in self.warnings)
+
+
 def test_learn_and_map_with_nothing_else_filled_in(run, job, planted):
     feedback, bar = QgsProcessingFeedback(), []
     feedback.progressChanged.connect(bar.append)
@@ -58,6 +70,7 @@ def test_every_learning_parameter_reaches_the_model(run, job, tmp_path):
         "prune_below": 0.01,
         "max_iterations": 3,
         "tolerance": 1e-9,
+        "settings": "tuned",
     }
     parameters = {f"EFUMI_{name.upper()}": value for name, value in efumi.items()}
     parameters |= {"METHOD": "efumi", "SEED": 7, "EXCLUDE_BANDS": "1-2", "POSITION_ERROR": 2.5}
@@ -71,6 +84,16 @@ def test_every_learning_parameter_reaches_the_model(run, job, tmp_path):
     assert model["fit"]["settings"]["gamma"] == 0
     assert "did not converge" in feedback.textLog()
     assert Path(results["OUTPUT_SPECTRA"]).read_text().startswith("wavelength_nm,target,")
+
+
+@pytest.mark.parametrize(
+    ("settings", "u"), [(None, 0.05), ("", 0.05), ("published", 0.05), ("tuned", 0.005)]
+)
+def test_beta_switches_efumis_settings_only_if_none_are_chosen(run, job, settings, u):
+    feedback, given = Warnings(), {"EFUMI_SETTINGS": settings, "EFUMI_MAX_ITERATIONS": 2}
+    run("learnsignature", feedback, METHOD="efumi", EFUMI_BETA=20, **given, **job)
+    assert json.loads(Path(job["OUTPUT"]).read_text())["fit"]["settings"]["u"] == u
+    assert feedback.count("EFUMI_SETTINGS") == (0 if settings else 1)
 
 
 def test_every_mapping_parameter_reaches_the_map(run, job, planted, tmp_path):
@@ -91,6 +114,7 @@ def test_every_mapping_parameter_reaches_the_map(run, job, planted, tmp_path):
         ({"METHOD": "best"}, "Unknown method 'best'"),
         ({"LABEL_FIELD": "kind"}, "has no field 'kind'"),
         ({"EXCLUDE_BANDS": "1-21"}, "at least two bands"),
+        ({"EFUMI_SETTINGS": "best"}, "Unknown eFUMI settings 'best'"),
         ({"EFUMI_U": 1}, "eFUMI's u"),
         ({"INPUT": "none.tif"}, "none.tif"),
         ({"NEGATIVE_BAGS": "none.gpkg"}, "none.gpkg"),

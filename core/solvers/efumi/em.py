@@ -1,7 +1,7 @@
 """eFUMI's expectation-maximisation. Equation numbers are those of the authors' derivation.
 
 Jiao and Zare, "Functions of Multiple Instances for Learning Target Signatures", IEEE TGRS 53(8),
-2015. Endmembers are rows, the target first. The objective is minimised, with the signs of eq. 15.
+2015. Endmembers are rows, the target first. The objective is minimised, as eq. 15 writes it.
 It never rises within an M-step, but may across an E-step or a change of γ.
 All but two matrix products an iteration work on the small arrays EEᵀ and XEᵀ, not on spectra.
 """
@@ -23,18 +23,26 @@ MIN_EVIDENCE_KEPT = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
-    """Spectra, (pixels, bands), with the lengths that every residual needs."""
+    """Some `spectra`, of shape (pixels, bands), with the lengths that every residual needs."""
 
     spectra: Floats
 
     @cached_property
     def squared_lengths(self) -> Floats:
+        """‖x‖² for each pixel."""
         return squared_lengths(self.spectra)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What stays fixed through a fit."""
+    """What stays fixed through a fit.
+
+    Args:
+        positive, negative: The pixels of each kind of bag.
+        presence: How the E-step judges whether a pixel holds the target.
+        u, gamma, alpha: The paper's u, Γ and α, as settled for these pixels.
+        options: The user's other settings.
+    """
 
     positive: Pixels
     negative: Pixels
@@ -51,12 +59,18 @@ class Problem:
 
     @cached_property
     def mean(self) -> Floats:
+        """The mean of all the pixels, to which the endmembers are drawn."""
         return np.concatenate([self.positive.spectra, self.negative.spectra]).mean(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Unmixing:
-    """Pixels as mixtures: `proportions` is (pixels, k), and `dots` is XEᵀ for these endmembers."""
+    """Pixels as mixtures of k endmembers.
+
+    Args:
+        pixels, endmembers: X, and E of shape (k, bands).
+        proportions, dots: Each endmember's share of each pixel, and XEᵀ, both (pixels, k).
+    """
 
     pixels: Pixels
     endmembers: Floats
@@ -65,10 +79,12 @@ class Unmixing:
 
     @classmethod
     def of(cls, pixels: Pixels, endmembers: Floats, proportions: Floats) -> "Unmixing":
+        """Describe `pixels` as these `endmembers` in these `proportions`."""
         return cls(pixels, endmembers, proportions, (endmembers @ pixels.spectra.T).T)
 
     @property
     def gram(self) -> Floats:
+        """EEᵀ, of shape (k, k)."""
         return self.endmembers @ self.endmembers.T
 
     def residuals(self, first: int = 0) -> Floats:
@@ -80,7 +96,7 @@ class Unmixing:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The positive pixels mix every endmember; the negative ones all but the target."""
+    """The `positive` pixels mix every endmember; the `negative` ones all but the target."""
 
     positive: Unmixing
     negative: Unmixing
@@ -89,6 +105,7 @@ class State:
     def of(
         cls, problem: Problem, endmembers: Floats, positive: Floats, negative: Floats
     ) -> "State":
+        """Mix `endmembers` in the proportions `positive` and `negative`, for a `problem`."""
         return cls(
             Unmixing.of(problem.positive, endmembers, positive),
             Unmixing.of(problem.negative, endmembers[1:], negative),
@@ -96,6 +113,7 @@ class State:
 
     @property
     def endmembers(self) -> Floats:
+        """The target, and then the background endmembers."""
         return self.positive.endmembers
 
 
@@ -105,7 +123,7 @@ def solve(
     progress: Progress = NO_PROGRESS,
     evidence: Callable[[Floats], float] = lambda target: 1.0,
 ) -> tuple[State, tuple[float, ...], Ending]:
-    """Iterate until the fit settles; return the state, the objectives, and why it ended.
+    """Solve a `problem` from a first `state`; return the last, the objectives, and why it ended.
 
     `evidence` says how well a target picks out the positive bags. The objective does not ask for
     that, and can gain more by spending a faint target's endmember on one odd pixel.
@@ -137,7 +155,7 @@ def solve(
 
 
 def probability_present(unmixing: Unmixing, presence: Presence) -> Floats:
-    """The E-step: P(z = 1) for each pixel, by eq. 3 or eq. 4."""
+    """The E-step: P(z = 1) for each pixel of an `unmixing`, by eq. 3 or 4 as `presence` says."""
     without = _residuals_without_target(unmixing, presence)
     if presence.rule == "exponential":
         return -np.expm1(-presence.beta * without)
@@ -153,7 +171,7 @@ def _residuals_without_target(unmixing: Unmixing, presence: Presence) -> Floats:
 
 
 def sparsity_costs(problem: Problem, state: State) -> Floats:
-    """γₖ of eq. 1: the less a background endmember was used, the more it costs."""
+    """Return γₖ of eq. 1 for a `problem`: the less a `state` uses an endmember, the dearer."""
     return problem.gamma / np.maximum(_background_use(state), 1e-6)
 
 
@@ -162,7 +180,12 @@ def _background_use(state: State) -> Floats:
 
 
 def update_proportions(problem: Problem, state: State, present: Floats, costs: Floats) -> State:
-    """Solve the programmes of eq. 5 and 9 exactly, with p ≥ 0, which eq. 8 and 13 leave out."""
+    """Solve the programmes of eq. 5 and 9 exactly, with p ≥ 0, which eq. 8 and 13 leave out.
+
+    Args:
+        problem, state: The fit so far.
+        present, costs: P(z = 1) for each positive pixel, and γₖ for each background endmember.
+    """
     positive, negative = state.positive, state.negative
     costs = costs / (1 - problem.u)
 
@@ -179,7 +202,10 @@ def update_proportions(problem: Problem, state: State, present: Floats, costs: F
 
 
 def update_endmembers(problem: Problem, state: State, present: Floats) -> State:
-    """Minimise eq. 15: in one linear solve, or at unit norm one at a time (eq. 23 and 29)."""
+    """Minimise eq. 15 for a `problem`, given a `state` and where the target is `present`.
+
+    That takes one linear solve, or at unit norm a step for each endmember (eq. 23 and 29).
+    """
     left, right = _normal_equations(problem, state, present)
     if problem.options.unit_norm:
         endmembers = state.endmembers.copy()
@@ -205,7 +231,7 @@ def _normal_equations(problem: Problem, state: State, present: Floats) -> tuple[
 
 
 def expected_misfit(problem: Problem, state: State, present: Floats) -> float:
-    """The first term of eq. 2, negated."""
+    """Negate the first term of eq. 2, for a `problem`, its `state` and P(z = 1) as `present`."""
     without = _residuals_without_target(state.positive, problem.presence)
     positive = present @ state.positive.residuals() + (1 - present) @ without
     total = problem.weight * positive + state.negative.residuals().sum()
@@ -213,13 +239,13 @@ def expected_misfit(problem: Problem, state: State, present: Floats) -> float:
 
 
 def penalties(problem: Problem, state: State, costs: Floats) -> float:
-    """The other terms of eq. 2, negated: the endmembers' spread, and sparsity."""
+    """Negate the rest of eq. 2, spread and sparsity, for a `problem`, `state` and γₖ as `costs`."""
     spread = squared_lengths(state.endmembers - problem.mean).sum()
     return float(problem.u / 2 * spread + costs @ _background_use(state))
 
 
 def prune(problem: Problem, state: State) -> State:
-    """Drop the background endmembers that no pixel needs, but never the last."""
+    """Drop from a `state` the endmembers that no pixel of the `problem` needs, but never all."""
     mixed, plain = state.positive.proportions, state.negative.proportions
     peaks = np.maximum(mixed[:, 1:].max(axis=0), plain.max(axis=0))
     needed = peaks >= min(problem.options.prune_below, peaks.max())
@@ -237,7 +263,7 @@ def _sum_to_one(proportions: Floats) -> Floats:
 
 
 def target_abundance(pixels: Floats, target: Floats, mixture: Mixture) -> Floats:
-    """Return the target's proportion in each pixel, weighted by P(z = 1)."""
+    """Return the `target`'s share of some `pixels` under a `mixture`, weighted by P(z = 1)."""
     endmembers, pixels = np.vstack([target, mixture.endmembers]), pixels.astype(float, copy=False)
     if mixture.unit_norm:
         pixels, endmembers = unit_length(pixels), unit_length(endmembers)

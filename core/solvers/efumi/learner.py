@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ... import log
 from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
 from ...data.background import Background
 from ...data.bags import Bags
@@ -27,18 +28,25 @@ U, PUBLISHED_U = 0.005, 0.05  # in step with α, so that the target is pulled no
 GAMMA = 0.05
 SLACK_PENALTY = 1000.0
 MIN_MISFIT = 1e-4
+MIN_BAG_SCORE = 0.1
+# A positive pixel is likely above this quantile of the negatives' scores.
+LIKELY_QUANTILE = 0.999
+# A negative pixel is suspect above both this share of the picks' score and this quantile.
+SUSPECT_SHARE = 0.25
+SUSPECT_QUANTILE = 0.95
 
 
 def learn_efumi(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
+    """Learn the target's spectrum from `bags` and their `background`, as the `options` say."""
     unit_norm = options.efumi.unit_norm
     problem, start = prepare(bags, background, options, progress.part(0, 0.2))
     if options.efumi.start == "published":
         state, history, ending = solve(problem, start, progress.part(0.2, 1))
     else:
         length = _physical_lengths(start.endmembers[:1], bags)[0] if unit_norm else 1.0
-        evidence = bag_evidence(bags, background, length)
+        evidence = _bag_evidence(bags, background, length)
         state, history, ending = solve(problem, start, progress.part(0.2, 1), evidence)
     endmembers = state.endmembers
     if unit_norm:
@@ -59,10 +67,10 @@ def learn_efumi(
 def prepare(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress = NO_PROGRESS
 ) -> tuple[Problem, State]:
-    """Settle every setting, and make the first endmembers and proportions."""
+    """Settle what the `options` leave open, and make a start from `bags` and their `background`."""
     efumi, rng = options.efumi, np.random.default_rng(options.seed)
     published = efumi.start == "published"
-    guess = None if published else guess_pixels(bags, background, progress.part(0, 0.6))
+    guess = None if published else _guess_pixels(bags, background, progress.part(0, 0.6))
     negative = bags.negative[guess.clean] if guess else bags.negative
     negative = negative[np.sort(rng.permutation(len(negative))[:MAX_NEGATIVE_PIXELS])]
     scaled = unit_length if efumi.unit_norm else np.asarray
@@ -73,7 +81,7 @@ def prepare(
         others = scaled(settle(others, negative))
         endmembers = np.vstack([scaled(positive[guess.picks].mean(axis=0)), others])
         rows = _highest(guess.scores)
-        mixed = guided_proportions(positive[rows], guess.likely[rows], endmembers)
+        mixed = _guided_proportions(positive[rows], guess.likely[rows], endmembers)
     else:
         misfits = misfit(positive, others)
         endmembers = np.vstack([positive[misfits.argmax()], others])
@@ -98,13 +106,29 @@ def _problem(positive: Floats, negative: Floats, misfits: Floats, options: Efumi
     # The negative pixel at the 99th percentile of misfit gets even odds of holding the target.
     even_odds = max(float(np.quantile(misfits, 0.99)), MIN_MISFIT * scale)
     beta = options.beta or float(np.log(2)) / even_odds
-    penalty = options.slack_penalty
+    penalty, published = options.slack_penalty, _takes_published_settings(options)
     if penalty is None:
-        penalty = 0.0 if options.follows_paper else SLACK_PENALTY * scale
-    u = options.u or (PUBLISHED_U if options.follows_paper else U)
-    alpha = options.alpha or (PUBLISHED_ALPHA if options.follows_paper else ALPHA)
+        penalty = 0.0 if published else SLACK_PENALTY * scale
+    u = options.u or (PUBLISHED_U if published else U)
+    alpha = options.alpha or (PUBLISHED_ALPHA if published else ALPHA)
     presence = Presence(options.e_step, beta, penalty)
     return Problem(Pixels(positive), Pixels(negative), presence, u, gamma, alpha, options)
+
+
+def _takes_published_settings(options: EfumiOptions) -> bool:
+    """Choose the defaults of u, α and the slack penalty, and say why if the user did not."""
+    if options.settings or None not in (options.u, options.alpha, options.slack_penalty):
+        return options.settings == "published"
+    say, taken, reason = log.assume, "tuned", "neither β nor the published start is given"
+    if options.start == "published":
+        taken, reason = "published", "it has the published start"
+    elif options.beta is not None:  # which the slack penalty would leave with almost no effect
+        say, taken, reason = log.warn, "published", "β is given"
+    say(
+        f"eFUMI takes the {taken} defaults of u, α and the slack penalty, since {reason}. To "
+        "choose, set EFUMI_SETTINGS (in Python, settings) to 'published' or 'tuned'."
+    )
+    return taken == "published"
 
 
 def _physical_lengths(endmembers: Floats, bags: Bags) -> Floats:
@@ -117,16 +141,8 @@ def _physical_lengths(endmembers: Floats, bags: Bags) -> Floats:
     return np.array(lengths)
 
 
-MIN_BAG_SCORE = 0.1
-# A positive pixel is likely above this quantile of the negatives' scores.
-LIKELY_QUANTILE = 0.999
-# A negative pixel is suspect above both this share of the picks' score and this quantile.
-SUSPECT_SHARE = 0.25
-SUSPECT_QUANTILE = 0.95
-
-
 @dataclass(frozen=True, eq=False)
-class Guess:
+class _Guess:
     """MI-SMF's view of the pixels.
 
     Of the positive ones: the best of each bag, every score, and which probably hold the target.
@@ -139,7 +155,7 @@ class Guess:
     clean: Flags
 
 
-def guess_pixels(bags: Bags, background: Background, progress: Progress) -> Guess:
+def _guess_pixels(bags: Bags, background: Background, progress: Progress) -> _Guess:
     ascent = best_direction(bags, background, progress, cosine=False)
     weights = background.whitener @ ascent.direction
     zero = background.mean @ weights
@@ -150,10 +166,10 @@ def guess_pixels(bags: Bags, background: Background, progress: Progress) -> Gues
     )
     likely = scores > np.quantile(negative, LIKELY_QUANTILE)
     likely[ascent.picks] = True
-    return Guess(ascent.picks, scores, likely, clean=negative <= suspect)
+    return _Guess(ascent.picks, scores, likely, clean=negative <= suspect)
 
 
-def bag_evidence(bags: Bags, background: Background, length: float) -> Callable[[Floats], float]:
+def _bag_evidence(bags: Bags, background: Background, length: float) -> Callable[[Floats], float]:
     """Measure a target by the geometric mean, over the bags, of their best matched-filter score.
 
     `length` turns the target as fitted into a physical spectrum.
@@ -168,7 +184,7 @@ def bag_evidence(bags: Bags, background: Background, length: float) -> Callable[
     return evidence
 
 
-def guided_proportions(positive: Floats, likely: Flags, endmembers: Floats) -> Floats:
+def _guided_proportions(positive: Floats, likely: Flags, endmembers: Floats) -> Floats:
     """Unmix the likely pixels with the target, and the others without it."""
     mixed = np.zeros((len(positive), len(endmembers)))
     mixed[likely] = unmix(positive[likely], endmembers)

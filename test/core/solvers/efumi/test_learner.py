@@ -17,6 +17,9 @@ from bagsight.test.scenes import SPECTRA, angle, mixed_bags
 from bagsight.tools.bench.efumi_by_pixel import solve_by_pixel
 from bagsight.tools.bench.simulation import SIMULATIONS, published_angle, rock_spectra
 
+# u, α, and whether there is a slack penalty.
+DEFAULTS = {"published": (0.05, 2, False), "tuned": (0.005, 0.2, True)}
+
 
 def arguments(bags, **options):
     background = Background.estimate(bags.negative)
@@ -60,6 +63,42 @@ def test_published_start():
     assert state.positive.proportions == pytest.approx(1 / 4)
     assert state.negative.proportions == pytest.approx(1 / 3)
     assert (problem.presence.beta, problem.gamma, problem.presence.slack_penalty) == (20, 10, 0)
+
+
+def defaults_taken(**options):
+    problem, _ = prepare(*arguments(mixed_bags(), **options))
+    return problem.u, problem.alpha, problem.presence.slack_penalty > 0
+
+
+@pytest.mark.parametrize("other", [{}, {"beta": 20}, {"start": "published"}])
+@pytest.mark.parametrize("settings", DEFAULTS)
+def test_chosen_settings_hold_whatever_else_is_given(log, settings, other):
+    assert defaults_taken(settings=settings, **other) == DEFAULTS[settings]
+    assert log.infos == log.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("given", "settings", "is_warning"),
+    [
+        ({}, "tuned", False),
+        ({"beta": 20}, "published", True),
+        ({"start": "published"}, "published", False),
+        ({"start": "published", "beta": 20}, "published", False),
+    ],
+)
+def test_with_no_choice_the_log_says_which_settings_are_taken(log, given, settings, is_warning):
+    assert defaults_taken(**given) == DEFAULTS[settings]
+    (line,) = log.infos + log.warnings
+    assert f"takes the {settings} defaults" in line
+    assert "EFUMI_SETTINGS" in line
+    assert log.warned("β is given") == is_warning
+
+
+@pytest.mark.parametrize("settings", [None, *DEFAULTS])
+def test_values_that_are_given_need_no_settings(log, settings):
+    given = {"u": 0.1, "alpha": 1, "slack_penalty": 3, "beta": 20}
+    assert defaults_taken(settings=settings, **given) == (0.1, 1, True)
+    assert log.infos == log.warnings == []
 
 
 def test_sparsity_prunes_a_spare_endmember():
