@@ -10,16 +10,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import is_zipfile
 
-from osgeo import (
-    gdal,
-    ogr,
-)
+from osgeo import gdal, ogr
 from qgis.core import QgsDataSourceUri
 
 from ...core.errors import BagsightError
 from ...core.io.output import digest, draft, publish, refuse_overwrite
 from .layers import file_of_table
+
+_TEXT_FORMATS = (".csv", ".geojson", ".geojsonl", ".geojsons", ".gml", ".gmt", ".jml", ".kml")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PackageTable:
 
     def _check_package(self) -> None:
         try:
-            with raising_failures():
+            with _raising_failures():
                 self._open()
         except OSError as error:
             raise BagsightError(
@@ -81,12 +81,12 @@ class PackageTable:
     def _copy_in(self, temporary: Path) -> None:
         self._drop_spares()  # a killed run's
         options = ["-nln", self._spare("new"), "-ds_transaction", "-gt", "unlimited"]
-        with raising_failures():
+        with _raising_failures():
             if not gdal.VectorTranslate(self._open(), str(temporary), options=options):
                 raise OSError("the table cannot be copied in")
 
     def _swap(self) -> None:
-        with raising_failures() as failures:
+        with _raising_failures() as failures:
             package = self._open()
             # Or SQLite would have the user's views follow the old table to its spare name.
             package.ExecuteSQL("PRAGMA legacy_alter_table = ON")
@@ -99,7 +99,7 @@ class PackageTable:
             del package
 
     def _drop_spares(self) -> None:
-        with raising_failures():
+        with _raising_failures():
             package = self._open()
             for kind in ("new", "old") if _find(package, self.name) else ("new",):
                 if spare := _find(package, self._spare(kind)):
@@ -125,7 +125,7 @@ def _rename(package: gdal.Dataset, old: str, new: str) -> None:
 
 
 @contextmanager
-def raising_failures() -> Iterator[list[str]]:
+def _raising_failures() -> Iterator[list[str]]:
     """Collect GDAL's failures, also those as a file closes, and raise the first at the end."""
     failures: list[str] = []
 
@@ -148,12 +148,24 @@ def raising_failures() -> Iterator[list[str]]:
         raise OSError(failures[0].rpartition("failed: ")[2])  # less the SQL
 
 
-def count_readable(path: Path) -> int:
-    """Count a file's features by reading them, since a header may promise more than follows."""
-    count = 0
-    with suppress(OSError), raising_failures():
-        file = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-        for index in range(file.GetLayerCount() if file else 0):
-            count += sum(1 for _ in file.GetLayer(index))
-        del file
-    return count
+def reads_back(path: Path, count: int) -> bool:
+    """Whether the file at `path` is whole, and gives all its `count` features with no failure.
+
+    Several of GDAL's drivers hide a failed write, and a file that is cut short still opens.
+    """
+    try:
+        with _raising_failures():
+            file = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+            layers = range(file.GetLayerCount() if file else 0)
+            found = sum(1 for index in layers for _ in file.GetLayer(index))
+            del file
+    except OSError:
+        return False
+    return found >= count and all(_ends_whole(one, count) for one in path.parent.iterdir())
+
+
+def _ends_whole(file: Path, count: int) -> bool:
+    if file.suffix in (".ods", ".xlsx"):
+        return is_zipfile(file)
+    has_lines = count > 0 or file.suffix == ".csv"  # which always has its header
+    return not (has_lines and file.suffix in _TEXT_FORMATS) or file.read_bytes().endswith(b"\n")

@@ -23,10 +23,10 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ...core.data.sources import CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
-from ...core.io.output import WriteError, refuse_overwrite, seal, staged
+from ...core.io.output import WriteError, refuse_overwrite, staged
 from ...core.progress import check_cancelled
 from .features import JoinedFeatures, NewFeatures, csv_cells, csv_fields
-from .geopackage import PackageTable, count_readable
+from .geopackage import PackageTable, reads_back
 from .inputs import Inputs
 from .layers import file_of_table
 
@@ -142,12 +142,7 @@ class Sink:
         if not self.table:
             others = [path for name, path in self.outputs.items() if name != self.name]
             refuse_overwrite([*others, *(final.with_name(f.name) for f in files)], self.taken)
-        try:
-            for file in filter(Path.is_file, files):
-                seal(file)
-        except OSError as error:
-            raise self._failure(str(error.strerror)) from error
-        if not temporary.exists() or count_readable(temporary) < count:
+        if not temporary.exists() or not reads_back(temporary, count):
             raise BagsightError(
                 f"Cannot write '{final}': it does not read back with all {count} features. Check "
                 "the free space, or use a format that holds any feature, such as .gpkg."

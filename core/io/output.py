@@ -16,19 +16,29 @@ PathLike = str | os.PathLike[str]
 
 PREFIX, SUFFIX = ".bagsight-", ".part"
 CANNOT_SYNC = (errno.EINVAL, errno.ENOTSUP)  # as some network drives answer
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class WriteError(BagsightError):
-    """`last_write` is the time of the output's last change, if another may be the one at fault."""
+    """A failure to write `path`, or perhaps one of the `others`, with the system's own `cause`."""
 
-    def __init__(self, path: PathLike, cause: object, last_write: int | None = None) -> None:
-        # One output may be staged within another.
-        parts = (p for p in Path(path).parts if not (p.startswith(PREFIX) and p.endswith(SUFFIX)))
+    def __init__(self, path: PathLike, cause: object, others: Iterable[PathLike] = ()) -> None:
+        self.cause, self.paths = cause, [*others, path]
+        names = " or ".join(dict.fromkeys(f"'{_final_name(one)}'" for one in self.paths))
         super().__init__(
-            f"Cannot write '{Path(*parts)}': {str(cause).rstrip('.: ')}. Check the folder's rights "
-            "and free space, and that no other program or run is using the file."
+            f"Cannot write {names}: {str(cause).rstrip('.: ')}. Check the folder's rights and free "
+            "space, and that no other program or run is using the file."
         )
-        self.cause, self.last_write = cause, last_write
+
+
+class _UnnamedWriteError(WriteError):
+    """The system names no file when a write fails, so each output under way is listed."""
+
+
+def _final_name(path: PathLike) -> Path:
+    """One output may be staged within another."""
+    return Path(*(p for p in Path(path).parts if not (p.startswith(PREFIX) and p.endswith(SUFFIX))))
 
 
 @contextmanager
@@ -45,7 +55,7 @@ def staged(path: PathLike, stale: Iterable[PathLike] = ()) -> Iterator[Path]:
 
 @contextmanager
 def draft(path: PathLike, part: str = "") -> Iterator[Path]:
-    """Yield the file's name in a new folder beside it, for the length of the block.
+    """Yield the name of `path` in a new folder beside it, for the length of the block.
 
     The folder is named after the output, which may be a `part` of the file, so that those of killed
     runs can be told and removed. Its random end keeps two runs from ever writing one file.
@@ -58,46 +68,30 @@ def draft(path: PathLike, part: str = "") -> Iterator[Path]:
         final.parent.mkdir(parents=True, exist_ok=True)
         for abandoned in final.parent.glob(f"{prefix}*{SUFFIX}"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        with (
-            TemporaryDirectory(SUFFIX, prefix, final.parent, ignore_cleanup_errors=True) as folder,
-            _naming_failure(path, Path(folder)),
-        ):
+        with TemporaryDirectory(SUFFIX, prefix, final.parent, ignore_cleanup_errors=True) as folder:
             yield Path(folder, final.name)
+    except _UnnamedWriteError as error:
+        raise _UnnamedWriteError(path, error.cause, error.paths) from error
     except OSError as error:
-        raise WriteError(path, _cause(error)) from error
+        kind = _UnnamedWriteError if error.errno and not error.filename else WriteError
+        raise kind(path, error.strerror or error.__cause__ or error) from error
 
 
 def digest(name: str) -> str:
+    """Return ten characters that stand for a `name`, and suit any file or table."""
     return hashlib.sha256(os.fsencode(name)).hexdigest()[:10]
 
 
-@contextmanager
-def _naming_failure(path: PathLike, folder: Path) -> Iterator[None]:
-    """A failed write names no file. Of a run's several drafts, it is the one changed last."""
-    try:
-        yield
-    except OSError as error:
-        last_write = None if error.filename else _last_write(folder)
-        raise WriteError(path, _cause(error), last_write) from error
-    except WriteError as error:
-        if error.last_write is None or error.last_write >= _last_write(folder):
-            raise
-        raise WriteError(path, error.cause, _last_write(folder)) from error
-
-
-def _last_write(folder: Path) -> int:
-    return max((file.stat().st_mtime_ns for file in folder.glob("*")), default=0)
-
-
-def _cause(error: OSError) -> object:
-    return error.strerror or error.__cause__ or error
-
-
 def publish(temporary: Path, stale: Iterable[PathLike] = ()) -> None:
-    """Move a draft and its companions out of their folder, once all are on the disk."""
+    """Move a `temporary` file and its companions into place, and remove the `stale` files."""
     files = [temporary, *(file for file in temporary.parent.iterdir() if file != temporary)]
-    for file in filter(Path.is_file, files):
-        seal(file)
+    for file in filter(Path.is_file, files):  # all are on the disk before any is replaced
+        try:
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
+        except OSError as error:
+            if error.errno not in CANNOT_SYNC:
+                raise WriteError(temporary, error.strerror) from error
     moved = [file.replace(file.parents[1] / file.name) for file in files]
     kept = {identity for file in moved for identity in _identities(file)}
     for name in stale:
@@ -105,24 +99,8 @@ def publish(temporary: Path, stale: Iterable[PathLike] = ()) -> None:
             Path(name).unlink(missing_ok=True)
 
 
-def seal(file: Path) -> None:
-    """Force a file onto the disk, and fail if it has no room to grow.
-
-    Several of GDAL's drivers hide a failed write, and a table that is cut short still opens.
-    """
-    try:
-        with file.open("r+b", buffering=0) as stream:
-            size = stream.seek(0, os.SEEK_END)
-            stream.write(b"\0")
-            stream.truncate(size)
-            os.fsync(stream.fileno())
-    except OSError as error:
-        if error.errno not in CANNOT_SYNC:
-            raise OSError(error.errno, error.strerror, str(file)) from error
-
-
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
-    """Refuse an output that is also an input, or also another output."""
+    """Refuse any of the `outputs` that is also one of the `inputs`, or another output."""
     taken = {identity: "an input" for path in inputs for identity in _identities(path)}
     for output in (path for path in outputs if path):
         identities = _identities(output)
@@ -143,12 +121,8 @@ def _identities(path: PathLike) -> list[object]:
     return identities
 
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
-
-
 def as_cell(text: str) -> str:
-    """Put an apostrophe before what would be taken as a formula. Quoting is the writer's job."""
+    """Put an apostrophe before a `text` that a spreadsheet would take as a formula."""
     if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text):
         return "'" + text
     return text

@@ -105,7 +105,7 @@ def test_other_formats_keep_text_in_any_script_as_it_is(run, parcels, out, suffi
     assert [feature["+note"] for feature in layer.getFeatures()] == TEXTS
 
 
-@pytest.mark.parametrize("suffix", ["gpkg", "shp", "csv", "fgb"])
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "csv", "fgb", "geojsonl", "gml", "xlsx"])
 def test_a_disk_that_fills_at_any_point_keeps_the_old_layer(run, extract, out, suffix):
     run("extractdetections", OUTPUT=out / f"list.{suffix}", **extract)
     before = contents(out)
@@ -116,6 +116,16 @@ def test_a_disk_that_fills_at_any_point_keeps_the_old_layer(run, extract, out, s
         assert f"Cannot write '{out}/list.{suffix}'" in str(caught.value)
         assert "Traceback" not in str(caught.value)
         assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    "suffix",
+    ["gpkg", "shp", "csv", "fgb", "geojson", "geojsonl", "gml", "kml", "tab", "xlsx", "ods"],
+)
+def test_an_empty_list_is_not_taken_for_one_cut_short(run, extract, out, suffix):
+    path = out / f"list.{suffix}"
+    run("extractdetections", INPUT=extract["INPUT"], THRESHOLD=99, OUTPUT=path)
+    assert path.exists()
 
 
 def test_the_log_of_a_replaced_geopackage_goes_with_it(run, extract, package):

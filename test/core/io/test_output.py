@@ -1,5 +1,6 @@
 """Outputs under a kill, a full disk and other runs."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -84,6 +85,21 @@ def test_every_file_is_on_the_disk_before_any_is_replaced(out, monkeypatch):
     assert contents(out) == {"a.shp": b"shapes", "a.dbf": b"table"}
 
 
+def test_a_failure_to_reach_the_disk_keeps_the_old_file(out, monkeypatch):
+    def fail(file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (out / "a.txt").write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with (
+        pytest.raises(BagsightError, match=r"write '[^']*out.a\.txt': No space left"),
+        staged(out / "b.txt"),
+        staged(out / "a.txt") as temporary,
+    ):
+        temporary.write_text("new")
+    assert contents(out) == {"a.txt": b"old"}
+
+
 @pytest.mark.parametrize("output", ["output", "output_spectra", "report"])
 def test_a_full_disk_keeps_the_old_model_spectra_or_report(planted, out, output):
     (path := out / "kept").write_text("old")
@@ -98,12 +114,13 @@ def test_a_full_disk_keeps_the_old_model_spectra_or_report(planted, out, output)
     assert contents(out) == before
 
 
-def test_a_full_disk_names_the_output_that_met_it(planted, out):
+def test_a_full_disk_names_the_outputs_that_may_have_met_it(planted, out):
+    either = r"write '[^']*out.report\.html' or '[^']*out.model\.json': File too large"
     others = {"output": out / "model.json", "report": Report(out / "report.html")}
-    with pytest.raises(BagsightError, match=r"out.model\.json'"), disk_full_at(500):
+    with pytest.raises(BagsightError, match=either), disk_full_at(500):
         learn_signature(planted.raster, planted.labels, MEAN, **others)
     others["output_model"] = others.pop("output")
-    with pytest.raises(BagsightError, match=r"out.map\.tif'"), disk_full_at(500):
+    with pytest.raises(BagsightError, match=r"write '[^']*out.map\.tif':"), disk_full_at(500):
         find_targets(planted.raster, planted.labels, MEAN, output_map=out / "map.tif", **others)
     assert contents(out) == {}
 
