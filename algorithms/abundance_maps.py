@@ -1,12 +1,9 @@
 """The algorithm `bagsight:unmix`."""
 
-from typing import Any
-
 from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingParameterString
 
 from ..core.data.options import BRIGHTNESSES
 from ..core.progress import Progress
-from .common import styles
 from .common.base import Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
@@ -16,12 +13,13 @@ from .common.parameters import (
     add_spectral_raster,
     choice,
     model_or_library,
-    read_matching,
 )
-from .common.styles import Look
+from .common.styles import ABUNDANCES
 
 
 class AbundanceMaps(Algorithm):
+    """Unmixes a raster into the shares of a model's or a library's endmembers."""
+
     NAME = "unmix"
     TITLE = "Abundance maps"
     HELP = (
@@ -33,9 +31,9 @@ class AbundanceMaps(Algorithm):
         "A spectrum learned from mixed pixels is a mixture too, so its shares overstate the pure "
         "material's. To find a faint target, 'Target detection map' does better."
     )
-    LOOKS = (("OUTPUT", Look(styles.abundances, 1)),)
+    LOOKS = (("OUTPUT", ABUNDANCES),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to unmix. {OTHER_RASTER_HELP}")
         self.add(
             model_or_library(), f"A learned signature's model file, or a library. {LIBRARY_HELP}"
@@ -45,12 +43,11 @@ class AbundanceMaps(Algorithm):
             "Their names, parts of those, or numbers, with | between them, such as: grass | dry "
             "soil | #12. If not set, all are used.",
         )
-        self.add(
+        self.add_advanced(
             choice("BRIGHTNESS", "Brightness", BRIGHTNESSES, "auto"),
             "'fixed': a pixel is exactly a mixture, as in fully constrained least squares. 'free': "
             "it may also be brighter or darker, as in shade. 'auto': fixed, unless the spectra "
             "are not on the raster's scale.",
-            advanced=True,
         )
         add_scale(self)
         self.add(
@@ -59,17 +56,16 @@ class AbundanceMaps(Algorithm):
             "mean square in the raster's units.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import abundance_maps
 
-        outputs = inputs.outputs()
         abundance_maps(
-            inputs.raster(),
-            inputs.file("MODEL"),
-            outputs["OUTPUT"],
-            spectra=inputs.text("SPECTRA"),
-            brightness=inputs.text("BRIGHTNESS"),
+            inputs.cube,
+            inputs["MODEL"],
+            inputs.outputs["OUTPUT"],
+            spectra=inputs["SPECTRA"],
+            brightness=inputs["BRIGHTNESS"],
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            scale=inputs["SCALE"],
             progress=progress,
-            **read_matching(inputs),
         )
-        return outputs

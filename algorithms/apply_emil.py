@@ -1,31 +1,28 @@
 """The algorithm `bagsight:applyemil`."""
 
-from typing import Any
-
-from qgis.core import QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDestination
 
 from ..core import log
 from ..core.errors import BagsightError
 from ..core.progress import Progress
-from .common import styles
-from .common.base import Algorithm
+from .common.base import EMIL_GROUP, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
+    MODEL_FILES,
     OTHER_RASTER_HELP,
     add_scale,
     add_spectral_raster,
     bags_output,
     features,
     integer,
-    model_input,
-    read_matching,
 )
 from .common.sinks import claim
-from .common.styles import SCORES, Look
-from .train_emil import EMIL_GROUP
+from .common.styles import CLASSIFIED_BAGS, SCORES
 
 
 class ApplyEmil(Algorithm):
+    """Maps a raster, or classifies polygons, with an eMIL model."""
+
     NAME = "applyemil"
     TITLE = "Apply eMIL"
     GROUP = EMIL_GROUP
@@ -37,11 +34,13 @@ class ApplyEmil(Algorithm):
         "The raster may be the one trained on, or another of the same kind of ground. It is "
         "read block by block, so it can be larger than memory."
     )
-    LOOKS = (("OUTPUT", SCORES), ("OUTPUT_BAGS", Look(styles.classified_bags, 2)))
+    LOOKS = (("OUTPUT", SCORES), ("OUTPUT_BAGS", CLASSIFIED_BAGS))
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
-        self.add(model_input(), "A model file that 'Train eMIL' wrote.")
+        kinds = f"{MODEL_FILES};;All files (*.*)"
+        model = QgsProcessingParameterFile("MODEL", "Model", fileFilter=kinds)
+        self.add(model, "A model file that 'Train eMIL' wrote.")
         self.add(
             features("BAGS", "Bags to classify", optional=True),
             "Polygons such as parcels, in any CRS. Each is judged as one bag, most surely if it is "
@@ -65,24 +64,23 @@ class ApplyEmil(Algorithm):
             "Chebyshev. 'peak': its best pixel's score. 'pixels': how many were valid.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import apply_emil
 
-        outputs = inputs.outputs()
         # The dialog always offers a temporary layer, which with no bags is simply not made.
-        if "OUTPUT_BAGS" in outputs and not inputs.is_set("BAGS"):
+        if "OUTPUT_BAGS" in inputs.outputs and not inputs.is_set("BAGS"):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
-        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
+        with claim(inputs, "OUTPUT_BAGS") as sink:
             if inputs.is_set("BAGS") and not sink:
                 log.warn("The bags are ignored, since no output is given for them.")
             apply_emil(
-                inputs.raster(),
-                inputs.file("MODEL"),
-                outputs.get("OUTPUT"),
+                inputs.cube,
+                inputs["MODEL"],
+                inputs.outputs.get("OUTPUT"),
                 bags=inputs.optional_features("BAGS") if sink else None,
-                window=int(inputs.number("WINDOW")),
+                window=inputs["WINDOW"],
                 write_bags=sink.write_bags if sink else None,
+                exclude_bands=inputs["EXCLUDE_BANDS"],
+                scale=inputs["SCALE"],
                 progress=progress,
-                **read_matching(inputs),
             )
-        return outputs

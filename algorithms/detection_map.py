@@ -1,7 +1,6 @@
 """The algorithm `bagsight:detectionmap`."""
 
 from contextlib import nullcontext
-from typing import Any
 
 from qgis.core import (
     Qgis,
@@ -14,7 +13,7 @@ from ..core.data.options import BACKGROUNDS
 from ..core.progress import Progress
 from ..core.solvers.detectors import choices
 from .common.base import Algorithm
-from .common.dependencies import require_dask
+from .common.dependencies import require_extra
 from .common.inputs import Inputs
 from .common.parameters import (
     LIBRARY_HELP,
@@ -24,12 +23,13 @@ from .common.parameters import (
     choice,
     explain,
     model_or_library,
-    read_matching,
 )
 from .common.styles import SCORES
 
 
 class DetectionMap(Algorithm):
+    """Scores every pixel of a raster against a model or a library spectrum."""
+
     NAME = "detectionmap"
     TITLE = "Target detection map"
     HELP = (
@@ -41,7 +41,7 @@ class DetectionMap(Algorithm):
     )
     LOOKS = (("OUTPUT", SCORES),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
         self.add(
             model_or_library(),
@@ -69,36 +69,37 @@ class DetectionMap(Algorithm):
             "scene's background statistics.",
         )
         add_scale(self)
-        self.add(
+        self.add_advanced(
             QgsProcessingParameterString("SCHEDULER", "Dask scheduler", optional=True),
             "The address of a running Dask cluster, such as tcp://host:8786, to share the work "
             "out on. Its machines need Bagsight, and the raster under the same path. A rerun "
             "skips what is finished. For many scenes, run this as a batch.",
-            advanced=True,
         )
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Detection map"),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.io.maps.cluster import connect
         from ..core.workflows import detection_map
 
-        outputs, address = inputs.outputs(), inputs.text("SCHEDULER").strip()
+        address = inputs["SCHEDULER"].strip()
         if address:
-            require_dask()
+            require_extra(
+                "distributed", "A Dask scheduler", "Leave its address empty, to map here."
+            )
         with connect(address) if address else nullcontext() as client:
             detection_map(
-                inputs.raster(),
-                inputs.file("MODEL"),
-                outputs["OUTPUT"],
-                spectrum=inputs.text("SPECTRUM"),
-                detector=inputs.text("DETECTOR"),
-                background=inputs.text("BACKGROUND"),
+                inputs.cube,
+                inputs["MODEL"],
+                inputs.outputs["OUTPUT"],
+                spectrum=inputs["SPECTRUM"],
+                detector=inputs["DETECTOR"],
+                background=inputs["BACKGROUND"],
                 mask=inputs.optional_features("MASK"),
                 client=client,
+                exclude_bands=inputs["EXCLUDE_BANDS"],
+                scale=inputs["SCALE"],
                 progress=progress,
-                **read_matching(inputs),
             )
-        return outputs

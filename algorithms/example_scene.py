@@ -1,29 +1,24 @@
 """The algorithm `bagsight:examplescene`."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
 from qgis.core import (
     Qgis,
-    QgsCoordinateReferenceSystem,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterRasterDestination,
 )
 
 from ..core.progress import Progress
-from .common import styles
 from .common.base import Algorithm
-from .common.features import NewFeatures
 from .common.inputs import Inputs
 from .common.parameters import integer
-from .common.sinks import Sink, claim
-from .common.styles import Look
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+from .common.sinks import claim
+from .common.styles import EXAMPLE_SCENE, GPS_POINTS, TRUE_TARGETS
 
 
 class ExampleScene(Algorithm):
+    """Generates a small scene with GPS points and true targets, to try Bagsight on."""
+
     NAME = "examplescene"
     TITLE = "Make an example scene"
     HELP = (
@@ -33,17 +28,12 @@ class ExampleScene(Algorithm):
         "Give the scene and the GPS points to 'Find targets from rough labels'. Then give its map "
         "and the true targets to 'Score detection map'."
     )
-    LOOKS = (
-        ("OUTPUT", Look(styles.true_colour, 1)),
-        ("OUTPUT_TRUTH", Look(styles.true_places, 2)),
-        ("OUTPUT_BAGS", Look(styles.gps_points, 3)),
-    )
+    LOOKS = (("OUTPUT", EXAMPLE_SCENE), ("OUTPUT_TRUTH", TRUE_TARGETS), ("OUTPUT_BAGS", GPS_POINTS))
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
-        self.add(
+    def initAlgorithm(self, configuration: object = None) -> None:
+        self.add_advanced(
             integer("SEED", "Random seed", 0, low=0),
             "Each seed gives another farm, with the same kinds of ground and the same target.",
-            advanced=True,
         )
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Example scene"),
@@ -61,24 +51,15 @@ class ExampleScene(Algorithm):
             "Every scrap's exact place, and the 'share' of its pixel that it fills.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows.example import CRS, example_scene
 
-        def writer(sink: Sink | None) -> Callable[["GeoDataFrame"], None] | None:
-            kind = Qgis.WkbType.Point, QgsCoordinateReferenceSystem(CRS)
-            return (lambda table: sink.write(NewFeatures(table, *kind))) if sink else None
-
-        outputs = inputs.outputs()
-        with (
-            claim(inputs, outputs, "OUTPUT_BAGS") as bags,
-            claim(inputs, outputs, "OUTPUT_TRUTH") as truth,
-        ):
+        with claim(inputs, "OUTPUT_BAGS") as bags, claim(inputs, "OUTPUT_TRUTH") as truth:
             example_scene(
-                outputs["OUTPUT"],
-                seed=int(inputs.number("SEED")),
-                write_bags=writer(bags),
-                write_truth=writer(truth),
+                inputs.outputs["OUTPUT"],
+                seed=inputs["SEED"],
+                write_bags=partial(bags.write_points, CRS) if bags else None,
+                write_truth=partial(truth.write_points, CRS) if truth else None,
                 with_crs=False,
                 progress=progress,
             )
-        return outputs

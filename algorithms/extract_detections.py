@@ -1,7 +1,5 @@
 """The algorithm `bagsight:extractdetections`."""
 
-from typing import Any
-
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
 from .common.base import Algorithm
@@ -21,6 +19,8 @@ from .common.styles import DETECTIONS
 
 
 class ExtractDetections(Algorithm):
+    """Ranks the peaks of a detection map, as a layer of outlines."""
+
     NAME = "extractdetections"
     TITLE = "Extract detections"
     HELP = (
@@ -33,7 +33,7 @@ class ExtractDetections(Algorithm):
     )
     LOOKS = (("OUTPUT", DETECTIONS),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_score_map(self)
         add_limit_parameters(self)
         self.add(
@@ -49,19 +49,18 @@ class ExtractDetections(Algorithm):
         add_label_field(self, "BAGS", advanced=True)
         add_detections_output(self)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import extract_detections
 
-        limit, outputs = read_limit(inputs), inputs.outputs()
-        with claim(inputs, outputs, "OUTPUT") as sink:
+        limit = read_limit(inputs)
+        with claim(inputs, "OUTPUT") as sink:
             detections = extract_detections(
-                inputs.raster(),
+                inputs.cube,
                 limit,
-                band=int(inputs.number("BAND")),
+                band=inputs["BAND"],
                 labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
                 with_crs=False,
                 progress=progress,
             )
             if sink:
                 sink.write_detections(detections)
-        return outputs

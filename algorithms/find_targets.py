@@ -1,7 +1,5 @@
 """The algorithm `bagsight:findtargets`."""
 
-from typing import Any
-
 from qgis.core import QgsProcessingParameterFileDestination, QgsProcessingParameterRasterDestination
 
 from ..core.data.options import LearnOptions
@@ -25,6 +23,8 @@ from .common.styles import DETECTIONS, DIAGNOSED_BAGS, SCORES
 
 
 class FindTargets(Algorithm):
+    """Learns from rough labels, maps the target and lists the detections, in one run."""
+
     NAME = "findtargets"
     TITLE = "Find targets from rough labels"
     HELP = (
@@ -40,7 +40,7 @@ class FindTargets(Algorithm):
     )
     LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES), ("OUTPUT_BAGS", DIAGNOSED_BAGS))
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self, position_error=None)
         add_limit_parameters(self)
         add_method(self, advanced=True)
@@ -62,28 +62,22 @@ class FindTargets(Algorithm):
             "the labels, what was assumed, and the command that repeats the run.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import find_targets
 
-        options = LearnOptions(
-            inputs.text("METHOD"), inputs.text("EXCLUDE_BANDS"), int(inputs.number("SEED"))
-        )
-        limit, outputs = read_limit(inputs), inputs.outputs()
-        with (
-            claim(inputs, outputs, "OUTPUT") as sink,
-            claim(inputs, outputs, "OUTPUT_BAGS") as bags,
-        ):
+        options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"])
+        limit = read_limit(inputs)
+        with claim(inputs, "OUTPUT") as sink, claim(inputs, "OUTPUT_BAGS") as bags:
             find_targets(
-                inputs.raster(),
+                inputs.cube,
                 read_labels(inputs),
                 options,
                 limit,
-                output_map=outputs.get("OUTPUT_MAP"),
-                output_model=outputs.get("OUTPUT_MODEL"),
+                output_map=inputs.outputs.get("OUTPUT_MAP"),
+                output_model=inputs.outputs.get("OUTPUT_MODEL"),
                 write_detections=sink.write_detections if sink else None,
                 write_bags=bags.write_bags if bags else None,
-                report=requested_report(inputs, outputs),
+                report=requested_report(inputs),
                 with_crs=False,
                 progress=progress,
             )
-        return outputs

@@ -1,7 +1,5 @@
 """The algorithm `bagsight:learnsignature`."""
 
-from typing import Any
-
 from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
@@ -24,6 +22,8 @@ from .common.styles import DIAGNOSED_BAGS
 
 
 class LearnSignature(Algorithm):
+    """Learns a target's signature from rough labels, and writes it as a model."""
+
     NAME = "learnsignature"
     TITLE = "Learn target signature from MI bags"
     HELP = (
@@ -37,7 +37,7 @@ class LearnSignature(Algorithm):
     )
     LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self)
         add_method(self)
         add_efumi_parameters(self)
@@ -59,25 +59,19 @@ class LearnSignature(Algorithm):
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import learn_signature
 
-        options = LearnOptions(
-            method=inputs.text("METHOD"),
-            exclude_bands=inputs.text("EXCLUDE_BANDS"),
-            seed=int(inputs.number("SEED")),
-            efumi=read_efumi_options(inputs),
-        )
-        outputs = inputs.outputs()
-        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
+        efumi = read_efumi_options(inputs)
+        options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"], efumi)
+        with claim(inputs, "OUTPUT_BAGS") as sink:
             learn_signature(
-                inputs.raster(),
+                inputs.cube,
                 read_labels(inputs),
                 options,
-                output=outputs["OUTPUT"],
-                output_spectra=outputs.get("OUTPUT_SPECTRA"),
+                output=inputs.outputs["OUTPUT"],
+                output_spectra=inputs.outputs.get("OUTPUT_SPECTRA"),
                 write_bags=sink.write_bags if sink else None,
-                report=requested_report(inputs, outputs),
+                report=requested_report(inputs),
                 progress=progress,
             )
-        return outputs

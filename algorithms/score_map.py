@@ -1,24 +1,19 @@
 """The algorithm `bagsight:score`."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
 from qgis.core import QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
 
 from ..core.data.options import NAUC_LIMIT
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.progress import Progress
-from .common import styles
 from .common.base import Algorithm
 from .common.command import requested_report
-from .common.features import JoinedFeatures
 from .common.inputs import Inputs
 from .common.learning_parameters import add_label_field, read_labels
 from .common.parameters import add_score_map, features, number, report_output
 from .common.sinks import claim
-from .common.styles import Look
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from .common.styles import SCORED_TRUTH
 
 FIGURES = {
     "NAUC": "Normalised area under the curve (NAUC)",
@@ -29,6 +24,8 @@ FIGURES = {
 
 
 class ScoreMap(Algorithm):
+    """Measures a detection map against known targets."""
+
     NAME = "score"
     TITLE = "Score detection map"
     HELP = (
@@ -40,9 +37,9 @@ class ScoreMap(Algorithm):
         "NAUC is the area under the curve of targets found against false alarms, up to a limit: 1 "
         "is perfect, and a random map has about 0."
     )
-    LOOKS = (("OUTPUT_TRUTH", Look(styles.scored_truth, 2)),)
+    LOOKS = (("OUTPUT_TRUTH", SCORED_TRUTH),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_score_map(self)
         self.add(
             features("TRUTH", "True targets"),
@@ -58,17 +55,15 @@ class ScoreMap(Algorithm):
             "The labels that the map was learned from. Their pixels are not scored, and neither is "
             "a target that lies partly in one.",
         )
-        self.add(
+        self.add_advanced(
             number("BAGS_ERROR", "Position error of the training areas (metres)", None),
             "They grow by this much, as they did for learning. If not set, by the position error, "
             f"and points by at least {USUAL_GPS_ERROR:g}.",
-            advanced=True,
         )
-        self.add(
+        self.add_advanced(
             number("FALSE_ALARM_LIMIT", "False-alarm limit (% of background pixels)", NAUC_LIMIT),
             "Where the curve ends. A target is missed if this much of the background scores as "
             "high. For land cover, 5 is usual.",
-            advanced=True,
         )
         self.add(
             QgsProcessingParameterFeatureSink("OUTPUT_TRUTH", "Scored targets", optional=True),
@@ -80,29 +75,23 @@ class ScoreMap(Algorithm):
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import score_map
 
-        outputs, training = inputs.outputs(), None
+        training = None
         if inputs.is_set("BAGS"):
-            error = inputs.optional_number("BAGS_ERROR")
-            training = Labels(inputs.features("BAGS"), position_error=error)
-        with claim(inputs, outputs, "OUTPUT_TRUTH") as sink:
-
-            def write(table: "DataFrame") -> None:
-                if sink:
-                    sink.write(JoinedFeatures.of(inputs, "TRUTH", table))
-
+            training = Labels(inputs.features("BAGS"), position_error=inputs["BAGS_ERROR"])
+        with claim(inputs, "OUTPUT_TRUTH") as sink:
             scoring = score_map(
-                inputs.raster(),
+                inputs.cube,
                 read_labels(inputs, "TRUTH"),
                 training=training,
-                false_alarm_limit=inputs.number("FALSE_ALARM_LIMIT"),
-                band=int(inputs.number("BAND")),
-                write_targets=write,
-                report=requested_report(inputs, outputs),
+                false_alarm_limit=inputs["FALSE_ALARM_LIMIT"],
+                band=inputs["BAND"],
+                write_targets=partial(sink.write_joined, "TRUTH") if sink else None,
+                report=requested_report(inputs),
                 progress=progress,
             ).scoring
         found = int(scoring.found.sum())
         figures = scoring.nauc, scoring.auc, found, len(scoring.peaks) - found
-        return outputs | dict(zip(FIGURES, figures, strict=True))
+        inputs.figures.update(zip(FIGURES, figures, strict=True))

@@ -1,22 +1,20 @@
 """The algorithm `bagsight:trainemil`."""
 
-from typing import Any
-
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import EMIL_GROUP, Algorithm
 from .common.command import requested_report
-from .common.dependencies import require_cvxpy
+from .common.dependencies import require_extra
 from .common.inputs import Inputs
 from .common.learning_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_parameters, read_labels
 from .common.parameters import bags_output, choice, model_output, number, report_output
 from .common.sinks import claim
 from .common.styles import DIAGNOSED_BAGS
 
-EMIL_GROUP = ("emil", "Train/apply eMIL")
-
 
 class TrainEmil(Algorithm):
+    """Trains an eMIL classifier on rough labels, and writes it as a model."""
+
     NAME = "trainemil"
     TITLE = "Train eMIL"
     GROUP = EMIL_GROUP
@@ -31,43 +29,38 @@ class TrainEmil(Algorithm):
     )
     LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
 
-    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+    def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self)
         self.add(
             choice("KERNEL", "Kernel", EMIL_KERNELS, EmilOptions.kernel),
             "'linear': a pixel's score is a weighted sum of its bands. 'rbf': a curved boundary, "
             "for a target of several materials or one that lies between others; slower.",
         )
-        self.add(
+        self.add_advanced(
             choice("SOLVER", "Solver", EMIL_SOLVERS, EmilOptions.solver),
             "'gradient': L-BFGS on a smoothed hinge. 'socp': the concave-convex procedure, with a "
             "cone programme at each step; it needs the Python package cvxpy, and is far slower. "
             "Both minimise the same objective.",
-            advanced=True,
         )
-        self.add(
+        self.add_advanced(
             number("LAMBDA", "Regularisation, λ", None),
             "More gives a simpler model. If not set, cross-validation chooses it where there are "
             "five separate bags of each class, and otherwise it is (1 + κ)² / 20.",
-            advanced=True,
         )
-        self.add(
+        self.add_advanced(
             number("KAPPA", "Ellipsoid size, κ", None),
             "A bag scores the mean of its pixels' scores plus κ standard deviations. More suits a "
             "target that fills less of its bag; 0 looks at the mean alone. If not set, 6.",
-            advanced=True,
         )
-        self.add(
+        self.add_advanced(
             number("PROBABILITY", "Or κ from a probability, α", None),
             "Above 0 and up to 1: the largest share of a bag's pixels that may score higher than "
             "the bag. By Chebyshev's bound, κ is then √((1 − α) / α), so 0.1 gives 3.",
-            advanced=True,
         )
-        self.add(
+        self.add_advanced(
             number("GAMMA", "RBF kernel's γ", None),
             "The kernel is exp(−γd²), with d in standard deviations of the background. If not set, "
             "it follows the distances between pixels, and from the background to the target.",
-            advanced=True,
         )
         self.add(
             model_output(),
@@ -79,30 +72,29 @@ class TrainEmil(Algorithm):
         )
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import train_emil
 
         options = EmilOptions(
-            solver=inputs.text("SOLVER"),
-            kernel=inputs.text("KERNEL"),
-            penalty=inputs.optional_number("LAMBDA"),
-            kappa=inputs.optional_number("KAPPA"),
-            probability=inputs.optional_number("PROBABILITY"),
-            gamma=inputs.optional_number("GAMMA"),
-            seed=int(inputs.number("SEED")),
+            solver=inputs["SOLVER"],
+            kernel=inputs["KERNEL"],
+            penalty=inputs["LAMBDA"],
+            kappa=inputs["KAPPA"],
+            probability=inputs["PROBABILITY"],
+            gamma=inputs["GAMMA"],
+            seed=inputs["SEED"],
         )
         if options.solver == "socp":
-            require_cvxpy()
-        outputs = inputs.outputs()
-        with claim(inputs, outputs, "OUTPUT_BAGS") as sink:
+            instead = "Use the gradient solver, which minimises the same objective."
+            require_extra("cvxpy", "The SOCP solver", instead)
+        with claim(inputs, "OUTPUT_BAGS") as sink:
             train_emil(
-                inputs.raster(),
+                inputs.cube,
                 read_labels(inputs),
                 options,
-                exclude_bands=inputs.text("EXCLUDE_BANDS"),
-                output=outputs["OUTPUT"],
+                exclude_bands=inputs["EXCLUDE_BANDS"],
+                output=inputs.outputs["OUTPUT"],
                 write_bags=sink.write_bags if sink else None,
-                report=requested_report(inputs, outputs),
+                report=requested_report(inputs),
                 progress=progress,
             )
-        return outputs

@@ -19,6 +19,8 @@ from .dependencies import require
 from .inputs import Inputs
 from .styles import Look, prepare_loading
 
+EMIL_GROUP = ("emil", "Train/apply eMIL")
+
 
 class Algorithm(QgsProcessingAlgorithm):
     """A subclass sets the three texts, declares its parameters, and implements `execute`."""
@@ -29,7 +31,8 @@ class Algorithm(QgsProcessingAlgorithm):
     GROUP = ("", "")  # the id and title of its folder in the toolbox
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
-    def execute(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
+        """Hand the `inputs` to a workflow, which writes their outputs."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -53,13 +56,15 @@ class Algorithm(QgsProcessingAlgorithm):
     def createInstance(self) -> "Algorithm":
         return type(self)()
 
-    def add(
-        self, parameter: QgsProcessingParameterDefinition, help: str, advanced: bool = False
-    ) -> None:
+    def add(self, parameter: QgsProcessingParameterDefinition, help: str) -> None:
+        """Declare a `parameter`, with the `help` that its tooltip shows."""
         parameter.setHelp(help)
-        if advanced:
-            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
         self.addParameter(parameter)
+
+    def add_advanced(self, parameter: QgsProcessingParameterDefinition, help: str) -> None:
+        """Declare a `parameter` and its `help` in the dialog's Advanced section."""
+        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        self.add(parameter, help)
 
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
@@ -85,10 +90,12 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             require()
             progress.report(0)
-            with progress.running():
-                inputs = Inputs(self, parameters, context)
-                results = self.execute(inputs, progress)
-                prepare_loading(inputs, results, self.LOOKS)
+            inputs = Inputs(self, parameters, context)
+            with progress.running(), inputs.opened:
+                outputs = inputs.outputs  # which refuses a bad name before any work
+                self.execute(inputs, progress)
+                results: dict[str, Any] = outputs | inputs.figures
+                prepare_loading(inputs, self.LOOKS)
             # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).
             if feedback and feedback.inherits("QgsProcessingBatchFeedback") and "REPORT" in results:
                 progress.info(f"The report is {results.pop('REPORT')}")

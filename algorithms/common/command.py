@@ -17,7 +17,7 @@ from qgis.core import (
 
 from .dependencies import FOR_REPORTS, require
 from .inputs import Inputs
-from .layers import is_temporary
+from .layers import is_temporary, raster_source
 
 if TYPE_CHECKING:
     from ...core.workflows.reporting import Report
@@ -28,10 +28,11 @@ _SECRETS = re.compile(
 _QUERY = re.compile(r"(?i)(https?://[^\s?]+\?)[^\s|]+")
 
 
-def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None":
+def requested_report(inputs: Inputs) -> "Report | None":
+    """Return the report that the `inputs` ask for, if any, with the command for their run."""
     from ...core.workflows.reporting import Report
 
-    if "REPORT" not in outputs:
+    if "REPORT" not in inputs.outputs:
         return None
     require(FOR_REPORTS, "The report, which you can also skip,")
     words, caveats = ["qgis_process", "run", inputs.algorithm.id(), "--"], []
@@ -41,7 +42,7 @@ def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None"
             continue
         if parameter.isDestination():
             table = without_secrets(inputs.table(parameter.name()))
-            value = table or _destination(parameter, outputs.get(parameter.name()))
+            value = table or _destination(parameter, inputs.outputs.get(parameter.name()))
         elif parameter.type() in ("raster", "source"):
             value, caveat = _layer(inputs, parameter)
             caveats += [f"{parameter.name()} {caveat}."] if caveat else []
@@ -51,7 +52,7 @@ def requested_report(inputs: Inputs, outputs: dict[str, str]) -> "Report | None"
     join = list2cmdline if sys.platform == "win32" else shlex.join
     raster = inputs.raster_layer()
     name = raster.name() if raster and is_temporary(raster.source()) else ""
-    return Report(outputs["REPORT"], join(words), caveats, name)
+    return Report(inputs.outputs["REPORT"], join(words), caveats, name)
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:
@@ -63,13 +64,10 @@ def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) 
 
 def _plain(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> str | None:
     """Return a value as text, or `None` if it is the default."""
-    name, default = parameter.name(), parameter.defaultValue()
-    if parameter.type() == "boolean":
-        return None if inputs.flag(name) == default else str(inputs.flag(name)).lower()
-    if parameter.type() == "number":
-        number = inputs.optional_number(name)
-        return None if number in (None, default) else repr(number).removesuffix(".0")
-    return None if inputs.text(name) in ("", default) else inputs.text(name)
+    value = inputs[parameter.name()]
+    if value in (None, "", parameter.defaultValue()):
+        return None
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
 def _layer(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> tuple[str, str]:
@@ -91,7 +89,7 @@ def _layer(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> tuple
 
 
 def without_secrets(source: str) -> str:
-    """A report is handed on, and a layer's source may hold a password or a signed address."""
+    """Hide any password or signed address in a layer's `source`, since a report is handed on."""
     return _QUERY.sub(r"\1...", _SECRETS.sub("...", source))
 
 
@@ -104,7 +102,7 @@ def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:
     if isinstance(layer, QgsVectorLayer):
         if layer.isModified():
             return "had unsaved edits: save them first"
-    elif inputs.raster().nodata or inputs.raster().without_own_nodata:
+    elif (source := raster_source(layer)).nodata or source.without_own_nodata:
         return "had nodata values set on the layer: save it with them first"
     if layer.crs() != layer.dataProvider().crs():
         return "had its CRS set on the layer: save it with that CRS first"

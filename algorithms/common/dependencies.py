@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...core.errors import BagsightError
 
-REQUIRED = ("rasterio", "shapely", "geopandas", "scipy")
+REQUIRED = ("rasterio", "shapely", "geopandas", "scipy", "charset_normalizer")
 FOR_REPORTS = ("matplotlib", "jinja2")
 
 
 def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None:
-    """Raise an error that names each package that cannot be imported, and what to install."""
+    """Fail unless the `packages` import, saying `who` needs them and what to install."""
     if faults := _faults(packages):
         listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
         is_conda = Path(sys.prefix, "conda-meta").is_dir()
@@ -22,16 +22,8 @@ def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None
         )
 
 
-def require_cvxpy() -> None:
-    instead = "Use the gradient solver, which minimises the same objective."
-    _require_extra("cvxpy", "The SOCP solver", instead)
-
-
-def require_dask() -> None:
-    _require_extra("distributed", "A Dask scheduler", "Leave its address empty, to map here.")
-
-
-def _require_extra(package: str, who: str, instead: str) -> None:
+def require_extra(package: str, who: str, instead: str) -> None:
+    """Fail unless an optional `package` imports, saying `who` needs it and what to do `instead`."""
     if faults := _faults((package,)):
         raise BagsightError(
             f"{who} needs the Python package {package}, which QGIS cannot import "
@@ -51,7 +43,8 @@ def _faults(packages: tuple[str, ...]) -> dict[str, Exception]:
 
 
 def how_to_install(packages: list[str], system: str) -> str:
-    """Point to the source that QGIS itself came from; pip's builds can break its own libraries."""
+    """Say where a `system` gets `packages`. It is never pip, whose builds can break QGIS's own."""
+    packages = [name.replace("_", "-") for name in packages]  # as installers spell them
     plain, prefixed = " ".join(packages), " ".join(f"python3-{name}" for name in packages)
     if system == "conda":
         return f"In QGIS's environment, run: conda install -c conda-forge {plain}."

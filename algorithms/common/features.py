@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -25,7 +23,6 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ...core import log
 from ...core.data.sources import CONFIRMED, REJECTED, REVIEW, SecondLayer
-from ...core.io.output import as_cell
 from .inputs import Inputs
 from .layers import UNCHECKED
 
@@ -40,10 +37,11 @@ TEXT_LENGTH = 80  # or a shapefile's driver complains of QGIS's 255
 NULL_CHOICE = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # what stands for NULL in a value map
 
 
-def fields_of(columns: Iterable[str]) -> QgsFields:
+def _fields_of(columns: Iterable[str]) -> QgsFields:
     fields = QgsFields()
     for name in columns:
-        field = QgsField(name, _field_type(name))
+        kind = QMetaType.Type.LongLong if name in WHOLE_NUMBERS else QMetaType.Type.Double
+        field = QgsField(name, QMetaType.Type.QString if name in TEXTS else kind)
         if name in TEXTS:
             field.setLength(TEXT_LENGTH)
         if name == REVIEW:
@@ -53,17 +51,12 @@ def fields_of(columns: Iterable[str]) -> QgsFields:
 
 
 def review_drop_down() -> QgsEditorWidgetSetup:
+    """Return the widget in which an analyst confirms or rejects a detection."""
     choices = [{"not reviewed": NULL_CHOICE}, {CONFIRMED: CONFIRMED}, {REJECTED: REJECTED}]
     return QgsEditorWidgetSetup("ValueMap", {"map": choices})
 
 
-def _field_type(column: str) -> QMetaType.Type:
-    if column in TEXTS:
-        return QMetaType.Type.QString
-    return QMetaType.Type.LongLong if column in WHOLE_NUMBERS else QMetaType.Type.Double
-
-
-def cell(column: str, value: str | float | None) -> str | float | None:
+def _cell(column: str, value: str | float | None) -> str | float | None:
     if isinstance(value, str):
         return str(value)
     if value is None or math.isnan(value):
@@ -71,31 +64,18 @@ def cell(column: str, value: str | float | None) -> str | float | None:
     return int(value) if column in WHOLE_NUMBERS else float(value)
 
 
-def csv_fields(fields: QgsFields) -> QgsFields:
-    """A CSV file's header is a row of cells too."""
-    renamed = QgsFields()
-    for field in map(QgsField, fields):
-        field.setName(as_cell(field.name()))
-        renamed.append(field)
-    return renamed
-
-
-def csv_cells(values: Iterable[object]) -> list[object]:
-    return [as_cell(value) if isinstance(value, str) else value for value in values]
-
-
-@dataclass(frozen=True)
 class NewFeatures:
-    table: "GeoDataFrame"
-    geometry_type: Qgis.WkbType
-    crs: QgsCoordinateReferenceSystem
+    """A feature for each row of a `table`, as a layer of this `geometry_type` and `crs`."""
+
     has_unfit_fid = False
 
-    @cached_property
-    def fields(self) -> QgsFields:
-        return fields_of(self.table.columns.drop(self.table.geometry.name))
+    def __init__(
+        self, table: "GeoDataFrame", geometry_type: Qgis.WkbType, crs: QgsCoordinateReferenceSystem
+    ) -> None:
+        self.table, self.geometry_type, self.crs = table, geometry_type, crs
+        self.fields = _fields_of(table.columns.drop(table.geometry.name))
 
-    def features(self) -> Iterator[QgsFeature]:
+    def __iter__(self) -> Iterator[QgsFeature]:
         names = self.fields.names()
         rows = self.table[names].itertuples(index=False)
         for shape, row in zip(self.table.geometry, rows, strict=True):
@@ -104,43 +84,31 @@ class NewFeatures:
             feature.setGeometry(
                 next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
             )
-            feature.setAttributes([cell(*pair) for pair in zip(names, row, strict=True)])
+            feature.setAttributes([_cell(*pair) for pair in zip(names, row, strict=True)])
             yield feature
 
 
-@dataclass(frozen=True)
 class JoinedFeatures:
-    """Every feature of a layer, then the id and geometry of any in NEGATIVE_BAGS."""
+    """Every feature of a `layer` among the `inputs`, with its row of a `table` added.
 
-    inputs: Inputs
-    source: QgsProcessingFeatureSource
-    second: QgsProcessingFeatureSource | None
-    rows: dict[object, dict[str, Any]]
-    columns: list[str]
-    fields: QgsFields
+    After them come the id and the geometry of each feature in NEGATIVE_BAGS.
+    """
 
-    @classmethod
-    def of(cls, inputs: Inputs, layer: str, table: "DataFrame") -> "JoinedFeatures":
-        source, second, columns = inputs.source(layer), None, list(table.columns)
+    def __init__(self, inputs: Inputs, layer: str, table: "DataFrame") -> None:
+        self.inputs, self.source, self.second = inputs, inputs.source(layer), None
+        self.rows, self.columns = table.to_dict("index"), list(table.columns)
+        self.geometry_type, self.crs = self.source.wkbType(), self.source.sourceCrs()
         if inputs.is_set("NEGATIVE_BAGS"):
-            second = inputs.source("NEGATIVE_BAGS")
-            columns.append(SECOND_ID)
-        if taken := [name for name in columns if source.fields().lookupField(name) >= 0]:
+            self.second = inputs.source("NEGATIVE_BAGS")
+            self.geometry_type = QgsWkbTypes.multiType(self.geometry_type)
+            self.columns.append(SECOND_ID)
+        own = self.source.fields()
+        if taken := [name for name in self.columns if own.lookupField(name) >= 0]:
             log.warn(
                 f"The features of {layer} already have fields named {', '.join(taken)}. They are "
                 "kept, and the new ones get a suffix."
             )
-        fields = QgsProcessingUtils.combineFields(source.fields(), fields_of(columns))
-        return cls(inputs, source, second, table.to_dict("index"), columns, fields)
-
-    @property
-    def geometry_type(self) -> Qgis.WkbType:
-        own = self.source.wkbType()
-        return own if self.second is None else QgsWkbTypes.multiType(own)
-
-    @property
-    def crs(self) -> QgsCoordinateReferenceSystem:
-        return self.source.sourceCrs()
+        self.fields = QgsProcessingUtils.combineFields(own, _fields_of(self.columns))
 
     @property
     def has_unfit_fid(self) -> bool:
@@ -151,7 +119,7 @@ class JoinedFeatures:
         ids = [f.attribute(column) for f in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED)]
         return not all(isinstance(value, int) for value in ids) or len(set(ids)) < len(ids)
 
-    def features(self) -> Iterator[QgsFeature]:
+    def __iter__(self) -> Iterator[QgsFeature]:
         for bag in self.source.getFeatures(QgsFeatureRequest(), UNCHECKED):
             geometry = bag.geometry()
             if self.second is not None:
@@ -169,7 +137,7 @@ class JoinedFeatures:
     ) -> QgsFeature:
         feature = QgsFeature(self.fields, number)
         feature.setGeometry(geometry)
-        feature.setAttributes(own + [cell(column, row.get(column)) for column in self.columns])
+        feature.setAttributes(own + [_cell(column, row.get(column)) for column in self.columns])
         return feature
 
     def _conform(self, geometry: QgsGeometry, home: QgsProcessingFeatureSource) -> QgsGeometry:

@@ -1,6 +1,6 @@
-"""A table in a GeoPackage, replaced whole or not at all.
+"""Through GDAL itself: replacing a GeoPackage's table whole, and reading a new layer back.
 
-The file itself is never replaced, since QGIS may be editing its other tables. Nor is one
+The package itself is never replaced, since QGIS may be editing its other tables. Nor is one
 transaction enough: when a full disk makes SQLite roll back, GDAL carries on, and spoils the count
 and the index of the table that is back under that name. So the new table is copied in under a
 spare name, and then the names are swapped.
@@ -24,12 +24,14 @@ _TEXT_FORMATS = (".csv", ".geojson", ".geojsonl", ".geojsons", ".gml", ".gmt", "
 
 @dataclass(frozen=True)
 class PackageTable:
+    """The table of this `name` in the GeoPackage file `package`. Neither need exist yet."""
+
     package: Path
     name: str
 
     @classmethod
     def at(cls, destination: str) -> "PackageTable | None":
-        """Read a destination such as `ogr:dbname='a.gpkg' table="b"`."""
+        """Read a `destination` such as `ogr:dbname='a.gpkg' table="b"`, if it is such a table."""
         package = Path(file_of_table(destination))
         if not destination.startswith("ogr:") or package.suffix.lower() != ".gpkg":
             return None
@@ -37,9 +39,11 @@ class PackageTable:
 
     @property
     def source(self) -> str:
+        """The address from which QGIS loads the table."""
         return f"{self.package.as_posix()}|layername={self.name}"
 
     def refuse_any_of(self, destinations: Iterable[str]) -> None:
+        """Fail if any of the other outputs' `destinations` is this same table."""
         for other in filter(None, map(self.at, destinations)):
             if other.name.lower() == self.name.lower():
                 refuse_overwrite([other.package, self.package], [])

@@ -1,11 +1,13 @@
 """One run's parameter values, read as the types that `core` takes."""
 
 import re
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
-    QgsMapLayer,
+    Qgis,
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -18,7 +20,6 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ...core.data.sources import RasterSource
 from ...core.errors import BagsightError
 from ...core.io.output import refuse_overwrite
 from .layers import file_of_table, files_of, is_table_of, load_raster, raster_source, read_features
@@ -26,56 +27,112 @@ from .layers import file_of_table, files_of, is_table_of, load_raster, raster_so
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+    from ...core.io.raster.cube import Cube
+
 _PROVIDER = re.compile(r"\w{3,}:")  # such as memory:name, or ogr:dbname=... table=...
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """What one run is given, and what it hands back.
+
+    Args:
+        algorithm, parameters, context: The run, as Processing describes it.
+        opened: Closes the raster as the run ends.
+        figures: The numbers that the algorithm returns beside its outputs.
+    """
+
     algorithm: QgsProcessingAlgorithm
     parameters: dict[str, Any]
     context: QgsProcessingContext
+    opened: ExitStack = field(default_factory=ExitStack)
+    figures: dict[str, float] = field(default_factory=dict)
 
-    def text(self, name: str) -> str:
-        """Read a text or a choice. QGIS's own reader would turn a wrong choice into the default."""
-        return str(self.algorithm.parameterAsString(self.parameters, name, self.context))
+    def __getitem__(self, name: str) -> Any:  # noqa: ANN401 (the parameter's own type)
+        """Read a flag, a number, a file's path, a text or a choice. An unset number is `None`."""
+        one, asked = self.algorithm.parameterDefinition(name), (self.parameters, name, self.context)
+        if one.type() == "boolean":
+            return self.algorithm.parameterAsBoolean(*asked)
+        if one.type() == "file":
+            return self.algorithm.parameterAsFile(*asked)
+        # QGIS's own reader of choices would turn a wrong one into the default.
+        text = self.algorithm.parameterAsString(*asked)
+        if one.type() != "number":
+            return text
+        if not text and one.defaultValue() is None:
+            return None
+        number = self.algorithm.parameterAsDouble(*asked)
+        is_whole = one.dataType() == Qgis.ProcessingNumberParameterType.Integer
+        return int(number) if is_whole else number
 
-    def flag(self, name: str) -> bool:
-        return bool(self.algorithm.parameterAsBoolean(self.parameters, name, self.context))
+    def is_set(self, name: str) -> bool:
+        """Whether the algorithm has a parameter of this `name`, and it was given a value."""
+        value = self._unwrapped(name) if self.algorithm.parameterDefinition(name) else None
+        return not (QgsVariantUtils.isNull(value) or value == "")
 
-    def number(self, name: str) -> float:
-        return float(self.algorithm.parameterAsDouble(self.parameters, name, self.context))
+    @cached_property
+    def cube(self) -> "Cube":
+        """The raster, opened on first use and kept open until the run ends."""
+        from ...core.io.raster.scene import open_cube
 
-    def optional_number(self, name: str) -> float | None:
-        return self.number(name) if self.text(name) else None
-
-    def file(self, name: str) -> str:
-        return str(self.algorithm.parameterAsFile(self.parameters, name, self.context))
-
-    def raster(self) -> RasterSource:
         source = raster_source(self.raster_layer())
-        if not self.algorithm.parameterDefinition("WAVELENGTHS"):
-            return source
-        return replace(
-            source, wavelengths=self.text("WAVELENGTHS"), widths=self.text("BAND_WIDTHS")
-        )
+        if holds_spectra := self.algorithm.parameterDefinition("WAVELENGTHS") is not None:
+            source = replace(source, wavelengths=self["WAVELENGTHS"], widths=self["BAND_WIDTHS"])
+        return self.opened.enter_context(open_cube(source, holds_spectra))
+
+    def raster_layer(self) -> QgsRasterLayer:
+        """Return the raster as QGIS shows it."""
+        layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)
+        if layer is not None and layer.isValid():
+            return layer
+        if layer is None and not self["INPUT"]:
+            raise BagsightError(self.algorithm.invalidRasterError(self.parameters, "INPUT"))
+        return load_raster(self["INPUT"] if layer is None else layer.source(), self.context)
 
     def source(self, name: str) -> QgsProcessingFeatureSource:
+        """Return the features of the parameter `name`, with any selection or filter applied."""
         source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
         if source is None:
             raise BagsightError(self.algorithm.invalidSourceError(self.parameters, name))
         return source
 
+    def vector_layer(self, name: str) -> QgsVectorLayer | None:
+        """Return the whole layer behind the parameter `name`, if there is one."""
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):  # as for selected features
+            value = value.source
+        return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
+
     def features(self, name: str, field: str = "") -> "GeoDataFrame":
-        """Read a vector source in the raster's CRS."""
-        crs = self.raster_layer().crs()
-        return read_features(self.source(name), field, crs, self.context)
+        """Read the features of the parameter `name` in the raster's CRS, with one `field`."""
+        return read_features(self.source(name), field, self.raster_layer().crs(), self.context)
 
     def optional_features(self, name: str) -> "GeoDataFrame | None":
+        """Read the features of the parameter `name`, if it is set."""
         return self.features(name) if self.is_set(name) else None
 
-    def is_set(self, name: str) -> bool:
-        value = self._unwrapped(name) if self.algorithm.parameterDefinition(name) else None
-        return not (QgsVariantUtils.isNull(value) or value == "")
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        """The path of each file that was asked for, and of each layer once it is written."""
+        outputs = self.algorithm.destinationParameterDefinitions()
+        paths = {o.name(): self._path(o.name(), o.type()) for o in outputs if self.is_set(o.name())}
+        refuse_overwrite(paths.values(), self.files(with_raster=False))
+        for table in filter(None, map(self.table, paths)):
+            refuse_overwrite([file_of_table(table), *paths.values()], [])
+        return {name: path for name, path in paths.items() if path}
+
+    def table(self, name: str) -> str:
+        """Return the address of the output `name` if it is a table in a database, else ""."""
+        value = str(self._unwrapped(name))
+        is_layer = self.algorithm.parameterDefinition(name).type() == "sink"
+        return value if is_layer and _PROVIDER.match(value) and value[:7] != "memory:" else ""
+
+    def files(self, with_raster: bool = True) -> list[str]:
+        """List the files that the run reads. To list them `with_raster` opens that."""
+        files = [self[name] for name in self._names_of("file")]
+        files += [name for layer in self._vector_layers() for name in files_of(layer)]
+        has_raster = with_raster and self.algorithm.parameterDefinition("INPUT")
+        return [*files, *self.cube.files] if has_raster else files
 
     def _unwrapped(self, name: str) -> object:
         """Batch mode wraps even an output that is skipped."""
@@ -85,26 +142,6 @@ class Inputs:
         if isinstance(value, QgsProperty):
             value, _ = value.value(self.context.expressionContext(), None)
         return value
-
-    def outputs(self) -> dict[str, str]:
-        """Return the path of each file that was asked for. No output may replace an input."""
-        outputs = self.algorithm.destinationParameterDefinitions()
-        paths = {o.name(): self._path(o.name(), o.type()) for o in outputs if self.is_set(o.name())}
-        refuse_overwrite(paths.values(), self.files())
-        for table in filter(None, map(self.table, paths)):
-            refuse_overwrite([file_of_table(table), *paths.values()], [])
-        return {name: path for name, path in paths.items() if path}
-
-    def table(self, name: str) -> str:
-        """Return an output's address if it is a table in a database or a GeoPackage, else ""."""
-        value = str(self._unwrapped(name))
-        is_layer = self.algorithm.parameterDefinition(name).type() == "sink"
-        return value if is_layer and _PROVIDER.match(value) and value[:7] != "memory:" else ""
-
-    def files(self) -> list[str]:
-        """Return the files that the run reads, but for the raster's, which take opening it."""
-        files = [self.file(name) for name in self._names_of("file")]
-        return files + [name for layer in self._vector_layers() for name in files_of(layer)]
 
     def _path(self, name: str, kind: str) -> str:
         if kind == "sink":
@@ -130,20 +167,6 @@ class Inputs:
     def _names_of(self, kind: str) -> list[str]:
         return [p.name() for p in self.algorithm.parameterDefinitions() if p.type() == kind]
 
-    def _vector_layers(self) -> list[QgsMapLayer]:
+    def _vector_layers(self) -> list[QgsVectorLayer]:
         layers = [self.vector_layer(name) for name in self._names_of("source")]
         return [layer for layer in layers if layer is not None]
-
-    def vector_layer(self, name: str) -> QgsVectorLayer | None:
-        value = self.parameters.get(name)
-        if isinstance(value, QgsProcessingFeatureSourceDefinition):  # as for selected features
-            value = value.source
-        return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
-
-    def raster_layer(self) -> QgsRasterLayer:
-        layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)
-        if layer is not None and layer.isValid():
-            return layer
-        if layer is None and not self.text("INPUT"):
-            raise BagsightError(self.algorithm.invalidRasterError(self.parameters, "INPUT"))
-        return load_raster(self.text("INPUT") if layer is None else layer.source(), self.context)

@@ -35,7 +35,7 @@ UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core 
 
 
 def raster_source(layer: QgsRasterLayer) -> RasterSource:
-    """Name the layer's file for GDAL, with the CRS and the nodata that the user has set."""
+    """Name the file of a `layer` for GDAL, with the CRS and the nodata that the user has set."""
     if layer.providerType() != "gdal":
         raise BagsightError(
             f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
@@ -59,7 +59,7 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
 
 
 def load_raster(source: str, context: QgsProcessingContext) -> QgsRasterLayer:
-    """Load the raster meant by a source that QGIS cannot load, or else say what is wrong."""
+    """Load into a `context` the raster meant by a `source` that QGIS refuses, or say why not."""
     require()
     from ...core.io.raster.opening import open_dataset
 
@@ -89,25 +89,26 @@ def _bound(value: float, open_end: float) -> float:
 
 
 def files_of(layer: QgsMapLayer) -> list[str]:
-    """Return a layer's file and those that go with it, such as a shapefile's table."""
+    """Return the file of a `layer` and those that go with it, such as a shapefile's table."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = str(parts.get("path") or layer.source())
     return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 
 def is_temporary(path: str) -> bool:
+    """Whether a `path` lies in Processing's temporary folder."""
     return Path(QgsProcessingUtils.tempFolder()) in Path(path).parents
 
 
 def file_of_table(destination: str) -> str:
-    """Return the file of a destination such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
+    """Return the file of a `destination` such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
     provider, _, address = destination.partition(":")
     is_file = provider in ("ogr", "spatialite")
     return (QgsDataSourceUri(address).database() or address) if is_file else ""
 
 
 def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
-    """Whether a destination is the layer's own table."""
+    """Whether a `destination` is the very table that a `layer` shows."""
     target = QgsDataSourceUri(destination.partition(":")[2])
     if layer.providerType() != "ogr":
         own = QgsDataSourceUri(layer.source())
@@ -127,10 +128,10 @@ def read_features(
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
 ) -> "GeoDataFrame":
-    """Read geometries, one field and any review, indexed by feature id.
+    """Read the geometries of a `source`, one `field` and any review, indexed by feature id.
 
-    QGIS reprojects, and the result has no CRS: giving it one would call pyproj, which crashes QGIS
-    on an algorithm's second run in the background.
+    QGIS reprojects them to `crs` as the `context` says, and the result has no CRS: giving it one
+    would call pyproj, which crashes QGIS on an algorithm's second run in the background.
     """
     from geopandas import GeoDataFrame, GeoSeries
 

@@ -1,6 +1,6 @@
 """The parameters of the algorithms that learn from bags."""
 
-from functools import partial
+from dataclasses import fields
 
 from qgis.core import (
     QgsProcessingParameterBoolean,
@@ -35,6 +35,7 @@ REPORT_HELP = (
 
 
 def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0) -> None:
+    """Give an `algorithm` its raster, labels and seed. `position_error` is the default."""
     add_spectral_raster(
         algorithm,
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
@@ -46,13 +47,13 @@ def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0)
         "target somewhere, perhaps in less than a pixel; a negative bag holds none.",
     )
     add_label_field(algorithm, "BAGS")
-    unset = f" If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons."
+    advice = f"For GPS points, set it to their accuracy, such as {USUAL_GPS_ERROR:g}."
+    if position_error is None:
+        advice = f"If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons."
     algorithm.add(
         number("POSITION_ERROR", "Position error (metres)", position_error),
-        "How far the target may be from a positive feature, such as the error of a GPS point. "
-        "Positive features grow by this many metres, also on a raster in degrees or feet."
-        + unset
-        * (position_error is None),
+        "How far the target may be from a positive feature. Positive features grow by this many "
+        f"metres, also on a raster in degrees or feet. {advice}",
     )
     algorithm.add(
         features("NEGATIVE_BAGS", "Negative bags", optional=True),
@@ -64,47 +65,48 @@ def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0)
         "Detections of an earlier run, with their 'review' field set. The confirmed ones join the "
         "positive bags. The rejected ones join the negative, and what is like them scores lower.",
     )
-    algorithm.add(
+    algorithm.add_advanced(
         integer("SEED", "Random seed", LearnOptions.seed, low=0),
         "Seeds the sampling of large bags, and the learner's random choices. The same inputs and "
         "seed give the same model.",
-        advanced=True,
     )
 
 
 def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
-    algorithm.add(
+    """Give an `algorithm` the field that classes a `layer`, perhaps as `advanced` parameters."""
+    add = algorithm.add_advanced if advanced else algorithm.add
+    add(
         QgsProcessingParameterField(
             "LABEL_FIELD", "Label field", parentLayerParameterName=layer, optional=True
         ),
         "The field that says which features are positive: 1/0, 1/-1, true/false, yes/no, "
         "positive/negative, target/background or confirmed/rejected. Without it, all are.",
-        advanced,
     )
-    algorithm.add(
+    add(
         QgsProcessingParameterString("POSITIVE_VALUE", "Positive value", optional=True),
         "For a label field of class names: features with this value are positive, and the others "
         "negative. Letter case does not matter.",
-        advanced,
     )
 
 
 def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
-    algorithm.add(
+    """Give an `algorithm` the choice of learner, perhaps as an `advanced` parameter."""
+    add = algorithm.add_advanced if advanced else algorithm.add
+    add(
         choice("METHOD", "Method", LEARNERS, LearnOptions.method),
         explain({name: learner.summary for name, learner in LEARNERS.items()}),
-        advanced,
     )
 
 
 def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
-    field, metres = inputs.text("LABEL_FIELD"), inputs.optional_number("POSITION_ERROR")
+    """Read the labels from the `inputs`, whose parameter `layer` holds the features."""
+    field, metres = inputs["LABEL_FIELD"], inputs["POSITION_ERROR"]
     if metres == inputs.algorithm.parameterDefinition("POSITION_ERROR").defaultValue() == 0:
         metres = NO_ERROR_STATED  # a dialog sends its default like any other value
     return Labels(
         inputs.features(layer, field),
         label_field=field or None,
-        positive_value=inputs.text("POSITIVE_VALUE").strip() or None,
+        positive_value=inputs["POSITIVE_VALUE"].strip() or None,
         negatives=inputs.optional_features("NEGATIVE_BAGS"),
         position_error=metres,
         reviewed=inputs.optional_features("REVIEWED"),
@@ -112,7 +114,8 @@ def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
 
 
 def add_efumi_parameters(algorithm: Algorithm) -> None:
-    add, default = partial(algorithm.add, advanced=True), EfumiOptions()
+    """Give an `algorithm` an advanced parameter for each of eFUMI's options."""
+    add, default = algorithm.add_advanced, EfumiOptions()
     add(
         choice("EFUMI_SETTINGS", "eFUMI: settings", EFUMI_SETTINGS, default.settings),
         "The defaults of u, α and the slack penalty. 'published': the authors'. 'tuned': those "
@@ -184,19 +187,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
 
 
 def read_efumi_options(inputs: Inputs) -> EfumiOptions:
-    endmembers = inputs.optional_number("EFUMI_ENDMEMBERS")
-    return EfumiOptions(
-        endmembers=None if endmembers is None else int(endmembers),
-        u=inputs.optional_number("EFUMI_U"),
-        gamma=inputs.optional_number("EFUMI_GAMMA"),
-        beta=inputs.optional_number("EFUMI_BETA"),
-        alpha=inputs.optional_number("EFUMI_ALPHA"),
-        start=inputs.text("EFUMI_START"),
-        slack_penalty=inputs.optional_number("EFUMI_SLACK_PENALTY"),
-        e_step=inputs.text("EFUMI_E_STEP"),
-        unit_norm=inputs.flag("EFUMI_UNIT_NORM"),
-        prune_below=inputs.number("EFUMI_PRUNE_BELOW"),
-        max_iterations=int(inputs.number("EFUMI_MAX_ITERATIONS")),
-        tolerance=inputs.number("EFUMI_TOLERANCE"),
-        settings=inputs.text("EFUMI_SETTINGS") or None,
-    )
+    """Read eFUMI's options from the `inputs`, where each is named EFUMI_ and then its field."""
+    given = {one.name: inputs[f"EFUMI_{one.name.upper()}"] for one in fields(EfumiOptions)}
+    settings = given.pop("settings") or None
+    return EfumiOptions(**given, settings=settings)

@@ -1,7 +1,6 @@
 """The parameters that recur, and short ways to declare them."""
 
 from collections.abc import Iterable, Mapping
-from typing import TypedDict
 
 from qgis.core import (
     Qgis,
@@ -20,82 +19,6 @@ from .base import Algorithm
 from .inputs import Inputs
 
 MODEL_FILES = "Bagsight model (*.json)"
-
-
-def choice(
-    name: str, title: str, choices: Iterable[str], default: str | None
-) -> QgsProcessingParameterEnum:
-    """Choices are stored as strings, so that saved models survive their reordering."""
-    return QgsProcessingParameterEnum(
-        name, title, list(choices), False, default, default is None, usesStaticStrings=True
-    )
-
-
-def explain(choices: Mapping[str, str]) -> str:
-    return " ".join(f"'{name}': {meaning}." for name, meaning in choices.items())
-
-
-def number(name: str, title: str, default: float | None) -> QgsProcessingParameterNumber:
-    """A real number, not negative. With no default it may be left unset."""
-    kind = Qgis.ProcessingNumberParameterType.Double
-    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=0)
-
-
-def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessingParameterNumber:
-    kind = Qgis.ProcessingNumberParameterType.Integer
-    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)
-
-
-def features(name: str, title: str, optional: bool = False) -> QgsProcessingParameterFeatureSource:
-    any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
-    return QgsProcessingParameterFeatureSource(name, title, any_geometry, optional=optional)
-
-
-def model_input() -> QgsProcessingParameterFile:
-    return QgsProcessingParameterFile(
-        "MODEL", "Model", fileFilter=f"{MODEL_FILES};;All files (*.*)"
-    )
-
-
-def model_output() -> QgsProcessingParameterFileDestination:
-    return QgsProcessingParameterFileDestination("OUTPUT", "Model", MODEL_FILES)
-
-
-def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
-    return QgsProcessingParameterFeatureSink(
-        "OUTPUT_BAGS", title, optional=True, createByDefault=by_default
-    )
-
-
-def report_output() -> QgsProcessingParameterFileDestination:
-    """QGIS lists a file with this filter in its Results Viewer."""
-    return QgsProcessingParameterFileDestination(
-        "REPORT", "Report", "HTML files (*.html)", optional=True
-    )
-
-
-def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
-    algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
-    algorithm.add(
-        QgsProcessingParameterString("WAVELENGTHS", "Wavelengths", optional=True),
-        "The centre of every band, in place of what the raster says: numbers in nanometres or "
-        "micrometres, such as 450, 550, 650, or the path of a text file or ENVI header that "
-        "lists them.",
-        advanced=True,
-    )
-    algorithm.add(
-        QgsProcessingParameterString("BAND_WIDTHS", "Band widths", optional=True),
-        "The full width at half maximum of every band, or one number for all. Spectra from a "
-        "library or another sensor are averaged over these widths.",
-        advanced=True,
-    )
-    algorithm.add(
-        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
-        "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
-        advanced=True,
-    )
-
-
 LIBRARY_HELP = (
     "A library may be a CSV or text table, an ENVI library or ASCII plot, an ECOSTRESS, ASD or "
     "USGS text file, or an EnMAP-Box GeoPackage or GeoJSON."
@@ -104,14 +27,88 @@ OTHER_RASTER_HELP = (
     "It may have other bands and units than the model: they are matched by wavelength, resampled "
     "and rescaled."
 )
+LIMITS_HELP = (
+    "Give at most one limit. With none, the list has every detection that stands clear of the "
+    f"background, and about {USUAL_FALSE_ALARMS} more."
+)
 
 
-class Matching(TypedDict):
-    exclude_bands: str
-    scale: float | None
+def choice(
+    name: str, title: str, choices: Iterable[str], default: str | None
+) -> QgsProcessingParameterEnum:
+    """Make a parameter `name` that offers some `choices` under a `title`, with any `default`.
+
+    They are stored as strings, so that saved models survive their reordering.
+    """
+    return QgsProcessingParameterEnum(
+        name, title, list(choices), False, default, default is None, usesStaticStrings=True
+    )
+
+
+def explain(choices: Mapping[str, str]) -> str:
+    """Write the help for some `choices`, from the meaning of each."""
+    return " ".join(f"'{name}': {meaning}." for name, meaning in choices.items())
+
+
+def number(name: str, title: str, default: float | None) -> QgsProcessingParameterNumber:
+    """Make a parameter `name` with a `title`, for a number from 0. No `default` means optional."""
+    kind = Qgis.ProcessingNumberParameterType.Double
+    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=0)
+
+
+def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessingParameterNumber:
+    """Make a parameter `name` with a `title` and any `default`, for an integer from `low` up."""
+    kind = Qgis.ProcessingNumberParameterType.Integer
+    return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)
+
+
+def features(name: str, title: str, optional: bool = False) -> QgsProcessingParameterFeatureSource:
+    """Make a parameter `name` with a `title`, for a layer of any geometry, perhaps `optional`."""
+    any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
+    return QgsProcessingParameterFeatureSource(name, title, any_geometry, optional=optional)
+
+
+def model_output() -> QgsProcessingParameterFileDestination:
+    """Make the output for a model file."""
+    return QgsProcessingParameterFileDestination("OUTPUT", "Model", MODEL_FILES)
+
+
+def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
+    """Make the output for the bags, under a `title`. It may be written `by_default`."""
+    return QgsProcessingParameterFeatureSink(
+        "OUTPUT_BAGS", title, optional=True, createByDefault=by_default
+    )
+
+
+def report_output() -> QgsProcessingParameterFileDestination:
+    """Make the output for a report, with the filter that has QGIS list it in its Results Viewer."""
+    return QgsProcessingParameterFileDestination(
+        "REPORT", "Report", "HTML files (*.html)", optional=True
+    )
+
+
+def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
+    """Give an `algorithm` its raster, described by `help`, and the settings of its bands."""
+    algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
+    algorithm.add_advanced(
+        QgsProcessingParameterString("WAVELENGTHS", "Wavelengths", optional=True),
+        "The centre of every band, in place of what the raster says: numbers in nanometres or "
+        "micrometres, such as 450, 550, 650, or the path of a text file or ENVI header that "
+        "lists them.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterString("BAND_WIDTHS", "Band widths", optional=True),
+        "The full width at half maximum of every band, or one number for all. Spectra from a "
+        "library or another sensor are averaged over these widths.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
+        "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
+    )
 
 
 def model_or_library() -> QgsProcessingParameterFile:
+    """Make the input for a model file or a spectral library."""
     kinds = "Models and libraries (*.json *.csv *.txt *.sli *.lib *.hdr *.gpkg *.geojson)"
     return QgsProcessingParameterFile(
         "MODEL", "Model or spectral library", fileFilter=f"{kinds};;All files (*)"
@@ -119,37 +116,28 @@ def model_or_library() -> QgsProcessingParameterFile:
 
 
 def add_scale(algorithm: Algorithm) -> None:
-    algorithm.add(
+    """Give an `algorithm` the factor from the raster's units to the model's."""
+    algorithm.add_advanced(
         number("SCALE", "Scale of the raster", None),
         "What the raster's values must be multiplied by to be in the units of the model or "
         "library, such as 0.0001. If not set, it is judged from the values, and the log says how.",
-        advanced=True,
     )
 
 
-def read_matching(inputs: Inputs) -> Matching:
-    return {"exclude_bands": inputs.text("EXCLUDE_BANDS"), "scale": inputs.optional_number("SCALE")}
-
-
 def add_score_map(algorithm: Algorithm) -> None:
+    """Give an `algorithm` a detection map as its raster, and the band to read."""
     algorithm.add(
         QgsProcessingParameterRasterLayer("INPUT", "Detection map"),
         "A raster in which higher means more like the target, from Bagsight or any other tool.",
     )
-    algorithm.add(
+    algorithm.add_advanced(
         integer("BAND", "Band", 1, low=1),
         "The band that holds the scores, such as one endmember's in the abundance maps.",
-        advanced=True,
     )
 
 
-LIMITS_HELP = (
-    "Give at most one limit. With none, the list has every detection that stands clear of the "
-    f"background, and about {USUAL_FALSE_ALARMS} more."
-)
-
-
 def add_limit_parameters(algorithm: Algorithm) -> None:
+    """Give an `algorithm` the three ways to end a list of detections."""
     algorithm.add(
         integer("TOP_N", "Number of detections", None, low=1),
         f"List this many of the highest peaks, up to {MAX_DETECTIONS:,}. {LIMITS_HELP}",
@@ -167,6 +155,7 @@ def add_limit_parameters(algorithm: Algorithm) -> None:
 
 
 def add_detections_output(algorithm: Algorithm) -> None:
+    """Give an `algorithm` its layer of detections."""
     polygons = Qgis.ProcessingSourceType.VectorPolygon
     algorithm.add(
         QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
@@ -178,9 +167,5 @@ def add_detections_output(algorithm: Algorithm) -> None:
 
 
 def read_limit(inputs: Inputs) -> Limit:
-    top_n = inputs.optional_number("TOP_N")
-    return Limit(
-        None if top_n is None else int(top_n),
-        inputs.optional_number("FALSE_ALARMS_PER_HA"),
-        inputs.optional_number("THRESHOLD"),
-    )
+    """Read from the `inputs` where the list of detections ends."""
+    return Limit(inputs["TOP_N"], inputs["FALSE_ALARMS_PER_HA"], inputs["THRESHOLD"])

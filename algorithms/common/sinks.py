@@ -10,7 +10,9 @@ from qgis.core import (
     Qgis,
     QgsCodedFieldDomain,
     QgsCodedValue,
+    QgsCoordinateReferenceSystem,
     QgsFeatureSink,
+    QgsField,
     QgsFields,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
@@ -23,9 +25,9 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ...core.data.sources import CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
-from ...core.io.output import WriteError, refuse_overwrite, staged
+from ...core.io.output import WriteError, as_cell, refuse_overwrite, staged
 from ...core.progress import check_cancelled
-from .features import JoinedFeatures, NewFeatures, csv_cells, csv_fields
+from .features import JoinedFeatures, NewFeatures
 from .geopackage import PackageTable, reads_back
 from .inputs import Inputs
 from .layers import file_of_table
@@ -39,37 +41,51 @@ DATABASES = (".gpkg", ".sqlite", ".db", ".spatialite")  # files that take one mo
 
 @dataclass(frozen=True)
 class Sink:
-    """Where a layer goes: to a `temporary` file that stands in for the real one, or to QGIS."""
+    """Where a layer goes.
+
+    Args:
+        inputs, name: The run, and which of its outputs this is.
+        temporary: A file that stands in for the real one. With none, QGIS makes the layer.
+        table: The GeoPackage's table that the temporary file will become, if any.
+    """
 
     inputs: Inputs
-    outputs: dict[str, str]
     name: str
     temporary: Path | None = None
-    taken: tuple[str, ...] = ()  # every file that the run reads
     table: PackageTable | None = None
 
     def write_bags(self, table: "DataFrame") -> None:
-        """Copy every bag with its row of the table."""
-        self.write(JoinedFeatures.of(self.inputs, "BAGS", table))
+        """Copy every bag, with its row of a `table`."""
+        self.write_joined("BAGS", table)
+
+    def write_joined(self, layer: str, table: "DataFrame") -> None:
+        """Copy every feature of the input `layer`, with its row of a `table`."""
+        self._write(JoinedFeatures(self.inputs, layer, table))
+
+    def write_points(self, crs: str, table: "GeoDataFrame") -> None:
+        """Write a `table` of points whose coordinates are in `crs`."""
+        self._write(NewFeatures(table, Qgis.WkbType.Point, QgsCoordinateReferenceSystem(crs)))
 
     def write_detections(self, table: "GeoDataFrame") -> None:
-        self.write(NewFeatures(table, Qgis.WkbType.MultiPolygon, self.inputs.raster_layer().crs()))
+        """Write a `table` of detections in the raster's CRS."""
+        crs = self.inputs.raster_layer().crs()
+        self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs))
         if self.temporary and self.temporary.suffix == ".gpkg":
             _store_drop_down(self.temporary)
 
-    def write(self, layer: JoinedFeatures | NewFeatures) -> None:
-        """Write the features, and name the layer in `outputs`."""
+    def _write(self, layer: JoinedFeatures | NewFeatures) -> None:
+        """Write the features, and name the layer among the outputs."""
         value = self.inputs.parameters[self.name]
         if self.temporary is None:
-            self.outputs[self.name], _ = self._copy(layer, value)
+            self.inputs.outputs[self.name], _ = self._copy(layer, value)
             return
         _, count = self._copy(layer, str(self.temporary))
         self._check(self.temporary, count)
         if self.table:
-            self.outputs[self.name] = self.table.source
+            self.inputs.outputs[self.name] = self.table.source
         if isinstance(value, QgsProcessingOutputLayerDefinition):  # which may have QGIS load it
             loaded = QgsProcessingOutputLayerDefinition(
-                self.outputs[self.name], value.destinationProject
+                self.inputs.outputs[self.name], value.destinationProject
             )
             loaded.destinationName = value.destinationName
             self.inputs.algorithm.parameterAsOutputLayer(
@@ -79,18 +95,19 @@ class Sink:
     @property
     def _path(self) -> str:
         """The file that is written in the end, if any is."""
-        return file_of_table(self.inputs.table(self.name)) or self.outputs.get(self.name, "")
+        return file_of_table(self.inputs.table(self.name)) or self.inputs.outputs.get(self.name, "")
 
     def _copy(self, layer: JoinedFeatures | NewFeatures, destination: object) -> tuple[str, int]:
         is_csv, count = self._path.lower().endswith(".csv"), 0
-        fields = csv_fields(layer.fields) if is_csv and self.temporary else layer.fields
+        fields = _csv_fields(layer.fields) if is_csv and self.temporary else layer.fields
         sink, name = self._open(layer, fields, destination)
         try:
-            for feature in layer.features():
+            for feature in layer:
                 if self.temporary:  # a cancel would leave half a table in a database
                     check_cancelled()
                 if is_csv:
-                    feature.setAttributes(csv_cells(feature.attributes()))
+                    cells = [as_cell(v) if isinstance(v, str) else v for v in feature.attributes()]
+                    feature.setAttributes(cells)
                 if not sink.addFeature(feature):
                     raise self._refusal(f"at feature {count + 1}, {sink.lastError()}")
                 count += 1
@@ -140,8 +157,10 @@ class Sink:
                 "another suffix that its Save dialog offers, in lower case."
             )
         if not self.table:
-            others = [path for name, path in self.outputs.items() if name != self.name]
-            refuse_overwrite([*others, *(final.with_name(f.name) for f in files)], self.taken)
+            others = [path for name, path in self.inputs.outputs.items() if name != self.name]
+            refuse_overwrite(
+                [*others, *(final.with_name(f.name) for f in files)], self.inputs.files()
+            )
         if not temporary.exists() or not reads_back(temporary, count):
             raise BagsightError(
                 f"Cannot write '{final}': it does not read back with all {count} features. Check "
@@ -150,26 +169,26 @@ class Sink:
 
 
 @contextmanager
-def claim(inputs: Inputs, outputs: dict[str, str], name: str) -> Iterator[Sink | None]:
-    """Claim a layer, if it is asked for, before the work, so that a bad name costs no wait."""
-    path, value = outputs.get(name), inputs.parameters.get(name)
+def claim(inputs: Inputs, name: str) -> Iterator[Sink | None]:
+    """Claim the layer `name`, if the `inputs` ask for it, so that a bad name costs no wait."""
+    path, value = inputs.outputs.get(name), inputs.parameters.get(name)
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     if not is_append and (table := PackageTable.at(inputs.table(name))):
         sinks = (output.name() for output in inputs.algorithm.destinationParameterDefinitions())
         table.refuse_any_of(inputs.table(other) for other in sinks if other != name)
         with table.staged() as temporary:
-            yield Sink(inputs, outputs, name, temporary, table=table)
+            yield Sink(inputs, name, temporary, table=table)
         return
     if not path:
         file = file_of_table(inputs.table(name))
         if file and not file.lower().endswith(DATABASES):
-            refuse_overwrite([file], (*_raster_files(inputs), *inputs.files()))
-        yield Sink(inputs, outputs, name) if inputs.is_set(name) else None
+            refuse_overwrite([file], inputs.files())
+        yield Sink(inputs, name) if inputs.is_set(name) else None
         return
-    taken = (*_raster_files(inputs), *inputs.files())  # a workflow guards only what it writes
+    taken = inputs.files()  # a workflow guards only what it writes
     refuse_overwrite([path], taken)
     if is_append:
-        yield Sink(inputs, outputs, name)
+        yield Sink(inputs, name)
         return
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
@@ -178,17 +197,16 @@ def claim(inputs: Inputs, outputs: dict[str, str], name: str) -> Iterator[Sink |
         sidecars += [f"{path}-{end}" for end in ("wal", "shm", "journal")]
     refuse_overwrite(sidecars, taken)
     with staged(path, stale=sidecars) as temporary:
-        yield Sink(inputs, outputs, name, temporary, taken)
+        yield Sink(inputs, name, temporary)
 
 
-def _raster_files(inputs: Inputs) -> set[str]:
-    from ...core.io.raster.scene import open_scene
-
-    if not inputs.algorithm.parameterDefinition("INPUT"):
-        return set()
-    holds_scores = inputs.algorithm.parameterDefinition("BAND") is not None
-    with open_scene(inputs.raster(), holds_spectra=not holds_scores) as scene:
-        return set(scene.cube.files)
+def _csv_fields(fields: QgsFields) -> QgsFields:
+    """A CSV file's header is a row of cells too."""
+    renamed = QgsFields()
+    for field in map(QgsField, fields):
+        field.setName(as_cell(field.name()))
+        renamed.append(field)
+    return renamed
 
 
 def _store_drop_down(path: Path) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     Qgis,
@@ -49,11 +48,14 @@ from .inputs import Inputs
 from .layers import is_temporary
 
 Style = Callable[[QgsMapLayer], None]
+Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
+# QGIS keeps no reference to the Python half of a post-processor, and may call it much later.
+_STYLERS: list["_Styler"] = []
 
 
 @dataclass(frozen=True)
 class Look:
-    """A layer's style, or `None` for a ramp fitted to its scores. A higher `level` lies on top."""
+    """A layer's `style`, or `None` for a ramp fitted to its scores. A higher `level` is on top."""
 
     style: Style | None
     level: int
@@ -92,21 +94,17 @@ def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext)
             return
 
 
-# QGIS keeps no reference to the Python half of a post-processor, and may call it much later.
-_STYLERS: list[_Styler] = []
-
-
-def prepare_loading(
-    inputs: Inputs, results: dict[str, Any], looks: Iterable[tuple[str, Look]]
-) -> None:
+def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
+    """Name, order and style by their `looks` the outputs that the `inputs` have QGIS load."""
     for name, look in looks:
-        if not inputs.context.willLoadLayerOnCompletion(results.get(name, "")):
+        destination = inputs.outputs.get(name, "")
+        if not inputs.context.willLoadLayerOnCompletion(destination):
             continue
-        details = inputs.context.layerToLoadOnCompletionDetails(results[name])
+        details = inputs.context.layerToLoadOnCompletionDetails(destination)
         if details.name == inputs.algorithm.parameterDefinition(name).description():
-            details.name = _better_name(inputs, details.name, results[name])
+            details.name = _better_name(inputs, details.name, destination)
         details.layerSortKey = look.level
-        _STYLERS.append(_Styler(look.style or scores(results[name])))
+        _STYLERS.append(_Styler(look.style or _scores(destination)))
         details.setPostProcessor(_STYLERS[-1])
 
 
@@ -123,10 +121,7 @@ def _better_name(inputs: Inputs, title: str, destination: str) -> str:
     return f"{title} ({subject})"
 
 
-Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
-
-
-def scores(path: str) -> Callable[[QgsRasterLayer], None]:
+def _scores(path: str) -> Callable[[QgsRasterLayer], None]:
     """QGIS's own stretch goes by a sample of the pixels, and so loses rare targets."""
     from ...core.io.maps.score_map import open_scores
 
@@ -134,20 +129,20 @@ def scores(path: str) -> Callable[[QgsRasterLayer], None]:
         return partial(_ramp, stops=surface.spread.stops, labels=surface.spread.stop_labels)
 
 
-def abundances(layer: QgsRasterLayer) -> None:
+def _abundances(layer: QgsRasterLayer) -> None:
     if layer.bandCount() < 4 or layer.bandName(1).endswith("target"):
         _ramp(layer, [0, 0.05, 0.3, 1], ["0", "0.05", "0.3", "1"])
     else:
         _composite(layer, (1, 2, 3), 1)
 
 
-def true_colour(layer: QgsRasterLayer) -> None:
+def _true_colour(layer: QgsRasterLayer) -> None:
     from ...core.workflows.example import BANDS
 
     _composite(layer, BANDS.numbers[BANDS.colours].tolist(), 0.25)
 
 
-def detections(layer: QgsVectorLayer) -> None:
+def _detections(layer: QgsVectorLayer) -> None:
     unjudged = f'"{REVIEW}" IS NULL AND "chance"'
     rules = [
         ("Likely", f"{unjudged} < {LIKELY}", style.DETECTION),
@@ -161,7 +156,7 @@ def detections(layer: QgsVectorLayer) -> None:
     _label_by_rank(layer)
 
 
-def diagnosed_bags(layer: QgsVectorLayer) -> None:
+def _diagnosed_bags(layer: QgsVectorLayer) -> None:
     role, flag = _newest(layer, "role"), _newest(layer, "flag")
     rules = [
         ("Positive", f"{role} = 'positive' AND {flag} IS NOT 'looks empty'", style.POSITIVE),
@@ -173,7 +168,7 @@ def diagnosed_bags(layer: QgsVectorLayer) -> None:
     _by_rules(layer, rules)
 
 
-def classified_bags(layer: QgsVectorLayer) -> None:
+def _classified_bags(layer: QgsVectorLayer) -> None:
     predicted = _newest(layer, "predicted")
     rules = [
         ("Holds the target", f"{predicted} = 1", style.POSITIVE),
@@ -183,7 +178,7 @@ def classified_bags(layer: QgsVectorLayer) -> None:
     _by_rules(layer, rules)
 
 
-def scored_truth(layer: QgsVectorLayer) -> None:
+def _scored_truth(layer: QgsVectorLayer) -> None:
     status = _newest(layer, "status")
     rules = [
         ("Found", f"{status} = 'found'", style.CONFIRMED),
@@ -193,12 +188,8 @@ def scored_truth(layer: QgsVectorLayer) -> None:
     _by_rules(layer, rules, "square", 6)
 
 
-def gps_points(layer: QgsVectorLayer) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, style.POSITIVE, "cross2", 3)))
-
-
-def true_places(layer: QgsVectorLayer) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, style.TRUTH, "square", 6)))
+def _marks(colour: str, mark: str, mm: float, layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, colour, mark, mm)))
 
 
 def _ramp(layer: QgsRasterLayer, stops: list[float], labels: list[str]) -> None:
@@ -244,7 +235,7 @@ def _by_rules(
 
 
 def _symbol(layer: QgsVectorLayer, colour: str, mark: str, mm: float) -> QgsSymbol:
-    """Draw only outlines, so that the ground shows. A polygon may be a pixel, so it gets a mark."""
+    """Draw only outlines, so that the raster shows. A polygon may be a pixel, so it gets a mark."""
     outline = {"color": "transparent", "outline_color": colour, "outline_width": "0.5"}
     marker = QgsMarkerSymbol.createSimple(outline | {"name": mark, "size": str(mm)})
     if layer.geometryType() == Qgis.GeometryType.Point:
@@ -286,5 +277,11 @@ def _newest(layer: QgsVectorLayer, name: str) -> str:
 
 
 SCORES = Look(None, 1)
-DIAGNOSED_BAGS = Look(diagnosed_bags, 2)
-DETECTIONS = Look(detections, 3)
+ABUNDANCES = Look(_abundances, 1)
+EXAMPLE_SCENE = Look(_true_colour, 1)
+DIAGNOSED_BAGS = Look(_diagnosed_bags, 2)
+CLASSIFIED_BAGS = Look(_classified_bags, 2)
+SCORED_TRUTH = Look(_scored_truth, 2)
+TRUE_TARGETS = Look(partial(_marks, style.TRUTH, "square", 6), 2)
+GPS_POINTS = Look(partial(_marks, style.POSITIVE, "cross2", 3), 3)
+DETECTIONS = Look(_detections, 3)

@@ -1,13 +1,16 @@
 """Parameters reach the workflows, and faults come back as plain messages."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
+from bagsight.core.io.model_file import read_model
 from bagsight.core.workflows import detection_map
-from bagsight.test.scenes import CRS, on_map, read_map
+from bagsight.test.scenes import CRS, WAVELENGTHS, on_map, read_map
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
@@ -124,6 +127,71 @@ def test_bad_input_gives_a_plain_message(run, job, change, message):
     with pytest.raises(QgsProcessingException, match=message) as caught:
         run("learnsignature", **job | change)
     assert "Traceback" not in str(caught.value)
+
+
+@pytest.mark.parametrize("change", [{}, {"LABEL_FIELD": "missing"}], ids=["succeeds", "fails"])
+def test_a_run_opens_its_raster_once_and_closes_it(run, job, tmp_path, monkeypatch, change):
+    opened, real_open = [], rasterio.open
+
+    def counting_open(name, *arguments, **options):
+        dataset = real_open(name, *arguments, **options)
+        if str(name) == job["INPUT"]:
+            opened.append(dataset)
+        return dataset
+
+    monkeypatch.setattr(rasterio, "open", counting_open)
+    job |= {"OUTPUT": tmp_path / "found.gpkg", "OUTPUT_BAGS": tmp_path / "checked.shp"}
+    with pytest.raises(QgsProcessingException, match="no field") if change else nullcontext():
+        run("findtargets", METHOD="mean", **job, **change)
+    assert [dataset.closed for dataset in opened] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "warnings"),
+    [
+        ("learnsignature", {"METHOD": "mean"}, 1),
+        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 0.0}, 1),  # as the dialog sends
+        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 3}, 0),
+        ("trainemil", {}, 1),
+        ("findtargets", {"METHOD": "mean", "OUTPUT": "memory:"}, 0),
+    ],
+)
+def test_points_with_no_position_error_are_warned_of(run, job, planted, name, given, warnings):
+    points = on_map(shapely.Point(column + 0.5, row + 0.5) for row, column in planted.LABELLED)
+    points.set_crs(CRS).to_file(job["BAGS"])
+    run(name, feedback := Warnings(), **job | given)
+    assert feedback.count("POSITION_ERROR") == warnings
+
+
+@pytest.mark.parametrize("name", ["learnsignature", "trainemil"])
+def test_the_help_tells_gps_users_to_set_the_position_error(name):
+    algorithm = QgsApplication.processingRegistry().algorithmById(f"bagsight:{name}")
+    assert "For GPS points, set it" in algorithm.parameterDefinition("POSITION_ERROR").help()
+
+
+@pytest.mark.parametrize(("value", "column"), [("1.1", 0), ("1.10", 10)])
+def test_text_classes_that_are_equal_as_numbers_stay_apart(run, job, planted, value, column):
+    boxes = [shapely.box(left, 0, left + 10, 10) for left in (0, 10)]
+    on_map(boxes, kind=["1.1", "1.10"]).set_crs(CRS).to_file(job["BAGS"])
+    run("learnsignature", METHOD="mean", LABEL_FIELD="kind", POSITIVE_VALUE=value, **job)
+    mean = planted.cube[:10, column : column + 10].mean(axis=(0, 1))
+    assert read_model(job["OUTPUT"]).spectrum == pytest.approx(mean)
+
+
+def test_ace_maps_both_materials_of_a_model(run, job, planted, tmp_path):
+    other, places = 0.3 + 0.2 * np.sin(WAVELENGTHS / 60), [(13, 12), (14, 32), (23, 17), (36, 44)]
+    for place in places:
+        planted.cube[place] += 0.5 * (other - planted.cube[place])
+    boxes = [shapely.box(column - 2, row - 2, column + 3, row + 3) for row, column in places]
+    on_map(planted.boxes + boxes).set_crs(CRS).to_file(job["BAGS"])
+    job["INPUT"] = planted.variant("two.tif", planted.cube).path
+    run("learnsignature", feedback := QgsProcessingFeedback(), **job)
+    assert "hold 2 materials" in feedback.textLog()
+    path = tmp_path / "map.tif"
+    run("detectionmap", INPUT=job["INPUT"], MODEL=job["OUTPUT"], DETECTOR="ace", OUTPUT=path)
+    scores = read_map(path)
+    best = np.argwhere(scores >= np.sort(scores, axis=None)[-12])
+    assert set(map(tuple, best)) == {*places, *planted.LABELLED, *planted.HIDDEN}
 
 
 def test_an_output_may_not_replace_the_bags(run, job):

@@ -153,3 +153,4 @@ def test_only_the_socp_solver_needs_cvxpy(job, tmp_path):
 def test_each_system_gets_its_own_remedy(system, words):
     assert words in how_to_install(["rasterio"], system)
     assert "rasterio" in how_to_install(["rasterio"], system)
+    assert "charset-normalizer" in how_to_install(["charset_normalizer"], system)
