@@ -161,7 +161,8 @@ def reads_back(path: Path, count: int) -> bool:
         with _raising_failures():
             file = gdal.OpenEx(str(path), gdal.OF_VECTOR)
             layers = range(file.GetLayerCount() if file else 0)
-            found = sum(1 for index in layers for _ in file.GetLayer(index))
+            # A shapefile whose table is spoilt still gives its shapes, with no fields.
+            found = sum(one.GetFieldCount() > 0 for k in layers for one in file.GetLayer(k))
             del file
     except OSError:
         return False

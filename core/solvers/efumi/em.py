@@ -125,7 +125,7 @@ def solve(
 ) -> tuple[State, tuple[float, ...], Ending]:
     """Solve a `problem` from a first `state`; return the last, the objectives, and why it ended.
 
-    `evidence` says how well a target picks out the positive bags. The objective does not ask for
+    `evidence` says how well a `target` picks out the positive bags. The objective does not ask for
     that, and can gain more by spending a faint target's endmember on one odd pixel.
     """
     history: list[float] = []
