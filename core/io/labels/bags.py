@@ -1,4 +1,4 @@
-"""Labels laid on a raster's grid, and their pixels read as bags."""
+"""From labels to bags: the features are placed on a raster's grid, and their pixels are read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,17 +16,27 @@ from ...progress import Progress
 from ..raster.regions import Region, in_reading_order, overlaps
 from ..raster.sampling import Sample, sample_pixels
 from ..raster.scene import Scene
-from .classes import heeding_review, read_signs, sort_negatives, sort_reviewed, verdicts
+from .classes import labelled_by_review, split_labels, split_negatives, split_reviewed, verdicts
 from .geometry import describe_extents, describe_length, describe_loss, grow, to_grid
+
+# The most that is read: so many pixels, and so many values (pixels x bands).
+POSITIVE_BUDGET = 200_000, 20_000_000
+NEGATIVE_BUDGET = 100_000, 8_000_000
+MIN_SAMPLE = 16
+NEGATIVES_PER_BAND = 10
+GUARD_RING_PIXELS = 1.0
+Part = tuple[Floats, np.ndarray]  # pixels, and their rows of the table
 
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """Geometries on the grid, indexed by the features' names. The positive ones are grown.
+    """The labels' geometries on the grid, indexed by the features' names.
 
-    `rejected` detections are kept apart from the other negatives: they are picked for looking like
-    the target, so they do not describe the background. The target may be anywhere in a grown
-    feature, so in any pixel that the feature touches.
+    Args:
+        positive: Grown by the position error, and then holding every pixel that they touch.
+        negative: The plain negatives.
+        rejected: False detections. They look like the target, so do not describe the background.
+        metres: The position error.
     """
 
     positive: GeoSeries
@@ -41,8 +51,9 @@ class Placed:
 
 
 def place_labels(labels: Labels, scene: Scene) -> Placed:
-    labels = heeding_review(labels)
-    positive, negative = read_signs(labels)
+    """Sort `labels` by their class, and place them on the grid of a `scene`."""
+    labels = labelled_by_review(labels)
+    positive, negative = split_labels(labels)
     features = labels.features
     log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
     if not positive.any():
@@ -56,7 +67,7 @@ def place_labels(labels: Labels, scene: Scene) -> Placed:
             "No positive bag has a geometry that can be brought into the raster's CRS. "
             + describe_loss(features[positive], scene)
         )
-    _report_reading(labels, scene)
+    _log_reading(labels, scene)
     if labels.metres:
         positives = grow(positives, labels.metres, scene)
 
@@ -64,10 +75,10 @@ def place_labels(labels: Labels, scene: Scene) -> Placed:
     negatives, rejected = [features[negative & ~is_rejected]], [features[is_rejected]]
     if labels.negatives is not None:
         second = labels.negatives.rename(index=SecondLayer)
-        plain, judged = sort_negatives(second, positives, scene)
+        plain, judged = split_negatives(second, positives, scene)
         negatives, rejected = [*negatives, plain], [*rejected, judged]
     if labels.reviewed is not None:
-        confirmed, judged = sort_reviewed(labels.reviewed.rename(index=Reviewed))
+        confirmed, judged = split_reviewed(labels.reviewed.rename(index=Reviewed))
         positives = _joined([positives, locate(confirmed, scene)])
         rejected.append(judged)
     negative_shapes, rejected_shapes = (
@@ -85,7 +96,57 @@ def place_labels(labels: Labels, scene: Scene) -> Placed:
     return Placed(positives, negative_shapes, rejected_shapes, labels.metres)
 
 
-def _report_reading(labels: Labels, scene: Scene) -> None:
+def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
+    """Place `features` on a `scene`, and warn of those that are lost. `what` names them."""
+    geometries, given = to_grid(features, scene), features.geometry.to_numpy()
+    if len(invalid := features.index[~shapely.is_valid(given) & geometries.notna().to_numpy()]):
+        log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")
+    lost = geometries.isna().to_numpy()
+    log.warn_features(
+        f"{what} with no geometry in the raster's CRS are left out", features.index[lost]
+    )
+    return geometries[~lost]
+
+
+def read_bags(scene: Scene, placed: Placed, seed: int, progress: Progress) -> Bags:
+    """Read the pixels of the `placed` labels from a `scene`. The `seed` samples large bags."""
+    rng = np.random.default_rng(seed)
+    positives, negatives, touching = placed.positive, placed.negative, placed.metres > 0
+
+    budget = _pixel_budget(POSITIVE_BUDGET, scene)
+    found = _read_each(scene, positives, budget, rng, progress.part(0, 0.4), touching=touching)
+    parts = _parts(found, 0, 0, scene)
+    if not any(len(sample.pixels) for sample in found):
+        raise BagsightError(
+            f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
+        )
+    _warn_of_losses("Positive", positives, found)
+
+    budget = _pixel_budget(NEGATIVE_BUDGET, scene)
+    taken = Region(positives, touching) if len(negatives) else None
+    found = _read_each(scene, negatives, budget, rng, progress.part(0.4, 0.7), outside=taken)
+    _warn_of_losses("Negative", negatives, found)
+    background = _parts(found, NEGATIVE, len(positives), scene)
+    labelled = sum(len(sample.pixels) for sample in found)
+
+    guard = Region(positives, margin=GUARD_RING_PIXELS + touching)
+    rest = sample_pixels(scene, budget, rng, progress.part(0.7, 0.98), outside=guard)
+    enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
+    if labelled < enough:
+        cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
+        log.assume(f"{cause}, so the scene away from the positive bags serves as background.")
+        background += _parts([rest], NEGATIVE, NONE, scene)
+    parts.append(_distinct(background, negatives, len(positives)))
+
+    found = _read_each(scene, placed.rejected, budget, rng, progress.part(0.98, 1))
+    _warn_of_losses("Rejected", placed.rejected, found)
+    parts += _parts(found, FALSE_ALARM, len(positives) + len(negatives), scene)
+    if min(labelled, len(rest.pixels)) >= enough:
+        parts += _parts([rest], UNLABELLED, NONE, scene)
+    return Bags.join(parts, placed.features.index)
+
+
+def _log_reading(labels: Labels, scene: Scene) -> None:
     field, value = labels.label_field, labels.positive_value
     if not field:
         log.assume("There is no label field, so every feature of the bags is positive.")
@@ -104,64 +165,6 @@ def _report_reading(labels: Labels, scene: Scene) -> None:
 def _joined(parts: list[GeoSeries]) -> GeoSeries:
     names = [name for part in parts for name in part.index]
     return GeoSeries([shape for part in parts for shape in part], index=names)
-
-
-def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
-    """Lay features on the grid, and name those that cannot be."""
-    geometries, given = to_grid(features, scene), features.geometry.to_numpy()
-    if len(invalid := features.index[~shapely.is_valid(given) & geometries.notna().to_numpy()]):
-        log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")
-    lost = geometries.isna().to_numpy()
-    log.warn_features(
-        f"{what} with no geometry in the raster's CRS are left out", features.index[lost]
-    )
-    return geometries[~lost]
-
-
-# The most that is read: so many pixels, and so many values (pixels x bands).
-POSITIVE_BUDGET = 200_000, 20_000_000
-NEGATIVE_BUDGET = 100_000, 8_000_000
-MIN_SAMPLE = 16
-NEGATIVES_PER_BAND = 10
-GUARD_RING_PIXELS = 1.0
-Part = tuple[Floats, np.ndarray]  # pixels, and their rows of the table
-
-
-def read_bags(scene: Scene, placed: Placed, seed: int, progress: Progress) -> Bags:
-    rng = np.random.default_rng(seed)
-    positives, negatives, touching = placed.positive, placed.negative, placed.metres > 0
-
-    budget = _pixel_budget(POSITIVE_BUDGET, scene)
-    found = _read_each(scene, positives, budget, rng, progress.part(0, 0.4), touching=touching)
-    parts = _parts(found, 0, 0, scene)
-    if not any(len(sample.pixels) for sample in found):
-        raise BagsightError(
-            f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
-        )
-    _report("Positive", positives, found)
-
-    budget = _pixel_budget(NEGATIVE_BUDGET, scene)
-    taken = Region(positives, touching) if len(negatives) else None
-    found = _read_each(scene, negatives, budget, rng, progress.part(0.4, 0.7), outside=taken)
-    _report("Negative", negatives, found)
-    background = _parts(found, NEGATIVE, len(positives), scene)
-    labelled = sum(len(sample.pixels) for sample in found)
-
-    guard = Region(positives, margin=GUARD_RING_PIXELS + touching)
-    rest = sample_pixels(scene, budget, rng, progress.part(0.7, 0.98), outside=guard)
-    enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
-    if labelled < enough:
-        cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
-        log.assume(f"{cause}, so the scene away from the positive bags serves as background.")
-        background += _parts([rest], NEGATIVE, NONE, scene)
-    parts.append(_distinct(background, negatives, len(positives)))
-
-    found = _read_each(scene, placed.rejected, budget, rng, progress.part(0.98, 1))
-    _report("Rejected", placed.rejected, found)
-    parts += _parts(found, FALSE_ALARM, len(positives) + len(negatives), scene)
-    if min(labelled, len(rest.pixels)) >= enough:
-        parts += _parts([rest], UNLABELLED, NONE, scene)
-    return Bags.join(parts, placed.features.index)
 
 
 def _parts(samples: list[Sample], kind: int, first: int, scene: Scene) -> list[Part]:
@@ -221,7 +224,7 @@ def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:
     return max(int(shares.max(initial=0)), MIN_SAMPLE)
 
 
-def _report(kind: str, geometries: GeoSeries, samples: Sequence[Sample]) -> None:
+def _warn_of_losses(kind: str, geometries: GeoSeries, samples: Sequence[Sample]) -> None:
     names = geometries.index
     empty = np.array([not len(sample.pixels) for sample in samples], bool)
     clipped = np.array([sample.is_clipped for sample in samples], bool)

@@ -24,14 +24,14 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKED = str.maketrans("øłđħı", "oldhi")
 
 
-def read_signs(labels: Labels) -> tuple[Flags, Flags]:
-    """Flag the positive and the negative features. One with an empty label is neither."""
+def split_labels(labels: Labels) -> tuple[Flags, Flags]:
+    """Flag the positive and the negative features of `labels`. An empty label is neither."""
     if not labels.label_field:
         if labels.positive_value:
             raise BagsightError("A positive value needs a label field to be looked for in.")
         positive = np.ones(len(labels.features), bool)
         return positive, ~positive
-    words = label_words(labels)
+    words = _spelled(labels.features, labels.label_field)
     labelled = words != ""
     if labels.positive_value:
         found = np.unique(words[labelled]).tolist()
@@ -70,15 +70,13 @@ def _match(value: str, found: list[str], field: str) -> str:
     return alike[0]
 
 
-def label_words(labels: Labels) -> np.ndarray:
-    features = labels.features
-    if labels.label_field not in features.columns:
+def _spelled(features: GeoDataFrame, field: str) -> np.ndarray:
+    if field not in features.columns:
         fields = [name for name in features.columns if name != features.geometry.name]
         raise BagsightError(
-            f"The bags have no field '{labels.label_field}'. They have: {log.list_some(fields)}."
+            f"The bags have no field '{field}'. They have: {log.list_some(fields)}."
         )
-    column = features[labels.label_field]
-    pairs = zip(column, column.isna(), strict=True)
+    pairs = zip(features[field], features[field].isna(), strict=True)
     return np.array(["" if null else _spelling(value) for value, null in pairs], dtype=str)
 
 
@@ -105,32 +103,34 @@ def _unaccented(word: str) -> str:
 
 
 def verdicts(features: GeoDataFrame) -> np.ndarray:
-    """Return each feature's review, or "" if it has none or the layer is not one of detections."""
+    """Return the review of each of the `features`: confirmed, rejected, or else ""."""
     words = _reviews(features)
     return np.where(np.isin(words, [CONFIRMED, REJECTED]), words, "")
 
 
 def has_verdicts(features: GeoDataFrame) -> bool:
+    """Return whether any of the `features` is a confirmed or a rejected detection."""
     return bool((verdicts(features) != "").any())
 
 
-def _reviews(features: GeoDataFrame) -> np.ndarray:
-    has_field = REVIEW in features.columns
-    return label_words(Labels(features, REVIEW)) if has_field else np.full(len(features), "")
+def labelled_by_review(labels: Labels, what: str = "bags") -> Labels:
+    """Give `labels` of reviewed detections their label field. `what` names them in the log.
 
-
-def heeding_review(labels: Labels, what: str = "bags") -> Labels:
-    """With no label field, even a rejected detection would count as positive."""
+    With no label field, even a rejected detection would count as positive.
+    """
     if labels.label_field or not has_verdicts(labels.features):
         return labels
     log.assume(f"The {what} are reviewed detections, so '{REVIEW}' is their label field.")
     return replace(labels, label_field=REVIEW)
 
 
-def sort_negatives(
+def split_negatives(
     features: GeoDataFrame, positives: GeoSeries, scene: Scene
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
-    """Return the plain negatives and the rejected detections of a layer given as negative."""
+    """Return the plain negatives and the rejected detections among the `features` of a layer.
+
+    Detections with no verdict count as rejected, unless any meets the `positives` on the `scene`.
+    """
     none = features.iloc[:0]
     if has_verdicts(features):
         log.assume("The negative layer is of reviewed detections: only the rejected ones count.")
@@ -146,7 +146,8 @@ def sort_negatives(
     return none, features
 
 
-def sort_reviewed(features: GeoDataFrame) -> tuple[GeoDataFrame, GeoDataFrame]:
+def split_reviewed(features: GeoDataFrame) -> tuple[GeoDataFrame, GeoDataFrame]:
+    """Return the confirmed and the rejected detections among the `features`."""
     confirmed, rejected = _by_verdict(features)
     if confirmed.empty and rejected.empty:
         raise BagsightError(
@@ -167,3 +168,7 @@ def _by_verdict(features: GeoDataFrame) -> tuple[GeoDataFrame, GeoDataFrame]:
         features.index[words != verdicts(features)],
     )
     return features[words == CONFIRMED], features[words == REJECTED]
+
+
+def _reviews(features: GeoDataFrame) -> np.ndarray:
+    return _spelled(features, REVIEW) if REVIEW in features.columns else np.full(len(features), "")

@@ -3,10 +3,9 @@
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
-from shapely import Geometry
+from shapely.affinity import affine_transform
 
 from ... import log
-from ...data.arrays import Floats
 from ...errors import BagsightError
 from ...progress import check_cancelled
 from ..raster.regions import simple_parts
@@ -18,11 +17,17 @@ NUDGE = np.array([1.0e-6, 1.7e-6])
 
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
-    """Return valid 2-D geometries in pixel coordinates, with `None` for those that have none."""
+    """Return valid 2-D geometries for `features` on the grid of a `scene`, or else `None`."""
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.grid.crs:  # never inside QGIS, which pyproj can crash
-        geometries = _reprojected(geometries, scene)
+        try:
+            geometries = geometries.to_crs(scene.grid.crs.to_wkt())
+        except RuntimeError as error:  # pyproj's
+            raise BagsightError(
+                f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
+                f"'{scene.cube.name}'. Correct the CRS of one of them."
+            ) from error
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     shapes = shapely.transform(shapes, lambda xy: scene.grid.from_map(xy) + NUDGE)
@@ -32,27 +37,18 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     return GeoSeries(shapes, index=features.index)
 
 
-def _reprojected(geometries: GeoSeries, scene: Scene) -> GeoSeries:
-    try:
-        return geometries.to_crs(scene.grid.crs and scene.grid.crs.to_wkt())
-    except RuntimeError as error:  # pyproj's
-        raise BagsightError(
-            f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
-            f"'{scene.cube.name}'. Correct the CRS of one of them."
-        ) from error
-
-
 def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
-    """Return geometries on the grid in the raster's CRS."""
+    """Return `shapes` on the grid of a `scene` in the raster's CRS."""
     return shapely.transform(shapes, scene.grid.to_map)
 
 
 def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
-    """Tell features on the map their CRS. Never inside QGIS, which pyproj can crash."""
+    """Give `features` the CRS of a `scene`. Never call it inside QGIS, which pyproj can crash."""
     return features.set_crs(scene.grid.crs.to_wkt()) if scene.grid.crs else features
 
 
 def require_grid(scene: Scene) -> None:
+    """Refuse a `scene` that only control points or a sensor model tie to the map."""
     if scene.grid.control:
         raise BagsightError(
             f"The raster '{scene.cube.name}' is tied to the map only by control points or a "
@@ -62,26 +58,21 @@ def require_grid(scene: Scene) -> None:
 
 
 def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
-    """Grow geometries on the grid by a distance on the ground."""
+    """Grow `geometries` on the grid of a `scene` by a distance in `metres`."""
     if not scene.grid.crs:
         log.warn("The raster has no CRS, so the position error is taken to be in pixels.")
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
-    grown: list[Geometry] = []
-    scales = np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    grown, scales = [], np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
     for geometry, scale in zip(geometries, scales, strict=True):
         check_cancelled()
-        grown.append(_grow(geometry, metres, scale))
+        in_metres = affine_transform(geometry, [*scale.T.flat, 0, 0]).buffer(metres)
+        grown.append(affine_transform(in_metres, [*np.linalg.inv(scale).T.flat, 0, 0]))
     return GeoSeries(grown, index=geometries.index)
 
 
-def _grow(geometry: Geometry, metres: float, scale: Floats) -> Geometry:
-    on_ground = shapely.transform(geometry, lambda xy: xy @ scale).buffer(metres)
-    return shapely.transform(on_ground, lambda xy: xy @ np.linalg.inv(scale))
-
-
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
-    """Say where geometries on the grid lie and where the raster does, in the raster's CRS."""
+    """Say where `geometries` on the grid lie and where the `scene` does, in the raster's CRS."""
     return (
         f"In the raster's CRS they span {_span(to_map(geometries.to_numpy(), scene))}, and the "
         f"raster spans {_raster_span(scene)}. Check the CRS of both layers."
@@ -89,7 +80,7 @@ def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
 
 
 def describe_loss(features: GeoDataFrame, scene: Scene) -> str:
-    """Say where features lie that have no place in the raster's CRS, and where the raster does."""
+    """Say where `features` that cannot be reprojected lie, and where the `scene` does."""
     shapes = features.geometry.to_numpy()
     own = f"In their own they span {_span(shapes)}. " * bool(len(shapely.get_coordinates(shapes)))
     return f"{own}The raster spans {_raster_span(scene)}. Check their geometry and their CRS."
@@ -105,7 +96,7 @@ def _span(shapes: np.ndarray) -> str:
 
 
 def describe_length(metres: float, scene: Scene) -> str:
-    """Give a length of some `metres` also in the pixels of a `scene`."""
+    """Give a length in `metres`, and also in the pixels of a `scene`."""
     counts = dict.fromkeys(f"{count:.3g}" for count in metres / scene.grid.pixel_size)
     return f"{metres:g} m ({' by '.join(counts)} pixel{'s' * ([*counts] != ['1'])})"
 

@@ -9,7 +9,6 @@ import os
 import shutil
 import sys
 import time
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from itertools import chain, islice
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, TypeVar, cast
+from uuid import uuid4
 from zipfile import BadZipFile
 
 import numpy as np
@@ -31,7 +31,7 @@ from ..output import PathLike, WriteError, digest
 from ..raster.layout import gdal_cache
 from ..raster.scene import Scene
 from ..raster.threads import Task, ahead, awaited, blas
-from .stream import Arrays, Part
+from .stream import Arrays, Part, Runner
 
 if TYPE_CHECKING:
     import distributed
@@ -41,6 +41,8 @@ Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 5  # between looks at whether the cluster has any worker
+WINDOWS_IN_A_TASK = 8
+SPARE_TASKS = 32  # beyond two for each of the cluster's threads, for workers that join later
 
 
 class LostCluster(BagsightError):
@@ -48,8 +50,8 @@ class LostCluster(BagsightError):
 
 
 @contextmanager
-def connect(address: str) -> Iterator["distributed.Client"]:
-    """Yield a client of a scheduler that is already running."""
+def connect(address: str) -> Iterator["Client"]:
+    """Yield a client of the scheduler that is already running at an `address`."""
     from distributed import Client
 
     def dial() -> Client:
@@ -77,8 +79,8 @@ def connect(address: str) -> Iterator["distributed.Client"]:
         call.add_done_callback(hang_up)  # at once, or after a cancel when the call gets through
 
 
-def check_installed(client: "distributed.Client") -> None:
-    """Refuse a cluster whose scheduler or workers lack this version of Bagsight."""
+def check_installed(client: "Client") -> None:
+    """Refuse a `client` whose scheduler or workers lack this version of Bagsight."""
     _check_python(client)
     core = __name__.removesuffix(".io.maps.cluster")
 
@@ -103,103 +105,29 @@ def check_installed(client: "distributed.Client") -> None:
             )
 
 
-def _check_python(client: "distributed.Client") -> None:
-    """This must come before any code is sent, which would crash another version of Python."""
-    found = _answer(client, client.get_versions)
-    ours = "{}.{}".format(*sys.version_info)
-    workers = {f"the worker {address}": one for address, one in found["workers"].items()}
-    for who, versions in ({"the scheduler": found["scheduler"]} | workers).items():
-        theirs = ".".join(versions["host"]["python"].split(".")[:2])
-        if theirs != ours:
-            raise BagsightError(
-                f"This is Python {ours}, but {who} runs Python {theirs}, and Dask cannot mix them. "
-                f"Start the cluster under Python {ours}."
-            )
-
-
-def count_threads(client: "distributed.Client") -> int:
-    return sum(_answer(client, client.nthreads).values())
-
-
-def submit(client: "distributed.Client", task: Callable[[], object]) -> "distributed.Future":
+def submit(client: "Client", task: Callable[[], object]) -> "distributed.Future":
+    """Start a `task` on the cluster of a `client`."""
     with _naming_loss(client):
-        return client.submit(
-            partial(_run_task, task, version()), key=f"bagsight-{uuid.uuid4().hex}"
-        )
-
-
-def _run_task(task: Callable[[], object], callers: str) -> object:
-    if version() != callers:  # on a worker that joined after the check
-        raise BagsightError(f"The cluster needs Bagsight {callers}, but a worker has {version()}.")
-    return task()
+        return client.submit(partial(_run_task, task, version()), key=f"bagsight-{uuid4().hex}")
 
 
 def result_of(future: "distributed.Future") -> object:
-    """Wait for a task. If its worker dies, Dask runs it again on another."""
+    """Wait for the `future` of a task. If its worker dies, Dask runs it again on another."""
     next_look = time.monotonic() + IDLE_SECONDS
 
     def look() -> None:
         nonlocal next_look
         if time.monotonic() > next_look:
             next_look = time.monotonic() + IDLE_SECONDS
-            if not count_threads(future.client):
+            if not _count_threads(future.client):
                 log.warn("The cluster has no workers. The run waits until one joins.")
 
     return _answer(future.client, future.result, look)
 
 
-def _answer(
-    client: "distributed.Client",
-    call: Callable[[], Result],
-    look: Callable[[], None] = lambda: None,
-) -> Result:
-    with _naming_loss(client):
-        return awaited(_in_background(call), look)
-
-
-def _in_background(call: Callable[[], Result]) -> "Future[Result]":
-    """Make a call that may block for ever in another thread, so that a cancel is still seen."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:  # noqa: BLE001 (it is raised again in the caller's thread)
-            future.set_exception(error)
-
-    Thread(target=run, name="bagsight", daemon=True).start()
-    return future
-
-
 @contextmanager
-def _naming_loss(client: "distributed.Client") -> Iterator[None]:
-    from distributed import KilledWorker
-
-    try:
-        yield
-    except KilledWorker as error:
-        raise BagsightError(
-            "Every worker that took a part of this raster died. Look in their logs; they may need "
-            "more memory."
-        ) from error
-    except (BagsightError, Cancelled):
-        raise
-    except Exception as error:
-        if client.status == "running" and not isinstance(error, (CancelledError, OSError)):
-            raise
-        raise LostCluster(
-            "The connection to the Dask scheduler was lost. Run again, and what is finished is "
-            "skipped."
-        ) from error
-
-
-WINDOWS_IN_A_TASK = 8
-SPARE_TASKS = 32  # beyond two for each of the cluster's threads, for workers that join later
-
-
-@contextmanager
-def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator["ClusterRunner"]:
-    """Yield a runner for a `Stream`. Parts of another `job` for the same output are dropped."""
+def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator[Runner]:
+    """Yield a stream's runner on a `client`. Only the parts of this `job` stay for `output`."""
     check_installed(client)
     folder = _folder(output)
     for stale in folder.glob("*"):
@@ -208,7 +136,7 @@ def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator["Cluste
     if any(folder.glob("*.npz")):
         log.info("The parts that an earlier run finished are used again.")
     try:
-        yield ClusterRunner(client, folder, job)
+        yield _Runner(client, folder, job)
     except BaseException:
         if any(folder.glob("*.npz")):
             log.info(f"The finished parts stay in '{folder}', for a rerun.")
@@ -216,7 +144,7 @@ def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator["Cluste
 
 
 def drop_parts(output: PathLike) -> None:
-    """Remove what an unfinished run kept for a map, now that there is a whole one."""
+    """Remove the parts that an unfinished run kept for the map `output`, which is now whole."""
     shutil.rmtree(_folder(output), ignore_errors=True)
 
 
@@ -226,7 +154,9 @@ def _folder(output: PathLike) -> Path:
 
 
 @dataclass
-class ClusterRunner:
+class _Runner:
+    """Shares out a few windows to a task, and keeps each result in a file of the folder."""
+
     client: "Client"
     folder: Path
     job: str
@@ -246,10 +176,7 @@ class ClusterRunner:
         def start(some: list[Part]) -> tuple[Path, Callable[[], object]]:
             progress.check()
             name = digest(f"{self.passes} {[window for window, _ in some]}")
-            file, task = (
-                self.folder / f"{self.job}-{name}.npz",
-                partial(_run, scene, work, some),
-            )
+            file, task = self.folder / f"{self.job}-{name}.npz", partial(_run, scene, work, some)
             if not file.exists():
                 running[file] = submit(self.client, task)
             return file, task
@@ -257,7 +184,7 @@ class ClusterRunner:
         left = iter(parts)
         groups = iter(lambda: list(islice(left, WINDOWS_IN_A_TASK)), [])
         steps = progress.split(-(-count // WINDOWS_IN_A_TASK))
-        started = ahead(map(start, groups), SPARE_TASKS + 2 * count_threads(self.client))
+        started = ahead(map(start, groups), SPARE_TASKS + 2 * _count_threads(self.client))
         try:
             for (file, task), step in zip(started, steps, strict=True):
                 step.report(0)
@@ -275,11 +202,8 @@ class ClusterRunner:
 def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arrays] | str:
     """Return a fault as its message, since Dask cannot carry the GDAL errors chained to it."""
     try:
-        with (
-            gdal_cache.claim(scene.cube.layout.cache_bytes),
-            blas.single(),
-            scene.for_thread() as own,
-        ):
+        cache = gdal_cache.claim(scene.cube.layout.cache_bytes)
+        with cache, blas.single(), scene.for_thread() as own:
             return [work(own, part) for part in parts]
     except BagsightError as error:
         return str(error)
@@ -308,3 +232,72 @@ def _load(file: Path) -> list[Arrays] | None:
         left = iter(arrays)
         return [tuple(islice(left, count)) for count in counts]
     return None
+
+
+def _run_task(task: Callable[[], object], callers: str) -> object:
+    if version() != callers:  # on a worker that joined after the check
+        raise BagsightError(f"The cluster needs Bagsight {callers}, but a worker has {version()}.")
+    return task()
+
+
+def _count_threads(client: "Client") -> int:
+    return sum(_answer(client, client.nthreads).values())
+
+
+def _check_python(client: "Client") -> None:
+    """This must come before any code is sent, which would crash another version of Python."""
+    found = _answer(client, client.get_versions)
+    ours = "{}.{}".format(*sys.version_info)
+    workers = {f"the worker {address}": one for address, one in found["workers"].items()}
+    for who, versions in ({"the scheduler": found["scheduler"]} | workers).items():
+        theirs = ".".join(versions["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise BagsightError(
+                f"This is Python {ours}, but {who} runs Python {theirs}, and Dask cannot mix them. "
+                f"Start the cluster under Python {ours}."
+            )
+
+
+def _answer(
+    client: "Client",
+    call: Callable[[], Result],
+    look: Callable[[], None] = lambda: None,
+) -> Result:
+    with _naming_loss(client):
+        return awaited(_in_background(call), look)
+
+
+def _in_background(call: Callable[[], Result]) -> "Future[Result]":
+    """Make a call that may block for ever in another thread, so that a cancel is still seen."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:  # noqa: BLE001 (it is raised again in the caller's thread)
+            future.set_exception(error)
+
+    Thread(target=run, name="bagsight", daemon=True).start()
+    return future
+
+
+@contextmanager
+def _naming_loss(client: "Client") -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise BagsightError(
+            "Every worker that took a part of this raster died. Look in their logs; they may need "
+            "more memory."
+        ) from error
+    except (BagsightError, Cancelled):
+        raise
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, (CancelledError, OSError)):
+            raise
+        raise LostCluster(
+            "The connection to the Dask scheduler was lost. Run again, and what is finished is "
+            "skipped."
+        ) from error

@@ -1,8 +1,8 @@
-"""A map on a scene's own grid, written as a float32 GeoTIFF."""
+"""A map's file: a float32 GeoTIFF on the scene's grid, tagged with a fingerprint of its job."""
 
 import hashlib
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -26,18 +26,11 @@ from ..raster.scene import Scene
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 JOB_TAG = "BAGSIGHT_JOB"
 TILE_SIDE = 256
-
-
 Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
 
 
 def write_map(
-    path: PathLike,
-    scene: Scene,
-    names: list[str],
-    pieces: Callable[[Progress], Pieces],
-    progress: Progress,
-    job: str = "",
+    path: PathLike, scene: Scene, names: list[str], pieces: Pieces, job: str, progress: Progress
 ) -> int:
     """Write a map whole or not at all, and return how many pixels have a score.
 
@@ -45,16 +38,16 @@ def write_map(
         path: The file to write.
         scene: Whose grid the map has.
         names: One for each band.
-        pieces: Yields the scores, window by window.
-        job: A fingerprint to keep in a tag, for a rerun to know the map by.
+        pieces: The scores, window by window.
+        job: A fingerprint to keep in a tag, for a rerun to know the map by, or "".
     """
     count, windows = 0, []
     with staged_raster(path) as temporary:
-        with _create(temporary, scene, len(names)) as output, closing(pieces(progress)) as scored:
+        with _create(temporary, scene, len(names)) as output, closing(pieces):
             output.descriptions = names
             if job:
                 output.update_tags(**{JOB_TAG: job})
-            for window, scores in scored:
+            for window, scores in pieces:
                 output.write(scores, window=window)
                 count += int(np.count_nonzero(~np.isnan(scores[0])))
                 windows.append(window)
@@ -78,24 +71,6 @@ def _create(path: Path, scene: Scene, count: int) -> DatasetWriter:
         return rasterio.open(path, "w", "GTiff", grid.width, grid.height, count, **options)
 
 
-def job_of(path: PathLike) -> str:
-    """Return the job that a map is tagged with, or "" if there is no such map."""
-    with suppress(RasterioIOError), open_quietly(str(path)) as written:
-        return str(written.tags().get(JOB_TAG, ""))
-    return ""
-
-
-def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
-    """Stage a GeoTIFF. The statistics and overviews of the one that it replaces go with that."""
-    check_map_name(path)
-    return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
-
-
-def check_map_name(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
-        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
-
-
 def _count_scores(path: Path, windows: list[Window]) -> int | None:
     """Count the scores in a written map, or return `None` if it cannot be read."""
     count = 0
@@ -107,9 +82,28 @@ def _count_scores(path: Path, windows: list[Window]) -> int | None:
     return None
 
 
+def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
+    """Stage a GeoTIFF for `path`. The statistics and overviews of an old one go with it."""
+    check_map_name(path)
+    return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
+
+
+def check_map_name(path: PathLike) -> None:
+    """Refuse a `path` that is not a GeoTIFF's."""
+    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
+        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+
+
+def job_of(path: PathLike) -> str:
+    """Return the job that the map at `path` is tagged with, or "" if there is no such map."""
+    with suppress(RasterioIOError), open_quietly(str(path)) as written:
+        return str(written.tags().get(JOB_TAG, ""))
+    return ""
+
+
 def fingerprint(cube: Cube, *settings: object) -> str:
     """Name the job of mapping a `cube` with some `settings`, so that a rerun can skip it."""
-    grid = str(cube.grid.crs), tuple(cube.grid.transform)
+    grid = cube.grid.width, cube.grid.height, str(cube.grid.crs), tuple(cube.grid.transform)
     everything = version(), cube.identity(), grid, cube.bands, settings
     return hashlib.sha256(json.dumps(everything, default=_plain).encode()).hexdigest()[:32]
 

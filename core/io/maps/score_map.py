@@ -1,4 +1,4 @@
-"""One band of a raster, read as scores in as many passes as are needed."""
+"""One band of a raster read as scores, tile by tile, and the outlines of objects on it."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,14 @@ M2_PER_HA = 10_000
 
 @dataclass(frozen=True, eq=False)
 class ScoreMap:
-    """`tops` has the highest score in each window. `pixels` and `hectares` leave out nodata."""
+    """A map of scores, and what a first pass over it found.
+
+    Args:
+        scene: The raster, on the band of scores.
+        windows, tops: The window of each tile, and its highest score.
+        spread: The median, the deviation and the top of all the scores.
+        pixels, hectares: How much of the map has a score.
+    """
 
     scene: Scene
     windows: list[Window]
@@ -36,18 +43,19 @@ class ScoreMap:
     hectares: float
 
     def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
-        """Yield the tiles that reach a level."""
+        """Yield the tiles whose highest score reaches a `level`."""
         for done, (window, top) in enumerate(zip(self.windows, self.tops, strict=True)):
             progress.report(done / len(self.windows))
             if top >= level:
                 yield self.tile(window)
 
     def tile(self, window: Window) -> Tile:
+        """Read the scores in a `window`."""
         stride = self.scene.grid.width + 1
         return Tile(window.row_off, window.col_off, stride, self.scene.read(window)[..., 0])
 
     def on_grid(self, places: Indices) -> Indices:
-        """Return the row and column of each of a tile's places."""
+        """Return the row and the column of each of a tile's `places`."""
         return np.column_stack(np.divmod(places, self.scene.grid.width + 1))
 
 
@@ -55,6 +63,7 @@ class ScoreMap:
 def open_scores(
     source: Raster, progress: Progress, band: int = 1, tile_pixels: int | None = None
 ) -> Iterator[ScoreMap]:
+    """Yield a `band` of the raster `source` as scores, in tiles of at most `tile_pixels`."""
     with open_scene(source, holds_spectra=False) as scene:
         total = scene.bands.total
         if not 1 <= band <= total:
@@ -71,12 +80,15 @@ def open_scores(
 
 def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:
     counts, tops, samples = [], [], []
+    # The sample lies on a lattice that does not depend on how the file is cut.
+    every = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
     for window, step in zip(windows, progress.split(len(windows)), strict=True):
         step.report(0)
         scores = scene.read(window)[..., 0]
         counts.append(int(np.count_nonzero(~np.isnan(scores))))
         tops.append(np.fmax.reduce(scores, axis=None))
-        samples.append(_lattice(scores, window, scene))
+        some = scores[-window.row_off % every :: every, -window.col_off % every :: every]
+        samples.append(some[~np.isnan(some)])
     if not any(counts):
         raise BagsightError(f"The raster '{scene.cube.name}' holds nothing but nodata.")
     sample = np.concatenate(samples)
@@ -90,13 +102,6 @@ def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> Scor
     return ScoreMap(scene, windows, np.array(tops), spread, sum(counts), hectares)
 
 
-def _lattice(scores: Floats, window: Window, scene: Scene) -> Floats:
-    """Return the valid scores on a grid that does not depend on how the file is cut."""
-    step = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
-    some = scores[-window.row_off % step :: step, -window.col_off % step :: step]
-    return some[~np.isnan(some)]
-
-
 def _every_valid(scene: Scene, windows: list[Window], count: int) -> Floats:
     step, samples = math.ceil(count / SAMPLE_PIXELS), []
     for window in windows:
@@ -107,7 +112,7 @@ def _every_valid(scene: Scene, windows: list[Window], count: int) -> Floats:
 
 
 def trace(images: Iterable[tuple[Tile, Indices]], count: int) -> np.ndarray:
-    """Return a valid multipolygon on the grid for each number from 1 to `count`."""
+    """Return a multipolygon on the grid for each number from 1 to `count` in tiled `images`."""
     pieces: list[list[Geometry]] = [[] for _ in range(count)]
     for tile, image in images:
         origin = Affine.translation(tile.left, tile.top)

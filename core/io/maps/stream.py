@@ -69,6 +69,7 @@ class Stream:
     def blocks(self) -> Iterator[Block]:
         """Yield every block in the caller's own thread, as suits a small region."""
         for window in self._windows():
+            check_cancelled()
             yield from _blocks(self.precision, self.scene, self._part(window))
 
     def each_window(
@@ -103,10 +104,10 @@ class Stream:
         """
         names, grid = list(band_names) or [name], self.scene.grid
         if isinstance(score, LocalScorer):
-            pieces = partial(self._local_scores, score)
+            pieces = self._local_scores(score, progress)
         else:
-            pieces = partial(self._scores, score, len(names))
-        count = write_map(path, self.scene, names, pieces, progress, job)
+            pieces = self._scores(score, len(names), progress)
+        count = write_map(path, self.scene, names, pieces, job, progress)
         total, bands = grid.width * grid.height, len(self.scene.bands)
         log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 
@@ -191,9 +192,8 @@ def _local_task(
     (window, wanted), patches = part, []
     for some in scene.windows(window, size):
         own = some, None if wanted is None else wanted[_within(some, window)]
-        patches.append(
-            (some, _image(scorer.of_pixels, count, some, _blocks(precision, scene, own)))
-        )
+        blocks = _blocks(precision, scene, own)
+        patches.append((some, _image(scorer.of_pixels, count, some, blocks)))
     features = patches[0][1] if len(patches) == 1 else _joined(patches, window)
     scores: Floats = np.empty(features.shape[:2], np.float32)
     if min(scores.shape) > 2 * scorer.margin:

@@ -19,6 +19,7 @@ MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
 
 
 def write_model(model: Model, path: Path) -> None:
+    """Write a `model` to `path`, with a line for each key."""
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -41,13 +42,21 @@ def _omitting(key: str, part: Part) -> Part:
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether a file is meant as a model, sound or not, rather than as a spectral library."""
+    """Return whether `path` is meant as a model, sound or not, rather than as a library."""
     start = peek(path).replace(b"\0", b"")
     is_geojson = b'"Feature' in start or b'"features"' in start
     return FORMAT.encode() in start or (path.suffix.lower() == ".json" and not is_geojson)
 
 
 def read_model(path: PathLike) -> Model:
+    """Read a saved model, and raise `BagsightError` if it is damaged or from a later version.
+
+    Args:
+        path: The .json file that `learn_signature`, `train_emil` or `find_targets` wrote.
+
+    Returns:
+        The model, which any job takes in place of the file.
+    """
     document = _load(Path(path))
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:

@@ -1,4 +1,4 @@
-"""The keys of a model file that hold a detector."""
+"""The keys of a model file that hold a detector, and the checks on the numbers in any key."""
 
 from dataclasses import asdict, fields
 from typing import Any, get_args
@@ -18,7 +18,7 @@ LARGEST = 1e100  # whose square is still finite
 
 
 def array(part: Part, key: str, *shape: int | None) -> Floats:
-    """Read finite numbers of the given shape, in which `None` stands for any length."""
+    """Read finite numbers from a `key` of a `part`. In their `shape`, `None` is any length."""
     values = np.array(part[key], dtype=float)
     expect(values.ndim == len(shape) and (np.abs(values) < LARGEST).all(), key)
     expect(all(n in (None, m) for n, m in zip(shape, values.shape, strict=True)), key)
@@ -26,18 +26,14 @@ def array(part: Part, key: str, *shape: int | None) -> Floats:
 
 
 def amount(part: Part, key: str) -> float:
+    """Read one number that is not negative from a `key` of a `part`."""
     value = float(array(part, key))
     expect(value >= 0, key)
     return value
 
 
-def _background(part: Part, bands: int) -> Background:
-    covariance = array(part, "covariance", bands, bands)
-    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
-    return Background(array(part, "mean", bands), covariance)
-
-
 def expect(condition: object, key: str) -> None:
+    """Blame a `key` for the damage, unless a `condition` holds."""
     if not condition:
         raise ValueError(f"its '{key}' is not valid")
 
@@ -77,6 +73,12 @@ def read_detector(document: Part, bands: int) -> Detector:
     fit = Fit(learned, dict(record["settings"]), history, record["ending"])
     rejected = array(document, "rejected", None, bands) if "rejected" in document else None
     return Detector(str(document["detector"]), fit, background, rejected)
+
+
+def _background(part: Part, bands: int) -> Background:
+    covariance = array(part, "covariance", bands, bands)
+    expect(np.linalg.eigvalsh(covariance)[0] > 0, "covariance")
+    return Background(array(part, "mean", bands), covariance)
 
 
 def _signature(part: Part, mixture: Part | None, bands: int) -> Signature:

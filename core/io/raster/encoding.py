@@ -59,7 +59,7 @@ class Encoding:
             fills: Collects the fill values that are found. With `None`, none is sought.
         """
         values = stored.astype(np.result_type(stored.dtype, precision))
-        missing, largest = self._missing(values, *self._range(stored))
+        missing, largest = self._missing(values, stored)
         complete = ~hidden
         if missing is not None:
             np.copyto(values, np.nan, where=missing)
@@ -78,13 +78,12 @@ class Encoding:
             values += like(self.offsets, values)
         return values.astype(precision, copy=False), complete
 
-    def _range(self, stored: np.ndarray) -> tuple[float, float]:
-        if stored.dtype.kind in "iu" and stored.itemsize <= 4 and np.isnan(self.nodata).all():
-            return -(2.0**32), 2.0**32
-        return float(stored.min()), float(stored.max())
-
-    def _missing(self, values: Floats, low: float, high: float) -> tuple[Flags | None, float]:
+    def _missing(self, values: Floats, stored: np.ndarray) -> tuple[Flags | None, float]:
         """Flag the missing values, if there may be any, and return the size of the other ones."""
+        if stored.dtype.kind in "iu" and stored.itemsize <= 4 and np.isnan(self.nodata).all():
+            low, high = -(2.0**32), 2.0**32
+        else:
+            low, high = float(stored.min()), float(stored.max())
         is_tame = max(-low, high) < LARGEST_SINGLE  # and so not NaN either
         if is_tame and not self.gaps and not ((self.nodata >= low) & (self.nodata <= high)).any():
             return None, max(-low, high)

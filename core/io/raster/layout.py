@@ -21,14 +21,19 @@ WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
 LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
 LEAST_CACHE = 8 * MB
 OTHER_BLOCKS, VIRTUAL_BLOCKS = 1, 4  # a window of a virtual raster may lie across four
+CACHE = "GDAL_CACHEMAX"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A block is `rows` by `columns`. With `by_pixel`, it holds all the file's `bands`.
+    """The blocks of a raster's file.
 
-    A file that `is_direct` is plain rows of numbers, which GDAL can copy without its cache.
-    Others may be read band by band, and then the cache must hold `cached_blocks` and a window.
+    Args:
+        rows, columns: The size of a block.
+        bands, item_bytes: How many bands the file has, and the size of one value.
+        by_pixel: Whether a block holds all the bands.
+        is_direct: Whether it is plain rows of numbers, which GDAL can copy without its cache.
+        cached_blocks: How many blocks the cache must hold, where GDAL may read band by band.
     """
 
     rows: int
@@ -41,6 +46,7 @@ class Layout:
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> "Layout":
+        """Return the layout of a `dataset`, which for a virtual one is that of its source."""
         size = max(np.dtype(kind).itemsize for kind in set(dataset.dtypes))
         if dataset.driver != "VRT":
             return cls._own(dataset, size)
@@ -66,15 +72,16 @@ class Layout:
         return cls(rows, columns, dataset.count, size, by_pixel, is_direct, cached)
 
     def settings(self, direct: bool = True) -> rasterio.Env:
-        """Return the GDAL options under which to open and read the file."""
+        """Return the GDAL options under which to open and read the file, `direct` if it can."""
         options = {"GDAL_ONE_BIG_READ": direct, "GTIFF_DIRECT_IO": direct}
         return rasterio.Env(**options if self.is_direct else {})
 
     def pixel_bytes(self, bands: int) -> int:
-        """Return how much is read for each pixel, when so many bands are wanted."""
+        """Return how much is read for each pixel, when so many `bands` are wanted."""
         return self.item_bytes * (max(self.bands, bands) if self.by_pixel else bands)
 
     def block_bytes(self, bands: int) -> int:
+        """Return how much is read for each block, when so many `bands` are wanted."""
         return self.rows * self.columns * self.pixel_bytes(bands)
 
     @property
@@ -85,7 +92,10 @@ class Layout:
         return blocks * block + 2 * WINDOW_BYTES if blocks else LEAST_CACHE
 
     def window_pixels(self, bands: int, scores: int = 1) -> int:
-        """Return the size of a window: whole blocks if they fit, so that none is decoded twice."""
+        """Return the size of a window for reading so many `bands` and writing so many `scores`.
+
+        It is whole blocks if they fit, so that none is decoded twice.
+        """
         block, read = self.rows * self.columns, self.pixel_bytes(bands)
         whole = min(block, WINDOW_BYTES // (4 * scores))
         if self.block_bytes(bands) > LARGEST_WINDOW_BYTES:
@@ -93,7 +103,7 @@ class Layout:
         return max(min(WINDOW_PIXELS, WINDOW_BYTES // (read + 4 * scores)), whole)
 
     def windows(self, extent: Window, width: int, size: int) -> list[Window]:
-        """Cut part of a raster of some `width` along its blocks, into at most `size` pixels."""
+        """Cut an `extent` of a raster of some `width` along its blocks, to `size` pixels each."""
         (y0, y1), (x0, x1) = extent.toranges()
         columns = min(width, size, self.columns * max(size // (self.rows * self.columns), 1))
         rows = size // columns
@@ -110,9 +120,6 @@ def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:
     """Cut a range at the multiples of `step`."""
     edges = [start, *range(start - start % step + step, stop, step), stop]
     return [(low, high) for low, high in pairwise(edges) if high > low]
-
-
-CACHE = "GDAL_CACHEMAX"
 
 
 class _GdalCache:

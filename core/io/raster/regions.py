@@ -20,17 +20,14 @@ CELL_SIDE = 256
 
 
 class Region:
-    """Polygons hold the pixels whose centres they cover, as elsewhere in GIS.
+    """The pixels that some `geometries` hold, once grown by a `margin` in pixels.
 
-    Points, lines and polygons too thin to be sure of a centre hold the pixels that they touch.
-    With `touching`, every shape does. A `margin`, in pixels, grows the shapes first.
+    Polygons hold the pixels whose centres they cover, as elsewhere in GIS. Points, lines, polygons
+    too thin to be sure of a centre, and with `touching` all shapes, hold those that they touch.
     """
 
     def __init__(
-        self,
-        geometries: Iterable[Geometry],
-        touching: bool = False,
-        margin: float = 0.0,
+        self, geometries: Iterable[Geometry], touching: bool = False, margin: float = 0.0
     ) -> None:
         parts = simple_parts(geometries)
         self._touching = np.full(len(parts), touching)
@@ -45,7 +42,7 @@ class Region:
         self._tree = shapely.STRtree(parts)
 
     def extent(self, within: Window) -> Window:
-        """Return the part of a window that the region's bounds overlap; it may have no pixels."""
+        """Return the region's bounds `within` a window. They may hold no pixel."""
         if not len(self._tree):
             return Window(0, 0, 0, 0)
         bounds = np.floor(shapely.total_bounds(self._tree.geometries)) + np.array([0, 0, 1, 1])
@@ -54,19 +51,19 @@ class Region:
         return Window(left, top, right - left, bottom - top)
 
     def lies_within(self, window: Window) -> bool:
-        """Whether the region stays inside a window, give or take half a pixel."""
+        """Return whether the region stays inside a `window`, give or take half a pixel."""
         frame = shapely.box(*_box(window)).buffer(0.5)
         return bool(shapely.covers(frame, self._tree.geometries).all())
 
     def meets(self, patches: Indices) -> Flags:
-        """Flag the patches, each a row of left, top, width and height, that the region meets."""
+        """Flag the `patches`, each a row of left, top, width and height, that the region meets."""
         left, top, width, height = patches.T
         boxes = shapely.box(left, top, left + width, top + height)
         return np.isin(np.arange(len(boxes)), self._tree.query(boxes, predicate="intersects")[0])
 
     def covers(self, window: Window) -> Flags:
-        """Flag the region's pixels in a window."""
-        covered = np.zeros((window.height, window.width), bool)
+        """Flag the region's pixels in a `window`."""
+        covered = np.zeros((window.height, window.width), np.uint8)
         padded = shapely.box(*np.add(_box(window), [-1, -1, 1, 1]))
         near = self._tree.query(padded)
         for touching in (False, True):
@@ -74,17 +71,12 @@ class Region:
             parts = simple_parts(shapely.intersection(parts, padded))
             if len(parts):
                 origin = Affine.translation(window.col_off, window.row_off)
-                covered |= (
-                    rasterize(
-                        parts, covered.shape, transform=origin, all_touched=touching, dtype="uint8"
-                    )
-                    > 0
-                )
-        return covered
+                rasterize(parts, out=covered, transform=origin, all_touched=touching)
+        return covered > 0
 
 
 def overlaps(shapes: Iterable[Geometry], others: Iterable[Geometry]) -> Flags:
-    """Flag the shapes that have more than an edge in common with any of the others."""
+    """Flag the `shapes` that have more than an edge in common with any of the `others`."""
     listed = np.array(list(shapes), dtype=object)
     tree = shapely.STRtree(_without_edges(simple_parts(others)))
     return np.isin(np.arange(len(listed)), tree.query(listed, predicate="intersects")[0])
@@ -102,7 +94,7 @@ def _box(window: Window) -> tuple[int, int, int, int]:
 
 
 def simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
-    """Split multipart geometries and collections, however nested, and drop what is empty."""
+    """Split multipart `geometries` and collections, however nested, and drop what is empty."""
     parts = np.array(list(geometries), dtype=object)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts = shapely.get_parts(parts)
@@ -110,6 +102,6 @@ def simple_parts(geometries: Iterable[Geometry]) -> np.ndarray:
 
 
 def in_reading_order(shapes: Iterable[Geometry | None]) -> Indices:
-    """Order shapes by the cell that each starts in, so that a file's tile is decoded once."""
+    """Order `shapes` by the cell that each starts in, so that a file's tile is decoded once."""
     corners = shapely.bounds(np.array(list(shapes), dtype=object))[:, :2]
     return np.lexsort(np.floor(corners / CELL_SIDE).T)

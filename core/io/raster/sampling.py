@@ -1,11 +1,11 @@
-"""The pixels of a region: all of them, or a seeded sample where there are too many.
+"""Samples of a raster's pixels, and the choice of the bands that a sample shows to be usable.
 
-A sample is made of small patches on a fixed grid, so that it costs a bounded number of reads. It
-does not depend on how the file is laid out, unless a large file has very large blocks.
+A region is read whole, or if it is too large, as small patches on a fixed grid, in a bounded number
+of reads. The sample does not depend on the file's layout, unless its blocks are very large.
 """
 
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from ...data.arrays import Flags, Floats, Indices
 from ...data.bands import list_numbers
 from ...data.options import BandList, band_text
 from ...errors import BagsightError
-from ...progress import NO_PROGRESS, Progress, check_cancelled
+from ...progress import Progress, check_cancelled, current
 from .band_lists import named_bands
 from .encoding import is_complete, is_fill
 from .layout import LARGEST_WINDOW_BYTES, MB, Layout
@@ -26,15 +26,16 @@ from .threads import in_threads
 
 PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
 ONE_READ_PIXELS = 128 * 128
-LOOK_VALUES = 2**20
-FEWEST_BLOCKS = 8
+PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
+COSTLY_BLOCK, FEWEST_BLOCKS = 4 * MB, 8
+MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
 
 Patch = tuple[Window, Flags]  # and which of its pixels are wanted
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """The size of a patch, and how many bytes of costly blocks to decode before any others."""
+    """The `rows` and `columns` of a patch, and the bytes of costly blocks `decoded` at a time."""
 
     rows: int
     columns: int
@@ -43,25 +44,20 @@ class Pattern:
 
 SQUARES = Pattern(8, 32, 768 * MB)  # learning needs each pixel's neighbours
 LINES = Pattern(1, 128, 768 * MB)  # cheaper to read, since most files are stored in rows
-GLANCE = Pattern(1, 128, 256 * MB)
+PREVIEW = Pattern(1, 128, 256 * MB)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Pixels with their places (row x width + column).
+    """Some `pixels` of a region, and their `places` (row x width + column).
 
-    A region is clipped if it runs onto nodata or off the raster, and partial if it was too large.
+    The region `is_clipped` if it runs onto nodata or off the raster, and `is_partial` if too large.
     """
 
     pixels: Floats
     places: Indices
     is_clipped: bool
     is_partial: bool
-
-
-def look_size(scene: Scene) -> int:
-    """Return how many pixels give a fair idea of a scene."""
-    return min(max(LOOK_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
 
 
 def sample_pixels(
@@ -75,16 +71,22 @@ def sample_pixels(
     with_gaps: bool = False,
     pattern: Pattern = SQUARES,
 ) -> Sample:
-    """Read at most `limit` valid pixels; `with_gaps` admits those that lack only some bands."""
+    """Read the valid pixels of a region, or a sample of them if there are too many.
+
+    Args:
+        scene: What is read.
+        limit, rng: The most pixels to return, and what draws them.
+        inside, outside: The region to keep to, and one to keep out of.
+        with_gaps: Whether a pixel that lacks only some bands is valid.
+        pattern: The shape of the patches.
+    """
     pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
     count, clipped = 0, inside is not None and not inside.lies_within(scene.grid.window)
 
-    def tick() -> None:
-        progress.report(count / limit)
-
-    patches = _wanted(_windows(scene, inside, pattern, rng, tick), inside, outside, tick)
+    patches = _wanted(_windows(scene, inside, pattern, rng), inside, outside)
     while count <= limit and (batch := _enough(patches, limit - count)):
-        read = read_windows(scene, [w for w, _ in batch])
+        progress.report(count / limit)
+        read = _read_windows(scene, [w for w, _ in batch])
         for (window, wanted), values in zip(batch, read, strict=True):
             valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
             clipped |= bool((wanted & ~valid).any())
@@ -99,13 +101,10 @@ def sample_pixels(
 
 
 def _wanted(
-    windows: Iterable[Window],
-    inside: Region | None,
-    outside: Region | None,
-    tick: Callable[[], None],
+    windows: Iterable[Window], inside: Region | None, outside: Region | None
 ) -> Iterator[Patch]:
     for window in windows:
-        tick()
+        check_cancelled()
         wanted = inside.covers(window) if inside else np.ones((window.height, window.width), bool)
         if outside:
             wanted &= ~outside.covers(window)
@@ -123,11 +122,7 @@ def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
 
 
 def _windows(
-    scene: Scene,
-    region: Region | None,
-    pattern: Pattern,
-    rng: np.random.Generator,
-    tick: Callable[[], None],
+    scene: Scene, region: Region | None, pattern: Pattern, rng: np.random.Generator
 ) -> Iterator[Window]:
     """Cover the region with one window if it is small, else with patches in random order."""
     extent = region.extent(scene.grid.window) if region else scene.grid.window
@@ -141,7 +136,7 @@ def _windows(
         orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
     step = PATCHES_AT_ONCE
     for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
-        tick()
+        check_cancelled()
         rows, columns = np.divmod(some, across)
         tops, lefts = rows * pattern.rows, columns * pattern.columns
         heights = np.minimum(pattern.rows, extent.height - tops)
@@ -175,10 +170,7 @@ def _by_blocks(
     return order[np.argsort(turns[blocks], kind="stable")]
 
 
-COSTLY_BLOCK = 4 * MB
-
-
-def read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
+def _read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
     """Read together the windows that start in one block, so that it is decoded once."""
     layout, groups = scene.cube.layout, defaultdict(list)
     if len(windows) < 2 or not COSTLY_BLOCK <= scene.block_bytes <= LARGEST_WINDOW_BYTES:
@@ -196,7 +188,8 @@ def read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
         rows = {one: _rows_within(one, whole) for one in group}
         return {one: own.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
 
-    each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), NO_PROGRESS))
+    no_bar = Progress(is_cancelled=current().is_cancelled)
+    each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), no_bar))
     return [each[one].reshape(one.height, one.width, -1) for one in windows]
 
 
@@ -211,14 +204,11 @@ def _rows_within(part: Window, whole: Window) -> Indices:
     return (rows[:, None] * whole.width + columns).ravel()
 
 
-MAX_MISSING_SHARE = 0.5
-
-
 def exclude(scene: Scene, bands: BandList) -> Scene:
-    """Leave out the bands that the user names."""
+    """Return the `scene` without the `bands` that the user names."""
     _require_two(len(scene.bands), scene)
     excluded = named_bands(band_text(bands), scene.bands)
-    _report(scene, excluded, "asked")
+    _log_dropped(scene, excluded, "asked")
     _require_two(int((~excluded).sum()), scene)
     return scene.select(np.flatnonzero(~excluded))
 
@@ -232,8 +222,8 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
         log.assume(note)
     _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
-    size = look_size(scene)
-    values = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=GLANCE).pixels
+    size = min(max(PREVIEW_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
+    values = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=PREVIEW).pixels
     if not len(values):
         raise BagsightError(
             f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
@@ -241,8 +231,8 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
         )
     missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
-    _report(scene, missing, "mostly nodata")
-    _report(scene, constant, "constant")
+    _log_dropped(scene, missing, "mostly nodata")
+    _log_dropped(scene, constant, "constant")
 
     live = ~missing & ~constant
     _require_two(int(live.sum()), scene)
@@ -258,7 +248,7 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
     return np.flatnonzero(live), values
 
 
-def _report(scene: Scene, dropped: Flags, reason: str) -> None:
+def _log_dropped(scene: Scene, dropped: Flags, reason: str) -> None:
     if dropped.any():
         numbers = list_numbers(scene.bands.numbers[dropped])
         log.assume(f"Bands left out as {reason}: {numbers}.")

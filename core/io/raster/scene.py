@@ -98,11 +98,19 @@ class Scene:
         return self.cube.encoding(self.bands)
 
 
-def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextManager[Cube]:
-    """Yield any `raster` as a cube, which `holds_spectra` or else scores.
+@contextmanager
+def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
+    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
+    with (
+        rasterio.Env(),
+        _opened(raster, holds_spectra) as cube,
+        gdal_cache.claim(cube.layout.cache_bytes),
+    ):
+        yield Scene(cube, cube.bands, set() if holds_spectra else None)
 
-    One that is a cube already stays open afterwards.
-    """
+
+def _opened(raster: Raster, holds_spectra: bool) -> AbstractContextManager[Cube]:
+    """A raster that is a cube already stays open afterwards."""
     if isinstance(raster, (Cube, np.ndarray)):
         return nullcontext(raster if isinstance(raster, Cube) else ArrayCube(raster))
     if not isinstance(raster, (RasterSource, str, os.PathLike)):
@@ -111,17 +119,5 @@ def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextMana
             f"{type(raster).__name__}."
         )
     source = RasterSource.of(raster)
-    with rasterio.Env():
-        found = next(filter(None, (function(source) for function in OPENERS)), None)
-        return closing(found or GdalCube(source, holds_spectra))
-
-
-@contextmanager
-def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
-    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
-    with (
-        rasterio.Env(),
-        open_cube(raster, holds_spectra) as cube,
-        gdal_cache.claim(cube.layout.cache_bytes),
-    ):
-        yield Scene(cube, cube.bands, set() if holds_spectra else None)
+    found = next(filter(None, (function(source) for function in OPENERS)), None)
+    return closing(found or GdalCube(source, holds_spectra))

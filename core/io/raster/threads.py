@@ -1,6 +1,6 @@
 """Running a task on each of many windows, on this machine's cores.
 
-Each thread reads and then computes, with a dataset of its own and a BLAS of one thread. So one
+Each thread reads and then computes, with a cube of its own and a BLAS of one thread. So one
 thread's reading overlaps another's computing, and compressed blocks are decoded side by side.
 """
 
@@ -36,10 +36,8 @@ def in_threads(
     Close the iterator to stop the threads.
     """
     steps, cache_bytes = progress.split(count), scene.cube.layout.cache_bytes
-    affordable = MEMORY // (
-        max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
-    )
-    threads = min(affordable, count)
+    thread_bytes = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
+    threads = min(MEMORY // thread_bytes, count)
     if threads < 2 or (threads := min(threads, blas.threads())) < 2:
         for item, step in zip(items, steps, strict=True):
             step.report(0)
@@ -66,7 +64,7 @@ def in_threads(
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """Yield each item only once so many more have been drawn."""
+    """Yield each of the `items` only once `count` more have been drawn."""
     waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)
@@ -76,15 +74,17 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
         yield waiting.popleft()
 
 
-def awaited(future: "Future[Result]", look: Callable[[], None] = lambda: None) -> Result:
-    """Wait for a result, and meanwhile look out for a cancel and whatever else."""
+def awaited(future: "Future[Result]", poll: Callable[[], None] = lambda: None) -> Result:
+    """Wait for the result of a `future`. Meanwhile watch for a cancel, and keep calling `poll`."""
     while not wait([future], POLL_SECONDS).done:
         check_cancelled()
-        look()
+        poll()
     return future.result()
 
 
 class _Blas:
+    """The threads of the linear algebra libraries, which all runs in this process share."""
+
     def __init__(self) -> None:
         self._lock, self._users, self._usual, self._limit = RLock(), 0, 0, ExitStack()
 

@@ -242,6 +242,16 @@ def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeyp
     np.testing.assert_array_equal(sample.pixels @ [1024, 1] - 1, sample.places)
 
 
+def test_a_cancel_is_seen_between_the_large_tiles_of_a_sample(tmp_path, reads, monkeypatch):
+    monkeypatch.setattr("bagsight.core.io.raster.sampling.COSTLY_BLOCK", 1)
+    raster = write_raster(tmp_path / "a.tif", np.ones((256, 256, 2)), compress="lzw", **TILES)
+    progress = Progress(is_cancelled=lambda: bool(reads))
+    with threadpool_limits(1), open_scene(raster) as scene, progress.running():
+        with pytest.raises(Cancelled):
+            sample_pixels(scene, 20_000, np.random.default_rng(0), progress)
+        assert len(reads) == 1
+
+
 def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_path):
     tiled = planted.variant("tiled.tif", planted.cube, compress="lzw", **TILES)
     rasterio.shutil.copy(tiled.path, tmp_path / "mosaic.vrt", driver="VRT")
