@@ -35,7 +35,14 @@ MAPPED, SKIPPED, FAILED = "mapped", "skipped", "failed"
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one scene: its `status` is `mapped`, `skipped` or `failed`."""
+    """What became of one raster in `detection_maps`.
+
+    Args:
+        raster, output: The raster, and the path of its map.
+        status: `mapped`, `skipped` if the map was already finished, or `failed`.
+        error: Why it failed, if it did.
+        warnings, assumptions: What the job said of this raster.
+    """
 
     raster: RasterSource | Cube
     output: Path
@@ -60,10 +67,17 @@ def detection_maps(
     client: "Client | None" = None,
     progress: Progress = NO_PROGRESS,
 ) -> list[Outcome]:
-    """Write `NAME_map.tif` in a folder for each raster, named by its key or else after its file.
+    """Map many rasters with one model. A failure spares the rest, and a finished map is kept.
 
-    A scene that fails does not stop the rest, and one that is already finished is skipped.
-    With a Dask `client`, each scene is one task. The other options are those of `detection_map`.
+    Args:
+        rasters: A list of what `detection_map` takes, or a dictionary of them by name.
+        model: A learned signature or a spectral library, or the file of either.
+        folder: Where each `NAME_map.tif` goes, named by the raster's key or else after its file.
+        spectrum, detector, background, mask, exclude_bands, scale: As in `detection_map`.
+        client: A Dask client, on whose cluster each raster is one task.
+
+    Returns:
+        An `Outcome` for each raster, in their order.
     """
     scenes = _scenes(rasters, Path(folder).absolute())
     given = load_spectra(model, None)
@@ -84,7 +98,7 @@ def detection_maps(
     )
     if client is None:
         steps = progress.split(len(scenes))
-        outcomes = [_told(_map(draw, *pair)) for pair in zip(scenes, steps, strict=True)]
+        outcomes = [_logged(_map(draw, *pair)) for pair in zip(scenes, steps, strict=True)]
     else:
         outcomes = _on_cluster(client, draw, scenes, progress)
     counts = Counter(outcome.status for outcome in outcomes)
@@ -93,7 +107,8 @@ def detection_maps(
 
 
 def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> list[Outcome]:
-    if isinstance(rasters, (str, Path, RasterSource, np.ndarray, Cube)):
+    holds_pixels = isinstance(rasters, np.ndarray) and rasters.ndim > 1
+    if holds_pixels or isinstance(rasters, (str, Path, RasterSource, Cube)):
         raise BagsightError("Give a list of rasters, or give this one to detection_map.")
     given = rasters.values() if isinstance(rasters, Mapping) else rasters
     sources = list(map(_source, given))
@@ -155,14 +170,14 @@ def _on_cluster(
                 outcome = replace(scene, error=str(error))
             if outcome.status != FAILED and not outcome.output.exists():
                 log.warn("Some maps are on the workers' own disks. Give a folder that all share.")
-            outcomes.append(_told(outcome))
+            outcomes.append(_logged(outcome))
     finally:
         for future in futures:
             future.release()
     return outcomes
 
 
-def _told(outcome: Outcome) -> Outcome:
+def _logged(outcome: Outcome) -> Outcome:
     for text in outcome.assumptions:
         log.info(f"{outcome.raster.name}: {text}")
     for text in filter(None, (*outcome.warnings, outcome.error)):

@@ -1,13 +1,12 @@
 """eMIL from end to end: training a classifier, mapping with it, and judging polygons."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 from geopandas import GeoDataFrame
 from pandas import DataFrame
-from shapely import Geometry
 
 from .. import log
 from ..data.arrays import Floats
@@ -21,25 +20,27 @@ from ..errors import BagsightError
 from ..io.labels.geometry import describe_extents, to_grid
 from ..io.maps.map_file import check_map_name
 from ..io.maps.stream import Stream
-from ..io.model_file import write_model
-from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.output import PathLike, refuse_overwrite
 from ..io.raster.regions import Region, in_reading_order
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.diagnosis import chance_of, conclude, group_overlaps
 from ..solvers.emil import fit_emil
 from ..solvers.emil.training import Tiles, tile_negatives
+from .learn import learn_and_save
 from .map import map_scene
 from .matching import load_model, match
-from .reporting import Report, report_learning
+from .reporting import Report
 from .training_set import Learned, bag_table, read_training_set, report_settings, warn_of_suspects
 
 POOR_ACCURACY = 0.65
+# In a bag this many times the size of those trained on, a lone target has half the effect.
+MUCH_LARGER = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A model, and a table of the features that gave it pixels, as in OUTPUT_BAGS."""
+    """A `model`, and a table of the `bags`: the features that gave it pixels."""
 
     model: Model
     bags: DataFrame
@@ -57,29 +58,27 @@ def train_emil(
     report: Report | PathLike | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Trained:
-    """Train a classifier of bags, and write the model and a report where asked.
+    """Train eMIL, which classifies whole bags by whether they hold the target.
 
-    `write_bags` gets the table before any file is replaced.
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        labels: The rough labels: places that hold the target, and any that do not.
+        options: The kernel, its settings, and the seed.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        output: Where to write the model.
+        write_bags: Gets a table with the diagnosis of each feature, before any file is replaced.
+        report: Where to write an HTML report, as a path or a `Report`.
+
+    Returns:
+        An object with the `model`, for `apply_emil`, and that table as `bags`.
     """
-    report = Report.of(report)
-    with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output, report.path if report else None], scene.cube.files)
-        temporary = stack.enter_context(staged(output)) if output else None
-        report = report and stack.enter_context(report.staged())
-        step = progress.part(0, 0.9 if report else 0.99)
-        learned = _learn(scene, labels, options or EmilOptions(), exclude_bands, step)
-        if temporary:
-            write_model(learned.model, temporary)
-        if report:
-            report_learning(report, learned, progress.part(0.9, 0.99))
-        if write_bags:
-            write_bags(learned.table)
-        progress.report(1)
+    method = partial(_learn, labels, options or EmilOptions(), exclude_bands)
+    learned = learn_and_save(raster, method, output, None, write_bags, report, progress)
     return Trained(learned.model, learned.table)
 
 
 def _learn(
-    scene: Scene, labels: Labels, options: EmilOptions, exclude_bands: BandList, progress: Progress
+    labels: Labels, options: EmilOptions, exclude_bands: BandList, scene: Scene, progress: Progress
 ) -> Learned:
     if options.gamma is not None and options.kernel != "rbf":
         log.warn("γ is ignored, since only the rbf kernel has one.")
@@ -179,11 +178,31 @@ def apply_emil(
     block_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> DataFrame | None:
-    """Write the map if there is an `output`, and return a row for each of the `bags`, if any.
+    """Map a raster with an eMIL classifier, or classify polygons on it, or both.
 
-    `write_bags` gets those rows first, so that if it fails, no old map has been replaced.
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        model: What `train_emil` trained, or its file.
+        output: The GeoTIFF to write, if a map is wanted.
+        bags: Polygons to classify. With no CRS, they are in the raster's.
+        window: The side of the square of pixels that the map judges as one bag. It must be odd.
+        write_bags: Gets the table of the bags first, so that if it fails, no map is replaced.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the model's units. By default it is worked out.
+        block_pixels: The most pixels to read at once. It does not change the result.
+
+    Returns:
+        A table with the class and the score of each of the `bags`, or `None` without them.
     """
-    _check_request(output, bags, window)
+    if output:
+        check_map_name(output)
+    elif bags is None:
+        raise BagsightError("There is nothing to do. Ask for the map, or for classified bags.")
+    if window not in range(1, MAX_WINDOW + 1, 2):
+        raise BagsightError(
+            f"The window is {window} pixels wide, but must be an odd number from 1 to "
+            f"{MAX_WINDOW}, so that it has a centre."
+        )
     model = load_model(model, output, classifier=True)
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.cube.files)
@@ -212,25 +231,9 @@ def apply_emil(
     return table
 
 
-def _check_request(output: PathLike | None, bags: GeoDataFrame | None, window: int) -> None:
-    if output:
-        check_map_name(output)
-    elif bags is None:
-        raise BagsightError("There is nothing to do. Ask for the map, or for classified bags.")
-    if window not in range(1, MAX_WINDOW + 1, 2):
-        raise BagsightError(
-            f"The window is {window} pixels wide, but must be an odd number from 1 to "
-            f"{MAX_WINDOW}, so that it has a centre."
-        )
-
-
-# In a bag this many times the size of those trained on, a lone target has half the effect.
-MUCH_LARGER = 4
-
-
 @dataclass
 class _Tally:
-    """The moments of a bag's scores, gathered block by block so that it may be of any size."""
+    """The moments of a bag's scores, added up block by block so that it may be of any size."""
 
     pixels: int = 0
     mean: float = 0.0
@@ -241,6 +244,12 @@ class _Tally:
     @property
     def deviation(self) -> float:
         return (self.squares / max(self.pixels - 1, 1)) ** 0.5
+
+    def read(self, stream: Stream, region: Region, classifier: Classifier) -> None:
+        self.is_clipped = not region.lies_within(stream.scene.grid.window)
+        for block in replace(stream, mask=region).blocks():
+            self.add(classifier.score_pixels(block.pixels))
+            self.is_clipped |= block.has_gaps
 
     def add(self, scores: Floats) -> None:
         if len(scores):
@@ -259,10 +268,12 @@ def _classify(
     assert isinstance(classifier, Classifier)
     if shapes.isna().all():
         raise BagsightError("The bags have no geometry. Give polygons, or leave them out.")
-    steps = zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True)
+    tallies = [_Tally() for _ in shapes]
     with stream.scene.caching():
-        found = {at: _tally(stream, shapes.iloc[at], classifier, step) for at, step in steps}
-    tallies = [found[at] for at in sorted(found)]
+        for done, at in enumerate(in_reading_order(shapes)):
+            progress.report(done / len(shapes))
+            if shapes.iloc[at] is not None:
+                tallies[at].read(stream, Region([shapes.iloc[at]]), classifier)
     pixels = np.array([tally.pixels for tally in tallies])
     if not pixels.any():
         raise BagsightError(
@@ -280,29 +291,12 @@ def _classify(
     table = DataFrame(columns, index=features.index)
     table[pixels == 0] = np.nan
     table["pixels"] = pixels
-    _report(
-        table,
-        [tally.is_clipped for tally in tallies],
-        detector.fit.settings.get("bag_pixels", np.inf),
-    )
+    usual = detector.fit.settings.get("bag_pixels", np.inf)
+    _report_classes(table, [tally.is_clipped for tally in tallies], usual)
     return table
 
 
-def _tally(
-    stream: Stream, shape: Geometry | None, classifier: Classifier, progress: Progress
-) -> _Tally:
-    progress.report(0)
-    tally = _Tally()
-    if shape is not None:
-        region = Region([shape])
-        tally.is_clipped = not region.lies_within(stream.scene.grid.window)
-        for block in replace(stream, mask=region).blocks():
-            tally.add(classifier.score_pixels(block.pixels))
-            tally.is_clipped |= block.has_gaps
-    return tally
-
-
-def _report(table: DataFrame, clipped: list[bool], usual: float) -> None:
+def _report_classes(table: DataFrame, clipped: list[bool], usual: float) -> None:
     names, judged = table.index, table["pixels"] > 0
     diluted = (table["pixels"] > MUCH_LARGER * usual) & (table["predicted"] == 0)
     log.warn_features("Bags with no valid pixel get no class", names[~judged])

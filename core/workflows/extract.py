@@ -29,7 +29,7 @@ from ..solvers.peaks import (
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The rows of the layer, in the raster's CRS, and the same outlines and peaks on the grid."""
+    """The layer's `table`, in the raster's CRS, and the `outlines` and `peaks` on the grid."""
 
     table: GeoDataFrame
     outlines: np.ndarray
@@ -47,7 +47,18 @@ def extract_detections(
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> GeoDataFrame:
-    """Return the detections, best first. They are in the raster's CRS, and say so `with_crs`."""
+    """Turn a map of scores into a ranked list of places to visit.
+
+    Args:
+        scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
+        limit: How far down the list runs.
+        labels: Those that were learned from, so that the detections inside them are marked.
+        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+        tile_pixels: The most pixels to read at once. It does not change the result.
+
+    Returns:
+        The outline, rank and score of each detection, in the raster's CRS and best first.
+    """
     with open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface:
         placed = place_labels(labels, surface.scene) if labels else None
         table = extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
@@ -57,6 +68,7 @@ def extract_detections(
 def extract(
     surface: ScoreMap, limit: Limit, placed: Placed | None, progress: Progress
 ) -> Detections:
+    """List the detections on the map `surface` up to a `limit`, and mark any in `placed` bags."""
     scene = surface.scene
     require_grid(scene)
     warn_of_pixel_units(scene)

@@ -19,18 +19,20 @@ from ..io.maps.map_file import staged_raster
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.model_file import write_model
-from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.output import PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from .extract import Detections, extract
 from .learn import learn
 from .map import map_scene
-from .reporting import Report, report_finding
+from .reporting import Report, report_finding, staged_outputs
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
+    """The `model` that was learned, and its `detections`, best first."""
+
     model: Model
     detections: GeoDataFrame
 
@@ -50,23 +52,31 @@ def find_targets(
     with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> Found:
-    """Learn, map and extract. No file is replaced until every step has succeeded."""
-    report = Report.of(report)
+    """Learn the target, map it and list its detections. A failed run replaces no file.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        labels: The rough labels: places that hold the target, and any that do not.
+        options: The method and its settings, the bands to leave out, and the seed.
+        limit: How far down the list of detections runs.
+        output_map, output_model: Where to write the GeoTIFF of scores, and the model.
+        write_detections, write_bags: Get the detections, and the diagnosis of each feature.
+        report: Where to write an HTML report, as a path or a `Report`.
+        with_crs: Whether to set the CRS on the returned detections. Inside QGIS it must be false.
+
+    Returns:
+        An object with the `model`, and the `detections` in the raster's CRS, best first.
+    """
     with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite(
-            [output_map, output_model, report.path if report else None], scene.cube.files
-        )
+        drafts = staged_outputs(scene, report, output_model, output_map)
+        report, model_file = stack.enter_context(drafts)
         if output_map:
             map_file = stack.enter_context(staged_raster(output_map))
         else:
             map_file = Path(stack.enter_context(TemporaryDirectory(prefix="bagsight-")), "map.tif")
-        model_file = stack.enter_context(staged(output_model)) if output_model else None
-        report = report and stack.enter_context(report.staged())
 
-        wants_table = bool(write_bags or report)
-        learned = learn(
-            scene, labels, options or LearnOptions(), wants_table, progress.part(0, 0.5)
-        )
+        options, wants_table = options or LearnOptions(), bool(write_bags or report)
+        learned = learn(labels, options, wants_table, scene, progress.part(0, 0.5))
         data, step = learned.data, progress.part(0.5, 0.8)
         map_scene(Stream(data.scene), learned.model.detector, data.sample, map_file, step)
         with open_scores(map_file, progress.part(0.8, 0.82)) as surface:

@@ -1,8 +1,9 @@
-"""From a raster and rough labels to a model."""
+"""Learning a signature from a raster and rough labels, and saving what any method learned."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 from pandas import DataFrame
@@ -18,13 +19,13 @@ from ..data.signature import Fit
 from ..data.sources import Labels
 from ..io.library.export import spectra_files, write_spectra
 from ..io.model_file import write_model
-from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.output import PathLike, staged
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import pixel_scorer
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS
-from .reporting import Report, report_learning
+from .reporting import Report, report_learning, staged_outputs
 from .training_set import Learned, bag_table, read_training_set, report_settings, warn_of_suspects
 
 
@@ -40,34 +41,59 @@ def learn_signature(
     report: Report | PathLike | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Model:
-    """Learn the target's signature, and write the model, its spectra and a report where asked.
+    """Learn the target's signature from rough labels.
 
-    `write_bags` gets the diagnosis of each feature before any file is replaced. For that or for a
-    report, every method but `auto` must learn again for each fold.
+    For `write_bags` or a report, every method but `auto` must learn again for each fold.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        labels: The rough labels: places that hold the target, and any that do not.
+        options: The method and its settings, the bands to leave out, and the seed.
+        output, output_spectra: Where to write the model, and its spectra as a library.
+        write_bags: Gets a table with the diagnosis of each feature, before any file is replaced.
+        report: Where to write an HTML report, as a path or a `Report`.
+
+    Returns:
+        The model, for `detection_map` or `abundance_maps`.
     """
-    report = Report.of(report)
+    fit = partial(learn, labels, options or LearnOptions(), bool(write_bags or report))
+    return learn_and_save(raster, fit, output, output_spectra, write_bags, report, progress).model
+
+
+def learn_and_save(
+    raster: Raster,
+    method: Callable[[Scene, Progress], Learned],
+    output: PathLike | None,
+    spectra: PathLike | None,
+    write_bags: Callable[[DataFrame], None] | None,
+    report: Report | PathLike | None,
+    progress: Progress,
+) -> Learned:
+    """Learn from a `raster` by a `method`, and hand over what is asked for.
+
+    `output`, `spectra`, `write_bags` and `report` are as in `learn_signature`.
+    """
     with open_scene(raster) as scene, ExitStack() as stack:
-        spectra = spectra_files(output_spectra) if output_spectra else []
-        refuse_overwrite([output, *spectra, report.path if report else None], scene.cube.files)
-        # Staged before the work, so that a folder that cannot be written costs no waiting.
-        wanted = [(write_model, output), (write_spectra, output_spectra)]
-        files = [(write, stack.enter_context(staged(path))) for write, path in wanted if path]
-        report = report and stack.enter_context(report.staged())
-        step = progress.part(0, 0.9 if report else 0.99)
-        learned = learn(scene, labels, options or LearnOptions(), bool(write_bags or report), step)
-        for write, temporary in files:
-            write(learned.model, temporary)
+        others = spectra_files(spectra) if spectra else []
+        report, output = stack.enter_context(staged_outputs(scene, report, output, *others))
+        spectra = stack.enter_context(staged(spectra)) if spectra else None
+        learned = method(scene, progress.part(0, 0.9 if report else 0.99))
+        if output:
+            write_model(learned.model, output)
+        if spectra:
+            write_spectra(learned.model, spectra)
         if report:
             report_learning(report, learned, progress.part(0.9, 0.99))
         if write_bags:
             write_bags(learned.table)
         progress.report(1)
-    return learned.model
+    return learned
 
 
 def learn(
-    scene: Scene, labels: Labels, options: LearnOptions, wants_table: bool, progress: Progress
+    labels: Labels, options: LearnOptions, wants_table: bool, scene: Scene, progress: Progress
 ) -> Learned:
+    """Learn from `labels` on a `scene` with `options`, and diagnose them if one `wants_table`."""
     check_choice("method", options.method, LEARNERS)
     if options.method != "efumi" and options.efumi != EfumiOptions():
         log.warn(f"eFUMI's settings are ignored, since the method is '{options.method}'.")

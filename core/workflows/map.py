@@ -33,6 +33,11 @@ if TYPE_CHECKING:
     from distributed import Client
 
 LIBRARY_DETECTOR = "ace"
+LARGE_VALUES = 2**24  # pixels times bands; a smaller map takes no time worth saving
+TRIAL_PIXELS = 2048  # or more, since a blend would regularise few pixels more than a whole scene
+# The largest error of single precision, in standard deviations of the scores. In statistics over a
+# whole scene the roundings cancel, and the map's own error is far smaller.
+TOLERANCE = 0.01
 
 
 @job
@@ -52,11 +57,25 @@ def detection_map(
     skip_finished: bool | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> bool:
-    """Score every valid pixel, write the scores on the raster's own grid, and say whether it did.
+    """Score every valid pixel for its likeness to the target, on the raster's own grid.
 
-    `spectrum` chooses from a library. `scale` takes the raster's values to the model's units.
-    A Dask `client` does the work, window by window. With `skip_finished`, which a client implies,
-    a map that such a run made from the same inputs is left as it is.
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        model: A learned signature or a spectral library, or the file of either.
+        output: The GeoTIFF to write.
+        spectrum: The name, or the number from 1, of the library's spectrum to seek.
+        detector: How to score, such as `ace` or `smf`. `model` is the model's own way.
+        background: Whose statistics to use: those of the `model` or of this `scene`. `auto` takes
+            the scene's only if it is unlike the one learned on.
+        mask: Polygons outside which nothing is scored. With no CRS, they are in the raster's.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the model's units. By default it is worked out.
+        block_pixels: The most pixels to read at once. It does not change the result.
+        client: A Dask client, whose cluster does the work, window by window.
+        skip_finished: Keep a map that such a run made from the same inputs. A client implies it.
+
+    Returns:
+        Whether the map was written, which is false only if a finished one was kept.
     """
     check_choice("background", background, BACKGROUNDS)
     check_map_name(output)
@@ -69,8 +88,7 @@ def detection_map(
         skips = client is not None if skip_finished is None else skip_finished
         if skips or client is not None:
             shapes = None if area is None else area.to_numpy()
-            excluded = band_text(exclude_bands)
-            settings = given, spectrum, name, background, shapes, excluded, scale
+            settings = given, spectrum, name, background, shapes, band_text(exclude_bands), scale
             tag = fingerprint(scene.cube, *settings)
         if skips and job_of(output) == tag:
             log.info(f"'{output}' is already finished, from the same inputs, so it is kept.")
@@ -83,29 +101,28 @@ def detection_map(
             found = match_library(scene, given, [chosen], exclude_bands, scale, step)
             scene, sample, adapts = found.scene, found.pixels, RULES[name].uses_background
             fit = Fit(Signature(found.spectra[0], "spectrum"))
-            chosen_detector = Detector(name, fit, Background.estimate(sample))
+            target = Detector(name, fit, Background.estimate(sample))
             if adapts:
                 log.assume("A library has no background, so this scene's own is used.")
         else:
-            if spectrum != "":
+            if spectrum not in ("", None):
                 log.warn(f"The spectrum '{spectrum}' is ignored, since this is no library.")
             matched = match(scene, given, exclude_bands, scale, step)
             scene, sample = matched.scene, matched.pixels
-            chosen_detector = replace(matched.model.detector, rule=name)
+            target = replace(matched.model.detector, rule=name)
             adapts = _uses_scene(name, background, matched)
         stream = Stream(scene, None if area is None else _region(area, scene), block_pixels)
         if client is not None:
             stream = replace(stream, runner=stack.enter_context(on_cluster(client, output, tag)))
         screens = name == "blend" or (isinstance(given, Library) and background != "scene")
         step = progress.part(0.04, 1)
-        map_scene(
-            stream, chosen_detector, sample, output, step, adapts=adapts, screens=screens, job=tag
-        )
+        map_scene(stream, target, sample, output, step, adapts=adapts, screens=screens, job=tag)
     drop_parts(output)
     return True
 
 
 def choose_detector(given: Model | Library, choice: str) -> str:
+    """Return the rule that the user's `choice` means for the model or library that is `given`."""
     own = LIBRARY_DETECTOR if isinstance(given, Library) else given.detector.rule
     name = own if choice == "model" else choice
     check_choice("detector", name, choices())
@@ -146,13 +163,6 @@ def _region(geometries: GeoSeries, scene: Scene) -> Region:
     return region
 
 
-LARGE_VALUES = 2**24  # pixels times bands; a smaller map takes no time worth saving
-TRIAL_PIXELS = 2048  # or more, since a blend would regularise few pixels more than a whole scene
-# The largest error of single precision, in standard deviations of the scores. In statistics over a
-# whole scene the roundings cancel, and the map's own error is far smaller.
-TOLERANCE = 0.01
-
-
 def map_scene(
     stream: Stream,
     detector: Detector,
@@ -175,38 +185,28 @@ def map_scene(
         screens: Whether that pass leaves out what is plainly target.
         job: A fingerprint to tag the map with.
     """
-    if adapts:
-        adaptation = Adaptation(detector)
-        if screens:
-            rng, step = np.random.default_rng(0), progress.part(0, 0.05)
-            some = sample_pixels(
-                stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask, pattern=LINES
-            )
-            adaptation = Adaptation(detector, screen(some.pixels, detector.spectra))
-        stream, detector = _adapted(stream, adaptation, sample, progress.part(0.05, 0.5))
-        score = scorer(detector)
-    else:
-        score = scorer(detector)
-        stream = _as_fast_as_safe(stream, sample, _by_pixel(score))
-    side = detector.window
-    name = detector.rule.replace("emil", "eMIL") + f" in {side} x {side} windows" * (side > 1)
-    stream.write_map(output, score, name, progress.part(0.5 * adapts, 1), job=job)
+    adaptation = Adaptation(detector)
+    if adapts and screens:
+        rng, step = np.random.default_rng(0), progress.part(0, 0.05)
+        some = sample_pixels(
+            stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask, pattern=LINES
+        )
+        adaptation = Adaptation(detector, screen(some.pixels, detector.spectra))
 
-
-def _by_pixel(score: Scorer | LocalScorer) -> Scorer:
-    return score.of_pixels if isinstance(score, LocalScorer) else score
-
-
-def _adapted(
-    stream: Stream, adaptation: Adaptation, sample: Floats, progress: Progress
-) -> tuple[Stream, Detector]:
     def trial(pixels: Floats) -> Floats:
-        return _by_pixel(scorer(adaptation.adapted([adaptation.sums([pixels])])))(pixels)
+        own = adaptation.adapted([adaptation.sums([pixels])]) if adapts else detector
+        score = scorer(own)
+        return (score.of_pixels if isinstance(score, LocalScorer) else score)(pixels)
 
     stream = _as_fast_as_safe(stream, sample, trial)
-    sums = stream.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), progress)
-    with closing(sums):
-        return stream, adaptation.adapted(sums)
+    if adapts:
+        step = progress.part(0.05, 0.5)
+        sums = stream.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
+        with closing(sums):
+            detector = adaptation.adapted(sums)
+    side = detector.window
+    name = detector.rule.replace("emil", "eMIL") + f" in {side} x {side} windows" * (side > 1)
+    stream.write_map(output, scorer(detector), name, progress.part(0.5 * adapts, 1), job=job)
 
 
 def _as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:

@@ -26,13 +26,19 @@ from ..solvers.units import Scale, has_dips, library_scale, model_scale, without
 
 OTHER_SCENE = 2.0  # times the squared distance from the background in the scene learned on
 MOST_WAVELENGTHS = 0.9
+MIN_OVERLAP = 0.2  # of the shorter range of wavelengths
+MIN_NUMBERED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Matched:
-    """A scene and a model on the same bands and in the same units, and a sample of the pixels.
+    """A raster and a model on the same bands and in the same units.
 
-    The raster's values are multiplied by `factor`. It `differs` if it is another kind of scene.
+    Args:
+        scene, model, pixels: The two, and a sample of the scene's pixels.
+        factor: What the raster's values are multiplied by.
+        differs: Whether it is another kind of scene than the one learned on.
+        is_resampled: Whether the bands of either had to be resampled.
     """
 
     scene: Scene
@@ -41,6 +47,29 @@ class Matched:
     factor: float
     differs: bool
     is_resampled: bool
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedLibrary:
+    """A `scene`, rows of `spectra` on its bands and in its units, and a sample of `pixels`."""
+
+    scene: Scene
+    spectra: Floats
+    pixels: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Alignment:
+    """The `scene` reads on the shared `bands`, and `weights` take the known spectra to them.
+
+    `pixels` are a sample of it. If it `is_exact`, no band of either side had to be resampled.
+    """
+
+    scene: Scene
+    bands: Bands
+    weights: Floats
+    pixels: Floats
+    is_exact: bool
 
 
 def load_model(model: Model | PathLike, output: PathLike | None, classifier: bool = False) -> Model:
@@ -61,14 +90,28 @@ def load_model(model: Model | PathLike, output: PathLike | None, classifier: boo
     )
 
 
+def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> Model | Library:
+    """Open what is `given` as a signature or a library, which `output` must not replace."""
+    if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
+        given = read_library(given)
+    if not isinstance(given, Library):
+        return load_model(given, output)
+    refuse_overwrite([output], given.files)
+    return given
+
+
 def match(
     scene: Scene, model: Model, excluded: BandList, scale: float | None, progress: Progress
 ) -> Matched:
-    given = given_scale(scale)
-    found = align(scene, model.bands, "model", excluded, progress)
-    if 0 < span(found.bands) < MOST_WAVELENGTHS * span(model.bands):
+    """Bring a `scene`, less its `excluded` bands, and a `model` to the same bands and units.
+
+    `scale` takes the raster's values to the model's units. With `None` it is worked out.
+    """
+    given = _given_scale(scale)
+    found = _align(scene, model.bands, "model", excluded, progress)
+    if 0 < _span(found.bands) < MOST_WAVELENGTHS * _span(model.bands):
         log.warn(
-            f"The raster covers only {span(found.bands) / span(model.bands):.0%} of the model's "
+            f"The raster covers only {_span(found.bands) / _span(model.bands):.0%} of the model's "
             f"wavelengths ({model.bands}), so the target may stand out less."
         )
     if not np.array_equal(found.weights, np.eye(len(model.bands))):
@@ -76,50 +119,63 @@ def match(
     chosen = given or model_scale(found.pixels, model.scene, model.detector.background)
     if chosen.factor != 1:
         log.assume(f"The raster is multiplied by {chosen.factor:.4g}, to the model's units.")
-    found = found.scaled(chosen.factor)
+    scene = replace(found.scene, conversion=found.scene.conversion * chosen.factor)
+    pixels = found.pixels * chosen.factor
     if not chosen.is_sure:
         log.warn(
             "The raster may not be in the model's units: its values are taken to be about "
-            f"{typical_brightness(found.pixels):.3g}, and the model was learned on about "
+            f"{typical_brightness(pixels):.3g}, and the model was learned on about "
             f"{model.scene.brightness:.3g}. Set the scale under Advanced, or learn on this raster."
         )
-    distance = typical_distance(found.pixels, model.detector.background)
+    distance = typical_distance(pixels, model.detector.background)
     differs = distance > OTHER_SCENE * model.scene.squared_distance
-    return Matched(found.scene, model, found.pixels, chosen.factor, differs, not found.is_exact)
+    return Matched(scene, model, pixels, chosen.factor, differs, not found.is_exact)
 
 
-def given_scale(scale: float | None) -> Scale | None:
+def match_library(
+    scene: Scene,
+    library: Library,
+    chosen: Sequence[Spectrum],
+    excluded: BandList,
+    scale: float | None,
+    progress: Progress,
+) -> MatchedLibrary:
+    """Bring a `scene` and the `chosen` spectra of a `library` to the same bands and units.
+
+    `excluded` and `scale` are as in `match`.
+    """
+    given = _given_scale(scale)
+    for note in library.notes:
+        log.assume(note)
+    cleaned = [without_vapour(spectrum) for spectrum in chosen]
+    if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
+        log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
+    known, values = _common(cleaned, scene.bands)
+    found = _align(scene, known, "library", excluded, progress)
+    if len(lost := np.delete(scene.bands.numbers, resampling(known, scene.bands).covered)):
+        log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
+    scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
+    spectra = values @ found.weights.T / np.array([[scale.factor] for scale in scales])
+    _report_scales(scales)
+    centres, typical = found.bands.wavelengths, typical_spectrum(found.pixels)
+    if centres is not None and has_dips(centres, typical, spectra.mean(axis=0)):
+        log.warn(
+            "The raster looks like radiance: it dips where the air absorbs, and the library does "
+            "not. Correct the raster to reflectance, or learn the target on it."
+        )
+    return MatchedLibrary(found.scene, spectra, found.pixels)
+
+
+def _given_scale(scale: float | None) -> Scale | None:
     if scale is not None and not (scale > 0 and math.isfinite(scale)):
         raise BagsightError(f"The scale is {scale:g}. Give a number above 0, or leave it unset.")
     return None if scale is None else Scale(scale)
 
 
-MIN_OVERLAP = 0.2  # of the shorter range of wavelengths
-MIN_NUMBERED = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    """The `scene` reads on the shared `bands`, and `weights` take the known spectra to them.
-
-    `pixels` are a sample of it. If it `is_exact`, no band of either side had to be resampled.
-    """
-
-    scene: Scene
-    bands: Bands
-    weights: Floats
-    pixels: Floats
-    is_exact: bool
-
-    def scaled(self, factor: float) -> "Alignment":
-        scene = replace(self.scene, conversion=self.scene.conversion * factor)
-        return replace(self, scene=scene, pixels=self.pixels * factor)
-
-
-def align(
+def _align(
     scene: Scene, known: Bands, owner: str, excluded: BandList, progress: Progress
-) -> Alignment:
-    """`owner` is what messages call the known spectra."""
+) -> _Alignment:
+    """Find the bands that a scene shares with known spectra, which messages call `owner`."""
     scene = exclude(scene, excluded)
     if known.wavelengths is None or scene.bands.wavelengths is None:
         _check_numbers(known, scene.bands, owner)
@@ -136,14 +192,14 @@ def align(
         log.assume(f"The {moved} is resampled to {len(link.covered)} of the {kept}'s bands.")
     if not moves_raster:
         scene, weights = scene.select(link.covered), link.weights.toarray()
-        return Alignment(scene, scene.bands, weights, pixels[:, link.covered], link.is_exact)
+        return _Alignment(scene, scene.bands, weights, pixels[:, link.covered], link.is_exact)
     used = link.weights.indices if link.is_exact else link.used
     scene = scene.select(used)
     if not link.is_exact:
         scene = replace(scene, conversion=link.weights[:, used].toarray().T)
     weights = Resampling.picking(link.covered, link.covered, len(known)).weights.toarray()
     bands = known.select(link.covered)
-    return Alignment(scene, bands, weights, scene.convert(pixels[:, used]), link.is_exact)
+    return _Alignment(scene, bands, weights, scene.convert(pixels[:, used]), link.is_exact)
 
 
 def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resampling, bool]:
@@ -154,12 +210,12 @@ def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resamp
         if 2 <= len(back.covered) < len(link.covered) + link.is_exact:
             link, moves_raster = back, True
     shared = (known if moves_raster else raster).select(link.covered)
-    if len(shared) < 2 or span(shared) < MIN_OVERLAP * min(span(known), span(raster)):
+    if len(shared) < 2 or _span(shared) < MIN_OVERLAP * min(_span(known), _span(raster)):
         raise _mismatch(known, whole, owner)
     return link, moves_raster
 
 
-def span(bands: Bands) -> float:
+def _span(bands: Bands) -> float:
     """Return the range of the wavelengths, in nm, or 0 if there are none."""
     return 0.0 if bands.wavelengths is None else float(np.ptp(bands.wavelengths))
 
@@ -182,55 +238,6 @@ def _mismatch(known: Bands, raster: Bands, owner: str) -> BagsightError:
     return BagsightError(
         f"The {owner} does not fit the raster. It has {known}; the raster has {raster}. {remedy}."
     )
-
-
-@dataclass(frozen=True, eq=False)
-class MatchedLibrary:
-    """Rows of `spectra` on the `bands` that the scene reads, in its units, and some `pixels`."""
-
-    scene: Scene
-    bands: Bands
-    spectra: Floats
-    pixels: Floats
-
-
-def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> Model | Library:
-    """Open a file as whichever it is, a learned signature or a library."""
-    if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
-        given = read_library(given)
-    if not isinstance(given, Library):
-        return load_model(given, output)
-    refuse_overwrite([output], given.files)
-    return given
-
-
-def match_library(
-    scene: Scene,
-    library: Library,
-    chosen: Sequence[Spectrum],
-    excluded: BandList,
-    scale: float | None,
-    progress: Progress,
-) -> MatchedLibrary:
-    given = given_scale(scale)
-    for note in library.notes:
-        log.assume(note)
-    cleaned = [without_vapour(spectrum) for spectrum in chosen]
-    if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
-        log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
-    known, values = _common(cleaned, scene.bands)
-    found = align(scene, known, "library", excluded, progress)
-    _report_uncovered(scene.bands, known)
-    scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
-    spectra = values @ found.weights.T / np.array([[scale.factor] for scale in scales])
-    _report_scales(scales)
-    centres, typical = found.bands.wavelengths, typical_spectrum(found.pixels)
-    if centres is not None and has_dips(centres, typical, spectra.mean(axis=0)):
-        log.warn(
-            "The raster looks like radiance: it dips where the air absorbs, and the library does "
-            "not. Correct the raster to reflectance, or learn the target on it."
-        )
-    return MatchedLibrary(found.scene, found.bands, spectra, found.pixels)
 
 
 def _report_scales(scales: list[Scale]) -> None:
@@ -276,8 +283,3 @@ def _on(raster: Bands, spectrum: Spectrum) -> Floats:
         link = resampling(spectrum.bands.select(known), raster)
         values[link.covered] = link.weights @ spectrum.values[known]
     return values
-
-
-def _report_uncovered(raster: Bands, known: Bands) -> None:
-    if len(lost := np.delete(raster.numbers, resampling(known, raster).covered)):
-        log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")

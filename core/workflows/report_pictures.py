@@ -19,13 +19,14 @@ from ..report.page import Chip, image_uri
 from ..report.sections import describe
 from .extract import Detections
 
+OVERVIEW_SIDE = 600  # the most pixels across the picture of a whole scene
 CHIPS = 16
 CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a large object
 
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """A scene on three bands, an overview of it, and the stretch that all its pictures share."""
+    """A `scene` on three bands, its thinned `colours`, and the `stretch` of all its pictures."""
 
     scene: Scene
     colours: Floats
@@ -33,21 +34,25 @@ class Overview:
 
     @classmethod
     def read(cls, scene: Scene, progress: Progress) -> "Overview":
+        """Read the overview of a `scene`, on the bands that suit red, green and blue."""
         scene = scene.select(scene.bands.colours)
-        overview = read_thinned(scene, overview_step(scene.grid.window), progress)
+        overview = _read_thinned(scene, _frame(scene).step, progress)
         return cls(scene, overview, stretch_of(overview))
 
     @property
     def title(self) -> str:
+        """A sentence that says which bands are shown."""
         bands = self.scene.bands
         if bands.wavelengths is None:
             return "Bands {}, {} and {} as red, green and blue.".format(*bands.numbers)
         return "The scene at {:.0f}, {:.0f} and {:.0f} nm.".format(*bands.wavelengths)
 
     def picture(self, overlays: Sequence[Overlay]) -> str:
+        """Draw the scene under some `overlays`."""
         return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)
 
     def chips(self, surface: ScoreMap, detections: Detections) -> list[Chip]:
+        """Return close-ups of the best `detections`, in colour and from the map `surface`."""
         chips: list[Chip] = []
         rows = detections.table[:CHIPS].itertuples()
         for row, outline, peak in zip(rows, detections.outlines, detections.peaks, strict=False):
@@ -56,23 +61,36 @@ class Overview:
             colours = in_colour(self.scene.read(window), self.stretch)
             scores = on_ramp(surface.tile(window).scores, surface.spread)
             view = " ".join(map(str, window.flatten()))
-            near = outline.intersection(_padded(window))
-            title, detail = (
-                f"Rank {row.rank:.0f}",
-                f"score {row.score:.3g}, {describe(row.review, row.bag)}",
-            )
+            (top, bottom), (left, right) = window.toranges()
+            near = outline.intersection(box(left - 1, top - 1, right + 1, bottom + 1))
+            detail = f"score {row.score:.3g}, {describe(row.review, row.bag)}"
             sources = image_uri(colours), image_uri(scores)
-            chips.append(Chip(title, detail, sources, view, svg_path(near)))
+            chips.append(Chip(f"Rank {row.rank:.0f}", detail, sources, view, svg_path(near)))
         return chips
 
 
 def score_picture(surface: ScoreMap, overlays: Sequence[Overlay], progress: Progress) -> str:
+    """Draw the map `surface` under some `overlays`."""
     frame = _frame(surface.scene)
     scores = highest_scores(surface, frame.step, progress)
     return draw_map(on_ramp(scores, surface.spread), frame, overlays, surface.spread)
 
 
+def highest_scores(surface: ScoreMap, step: int, progress: Progress) -> Floats:
+    """Shrink the map `surface` by a `step`. Each square keeps its top, so no target is lost."""
+    grid = surface.scene.grid
+    shrunk = np.full((math.ceil(grid.height / step), math.ceil(grid.width / step)), np.nan)
+    for tile in surface.tiles(-np.inf, progress):
+        rows = _starts(tile.top, tile.scores.shape[0], step)
+        columns = _starts(tile.left, tile.scores.shape[1], step)
+        part = np.fmax.reduceat(np.fmax.reduceat(tile.scores, rows, 0), columns, 1)
+        into = np.ix_((tile.top + rows) // step, (tile.left + columns) // step)
+        shrunk[into] = np.fmax(shrunk[into], part)
+    return shrunk
+
+
 def raster_facts(scene: Scene) -> dict[str, str]:
+    """Return the size and the CRS of a `scene`, for the report's table."""
     size = f"{scene.grid.width:,} by {scene.grid.height:,} pixels"
     if not scene.grid.crs:
         return {"Raster": size, "CRS": "none, so a pixel counts as a metre"}
@@ -89,7 +107,8 @@ def _crs_name(crs: CRS) -> str:
 
 def _frame(scene: Scene) -> Frame:
     metres = float(scene.grid.pixel_size[0]) if scene.grid.crs else None
-    return Frame(scene.grid.width, scene.grid.height, overview_step(scene.grid.window), metres)
+    step = math.ceil(max(scene.grid.width, scene.grid.height) / OVERVIEW_SIDE)
+    return Frame(scene.grid.width, scene.grid.height, step, metres)
 
 
 def _around(outline: Geometry, peak: Floats, scene: Scene) -> Window:
@@ -101,22 +120,9 @@ def _around(outline: Geometry, peak: Floats, scene: Scene) -> Window:
     return Window(*corner.tolist(), *size.tolist())
 
 
-def _padded(window: Window) -> Geometry:
-    left, top, width, height = window.flatten()
-    return box(left - 1, top - 1, left + width + 1, top + height + 1)
-
-
-OVERVIEW_SIDE = 600
-
-
-def overview_step(window: Window, side: int = OVERVIEW_SIDE) -> int:
-    """Return how many pixels a side must become one, for a window to fit in a picture."""
-    return math.ceil(max(window.width, window.height) / side)
-
-
-def read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
+def _read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
     """Read every so many rows and columns of a scene."""
-    height, width = (scene.grid.height, scene.grid.width)
+    height, width = scene.grid.height, scene.grid.width
     windows = scene.windows()
     if scene.cube.layout.rows < step:  # the rows between need not be read
         windows = [Window(0, top, width, 1) for top in range(0, height, step)]
@@ -127,21 +133,6 @@ def read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
         top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
         picture[top : top + part.shape[0], left : left + part.shape[1]] = part
     return picture
-
-
-def highest_scores(surface: ScoreMap, step: int, progress: Progress) -> Floats:
-    """Shrink a map to the highest score in each square, so that no small target is lost."""
-    height, width = (
-        math.ceil(side / step) for side in (surface.scene.grid.height, surface.scene.grid.width)
-    )
-    shrunk = np.full((height, width), np.nan)
-    for tile in surface.tiles(-np.inf, progress):
-        rows = _starts(tile.top, tile.scores.shape[0], step)
-        columns = _starts(tile.left, tile.scores.shape[1], step)
-        part = np.fmax.reduceat(np.fmax.reduceat(tile.scores, rows, 0), columns, 1)
-        into = np.ix_((tile.top + rows) // step, (tile.left + columns) // step)
-        shrunk[into] = np.fmax(shrunk[into], part)
-    return shrunk
 
 
 def _starts(first: int, count: int, step: int) -> Indices:

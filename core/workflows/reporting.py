@@ -1,7 +1,7 @@
 """Each job's report: the sections that apply, and the pictures and facts that they need."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ..data.options import LIKELY
 from ..data.scores import Scoring
 from ..io.labels.geometry import describe_length
 from ..io.maps.score_map import ScoreMap
-from ..io.output import PathLike, staged
+from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.raster.scene import Scene
 from ..progress import Journal, Progress, check_cancelled, current
 from ..report.maps import Overlay
@@ -37,14 +37,19 @@ from .extract import Detections
 from .report_pictures import Overview, raster_facts, score_picture
 from .training_set import Learned
 
-TAGGED = 30
+TAGGED = 30  # the most detections or targets that a picture names
+Facts = dict[str, str]
 
 
 @dataclass(frozen=True)
 class Report:
-    """Where to write it, the command that repeats the run, and what that command cannot carry.
+    """An HTML report to write. Where a job takes one, a bare path serves too.
 
-    `raster_name` replaces that of the raster's file in the heading.
+    Args:
+        path: The file to write.
+        command: A command that repeats the run, to show in the report.
+        caveats: What that command cannot carry, such as a selection of features.
+        raster_name: The name for the heading, if not that of the raster's file.
     """
 
     path: PathLike
@@ -52,26 +57,25 @@ class Report:
     caveats: Sequence[str] = ()
     raster_name: str = ""
 
-    @classmethod
-    def of(cls, given: "Report | PathLike | None") -> "Report | None":
-        return given if given is None or isinstance(given, Report) else cls(given)
 
-    def name_of(self, scene: Scene) -> str:
-        return self.raster_name or Path(scene.cube.name.partition("?")[0]).name
+@contextmanager
+def staged_outputs(
+    scene: Scene, report: Report | PathLike | None, model: PathLike | None, *others: PathLike | None
+) -> Iterator[tuple[Report | None, Path | None]]:
+    """Yield drafts of any `report` and `model` file, which move into place if the block succeeds.
 
-    @contextmanager
-    def staged(self) -> Iterator["Report"]:
-        with staged(self.path) as temporary:
-            yield replace(self, path=temporary)
-
-    def write(self, page: Page) -> None:
-        check_cancelled()
-        journal = current().journal or Journal()
-        page = replace(page, journal=journal, command=self.command, caveats=self.caveats)
-        page.write(Path(self.path))
+    Neither they nor the `others` may replace a file of the `scene`. Call this before the work, so
+    that a folder that cannot be written costs no waiting.
+    """
+    report = report if report is None or isinstance(report, Report) else Report(report)
+    refuse_overwrite([model, *others, report.path if report else None], scene.cube.files)
+    with ExitStack() as stack:
+        draft = stack.enter_context(staged(model)) if model else None
+        yield report and replace(report, path=stack.enter_context(staged(report.path))), draft
 
 
 def report_learning(report: Report, learned: Learned, progress: Progress) -> None:
+    """Write the `report` on what was `learned`."""
     scene, model = learned.data.scene, learned.model
     overview = Overview.read(scene, progress.part(0, 0.4))
     sections = _on_learning(learned, progress.part(0.4, 1))
@@ -80,16 +84,13 @@ def report_learning(report: Report, learned: Learned, progress: Progress) -> Non
     if accuracy := model.detector.fit.accuracy:
         headlines["accuracy on held-out bags"] = f"{accuracy.balanced:.0%}"
     title = "eMIL classifier" if model.is_classifier else "Target signature"
-    report.write(Page(title, report.name_of(scene), headlines, sections, _facts(learned)))
+    _write(report, scene, title, headlines, sections, _facts(learned))
 
 
 def report_finding(
-    report: Report,
-    learned: Learned,
-    surface: ScoreMap,
-    detections: Detections,
-    progress: Progress,
+    report: Report, learned: Learned, surface: ScoreMap, detections: Detections, progress: Progress
 ) -> None:
+    """Write the `report` on what was `learned`, its map `surface`, and the `detections`."""
     scene, table = learned.data.scene, detections.table[: len(detections.outlines)]
     overview = Overview.read(scene, progress.part(0, 0.25))
     likely, ranks = (table["chance"] < LIKELY).to_numpy(), table["rank"][:TAGGED].astype(int)
@@ -111,10 +112,8 @@ def report_finding(
         "of those are outside the bags": f"{(likely & (table['in_bag'] == 0)).sum():,}",
     }
     facts = _facts(learned) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
-    page = Page(
-        "Targets found", report.name_of(scene), headlines | _on_labels(learned), sections, facts
-    )
-    report.write(page)
+    headlines |= _on_labels(learned)
+    _write(report, scene, "Targets found", headlines, sections, facts)
 
 
 def report_scoring(
@@ -126,6 +125,10 @@ def report_scoring(
     surface: ScoreMap,
     progress: Progress,
 ) -> None:
+    """Write the `report` on the `scoring` of the map `surface`.
+
+    It lists the `targets`, and draws their `shapes` and the `training` areas.
+    """
     found, missed = (
         shapes[targets["status"].to_numpy() == status] for status in ("found", "missed")
     )
@@ -148,8 +151,17 @@ def report_scoring(
         "Truth": f"{count(len(targets), 'target')}, of which {len(scoring.peaks):,} are scored",
         "Background": f"{scoring.hectares:,.4g} ha",
     }
-    name = report.name_of(surface.scene)
-    report.write(Page("Detection map score", name, headlines, sections, facts))
+    _write(report, surface.scene, "Detection map score", headlines, sections, facts)
+
+
+def _write(
+    report: Report, scene: Scene, title: str, figures: Facts, sections: list[Section], facts: Facts
+) -> None:
+    check_cancelled()
+    name = report.raster_name or Path(scene.cube.name.partition("?")[0]).name
+    page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
+    page = replace(page, journal=journal, command=report.command, caveats=report.caveats)
+    page.write(Path(report.path))
 
 
 def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
@@ -166,7 +178,7 @@ def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
     return sections + convergence_sections(model, peaks)
 
 
-def _on_labels(learned: Learned) -> dict[str, str]:
+def _on_labels(learned: Learned) -> Facts:
     if not learned.diagnosis or learned.diagnosis.luck is None:
         return {"the labels need two bags": "Unchecked"}
     if not learned.diagnosis.has_evidence:
@@ -192,7 +204,7 @@ def _bags_picture(overview: Overview, learned: Learned) -> Image:
     return Image(overview.picture(overlays), caption)
 
 
-def _facts(learned: Learned) -> dict[str, str]:
+def _facts(learned: Learned) -> Facts:
     bags, model = learned.data.bags, learned.model
     method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
     background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"

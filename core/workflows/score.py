@@ -1,7 +1,6 @@
 """A map of scores, judged against the known places of the targets."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,23 +17,23 @@ from ..data.scores import Scoring
 from ..data.sources import Labels
 from ..errors import BagsightError
 from ..io.labels.bags import locate
-from ..io.labels.classes import heeding_review, read_signs
+from ..io.labels.classes import labelled_by_review, split_labels
 from ..io.labels.geometry import describe_extents, describe_length, grow, warn_of_pixel_units
 from ..io.maps.score_map import ScoreMap, open_scores
 from ..io.maps.stream import Stream
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import PathLike
 from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Raster
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.peaks import highest_objects
-from .reporting import Report, report_scoring
+from .reporting import Report, report_scoring, staged_outputs
 
 MAX_TARGET_PIXELS = 2**20  # for the AUC; of more, every so many are taken
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The figures, and a row for each feature of the truth that is a target."""
+    """The figures as `scoring`, and a table of the `targets` with the fate of each."""
 
     scoring: Scoring
     targets: DataFrame
@@ -64,18 +63,26 @@ def score_map(
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Scored:
-    """Score a map. Each positive feature of the truth is one target; the rest is background.
+    """Judge a map of scores by how well it finds targets whose places are known.
 
-    Every feature of `training` is left out. With no position error of its own, it has at least the
-    truth's. The curve ends at `false_alarm_limit`, in percent of the background's pixels.
+    Args:
+        scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
+        truth: Each positive feature is one target. The rest of the map is background.
+        training: Areas to leave out. With a position error of `None`, it has at least the truth's.
+        false_alarm_limit: Where the curve ends, in percent of the background's pixels.
+        write_targets: Gets the table of the targets, before any file is replaced.
+        report: Where to write an HTML report, as a path or a `Report`.
+        tile_pixels: The most pixels to read at once. It does not change the result.
+
+    Returns:
+        An object with the figures, such as `scoring.nauc`, and that table as `targets`.
     """
     limit = false_alarm_limit
     check_range("The false-alarm limit", limit, 1e-9, 100)
-    report = Report.of(report)
-    with ExitStack() as stack:
-        surface = stack.enter_context(open_scores(scores, progress.part(0, 0.1), band, tile_pixels))
-        refuse_overwrite([report.path if report else None], surface.scene.cube.files)
-        report = report and stack.enter_context(report.staged())
+    with (
+        open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
+        staged_outputs(surface.scene, report, None) as (report, _),
+    ):
         placed = _place(truth, training, surface)
         table, pixels = _read_targets(placed, surface, progress.part(0.15, 0.4))
         kept = (table["status"] == "found").to_numpy()
@@ -95,8 +102,8 @@ def score_map(
 
 
 def _place(truth: Labels, training: Labels | None, surface: ScoreMap) -> _Truth:
-    truth, scene, metres = heeding_review(truth, "targets"), surface.scene, truth.metres
-    drawn = locate(truth.features[read_signs(truth)[0]], scene, "Targets")
+    truth, scene, metres = labelled_by_review(truth, "targets"), surface.scene, truth.metres
+    drawn = locate(truth.features[split_labels(truth)[0]], scene, "Targets")
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
     warn_of_pixel_units(scene)
@@ -128,9 +135,10 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
     every = 1 + int(area // MAX_TARGET_PIXELS)
     steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)), strict=True)
     for drawn, grown, trained, step in steps:
-        peak, own = _read(grown, truth.touching, every, surface, step)
+        step.report(0)
+        peak, own = _read(grown, truth.touching, every, surface)
         if truth.touching and drawn.area:
-            own = _read(drawn, False, every, surface, step.part(1, 1))[1]
+            own = _read(drawn, False, every, surface)[1]
         peaks.append(peak)
         if not (trained or np.isnan(peak)):  # a point or a line does not say which pixel is meant
             pixels.append(own if drawn.area and len(own) else [peak])
@@ -148,14 +156,10 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
     return DataFrame(columns, index=truth.drawn.index), np.sort(np.concatenate(pixels))
 
 
-def _read(
-    shape: Geometry, touching: bool, every: int, surface: ScoreMap, progress: Progress
-) -> tuple[float, Floats]:
+def _read(shape: Geometry, touching: bool, every: int, surface: ScoreMap) -> tuple[float, Floats]:
     """Return the highest score in a shape, and every so many of its scores."""
-    progress.report(0)
     peak, some = np.nan, [np.empty(0)]
-    region = Region([shape], touching)
-    for block in Stream(surface.scene, region).blocks():
+    for block in Stream(surface.scene, Region([shape], touching)).blocks():
         peak = np.fmax.reduce(block.pixels, axis=None, initial=peak)
         some.append(block.pixels[::every, 0].copy())
     return float(peak), np.concatenate(some)

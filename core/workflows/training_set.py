@@ -1,4 +1,4 @@
-"""The steps that every kind of learning shares: bands, bags, background and diagnosis."""
+"""What every kind of learning shares: reading the training set, and reporting on its bags."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ from ..progress import Progress, check_cancelled
 from ..solvers.detectors import pixel_scorer
 from ..solvers.learners import LEARNERS
 
-MAX_UNLIKE_SHARE = 0.2
+MAX_UNLIKE_SHARE = 0.2  # of the scene that may be unlike the negative bags
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +89,6 @@ def read_training_set(
     return TrainingSet(scene, placed, bags, background, sample, labels.record)
 
 
-def report_settings(settings: dict[str, float]) -> None:
-    if settings:
-        listed = ", ".join(f"{k.replace('_', ' ')} {v:.4g}" for k, v in settings.items())
-        log.info(f"Settings used: {listed}.")
-
-
 def _check_coverage(background: Background, negative: Floats, scene: Floats) -> None:
     """Warn of negatives that miss much of the scene, as one polygon on a lake does.
 
@@ -110,6 +104,13 @@ def _check_coverage(background: Background, negative: Floats, scene: Floats) -> 
             "Unless the target is that common, add negatives on other kinds of ground, or give "
             "none, so that the whole scene serves as background."
         )
+
+
+def report_settings(settings: dict[str, float]) -> None:
+    """Log the `settings` that a method used, if it has any."""
+    if settings:
+        listed = ", ".join(f"{k.replace('_', ' ')} {v:.4g}" for k, v in settings.items())
+        log.info(f"Settings used: {listed}.")
 
 
 def bag_table(
@@ -145,7 +146,10 @@ def bag_table(
 
 
 def warn_of_suspects(bags: Bags, diagnosis: Diagnosis) -> None:
-    """Name the flagged bags. Without a common target, no bag is more to blame than another."""
+    """Name the `bags` that a `diagnosis` flags.
+
+    Without a common target, no bag is more to blame than another, so none is named.
+    """
     if diagnosis.has_evidence:
         names, suspect = _names(bags)[: len(diagnosis.suspect)], diagnosis.suspect
         is_positive = np.arange(len(names)) < len(bags.positive)

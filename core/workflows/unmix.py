@@ -27,15 +27,12 @@ SCALE_PIXELS = 1000
 
 @dataclass(frozen=True, eq=False)
 class _Endmembers:
-    """Spectra on a scene's bands, and whether they are as bright as its pixels.
-
-    Those are read as `factor` times the raster's values.
-    """
+    """Spectra on the bands of a scene, which is read as `factor` times the raster's values."""
 
     scene: Scene
     names: list[str]
     spectra: Floats
-    is_to_scale: bool
+    is_to_scale: bool  # whether they are as bright as its pixels
     factor: float = 1.0
 
 
@@ -52,15 +49,27 @@ def abundance_maps(
     block_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> list[str]:
-    """Write a band for each endmember and one for the residual, and return the bands' names.
+    """Unmix each pixel, and write a band for each endmember's share and one for the residual.
 
-    `spectra` chooses from a library. `scale` takes the raster's values to the endmembers' units.
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        endmembers: A learned signature or a spectral library, or the file of either.
+        output: The GeoTIFF to write.
+        spectra: The names, or numbers from 1, of the library's spectra to use. By default, all.
+        brightness: `free` lets a pixel be brighter or darker than its mixture, and `fixed` does
+            not. `auto` is free unless the endmembers are on the raster's scale.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the endmembers' units. By default it is worked out.
+        block_pixels: The most pixels to read at once. It does not change the result.
+
+    Returns:
+        The names of the bands.
     """
     check_choice("brightness", brightness, BRIGHTNESSES)
     check_map_name(output)
     if isinstance(spectra, str):
         spectra = [name.strip() for name in spectra.split("|") if name.strip()]
-    spectra = list(spectra) if isinstance(spectra, Iterable) else [spectra]
+    spectra = list(spectra) if isinstance(spectra, Iterable) else [spectra] * (spectra is not None)
     source = load_spectra(endmembers, output)
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.cube.files)
@@ -102,17 +111,15 @@ def _of_model(matched: Matched) -> _Endmembers:
     if mixture:
         others = mixture.endmembers
     else:
-        scores = pixel_scorer(detector)(pixels)
-        others = background_endmembers(pixels, scores)
+        others = background_endmembers(pixels, pixel_scorer(detector)(pixels))
         log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "
             "taken from this raster."
         )
     names = [*targets, *(f"background_{k}" for k in range(1, len(others) + 1))]
     spectra = np.vstack([*targets.values(), others])
-    return _Endmembers(
-        matched.scene, names, spectra, not (mixture and mixture.unit_norm), matched.factor
-    )
+    is_to_scale = not (mixture and mixture.unit_norm)
+    return _Endmembers(matched.scene, names, spectra, is_to_scale, matched.factor)
 
 
 def _choose(library: Library, names: Sequence[str | int]) -> list[Spectrum]:

@@ -18,7 +18,7 @@ from bagsight import (
     score_map,
     train_emil,
 )
-from bagsight.core.io.labels.classes import read_signs
+from bagsight.core.io.labels.classes import split_labels
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, on_map, read_map
 
 TWO = [shapely.Point(0, 0), shapely.Point(1, 1)]
@@ -47,16 +47,16 @@ def gps(planted):
     ],
 )
 def test_the_positive_value_picks_its_own_class(values, wanted):
-    positive, negative = read_signs(Labels(on_map(TWO, kind=values), "kind", wanted))
+    positive, negative = split_labels(Labels(on_map(TWO, kind=values), "kind", wanted))
     assert (positive.tolist(), negative.tolist()) == ([True, False], [False, True])
 
 
 def test_classes_that_are_equal_as_numbers_are_named(log):
     features = on_map(TWO, kind=["1.1", "1.10"])
-    read_signs(Labels(features, "kind", "1.1"))
+    split_labels(Labels(features, "kind", "1.1"))
     assert log.warned("are negative: 1.10")
     with pytest.raises(BagsightError, match=r"nearest values are: 1\.1, 1\.10"):
-        read_signs(Labels(features, "kind", "1.100"))
+        split_labels(Labels(features, "kind", "1.100"))
 
 
 def test_a_repeated_index_changes_nothing(planted, tmp_path):
@@ -133,3 +133,12 @@ def test_wavelengths_widths_and_spectra_may_be_numbers(planted, tmp_path, log):
     assert read_map(output)[planted.HIDDEN[3]] > 0.9
     for spectra in ([4, "soil"], "tarp | #1", np.array([4, 1])):
         assert abundance_maps(raster, library, output, spectra=spectra)[:2] == ["tarp", "soil"]
+
+
+def test_none_chooses_no_spectrum(planted, tmp_path, caplog):
+    model = learn_signature(planted.raster, planted.labels)
+    detection_map(planted.raster, model, tmp_path / "a.tif", spectrum=None)
+    abundance_maps(planted.raster, model, tmp_path / "b.tif", spectra=None)
+    assert "ignored" not in caplog.text
+    abundance_maps(planted.raster, model, tmp_path / "b.tif", spectra=1)
+    assert "ignored" in caplog.text

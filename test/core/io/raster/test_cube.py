@@ -63,6 +63,14 @@ def test_a_campaign_numbers_its_arrays_and_knows_when_one_changes(array, model, 
 
     assert statuses(array, array) == {"array_1_map.tif": "mapped", "array_2_map.tif": "mapped"}
     assert [*statuses(array, array[:, ::-1]).values()] == ["skipped", "mapped"]
+    assert [*statuses(array.reshape(len(array), 4, -1)).values()] == ["mapped"]
+
+
+def test_a_campaign_takes_an_array_of_paths_but_not_one_of_pixels(planted, array, model, tmp_path):
+    (outcome,) = detection_maps(np.sort([planted.raster.path]), model, tmp_path / "maps")
+    assert planted.found_in(outcome.output)
+    with pytest.raises(BagsightError, match="Give a list"):
+        detection_maps(array, model, tmp_path)
 
 
 @pytest.mark.parametrize("background", ["model", "scene"])
