@@ -98,19 +98,11 @@ class Scene:
         return self.cube.encoding(self.bands)
 
 
-@contextmanager
-def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
-    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
-    with (
-        rasterio.Env(),
-        _opened(raster, holds_spectra) as cube,
-        gdal_cache.claim(cube.layout.cache_bytes),
-    ):
-        yield Scene(cube, cube.bands, set() if holds_spectra else None)
+def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextManager[Cube]:
+    """Yield any `raster` as a cube, which `holds_spectra` or else scores.
 
-
-def _opened(raster: Raster, holds_spectra: bool) -> AbstractContextManager[Cube]:
-    """A raster that is a cube already stays open afterwards."""
+    One that is a cube already stays open afterwards.
+    """
     if isinstance(raster, (Cube, np.ndarray)):
         return nullcontext(raster if isinstance(raster, Cube) else ArrayCube(raster))
     if not isinstance(raster, (RasterSource, str, os.PathLike)):
@@ -119,5 +111,17 @@ def _opened(raster: Raster, holds_spectra: bool) -> AbstractContextManager[Cube]
             f"{type(raster).__name__}."
         )
     source = RasterSource.of(raster)
-    found = next(filter(None, (function(source) for function in OPENERS)), None)
-    return closing(found or GdalCube(source, holds_spectra))
+    with rasterio.Env():
+        found = next(filter(None, (function(source) for function in OPENERS)), None)
+        return closing(found or GdalCube(source, holds_spectra))
+
+
+@contextmanager
+def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
+    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
+    with (
+        rasterio.Env(),
+        open_cube(raster, holds_spectra) as cube,
+        gdal_cache.claim(cube.layout.cache_bytes),
+    ):
+        yield Scene(cube, cube.bands, set() if holds_spectra else None)
