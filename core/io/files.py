@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..errors import BagsightError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Latin-1 stands for Windows-1252 where a file has one of the five bytes that it leaves undefined.
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _MEMBER = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:[/\\](.*))?", re.IGNORECASE)
 
 File = Path | zipfile.Path
@@ -45,8 +46,6 @@ def decode(content: bytes) -> str:
     # A table has too few words to judge, so the sample is one byte: any encoding that fits passes.
     # UTF-16 with no byte order mark fits as Windows-1252 does, with NULs between its characters.
     match = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS).best()
-    if match is None:
-        raise UnicodeError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
     return unicodedata.normalize("NFKC", str(match)).replace("\u2212", "-").replace("\0", "")
 
 

@@ -197,7 +197,7 @@ def _local_task(
     features = patches[0][1] if len(patches) == 1 else _joined(patches, window)
     scores: Floats = np.empty(features.shape[:2], np.float32)
     if min(scores.shape) > 2 * scorer.margin:
-        scores[:] = scorer.of_image(features)
+        scores[:] = _of_image(scorer, features)
     rim = _frame(window, 2 * scorer.margin)
     return scores, *(features[_within(strip, window)].copy() for strip in rim)
 
@@ -218,11 +218,15 @@ def _with_seams(
             for seam in (cut for strip in _frame(ready, margin) for cut in _cuts(strip)):
                 check_cancelled()
                 around = _padded(seam, margin)
-                image = scorer.of_image(_joined(rims, around))
+                image = _of_image(scorer, _joined(rims, around))
                 scores[_within(seam, ready)] = image[_within(seam, around)]
             yield ready, scores
         needed = min([to_come, *(one.row_off for one, _ in waiting)]) - margin
         rims = [patch for patch in rims if _bottom(patch[0]) > needed]
+
+
+def _of_image(scorer: LocalScorer, features: Floats) -> Floats:
+    return np.where(np.isnan(features[..., 0]), np.nan, scorer.of_image(features))
 
 
 def _joined(patches: list[Patch], window: Window) -> Floats:

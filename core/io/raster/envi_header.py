@@ -48,11 +48,7 @@ class Header:
                     f"The header '{gdal_name(file)}' is over the limit of {MAX_BYTES >> 20} MiB. "
                     "Save the file with fewer bands or spectra."
                 )
-            text = decode(content := file.read_bytes())
-        except UnicodeError as error:
-            if content.lstrip()[:4].upper() != b"ENVI":  # other formats have a binary .hdr
-                return None
-            raise BagsightError(f"Cannot read the header '{gdal_name(file)}': {error}.") from error
+            text = decode(file.read_bytes())
         except UNREADABLE:
             return None
         return cls(file, _fields(text)) if text.lstrip()[:4].upper() == "ENVI" else None

@@ -202,9 +202,9 @@ def test_one_odd_name_survives_in_a_short_file_and_late_in_a_long_one(read, name
     assert read(f"name,450,550,650\n{rows}{name},1,2,3", encoding).names[-1] == expected
 
 
-def test_text_in_another_encoding_is_refused(read):
-    with pytest.raises(BagsightError, match=r"not text in UTF-8.* Save it as UTF-8"):
-        read("nm,草、土\n400,1\n500,2\n", "shift-jis")
+def test_text_in_another_encoding_loses_only_its_names(read):
+    (spectrum,) = read("nm,草、土\n400,1\n500,2\n", "shift-jis").spectra
+    assert spectrum.values.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("axis", ["wavelength", "x", "", "Wav (nm)"])

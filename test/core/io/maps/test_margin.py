@@ -26,7 +26,8 @@ def lopsided(margin):
     weights = np.arange((2 * margin + 1) ** 2).reshape(2 * margin + 1, -1) + 1.0
 
     def of_image(image):
-        return correlate(np.nan_to_num(image[..., 0]), weights, mode="constant") - image[..., 1]
+        known = np.nan_to_num(image)
+        return correlate(known[..., 0], weights, mode="constant") - known[..., 1]
 
     return LocalScorer(lambda pixels: pixels[:, ::2], of_image, margin)
 
@@ -39,7 +40,7 @@ def test_any_block_size_layout_and_mask(tmp_path_factory, margin, block_pixels, 
     with open_scene(raster) as scene:
         Stream(scene, mask, block_pixels).write_map(folder / "a.tif", scorer, "a", NO_PROGRESS)
         inside = mask.covers(scene.grid.window) if mask else True
-    expected = np.where(inside, scorer.of_image(CUBE[..., ::2]), np.nan)
+    expected = np.where(inside, scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0], np.nan)
     np.testing.assert_array_equal(read_map(folder / "a.tif"), expected)
 
 
@@ -50,7 +51,9 @@ def test_a_cluster_gives_the_same_map(tmp_path, client):
         on_cluster(client, output, "job") as runner,
     ):
         Stream(scene, None, 256, runner=runner).write_map(output, scorer, "a", NO_PROGRESS)
-    np.testing.assert_array_equal(read_map(output), scorer.of_image(CUBE[..., ::2]))
+    np.testing.assert_array_equal(
+        read_map(output), scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0]
+    )
 
 
 @pytest.mark.parametrize("window", [3, 31])

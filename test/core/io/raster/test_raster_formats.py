@@ -462,12 +462,11 @@ def test_any_header_gives_values_or_a_plain_error(tmp_path_factory, fields):
         assert not np.isinf(values).any()
 
 
-def test_a_header_that_is_not_text_is_refused_unless_it_is_another_formats(tmp_path):
+def test_a_header_is_read_whatever_the_encoding_of_its_description(tmp_path):
     (tmp_path / "a.hdr").write_bytes(b"\x81\x90")
     assert Header.read(tmp_path / "a.hdr") is None
-    (tmp_path / "a.hdr").write_bytes(b"ENVI\ndescription = {\x81\x90}")
-    with pytest.raises(BagsightError, match=r"a\.hdr.* Save it as UTF-8"):
-        Header.read(tmp_path / "a.hdr")
+    (tmp_path / "a.hdr").write_bytes(b"ENVI\ndescription = {\x81\x90}\nbands = 3")
+    assert Header.read(tmp_path / "a.hdr").integer("bands") == 3
 
 
 @given((st.text(max_size=40) | st.text("a ={},;\n", max_size=40)).map(str.encode))
