@@ -39,7 +39,6 @@ class Header:
     @classmethod
     def read(cls, file: File) -> "Header | None":
         """Read a `file`, or return `None` if it is missing or is not an ENVI header."""
-        content = b""
         try:
             if not file.is_file():
                 return None
