@@ -57,10 +57,10 @@ class DetectionMap(Algorithm):
         self.add(choice("DETECTOR", "Detector", detectors, "model"), explain(detectors))
         self.add(
             choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto"),
-            "What ACE, SMF, CEM and a blend suppress. 'auto': the model's, unless this scene is "
-            "unlike the one learned on. 'model': the background that the "
-            "model was learned from. 'scene': this raster's own pixels, which takes a second "
-            "pass. A library has none, so 'auto' takes the scene's, less what is plainly target.",
+            "What ACE, SMF, CEM and a blend suppress. 'auto': the model's, once any change of "
+            "light is undone, unless this scene is still unlike the one learned on. 'model': the "
+            "background that the model was learned from. 'scene': this raster's own pixels. A "
+            "library has none, so 'auto' takes the scene's, less what is plainly target.",
         )
         polygons = [Qgis.ProcessingSourceType.VectorPolygon]
         self.add(

@@ -31,8 +31,8 @@ class LearnSignature(Algorithm):
         "Draw a polygon round each place that holds the target, or give GPS points and their "
         "position error. The target may be anywhere inside, and may fill less than a pixel. "
         "Several small bags on different backgrounds work best. Negative bags are optional.\n"
-        "The default method needs no tuning. Its log says how each candidate did on bags held out "
-        "of the learning, and warns of labels that look wrong.\n"
+        "The default method needs no tuning. It tests itself on bags that it holds out of the "
+        "learning, and warns of labels that look wrong.\n"
         "Then give the model to 'Target detection map'."
     )
     LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)

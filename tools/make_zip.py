@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FILES = ("metadata.txt", "__init__.py", "plugin.py", "LICENSE", "README.md")
 FOLDERS = {
     "algorithms": (".py",),
-    "core": (".py", ".html"),
+    "core": (".py", ".html", ".json"),
     "processing_provider": (".py", ".svg"),
     "docs": (".md", ".png", ".model3"),
 }

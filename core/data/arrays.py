@@ -71,7 +71,7 @@ def shapes_differ(rows: Floats) -> bool:
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
 
 
-def in_steps(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
+def in_steps(function: Callable[[np.ndarray], Floats], rows: np.ndarray) -> Floats:
     """Apply a `function` to a few `rows` at a time, so that a cancel need not wait for all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
     for first in range(0, len(rows), ROWS_AT_ONCE):
@@ -79,3 +79,25 @@ def in_steps(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
         some = slice(first, first + ROWS_AT_ONCE)
         result[some] = function(rows[some])
     return result
+
+
+def neighbour_means(image: Floats) -> Floats:
+    """Return the mean of each pixel's eight neighbours in an `image` of (rows, columns, values).
+
+    Neighbours with any NaN do not count, and a pixel that has none gets NaN.
+    """
+
+    def sums(values: Floats) -> Floats:
+        across = np.zeros_like(values)
+        across[:, 1:] = values[:, :-1]
+        across[:, :-1] += values[:, 1:]
+        threes = across + values
+        across[1:] += threes[:-1]
+        across[:-1] += threes[1:]
+        return across
+
+    valid = ~np.isnan(image @ np.ones(image.shape[-1], image.dtype))[..., None]
+    counts = sums(valid.astype(image.dtype))
+    totals = sums(image if valid.all() else np.where(valid, image, 0))
+    totals *= 1 / np.where(counts > 0, counts, np.nan)
+    return totals

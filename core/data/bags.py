@@ -120,19 +120,25 @@ class Bags:
         table: Each pixel's `bag`, `class`, `raster`, `row`, `column` and `feature`. The bags count
             from 0: the positive ones, then the negative ones, then the rejected detections.
         feature_names: What messages call each feature that the table numbers.
+        contrasts: Each pixel less the mean of its eight neighbours, in single precision, and NaN
+            if it has none. It has no columns if the method does not look at neighbours.
     """
 
     pixels: Floats
     table: np.ndarray
     feature_names: tuple[object, ...]
+    contrasts: Floats
 
     @classmethod
-    def join(cls, parts: Sequence[tuple[Floats, np.ndarray]], names: Iterable[object]) -> "Bags":
-        """Make a bag of each feature, from `parts` of pixels with `rows_for` them, and `names`."""
-        pixels, table = map(np.concatenate, zip(*parts, strict=True))
+    def join(cls, parts: Sequence[tuple[np.ndarray, ...]], names: Iterable[object]) -> "Bags":
+        """Make a bag of each feature, which have some `names`.
+
+        Each of the `parts` has pixels, `rows_for` them, and perhaps their contrasts.
+        """
+        pixels, table, *contrasts = map(np.concatenate, zip(*parts, strict=True))
         is_held = table["feature"] != NONE
         table["bag"][is_held] = np.unique(table["feature"][is_held], return_inverse=True)[1]
-        return cls(pixels, table, tuple(names))
+        return cls(pixels, table, tuple(names), contrasts[0] if contrasts else pixels[:, :0])
 
     @classmethod
     def of(cls, positive: Sequence[Floats], negative: Floats) -> "Bags":
@@ -146,7 +152,13 @@ class Bags:
 
     def select(self, rows: Flags) -> "Bags":
         """Keep some `rows`, and number the bags that are left afresh."""
-        return self.join([(self.pixels[rows], self.table[rows])], self.feature_names)
+        part = self.pixels[rows], self.table[rows], self.contrasts[rows]
+        return self.join([part], self.feature_names)
+
+    def around(self, rows: Indices | slice) -> Floats:
+        """Return the mean of the neighbours of the pixels in some `rows`, or NaN if unknown."""
+        pixels = self.pixels[rows]
+        return pixels - (self.contrasts[rows] if self.contrasts.size else np.nan)
 
     def only(self, chosen: Flags) -> "Bags":
         """Keep the `chosen` ones of the positive bags, and all else."""
@@ -268,14 +280,20 @@ class Diagnosis:
         suspect: Whether the bag's score belies its label.
         luck: The chance that bags placed at random would do as well as all the positive ones, or
             `None` if none was held out.
+        is_convincing: A method's own verdict on the evidence, which then counts and not the luck.
+        has_rival: Whether the positive bags share a second thing, which may be the one meant.
     """
 
     held_out: Floats
     chances: Floats
     suspect: Flags
     luck: float | None
+    is_convincing: bool | None = None
+    has_rival: bool = False
 
     @property
     def has_evidence(self) -> bool:
         """Whether the positive bags show a common target."""
-        return self.luck is not None and self.luck <= MAX_LUCK
+        if self.luck is None:
+            return False
+        return self.luck <= MAX_LUCK if self.is_convincing is None else self.is_convincing

@@ -1,4 +1,4 @@
-"""What the automatic method learns: a few signatures, each seen in two views of the background."""
+"""The blend of a version 1 model file: a few signatures, each in two views of the background."""
 
 from dataclasses import dataclass, replace
 

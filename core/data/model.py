@@ -10,9 +10,11 @@ from .background import Background
 from .bands import Bands
 from .blend import Blend
 from .classifier import Classifier
+from .ensemble import Ensemble, Space
 from .signature import Fit, Signature
 
 DISTANCE_PIXELS = 2048
+QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 TARGET = "target"  # the name of a model's only class
 
 
@@ -33,23 +35,43 @@ def typical_spectrum(pixels: Floats) -> Floats:
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
+def band_quantiles(pixels: Floats) -> Floats:
+    """Return the `QUANTILES` of each band of some `pixels`, as (quantiles, bands)."""
+    ordered = np.sort(np.ascontiguousarray(pixels.T))
+    return ordered[:, (np.array(QUANTILES) * len(pixels)).astype(np.intp)].T
+
+
 @dataclass(frozen=True, eq=False)
 class SceneSummary:
     """Figures by which to notice that a raster is unlike the one learned on, or in other units.
 
     The `brightness`, the `squared_distance` from the background and the `spectrum` are medians
-    over pixels. They are per band, so that the loss of a few bands leaves them be.
+    over pixels. They are per band, so that the loss of a few bands leaves them be. Files of
+    version 1 lack each band's `quantiles`, and the `footprint`: west, south, east and north in
+    degrees, if the raster lies on the Earth.
     """
 
     brightness: float
     squared_distance: float
     spectrum: Floats | None = None
+    quantiles: Floats | None = None
+    footprint: Floats | None = None
 
     @classmethod
-    def of(cls, pixels: Floats, background: Background) -> "SceneSummary":
-        """Sum up a sample of a scene's `pixels`, against the model's `background`."""
-        distance = typical_distance(pixels, background)
-        return cls(typical_brightness(pixels), distance, typical_spectrum(pixels))
+    def of(cls, pixels: Floats, background: Background, footprint: Floats | None) -> "SceneSummary":
+        """Sum up a sample of the `pixels` in a `footprint`, against the model's `background`."""
+        distance, spectrum = typical_distance(pixels, background), typical_spectrum(pixels)
+        return cls(
+            typical_brightness(pixels), distance, spectrum, band_quantiles(pixels), footprint
+        )
+
+    def resample(self, weights: Floats) -> "SceneSummary":
+        """Return it on other bands, each a row of `weights`. For quantiles that is not exact."""
+        spectrum, quantiles = (
+            None if values is None else values @ weights.T
+            for values in (self.spectrum, self.quantiles)
+        )
+        return replace(self, spectrum=spectrum, quantiles=quantiles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +80,12 @@ class Detector:
 
     Args:
         rule: How to score, as a key of `solvers.detectors.RULES`, such as `ace`.
-        fit: What a method learned: a signature, a blend or a classifier.
+        fit: What a method learned: a signature, an ensemble or a classifier.
         background: What the class is told from.
         rejected: The spectrum of each detection that the user found false.
         window: The side of the square of pixels that a classifier judges as one bag.
         learned_against: The first background, once another scene's has taken its place.
+        space: The statistics of the scene to map, for a rule that compares pixels with neighbours.
     """
 
     rule: str
@@ -71,6 +94,7 @@ class Detector:
     rejected: Floats | None = None
     window: int = 1
     learned_against: Background | None = None
+    space: Space | None = None
 
     @property
     def materials(self) -> list[Floats]:
@@ -78,7 +102,7 @@ class Detector:
         match self.fit.learned:
             case Signature() as signature:
                 return [signature.spectrum(self.learned_against or self.background)[None]]
-            case Blend() as blend:
+            case (Blend() | Ensemble()) as blend:
                 return [material.spectra for material in blend.materials]
         raise BagsightError("An eMIL classifier has no spectrum. Learn a signature to get one.")
 
@@ -147,6 +171,4 @@ class Model:
     def resample(self, weights: Floats, bands: Bands) -> "Model":
         """Return the model on other `bands`, each a row of `weights` on its own."""
         detectors = {name: one.resample(weights) for name, one in self.detectors.items()}
-        typical = self.scene.spectrum
-        scene = replace(self.scene, spectrum=None if typical is None else weights @ typical)
-        return replace(self, bands=bands, detectors=detectors, scene=scene)
+        return replace(self, bands=bands, detectors=detectors, scene=self.scene.resample(weights))

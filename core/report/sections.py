@@ -7,14 +7,13 @@ from ..data import style
 from ..data.arrays import Floats, thinned, unit_length
 from ..data.bags import Diagnosis
 from ..data.bands import Bands
-from ..data.blend import Blend, Material
+from ..data.ensemble import Ensemble, Material
 from ..data.model import Model
 from ..data.scores import Scoring
 from .page import (
     ACCENT,
     INK,
     MAX_ROWS,
-    MUTED,
     Image,
     Section,
     Table,
@@ -56,7 +55,7 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
         )
     axes.plot(*_along(bands, main), color=ACCENT, linewidth=2, label=title, zorder=4)
     for position, other in enumerate(others):
-        label = None if position else "its variants, and other materials"
+        label = None if position else "other materials"
         axes.plot(*_along(bands, other), color="#e9a178", linewidth=1, label=label)
     caption = "The target beside the background. A gap is a run of bands that are not in use."
     return Section("The learned spectrum", [text], [Image(finish(axes), caption)])
@@ -81,6 +80,8 @@ def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
             "A positive bag that then scores like background 'looks empty'; a negative one that "
             "scores like the positives 'holds target'."
         )
+        if diagnosis.has_rival:
+            text += " The bags also share a second rare thing, which may be the one meant."
     else:
         text = (
             "The labels give no evidence of a common target: held out, the positive bags do not "
@@ -115,36 +116,31 @@ def _held_out(table: DataFrame) -> str:
 
 
 def comparison_sections(model: Model) -> list[Section]:
-    """Chart how the candidates of a `model` did on held-out bags, if it is a blend."""
+    """Chart the weight that each candidate of a `model` was given, if it is an ensemble."""
     learned = model.detector.fit.learned
-    materials = learned.materials if isinstance(learned, Blend) else ()
-    judged = [material for material in materials if material.baseline is not None]
-    if not judged:
+    if not isinstance(learned, Ensemble):
         return []
     text = (
-        "Each candidate is a way to pick the target's pixels, by their spectrum or by its shape "
-        "alone. Each was scored on bags held out of its learning, and the map blends them by vote."
+        "The method tries many ways to pick the target's pixels, and many ways to score with them. "
+        "Each is tested on bags held out of its learning, and the map blends them by that evidence."
     )
-    caption = (
-        "Held-out scores, where 1 is no better than background, and each one's share of the vote"
-    )
-    images = [
-        Image(_comparison(material), f"{caption}{f': material {k}' * (len(judged) > 1)}.")
-        for k, material in enumerate(judged, 1)
-    ]
+    images, caption = [], "The share of each way to pick pixels (orange) and to score them (dark)"
+    for k, material in enumerate(learned.materials, 1):
+        which = f": material {k}" * (len(learned.materials) > 1)
+        images.append(Image(_comparison(material), f"{caption}{which}."))
     return [Section("Comparison of methods", [text], images)]
 
 
 def _comparison(material: Material) -> str:
-    ranked = sorted(material.candidates, key=lambda one: -(one.score or 0))
-    names = [one.name for one in ranked] + ["the plain polygon mean"]
-    scores = [one.score or 0 for one in ranked] + [material.baseline or 0]
-    colours = [ACCENT if one.weight >= 0.005 else "#c3cad5" for one in ranked] + [INK]
-    axes = new_chart("Held-out score", "", 0.7 + 0.22 * len(names))
-    bars = axes.barh(names, np.subtract(scores, 1), left=1, color=colours)
-    axes.bar_label(bars, [f"{one.weight:.0%}" for one in ranked] + [""], padding=3, fontsize=9)
-    axes.axvline(1, color=MUTED, linewidth=1)
-    axes.use_sticky_edges = False
+    rows = [
+        (name, 100 * share, colour)
+        for shares, colour in ((material.guesses, ACCENT), (material.rules, INK))
+        for name, share in sorted(shares.items(), key=lambda item: -item[1])
+        if share >= 0.01
+    ]
+    names, percents, colours = zip(*rows, strict=True)
+    axes = new_chart("Share of the blend (%)", "", 0.7 + 0.22 * len(names))
+    axes.bar_label(axes.barh(names, percents, color=colours), fmt="%.0f%%", padding=3, fontsize=9)
     axes.margins(x=0.07)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)

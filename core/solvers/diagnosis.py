@@ -1,14 +1,13 @@
 """Which labels the other bags bear out, by how each scores under a model learned without it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, Scorer, in_steps, shapes_differ
+from ..data.arrays import Flags, Floats, Indices, shapes_differ
 from ..data.bags import Bags, Diagnosis, Stack
-from ..progress import Progress
 
 MAX_FOLDS = 8
 TWINS = 0.5  # bags that overlap more than this are taken to lie on the same target
@@ -38,10 +37,10 @@ class Folds:
     seen: Flags
 
     @classmethod
-    def deal(cls, bags: Bags, seed: int) -> "Folds":
-        """Deal the `bags` at random from a `seed`, keeping those on one target together."""
+    def deal(cls, bags: Bags, seed: int, most: int = MAX_FOLDS) -> "Folds":
+        """Deal the `bags` by a `seed` into at `most` so many folds, keeping twins together."""
         groups = group_overlaps(bags, TWINS)
-        dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % MAX_FOLDS
+        dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % most
         ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
         seen = np.array([~np.isin(ids, ids[owners == fold]) for fold in range(dealt.max() + 1)])
         usable = seen.any(axis=1)
@@ -65,30 +64,31 @@ class Folds:
         return Bags.of([bag[mask] for bag, mask in pairs if mask.any()], self.negatives_left(fold))
 
 
-def diagnose(
-    folds: Folds, scorer_without: Callable[[int, Progress], Scorer], progress: Progress
-) -> Diagnosis:
+def diagnose(folds: Folds, score_without: Callable[[Indices], Iterable[Floats]]) -> Diagnosis:
     """Score each bag of the `folds` as its best pixel, and compare it with patches of background.
 
-    `scorer_without` learns a scorer with the given fold held out. The scene's patches may hold
-    targets and the negatives' may lack clutter, so both have a say.
+    `score_without` gets rows of the bags' pixels, and yields their scores with each fold held out
+    in turn. The scene's patches may hold targets and the negatives' may lack clutter, so both
+    have a say.
     """
     bags, count = folds.bags, len(folds.bags.positive)
     sizes = np.concatenate([bags.stack.sizes, bags.negative_sizes])
-    usual_size = int(np.median(bags.stack.sizes))
-    references = [_patches(bags.scene, bags.places[bags.scene_rows], usual_size)]
-    if not bags.is_whole_scene:
-        references.append(_patches(bags.negative, bags.places[bags.negative_rows], usual_size))
     held_out, chances, leads = np.full((3, len(sizes)), np.nan)
-    for fold, step in enumerate(progress.split(len(folds))):
-        score = scorer_without(fold, step.part(0, 0.7))
-        positive, negative = bags.stack.per_row(folds.positive == fold), folds.negative == fold
-        pixels = np.concatenate([bags.positive_pixels[positive], bags.negative[negative]])
-        owners = np.r_[bags.positive_owners[positive], count + bags.negative_owners[negative]]
-        np.fmax.at(held_out, owners, in_steps(score, pixels))
+    if not len(folds):
+        return conclude(held_out, chances, leads, count)
+    every, usual_size = np.arange(len(bags.pixels)), int(np.median(bags.stack.sizes))
+    spans = [bags.scene_rows, *[bags.negative_rows] * (not bags.is_whole_scene)]
+    references = [_patches(every[span], bags.places[span], usual_size) for span in spans]
+    dealt = np.full(len(every), -1)
+    dealt[: len(bags.positive_pixels)] = bags.stack.per_row(folds.positive)
+    dealt[bags.negative_rows] = folds.negative
+    rows = np.unique(np.concatenate([every[dealt >= 0], *(one.rows for one in references)]))
+    for fold, scores in enumerate(score_without(rows)):
+        owners = bags.table["bag"][dealt == fold]
+        np.fmax.at(held_out, owners, scores[dealt[rows] == fold])
         here, each = np.unique(owners), []
         for patches in references:
-            usual = patches.maxima(in_steps(score, patches.rows))
+            usual = patches.maxima(scores[rows.searchsorted(patches.rows)])
             each.append(chance_of(held_out[here], sizes[here] / patches.sizes.mean(), usual))
             leads[here] = held_out[here] - np.median(usual)
         chances[here] = np.prod(each, axis=0) ** (1 / len(each))
@@ -153,11 +153,11 @@ def group_overlaps(bags: Bags, share: float = 0) -> Indices:
     return connected_components(links, directed=False)[1]
 
 
-def _patches(pixels: Floats, places: Indices, size: int) -> Stack:
-    largest = min(len(pixels), MAX_PATCH_PIXELS) // MIN_PATCHES
+def _patches(rows: np.ndarray, places: Indices, size: int) -> Stack:
+    largest = min(len(rows), MAX_PATCH_PIXELS) // MIN_PATCHES
     patches = cut_patches(places, max(min(size, largest), 1))
-    stride = math.ceil(len(pixels) / MAX_PATCH_PIXELS)
-    return Stack.of([pixels[patch] for patch in patches[::stride]])
+    stride = math.ceil(len(rows) / MAX_PATCH_PIXELS)
+    return Stack.of([rows[patch] for patch in patches[::stride]])
 
 
 def cut_patches(places: Indices, size: int) -> list[Indices]:

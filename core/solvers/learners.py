@@ -37,7 +37,10 @@ def _mean(bags: Bags, background: Background, options: LearnOptions, progress: P
 
 LEARNERS = {
     "auto": Learner(
-        learn_auto, "blend", "blends many learners by how they do on held-out bags", uses_scene=True
+        learn_auto,
+        "blend",
+        "tries many learners and detectors, and blends them by held-out evidence",
+        uses_scene=True,
     ),
     "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
     "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),

@@ -14,13 +14,17 @@ from ..data.library import Library, Spectrum
 from ..data.model import (
     DISTANCE_PIXELS,
     SceneSummary,
+    band_quantiles,
     typical_brightness,
     typical_distance,
     typical_spectrum,
 )
 
 SAME_SHAPE = np.cos(0.05)
-BETTER_FIT = 0.8
+BETTER_FIT, FAR_BETTER_FIT = 0.8, 0.25  # times the squared distance from the model's background
+# Two scenes are the same ground if a line takes the quantiles of one to within this share of a
+# deviation of the other's, or to within this share of their change, or if they overlap this much.
+SAME_QUANTILES, EXACT, SAME_GROUND = 0.05, 0.05, 0.6
 # Land cover and light alone make one scene up to this many times as bright as another.
 USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
 FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
@@ -83,6 +87,56 @@ def model_scale(pixels: Floats, learned: SceneSummary, background: Background) -
     if _is_within(ratio / hundreds, USUAL_RATIO):
         return Scale(hundreds, _is_within(ratio / hundreds, 2))
     return Scale(_nearest_power(10, ratio), False)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Each band's gain and offset as the rows of a `line`, which `is_needed` or not.
+
+    That verdict `is_sure` unless other land cover could explain the raster as well.
+    """
+
+    line: Floats
+    is_needed: bool
+    is_sure: bool
+
+
+def calibration(
+    pixels: Floats, learned: SceneSummary, background: Background, footprint: Floats | None
+) -> Calibration:
+    """Fit the line that takes each band's quantiles to those of the scene that was learned on.
+
+    Args:
+        pixels, footprint: A sample of the raster, and where on the Earth it lies.
+        learned, background: The model's summary of its scene, and its statistics.
+    """
+    assert learned.quantiles is not None
+    ours, theirs = band_quantiles(pixels), learned.quantiles
+    # The outer quantiles are left to tell a shape by, since cloud or glint may have moved them.
+    spreads = np.array([one[1:-1].std(axis=0) for one in (ours, theirs)])
+    has_spread = (spreads > 0).all(axis=0)
+    gains = np.divide(spreads[1], spreads[0], out=np.ones(len(has_spread)), where=has_spread)
+    offsets = (theirs - gains * ours)[1:-1].mean(axis=0)
+    unit = np.where(has_spread, spreads[1], np.inf)
+    change = np.abs(ours - theirs).mean(axis=0) / unit
+    misfit = np.median(np.abs(gains * ours + offsets - theirs).mean(axis=0) / unit)
+    before, after = (
+        typical_distance(one, background) for one in (pixels, pixels * gains + offsets)
+    )
+    line = np.array([gains, offsets])
+    if misfit < EXACT * np.median(change) and change.max() > 1e-4:
+        return Calibration(line, True, True)
+    if misfit < SAME_QUANTILES or _overlap(footprint, learned.footprint) > SAME_GROUND:
+        return Calibration(line, after < BETTER_FIT * before, True)
+    return Calibration(line, after < FAR_BETTER_FIT * before, not after < BETTER_FIT * before)
+
+
+def _overlap(one: Floats | None, other: Floats | None) -> float:
+    """Return the share of the larger of two footprints that they have in common."""
+    if one is None or other is None:
+        return 0.0
+    shared = np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0)
+    return float(shared.prod() / max(*((box[2:] - box[:2]).prod() for box in (one, other)), 1e-30))
 
 
 def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:

@@ -26,6 +26,9 @@ from ..solvers.peaks import (
     within_budget,
 )
 
+KEPT_BUDGET = 30  # false alarms; see docs/benchmarks.md
+NEIGHBOURS_OF_A_REJECTION = 8  # the most new detections that one is expected to overlap
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:
@@ -68,13 +71,22 @@ def extract_detections(
 def extract(
     surface: ScoreMap, limit: Limit, placed: Placed | None, progress: Progress
 ) -> Detections:
-    """List the detections on the map `surface` up to a `limit`, and mark any in `placed` bags."""
+    """List the detections on the map `surface` up to a `limit`, and mark any in `placed` bags.
+
+    What the user has rejected is left out, so that it takes no other's place.
+    """
     scene = surface.scene
     require_grid(scene)
     warn_of_pixel_units(scene)
-    objects, chances = _choose(surface, limit, progress.part(0, 0.7))
+    spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
+    objects, chances = _choose(surface, limit, spare, progress.part(0, 0.7))
     tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
     outlines = trace(paint(tiles, objects), len(objects))
+    kept = np.arange(len(objects))
+    if placed is not None:
+        kept = kept[~overlaps(outlines, placed.rejected) | overlaps(outlines, placed.positive)]
+    kept = kept[: _count(chances[kept], surface, limit)]
+    objects, chances, outlines = objects.select(kept), chances[kept], outlines[kept]
     places = surface.on_grid(objects.places)
     peaks, (x, y) = places[:, ::-1].astype(float) + 0.5, scene.grid.centres(places)
     longitudes, latitudes = scene.grid.degrees(x, y)
@@ -97,22 +109,33 @@ def extract(
     return Detections(table, outlines, peaks)
 
 
-def _choose(surface: ScoreMap, limit: Limit, progress: Progress) -> tuple[Objects, Floats]:
-    """Return the objects within the limit, and the chance that each is background."""
-    budget: float = USUAL_FALSE_ALARMS
-    if limit.false_alarms_per_ha is not None:
-        budget = limit.false_alarms_per_ha * surface.hectares
+def _budget(surface: ScoreMap, limit: Limit) -> float:
+    rate = limit.false_alarms_per_ha
+    return USUAL_FALSE_ALARMS if rate is None else rate * surface.hectares
+
+
+def _count(chances: Floats, surface: ScoreMap, limit: Limit) -> int:
+    if limit.threshold is not None:
+        return len(chances)
+    return limit.top_n or within_budget(chances, _budget(surface, limit))
+
+
+def _choose(
+    surface: ScoreMap, limit: Limit, spare: int, progress: Progress
+) -> tuple[Objects, Floats]:
+    """Return the objects within the limit and some spare, and the chance that each is false."""
+    budget = _budget(surface, limit)
     if budget > MAX_DETECTIONS - PEAKS_WANTED:
         raise BagsightError(
             f"That budget allows {budget:,.0f} false alarms on this map of {surface.hectares:,.0f} "
             f"ha, and the limit is {MAX_DETECTIONS - PEAKS_WANTED:,}. Give a smaller one."
         )
-    wanted = max(limit.top_n or 0, PEAKS_WANTED + int(budget))
+    wanted = max(limit.top_n or 0, PEAKS_WANTED + int(budget)) + spare
     objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0, 0.8))
     chances = false_alarm_chances(objects.peaks[:PEAKS_WANTED], surface.spread, surface.pixels)
     chances = np.r_[chances, np.ones(len(objects) - len(chances))]
     if limit.threshold is None:
-        count = limit.top_n or within_budget(chances, budget)
+        count = _count(chances, surface, limit) + spare
         return objects.select(slice(count)), chances[:count]
     above = _above(surface, limit.threshold, progress.part(0.8, 1))
     lower = np.searchsorted(-objects.peaks, -above.peaks)
@@ -153,6 +176,11 @@ def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit) -> None:
         return
     if limit.top_n and len(table) < limit.top_n:
         log.warn(f"The map has only {len(table)} separate peaks above its median.")
+    if limit.top_n is None and limit.threshold is None and _budget(surface, limit) < KEPT_BUDGET:
+        log.info(
+            f"A budget of under {KEPT_BUDGET} false alarms cannot be kept on a real scene, where a "
+            "few other things are like the target. Allow for about five more."
+        )
     likely, expected = (table["chance"] < LIKELY).sum(), table["chance"].sum()
     if not likely and limit.top_n is None and limit.threshold is None:
         log.warn(

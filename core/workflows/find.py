@@ -12,7 +12,7 @@ from pandas import DataFrame, concat
 
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
-from ..data.sources import CONFIRMED, REJECTED, REVIEW, Labels
+from ..data.sources import CONFIRMED, REVIEW, Labels
 from ..io.labels.classes import has_verdicts, verdicts
 from ..io.labels.geometry import in_crs, to_grid, to_map
 from ..io.maps.map_file import staged_raster
@@ -99,7 +99,7 @@ def find_targets(
 def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:
     """Carry each verdict on, so that the next round needs only the newest layer.
 
-    A detection takes the verdict of one that it overlaps. The others come last, with no rank.
+    A detection that overlaps a confirmed one is confirmed. The other verdicts come last, unranked.
     """
     given = (labels.features, labels.negatives, labels.reviewed)
     layers = [layer for layer in given if layer is not None and has_verdicts(layer)]
@@ -109,12 +109,9 @@ def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detec
     words = np.concatenate([verdicts(layer) for layer in layers])
     judged = (words != "") & np.not_equal(shapes, np.array(None))
     shapes, words, table = shapes[judged], words[judged], detections.table.copy()
-    is_carried = np.zeros(len(shapes), bool)
-    for verdict in (CONFIRMED, REJECTED):
-        is_open = table[REVIEW].isna().to_numpy()
-        is_same = is_open & overlaps(detections.outlines, shapes[words == verdict])
-        table.loc[is_same, REVIEW] = verdict
-        is_carried |= (words == verdict) & overlaps(shapes, detections.outlines[is_same])
+    is_same = overlaps(detections.outlines, shapes[words == CONFIRMED])
+    table.loc[is_same, REVIEW] = CONFIRMED
+    is_carried = (words == CONFIRMED) & overlaps(shapes, detections.outlines[is_same])
     if not is_carried.all():
         outlines = GeoSeries(to_map(shapes[~is_carried], scene))
         rest = GeoDataFrame({REVIEW: words[~is_carried]}, geometry=outlines)

@@ -1,6 +1,6 @@
 """Learning a signature from a raster and rough labels, and saving what any method learned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -9,10 +9,10 @@ import numpy as np
 from pandas import DataFrame
 
 from .. import log
-from ..data.arrays import Scorer
+from ..data.arrays import Floats, Indices
 from ..data.background import Background
 from ..data.bags import Bags, Diagnosis
-from ..data.blend import Blend, Material
+from ..data.ensemble import Ensemble, Material
 from ..data.model import Detector, Model
 from ..data.options import EfumiOptions, LearnOptions, check_choice
 from ..data.signature import Fit
@@ -22,7 +22,7 @@ from ..io.model_file import write_model
 from ..io.output import PathLike, staged
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
-from ..solvers.detectors import pixel_scorer
+from ..solvers.detectors import bag_scores
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS
 from .reporting import Report, report_learning, staged_outputs
@@ -123,18 +123,19 @@ def _diagnose(
 ) -> Diagnosis:
     folds = Folds.deal(bags, options.seed)
 
-    def scorer_without(fold: int, step: Progress) -> Scorer:
-        step.report(0)
-        left = folds.bags_left(fold)
-        unseen = _fit(left, Background.estimate(left.negative), options, step)
-        return pixel_scorer(replace(unseen, rejected=detector.rejected))
+    def score_without(rows: Indices) -> Iterator[Floats]:
+        for fold, step in enumerate(progress.split(len(folds))):
+            step.report(0)
+            left = folds.bags_left(fold)
+            unseen = _fit(left, Background.estimate(left.negative), options, step)
+            yield bag_scores(replace(unseen, rejected=detector.rejected), bags, rows)
 
-    return diagnose(folds, scorer_without, progress)
+    return diagnose(folds, score_without)
 
 
 def _report_fit(fit: Fit, method: str) -> None:
     report_settings(fit.settings)
-    if isinstance(fit.learned, Blend):
+    if isinstance(fit.learned, Ensemble):
         _report_materials(fit.learned.materials)
     elif fit.ending == "drift":
         log.warn(
@@ -157,10 +158,15 @@ def _report_evidence(diagnosis: Diagnosis) -> None:
             "The labels cannot be checked: to hold a bag out takes two separate positive bags. "
             "The map may show anything that stands out in the bag. Add one if you can."
         )
+    elif diagnosis.has_evidence and diagnosis.has_rival:
+        log.warn(
+            "The positive bags share more than one rare thing, so the map may show the wrong one. "
+            "Check the top of the list. Draw the bags tighter, or add one that holds the target "
+            "alone."
+        )
     elif diagnosis.has_evidence:
         log.info(
-            "The positive bags share a target: held out, they do better than nearly any bags "
-            "placed at random would."
+            "The positive bags share a target: held out, they clearly beat bags placed at random."
         )
     else:
         log.warn(
@@ -175,14 +181,11 @@ def _report_materials(materials: tuple[Material, ...]) -> None:
     if len(materials) > 1:
         log.info(f"The positive bags hold {len(materials)} materials, and all are mapped.")
     for number, material in enumerate(materials, 1):
-        if len(materials) > 1:
-            log.info(f"Material {number}:")
-        if material.baseline is not None:
-            log.info("Held-out scores, where 1 is no better than background:")
-            log.info(f"  {material.baseline:.2f}  the plain polygon mean")
-            for candidate in sorted(material.candidates, key=lambda one: -one.weight):
-                share = f"{candidate.weight:.0%} of the vote"
-                log.info(f"  {candidate.score:.2f}  {candidate.name} ({share})")
-        variants = len(material.spectra) - 1
-        more = f" and {variants} variant{'s' * (variants > 1)} of it" if variants else ""
-        log.info(f"Learned one signature{more}.")
+        title = f"Material {number}" if len(materials) > 1 else "The target"
+        log.info(f"{title} is learned from {_main_shares(material.guesses)}.")
+        log.info(f"It is scored by {_main_shares(material.rules)}.")
+
+
+def _main_shares(shares: dict[str, float]) -> str:
+    ranked = sorted(shares.items(), key=lambda item: -item[1])
+    return "; ".join(f"{name} ({share:.0%})" for name, share in ranked[:3] if share >= 0.05)

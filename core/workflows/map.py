@@ -11,6 +11,7 @@ from .. import log
 from ..data.arrays import Floats, LocalScorer, Scorer, thinned
 from ..data.background import Background
 from ..data.blend import AMPLE_PIXELS_PER_BAND
+from ..data.ensemble import SPACE_PIXELS, Ensemble, Space
 from ..data.library import Library
 from ..data.model import Detector, Model
 from ..data.options import BACKGROUNDS, BandList, band_text, check_choice
@@ -27,7 +28,7 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import RULES, choices, scorer
 from ..solvers.detectors.adaptation import Adaptation, screen
-from .matching import Matched, load_spectra, match, match_library
+from .matching import Matched, load_spectra, match, match_library, recalibrated
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -65,8 +66,8 @@ def detection_map(
         output: The GeoTIFF to write.
         spectrum: The name, or the number from 1, of the library's spectrum to seek.
         detector: How to score, such as `ace` or `smf`. `model` is the model's own way.
-        background: Whose statistics to use: those of the `model` or of this `scene`. `auto` takes
-            the scene's only if it is unlike the one learned on.
+        background: Whose statistics to use: those of the `model` or of this `scene`. `auto` first
+            undoes any change of gain and offset, and takes the scene's if it is still unlike.
         mask: Polygons outside which nothing is scored. With no CRS, they are in the raster's.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
         scale: Takes the raster's values to the model's units. By default it is worked out.
@@ -108,12 +109,21 @@ def detection_map(
             if spectrum not in ("", None):
                 log.warn(f"The spectrum '{spectrum}' is ignored, since this is no library.")
             matched = match(scene, given, exclude_bands, scale, step)
+            if background == "auto":
+                matched = recalibrated(matched)
             scene, sample = matched.scene, matched.pixels
             target = replace(matched.model.detector, rule=name)
             adapts = _uses_scene(name, background, matched)
         stream = Stream(scene, None if area is None else _region(area, scene), block_pixels)
         if client is not None:
             stream = replace(stream, runner=stack.enter_context(on_cluster(client, output, tag)))
+        learned = target.fit.learned
+        if RULES[name].is_local:
+            target, adapts = replace(target, space=_space(stream, progress.part(0.04, 0.04))), False
+        elif adapts and name == "blend" and isinstance(learned, Ensemble):
+            space = _space(stream, progress.part(0.04, 0.04))
+            learned = learned.against(space, moves_cover=background == "scene")
+            target, adapts = replace(target, fit=replace(target.fit, learned=learned)), False
         screens = name == "blend" or (isinstance(given, Library) and background != "scene")
         step = progress.part(0.04, 1)
         map_scene(stream, target, sample, output, step, adapts=adapts, screens=screens, job=tag)
@@ -136,6 +146,9 @@ def choose_detector(given: Model | Library, choice: str) -> str:
 
 def _uses_scene(detector: str, choice: str, matched: Matched) -> bool:
     unlike = "This scene is unlike the one learned on"
+    if RULES[detector].is_local:
+        log.assume(f"The detector {detector} always takes its background from this scene.")
+        return True
     if not RULES[detector].uses_background:
         if matched.differs:
             log.warn(f"{unlike}, and {detector} cannot adapt.")
@@ -149,6 +162,17 @@ def _uses_scene(detector: str, choice: str, matched: Matched) -> bool:
     else:
         log.info("This scene is like the one learned on, so the model's background is used.")
     return matched.differs
+
+
+def _space(stream: Stream, progress: Progress) -> Space:
+    """Measure the part of a scene that is to be mapped, from a sample of patches."""
+    rng, mask = np.random.default_rng(0), stream.mask
+    some = sample_pixels(
+        stream.scene, SPACE_PIXELS, rng, progress, inside=mask, with_contrasts=True
+    )
+    if not len(some.pixels):
+        raise BagsightError("The mask covers no valid pixel of the raster.")
+    return Space.estimate(some.pixels, some.pixels - some.contrasts)
 
 
 def _region(geometries: GeoSeries, scene: Scene) -> Region:
@@ -196,7 +220,9 @@ def map_scene(
     def trial(pixels: Floats) -> Floats:
         own = adaptation.adapted([adaptation.sums([pixels])]) if adapts else detector
         score = scorer(own)
-        return (score.of_pixels if isinstance(score, LocalScorer) else score)(pixels)
+        if isinstance(score, LocalScorer):  # any pixels will do as neighbours
+            return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
+        return score(pixels)
 
     stream = _as_fast_as_safe(stream, sample, trial)
     if adapts:

@@ -11,6 +11,7 @@ import numpy as np
 from .. import log
 from ..data.arrays import Floats
 from ..data.bands import Bands, list_numbers
+from ..data.ensemble import Ensemble
 from ..data.library import Library, Spectrum
 from ..data.model import Model, typical_brightness, typical_distance, typical_spectrum
 from ..data.options import BandList
@@ -22,7 +23,7 @@ from ..io.raster.sampling import exclude, live_bands
 from ..io.raster.scene import Scene
 from ..progress import Progress
 from ..solvers.resampling import Resampling, resampling
-from ..solvers.units import Scale, has_dips, library_scale, model_scale, without_vapour
+from ..solvers.units import Scale, calibration, has_dips, library_scale, model_scale, without_vapour
 
 OTHER_SCENE = 2.0  # times the squared distance from the background in the scene learned on
 MOST_WAVELENGTHS = 0.9
@@ -127,9 +128,42 @@ def match(
             f"{typical_brightness(pixels):.3g}, and the model was learned on about "
             f"{model.scene.brightness:.3g}. Set the scale under Advanced, or learn on this raster."
         )
+    return Matched(scene, model, pixels, chosen.factor, _differs(pixels, model), not found.is_exact)
+
+
+def recalibrated(matched: Matched) -> Matched:
+    """Undo any change of each band's gain and offset, between a `matched` model's scene and this.
+
+    Other land cover also moves a band's quantiles, so they are trusted only on the same ground, or
+    where nothing else explains the raster. A model of version 1 has none, and stays as it is.
+    """
+    model, learned = matched.model, matched.model.detector.fit.learned
+    if model.scene.quantiles is None:
+        return matched
+    background = (
+        learned.space.background if isinstance(learned, Ensemble) else model.detector.background
+    )
+    found = calibration(matched.pixels, model.scene, background, matched.scene.grid.footprint)
+    if found.is_needed:
+        gains, offsets = found.line
+        log.assume(
+            "Each band's gain and offset are matched to the scene learned on, as after a change of "
+            f"light or haze. The gains are {gains.min():.3g} to {gains.max():.3g}."
+        )
+        scene = replace(matched.scene, calibration=found.line)
+        matched = replace(matched, scene=scene, pixels=matched.pixels * gains + offsets)
+    if not found.is_sure:
+        log.warn(
+            "It is not sure whether this scene differs from the one learned on in its light or in "
+            "its land cover. Compare the maps with BACKGROUND set to 'model' and to 'scene', or "
+            "learn on this scene."
+        )
+    return replace(matched, differs=_differs(matched.pixels, model))
+
+
+def _differs(pixels: Floats, model: Model) -> bool:
     distance = typical_distance(pixels, model.detector.background)
-    differs = distance > OTHER_SCENE * model.scene.squared_distance
-    return Matched(scene, model, pixels, chosen.factor, differs, not found.is_exact)
+    return distance > OTHER_SCENE * model.scene.squared_distance
 
 
 def match_library(

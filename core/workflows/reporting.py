@@ -10,7 +10,6 @@ from geopandas import GeoSeries
 from pandas import DataFrame
 
 from ..data import style
-from ..data.arrays import in_steps
 from ..data.options import LIKELY
 from ..data.scores import Scoring
 from ..io.labels.geometry import describe_length
@@ -32,7 +31,7 @@ from ..report.sections import (
     spectrum_section,
     targets_section,
 )
-from ..solvers.detectors import pixel_scorer
+from ..solvers.detectors import bag_scores
 from .extract import Detections
 from .report_pictures import Overview, raster_facts, score_picture
 from .training_set import Learned
@@ -166,7 +165,7 @@ def _write(
 
 def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
     bags, model = learned.data.bags, learned.model
-    scores = in_steps(pixel_scorer(model.detector), bags.positive_pixels)
+    scores = bag_scores(model.detector, bags, np.arange(len(bags.positive_pixels)))
     peaks = bags.positive_pixels[bags.stack.best_rows(scores)]
     sections = [spectrum_section(model, bags.negative, peaks)]
     progress.report(0.4)

@@ -6,7 +6,7 @@ import numpy as np
 from pandas import DataFrame, Index
 
 from .. import log
-from ..data.arrays import Floats, in_steps
+from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.bags import NONE, Bags, Diagnosis
 from ..data.model import TARGET, Detector, Model, SceneSummary
@@ -17,7 +17,7 @@ from ..io.labels.geometry import describe_length
 from ..io.raster.sampling import exclude, live_bands
 from ..io.raster.scene import Scene
 from ..progress import Progress, check_cancelled
-from ..solvers.detectors import pixel_scorer
+from ..solvers.detectors import bag_scores
 from ..solvers.learners import LEARNERS
 
 MAX_UNLIKE_SHARE = 0.2  # of the scene that may be unlike the negative bags
@@ -45,7 +45,7 @@ class TrainingSet:
 
     def model(self, method: str, detector: Detector, options: dict[str, object]) -> Model:
         """Return the model of a `detector` that a `method` learned here with some `options`."""
-        summary = SceneSummary.of(self.sample, self.background)
+        summary = SceneSummary.of(self.sample, self.background, self.scene.grid.footprint)
         return Model(method, self.scene.bands, {TARGET: detector}, summary, options | self.record)
 
 
@@ -74,7 +74,8 @@ def read_training_set(
             "very pixel under each. For GPS points, set POSITION_ERROR (in Python, position_error) "
             f"to how far off they may be, such as {describe_length(USUAL_GPS_ERROR, scene)}."
         )
-    bags = read_bags(scene, placed, options.seed, progress.part(0.3, 0.95))
+    uses_scene = options.method in LEARNERS and LEARNERS[options.method].uses_scene
+    bags = read_bags(scene, placed, options.seed, progress.part(0.3, 0.95), uses_scene)
     log.info(
         f"Learning with {options.method} from {len(bags.positive_pixels)} pixels in "
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
@@ -82,8 +83,7 @@ def read_training_set(
     )
     progress.report(0.95)
     background = Background.estimate(bags.negative)
-    learner = LEARNERS.get(options.method)
-    if not (bags.is_whole_scene or (learner and learner.uses_scene)):
+    if not (bags.is_whole_scene or uses_scene):
         _check_coverage(background, bags.negative, sample)
     progress.report(1)
     return TrainingSet(scene, placed, bags, background, sample, labels.record)
@@ -126,7 +126,7 @@ def bag_table(
     """
     bags = data.bags
     rows = np.flatnonzero(bags.table["bag"] != NONE)
-    owners, values = bags.table["bag"][rows], in_steps(pixel_scorer(detector), bags.pixels[rows])
+    owners, values = bags.table["bag"][rows], bag_scores(detector, bags, rows)
     order = np.lexsort((-values, owners))
     peaks = order[np.unique(owners[order], return_index=True)[1]]
     x, y = data.scene.grid.centres(bags.places[rows[peaks]])

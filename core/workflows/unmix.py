@@ -16,7 +16,7 @@ from ..io.maps.stream import Stream
 from ..io.output import PathLike, refuse_overwrite
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
-from ..solvers.detectors import pixel_scorer
+from ..solvers.detectors import scores_apart
 from ..solvers.unmixing import abundances, amounts, background_endmembers
 from .matching import Matched, MatchedLibrary, load_spectra, match, match_library
 
@@ -111,7 +111,7 @@ def _of_model(matched: Matched) -> _Endmembers:
     if mixture:
         others = mixture.endmembers
     else:
-        others = background_endmembers(pixels, pixel_scorer(detector)(pixels))
+        others = background_endmembers(pixels, scores_apart(detector)(pixels, np.nan * pixels))
         log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "
             "taken from this raster."

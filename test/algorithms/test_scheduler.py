@@ -16,7 +16,11 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 def mapping(run, job, client, tmp_path):
     model = run("learnsignature", **job)["OUTPUT"]
     inputs = {"INPUT": job["INPUT"], "MODEL": model, "OUTPUT": str(tmp_path / "map.tif")}
-    return inputs | {"BACKGROUND": "scene", "SCHEDULER": client.scheduler.address}
+    return inputs | {
+        "DETECTOR": "ace",
+        "BACKGROUND": "scene",
+        "SCHEDULER": client.scheduler.address,
+    }
 
 
 def test_the_map_is_the_same_with_no_child_process_and_a_rerun_keeps_it(

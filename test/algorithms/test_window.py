@@ -36,11 +36,11 @@ def test_each_of_two_runs_loads_named_styled_layers_in_order(seen, run):
     detections, bags, scores = layers = seen["runs"][run]
     titles = "Detections", "Diagnosed bags", "Detection map"
     assert names(layers) == [f"{title} (Example scene)" for title in titles]
-    assert Counter(detections["classes"]) == {"Likely": 16, "Doubtful": 10}
+    assert Counter(detections["classes"]) == {"Likely": 17, "Doubtful": 10}
     assert (detections["label"], detections["widgets"]["review"]) == ("rank", "ValueMap")
     assert bags["classes"] == ["Positive"] * 6 + ["Positive, looks empty"]
-    # The targets are 16 pixels of 40,000, and score from 0.7; the background stays under 0.5.
-    assert scores["stops"] == pytest.approx([0, 0.32, 0.56, 0.97], abs=0.03)
+    # The targets are 16 pixels of 40,000, and score from 0.5; the background stays under 0.35.
+    assert scores["stops"] == pytest.approx([0, 0.23, 0.4, 0.71], abs=0.03)
 
 
 def test_the_canvas_draws_them(seen):
@@ -64,7 +64,7 @@ def test_the_example_model_loads_its_outputs_styled(seen):
     detections, scores = seen["model"]
     assert names(seen["model"]) == ["Detections", "Map"]
     assert (detections["classes"].count("Likely"), scores["renderer"]) == (
-        16,
+        17,
         "singlebandpseudocolor",
     )
 

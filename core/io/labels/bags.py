@@ -1,14 +1,14 @@
 """From labels to bags: the features are placed on a raster's grid, and their pixels are read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from ... import log
-from ...data.arrays import Floats
 from ...data.bags import FALSE_ALARM, NEGATIVE, NONE, UNLABELLED, Bags, rows_for
 from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
 from ...errors import BagsightError
@@ -25,7 +25,7 @@ NEGATIVE_BUDGET = 100_000, 8_000_000
 MIN_SAMPLE = 16
 NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
-Part = tuple[Floats, np.ndarray]  # pixels, and their rows of the table
+Part = tuple[np.ndarray, ...]  # pixels, their rows of the table, and their contrasts
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,13 +108,18 @@ def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSerie
     return geometries[~lost]
 
 
-def read_bags(scene: Scene, placed: Placed, seed: int, progress: Progress) -> Bags:
-    """Read the pixels of the `placed` labels from a `scene`. The `seed` samples large bags."""
-    rng = np.random.default_rng(seed)
+def read_bags(
+    scene: Scene, placed: Placed, seed: int, progress: Progress, with_contrasts: bool = False
+) -> Bags:
+    """Read the pixels of the `placed` labels from a `scene`. The `seed` samples large bags.
+
+    `with_contrasts`, each pixel is also compared with its neighbours.
+    """
+    read = partial(sample_pixels, rng=np.random.default_rng(seed), with_contrasts=with_contrasts)
     positives, negatives, touching = placed.positive, placed.negative, placed.metres > 0
 
     budget = _pixel_budget(POSITIVE_BUDGET, scene)
-    found = _read_each(scene, positives, budget, rng, progress.part(0, 0.4), touching=touching)
+    found = _read_each(scene, positives, budget, read, progress.part(0, 0.4), touching=touching)
     parts = _parts(found, 0, 0, scene)
     if not any(len(sample.pixels) for sample in found):
         raise BagsightError(
@@ -124,21 +129,22 @@ def read_bags(scene: Scene, placed: Placed, seed: int, progress: Progress) -> Ba
 
     budget = _pixel_budget(NEGATIVE_BUDGET, scene)
     taken = Region(positives, touching) if len(negatives) else None
-    found = _read_each(scene, negatives, budget, rng, progress.part(0.4, 0.7), outside=taken)
+    found = _read_each(scene, negatives, budget, read, progress.part(0.4, 0.7), outside=taken)
     _warn_of_losses("Negative", negatives, found)
     background = _parts(found, NEGATIVE, len(positives), scene)
     labelled = sum(len(sample.pixels) for sample in found)
 
     guard = Region(positives, margin=GUARD_RING_PIXELS + touching)
-    rest = sample_pixels(scene, budget, rng, progress.part(0.7, 0.98), outside=guard)
+    rest = read(scene, budget, progress=progress.part(0.7, 0.98), outside=guard)
     enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
     if labelled < enough:
         cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
         log.assume(f"{cause}, so the scene away from the positive bags serves as background.")
         background += _parts([rest], NEGATIVE, NONE, scene)
     parts.append(_distinct(background, negatives, len(positives)))
+    del background
 
-    found = _read_each(scene, placed.rejected, budget, rng, progress.part(0.98, 1))
+    found = _read_each(scene, placed.rejected, budget, read, progress.part(0.98, 1))
     _warn_of_losses("Rejected", placed.rejected, found)
     parts += _parts(found, FALSE_ALARM, len(positives) + len(negatives), scene)
     if min(labelled, len(rest.pixels)) >= enough:
@@ -171,12 +177,14 @@ def _parts(samples: list[Sample], kind: int, first: int, scene: Scene) -> list[P
     """Pair the pixels of each sample with rows of the table, for features from the `first` on."""
     places = (np.column_stack(np.divmod(one.places, scene.grid.width)) for one in samples)
     pairs = enumerate(zip(samples, places, strict=True), first)
-    return [(one.pixels, rows_for(kind, feature, at)) for feature, (one, at) in pairs]
+    return [
+        (one.pixels, rows_for(kind, feature, at), one.contrasts) for feature, (one, at) in pairs
+    ]
 
 
 def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     """Keep each negative pixel once, for the first feature that holds it."""
-    pixels, table = map(np.concatenate, zip(*background, strict=True))
+    pixels, table, contrasts = map(np.concatenate, zip(*background, strict=True))
     kept = np.unique(table[["row", "column"]], return_index=True)[1]
     if len(kept) < 2:
         raise BagsightError(
@@ -187,7 +195,7 @@ def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     log.warn_features(
         "Negative bags that lie within earlier ones add nothing", negatives.index[hidden - first]
     )
-    return pixels[kept], table[kept]
+    return pixels[kept], table[kept], contrasts[kept]
 
 
 def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:
@@ -198,7 +206,7 @@ def _read_each(
     scene: Scene,
     geometries: GeoSeries,
     budget: int,
-    rng: np.random.Generator,
+    read: Callable[..., Sample],
     progress: Progress,
     *,
     touching: bool = False,
@@ -209,7 +217,7 @@ def _read_each(
     with scene.caching():
         for at, step in zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True):
             inside = Region([shapes[at]], touching)
-            samples[at] = sample_pixels(scene, limit, rng, step, inside=inside, outside=outside)
+            samples[at] = read(scene, limit, progress=step, inside=inside, outside=outside)
     return [samples[at] for at in sorted(samples)]
 
 
@@ -228,11 +236,11 @@ def _warn_of_losses(kind: str, geometries: GeoSeries, samples: Sequence[Sample])
     names = geometries.index
     empty = np.array([not len(sample.pixels) for sample in samples], bool)
     clipped = np.array([sample.is_clipped for sample in samples], bool)
-    partial = np.array([sample.is_partial for sample in samples], bool)
+    sampled = np.array([sample.is_partial for sample in samples], bool)
     log.warn_features(f"{kind} bags with no valid pixel of their own are left out", names[empty])
     log.warn_features(
         f"{kind} bags lie partly on nodata or off the raster", names[clipped & ~empty]
     )
     log.warn_features(
-        f"{kind} bags too large to read whole are sampled with the seed", names[partial]
+        f"{kind} bags too large to read whole are sampled with the seed", names[sampled]
     )

@@ -122,9 +122,9 @@ class Stream:
 
     def _local_scores(self, scorer: LocalScorer, progress: Progress) -> Pieces:
         """Each pixel is read once. A window hands on its rim, and its seams are scored here."""
-        margin, size = scorer.margin, self._size()
-        windows = self._windows(margin=margin)
         count = scorer.of_pixels(self.scene.convert(np.ones((1, len(self.scene.bands))))).size
+        margin, size = scorer.margin, self._size(count)
+        windows = self._windows(count, margin)
         task = partial(_local_task, scorer, count, self.precision, size)
         with closing(self._run(task, windows, progress, margin)) as results:
             for window, scores in _with_seams(scorer, windows, results):

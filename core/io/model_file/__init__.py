@@ -1,33 +1,33 @@
 """The model file: one self-contained JSON document, described in docs/files.md."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from ...data.bands import MAX_BANDS, Bands
-from ...data.model import TARGET, Model, SceneSummary
+from ...data.model import QUANTILES, TARGET, Model, SceneSummary
 from ...errors import BagsightError
 from ..files import peek, read_bytes
 from ..output import PathLike
 from .detectors import Part, amount, array, detector_keys, expect, read_detector
 
 FORMAT = "bagsight-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
 
 
 def write_model(model: Model, path: Path) -> None:
-    """Write a `model` to `path`, with a line for each key."""
+    """Write a `model` to `path`, with a line for each key. One of version 1 stays so."""
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1 if model.scene.quantiles is None else VERSION,
         "method": model.method,
         **detector_keys(model.detector),
         "options": model.options,
-        "bands": _omitting("widths", asdict(model.bands)),
-        "scene": _omitting("spectrum", asdict(model.scene)),
+        "bands": _omitting(asdict(model.bands), "widths"),
+        "scene": _omitting(asdict(model.scene), "spectrum", "quantiles", "footprint"),
         "background": asdict(model.detector.background),
     }
     lines = (
@@ -37,8 +37,8 @@ def write_model(model: Model, path: Path) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def _omitting(key: str, part: Part) -> Part:
-    return {name: value for name, value in part.items() if name != key or value is not None}
+def _omitting(part: Part, *keys: str) -> Part:
+    return {name: value for name, value in part.items() if name not in keys or value is not None}
 
 
 def is_model_file(path: Path) -> bool:
@@ -65,7 +65,7 @@ def read_model(path: PathLike) -> Model:
             f"version {VERSION}. Update the plugin."
         )
     try:
-        expect(version == VERSION, "version")
+        expect(version in (1, VERSION), "version")
         return _model(document)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
@@ -89,6 +89,10 @@ def _model(document: Part) -> Model:
     bands, scene = _bands(document["bands"]), document["scene"]
     typical = array(scene, "spectrum", len(bands)) if "spectrum" in scene else None
     summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"), typical)
+    if document["version"] > 1:
+        footprint = array(scene, "footprint", 4) if "footprint" in scene else None
+        quantiles = array(scene, "quantiles", len(QUANTILES), len(bands))
+        summary = replace(summary, quantiles=quantiles, footprint=footprint)
     detectors = {TARGET: read_detector(document, len(bands))}
     return Model(str(document["method"]), bands, detectors, summary, dict(document["options"]))
 

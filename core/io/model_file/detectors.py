@@ -5,10 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ...data import ensemble
 from ...data.arrays import Floats
 from ...data.background import Background
 from ...data.blend import Blend, Candidate, Expert, Material, View
 from ...data.classifier import Accuracy, Classifier, Rbf
+from ...data.ensemble import Ensemble, Kernel, Space
 from ...data.model import Detector
 from ...data.options import EFUMI_E_STEPS
 from ...data.signature import Ending, Fit, Mixture, Presence, Signature
@@ -54,6 +56,8 @@ def detector_keys(detector: Detector) -> Part:
     }
     if isinstance(learned, Blend):
         keys["blend"] = asdict(learned)
+    elif isinstance(learned, Ensemble):
+        keys["ensemble"] = asdict(learned)
     return keys if detector.rejected is None else keys | {"rejected": detector.rejected}
 
 
@@ -69,7 +73,11 @@ def read_detector(document: Part, bands: int) -> Detector:
         return Detector("emil", fit, background)
     expect(record["ending"] in get_args(Ending), "ending")
     signature = _signature(document["signature"], document["mixture"], bands)
-    learned = _blend(document["blend"], bands) if "blend" in document else signature
+    learned: Signature | Blend | Ensemble = signature
+    if "ensemble" in document:
+        learned = _ensemble(document["ensemble"], bands)
+    elif "blend" in document:
+        learned = _blend(document["blend"], bands)
     fit = Fit(learned, dict(record["settings"]), history, record["ending"])
     rejected = array(document, "rejected", None, bands) if "rejected" in document else None
     return Detector(str(document["detector"]), fit, background, rejected)
@@ -92,6 +100,36 @@ def _mixture(part: Part, bands: int) -> Mixture:
     expect(rule["rule"] in EFUMI_E_STEPS, "rule")
     presence = Presence(rule["rule"], amount(rule, "beta"), amount(rule, "slack_penalty"))
     return Mixture(array(part, "endmembers", None, bands), presence, bool(part["unit_norm"]))
+
+
+def _ensemble(part: Part, bands: int) -> Ensemble:
+    roughness, kernel = array(part["space"], "roughness", bands, bands), part["kernel"]
+    projection = array(kernel, "projection", bands, None)
+    landmarks = array(kernel, "landmarks", None, projection.shape[1])
+    terms = projection.shape[1] + len(landmarks)
+
+    def expert(one: Part) -> ensemble.Expert:
+        view, is_area = one["view"], one["view"] == "area"
+        expect(view in ensemble.VIEWS and not (is_area and one["is_cosine"]), "view")
+        expect(amount(one, "scale") > 1 / LARGEST, "scale")
+        directions = array(one, "directions", None, terms if is_area else bands)
+        level = float(array(one, "centre")), amount(one, "scale")
+        return ensemble.Expert(
+            view, bool(one["is_cosine"]), directions, *level, amount(one, "weight")
+        )
+
+    def material(one: Part) -> ensemble.Material:
+        expect(one["experts"], "experts")
+        guesses = {name: amount(one["guesses"], name) for name in dict(one["guesses"])}
+        experts, spectra = tuple(map(expert, one["experts"])), array(one, "spectra", None, bands)
+        return ensemble.Material(experts, spectra, guesses, amount(one, "confidence"))
+
+    expect(part["materials"], "materials")
+    return Ensemble(
+        Space(_background(part["space"]["background"], bands), roughness),
+        Kernel(array(kernel, "centre", bands), projection, landmarks),
+        tuple(map(material, part["materials"])),
+    )
 
 
 def _blend(part: Part, bands: int) -> Blend:

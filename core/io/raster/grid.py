@@ -55,6 +55,15 @@ class Grid:
         centre = np.array([[self.width, self.height]]) / 2
         return np.linalg.norm(self.ground_steps(centre)[0], axis=1)
 
+    @property
+    def footprint(self) -> Floats | None:
+        """West, south, east and north in degrees, or `None` if the raster is not on the Earth."""
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [self.width, self.height]
+        degrees = self.degrees(*self.to_map(corners).T)
+        if not (self.georeference and np.isfinite(degrees).all()):
+            return None
+        return np.r_[degrees.min(axis=1), degrees.max(axis=1)]
+
     def to_map(self, points: Floats) -> Floats:
         """Return x and y, along the last axis, of `points` on the grid."""
         return _apply(self.transform, points)

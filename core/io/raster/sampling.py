@@ -12,7 +12,7 @@ import numpy as np
 from rasterio.windows import Window, union
 
 from ... import log
-from ...data.arrays import Flags, Floats, Indices
+from ...data.arrays import Flags, Floats, Indices, neighbour_means
 from ...data.bands import list_numbers
 from ...data.options import BandList, band_text
 from ...errors import BagsightError
@@ -52,12 +52,14 @@ class Sample:
     """Some `pixels` of a region, and their `places` (row x width + column).
 
     The region `is_clipped` if it runs onto nodata or off the raster, and `is_partial` if too large.
+    `contrasts` are as in `Bags`, and have no columns unless they were asked for.
     """
 
     pixels: Floats
     places: Indices
     is_clipped: bool
     is_partial: bool
+    contrasts: Floats
 
 
 def sample_pixels(
@@ -69,6 +71,7 @@ def sample_pixels(
     inside: Region | None = None,
     outside: Region | None = None,
     with_gaps: bool = False,
+    with_contrasts: bool = False,
     pattern: Pattern = SQUARES,
 ) -> Sample:
     """Read the valid pixels of a region, or a sample of them if there are too many.
@@ -78,14 +81,18 @@ def sample_pixels(
         limit, rng: The most pixels to return, and what draws them.
         inside, outside: The region to keep to, and one to keep out of.
         with_gaps: Whether a pixel that lacks only some bands is valid.
+        with_contrasts: Whether to compare each pixel with its neighbours, in the region or not.
         pattern: The shape of the patches.
     """
     pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
     count, clipped = 0, inside is not None and not inside.lies_within(scene.grid.window)
+    contrasts = [np.empty((0, pixels[0].shape[1] * with_contrasts), np.float32)]
 
     patches = _wanted(_windows(scene, inside, pattern, rng), inside, outside)
     while count <= limit and (batch := _enough(patches, limit - count)):
         progress.report(count / limit)
+        if with_contrasts:
+            batch = [_with_rim(patch, scene, len(batch) > 1) for patch in batch]
         read = _read_windows(scene, [w for w, _ in batch])
         for (window, wanted), values in zip(batch, read, strict=True):
             valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
@@ -93,11 +100,32 @@ def sample_pixels(
             rows, columns = np.nonzero(wanted & valid)
             pixels.append(values[rows, columns])
             places.append((rows + window.row_off) * scene.grid.width + columns + window.col_off)
+            around = neighbour_means(values) if with_contrasts else values[..., :0]
+            own = pixels[-1][:, : around.shape[-1]]
+            contrasts.append((own - around[rows, columns]).astype(np.float32))
             count += len(rows)
     kept = rng.permutation(count)[:limit]
     found = np.concatenate(places)
     kept = kept[np.argsort(found[kept])]
-    return Sample(np.concatenate(pixels)[kept], found[kept], clipped, count > limit)
+    pixels = [np.concatenate(pixels)]  # which frees the pieces before the next copy is made
+    return Sample(pixels[0][kept], found[kept], clipped, count > limit, np.vstack(contrasts)[kept])
+
+
+def _with_rim(patch: Patch, scene: Scene, is_one_of_many: bool) -> Patch:
+    """Widen a patch by a pixel, but not at the price of decoding more costly blocks."""
+    (window, wanted), layout = patch, scene.cube.layout
+    is_costly = is_one_of_many and scene.block_bytes >= COSTLY_BLOCK
+    steps = (layout.rows, layout.columns) if is_costly else (0, 0)
+    rims = [
+        [int(edge not in (0, size) and (not step or edge % step > 0)) for edge in edges]
+        for edges, size, step in zip(
+            window.toranges(), (scene.grid.height, scene.grid.width), steps, strict=True
+        )
+    ]
+    wanted = np.pad(wanted, rims)
+    return Window(
+        window.col_off - rims[1][0], window.row_off - rims[0][0], *wanted.shape[::-1]
+    ), wanted
 
 
 def _wanted(

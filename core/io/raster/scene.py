@@ -36,12 +36,14 @@ class Scene:
             It is `None` in a map of scores, where such a value is a score.
         conversion: What each pixel is multiplied by, for a model's sake: a factor, or a matrix
             from these bands to the model's.
+        calibration: Gains and then offsets for each of the converted bands, if any.
     """
 
     cube: Cube
     bands: Bands
     fills: set[float] | None = field(default_factory=set)
     conversion: Floats | float = 1.0
+    calibration: Floats | None = None
 
     @property
     def grid(self) -> Grid:
@@ -78,10 +80,15 @@ class Scene:
         return self.convert(values), complete
 
     def convert(self, pixels: Floats) -> Floats:
-        """Apply the conversion to `pixels` of physical values."""
+        """Apply the conversion and the calibration to `pixels` of physical values."""
         if isinstance(self.conversion, np.ndarray):
-            return pixels @ like(self.conversion, pixels)
-        return pixels if self.conversion == 1 else pixels * float(self.conversion)
+            pixels = pixels @ like(self.conversion, pixels)
+        elif self.conversion != 1:
+            pixels = pixels * float(self.conversion)
+        if self.calibration is None:
+            return pixels
+        gains, offsets = like(self.calibration, pixels)
+        return pixels * gains + offsets
 
     def caching(self) -> AbstractContextManager[None]:
         """Let GDAL keep a few blocks, for many small reads near one another."""

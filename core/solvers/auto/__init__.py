@@ -1,6 +1,6 @@
 """The automatic method, described in docs/auto.md."""
 
 from .learner import learn_auto
-from .scoring import blend_scorer
+from .scoring import ensemble_scorer
 
-__all__ = ["blend_scorer", "learn_auto"]
+__all__ = ["ensemble_scorer", "learn_auto"]

@@ -1,61 +1,63 @@
-"""Held-out scores of the candidates, and the weights that follow from them."""
+"""From the evidence on each candidate to its weight, and to a confidence in their blend.
 
+The numbers are in judge.json, which `./dev fit` makes from tasks with known truth.
+"""
+
+import json
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from ...data.arrays import Flags, Floats, unit_length
-from .space import Space
+from ...data.arrays import Floats
 
-POWER = 8
-FLOOR = 0.5
-SHARPNESS = 6.0
-FORGIVEN = 0.01
-DOUBTFUL, CONVINCING = 1.1, 1.4
+FILE = Path(__file__).with_name("judge.json")
+FARTHEST = 4.0  # deviations from the tasks fitted on, beyond which a figure says no more
 
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Judges signatures in a `space` against `references`: samples of the scene and negatives."""
+    """A network with one hidden layer that rates candidates, and a logistic regression.
 
-    space: Space
-    references: list[Floats]
-
-    def merits(self, signatures: Floats) -> Floats:
-        """Return the log of how far each fold's bags stand out under its row of `signatures`.
-
-        Scores are pooled by a high power mean, so that a bag gains from one clear pixel and a
-        little from many, and the background loses from its worst. The floor keeps one wrong bag
-        from deciding between candidates. The first row is strict. The second forgives the
-        background its best pixels, which may be undiscovered targets.
-        """
-        positives, merits = self.space.positives, np.zeros((2, len(signatures)))
-        for fold, signature in enumerate(unit_length(signatures)):
-            scores = self.space.directions @ signature
-            for reference in self.references:
-                background = reference @ signature
-                centre, cap = np.quantile(background, [0.5, 1 - FORGIVEN])
-                usual = _peaked(np.minimum(background, [[np.inf], [cap]]) - centre).mean(axis=1)
-                bags = positives.bags.sums(_peaked(scores - centre)) / positives.bags.sizes
-                ratios = bags[positives.folds == fold] / np.maximum(usual, 1e-100)[:, None]
-                merits[:, fold] += np.log(np.maximum(ratios ** (1 / POWER), FLOOR)).mean(axis=1)
-        return merits / len(self.references)
-
-
-def weigh(merits: Floats, is_safe: Flags) -> Floats:
-    """Share out the vote by `merits` of (candidates, 2, folds): the more folds, the more sharply.
-
-    If even leniently the winners do no better than noise, those flagged `is_safe` share it instead.
+    Args:
+        centres, spreads: Standardise each figure of the evidence.
+        hidden, biases, outputs, direct: The network's weights. The last skip the hidden layer.
+        trust: The regression's weights on the blend's mean figures, and then its intercept.
+        bar: The confidence under which a run warns.
     """
-    fallback = is_safe / is_safe.sum()
-    if not merits.size:
-        return fallback
-    strict, lenient = merits.mean(axis=2).T
-    weights = np.exp(SHARPNESS * merits.shape[2] ** 0.5 * (strict - strict.max()))
-    weights /= weights.sum()
-    trust = np.interp(np.exp(weights @ lenient), (DOUBTFUL, CONVINCING), (0, 1))
-    return trust * weights + (1 - trust) * fallback
+
+    centres: Floats
+    spreads: Floats
+    hidden: Floats
+    biases: Floats
+    outputs: Floats
+    direct: Floats
+    trust: Floats
+    bar: Floats
+
+    def standardised(self, evidence: Floats) -> Floats:
+        """Return the `evidence`, a row for each candidate, in deviations."""
+        return np.clip((evidence - self.centres) / self.spreads, -FARTHEST, FARTHEST)
+
+    def ratings(self, evidence: Floats) -> Floats:
+        """Return the logarithm of each candidate's weight, up to a constant, by its `evidence`."""
+        figures = self.standardised(evidence)
+        return np.tanh(figures @ self.hidden + self.biases) @ self.outputs + figures @ self.direct
+
+    def confidence(self, evidence: Floats, weights: Floats) -> float:
+        """Return the chance that a blend by these `weights` has found a target, by `evidence`."""
+        odds = weights @ self.standardised(evidence) @ self.trust[:-1] + self.trust[-1]
+        return float(0.5 + 0.5 * np.tanh(odds / 2))
 
 
-def _peaked(scores: Floats) -> Floats:
-    return np.maximum(scores, 0) ** POWER
+def softmax(ratings: Floats) -> Floats:
+    """Turn `ratings` into weights that sum to one along the last axis."""
+    weights = np.exp(ratings - ratings.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+@cache
+def shipped_judge() -> Judge:
+    """Return the judge that comes with Bagsight."""
+    return Judge(**{key: np.array(value) for key, value in json.loads(FILE.read_bytes()).items()})

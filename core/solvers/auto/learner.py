@@ -1,69 +1,154 @@
-"""The whole method: two views of the background, the materials, and a cleaner background."""
+"""The whole method: try every candidate, blend them, and look again in bags left unexplained."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Floats, in_steps, shapes_differ
+from ...data.arrays import Flags, Floats, Indices, in_steps, unit_length
 from ...data.background import Background
-from ...data.bags import NONE, UNLABELLED, Bags, rows_for
-from ...data.blend import Blend, View
+from ...data.bags import Bags, Diagnosis
+from ...data.ensemble import Ensemble, Material, Space
 from ...data.options import LearnOptions
 from ...data.signature import Fit
-from ...progress import Progress, check_cancelled
-from .materials import find_materials
-from .scoring import blend_scorer
+from ...progress import Progress
+from ..diagnosis import Folds, diagnose
+from .bank import WAYS, blended
+from .evidence import try_all
+from .judge import shipped_judge, softmax
+from .picks import GUESSES
+from .scoring import Panel, bounded
+from .views import MAX_BAGS, make_examples, make_kernel, scene_rows, spread
+from .votes import ALIKE, UNLIKE, Votes
 
-MIN_NEGATIVES, MIN_NEGATIVES_PER_BAND = 50, 2
-MAX_PURGED_SHARE = 0.02
-LIKE_A_TARGET = 0.35
+MAX_MATERIALS, FOLDS = 3, 6
+UNEXPLAINED_CHANCE = 0.05  # a bag is unexplained if background of its size scores as high so often
+SURE = 0.9  # the confidence that a further material needs, as one more chance to be fooled
+# Bags are taken for land cover if these guesses, which take most of a bag, have this much weight.
+OF_COVER, MOSTLY_COVER = ("all pixels", "the likelier half"), 0.25
+# Up to this share of the scene is taken for undiscovered targets, if over this share as high as
+# the bags' best pixels. Left in its statistics, they would mute their like.
+MAX_PURGED_SHARE, LIKE_A_TARGET = 0.02, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class _Finding:
+    materials: tuple[Material, ...]
+    diagnosis: Diagnosis
 
 
 def learn_auto(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
-    """Learn a blend from `bags`, seeded by `options`. Its own views replace the `background`."""
-    placed = _with_own_negatives(bags)
-    views = _views(placed.scene, placed.negative)
-    materials, diagnosis = find_materials(placed, views, options.seed, progress.part(0.03, 0.95))
-    blend = _purge(Blend(views, materials), placed)
-    return Fit(blend, diagnosis=diagnosis)
+    """Learn an ensemble from `bags`, with the seed of the `options`.
 
-
-def _with_own_negatives(bags: Bags) -> Bags:
-    """Part the labelled negatives from the scene. With it as the other view, fewer are enough."""
-    own = bags.is_labelled
-    if own.sum() < max(MIN_NEGATIVES, MIN_NEGATIVES_PER_BAND * bags.negative.shape[1]):
-        return bags
-    if own.all():
-        return bags
-    rows, table = bags.negative_rows, bags.table[bags.negative_rows]
-    scene = bags.negative, rows_for(UNLABELLED, NONE, bags.places[rows])
-    parts = [(bags.positive_pixels, bags.table[: rows.start]), (bags.negative[own], table[own])]
-    return Bags.join([*parts, scene], bags.feature_names)
-
-
-def _views(scene: Floats, negative: Floats) -> tuple[View, ...]:
-    """The scene misses no clutter, and the negatives hold no target however common it is.
-
-    Shapes that never differ, as in shades of grey, get no view.
+    It measures the scene for itself, so it leaves the negatives' `background` aside.
     """
-    check_cancelled()
-    spectra = View.of(False, scene)
-    check_cancelled()
-    if not shapes_differ(negative):
-        return (spectra,)
-    return spectra, View.of(True, negative)
+    progress.report(0)
+    rows = scene_rows(bags)
+    space = Space.estimate(bags.pixels[rows], bags.around(rows))
+    empty = Ensemble(space, make_kernel(bags, space, np.random.default_rng(options.seed)), ())
+    found = _materials(bags, empty, options.seed, MAX_MATERIALS, progress.part(0.05, 0.95))
+    ensemble = _purged(replace(empty, materials=found.materials), bags, rows)
+    return Fit(ensemble, diagnosis=found.diagnosis)
 
 
-def _purge(blend: Blend, bags: Bags) -> Blend:
-    """Leave likely targets out of the scene's statistics, where they would mute their like."""
-    score = blend_scorer(blend)
-    scene = in_steps(score, bags.scene)
-    tops = bags.stack.maxima(in_steps(score, bags.positive_pixels))
-    bar = max(LIKE_A_TARGET * np.median(tops), np.quantile(scene, 1 - MAX_PURGED_SHARE))
-    clean = bags.scene[scene <= bar]
-    if not np.ptp(clean, axis=0).any():
-        return blend
-    views = _views(clean, clean if bags.is_whole_scene else bags.negative)
-    return replace(blend, views=views) if len(views) == len(blend.views) else blend
+def _materials(bags: Bags, empty: Ensemble, seed: int, most: int, progress: Progress) -> _Finding:
+    """Learn one material. If some bags then hold something else, learn the two groups apart."""
+    whole = _material(bags, empty, seed, progress.part(0, 0.5))
+    count, diagnosis = len(bags.positive), whole.diagnosis
+    if count < 3 or not diagnosis.has_evidence:
+        return whole
+    cosines = _likeness(bags, replace(empty, materials=whole.materials))
+    likeness = np.sort(cosines)[-2]
+    is_unlike = cosines < UNLIKE * likeness
+    is_alike = (cosines >= UNLIKE * likeness) & (likeness > ALIKE)
+    if sum(whole.materials[0].guesses[name] for name in OF_COVER) > MOSTLY_COVER:
+        is_unlike = is_alike = np.zeros(count, bool)  # land cover has no telling pixel
+    left = is_unlike | ((diagnosis.chances[:count] > UNEXPLAINED_CHANCE) & ~is_alike)
+    if most > 1 and 2 <= left.sum() <= count - 2:
+        rest = _materials(bags.only(left), empty, seed, most - 1, progress.part(0.5, 0.75))
+        if _is_sure(rest):
+            first = _material(bags.only(~left), empty, seed, progress.part(0.75, 1))
+            if _is_sure(first):
+                joined = _joined(first.diagnosis, rest.diagnosis, left)
+                return _Finding(first.materials + rest.materials, joined)
+    diagnosis.suspect[:count] |= is_unlike & (likeness > ALIKE)
+    return whole
+
+
+def _is_sure(found: _Finding) -> bool:
+    return found.diagnosis.has_evidence and found.materials[0].confidence >= SURE
+
+
+def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
+    """Return the cosine of each bag's best pixel with the commonest kind of them."""
+    heights = _heights(ensemble, bags, np.arange(len(bags.positive_pixels)))
+    picks = unit_length(
+        ensemble.space.background.whiten(bags.pixels[bags.stack.best_rows(heights)])
+    )
+    likeness = np.maximum(picks @ spread(picks, MAX_BAGS).T, 0)
+    return picks @ spread(picks, MAX_BAGS)[(likeness**2).sum(axis=0).argmax()]
+
+
+def _heights(ensemble: Ensemble, bags: Bags, rows: Indices) -> Floats:
+    panel = Panel(ensemble.space, ensemble.kernel, [one.experts for one in ensemble.materials])
+    return in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).max(0), rows)
+
+
+def _purged(ensemble: Ensemble, bags: Bags, rows: Indices) -> Ensemble:
+    """Measure the scene again without its likely targets."""
+    heights = _heights(ensemble, bags, rows)
+    tops = bags.stack.maxima(_heights(ensemble, bags, np.arange(len(bags.positive_pixels))))
+    bar = max(LIKE_A_TARGET * np.median(tops), np.quantile(heights, 1 - MAX_PURGED_SHARE))
+    clean = rows[heights <= bar]
+    if len(clean) == len(rows) or not np.ptp(bags.pixels[clean], axis=0).any():
+        return ensemble
+    return ensemble.against(Space.estimate(bags.pixels[clean], bags.around(clean)), False)
+
+
+def _material(bags: Bags, empty: Ensemble, seed: int, progress: Progress) -> _Finding:
+    space, kernel = empty.space, empty.kernel
+    folds, judge = Folds.deal(bags, seed, FOLDS), shipped_judge()
+    examples = make_examples(folds, space, kernel)
+    trials = try_all(examples, progress.part(0.1, 0.9))
+    is_possible = [bool(bags.contrasts.size) or way.view == "pixel" for way in WAYS] * len(GUESSES)
+    weights = softmax(np.where(is_possible, judge.ratings(trials.evidence), -np.inf))
+    fits = range(len(folds) + 1)
+    *unseen, experts = (blended(examples, trials.filters, trials.levels, weights, k) for k in fits)
+
+    def held_out(rows: Indices) -> Iterator[Floats]:
+        panel = Panel(space, kernel, unseen)
+        scores = in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).T, rows)
+        yield from bounded(scores.T)
+
+    confidence = judge.confidence(trials.evidence, weights)
+    shares = weights.reshape(len(GUESSES), len(WAYS)).sum(axis=1)
+    votes = Votes(
+        examples, shares @ (trials.guesses[:, -1] / trials.guesses[:, -1].sum(1)[:, None])
+    )
+    diagnosis = replace(
+        diagnose(folds, held_out),
+        is_convincing=bool(confidence >= judge.bar),
+        has_rival=votes.has_rival(),
+    )
+    guesses = dict(zip(GUESSES, shares.tolist(), strict=True))
+    return _Finding((Material(experts, votes.spectrum()[None], guesses, confidence),), diagnosis)
+
+
+def _joined(first: Diagnosis, second: Diagnosis, is_second: Flags) -> Diagnosis:
+    """Put two groups of bags back in order. A negative bag goes by the likelier material."""
+    counts, order = (
+        (np.sum(~is_second), np.sum(is_second)),
+        np.argsort(np.argsort(is_second, kind="stable")),
+    )
+    is_likelier = second.chances[counts[1] :] < first.chances[counts[0] :]
+    columns = {}
+    for name in ("held_out", "chances", "suspect"):
+        one, other = (
+            np.split(getattr(d, name), [n]) for d, n in zip((first, second), counts, strict=True)
+        )
+        columns[name] = np.r_[
+            np.r_[one[0], other[0]][order], np.where(is_likelier, other[1], one[1])
+        ]
+    return replace(first, **columns, has_rival=first.has_rival or second.has_rival)

@@ -1,52 +1,111 @@
-"""A blend's score for each pixel, at the cost of one whitening a view."""
+"""An ensemble's scores, for the price of one whitening and of a few dozen values a neighbour."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
-from ...data.arrays import Floats, Scorer, like, squared_lengths, unit_length
-from ...data.blend import Blend, Expert, View
+from ...data.arrays import Floats, LocalScorer, like, neighbour_means, squared_lengths, unit_length
+from ...data.ensemble import OWN_SHARE, Ensemble, Expert, Kernel, Space
+from ...progress import check_cancelled
+from .bank import with_variants
+from .views import ace_lengths
 
-VARIANT_SHARE = 0.5
-# Among a few bands many a plain pixel points at the target by chance, so its length must count too.
-# ACE is therefore taken as if there were at least this many, with one deviation in each one added.
-MIN_BANDS = 40
-
-
-def blend_scorer(blend: Blend) -> Scorer:
-    """Score by ACE, from -1 to 1, to the main spectra of a `blend` and to the nearest variant."""
-    terms = [
-        (number, expert, _directions(expert, blend.views[expert.view]))
-        for number, material in enumerate(blend.materials)
-        for expert in material.experts
-    ]
-
-    def score(pixels: Floats) -> Floats:
-        totals = np.zeros((len(blend.materials), len(pixels)))
-        for position, view in enumerate(blend.views):
-            whitened = view.whiten(pixels)
-            lengths = _lengths(whitened)
-            for number, expert, directions in terms:
-                if expert.view == position:
-                    reaches = like(directions, pixels) @ whitened.T
-                    totals[number] += expert.weight * _match(reaches) / lengths
-        return totals.max(axis=0)
-
-    return score
+TILE = 32, 256  # rows and columns that are scored at once, so as to stay in the processor's cache
+HALF_HEIGHT = 3.0  # the height that scores 0.5
 
 
-def damp(whitened: Floats) -> Floats:
-    """Scale `whitened` pixels so that their products with a direction are their scores."""
-    return whitened / _lengths(whitened)[:, None]
+def ensemble_scorer(ensemble: Ensemble) -> LocalScorer:
+    """Score a pixel as the material of an `ensemble` that it is most like, from -1 to 1."""
+    panel = Panel(ensemble.space, ensemble.kernel, [one.experts for one in ensemble.materials])
+    return LocalScorer(panel.features, lambda image: bounded(panel.in_image(image)), margin=1)
 
 
-def _lengths(whitened: Floats) -> Floats:
-    return np.sqrt(squared_lengths(whitened) + max(MIN_BANDS - whitened.shape[1], 1e-30))
+def bounded(heights: Floats) -> Floats:
+    """Bring `heights`, on which one pixel of the scene in 100 reaches 1, to between -1 and 1."""
+    return heights / (HALF_HEIGHT + np.abs(heights))
 
 
-def _directions(expert: Expert, view: View) -> Floats:
-    return unit_length(view.background.whiten(expert.spectra))
+class Panel:
+    """Several `blends` of experts in one `space` and `kernel`, which share their work on a pixel.
 
+    A pixel's features are the components and the kernel's coordinates, which its neighbours need
+    too, then its reach along each filter, and last its squared length.
+    """
 
-def _match(reaches: Floats) -> Floats:
-    if len(reaches) == 1:
-        return reaches[0]
-    return (1 - VARIANT_SHARE) * reaches[0] + VARIANT_SHARE * reaches[1:].max(axis=0)
+    def __init__(self, space: Space, kernel: Kernel, blends: Sequence[Sequence[Expert]]) -> None:
+        experts = [one for blend in blends for one in blend]
+        self._space, self._kernel, self._experts = space, kernel, experts
+        owners = np.repeat(range(len(blends)), [len(blend) for blend in blends])
+        self._weights = (owners == np.c_[: len(blends)]) * [one.weight for one in experts]
+        views, background = {one.view for one in experts}, space.background
+        deviations, axes = (
+            part[..., : None if "local" in views else 0] for part in space.components
+        )
+        projection = kernel.projection[:, : None if "area" in views else 0]
+        self._deviations, self._shared = deviations, len(deviations) + projection.shape[1]
+        self._offset = (background.mean - kernel.centre) @ projection
+        whiteners = {view: space.whitener(view) for view in views - {"area"}}
+        columns = [axes, np.linalg.solve(background.whitener, projection)]
+        self._on_components = []
+        for one in experts:
+            filters = (
+                unit_length(one.directions @ whiteners[one.view])
+                if one.view in whiteners
+                else np.empty((0, len(axes)))
+            )
+            self._on_components.append(filters @ axes)
+            columns.append(filters.T - axes @ self._on_components[-1].T * (one.view == "local"))
+        self._columns = np.hstack(columns)
+
+    def features(self, pixels: Floats) -> Floats:
+        """Return a row of features for each of the `pixels`."""
+        whitened = self._space.background.whiten(pixels)
+        features = np.empty((len(pixels), self._columns.shape[1] + 1), whitened.dtype)
+        np.matmul(whitened, like(self._columns, whitened), out=features[:, :-1])
+        features[:, -1] = squared_lengths(whitened)
+        return features
+
+    def apart(self, pixels: Floats, around: Floats) -> Floats:
+        """Return each blend's heights for `pixels`, given the mean of those `around` each."""
+        return self._blended(self.features(pixels), self.features(around))
+
+    def in_image(self, image: Floats) -> Floats:
+        """Return the highest blend's height at each pixel of an `image` of features."""
+        heights = np.empty(image.shape[:2], image.dtype)
+        for top, left in product(*map(range, (0, 0), image.shape, TILE)):
+            check_cancelled()
+            tile = image[max(top - 1, 0) : top + TILE[0] + 1, max(left - 1, 0) : left + TILE[1] + 1]
+            around = neighbour_means(np.ascontiguousarray(tile[..., : self._shared]))
+            count, down, right = tile.shape[0] * tile.shape[1], int(top > 0), int(left > 0)
+            each = self._blended(tile.reshape(count, -1), around.reshape(count, self._shared))
+            best = each.max(axis=0).reshape(tile.shape[:2])[down:, right:]
+            heights[top : top + TILE[0], left : left + TILE[1]] = best[: TILE[0], : TILE[1]]
+        return heights
+
+    def _blended(self, features: Floats, around: Floats) -> Floats:
+        return like(self._weights, features) @ np.array([*self._heights(features, around)])
+
+    def _heights(self, features: Floats, around: Floats) -> Iterator[Floats]:
+        count, first, bands = len(self._deviations), self._shared, len(self._columns)
+        own, near = features[:, :first], around[:, :first]
+        if first and (is_alone := np.isnan(near[:, :1])).any():
+            near = np.where(is_alone, own * (np.arange(first) >= count), near)
+        steps = (own[:, :count] - near[:, :count]) / like(self._deviations, own)
+        squares = {"pixel": features[:, -1]}
+        squares["local"] = (
+            features[:, -1] - squared_lengths(own[:, :count]) + squared_lengths(steps)
+        )
+        if first > count:
+            blurred = OWN_SHARE * own[:, count:] + (1 - OWN_SHARE) * near[:, count:]
+            terms = self._kernel.terms(blurred + like(self._offset, own))
+        for one, on_components in zip(self._experts, self._on_components, strict=True):
+            reaches = features[:, first : (first := first + len(on_components))].T
+            if one.view == "area":
+                reaches = like(one.directions, own) @ terms.T
+            elif one.view == "local":
+                reaches = reaches + like(on_components, own) @ steps.T
+            scores = with_variants(reaches)
+            if one.is_cosine:
+                scores = scores / ace_lengths(squares[one.view], bands)
+            yield (scores - one.centre) / one.scale

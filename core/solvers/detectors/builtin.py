@@ -11,10 +11,13 @@ from ...data.arrays import Floats, LocalScorer, Scorer, like, squared_lengths, u
 from ...data.background import Background
 from ...data.blend import Blend
 from ...data.classifier import Classifier, window_scores
+from ...data.ensemble import Ensemble, Expert, Kernel
 from ...data.model import Detector
 from ...errors import BagsightError
-from ..auto import blend_scorer
+from ..auto import ensemble_scorer
+from ..auto.scoring import Panel
 from ..efumi.em import target_abundance
+from .blend_v1 import blend_scorer
 from .rules import rule
 
 
@@ -61,14 +64,30 @@ def _abundance(detector: Detector) -> Scorer:
     return partial(target_abundance, target=detector.spectra[0], mixture=detector.fit.mixture)
 
 
-@rule("blend", "ACE to each of several signatures; auto models only")
-def _blend(detector: Detector) -> Scorer:
+@rule("blend", "the detectors that the method 'auto' chose, from -1 to 1; its models only")
+def _blend(detector: Detector) -> Scorer | LocalScorer:
+    if isinstance(detector.fit.learned, Ensemble):
+        return ensemble_scorer(detector.fit.learned)
     if not isinstance(detector.fit.learned, Blend):
         raise BagsightError(
             "Only the method 'auto' learns a blend, and this model was learned with another. "
             "Learn with 'auto', or choose another detector."
         )
     return blend_scorer(detector.fit.learned)
+
+
+@rule(
+    "local-ace",
+    "ACE on each pixel less its neighbours; for targets of a pixel or two",
+    is_local=True,
+)
+def _local_ace(detector: Detector) -> LocalScorer:
+    return _local(detector, is_cosine=True)
+
+
+@rule("local-smf", "the matched filter on each pixel less its neighbours", is_local=True)
+def _local_smf(detector: Detector) -> LocalScorer:
+    return _local(detector, is_cosine=False)
 
 
 @rule("emil", "", uses_background=False)
@@ -82,6 +101,14 @@ def _emil(detector: Detector) -> Scorer | LocalScorer:
         lambda image: window_scores(image[..., 0].astype(float), side, classifier.kappa),
         margin=side // 2,
     )
+
+
+def _local(detector: Detector, is_cosine: bool) -> LocalScorer:
+    assert detector.space
+    mean = detector.space.background.mean
+    experts = [[Expert("local", is_cosine, one[None], 0, 1, 1)] for one in detector.directions]
+    panel = Panel(detector.space, Kernel(mean, np.empty((len(mean), 0)), np.empty((0, 0))), experts)
+    return LocalScorer(panel.features, panel.in_image, margin=1)
 
 
 def _matched_filter(directions: Floats, background: Background) -> Scorer:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import Floats, LocalScorer, Scorer, unit_length
+from ...data.arrays import Floats, Indices, LocalScorer, Scorer, in_steps, unit_length
+from ...data.bags import Bags
 from ...data.blend import Blend
+from ...data.ensemble import Ensemble
 from ...data.model import Detector
 
 Prepare = Callable[[Detector], Scorer | LocalScorer]
@@ -20,21 +22,25 @@ class Rule:
         prepare: Does once what every block of pixels would otherwise repeat.
         summary: A line for the help text. A rule with none is no choice of `DETECTOR`.
         uses_background: Whether it gains from statistics of the scene that it maps.
+        is_local: Whether it needs a `Space`, which is always measured on the scene that it maps.
     """
 
     prepare: Prepare
     summary: str
     uses_background: bool
+    is_local: bool = False
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(name: str, summary: str, uses_background: bool = True) -> Callable[[Prepare], Prepare]:
-    """Enter a function in `RULES` under a `name`; `Rule` tells of `summary`, `uses_background`."""
+def rule(
+    name: str, summary: str, uses_background: bool = True, is_local: bool = False
+) -> Callable[[Prepare], Prepare]:
+    """Enter a function under a `name`, with the `summary`, `uses_background` and `is_local`."""
 
     def enter(prepare: Prepare) -> Prepare:
-        RULES[name] = Rule(prepare, summary, uses_background)
+        RULES[name] = Rule(prepare, summary, uses_background, is_local)
         return prepare
 
     return enter
@@ -64,10 +70,34 @@ def scorer(detector: Detector) -> Scorer | LocalScorer:
 
 
 def pixel_scorer(detector: Detector) -> Scorer:
-    """Return the scorer of a `detector` that needs no neighbours, as a model's own rule does."""
+    """Return the scorer of a `detector` that needs no neighbours, so as to build on it."""
     score = scorer(detector)
     assert not isinstance(score, LocalScorer)
     return score
+
+
+def scores_apart(detector: Detector) -> Callable[[Floats, Floats], Floats]:
+    """Return a function that scores loose pixels as a `detector`'s map does.
+
+    It takes pixels, and the mean of each one's neighbours, or NaN where that is unknown.
+    """
+    score = scorer(detector)
+    if not isinstance(score, LocalScorer):
+        return lambda pixels, around: score(pixels)
+
+    def in_a_row(pixels: Floats, around: Floats) -> Floats:
+        """Give each pixel that mean as its only neighbour, and then a gap."""
+        own, near = (score.of_pixels(some).reshape(len(pixels), -1) for some in (pixels, around))
+        image = np.stack([own, near, np.nan * own], axis=1).reshape(1, 3 * len(own), -1)
+        return score.of_image(image)[0, ::3]
+
+    return in_a_row
+
+
+def bag_scores(detector: Detector, bags: Bags, rows: Indices) -> Floats:
+    """Return what the map of a `detector` shows at some `rows` of the pixels of `bags`."""
+    score = scores_apart(detector)
+    return in_steps(lambda some: score(bags.pixels[some], bags.around(some)), rows)
 
 
 def _local_with_share(score: LocalScorer, share: Scorer) -> LocalScorer:
@@ -91,6 +121,8 @@ def _share_kept(detector: Detector, rejected: Floats) -> Scorer:
     learned, background = detector.fit.learned, detector.background
     if isinstance(learned, Blend) and detector.rule == "blend":
         background = learned.views[0].background
+    elif isinstance(learned, Ensemble) and detector.rule == "blend":
+        background = learned.space.background
     targets = np.vstack(detector.materials)
     directions = unit_length(background.whiten(np.vstack([targets, rejected])))
 

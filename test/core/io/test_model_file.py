@@ -1,5 +1,6 @@
 import contextlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.model_file import VERSION, read_model, write_model
-from bagsight.core.solvers.auto import blend_scorer
+from bagsight.core.solvers.detectors import scores_apart
 from bagsight.core.solvers.learners import LEARNERS
 from bagsight.core.workflows import apply_emil, detection_map, learn_signature
 from bagsight.test.scenes import SPECTRA, read_map
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 SAMPLE = (SAMPLES / "model-v1-efumi.json").read_text()
+RELEASED_SCORES = json.loads((SAMPLES / "scores.json").read_text())
 
 
 @pytest.mark.parametrize("method", LEARNERS)
@@ -39,6 +41,15 @@ def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, 
     apply = apply_emil if "emil" in path.name else detection_map
     apply(planted.raster, path, tmp_path / "map.tif")
     assert planted.found_in(tmp_path / "map.tif")
+
+
+@pytest.mark.parametrize("name", RELEASED_SCORES)
+def test_each_sample_gives_the_scores_that_its_release_gave(planted, tmp_path, name):
+    apply = apply_emil if "emil" in name else detection_map
+    rasters = planted.raster, planted.variant("hazy.tif", planted.cube + 0.03)
+    for raster, expected in zip(rasters, RELEASED_SCORES[name], strict=True):
+        apply(raster, SAMPLES / name, tmp_path / "map.tif")
+        assert read_map(tmp_path / "map.tif")[17, 20:25] == pytest.approx(expected, 1e-4, 1e-5)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -71,11 +82,13 @@ def is_branch(value):
     return isinstance(value, dict) or (isinstance(value, list) and value and is_branch(value[0]))
 
 
-@pytest.mark.parametrize("name", ["auto", "efumi", "emil-linear", "emil-rbf"])
+@pytest.mark.parametrize(
+    "name", ["v1-auto", "v2-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf"]
+)
 @settings(max_examples=200)
 @given(st.data())
 def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
-    document = part = json.loads((SAMPLES / f"model-v1-{name}.json").read_text())
+    document = part = json.loads((SAMPLES / f"model-{name}.json").read_text())
     key = data.draw(st.sampled_from(list(part)))
     while part[key] and is_branch(part[key]) and data.draw(st.integers(0, 3)):
         part = part[key]
@@ -85,10 +98,11 @@ def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name
     path.write_text(json.dumps(document))
     with contextlib.suppress(BagsightError):
         model = read_model(path)
-        if name == "efumi":
+        if name == "v1-efumi":
             assert np.isfinite(model.spectrum).all()
-        elif name == "auto":
-            assert np.isfinite(blend_scorer(model.detector.fit.learned)(SPECTRA)).all()
+        elif name.endswith("auto"):
+            score = scores_apart(replace(model.detector, rule="blend"))
+            assert np.isfinite(score(SPECTRA, SPECTRA[::-1])).all()
         else:
             detector = model.detector
             assert np.isfinite(

@@ -61,10 +61,10 @@ def test_a_held_out_score_is_that_of_a_model_learned_without_the_bag(planted, lo
     assert table["held_out"][0] == pytest.approx(((bags[0] - centre) @ weights).max())
 
 
-def test_auto_logs_each_candidate_beside_the_polygon_mean(planted, log):
+def test_auto_logs_what_it_learned_from_and_how_it_scores(planted, log):
     learn_signature(planted.raster, planted.labels, progress=log.progress)
-    rows = [line for line in log.infos if re.match(r"  \d+\.\d\d  ", line)]
-    assert (len(rows), rows[0][8:]) == (17, "the plain polygon mean")
+    assert log.said("The target is learned from")
+    assert log.said("It is scored by")
     assert log.said("The positive bags share a target")
 
 

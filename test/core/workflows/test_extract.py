@@ -86,6 +86,12 @@ def test_false_alarms_are_within_twice_the_budget_however_many_the_targets(
     assert budget / 2 <= len(found) - targets <= 2 * budget
 
 
+@pytest.mark.parametrize(("per_ha", "is_said"), [(1, True), (10, False)])
+def test_the_log_says_when_a_budget_is_too_small_to_keep(tmp_path, log, per_ha, is_said):
+    listed(tmp_path, noise(), Limit(false_alarms_per_ha=per_ha), progress=log.progress)
+    assert log.said("cannot be kept") == is_said
+
+
 def test_nodata_does_not_count_towards_the_budget(tmp_path):
     scores = noise(200)
     scores[:150] = np.nan

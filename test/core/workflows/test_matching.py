@@ -84,11 +84,11 @@ def test_other_sensors_in_other_orders_and_units(planted, run, tmp_path, method)
         assert planted.found_in(tmp_path / "map.tif"), name
 
 
-def test_another_scene_in_other_units_takes_its_own_background(planted, run, tmp_path, log):
+def test_a_hazy_scene_in_other_units_is_brought_to_the_models(planted, run, tmp_path, log):
     model, hazy = learn(planted), planted.cube + np.linspace(0.15, 0, 21)
     scores = run(planted.variant("hazy.tif", 1e4 * hazy), *model)
     assert log.said("multiplied by 0.0001")
-    assert log.said("its own background is used")
+    assert log.said("gain and offset are matched")
     assert planted.found_in(tmp_path / "map.tif")
     np.testing.assert_allclose(scores, run(planted.variant("a.tif", hazy), *model), atol=1e-4)
 

@@ -5,9 +5,9 @@ import json
 import geopandas
 import numpy as np
 import pytest
-from bagsight.core.data.options import LearnOptions
+from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
-from bagsight.core.workflows import detection_map, learn_signature
+from bagsight.core.workflows import detection_map, find_targets, learn_signature
 from bagsight.test.scenes import read_map
 from scipy import ndimage
 
@@ -40,3 +40,22 @@ def test_a_drifting_fit_is_stopped_with_a_warning_and_recorded(shared, tmp_path,
     assert log.warned("drift away from the positive bags")
     fit = json.loads((tmp_path / "model.json").read_text())["fit"]
     assert (fit["converged"], fit["ending"]) == (False, "drift")
+
+
+@pytest.mark.parametrize("error", [None, 2.5, 8])
+def test_green_and_brown_cloths_are_both_found_at_any_position_error(shared, error):
+    raster, points = (
+        shared("gulfport/crop.img"),
+        geopandas.read_file(shared("gulfport/targets.gpkg")),
+    )
+    found = find_targets(raster, Labels(points, position_error=error), limit=Limit(top_n=10))
+    assert len(found.model.detector.spectra) == 2
+    whole = points[points["Targets_Size"] >= 1][1:].to_crs(found.detections.crs)  # one is cut off
+    assert whole.distance(found.detections.union_all()).max() < 2.5
+
+
+@pytest.mark.parametrize("material", ["bitumen", "blue_fabric"])
+def test_bags_that_share_a_second_panel_are_warned_of(shared, log, material):
+    labels = Labels(geopandas.read_file(shared(f"tasks/hysu_{material}/bags.gpkg")), "label")
+    learn_signature(shared("tasks/scenes/hysu.tif"), labels, progress=log.progress)
+    assert log.warned("more than one rare thing") == (material == "bitumen")

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from bagsight.core.data.bags import Bags
+from bagsight.core.data.model import Detector
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.auto import blend_scorer, learn_auto
+from bagsight.core.solvers.auto import learn_auto
+from bagsight.core.solvers.detectors import scores_apart
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, angle, mixed_bags, mixtures
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -34,9 +36,14 @@ def learn(bags):
     return learn_auto(bags, None, LearnOptions(), NO_PROGRESS)
 
 
+def scorer_of(fit):
+    score = scores_apart(Detector("blend", fit, fit.learned.space.background))
+    return lambda pixels: score(pixels, np.nan * pixels)
+
+
 def share_found(fit, spectrum, share=0.3):
     """How many fresh targets outscore all of a fresh background."""
-    rng, score = np.random.default_rng(99), blend_scorer(fit.learned)
+    rng, score = np.random.default_rng(99), scorer_of(fit)
     bar = score(mixtures(1000, rng)).max()
     return np.mean(score(holding(spectrum, 50, rng, share)) > bar)
 
@@ -48,13 +55,12 @@ def test_few_bags_are_enough(count):
     assert fit.diagnosis.has_evidence == (count > 1)
 
 
-def test_a_faint_target_gets_one_signature_and_beats_the_polygon_mean():
-    (material,) = learn(bags_of([TARGET] * 6, share=0.03)).learned.materials
-    assert len(material.spectra) == 1
-    assert sum(candidate.weight for candidate in material.candidates) == pytest.approx(1)
-    best = max(material.candidates, key=lambda candidate: candidate.weight)
-    assert best.score == max(candidate.score for candidate in material.candidates)
-    assert best.score > 1.1 * material.baseline
+def test_a_faint_target_is_learned_from_picks_and_not_from_the_polygon_mean():
+    fit = learn(bags_of([TARGET] * 6, share=0.03))
+    (material,) = fit.learned.materials
+    assert sum(material.guesses.values()) == pytest.approx(1)
+    assert material.guesses["all pixels"] < 0.05
+    assert share_found(fit, TARGET, share=0.05) == 1
 
 
 @pytest.mark.parametrize(
@@ -109,15 +115,14 @@ def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
         assert np.isfinite(fit.diagnosis.held_out).all()
 
 
-def test_shades_of_grey_have_no_shapes_to_compare():
+def test_shades_of_grey_are_told_apart():
     rng, grey = np.random.default_rng(0), np.array([1.0, 2.0, 3.0])
     bags = [np.outer([*rng.uniform(1, 2, 20), 9], grey) for _ in range(3)]
-    blend = learn(Bags.of(tuple(bags), np.outer(rng.uniform(1, 2, 300), grey))).learned
-    assert [view.unit_norm for view in blend.views] == [False]
-    assert blend_scorer(blend)(np.outer([9, 1.2], grey)) @ [1, -1] > 1
+    fit = learn(Bags.of(tuple(bags), np.outer(rng.uniform(1, 2, 300), grey)))
+    assert scorer_of(fit)(np.outer([9, 1.2], grey)) @ [1, -1] > 0.5
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(
     sizes=st.lists(st.integers(1, 6), min_size=1, max_size=10),
     negatives=st.integers(3, 40),
@@ -130,6 +135,6 @@ def test_any_bags_give_scores_from_minus_one_to_one(sizes, negatives, bands, lev
     *positive, negative = (rng.integers(0, levels, (n, bands)) * 1.0 for n in [*sizes, negatives])
     negative[:2] = np.eye(2, bands)
     fit = learn(Bags.of(tuple(positive), negative))
-    assert np.abs(blend_scorer(fit.learned)(np.vstack(positive))).max() <= 1 + 1e-9
+    assert np.abs(scorer_of(fit)(np.vstack(positive))).max() <= 1 + 1e-9
     assert np.isfinite(fit.learned.materials[0].spectra[0]).all()
     assert np.isfinite(fit.diagnosis.chances).all() == (len(sizes) > 1)

@@ -1,0 +1,130 @@
+"""The bank of candidate experts: each guess at the target's pixels, in each way of scoring."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+
+from ...data.arrays import Floats, squared_lengths, unit_length
+from ...data.ensemble import Expert
+from .views import Examples
+
+SLIGHT = 0.02  # an expert of less weight is not worth its cost in a map
+
+
+@dataclass(frozen=True)
+class Way:
+    """A way to score: in a `view`, with a `filter` made from the mean, and maybe `is_cosine`."""
+
+    view: str
+    filter: str
+    is_cosine: bool
+
+
+WAYS = (
+    *(
+        Way(view, kind, is_cosine)
+        for view, kinds in (
+            ("pixel", ("mean", "smoothed", "variants")),
+            ("local", ("mean", "smoothed")),
+        )
+        for kind in kinds
+        for is_cosine in (True, False)
+    ),
+    Way("blur", "mean", False),
+    Way("area", "mean", False),
+)
+
+
+def filters(examples: Examples, weights: Floats, way: Way) -> Floats:
+    """Return unit filters of shape (folds + 1, variants, coordinates) for one `way`.
+
+    `weights` are a guess about the `examples`.
+    """
+    view, bags = examples.views[way.view], examples.pixels
+    # A large object has more pixels than a small one, but is not that many more witnesses.
+    totals = np.add.reduceat(weights, bags.starts, axis=1)
+    weights = weights / np.repeat(np.sqrt(np.maximum(totals, 1)), bags.sizes, axis=1)
+    if way.view in examples.priors:
+        weights = weights * view.pull
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    means = weights @ view.positive
+    if way.filter == "smoothed":
+        means = _denoised(means, squared_lengths(weights), *examples.priors[way.view])
+    if way.filter != "variants":
+        return unit_length(means)[:, None]
+    folds = bags.per_row(examples.folds)
+    own = [weights[:, folds == fold] @ view.positive[folds == fold] for fold in np.unique(folds)]
+    variants = [np.where(one.any(axis=1, keepdims=True), one, means) for one in own]
+    return unit_length(np.stack([means, *variants], axis=1))
+
+
+def scores(examples: Examples, unit_filters: Floats, way: Way) -> Floats:
+    """Score all the pixels of some `examples` with each row of the `unit_filters` of a `way`."""
+    view = examples.views[way.view]
+    count, variants, size = unit_filters.shape
+    reaches = (unit_filters.reshape(-1, size) @ view.everything.T).reshape(count, variants, -1)
+    matches = with_variants(reaches.swapaxes(0, 1))
+    return matches / view.lengths if way.is_cosine else matches
+
+
+def with_variants(reaches: Floats) -> Floats:
+    """Average the first of some `reaches`, the main filter's, with the best of any others."""
+    return reaches[0] if len(reaches) == 1 else (reaches[0] + reaches[1:].max(axis=0)) / 2
+
+
+def _denoised(means: Floats, noises: Floats, variances: Floats, axes: Floats) -> Floats:
+    """Return the posterior means, for the likeliest mix of a smooth prior and a white one.
+
+    The mean of a few faint pixels is mostly their noise, which this takes out. A strong target, or
+    one that is not smooth, makes the white prior likely and is left as it is.
+    """
+    along = means @ axes
+    smooth, white = np.meshgrid(np.logspace(0, 5, 11), np.r_[0, np.logspace(-2, 2, 9)])
+    signals = smooth.reshape(-1, 1) * variances + white.reshape(-1, 1)
+    totals = signals + noises[:, None, None]
+    costs = (np.log(totals) + along[:, None] ** 2 / totals).sum(axis=-1)
+    best = signals[costs.argmin(axis=1)]
+    return (along * best / (best + noises[:, None])).astype(np.float32) @ axes.T
+
+
+def expert(examples: Examples, way: Way, unit_filters: Floats, level: Floats) -> Expert:
+    """Return the `unit_filters` of one fold as an expert, in physical units.
+
+    `way` and `examples` are those of the filters, and `level` is their centre and scale.
+    """
+    view, (centre, scale) = examples.views[way.view], level.tolist()
+    if view.origin is None:
+        directions = unit_filters @ view.colourer
+        return Expert(way.view, way.is_cosine, directions, centre, scale, 1.0)
+    centre += float(unit_filters[0] @ view.origin)
+    return Expert("area", False, unit_filters @ view.whitener.T, centre, scale, 1.0)
+
+
+def blended(
+    examples: Examples, made: list[Floats], levels: Floats, weights: Floats, row: int
+) -> tuple[Expert, ...]:
+    """Add up the candidates into a few experts, which is exact but for slight variants.
+
+    Args:
+        examples, made, levels: What was learned from, and each candidate's filters and levels.
+        weights: Each candidate's.
+        row: The fold whose filters to take, or the last for the whole fit.
+    """
+    experts, alike = [], defaultdict(list)
+    for number, way in zip(range(len(made)), cycle(WAYS)):
+        if way.filter == "variants" and weights[number] >= SLIGHT:
+            one = expert(examples, way, made[number][row], levels[number, row])
+            experts.append(replace(one, weight=float(weights[number])))
+        else:
+            alike[replace(way, filter="mean")].append(number)
+    for way, numbers in alike.items():
+        (centres, scales), weight = levels[numbers, row].T, float(weights[numbers].sum())
+        if weight >= SLIGHT:
+            gains = weights[numbers] / weight / scales
+            total = gains @ np.array([made[number][row, 0] for number in numbers])
+            length = max(float(np.linalg.norm(total)), 1e-30)
+            one = expert(examples, way, total[None] / length, np.r_[gains @ centres, 1] / length)
+            experts.append(replace(one, weight=weight))
+    return tuple(experts)

@@ -1,0 +1,252 @@
+"""The pixels of the bags and of the background, in each view that an expert may take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...data.arrays import Flags, Floats, Indices, squared_lengths
+from ...data.bags import Bags, Stack
+from ...data.ensemble import OWN_SHARE, SPACE_PIXELS, Kernel, Space
+from ...progress import check_cancelled
+from ..diagnosis import Folds
+
+# Budgets, which bound the time and the memory.
+MAX_REFERENCE, MAX_NEGATIVES = 4000, 2000
+MAX_BAGS, MAX_PIXELS = 40, 4000
+KERNEL_COMPONENTS, LANDMARKS = 24, 96
+KERNEL_RIDGE = 0.1  # of the terms' mean variance
+# Spectra of solids vary smoothly, over about this share of a sensor's range.
+SMOOTHNESS = 0.15
+# Among a few bands many a plain pixel points at the target by chance, so its length must count
+# too. ACE is taken as if there were this many, with one deviation in each that is added.
+MIN_BANDS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Pixels in coordinates in which the background has unit variance, as float32.
+
+    Args:
+        positive, reference, negative: Those of the positive bags, of a sample of the scene, and of
+            any negative bags.
+        whitener: What took physical directions, or the kernel's terms, to these coordinates.
+        origin: What was then taken from them, in a view of the kernel.
+    """
+
+    positive: Floats
+    reference: Floats
+    negative: Floats
+    whitener: Floats
+    origin: Floats | None = None
+
+    @cached_property
+    def colourer(self) -> Floats:
+        """What takes these coordinates back to physical directions."""
+        return np.linalg.inv(self.whitener)
+
+    @cached_property
+    def everything(self) -> Floats:
+        """The three sets in one array."""
+        return np.vstack([self.positive, self.reference, self.negative])
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """What ACE divides each row of `everything` by."""
+        return ace_lengths(squared_lengths(self.everything), self.positive.shape[1])
+
+    @cached_property
+    def pull(self) -> Floats:
+        """Each positive pixel's say in a mean: a strong one counts more, but none can dominate."""
+        return 1 / np.sqrt(squared_lengths(self.positive) + 2 * self.positive.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """What the experts for one material are learned from.
+
+    Args:
+        pixels: The physical values of the positive pixels, bag by bag. None is in two bags.
+        folds: The fold of each bag, or -1 if it is never held out.
+        seen: A row for each fold, of the pixels that it may learn from, and a last for the whole.
+        true_sizes: How many pixels each bag had before any were thinned out.
+        views: The pixels in each view, by its name.
+        around: The mean of each positive pixel's neighbours, in the pixel view.
+        centrality: How near the middle of its bag each is, as a rank from 0 to 1.
+        priors: For the pixel and the local view, the variances and axes of smooth spectra.
+    """
+
+    pixels: Stack
+    folds: Indices
+    seen: Flags
+    true_sizes: Indices
+    views: dict[str, View]
+    around: Floats
+    centrality: Floats
+    priors: dict[str, tuple[Floats, Floats]]
+
+
+def ace_lengths(squares: Floats, bands: int) -> Floats:
+    """Return the lengths of whitened pixels from their `squares`, padded if `bands` are few."""
+    return np.sqrt(np.maximum(squares, 0) + max(MIN_BANDS - bands, 1e-6))
+
+
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """Return all the `rows`, or an even spread of at `most` so many."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def scene_rows(bags: Bags) -> Indices:
+    """Return the rows of some `bags` by which to measure their scene."""
+    return spread(np.arange(len(bags.pixels))[bags.scene_rows], SPACE_PIXELS)
+
+
+def make_kernel(bags: Bags, space: Space, rng: np.random.Generator) -> Kernel:
+    """Take the smoothest components of a `space`, and draw landmarks from `bags` with an `rng`."""
+    deviations, axes = (part[..., :KERNEL_COMPONENTS] for part in space.components)
+    projection = space.background.whitener @ axes / deviations / np.sqrt(np.sum(deviations**-2))
+    chances = bags.stack.per_row(1 / bags.stack.sizes / len(bags.stack))
+    scene = np.arange(len(bags.pixels))[bags.scene_rows]
+    rows = np.r_[rng.choice(len(chances), LANDMARKS // 2, p=chances), spread(scene, LANDMARKS // 2)]
+    kernel = Kernel(space.background.mean, projection, np.empty(0))
+    return Kernel(kernel.centre, projection, _coordinates(bags, np.unique(rows), kernel))
+
+
+def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
+    """Put the bags of some `folds` into the views of a `space` and a `kernel`."""
+    bags = folds.bags
+    priors = {view: _smooth_prior(space, view) for view in ("pixel", "local")}
+    positive, true_sizes = _thinned(folds, space, priors)
+    every = np.arange(len(bags.pixels))
+    negative = spread(every[bags.negative_rows][bags.is_labelled], MAX_NEGATIVES)
+    sets = positive, spread(every[bags.scene_rows], MAX_REFERENCE), negative
+    own, local, around = zip(*(_whitened(bags, rows, space) for rows in sets), strict=True)
+    owners, sizes = np.unique(bags.positive_owners[positive], return_counts=True)
+    pixels = Stack(bags.pixels[positive], sizes)
+    terms = [kernel.terms(_coordinates(bags, rows, kernel)) for rows in sets]
+    count, shares = kernel.projection.shape[1], pixels.per_row(1 / sizes)
+    views = {
+        "pixel": View(own[0], own[1], own[2], space.whitener("pixel")),
+        "local": View(local[0], local[1], local[2], space.whitener("local")),
+        "blur": _discriminant(terms, slice(count), shares, KERNEL_RIDGE / 5),
+        "area": _discriminant(terms, slice(count, None), shares, KERNEL_RIDGE),
+    }
+    seen = folds.seen[:, positive]
+    return Examples(
+        pixels,
+        folds.positive[owners],
+        seen,
+        true_sizes[owners],
+        views,
+        around[0],
+        _centrality(bags)[positive],
+        priors,
+    )
+
+
+def _whitened(bags: Bags, rows: Indices, space: Space) -> tuple[Floats, Floats, Floats]:
+    """Return some pixels in the pixel view and in the local one, and their neighbours' means."""
+    check_cancelled()
+    deviations, axes = space.components
+    own = space.background.whiten(bags.pixels[rows])
+    around = np.nan_to_num(space.background.whiten(bags.around(rows)))
+    local = own + ((own - around) @ axes / deviations - own @ axes) @ axes.T
+    return own.astype(np.float32), local.astype(np.float32), around.astype(np.float32)
+
+
+def _coordinates(bags: Bags, rows: Indices, kernel: Kernel) -> Floats:
+    own, around = (
+        (one - kernel.centre) @ kernel.projection for one in (bags.pixels[rows], bags.around(rows))
+    )
+    return OWN_SHARE * own + (1 - OWN_SHARE) * np.where(np.isnan(around), own, around)
+
+
+def _discriminant(terms: list[Floats], used: slice, shares: Floats, ridge: float) -> View:
+    """Whiten as Fisher's discriminant does, so that a mean of positive pixels is its filter.
+
+    The scene misses no clutter, and the negatives hold no target however common it is, so each
+    makes half of the background.
+    """
+    positive, reference, negative = (one[:, used] for one in terms)
+    others = [reference, negative] if len(negative) > 1 else [reference]
+    rows = np.vstack(others)
+    weights = np.concatenate([np.full(len(one), 1 / len(one)) for one in others])
+    mean, covariance = _moments(rows, weights)
+    covariance += _moments(positive, shares)[1] / 2
+    covariance += (ridge * covariance.diagonal().mean() + 1e-12) * np.eye(len(mean))
+    whitener = np.zeros((terms[0].shape[1], len(mean)))
+    whitener[used] = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    sets: list[Floats] = [
+        np.array((one[:, used] - mean) @ whitener[used], np.float32) for one in terms
+    ]
+    return View(sets[0], sets[1], sets[2], whitener, mean @ whitener[used])
+
+
+def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    mean = weights @ rows / weights.sum()
+    return mean, (rows - mean).T @ ((rows - mean) * weights[:, None]) / weights.sum()
+
+
+def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
+    """Return where in a view a smooth spectrum, lit like the scene, has its energy.
+
+    Noise fills all directions alike, and such a spectrum only a few dozen. The prior is a Matérn
+    process over the bands, and its variances sum to one.
+    """
+    background, whitener = space.background, space.whitener(view)
+    light = np.sqrt(background.mean**2 + background.covariance.diagonal())
+    places = np.linspace(0, 1, len(light))
+    gaps = np.abs(places[:, None] - places) * np.sqrt(3) / SMOOTHNESS
+    lit = light[:, None] * whitener
+    variances, axes = np.linalg.eigh(lit.T @ ((1 + gaps) * np.exp(-gaps)) @ lit)
+    return np.maximum(variances / variances.sum(), 0), axes.astype(np.float32)
+
+
+def _thinned(
+    folds: Folds, space: Space, priors: dict[str, tuple[Floats, Floats]]
+) -> tuple[Indices, Indices]:
+    """Return the rows to learn from, and how many pixels each bag has to itself.
+
+    A pixel that bags share goes to the smallest. Too many bags are thinned evenly, and too large
+    ones to their oddest pixels and a spread.
+    """
+    bags, stack = folds.bags, folds.bags.stack
+    by_size = np.argsort(stack.per_row(stack.sizes), kind="stable")
+    kept = np.zeros(len(by_size), bool)
+    kept[by_size[np.unique(bags.positive_ids[by_size], return_index=True)[1]]] = True
+    sizes = np.add.reduceat(kept, stack.starts, dtype=np.intp)
+    by_fold = np.argsort(folds.positive, kind="stable")
+    by_fold = by_fold[sizes[by_fold] > 0]
+    chosen = np.isin(range(len(stack)), spread(by_fold, MAX_BAGS))
+    chosen[by_fold[np.unique(folds.positive[by_fold], return_index=True)[1]]] = True
+    rows = np.flatnonzero(kept & stack.per_row(chosen))
+    if len(rows) <= MAX_PIXELS:
+        return rows, sizes
+    some, third = Stack(rows.astype(float), sizes[chosen]), MAX_PIXELS // chosen.sum() // 3
+    oddness = []
+    for part in np.array_split(rows, len(rows) // MAX_PIXELS + 1):
+        own, local, _ = _whitened(bags, part, space)
+        oddness.append(
+            np.c_[squared_lengths(own), squared_lengths(local @ smoother(priors["local"]))]
+        )
+    ranks = np.minimum(*map(some.ranks, np.vstack(oddness).T))
+    position = np.arange(len(rows)) - some.per_row(some.starts)
+    return rows[(ranks < third) | (position % some.per_row(-(-some.sizes // third)) == 0)], sizes
+
+
+def smoother(prior: tuple[Floats, Floats]) -> Floats:
+    """Return the Wiener filter's root, for a target from the `prior` that is 30 deviations long."""
+    variances, axes = prior
+    gains = 1000 * variances / (1 + 1000 * variances)
+    used = gains > 0.01
+    return (axes[:, used] * np.sqrt(gains[used])).astype(np.float32)
+
+
+def _centrality(bags: Bags) -> Floats:
+    """Rank the positive pixels from 1 at the middle of their bag down towards 0 at its edge."""
+    stack, places = bags.stack, bags.places[: len(bags.positive_pixels)].astype(float)
+    if not bags.contrasts.size:  # the pixels lie nowhere
+        return np.full(len(places), 0.5, np.float32)
+    middles = stack.per_row(stack.sums(places) / stack.sizes[:, None])
+    ranks = stack.ranks(-squared_lengths(places - middles))
+    return np.array(1 - (ranks + 0.5) / stack.per_row(stack.sizes), np.float32)
