@@ -6,13 +6,29 @@ import platform
 import sys
 
 from ..shared_data import MissingData
-from . import blend_cost, cancel, detections, efumi, emil, fresh, inputs, speed, tasks
+from . import (
+    blend_cost,
+    cancel,
+    detections,
+    efumi,
+    emil,
+    fresh,
+    inputs,
+    review,
+    speed,
+    tasks,
+    transfer,
+)
 
 BENCHMARKS = {
+    "fresh": fresh.run,
+    "methods": fresh.run_methods,
+    "harder": fresh.run_harder,
+    "transfer": transfer.run,
+    "review": review.run,
     "efumi": efumi.run,
     "emil": emil.run,
     "tasks": tasks.run,
-    "fresh": fresh.run,
     "detections": detections.run,
     "inputs": inputs.run,
     "speed": speed.run,

@@ -9,21 +9,19 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from ...core.data.blend import Blend
+from ...core.data.ensemble import Ensemble, Expert
 from ...core.data.model import TARGET, Model
 from ...core.data.sources import Labels, RasterSource
-from ...core.solvers.auto.materials import MAX_MATERIALS
-from ...core.solvers.auto.signatures import MAX_VARIANTS
 from ...core.workflows import detection_map, learn_signature
 from .cube import SIDE, write_cube
 from .timing import QUIET, seconds
 
-MAX_RATIO = 3.0
+MAX_RATIO = 4.0
 REPEATS = 3
 
 
 def run() -> bool:
-    print(f"Best of {REPEATS} maps of {SIDE} x {SIDE} pixels, with the largest possible blend:")
+    print(f"Best of {REPEATS} maps of {SIDE} x {SIDE} pixels, with every kind of expert:")
     ratios = []
     for bands in (4, 32, 224):
         with tempfile.TemporaryDirectory() as name:
@@ -43,13 +41,17 @@ def run() -> bool:
 
 
 def _enlarge(model: Model) -> Model:
-    detector, blend = model.detector, model.detector.fit.learned
-    assert isinstance(blend, Blend)
-    material = blend.materials[0]
-    rows = np.zeros(1 + MAX_VARIANTS, np.intp)
-    experts = tuple(replace(expert, spectra=expert.spectra[rows]) for expert in material.experts)
-    materials = (replace(material, experts=experts),) * MAX_MATERIALS
-    fit = replace(detector.fit, learned=replace(blend, materials=materials))
+    detector, learned = model.detector, model.detector.fit.learned
+    assert isinstance(learned, Ensemble)
+    material, terms = learned.materials[0], sum(learned.kernel.landmarks.shape)
+    experts = [
+        Expert(view, is_cosine, np.repeat(material.spectra, count, axis=0), 0, 1, 0.1)
+        for view, count in (("pixel", 1), ("local", 1), ("pixel", 5))
+        for is_cosine in (True, False)
+    ]
+    experts.append(Expert("area", False, np.ones((1, terms)), 0, 1, 0.1))
+    learned = replace(learned, materials=(replace(material, experts=tuple(experts)),))
+    fit = replace(detector.fit, learned=learned)
     return replace(model, detectors={TARGET: replace(detector, fit=fit)})
 
 

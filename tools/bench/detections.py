@@ -1,4 +1,4 @@
-"""The field list: false alarms against the budget, and what a round of review does."""
+"""The field list: false alarms against the budget."""
 
 import json
 import tempfile
@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from ...core.data.arrays import Floats, Indices
 from ...core.data.options import LearnOptions, Limit
-from ...core.data.sources import CONFIRMED, REJECTED, Labels, RasterSource
+from ...core.data.sources import Labels, RasterSource
 from ...core.io.maps.score_map import open_scores
 from ...core.workflows import example_scene, extract_detections, find_targets
 from ...core.workflows.example import CRS, TRANSFORM
@@ -25,7 +25,7 @@ from .timing import QUIET
 
 BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
 SEEDS = range(100, 110)  # none shaped the estimate
-NOISE_SIDE, REVIEWED = 400, 12
+NOISE_SIDE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +64,6 @@ def run() -> bool:
         tasks = json.loads(shared_file("data/tasks/tasks.json").read_text())
         trials = [_task(task, folder) for task in tasks]
         _print_ratios(trials)
-        rounds = [
-            _review(*pair) for pair in zip(tasks, trials, strict=True) if pair[1].kind != "areas"
-        ]
-    print(f"\nAfter a review of {REVIEWED} detections, means over {len(rounds)} tasks:")
-    print(pd.DataFrame(rounds).mean().to_string(float_format="%.3f"))
     medians = generated.drop("noise, faint targets", level=0).groupby(level=0).median()
     return bool(((medians >= 0.5) & (medians <= 2)).all(axis=None))
 
@@ -116,41 +111,13 @@ def _noise_maps(folder: Path) -> Iterator[Trial]:
             yield Trial(kind, path, truth)
 
 
-def _task(task: dict[str, str], folder: Path, reviewed: GeoDataFrame | None = None) -> Trial:
+def _task(task: dict[str, str], folder: Path) -> Trial:
     bags = geopandas.read_file(shared_file(f"data/tasks/{task['name']}/bags.gpkg"))
     raster = RasterSource(str(shared_file(f"data/tasks/{task['cube']}")))
-    path, labels = folder / f"{task['name']}.tif", Labels(bags, "label", reviewed=reviewed)
+    path, labels = folder / f"{task['name']}.tif", Labels(bags, "label")
     find_targets(raster, labels, output_map=path, progress=QUIET)
     truth = _read(shared_file(f"data/tasks/{task['name']}/truth.tif")).astype(np.intp)
     return Trial(task["family"], path, truth)
-
-
-def _review(task: dict[str, str], before: Trial) -> dict[str, float]:
-    """Check the top of the list outside the bags, as an analyst would, and learn again."""
-    source = RasterSource(str(before.path))
-    listed = extract_detections(source, Limit(top_n=200), progress=QUIET)
-    hits = before.hits(listed)
-    listed["review"] = np.where(hits > 1, CONFIRMED, REJECTED)
-    checked, hits = listed[hits > 0][:REVIEWED], hits[hits > 0][:REVIEWED]
-    with rasterio.open(before.path) as file:
-        seen = rasterize(checked.geometry, file.shape, transform=file.transform) > 0
-    left = np.where(seen | np.isin(before.truth, hits[hits > 1]), 0, before.truth)
-    first, after = _nauc(_read(before.path), left), _task(task, before.path.parent, checked)
-    again = extract_detections(source, Limit(top_n=len(listed[: checked.index[-1] + 1])))
-    rejected = checked[hits == 1]
-    back = rejected.intersects(again.union_all().buffer(-1e-3))
-    return {
-        "NAUC on the targets left, before": first,
-        "and after": _nauc(_read(after.path), left),
-        "tasks with targets left": float(not np.isnan(first)),
-        "rejected detections that return": back.mean(),
-    }
-
-
-def _nauc(scores: Floats, truth: Indices) -> float:
-    targets, background = np.unique(truth[truth > 1]), np.nan_to_num(scores[truth == 1])
-    raised = [np.mean(background >= np.nanmax(scores[truth == k])) for k in targets]
-    return float(np.clip(1 - np.array(raised) / 0.005, 0, 1).mean()) if raised else np.nan
 
 
 def _read(path: Path) -> Floats:
