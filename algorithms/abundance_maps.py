@@ -1,15 +1,16 @@
 """The algorithm `bagsight:unmix`."""
 
-from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingParameterString
+from qgis.core import QgsProcessingParameterBoolean, QgsProcessingParameterRasterDestination
 
 from ..core.data.options import BRIGHTNESSES
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
     add_scale,
+    add_spectra,
     add_spectral_raster,
     choice,
     model_or_library,
@@ -22,9 +23,10 @@ class AbundanceMaps(Algorithm):
 
     NAME = "unmix"
     TITLE = "Abundance maps"
+    GROUP = STEPS
     HELP = (
         "Unmixes every pixel into its shares of a few materials, the endmembers. The shares are "
-        "never negative, and sum to one.\n"
+        "never negative. They sum to one, less the share of any ground that a library lacks.\n"
         "The endmembers are a model's target and background, or the spectra of a "
         "library. Each gets a band with its name. The last band is the residual: where it is "
         "high, the pixel holds something else.\n"
@@ -38,10 +40,10 @@ class AbundanceMaps(Algorithm):
         self.add(
             model_or_library(), f"A learned signature's model file, or a library. {LIBRARY_HELP}"
         )
-        self.add(
-            QgsProcessingParameterString("SPECTRA", "Spectra in the library", optional=True),
-            "Their names, parts of those, or numbers, with | between them, such as: grass | dry "
-            "soil | #12. If not set, all are used.",
+        add_spectra(self, "MODEL")
+        self.add_advanced(
+            QgsProcessingParameterBoolean("OTHER_BAND", "Add a band for other ground", False),
+            "The share of ground that the library lacks, as a band 'other' before the residual.",
         )
         self.add_advanced(
             choice("BRIGHTNESS", "Brightness", BRIGHTNESSES, "auto"),
@@ -65,6 +67,7 @@ class AbundanceMaps(Algorithm):
             inputs.outputs["OUTPUT"],
             spectra=inputs["SPECTRA"],
             brightness=inputs["BRIGHTNESS"],
+            other_band=inputs["OTHER_BAND"],
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
             progress=progress,

@@ -70,7 +70,7 @@ class ApplyEmil(Algorithm):
         # The dialog always offers a temporary layer, which with no bags is simply not made.
         if "OUTPUT_BAGS" in inputs.outputs and not inputs.is_set("BAGS"):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
-        with claim(inputs, "OUTPUT_BAGS") as sink:
+        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS" * inputs.is_set("BAGS")) as sink:
             if inputs.is_set("BAGS") and not sink:
                 log.warn("The bags are ignored, since no output is given for them.")
             apply_emil(

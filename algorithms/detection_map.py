@@ -12,7 +12,7 @@ from qgis.core import (
 from ..core.data.options import BACKGROUNDS
 from ..core.progress import Progress
 from ..core.solvers.detectors import choices
-from .common.base import Algorithm
+from .common.base import STEPS, Algorithm
 from .common.dependencies import require_extra
 from .common.inputs import Inputs
 from .common.parameters import (
@@ -23,6 +23,7 @@ from .common.parameters import (
     choice,
     explain,
     model_or_library,
+    with_drop_down,
 )
 from .common.styles import SCORES
 
@@ -32,6 +33,7 @@ class DetectionMap(Algorithm):
 
     NAME = "detectionmap"
     TITLE = "Target detection map"
+    GROUP = STEPS
     HELP = (
         "Scores every pixel of a raster by how like the target it is. Higher always means more "
         "like the target.\n"
@@ -48,7 +50,10 @@ class DetectionMap(Algorithm):
             f"A model from 'Learn target signature from MI bags', or a library. {LIBRARY_HELP}",
         )
         self.add(
-            QgsProcessingParameterString("SPECTRUM", "Spectrum in the library", optional=True),
+            with_drop_down(
+                QgsProcessingParameterString("SPECTRUM", "Spectrum in the library", optional=True),
+                "MODEL",
+            ),
             "Its name, a part of that which no other has, or its number, such as #3. Not needed "
             "if the library has only one, or one called 'target'.",
         )

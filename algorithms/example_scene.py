@@ -9,11 +9,11 @@ from qgis.core import (
 )
 
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import TUTORIAL, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import integer
 from .common.sinks import claim
-from .common.styles import EXAMPLE_SCENE, GPS_POINTS, TRUE_TARGETS
+from .common.styles import COVER_LABELS, EXAMPLE_SCENE, GPS_POINTS, TRUE_TARGETS
 
 
 class ExampleScene(Algorithm):
@@ -21,6 +21,7 @@ class ExampleScene(Algorithm):
 
     NAME = "examplescene"
     TITLE = "Make an example scene"
+    GROUP = TUTORIAL
     HELP = (
         "Generates a small hyperspectral scene on which to try Bagsight. It is not a real place.\n"
         "Sixteen scraps of green tarpaulin lie on a farm, each in under half of a pixel. Six GPS "
@@ -28,7 +29,13 @@ class ExampleScene(Algorithm):
         "Give the scene and the GPS points to 'Find targets from rough labels'. Then give its map "
         "and the true targets to 'Score detection map'."
     )
-    LOOKS = (("OUTPUT", EXAMPLE_SCENE), ("OUTPUT_TRUTH", TRUE_TARGETS), ("OUTPUT_BAGS", GPS_POINTS))
+    LOOKS = (
+        ("OUTPUT", EXAMPLE_SCENE),
+        ("OUTPUT_TRUTH", TRUE_TARGETS),
+        ("OUTPUT_BAGS", GPS_POINTS),
+        ("OUTPUT_COVER", COVER_LABELS),
+        ("OUTPUT_COVER_TRUTH", COVER_LABELS),
+    )
 
     def initAlgorithm(self, configuration: object = None) -> None:
         self.add_advanced(
@@ -50,16 +57,37 @@ class ExampleScene(Algorithm):
             ),
             "Every scrap's exact place, and the 'share' of its pixel that it fills.",
         )
+        polygons, skipped = (
+            Qgis.ProcessingSourceType.VectorPolygon,
+            {"optional": True, "createByDefault": False},
+        )
+        self.add(
+            QgsProcessingParameterFeatureSink("OUTPUT_COVER", "Cover labels", polygons, **skipped),
+            "Rough polygons on the land cover, each with its 'class'. The roofs have none.",
+        )
+        self.add(
+            QgsProcessingParameterFeatureSink(
+                "OUTPUT_COVER_TRUTH", "Cover truth", points, **skipped
+            ),
+            "Random points on each kind of land cover, with their true 'class'.",
+        )
 
     def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows.example import CRS, example_scene
 
-        with claim(inputs, "OUTPUT_BAGS") as bags, claim(inputs, "OUTPUT_TRUTH") as truth:
+        with (
+            claim(inputs, "OUTPUT_BAGS") as bags,
+            claim(inputs, "OUTPUT_TRUTH") as truth,
+            claim(inputs, "OUTPUT_COVER") as cover,
+            claim(inputs, "OUTPUT_COVER_TRUTH") as checks,
+        ):
             example_scene(
                 inputs.outputs["OUTPUT"],
                 seed=inputs["SEED"],
-                write_bags=partial(bags.write_points, CRS) if bags else None,
-                write_truth=partial(truth.write_points, CRS) if truth else None,
+                write_bags=partial(bags.write_features, CRS) if bags else None,
+                write_truth=partial(truth.write_features, CRS) if truth else None,
+                write_cover=partial(cover.write_features, CRS) if cover else None,
+                write_cover_truth=partial(checks.write_features, CRS) if checks else None,
                 with_crs=False,
                 progress=progress,
             )

@@ -2,7 +2,7 @@
 
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.learning_parameters import add_label_field, read_labels
 from .common.parameters import (
@@ -23,6 +23,7 @@ class ExtractDetections(Algorithm):
 
     NAME = "extractdetections"
     TITLE = "Extract detections"
+    GROUP = STEPS
     HELP = (
         "Turns a detection map into a ranked list of places to visit.\n"
         "A detection is a peak, with the touching pixels down to about half its height; with a "
@@ -54,13 +55,13 @@ class ExtractDetections(Algorithm):
 
         limit = read_limit(inputs)
         with claim(inputs, "OUTPUT") as sink:
-            detections = extract_detections(
+            extract_detections(
                 inputs.cube,
                 limit,
                 band=inputs["BAND"],
                 labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
+                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
+                write_detections=sink.write_detections if sink else None,
                 with_crs=False,
                 progress=progress,
             )
-            if sink:
-                sink.write_detections(detections)

@@ -1,20 +1,23 @@
 """The algorithm `bagsight:findtargets`."""
 
-from qgis.core import QgsProcessingParameterFileDestination, QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessingOutputMultipleLayers
 
 from ..core.data.options import LearnOptions
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
 from .common.learning_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
 from .common.parameters import (
+    LIBRARY_HELP,
     LIMITS_HELP,
-    MODEL_FILES,
     add_detections_output,
     add_limit_parameters,
+    add_map_output,
     bags_output,
+    library,
+    optional_model_output,
     read_limit,
     report_output,
 )
@@ -27,12 +30,14 @@ class FindTargets(Algorithm):
 
     NAME = "findtargets"
     TITLE = "Find targets from rough labels"
+    GROUP = WHOLE_JOBS
     HELP = (
         "Goes from rough labels to a ranked list of places to visit, a map and a report.\n"
         "Give a spectral raster, and GPS points or polygons where you know the target to be. It "
         "may be anywhere inside a polygon, and may fill less than a pixel. Four or more places on "
         f"different ground work best. Points are taken to be up to {USUAL_GPS_ERROR:g} metres off, "
         "unless you give their position error. Nothing else needs filling in.\n"
+        "To find several kinds of thing at once, give a label field that names their classes.\n"
         f"{LIMITS_HELP}\n"
         "After checking some detections, set their 'review' field, and run again with that layer "
         "as the reviewed detections.\n"
@@ -43,17 +48,16 @@ class FindTargets(Algorithm):
     def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self, position_error=None)
         add_limit_parameters(self)
+        self.add(
+            library("Library to name the detections from", optional=True),
+            f"Adds the fields 'material', 'fill' and 'runner_up'. {LIBRARY_HELP}",
+        )
         add_method(self, advanced=True)
         add_detections_output(self)
-        self.add(
-            QgsProcessingParameterRasterDestination("OUTPUT_MAP", "Detection map", optional=True),
-            "Every pixel's score, as a float32 GeoTIFF on the raster's own grid.",
-        )
+        add_map_output(self)
         self.add(bags_output("Diagnosed bags", by_default=True), DIAGNOSIS_HELP)
         self.add(
-            QgsProcessingParameterFileDestination(
-                "OUTPUT_MODEL", "Model", MODEL_FILES, optional=True
-            ),
+            optional_model_output(),
             "What was learned. 'Target detection map' applies it to other rasters.",
         )
         self.add(
@@ -61,18 +65,22 @@ class FindTargets(Algorithm):
             "One HTML file to hand on: the map, the detections, the learned spectrum, a check of "
             "the labels, what was assumed, and the command that repeats the run.",
         )
+        self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
     def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import find_targets
 
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"])
         limit = read_limit(inputs)
-        with claim(inputs, "OUTPUT") as sink, claim(inputs, "OUTPUT_BAGS") as bags:
+        with claim(inputs, "OUTPUT") as sink, claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as bags:
             find_targets(
                 inputs.cube,
                 read_labels(inputs),
                 options,
                 limit,
+                more_rasters=inputs.more_cubes,
+                library=inputs["LIBRARY"] or None,
+                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
                 output_map=inputs.outputs.get("OUTPUT_MAP"),
                 output_model=inputs.outputs.get("OUTPUT_MODEL"),
                 write_detections=sink.write_detections if sink else None,
@@ -81,3 +89,4 @@ class FindTargets(Algorithm):
                 with_crs=False,
                 progress=progress,
             )
+        inputs.figures["ALL_MAPS"] = inputs.map_files("OUTPUT_MAP")

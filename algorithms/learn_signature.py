@@ -4,7 +4,7 @@ from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
 from .common.learning_parameters import (
@@ -26,6 +26,7 @@ class LearnSignature(Algorithm):
 
     NAME = "learnsignature"
     TITLE = "Learn target signature from MI bags"
+    GROUP = STEPS
     HELP = (
         "Learns a target's spectrum from rough labels, by multiple-instance (MI) learning.\n"
         "Draw a polygon round each place that holds the target, or give GPS points and their "
@@ -64,11 +65,12 @@ class LearnSignature(Algorithm):
 
         efumi = read_efumi_options(inputs)
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"], efumi)
-        with claim(inputs, "OUTPUT_BAGS") as sink:
+        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as sink:
             learn_signature(
                 inputs.cube,
                 read_labels(inputs),
                 options,
+                more_rasters=inputs.more_cubes,
                 output=inputs.outputs["OUTPUT"],
                 output_spectra=inputs.outputs.get("OUTPUT_SPECTRA"),
                 write_bags=sink.write_bags if sink else None,

@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from qgis.core import QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
+from qgis.core import Qgis, QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
 
-from ..core.data.options import NAUC_LIMIT
+from ..core.data.options import NAUC_LIMIT, SCORE_BACKGROUNDS
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.progress import Progress
-from .common.base import Algorithm
+from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
 from .common.learning_parameters import add_label_field, read_labels
-from .common.parameters import add_score_map, features, number, report_output
+from .common.parameters import add_score_map, choice, features, number, report_output
 from .common.sinks import claim
-from .common.styles import SCORED_TRUTH
+from .common.styles import SCORED_TRUTH, TABLE
 
 FIGURES = {
     "NAUC": "Normalised area under the curve (NAUC)",
@@ -28,16 +28,18 @@ class ScoreMap(Algorithm):
 
     NAME = "score"
     TITLE = "Score detection map"
+    GROUP = STEPS
     HELP = (
         "Measures a detection map against known targets: how many it finds for how many false "
         "alarms, and which it misses.\n"
-        "Each point or polygon is one target, and scores as its best pixel. Everything else counts "
-        "as background, so the truth should have every target. Give the training bags too, or the "
-        "map gets credit for what it was shown.\n"
+        "Each point or polygon is one target, and scores as its best pixel. If the label field "
+        "names classes, each is scored apart. Everything else counts as background, unless you "
+        "choose the labelled background alone. Give the training bags too, or the map gets credit "
+        "for what it was shown.\n"
         "NAUC is the area under the curve of targets found against false alarms, up to a limit: 1 "
         "is perfect, and a random map has about 0."
     )
-    LOOKS = (("OUTPUT_TRUTH", SCORED_TRUTH),)
+    LOOKS = (("OUTPUT_TRUTH", SCORED_TRUTH), ("OUTPUT_CLASSES", TABLE))
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_score_map(self)
@@ -49,6 +51,11 @@ class ScoreMap(Algorithm):
         self.add(
             number("POSITION_ERROR", "Position error (metres)", 0.0),
             "A pixel this near a target finds it, and is no false alarm.",
+        )
+        self.add(
+            choice("BACKGROUND", "Background", SCORE_BACKGROUNDS, "unlabelled"),
+            "'unlabelled': everything but the targets. 'labelled': only the truth's negative "
+            "features, for a scene in which not every target is known.",
         )
         self.add(
             features("BAGS", "Training areas to leave out", optional=True),
@@ -71,6 +78,13 @@ class ScoreMap(Algorithm):
             "'score': its best pixel's. 'false_px', 'false_det': the background pixels, and the "
             "false detections, that score as high.",
         )
+        table = Qgis.ProcessingSourceType.Vector
+        self.add(
+            QgsProcessingParameterFeatureSink(
+                "OUTPUT_CLASSES", "Scores by class", table, optional=True, createByDefault=False
+            ),
+            "Each 'class' with its 'nauc' and 'auc', and the targets 'found' and 'missed'.",
+        )
         self.add(report_output(), "One HTML file with the curve, the map and the missed targets.")
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
@@ -81,14 +95,19 @@ class ScoreMap(Algorithm):
         training = None
         if inputs.is_set("BAGS"):
             training = Labels(inputs.features("BAGS"), position_error=inputs["BAGS_ERROR"])
-        with claim(inputs, "OUTPUT_TRUTH") as sink:
+        with (
+            claim(inputs, "OUTPUT_TRUTH", copy_of="TRUTH") as sink,
+            claim(inputs, "OUTPUT_CLASSES") as classes,
+        ):
             scoring = score_map(
                 inputs.cube,
                 read_labels(inputs, "TRUTH"),
                 training=training,
+                background=inputs["BACKGROUND"],
                 false_alarm_limit=inputs["FALSE_ALARM_LIMIT"],
                 band=inputs["BAND"],
                 write_targets=partial(sink.write_joined, "TRUTH") if sink else None,
+                write_classes=classes.write_table if classes else None,
                 report=requested_report(inputs),
                 progress=progress,
             ).scoring

@@ -87,11 +87,12 @@ class TrainEmil(Algorithm):
         if options.solver == "socp":
             instead = "Use the gradient solver, which minimises the same objective."
             require_extra("cvxpy", "The SOCP solver", instead)
-        with claim(inputs, "OUTPUT_BAGS") as sink:
+        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as sink:
             train_emil(
                 inputs.cube,
                 read_labels(inputs),
                 options,
+                more_rasters=inputs.more_cubes,
                 exclude_bands=inputs["EXCLUDE_BANDS"],
                 output=inputs.outputs["OUTPUT"],
                 write_bags=sink.write_bags if sink else None,

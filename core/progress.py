@@ -34,6 +34,7 @@ class Progress:
         info, warn: Get each line of the log. By default these go to the logger `bagsight`.
         start, end: The span of the progress bar that the present step fills.
         journal: Keeps what the job says. A job makes its own.
+        subject: The class or the raster that the present step speaks of.
     """
 
     show: Callable[[float], None] = lambda fraction: None
@@ -43,6 +44,7 @@ class Progress:
     start: float = 0.0
     end: float = 1.0
     journal: Journal | None = None
+    subject: str = ""
 
     def recording(self) -> "Progress":
         """Return a progress that keeps a journal, and gives each warning and assumption once."""
@@ -114,6 +116,11 @@ def current() -> Progress:
 def check_cancelled() -> None:
     """Raise `Cancelled` if the running job was asked to stop. Call it a few times a second."""
     current().check()
+
+
+def unseen() -> Progress:
+    """Return the progress of a short step that moves no bar, but can still be cancelled."""
+    return Progress(is_cancelled=current().is_cancelled)
 
 
 def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -7,19 +7,27 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.abundance_maps import AbundanceMaps
 from ..algorithms.apply_emil import ApplyEmil
+from ..algorithms.classify import Classify
 from ..algorithms.detection_map import DetectionMap
 from ..algorithms.example_scene import ExampleScene
 from ..algorithms.extract_detections import ExtractDetections
+from ..algorithms.find_anomalies import FindAnomalies
 from ..algorithms.find_targets import FindTargets
+from ..algorithms.identify_detections import IdentifyDetections
 from ..algorithms.learn_signature import LearnSignature
 from ..algorithms.score_map import ScoreMap
+from ..algorithms.search_library import SearchLibrary
 from ..algorithms.train_emil import TrainEmil
 
 ALGORITHMS = (
     FindTargets,
+    Classify,
+    SearchLibrary,
+    FindAnomalies,
     LearnSignature,
     DetectionMap,
     ExtractDetections,
+    IdentifyDetections,
     ScoreMap,
     AbundanceMaps,
     TrainEmil,

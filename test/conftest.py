@@ -39,6 +39,20 @@ def planted(tmp_path):
 
 
 @pytest.fixture
+def kinds(tmp_path):
+    from bagsight.test.scenes import TwoKinds
+
+    return TwoKinds(tmp_path)
+
+
+@pytest.fixture
+def patchwork(tmp_path):
+    from bagsight.test.scenes import Patchwork
+
+    return Patchwork(tmp_path)
+
+
+@pytest.fixture
 def log():
     from bagsight.test.scenes import Log
 

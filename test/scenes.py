@@ -96,6 +96,54 @@ class Planted:
         return set(zip(*best, strict=True)) == set(self.LABELLED + self.HIDDEN)
 
 
+class TwoKinds(Planted):
+    """That scene with a second material too, and a field that names each polygon's kind."""
+
+    OTHER = 0.3 + 0.2 * np.sin(WAVELENGTHS / 60)
+    OTHERS = ((13, 12), (14, 32), (23, 17), (36, 44), (24, 30), (3, 15))  # four under polygons
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        for place in self.OTHERS:
+            self.cube[place] += 0.5 * (self.OTHER - self.cube[place])
+        self.raster = self.variant("scene.tif", self.cube)
+        self.boxes += [shapely.box(c - 2, r - 2, c + 3, r + 3) for r, c in self.OTHERS[:4]]
+        self.labels = Labels(on_map(self.boxes, kind=["tarp"] * 4 + ["net"] * 4), "kind")
+        self.truth = dict.fromkeys(self.LABELLED + self.HIDDEN, "tarp") | dict.fromkeys(
+            self.OTHERS, "net"
+        )
+
+    def library(self, **more):
+        path, columns = self.folder / "library.csv", {"tarp": SPECTRA[0], "net": self.OTHER} | more
+        table = np.column_stack([WAVELENGTHS, *columns.values()])
+        np.savetxt(path, table, delimiter=",", header=",".join(["nm", *columns]), comments="")
+        return path
+
+
+class Patchwork:
+    """Fields of three covers, one roof, and rings of which a third lies over a neighbour."""
+
+    def __init__(self, folder):
+        rng, (rows, columns) = np.random.default_rng(0), np.indices((60, 60)) // 15
+        self.names, self.values = ["crop", "forest", "water"], 1 + (rows + columns) % 3
+        self.values[48:57, 3:12] = 0
+        self.cube = SPECTRA[self.values] * rng.normal(1, 0.04, (60, 60, 1))
+        self.cube += rng.normal(0, 0.01, self.cube.shape)
+        self.raster = write_raster(folder / "patchwork.tif", self.cube, WAVELENGTHS)
+        centres = [(row, column) for row in (7, 22, 37) for column in (12, 27, 42)]
+        rings = [shapely.Point(column, row).buffer(6) for row, column in centres]
+        kinds = [self.names[self.values[centre] - 1] for centre in centres]
+        self.labels = Labels(on_map(rings, kind=kinds), "kind")
+
+
+def places(detections, grid=GRID):
+    """Return the row and the column of each detection's peak."""
+    return [
+        (int(r), int(c))
+        for c, r in (~grid * xy for xy in zip(detections["x"], detections["y"], strict=True))
+    ]
+
+
 class Log:
     """Collects what a run reports, and cancels it once the bar passes `cancel_at`."""
 

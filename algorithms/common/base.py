@@ -17,18 +17,23 @@ from ...core.errors import BagsightError, Cancelled
 from ...core.progress import Progress
 from .dependencies import require
 from .inputs import Inputs
-from .styles import Look, prepare_loading
+from .loading import prepare_loading
+from .styles import Look
 
+# The toolbox's folders, which it sorts by their titles.
+WHOLE_JOBS = ("find", "Find and map")
+STEPS = ("steps", "Step by step")
 EMIL_GROUP = ("emil", "Train/apply eMIL")
+TUTORIAL = ("tutorial", "Tutorial data")
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass sets the three texts, declares its parameters, and implements `execute`."""
+    """A subclass sets its texts and group, declares its parameters, and implements `execute`."""
 
     NAME: str
     TITLE: str
     HELP: str
-    GROUP = ("", "")  # the id and title of its folder in the toolbox
+    GROUP: tuple[str, str]  # the id and title of its folder in the toolbox
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
     def execute(self, inputs: Inputs, progress: Progress) -> None:

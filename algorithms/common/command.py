@@ -43,9 +43,11 @@ def requested_report(inputs: Inputs) -> "Report | None":
         if parameter.isDestination():
             table = without_secrets(inputs.table(parameter.name()))
             value = table or _destination(parameter, inputs.outputs.get(parameter.name()))
-        elif parameter.type() in ("raster", "source"):
-            value, caveat = _layer(inputs, parameter)
-            caveats += [f"{parameter.name()} {caveat}."] if caveat else []
+        elif parameter.type() in ("raster", "source", "multilayer"):
+            for value, caveat in _layers(inputs, parameter):
+                words.append(f"{parameter.name()}={value}")
+                caveats += [f"{parameter.name()} {caveat}."] if caveat else []
+            continue
         elif (value := _plain(inputs, parameter)) is None:
             continue
         words.append(f"{parameter.name()}={value}")
@@ -70,13 +72,20 @@ def _plain(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> str |
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
-def _layer(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> tuple[str, str]:
-    """Return a layer's source, and what of the layer the source does not carry."""
+def _layers(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> list[tuple[str, str]]:
     name = parameter.name()
-    layer = inputs.raster_layer() if parameter.type() == "raster" else inputs.vector_layer(name)
+    if parameter.type() == "source":
+        return [_layer(inputs, name, inputs.vector_layer(name), f"{name.lower()}.gpkg")]
+    if parameter.type() == "raster":
+        return [_layer(inputs, name, inputs.raster_layer(name), f"{name.lower()}.tif")]
+    layers = enumerate(inputs.raster_layers(name), 1)
+    return [_layer(inputs, name, layer, f"{name.lower()}_{k}.tif") for k, layer in layers]
+
+
+def _layer(inputs: Inputs, name: str, layer: QgsMapLayer | None, stand_in: str) -> tuple[str, str]:
+    """Return a layer's source, and what of the layer the source does not carry."""
     if layer is None or layer.providerType() == "memory" or is_temporary(layer.source()):
-        suffix = "tif" if parameter.type() == "raster" else "gpkg"
-        return f"{name.lower()}.{suffix}", "was a temporary layer: save it under that name first"
+        return stand_in, "was a temporary layer: save it under that name first"
     path, bar, options = layer.source().partition("|")
     if layer.providerType() not in ("ogr", "gdal"):
         source = QgsProcessingUtils.encodeProviderKeyAndUri(layer.providerType(), layer.source())

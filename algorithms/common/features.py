@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -22,18 +23,21 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import log
-from ...core.data.sources import CONFIRMED, REJECTED, REVIEW, SecondLayer
+from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW, SecondLayer
 from .inputs import Inputs
 from .layers import UNCHECKED
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
     from pandas import DataFrame
 
 SECOND_ID = "neg_id"
-WHOLE_NUMBERS = ("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID)
-TEXTS = ("role", "flag", "bag", "status", "note", REVIEW)
-TEXT_LENGTH = 80  # or a shapefile's driver complains of QGIS's 255
+WHOLE_NUMBERS = (
+    *("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID),
+    *("value", "samples", "found", "missed"),
+)
+# The length of each field of text. A shapefile's driver complains of QGIS's 255.
+TEXTS = dict.fromkeys(("role", "flag", "bag", "status", "note", REVIEW), 80)
+TEXTS |= dict.fromkeys((CLASS, "raster", "material", "runner_up"), 254)
 NULL_CHOICE = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # what stands for NULL in a value map
 
 
@@ -43,7 +47,7 @@ def _fields_of(columns: Iterable[str]) -> QgsFields:
         kind = QMetaType.Type.LongLong if name in WHOLE_NUMBERS else QMetaType.Type.Double
         field = QgsField(name, QMetaType.Type.QString if name in TEXTS else kind)
         if name in TEXTS:
-            field.setLength(TEXT_LENGTH)
+            field.setLength(TEXTS[name])
         if name == REVIEW:
             field.setEditorWidgetSetup(review_drop_down())
         fields.append(field)
@@ -58,7 +62,7 @@ def review_drop_down() -> QgsEditorWidgetSetup:
 
 def _cell(column: str, value: str | float | None) -> str | float | None:
     if isinstance(value, str):
-        return str(value)
+        return str(value)[: TEXTS.get(column)]
     if value is None or math.isnan(value):
         return None
     return int(value) if column in WHOLE_NUMBERS else float(value)
@@ -70,20 +74,21 @@ class NewFeatures:
     has_unfit_fid = False
 
     def __init__(
-        self, table: "GeoDataFrame", geometry_type: Qgis.WkbType, crs: QgsCoordinateReferenceSystem
+        self, table: "DataFrame", geometry_type: Qgis.WkbType, crs: QgsCoordinateReferenceSystem
     ) -> None:
         self.table, self.geometry_type, self.crs = table, geometry_type, crs
-        self.fields = _fields_of(table.columns.drop(table.geometry.name))
+        self.fields = _fields_of(table.columns.drop("geometry", errors="ignore"))
 
     def __iter__(self) -> Iterator[QgsFeature]:
         names = self.fields.names()
         rows = self.table[names].itertuples(index=False)
-        for shape, row in zip(self.table.geometry, rows, strict=True):
+        for shape, row in zip(self.table.get("geometry", repeat(None)), rows, strict=False):
             feature, geometry = QgsFeature(self.fields), QgsGeometry()
-            geometry.fromWkb(shape.wkb)
-            feature.setGeometry(
-                next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
-            )
+            if shape is not None:
+                geometry.fromWkb(shape.wkb)
+                feature.setGeometry(
+                    next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
+                )
             feature.setAttributes([_cell(*pair) for pair in zip(names, row, strict=True)])
             yield feature
 

@@ -1,5 +1,6 @@
 """One run's parameter values, read as the types that `core` takes."""
 
+import os
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -38,15 +39,15 @@ class Inputs:
 
     Args:
         algorithm, parameters, context: The run, as Processing describes it.
-        opened: Closes the raster as the run ends.
-        figures: The numbers that the algorithm returns beside its outputs.
+        opened: Closes the rasters as the run ends.
+        figures: The numbers and lists that the algorithm returns beside its outputs.
     """
 
     algorithm: QgsProcessingAlgorithm
     parameters: dict[str, Any]
     context: QgsProcessingContext
     opened: ExitStack = field(default_factory=ExitStack)
-    figures: dict[str, float] = field(default_factory=dict)
+    figures: dict[str, object] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:  # noqa: ANN401 (the parameter's own type)
         """Read a flag, a number, a file's path, a text or a choice. An unset number is `None`."""
@@ -73,21 +74,69 @@ class Inputs:
     @cached_property
     def cube(self) -> "Cube":
         """The raster, opened on first use and kept open until the run ends."""
+        return self._open(self.raster_layer())
+
+    @cached_property
+    def more_cubes(self) -> "list[Cube]":
+        """The further rasters, opened as the first is."""
+        return [cube for _, cube in self.further]
+
+    @cached_property
+    def further(self) -> "list[tuple[QgsRasterLayer, Cube]]":
+        """The layer and the cube of each further raster, but for repeats and empty ones."""
+        from ...core.workflows.survey import is_of_use
+
+        if not (layers := self.raster_layers("MORE_INPUTS")):
+            return []
+        _, *layers = {
+            os.path.realpath(one.source()): one for one in [self.raster_layer(), *layers]
+        }.values()
+        return [(layer, cube) for layer in layers if is_of_use(cube := self._open(layer))]
+
+    def map_files(self, name: str) -> list[str]:
+        """Return the map of each raster, given the `name` of the first one's output."""
+        from ...core.workflows.survey import map_paths
+
+        if name not in self.outputs:
+            return []
+        return [*map(str, map_paths(self.outputs[name], 1 + len(self.further)))]
+
+    def _open(self, layer: QgsRasterLayer) -> "Cube":
+        from ...core.io.raster.masked import MaskedCube
         from ...core.io.raster.scene import open_cube
 
-        source = raster_source(self.raster_layer())
-        if holds_spectra := self.algorithm.parameterDefinition("WAVELENGTHS") is not None:
+        source = raster_source(layer)
+        holds_spectra = self.algorithm.parameterDefinition("WAVELENGTHS") is not None
+        if holds_spectra and layer.bandCount() == self.raster_layer().bandCount():
             source = replace(source, wavelengths=self["WAVELENGTHS"], widths=self["BAND_WIDTHS"])
-        return self.opened.enter_context(open_cube(source, holds_spectra))
+        areas, mask = None, None
+        if self.is_set("EXCLUDE_AREAS"):
+            areas = read_features(self.source("EXCLUDE_AREAS"), "", layer.crs(), self.context)
+        if self.is_set("EXCLUDE_MASK"):
+            mask = raster_source(self.raster_layer("EXCLUDE_MASK"))
+        if areas is None and mask is None:
+            return self.opened.enter_context(open_cube(source, holds_spectra))
+        return self.opened.enter_context(MaskedCube(source, areas, mask, holds_spectra))
 
-    def raster_layer(self) -> QgsRasterLayer:
-        """Return the raster as QGIS shows it."""
-        layer = self.algorithm.parameterAsRasterLayer(self.parameters, "INPUT", self.context)
+    def raster_layer(self, name: str = "INPUT") -> QgsRasterLayer:
+        """Return the raster of the parameter `name`, as QGIS shows it."""
+        layer = self.algorithm.parameterAsRasterLayer(self.parameters, name, self.context)
         if layer is not None and layer.isValid():
             return layer
-        if layer is None and not self["INPUT"]:
-            raise BagsightError(self.algorithm.invalidRasterError(self.parameters, "INPUT"))
-        return load_raster(self["INPUT"] if layer is None else layer.source(), self.context)
+        if layer is None and not self[name]:
+            raise BagsightError(self.algorithm.invalidRasterError(self.parameters, name))
+        return load_raster(self[name] if layer is None else layer.source(), self.context)
+
+    def raster_layers(self, name: str) -> list[QgsRasterLayer]:
+        """Return the rasters of the parameter `name`. QGIS would skip one that it cannot load."""
+        value, layers = self._unwrapped(name) if self.is_set(name) else [], []
+        for one in value if isinstance(value, list) else [value]:
+            found = self.algorithm.parameterAsLayerList({name: one}, name, self.context)
+            rasters = [layer for layer in found if isinstance(layer, QgsRasterLayer)]
+            layers += rasters or [
+                load_raster(found[0].source() if found else str(one), self.context)
+            ]
+        return layers
 
     def source(self, name: str) -> QgsProcessingFeatureSource:
         """Return the features of the parameter `name`, with any selection or filter applied."""
@@ -132,7 +181,9 @@ class Inputs:
         files = [self[name] for name in self._names_of("file")]
         files += [name for layer in self._vector_layers() for name in files_of(layer)]
         has_raster = with_raster and self.algorithm.parameterDefinition("INPUT")
-        return [*files, *self.cube.files] if has_raster else files
+        files += [name for layer in self.raster_layers("MORE_INPUTS") for name in files_of(layer)]
+        cubes = [self.cube, *self.more_cubes] if has_raster else []
+        return [*files, *(file for cube in cubes for file in cube.files)]
 
     def _unwrapped(self, name: str) -> object:
         """Batch mode wraps even an output that is skipped."""

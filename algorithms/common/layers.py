@@ -23,7 +23,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from ...core import log
-from ...core.data.sources import REVIEW, RasterSource, check_bag_count
+from ...core.data.sources import CLASS, REVIEW, RasterSource, check_bag_count, name_field
 from ...core.errors import BagsightError
 from ...core.progress import check_cancelled
 from .dependencies import require
@@ -128,7 +128,7 @@ def read_features(
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
 ) -> "GeoDataFrame":
-    """Read the geometries of a `source`, one `field` and any review, indexed by feature id.
+    """Read the shapes of a `source`, one `field`, and any name, class and review, by their ids.
 
     QGIS reprojects them to `crs` as the `context` says, and the result has no CRS: giving it one
     would call pyproj, which crashes QGIS on an algorithm's second run in the background.
@@ -151,7 +151,8 @@ def read_features(
     else:
         log.assume(f"'{source.sourceName()}' or the raster has no CRS; taking them to share one.")
 
-    found = {field: column, REVIEW: source.fields().lookupField(REVIEW)}
+    known = (name_field(source.fields().names()) or REVIEW, CLASS, REVIEW)
+    found = {name: source.fields().lookupField(name) for name in known} | {field: column}
     columns = {name: position for name, position in found.items() if position >= 0}
     ids, shapes, rows = [], [], []
     for feature in source.getFeatures(request, UNCHECKED):

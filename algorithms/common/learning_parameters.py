@@ -3,8 +3,10 @@
 from dataclasses import fields
 
 from qgis.core import (
+    Qgis,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterField,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterString,
 )
 
@@ -20,7 +22,15 @@ from ...core.data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
 from ...core.solvers.learners import LEARNERS
 from .base import Algorithm
 from .inputs import Inputs
-from .parameters import add_spectral_raster, choice, explain, features, integer, number
+from .parameters import (
+    add_spectral_raster,
+    choice,
+    explain,
+    features,
+    integer,
+    number,
+    with_drop_down,
+)
 
 DIAGNOSIS_HELP = (
     "The bags, with fields by which to check the labels. 'role': positive or negative. 'score': "
@@ -34,12 +44,24 @@ REPORT_HELP = (
 )
 
 
-def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0) -> None:
-    """Give an `algorithm` its raster, labels and seed. `position_error` is the default."""
+def add_bag_parameters(
+    algorithm: Algorithm, position_error: float | None = 0.0, has_reviews: bool = True
+) -> None:
+    """Give an `algorithm` its rasters, labels and seed. `position_error` is the default.
+
+    Unless it `has_reviews` among its usual inputs, those are advanced.
+    """
     add_spectral_raster(
         algorithm,
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
         "left out.",
+    )
+    algorithm.add(
+        QgsProcessingParameterMultipleLayers(
+            "MORE_INPUTS", "Further rasters", Qgis.ProcessingSourceType.Raster, optional=True
+        ),
+        "More flight lines or tiles, on any grid. Labels may lie on any of them, and one model is "
+        "learned from all. Each gets a map of its own, whose name ends in _2, _3 and so on.",
     )
     algorithm.add(
         features("BAGS", "Bags (polygons, lines or points)"),
@@ -60,7 +82,7 @@ def add_bag_parameters(algorithm: Algorithm, position_error: float | None = 0.0)
         "A second layer, of places without the target. With no negatives, or under ten negative "
         "pixels a band, the rest of the scene serves, less a guard ring round the positive bags.",
     )
-    algorithm.add(
+    (algorithm.add if has_reviews else algorithm.add_advanced)(
         features("REVIEWED", "Reviewed detections", optional=True),
         "Detections of an earlier run, with their 'review' field set. The confirmed ones join the "
         "positive bags. The rejected ones join the negative, and what is like them scores lower.",
@@ -79,13 +101,15 @@ def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) ->
         QgsProcessingParameterField(
             "LABEL_FIELD", "Label field", parentLayerParameterName=layer, optional=True
         ),
-        "The field that says which features are positive: 1/0, 1/-1, true/false, yes/no, "
-        "positive/negative, target/background or confirmed/rejected. Without it, all are.",
+        "The field that names each feature's class. A class named 'background' is only ever "
+        "negative. Or the field may say which features are positive, as 1/0, true/false, yes/no or "
+        "the like. Without it, all are positive.",
     )
+    value = QgsProcessingParameterString("POSITIVE_VALUE", "Only this class", optional=True)
     add(
-        QgsProcessingParameterString("POSITIVE_VALUE", "Positive value", optional=True),
-        "For a label field of class names: features with this value are positive, and the others "
-        "negative. Letter case does not matter.",
+        with_drop_down(value, layer, "LABEL_FIELD"),
+        "Features with this value in the label field are positive, and the others negative. Letter "
+        "case does not matter. If not set, every class counts.",
     )
 
 

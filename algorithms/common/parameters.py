@@ -10,11 +10,12 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
-from ...core.data.options import MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
+from ...core.data.options import MAX_DETECTIONS, Limit
 from .base import Algorithm
 from .inputs import Inputs
 
@@ -27,10 +28,8 @@ OTHER_RASTER_HELP = (
     "It may have other bands and units than the model: they are matched by wavelength, resampled "
     "and rescaled."
 )
-LIMITS_HELP = (
-    "Give at most one limit. With none, the list has every detection that stands clear of the "
-    f"background, and about {USUAL_FALSE_ALARMS} more."
-)
+LIMITS_HELP = "Give at most one limit. With none, the list ends where nothing more stands out."
+LIBRARY_FILES = "*.csv *.txt *.sli *.lib *.hdr *.gpkg *.geojson"
 
 
 def choice(
@@ -73,6 +72,24 @@ def model_output() -> QgsProcessingParameterFileDestination:
     return QgsProcessingParameterFileDestination("OUTPUT", "Model", MODEL_FILES)
 
 
+def optional_model_output() -> QgsProcessingParameterFileDestination:
+    """Make the output for a model file, in a job that has another main output."""
+    return QgsProcessingParameterFileDestination(
+        "OUTPUT_MODEL", "Model", MODEL_FILES, optional=True
+    )
+
+
+def with_drop_down(
+    parameter: QgsProcessingParameterString, *sources: str, several: bool = False
+) -> QgsProcessingParameterString:
+    """Have a `parameter` offer one or `several` of what its `sources` hold: see `drop_downs`."""
+    maker = f"{__package__}.drop_downs.DropDown"
+    parameter.setMetadata(
+        {"widget_wrapper": {"class": maker, "sources": [*sources], "several": several}}
+    )
+    return parameter
+
+
 def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
     """Make the output for the bags, under a `title`. It may be written `by_default`."""
     return QgsProcessingParameterFeatureSink(
@@ -90,6 +107,7 @@ def report_output() -> QgsProcessingParameterFileDestination:
 def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
     """Give an `algorithm` its raster, described by `help`, and the settings of its bands."""
     algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
+    add_exclusions(algorithm)
     algorithm.add_advanced(
         QgsProcessingParameterString("WAVELENGTHS", "Wavelengths", optional=True),
         "The centre of every band, in place of what the raster says: numbers in nanometres or "
@@ -107,11 +125,46 @@ def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
     )
 
 
+def add_exclusions(algorithm: Algorithm) -> None:
+    """Give an `algorithm` the two ways to leave pixels out."""
+    polygons = [Qgis.ProcessingSourceType.VectorPolygon]
+    algorithm.add_advanced(
+        QgsProcessingParameterFeatureSource(
+            "EXCLUDE_AREAS", "Areas to exclude", polygons, optional=True
+        ),
+        "Polygons round cloud, water or glint, in any CRS. Their pixels count as nodata: they stay "
+        "out of the learning, the statistics and the results.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterRasterLayer(
+            "EXCLUDE_MASK", "Mask of pixels to exclude", optional=True
+        ),
+        "A raster on any grid, which is not 0 where pixels must count as nodata. Where it has no "
+        "data itself, nothing is excluded.",
+    )
+
+
 def model_or_library() -> QgsProcessingParameterFile:
     """Make the input for a model file or a spectral library."""
-    kinds = "Models and libraries (*.json *.csv *.txt *.sli *.lib *.hdr *.gpkg *.geojson)"
+    kinds = f"Models and libraries (*.json {LIBRARY_FILES})"
     return QgsProcessingParameterFile(
         "MODEL", "Model or spectral library", fileFilter=f"{kinds};;All files (*)"
+    )
+
+
+def library(title: str = "Spectral library", optional: bool = False) -> QgsProcessingParameterFile:
+    """Make the input for a spectral library, under a `title`. It may be `optional`."""
+    kinds = f"Spectral libraries ({LIBRARY_FILES});;All files (*)"
+    return QgsProcessingParameterFile("LIBRARY", title, optional=optional, fileFilter=kinds)
+
+
+def add_spectra(algorithm: Algorithm, source: str) -> None:
+    """Give an `algorithm` the choice of spectra from the library in its parameter `source`."""
+    spectra = QgsProcessingParameterString("SPECTRA", "Spectra in the library", optional=True)
+    algorithm.add(
+        with_drop_down(spectra, source, several=True),
+        "Their names, parts of those, or numbers, with | between them, such as: grass | dry soil | "
+        "#12. If not set, all are used.",
     )
 
 
@@ -130,6 +183,7 @@ def add_score_map(algorithm: Algorithm) -> None:
         QgsProcessingParameterRasterLayer("INPUT", "Detection map"),
         "A raster in which higher means more like the target, from Bagsight or any other tool.",
     )
+    add_exclusions(algorithm)
     algorithm.add_advanced(
         integer("BAND", "Band", 1, low=1),
         "The band that holds the scores, such as one endmember's in the abundance maps.",
@@ -155,14 +209,29 @@ def add_limit_parameters(algorithm: Algorithm) -> None:
 
 
 def add_detections_output(algorithm: Algorithm) -> None:
-    """Give an `algorithm` its layer of detections."""
+    """Give an `algorithm` its layer of detections, and their waypoints."""
     polygons = Qgis.ProcessingSourceType.VectorPolygon
     algorithm.add(
         QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
-        "An outline for each, with its 'rank' and 'score'; the 'chance' that it is background; its "
-        "peak as 'x' and 'y' in the raster's CRS, and as 'lon' and 'lat'; 'area_m2' and 'pixels'; "
-        "'in_bag' and 'bag', if it lies in a training bag; and 'review', for you to set to "
-        "confirmed or rejected.",
+        "An outline for each, with its 'rank' and any 'class'; the 'confidence' that it is more "
+        "than background; 'review', for you to set to confirmed or rejected; its peak as 'lat' and "
+        "'lon', and as 'x' and 'y' in the raster's CRS; its 'score' and size; and 'in_bag'.",
+    )
+    kinds = "GPX (*.gpx);;KML (*.kml);;CSV (*.csv)"
+    algorithm.add(
+        QgsProcessingParameterFileDestination(
+            "OUTPUT_WAYPOINTS", "Waypoints", kinds, optional=True, createByDefault=False
+        ),
+        "One point for each detection, named by its class and rank, for a GPS or a phone.",
+    )
+
+
+def add_map_output(algorithm: Algorithm) -> None:
+    """Give an `algorithm` that lists detections the map that they come from."""
+    algorithm.add(
+        QgsProcessingParameterRasterDestination("OUTPUT_MAP", "Detection map", optional=True),
+        "Every pixel's score, as a float32 GeoTIFF on the raster's own grid. With classes, band 1 "
+        "is the best class's score, and a band for each class follows.",
     )
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qgis.core import (
@@ -23,7 +25,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ...core.data.sources import CONFIRMED, REJECTED, REVIEW
+from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
 from ...core.io.output import WriteError, as_cell, refuse_overwrite, staged
 from ...core.progress import check_cancelled
@@ -37,6 +39,11 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 DATABASES = (".gpkg", ".sqlite", ".db", ".spatialite")  # files that take one more table
+GEOMETRIES = {
+    Qgis.ProcessingSourceType.VectorPoint: Qgis.WkbType.Point,
+    Qgis.ProcessingSourceType.VectorPolygon: Qgis.WkbType.MultiPolygon,
+    Qgis.ProcessingSourceType.Vector: Qgis.WkbType.NoGeometry,
+}
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,14 @@ class Sink:
         """Copy every feature of the input `layer`, with its row of a `table`."""
         self._write(JoinedFeatures(self.inputs, layer, table))
 
-    def write_points(self, crs: str, table: "GeoDataFrame") -> None:
-        """Write a `table` of points whose coordinates are in `crs`."""
-        self._write(NewFeatures(table, Qgis.WkbType.Point, QgsCoordinateReferenceSystem(crs)))
+    def write_features(self, crs: str, table: "GeoDataFrame") -> None:
+        """Write a `table` of points or of polygons, whose coordinates are in `crs`."""
+        kind = GEOMETRIES[self.inputs.algorithm.parameterDefinition(self.name).dataType()]
+        self._write(NewFeatures(table, kind, QgsCoordinateReferenceSystem(crs)))
+
+    def write_table(self, table: "DataFrame") -> None:
+        """Write a `table` that has no geometry."""
+        self._write(NewFeatures(table, Qgis.WkbType.NoGeometry, QgsCoordinateReferenceSystem()))
 
     def write_detections(self, table: "GeoDataFrame") -> None:
         """Write a `table` of detections in the raster's CRS."""
@@ -72,6 +84,31 @@ class Sink:
         self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs))
         if self.temporary and self.temporary.suffix == ".gpkg":
             _store_drop_down(self.temporary)
+
+    def rehearse(self, copy_of: str) -> None:
+        """Write one feature to a scratch file, and so refuse a format that cannot hold the layer.
+
+        The layer is a `copy_of` an input if that names one, and otherwise new.
+        """
+        from pandas import DataFrame
+        from shapely import box
+
+        layer: JoinedFeatures | NewFeatures
+        kind = GEOMETRIES.get(self.inputs.algorithm.parameterDefinition(self.name).dataType())
+        if copy_of:
+            layer = JoinedFeatures(self.inputs, copy_of, DataFrame(columns=["trial_only"]))
+        elif kind == Qgis.WkbType.MultiPolygon and self.inputs.is_set("INPUT"):
+            raster = self.inputs.raster_layer()
+            shape = box(*raster.extent().toRectF().getCoords())
+            layer = NewFeatures(DataFrame({"rank": [1], "geometry": [shape]}), kind, raster.crs())
+        elif kind == Qgis.WkbType.NoGeometry:
+            table = DataFrame({CLASS: ["a"], "value": [1]})
+            layer = NewFeatures(table, kind, QgsCoordinateReferenceSystem())
+        else:
+            return
+        with TemporaryDirectory(prefix="bagsight-", ignore_cleanup_errors=True) as folder:
+            scratch = Path(folder, Path(self._path).name)
+            self._check(scratch, self._copy(layer, str(scratch), most=1)[1])
 
     def _write(self, layer: JoinedFeatures | NewFeatures) -> None:
         """Write the features, and name the layer among the outputs."""
@@ -97,12 +134,14 @@ class Sink:
         """The file that is written in the end, if any is."""
         return file_of_table(self.inputs.table(self.name)) or self.inputs.outputs.get(self.name, "")
 
-    def _copy(self, layer: JoinedFeatures | NewFeatures, destination: object) -> tuple[str, int]:
+    def _copy(
+        self, layer: JoinedFeatures | NewFeatures, destination: object, most: int | None = None
+    ) -> tuple[str, int]:
         is_csv, count = self._path.lower().endswith(".csv"), 0
         fields = _csv_fields(layer.fields) if is_csv and self.temporary else layer.fields
         sink, name = self._open(layer, fields, destination)
         try:
-            for feature in layer:
+            for feature in islice(layer, most):
                 if self.temporary:  # a cancel would leave half a table in a database
                     check_cancelled()
                 if is_csv:
@@ -143,7 +182,13 @@ class Sink:
     def _failure(self, cause: str) -> WriteError:
         return WriteError(self._path or self.name, cause)
 
-    def _refusal(self, cause: str) -> WriteError:
+    def _refusal(self, cause: str) -> BagsightError:
+        has_waypoints = self.inputs.algorithm.parameterDefinition("OUTPUT_WAYPOINTS")
+        if self._path.lower().endswith(".gpx"):
+            return BagsightError(
+                f"Cannot write '{self._path}': a GPX file cannot hold this layer. End its name in "
+                ".gpkg." + " For a GPS, give the .gpx as OUTPUT_WAYPOINTS." * bool(has_waypoints)
+            )
         if self._path and not self._path.endswith(".gpkg"):
             cause = f"{cause.rstrip('.')}. If the format cannot hold these features, use .gpkg"
         return self._failure(cause)
@@ -151,6 +196,10 @@ class Sink:
     def _check(self, temporary: Path, count: int) -> None:
         """QGIS may rename the file or add others, and hides a failure as it closes them."""
         final, files = Path(self._path), sorted(temporary.parent.iterdir())
+        if files and not temporary.exists() and final.suffix in (".shp", ".dbf"):
+            raise BagsightError(
+                f"'{final.name}' is a table without shapes. End it in .gpkg or .csv."
+            )
         if files and not temporary.exists():
             raise BagsightError(
                 f"QGIS does not write a file named '{final.name}'. End it in .gpkg, .shp or "
@@ -169,8 +218,11 @@ class Sink:
 
 
 @contextmanager
-def claim(inputs: Inputs, name: str) -> Iterator[Sink | None]:
-    """Claim the layer `name`, if the `inputs` ask for it, so that a bad name costs no wait."""
+def claim(inputs: Inputs, name: str, copy_of: str = "") -> Iterator[Sink | None]:
+    """Claim the layer `name`, if the `inputs` ask for it, so that a bad one costs no wait.
+
+    If it will be a `copy_of` an input's features, that is the input's name.
+    """
     path, value = inputs.outputs.get(name), inputs.parameters.get(name)
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     if not is_append and (table := PackageTable.at(inputs.table(name))):
@@ -197,7 +249,10 @@ def claim(inputs: Inputs, name: str) -> Iterator[Sink | None]:
         sidecars += [f"{path}-{end}" for end in ("wal", "shm", "journal")]
     refuse_overwrite(sidecars, taken)
     with staged(path, stale=sidecars) as temporary:
-        yield Sink(inputs, name, temporary)
+        sink = Sink(inputs, name, temporary)
+        if not path.endswith(".gpkg"):
+            sink.rehearse(copy_of)
+        yield sink
 
 
 def _csv_fields(fields: QgsFields) -> QgsFields:

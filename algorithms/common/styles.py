@@ -1,10 +1,10 @@
-"""How each output is named, ordered and styled when QGIS loads it."""
+"""How each output is styled when QGIS loads it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import count
 
 from qgis.core import (
     Qgis,
@@ -16,16 +16,12 @@ from qgis.core import (
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
-    QgsLayerTree,
     QgsLineSymbol,
     QgsMapLayer,
     QgsMarkerSymbol,
     QgsMultiBandColorRenderer,
+    QgsPalettedRasterRenderer,
     QgsPalLayerSettings,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
-    QgsProcessingUtils,
     QgsProperty,
     QgsRasterLayer,
     QgsRasterShader,
@@ -41,16 +37,13 @@ from qgis.PyQt.QtGui import QColor
 
 from ...core.data import style
 from ...core.data.options import LIKELY
-from ...core.data.sources import CONFIRMED, REJECTED, REVIEW, RasterSource
+from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW, UNKNOWN, RasterSource
 from ...core.progress import NO_PROGRESS
 from .features import review_drop_down
-from .inputs import Inputs
-from .layers import is_temporary
 
 Style = Callable[[QgsMapLayer], None]
 Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
-# QGIS keeps no reference to the Python half of a post-processor, and may call it much later.
-_STYLERS: list["_Styler"] = []
+SCORE_OPACITIES = 0, 0, 230, 255  # at the ramp's stops
 
 
 @dataclass(frozen=True)
@@ -61,72 +54,28 @@ class Look:
     level: int
 
 
-class _Styler(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, style: Style) -> None:
-        super().__init__()
-        self._style = style
+def score_style(path: str) -> Callable[[QgsRasterLayer], None]:
+    """Return the style of the map of scores at `path`, through whose low ones the imagery shows.
 
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        layer.reload()  # if the project had it already, it still shows the file that was replaced
-        self._style(layer)
-        layer.emitStyleChanged()
-        layer.triggerRepaint()
-        _raise_over_lower_outputs(layer, context)
-
-
-def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext) -> None:
-    """With a layer selected, QGIS 3.40 stacks outputs upside down, so a map hides the rest."""
-    levels = {
-        output.id(): details.layerSortKey
-        for name, details in context.layersToLoadOnCompletion().items()
-        if (output := QgsProcessingUtils.mapLayerFromString(name, context, False))
-    }
-    node = layer.project() and layer.project().layerTreeRoot().findLayer(layer)
-    if not node or layer.id() not in levels:
-        return
-    group, level = node.parent(), levels[layer.id()]
-    for place, other in enumerate(group.children()[: group.children().index(node)]):
-        if QgsLayerTree.isLayer(other) and levels.get(other.layerId(), level) < level:
-            group.insertChildNode(place, node.clone())
-            group.removeChildNode(node)
-            return
-
-
-def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
-    """Name, order and style by their `looks` the outputs that the `inputs` have QGIS load."""
-    for name, look in looks:
-        destination = inputs.outputs.get(name, "")
-        if not inputs.context.willLoadLayerOnCompletion(destination):
-            continue
-        details = inputs.context.layerToLoadOnCompletionDetails(destination)
-        if details.name == inputs.algorithm.parameterDefinition(name).description():
-            details.name = _better_name(inputs, details.name, destination)
-        details.layerSortKey = look.level
-        _STYLERS.append(_Styler(look.style or _scores(destination)))
-        details.setPostProcessor(_STYLERS[-1])
-
-
-def _better_name(inputs: Inputs, title: str, destination: str) -> str:
-    """Call a layer after the file that the user chose, or else after the raster that it is of."""
-    if Path(destination).is_file() and not is_temporary(destination):
-        return Path(destination).stem
-    if not inputs.is_set("INPUT"):
-        return title
-    raster = inputs.raster_layer()
-    if is_temporary(raster.source()) and not raster.project():  # a step of a model made it
-        return title
-    subject = re.sub(r"^(?:Detection map|eMIL map|Abundance maps) \((.*)\)$", r"\1", raster.name())
-    return f"{title} ({subject})"
-
-
-def _scores(path: str) -> Callable[[QgsRasterLayer], None]:
-    """QGIS's own stretch goes by a sample of the pixels, and so loses rare targets."""
+    QGIS's own stretch goes by a sample of the pixels, and so loses rare targets.
+    """
     from ...core.io.maps.score_map import open_scores
 
     with open_scores(RasterSource(path), NO_PROGRESS) as surface:
-        return partial(_ramp, stops=surface.spread.stops, labels=surface.spread.stop_labels)
+        spread = surface.spread
+    return partial(_ramp, stops=spread.stops, labels=spread.stop_labels, opacities=SCORE_OPACITIES)
+
+
+def _classes(layer: QgsRasterLayer) -> None:
+    from ...core.io.maps.map_file import class_names
+
+    names = class_names(layer.source())
+    colours = map(QColor, ["transparent", *style.class_colours(names)])
+    entries = map(QgsPalettedRasterRenderer.Class, count(), colours, [style.NO_CLASS, *names])
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, [*entries]))
+    node = layer.project() and layer.project().layerTreeRoot().findLayer(layer)
+    if node is not None:  # QGIS folds the legend up, since the file's palette is long
+        node.setExpanded(True)
 
 
 def _abundances(layer: QgsRasterLayer) -> None:
@@ -143,9 +92,17 @@ def _true_colour(layer: QgsRasterLayer) -> None:
 
 
 def _detections(layer: QgsVectorLayer) -> None:
-    unjudged = f'"{REVIEW}" IS NULL AND "chance"'
+    likely = f'"{REVIEW}" IS NULL AND "chance" < {LIKELY}'
+    by_class = [
+        (name, f"{likely} AND {rule}", colour) for name, rule, colour in _by_value(layer, CLASS)
+    ]
+    lacks_some = not by_class or len(by_class) < len(
+        layer.uniqueValues(layer.fields().lookupField(CLASS))
+    )
     rules = [
-        ("Likely", f"{unjudged} < {LIKELY}", style.DETECTION),
+        *by_class,
+        *[("Likely", f'{likely} AND "{CLASS}" IS NULL' if by_class else likely, style.DETECTION)]
+        * lacks_some,
         ("Doubtful", "ELSE", style.DOUBTFUL),
         ("Confirmed", f"\"{REVIEW}\" = '{CONFIRMED}'", style.CONFIRMED),
         ("Rejected", f"\"{REVIEW}\" = '{REJECTED}'", style.REJECTED),
@@ -154,6 +111,26 @@ def _detections(layer: QgsVectorLayer) -> None:
     layer.setEditorWidgetSetup(layer.fields().lookupField(REVIEW), review_drop_down())
     layer.setDisplayExpression("'Rank ' || \"rank\"")
     _label_by_rank(layer)
+
+
+def _named_detections(layer: QgsVectorLayer) -> None:
+    rules = _by_value(layer, _newest(layer, "material").strip('"'))
+    _by_rules(layer, [*rules, (UNKNOWN, "ELSE", style.DOUBTFUL)], "circle", 4)
+
+
+def _by_value(layer: QgsVectorLayer, field: str) -> list[Rule]:
+    """Return a rule for each class or material in a field, if the layer has that."""
+    if (column := layer.fields().lookupField(field)) < 0:
+        return []
+    names = sorted(
+        one for one in layer.uniqueValues(column) if isinstance(one, str) and one != UNKNOWN
+    )
+    rules = (QgsExpression.createFieldEqualityExpression(field, name) for name in names)
+    return [*zip(names, rules, style.mark_colours(names), strict=True)]
+
+
+def _cover_labels(layer: QgsVectorLayer) -> None:
+    _by_rules(layer, _by_value(layer, CLASS))
 
 
 def _diagnosed_bags(layer: QgsVectorLayer) -> None:
@@ -192,8 +169,15 @@ def _marks(colour: str, mark: str, mm: float, layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, colour, mark, mm)))
 
 
-def _ramp(layer: QgsRasterLayer, stops: list[float], labels: list[str]) -> None:
+def _ramp(
+    layer: QgsRasterLayer,
+    stops: list[float],
+    labels: list[str],
+    opacities: Sequence[int] = (255,) * 4,
+) -> None:
     low, high, colours = stops[0], stops[-1], [QColor(name) for name in style.RAMP]
+    for colour, opacity in zip(colours, opacities, strict=True):
+        colour.setAlpha(opacity)
     inner = [QgsGradientStop((stops[k] - low) / (high - low), colours[k]) for k in (1, 2)]
     ramp = QgsColorRampShader(
         low, high, QgsGradientColorRamp(colours[0], colours[-1], False, inner)
@@ -285,3 +269,7 @@ SCORED_TRUTH = Look(_scored_truth, 2)
 TRUE_TARGETS = Look(partial(_marks, style.TRUTH, "square", 6), 2)
 GPS_POINTS = Look(partial(_marks, style.POSITIVE, "cross2", 3), 3)
 DETECTIONS = Look(_detections, 3)
+NAMED_DETECTIONS = Look(_named_detections, 3)
+CLASSES = Look(_classes, 1)
+COVER_LABELS = Look(_cover_labels, 2)
+TABLE = Look(lambda layer: None, 2)

@@ -23,8 +23,8 @@ class LocalScorer:
 
     Args:
         of_pixels: From (pixels, bands) to one feature, or a row of them, for each pixel by itself.
-        of_image: From an image of those, (rows, columns, features), to an image of scores. Nodata
-            is NaN, and it must treat what lies beyond the image's edge in the same way.
+        of_image: From an image of those, (rows, columns, features), to an image of scores, or of
+            rows of them. Nodata is NaN, and what lies beyond the edge must be treated alike.
         margin: How far from a pixel `of_image` looks, in pixels.
     """
 

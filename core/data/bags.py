@@ -15,6 +15,7 @@ FEW_VALUES = 1000  # in a group; with more, a loop over the groups is the quicke
 NEGATIVE, FALSE_ALARM, UNLABELLED = -1, -2, -3
 NONE = -1  # the bag and the feature of a pixel that no feature holds
 COLUMNS = np.dtype([(n, np.intp) for n in ("bag", "class", "raster", "row", "column", "feature")])
+RASTERS_APART = 2**24  # rows
 MAX_LUCK = 0.01  # labels show a common target if random ones would do as well no more often
 
 
@@ -165,6 +166,27 @@ class Bags:
         others = np.ones(len(self.pixels) - len(self.positive_pixels), bool)
         return self.select(np.r_[self.stack.per_row(chosen), others])
 
+    def of_class(self, number: int, others_count: bool) -> "Bags":
+        """Keep the positive bags of the class with a `number`.
+
+        If the `others_count`, their bags become negative ones. The features are numbered afresh.
+        """
+        kinds, count = self.table["class"], len(self.positive_pixels)
+        is_own, is_other = kinds == number, (kinds >= 0) & (kinds != number)
+        if not is_other.any():
+            return self
+        is_first = np.isin(np.arange(count), np.unique(self.positive_ids, return_index=True)[1])
+        is_shared = np.isin(self.positive_ids, self.positive_ids[is_own[:count]])
+        is_other[:count] &= is_first & ~is_shared & others_count
+        rows = np.r_[np.flatnonzero(is_own), np.flatnonzero(is_other), count : len(kinds)]
+        table = self.table[rows]
+        table["class"] = np.where(is_own, 0, np.where(is_other, NEGATIVE, kinds))[rows]
+        owners = np.unique(self.table["feature"][is_own])
+        order = np.r_[owners, np.delete(np.arange(len(self.feature_names)), owners)]
+        table["feature"] = np.r_[np.argsort(order), NONE][table["feature"]]
+        names = [self.feature_names[feature] for feature in order]
+        return self.join([(self.pixels[rows], table, self.contrasts[rows])], names)
+
     @cached_property
     def features(self) -> Indices:
         """The feature of each bag."""
@@ -177,8 +199,9 @@ class Bags:
 
     @cached_property
     def places(self) -> Indices:
-        """The row and the column of each pixel."""
-        return np.column_stack([self.table["row"], self.table["column"]])
+        """The row and the column of each pixel, as if each raster lay far below the one before."""
+        rows = self.table["row"] + RASTERS_APART * self.table["raster"]
+        return np.column_stack([rows, self.table["column"]])
 
     @cached_property
     def stack(self) -> Stack:
@@ -200,6 +223,11 @@ class Bags:
     def positive_owners(self) -> Indices:
         """The bag of each positive pixel."""
         return self.table["bag"][: len(self.positive_pixels)]
+
+    @property
+    def positive_classes(self) -> Indices:
+        """The class of each positive bag."""
+        return self.table["class"][self.stack.starts]
 
     @cached_property
     def positive_ids(self) -> Indices:
@@ -262,9 +290,10 @@ class Bags:
         return slice(found[0], found[-1] + 1) if len(found) else slice(0, 0)
 
 
-def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices) -> np.ndarray:
-    """Return rows of a table of bags, for pixels of a `kind` of class and `feature` at `places`."""
+def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices, raster: int = 0) -> np.ndarray:
+    """Return rows of a table, for pixels of a `kind` and a `feature` at `places` on a `raster`."""
     table = np.zeros(len(places), COLUMNS)
+    table["raster"] = raster
     table["bag"], table["class"], table["feature"] = NONE, kind, feature
     table["row"], table["column"] = places.T
     return table

@@ -14,6 +14,7 @@ VIEWS = ("pixel", "local", "area")
 LEAST_SHRINKAGE, MOST_SHRINKAGE, AMPLE_PIXELS_PER_BAND = 1e-6, 0.1, 10
 SPACE_PIXELS = 20_000  # enough to measure a scene by
 SMOOTH_COMPONENTS = 40  # beyond these a scene is noise, of which neighbours tell nothing
+OF_COVER, MOSTLY_COVER = ("all pixels", "the likelier half"), 0.25
 OWN_SHARE = 0.25  # of a pixel in its blur, which is close to a Gaussian one of one pixel
 
 
@@ -76,6 +77,15 @@ class Kernel:
         squares += squared_lengths(coordinates)[:, None] + squared_lengths(landmarks) + 0.01
         return np.hstack([coordinates, np.sqrt(np.abs(squares))])
 
+    def resample(self, weights: Floats, background: Background) -> "Kernel":
+        """Return it on other bands, each a row of `weights`.
+
+        For the bands that it then lacks, it gets the values that its `background` predicts.
+        """
+        cross = weights @ background.covariance @ self.projection
+        projection = np.linalg.solve(background.resample(weights).covariance, cross)
+        return Kernel(weights @ self.centre, projection, self.landmarks)
+
 
 @dataclass(frozen=True, eq=False)
 class Expert:
@@ -121,6 +131,17 @@ class Material:
     confidence: float
 
     @property
+    def is_cover(self) -> bool:
+        """Whether it is land cover, by the weight of the guesses and experts that suit that."""
+        area = sum(one.weight for one in self.experts if one.view == "area")
+        return area > (0.5 if self.fills_its_bags else 0.85)
+
+    @property
+    def fills_its_bags(self) -> bool:
+        """Whether much weight went to the guesses that take most of a bag."""
+        return sum(self.guesses.get(name, 0) for name in OF_COVER) > MOSTLY_COVER
+
+    @property
     def rules(self) -> dict[str, float]:
         """The weight of each way to score, by name."""
         names = dict.fromkeys(map(str, self.experts))
@@ -159,9 +180,5 @@ class Ensemble:
             replace(one, experts=tuple(map(moved, one.experts)), spectra=one.spectra @ weights.T)
             for one in self.materials
         )
-        space, kernel = self.space.resample(weights), self.kernel
-        # The kernel gets, for the bands that it lacks, the values that the background predicts.
-        cross = weights @ self.space.background.covariance
-        projection = np.linalg.solve(space.background.covariance, cross @ kernel.projection)
-        kernel = Kernel(weights @ kernel.centre, projection, kernel.landmarks)
-        return Ensemble(space, kernel, tuple(materials))
+        kernel = self.kernel.resample(weights, self.space.background)
+        return Ensemble(self.space.resample(weights), kernel, tuple(materials))

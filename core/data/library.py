@@ -1,6 +1,8 @@
 """Named spectra from outside the raster, and the choice of one by its name."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,6 +46,16 @@ class Library:
         """The name of each spectrum."""
         return tuple(spectrum.name for spectrum in self.spectra)
 
+    @property
+    def distinct_names(self) -> tuple[str, ...]:
+        """The names, with the spectrum's number added to any that recurs."""
+        counts = Counter(self.names)
+        return tuple(f"{n} #{k}" if counts[n] > 1 else n for k, n in enumerate(self.names, 1))
+
+    def choose_some(self, names: str | int | Iterable[str | int] | None) -> list[Spectrum]:
+        """Choose by each of some `names`, which a text parts with a bar. With none, take all."""
+        return list(dict.fromkeys(map(self.choose, listed_names(names))) or self.spectra)
+
     def choose(self, name: str | int = "") -> Spectrum:
         """Find a spectrum by its `name`, its number, or a part of its name that no other has.
 
@@ -82,6 +94,13 @@ class Library:
         alike = [one for one in self.spectra if self.is_percent or "(%)" not in one.name]
         some = alike[:: 1 + len(alike) // 200] or self.spectra[:200]
         return float(np.quantile([one.quantile(0.75) for one in some], 0.9, method="higher"))
+
+
+def listed_names(names: str | int | Iterable[str | int] | None) -> list[str | int]:
+    """Return as a list the `names` or numbers of some spectra, which a text parts with a bar."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split("|") if name.strip()]
+    return list(names) if isinstance(names, Iterable) else [] if names is None else [names]
 
 
 def _plain(name: str) -> str:

@@ -10,12 +10,13 @@ from .background import Background
 from .bands import Bands
 from .blend import Blend
 from .classifier import Classifier
+from .cover import Cover
 from .ensemble import Ensemble, Space
 from .signature import Fit, Signature
 
 DISTANCE_PIXELS = 2048
 QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
-TARGET = "target"  # the name of a model's only class
+TARGET = "target"  # the class of labels that name none
 
 
 def typical_brightness(pixels: Floats) -> float:
@@ -80,7 +81,7 @@ class Detector:
 
     Args:
         rule: How to score, as a key of `solvers.detectors.RULES`, such as `ace`.
-        fit: What a method learned: a signature, an ensemble or a classifier.
+        fit: What a method learned: a signature, an ensemble, a land cover or a classifier.
         background: What the class is told from.
         rejected: The spectrum of each detection that the user found false.
         window: The side of the square of pixels that a classifier judges as one bag.
@@ -102,6 +103,8 @@ class Detector:
         match self.fit.learned:
             case Signature() as signature:
                 return [signature.spectrum(self.learned_against or self.background)[None]]
+            case Cover() as cover:
+                return [cover.spectrum[None]]
             case (Blend() | Ensemble()) as blend:
                 return [material.spectra for material in blend.materials]
         raise BagsightError("An eMIL classifier has no spectrum. Learn a signature to get one.")
@@ -117,6 +120,14 @@ class Detector:
         if isinstance(self.fit.learned, Signature):
             return self.fit.learned.direction(self.background)[None]
         return self.spectra - self.background.mean
+
+    @property
+    def is_cover(self) -> bool:
+        """Whether the class was found to be land cover, and not a rare thing."""
+        learned = self.fit.learned
+        if isinstance(learned, Ensemble):
+            return all(material.is_cover for material in learned.materials)
+        return isinstance(learned, Cover)
 
     def resample(self, weights: Floats) -> "Detector":
         """Return the detector on other bands, each a row of `weights` on its own."""
@@ -135,7 +146,8 @@ class Model:
     Args:
         method: The name of the method that learned it.
         bands: The bands that it was learned on.
-        detectors: A detector for each class, by the class's name.
+        detectors: A detector for each class, by the class's name. They share one background, and
+            any space and kernel.
         scene: A summary of the scene that it was learned on.
         options: What the user asked for.
     """
@@ -148,9 +160,13 @@ class Model:
 
     @property
     def detector(self) -> Detector:
-        """The detector of a model that has one class."""
-        (only,) = self.detectors.values()
-        return only
+        """The first class's detector, which stands for what the classes share."""
+        return next(iter(self.detectors.values()))
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels named their classes."""
+        return [*self.detectors] != [TARGET]
 
     @property
     def is_classifier(self) -> bool:
@@ -164,9 +180,12 @@ class Model:
 
     @property
     def targets(self) -> dict[str, Floats]:
-        """Every learned spectrum by its name: `target`, then any variants and other materials."""
-        main, *more = np.vstack(self.detector.materials)
-        return {TARGET: main} | {f"{TARGET}_{k}": one for k, one in enumerate(more, 2)}
+        """Every learned spectrum, by the name of its class. Any further ones get a number."""
+        return {
+            f"{name}_{k}" if k > 1 else name: spectrum
+            for name, detector in self.detectors.items()
+            for k, spectrum in enumerate(np.vstack(detector.materials), 1)
+        }
 
     def resample(self, weights: Floats, bands: Bands) -> "Model":
         """Return the model on other `bands`, each a row of `weights` on its own."""

@@ -11,6 +11,8 @@ EFUMI_STARTS = ("mi-smf", "published")
 EFUMI_SETTINGS = ("published", "tuned")
 EFUMI_E_STEPS = ("exponential", "ratio")
 BACKGROUNDS = ("auto", "model", "scene")
+SCORE_BACKGROUNDS = ("unlabelled", "labelled")
+ANOMALY_DETECTORS = ("both", "global", "local")
 BRIGHTNESSES = ("auto", "fixed", "free")
 MAX_ENDMEMBERS = 30
 EMIL_SOLVERS = ("gradient", "socp")
@@ -20,6 +22,7 @@ MAX_WINDOW = 255
 MAX_DETECTIONS = 100_000
 USUAL_FALSE_ALARMS = 10
 LIKELY = 0.5  # a detection stands clear if its chance of being background is under this
+HOPELESS = 0.99  # and it is not worth a visit if that is over this
 NAUC_LIMIT = 0.5  # percent of the background's pixels
 
 BandList = str | int | Iterable[int | str | range]
@@ -172,7 +175,7 @@ class LearnOptions:
 
 @dataclass(frozen=True)
 class Limit:
-    """Where a list of detections ends. With none set, a few false alarms past the likely ones.
+    """Where a list of detections ends. With none set, where nothing more stands out.
 
     Args:
         top_n: List this many of the highest peaks.

@@ -10,6 +10,7 @@ from ..progress import Progress
 from .arrays import Flags, Floats, Indices
 
 MAD_TO_DEVIATION = 1.4826
+BEST_CLASS = "best class"  # the name of band 1, in a map that then has a band for each class
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,17 @@ class Scoring:
     limit: float
     hectares: float
     auc: float
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Scoring"]) -> "Scoring":
+        """Join the `parts` of several classes, as if all had the first one's area of background."""
+        first, sizes = parts[0], [len(one.peaks) for one in parts]
+        ratios = np.repeat([first.limit / one.limit for one in parts], sizes)
+        peaks, pixels, detections = np.hstack(
+            [(one.peaks, one.false_pixels, one.false_detections) for one in parts]
+        )
+        auc = float(np.average([one.auc for one in parts], weights=sizes))
+        return cls(peaks, pixels * ratios, detections * ratios, first.limit, first.hectares, auc)
 
     @property
     def found(self) -> Flags:

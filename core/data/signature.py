@@ -8,6 +8,7 @@ from .background import Background
 from .bags import Diagnosis
 from .blend import Blend
 from .classifier import Accuracy, Classifier
+from .cover import Cover
 from .ensemble import Ensemble
 
 # Why a fit ended. "drift": the next step would have led the target away from the positive bags.
@@ -81,7 +82,7 @@ class Fit:
         diagnosis: Its view of the labels, if it holds bags out anyway. No file keeps this.
     """
 
-    learned: Signature | Ensemble | Blend | Classifier
+    learned: Signature | Ensemble | Blend | Cover | Classifier
     settings: dict[str, float] = field(default_factory=dict)
     history: tuple[float, ...] = ()
     ending: Ending = "converged"

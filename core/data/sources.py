@@ -1,7 +1,8 @@
 """A run's inputs as the user gives them, before anything is read."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,13 @@ if TYPE_CHECKING:
 
 # A layer of detections has this field, for the analyst's verdict on each.
 REVIEW, CONFIRMED, REJECTED = "review", "confirmed", "rejected"
+CLASS = "class"  # the field of a detection's class
+BACKGROUND = "background"  # the class whose features are only ever negative
+UNKNOWN = "unknown"  # the material of a detection that no spectrum of a library fits
+MAX_CLASSES = 100
 USUAL_GPS_ERROR = 5.0  # metres
 MAX_BAGS = 200_000
+_NAME = re.compile(r"(?i)(\w+_)?name|title|(target|site|plot|sample)s?_?id")
 Figures = str | os.PathLike[str] | float | Sequence[float] | np.ndarray
 
 
@@ -85,6 +91,23 @@ def _as_text(figures: Figures | None, what: str) -> str:
         raise BagsightError(f"The {what} must be numbers, or a text that lists them.") from error
 
 
+def name_field(fields: Iterable[object]) -> str | None:
+    """Return the one among a layer's `fields` that holds its features' names, if any does."""
+    found = [one for one in fields if isinstance(one, str) and _NAME.fullmatch(one)]
+    return min(found, key=len, default=None)
+
+
+@dataclass(frozen=True)
+class Named:
+    """A `feature` that messages call by its `name`, as well as by its id."""
+
+    feature: object
+    name: str
+
+    def __str__(self) -> str:
+        return f"'{self.name}' ({self.feature})"
+
+
 @dataclass(frozen=True)
 class SecondLayer:
     """Names a `feature` of the layer of negatives, whose ids may repeat those of the first."""
@@ -109,13 +132,15 @@ class Reviewed:
 class Labels:
     """Rough labels: a positive feature holds some target somewhere, and a negative one none.
 
-    The layers may be in any CRS, and none means the raster's. Messages name a feature by its index.
+    The layers may be in any CRS, and none means the raster's. Messages name a feature by its index,
+    and by its value in any column such as `name`.
 
     Args:
         features: Polygons, lines or points, each of which becomes a bag of pixels.
         label_field: The column that says which are positive, by values such as 1 and 0 or yes and
-            no. Without it, every feature is positive.
-        positive_value: For a column of classes, the one that is positive. The others are negative.
+            no, or that names their classes. Without it, every feature is positive.
+        positive_value: For a column of classes, the only one to learn. The others are then
+            negative. Without it, all are learned but `background`.
         negatives: A second layer, all of whose features are negative.
         position_error: How far a positive feature may lie from its target, in metres; it is grown
             by so much. The default is 0, with a warning if the features are points. `None` means 5

@@ -1,7 +1,41 @@
 """The colours that the layers and the report share."""
 
+import colorsys
+import re
+from collections.abc import Sequence
+
 RAMP = ("#0b0b1a", "#3b1a63", "#e5502f", "#fcf6a4")  # at a map's four stops
 DETECTION, DOUBTFUL, CONFIRMED, REJECTED = "#00e5ff", "#c5d0da", "#39e75f", "#ff5c7a"
 POSITIVE, NEGATIVE, UNUSED = "#ffd92f", "#5b9bff", "#9e9e9e"
 FLAGGED, FLAGGED_NEGATIVE = "#ff3b30", "#e040fb"
 TRUTH = "#ff9f1c"
+NO_CLASS = "no class"
+PALETTE = ("#e6ab02", "#1b9e77", "#d95f02", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#17becf")
+MARKS = (DETECTION, "#ffb000", "#e066ff", "#f5ff3d", "#4d8dff", "#ff6a00", "#9dffd0", "#b5a3ff")
+# A class that is named for a common land cover gets the colour that a reader expects of it.
+USUAL_COLOURS = {
+    "water|lake|river|pond|sea": "#2f7fd0",
+    "forest|wood|woodland|tree": "#1c6b34",
+    "grass|grassland|meadow|pasture": "#9ccf62",
+    "field|crop|cropland|farmland": "#ead68a",
+    "road|street|asphalt": "#6e6e78",
+    "urban|village|town|building|roof": "#cf3f3f",
+}
+
+
+def mark_colours(names: Sequence[str]) -> list[str]:
+    """Return a colour that shows on imagery for each class of detections, by their `names`."""
+    return [MARKS[number % len(MARKS)] for number in range(len(names))]
+
+
+def class_colours(names: Sequence[str]) -> list[str]:
+    """Return a different colour for each class, by their `names`."""
+    colours: list[str] = []
+    for number, name in enumerate(names):
+        usual = [
+            c for words, c in USUAL_COLOURS.items() if re.search(rf"(?i)\b({words})s?\b", name)
+        ]
+        rgb = colorsys.hsv_to_rgb(number * 0.382 % 1, 0.4 + number % 3 / 4, 0.95 - number % 2 / 3)
+        last = "#" + bytes(round(255 * value) for value in rgb).hex()
+        colours.append(next((one for one in (*usual, *PALETTE) if one not in colours), last))
+    return colours

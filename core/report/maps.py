@@ -108,7 +108,7 @@ def _draw_overlay(axes: "Axes", overlay: Overlay, least: float) -> None:
     from matplotlib.patheffects import withStroke
 
     shapes = np.array(list(overlay.shapes)[:MAX_DRAWN], dtype=object)
-    left, top, right, bottom = shapely.bounds(shapes).T
+    left, top, right, bottom = shapely.bounds(shapes).reshape(-1, 4).T
     is_small = np.maximum(right - left, bottom - top) < least
     x, y = (left + right) / 2, (top + bottom) / 2
     rings = axes.scatter(x[is_small], y[is_small], 110, "none", edgecolors=overlay.colour)
@@ -119,7 +119,9 @@ def _draw_overlay(axes: "Axes", overlay: Overlay, least: float) -> None:
     for drawn in (rings, axes.add_collection(LineCollection(paths, colors=overlay.colour))):
         drawn.set(linewidth=1.2, path_effects=halo)
     for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y, strict=False):
-        text = axes.annotate(tag, (place[0], place[1]), (6, 3), textcoords="offset points")
+        text = axes.annotate(
+            tag, (place[0], place[1]), (6, 3), textcoords="offset points", parse_math=False
+        )
         text.set(color=overlay.colour, fontsize=9, path_effects=halo, in_layout=False, clip_on=True)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_ROWS = 100
+NAME_LENGTH = 28  # the most of a class's name that a chart or a long table shows
 DPI = 130
 INK, ACCENT, MUTED = "#1d2430", "#d9480f", "#7d8797"
 

@@ -10,10 +10,12 @@ from ..data.bands import Bands
 from ..data.ensemble import Ensemble, Material
 from ..data.model import Model
 from ..data.scores import Scoring
+from ..data.sources import CLASS, Named, Reviewed, SecondLayer
 from .page import (
     ACCENT,
     INK,
     MAX_ROWS,
+    NAME_LENGTH,
     Image,
     Section,
     Table,
@@ -40,6 +42,15 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
     low, middle, high = np.percentile(thinned(background, 5000), [5, 50, 95], 0)
     axes.fill_between(*_along(bands, low, high), color="#d8dde5", label="90% of the background")
     axes.plot(*_along(bands, middle), color=INK, linewidth=1.2, label="its median")
+    if len(model.detectors) > 1:
+        for (name, one), colour in zip(
+            model.detectors.items(), style.class_colours([*model.detectors]), strict=True
+        ):
+            label = name[:NAME_LENGTH].replace("$", r"\$").lstrip("_")
+            axes.plot(*_along(bands, one.spectra[0]), color=colour, linewidth=1.6, label=label)
+        return Section(
+            "The learned spectra", images=[Image(finish(axes), "Each class's spectrum.")]
+        )
     if not model.is_classifier:
         main, *others = model.targets.values()
         title = "target"
@@ -55,7 +66,7 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
         )
     axes.plot(*_along(bands, main), color=ACCENT, linewidth=2, label=title, zorder=4)
     for position, other in enumerate(others):
-        label = None if position else "other materials"
+        label = "" if position else "other materials"
         axes.plot(*_along(bands, other), color="#e9a178", linewidth=1, label=label)
     caption = "The target beside the background. A gap is a run of bands that are not in use."
     return Section("The learned spectrum", [text], [Image(finish(axes), caption)])
@@ -88,11 +99,12 @@ def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
             "clearly beat bags placed at random. The flags below then mean little."
         )
     table = table.iloc[np.lexsort((table["role"] != "positive", ~is_flagged(table)))]
+    roles = table[CLASS].fillna(table["role"]) if CLASS in table else table["role"]
     rows = [
-        [str(name), row.role, row.flag if isinstance(row.flag, str) else "–"]
+        [str(name), role, row.flag if isinstance(row.flag, str) else "–"]
         + [number(value) for value in (row.score, row.held_out)]
         + [percent(row.chance)]
-        for name, row in zip(table.index, table.itertuples(), strict=True)
+        for name, role, row in zip(table.index, roles, table.itertuples(), strict=True)
     ]
     header = ["Feature", "Role", "Flag", "Score", "Held out", "Chance for background"]
     listed = Table(header, rows, (3, 4, 5), is_flagged(table).tolist())
@@ -184,30 +196,39 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
     return [Section("Convergence", [text], [Image(finish(axes), caption)])]
 
 
-def list_section(detections: DataFrame, in_degrees: bool) -> Section:
-    """List the best `detections` to visit, with more decimals if their CRS is `in_degrees`."""
+def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Section:
+    """List the best `detections`, with more decimals if their CRS is `in_degrees`.
+
+    What `is_cover` has no confidence, since that speaks of rare things.
+    """
     if detections.empty:
         return Section("Field list", ["No detection is within the limit."])
-    form = ".6f" if in_degrees else ".2f"
-    rows = [
-        [
-            f"{row.rank:.0f}",
-            number(row.score),
-            percent(row.chance),
-            *(number(value, form) for value in (row.x, row.y)),
-            *(number(value, ".6f") for value in (row.lat, row.lon)),
-            number(row.area_m2, ",.0f" if row.area_m2 >= 100 else ".3g"),
-            describe(row.review, row.bag),
-        ]
-        for row in detections[: MAX_ROWS + 1].itertuples()
-    ]
-    header = ["Rank", "Score", "Background", "x", "y", "Latitude", "Longitude", "m²", "Status"]
-    text = (
-        "Each place is the centre of the detection's best pixel, in the raster's CRS and WGS 84. "
-        "'Background' is the chance that the scene's ordinary variation made it. Another material "
-        "that is like the target also gets a low one."
-    )
-    return Section("Field list", [text], table=Table(header, rows, range(8)))
+    table, form = detections[: MAX_ROWS + 1], ".6f" if in_degrees else ".2f"
+    words = [name for name in (CLASS, "material", "raster") if name in table]
+    columns = {
+        "Rank": [f"{rank:.0f}" for rank in table["rank"]],
+        **{
+            name.capitalize(): [str(one)[:NAME_LENGTH] for one in table[name].fillna("")]
+            for name in words
+        },
+        **({} if is_cover else {"Confidence": [*map(percent, table["confidence"])]}),
+        **({"Fill": [number(one, ".0%") for one in table["fill"]]} if "fill" in table else {}),
+        "Latitude": [number(value, ".6f") for value in table["lat"]],
+        "Longitude": [number(value, ".6f") for value in table["lon"]],
+        **{name: [number(value, form) for value in table[name]] for name in "xy"},
+        "Score": [*map(number, table["score"])],
+        "m²": [number(area, ",.0f" if area >= 100 else ".3g") for area in table["area_m2"]],
+        "Status": [*map(describe, table["review"], table["bag"])],
+    }
+    text = "Each place is the centre of the detection's best pixel, in WGS 84 and the raster's CRS."
+    if not is_cover:
+        text += (
+            " The confidence is the chance that it is more than the scene's ordinary variation. "
+            "Another material that is like the target also gets a high one."
+        )
+    numeric = [0, *range(1 + len(words), len(columns) - 1)]
+    rows = [*zip(*columns.values(), strict=True)]
+    return Section("Field list", [text], table=Table([*columns], rows, numeric))
 
 
 def curve_section(scoring: Scoring) -> Section:
@@ -262,9 +283,10 @@ def is_flagged(table: DataFrame) -> np.ndarray:
 
 
 def short_name(name: object) -> str:
-    """Shorten a feature's `name`. One of another layer becomes that layer's initial and its id."""
-    words = str(name).split()
-    return f"{words[3][0]}{words[0]}" if hasattr(name, "feature") else str(name)[:8]
+    """Shorten a feature's `name`. It becomes its id, after the initial of any other layer."""
+    if isinstance(name, (SecondLayer, Reviewed)):
+        return "nr"[isinstance(name, Reviewed)] + short_name(name.feature)
+    return str(name.feature if isinstance(name, Named) else name)[:8]
 
 
 def describe(review: str | None, bag: str | None) -> str:

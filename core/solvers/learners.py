@@ -1,6 +1,6 @@
 """The table of learning methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from ..data.bags import Bags
 from ..data.options import LearnOptions
 from ..data.signature import Fit, Signature
 from ..progress import Progress
-from .auto import learn_auto
+from .auto import learn_auto, learn_ensembles
 from .efumi.learner import learn_efumi
 from .mi_ace import learn_mi_ace, learn_mi_smf
 
@@ -23,12 +23,14 @@ class Learner:
         learn: Finds the target from the bags, the background's statistics and the options.
         rule, summary: The scoring rule that suits what it learns, and a line for the help text.
         uses_scene: Whether it also samples the scene, so that negative bags may miss much of it.
+        together: Learns several classes on what they share of the scene, if it can.
     """
 
     learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
     rule: str
     summary: str
     uses_scene: bool = False
+    together: Callable[[Bags, Iterable[Bags], LearnOptions, Progress], list[Fit]] | None = None
 
 
 def _mean(bags: Bags, background: Background, options: LearnOptions, progress: Progress) -> Fit:
@@ -41,6 +43,7 @@ LEARNERS = {
         "blend",
         "tries many learners and detectors, and blends them by held-out evidence",
         uses_scene=True,
+        together=learn_ensembles,
     ),
     "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
     "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data.arrays import Floats, squared_lengths
+from ..progress import check_cancelled
 from .simplex import solve_simplex, unmix
 
 VALUES_AT_ONCE = 2**22  # the solver holds a matrix for each pixel
@@ -12,6 +13,9 @@ MAX_AUTOMATIC_ENDMEMBERS = 8
 MIN_VARIANCE_SHARE = 2e-3
 SETTLING_ITERATIONS = 20
 PULL = 0.005  # of the endmembers towards the mean, as eFUMI's u
+# A library lacks some ground if this share of the pixels misfit by such a share of their size.
+COMMON, UNEXPLAINED = 0.1, 0.1
+TRIED, AVERAGED = np.linspace(0.2, 1, 8), 5
 
 
 def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
@@ -61,6 +65,35 @@ def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
     bar = min(np.quantile(scores, 1 - MAX_LIKELY_SHARE), (np.median(scores) + scores.max()) / 2)
     plain = rng.permutation(pixels[scores <= max(bar, np.median(scores))])[:MAX_NEGATIVE_PIXELS]
     return settle(vca(plain, count_endmembers(plain), rng), plain)
+
+
+def missing_ground(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
+    """Return the spectra, if any, that a sample of `pixels` needs beside a library's `endmembers`.
+
+    Without them, ground that the library lacks is put down to the spectrum that is least unlike it.
+    `any_brightness` is as in `abundances`.
+    """
+    size = float(np.sqrt(np.median(squared_lengths(pixels)) / pixels.shape[1]))
+    singular = np.linalg.svd(pixels, compute_uv=False)
+    signal = min(len(endmembers) + MAX_AUTOMATIC_ENDMEMBERS, len(singular) - 1)
+    noise = np.sqrt(np.sum(singular[signal:] ** 2) / len(pixels) / (len(singular) - signal))
+    found = endmembers
+
+    def misfits(spectra: Floats) -> Floats:
+        check_cancelled()
+        return abundances(pixels, spectra, any_brightness)[:, -1]
+
+    while len(found) < min(len(endmembers) + MAX_AUTOMATIC_ENDMEMBERS, pixels.shape[1]):
+        left = misfits(found)
+        allowed = UNEXPLAINED if len(found) == len(endmembers) else UNEXPLAINED / 3
+        if np.quantile(left, 1 - COMMON) < max(allowed * size, 3 * noise):
+            break
+        # The very worst pixels may be rare targets, and those that fit half-way are mixtures.
+        worst = pixels[np.argsort(left)[(len(left) * (1 - COMMON * TRIED)).astype(np.intp)]]
+        gaps = [np.argsort(squared_lengths(pixels - one))[:AVERAGED] for one in worst]
+        options = [np.vstack([found, pixels[near].mean(axis=0)]) for near in gaps]
+        found = min(options, key=lambda spectra: misfits(spectra).sum())
+    return found[len(endmembers) :]
 
 
 def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -5,16 +5,20 @@ from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.model_file import read_model
 from ..io.raster.cube import ArrayCube, Cube
+from ..io.raster.masked import MaskedCube
 from ..progress import Progress
 from .campaign import Outcome, detection_maps
+from .cover import classify
 from .emil import apply_emil, train_emil
 from .example import example_scene
 from .extract import extract_detections
 from .find import find_targets
+from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
 from .reporting import Report
 from .score import score_map
+from .search import find_anomalies, search_library
 from .unmix import abundance_maps
 
 __all__ = [
@@ -27,19 +31,24 @@ __all__ = [
     "Labels",
     "LearnOptions",
     "Limit",
+    "MaskedCube",
     "Outcome",
     "Progress",
     "RasterSource",
     "Report",
     "abundance_maps",
     "apply_emil",
+    "classify",
     "detection_map",
     "detection_maps",
     "example_scene",
     "extract_detections",
+    "find_anomalies",
     "find_targets",
+    "identify_detections",
     "learn_signature",
     "read_model",
     "score_map",
+    "search_library",
     "train_emil",
 ]

@@ -1,12 +1,12 @@
 """eMIL from end to end: training a classifier, mapping with it, and judging polygons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
 from geopandas import GeoDataFrame
-from pandas import DataFrame
+from pandas import DataFrame, concat
 
 from .. import log
 from ..data.arrays import Floats
@@ -15,8 +15,9 @@ from ..data.classifier import Classifier
 from ..data.model import Detector, Model
 from ..data.options import MAX_WINDOW, BandList, EmilOptions, LearnOptions
 from ..data.signature import Fit
-from ..data.sources import Labels
+from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
+from ..io.labels.classes import named, unnamed
 from ..io.labels.geometry import describe_extents, to_grid
 from ..io.maps.map_file import check_map_name
 from ..io.maps.stream import Stream
@@ -31,7 +32,15 @@ from .learn import learn_and_save
 from .map import map_scene
 from .matching import load_model, match
 from .reporting import Report
-from .training_set import Learned, bag_table, read_training_set, report_settings, warn_of_suspects
+from .survey import open_scenes
+from .training_set import (
+    Checked,
+    Learned,
+    bag_table,
+    read_training_set,
+    report_settings,
+    warn_of_suspects,
+)
 
 POOR_ACCURACY = 0.65
 # In a bag this many times the size of those trained on, a lone target has half the effect.
@@ -52,6 +61,7 @@ def train_emil(
     labels: Labels,
     options: EmilOptions | None = None,
     *,
+    more_rasters: Iterable[Raster] = (),
     exclude_bands: BandList = "",
     output: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
@@ -64,6 +74,7 @@ def train_emil(
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
         labels: The rough labels: places that hold the target, and any that do not.
         options: The kernel, its settings, and the seed.
+        more_rasters: Further flight lines or tiles, on which labels may lie.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
         output: Where to write the model.
         write_bags: Gets a table with the diagnosis of each feature, before any file is replaced.
@@ -73,24 +84,33 @@ def train_emil(
         An object with the `model`, for `apply_emil`, and that table as `bags`.
     """
     method = partial(_learn, labels, options or EmilOptions(), exclude_bands)
-    learned = learn_and_save(raster, method, output, None, write_bags, report, progress)
-    return Trained(learned.model, learned.table)
+    with open_scenes(raster, more_rasters) as scenes:
+        learned = learn_and_save(scenes, method, output, None, write_bags, report, progress)
+    return Trained(learned.model, unnamed(learned.table))
 
 
 def _learn(
-    labels: Labels, options: EmilOptions, exclude_bands: BandList, scene: Scene, progress: Progress
+    labels: Labels,
+    options: EmilOptions,
+    exclude_bands: BandList,
+    scenes: list[Scene],
+    progress: Progress,
 ) -> Learned:
     if options.gamma is not None and options.kernel != "rbf":
         log.warn("γ is ignored, since only the rbf kernel has one.")
     shared = LearnOptions("eMIL", exclude_bands, options.seed)
-    data = read_training_set(scene, labels, shared, progress.part(0, 0.1))
-    fit, scores, diagnosis = _train(data.bags, options, progress.part(0.1, 1))
-    _report_fit(fit)
-    detector = Detector("emil", fit, data.background)
-    table = bag_table(data, diagnosis, detector, scores)
-    warn_of_suspects(data.bags, diagnosis)
-    model = data.model("emil", detector, asdict(options) | {"exclude_bands": shared.exclude_bands})
-    return Learned(model, data, diagnosis, table)
+    data = read_training_set(scenes, labels, shared, progress.part(0, 0.1))
+    detectors, checked, steps = [], [], progress.split(len(data.placed.names), 0.1)
+    for number, (bags, step) in enumerate(zip(data.each_class(True), steps, strict=True)):
+        with data.about(number):
+            fit, scores, diagnosis = _train(bags, options, step)
+            _report_fit(fit)
+            warn_of_suspects(bags, diagnosis, data.placed)
+        detectors.append(Detector("emil", fit, data.background))
+        table = bag_table(data.survey, bags, diagnosis, detectors[-1], scores)
+        checked.append(Checked(diagnosis, table))
+    model = data.model("emil", detectors, asdict(options) | {"exclude_bands": shared.exclude_bands})
+    return Learned(model, data, checked)
 
 
 def _train(bags: Bags, options: EmilOptions, progress: Progress) -> tuple[Fit, Floats, Diagnosis]:
@@ -207,7 +227,7 @@ def apply_emil(
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.cube.files)
         matched = match(scene, model, exclude_bands, scale, progress.part(0, 0.04))
-        detector, lost = matched.model.detector, len(model.bands) - len(matched.model.bands)
+        detectors, lost = matched.model.detectors, len(model.bands) - len(matched.model.bands)
         if lost or matched.is_resampled:
             cause = "is resampled" if matched.is_resampled else f"lacks {lost} of the model's bands"
             log.warn(
@@ -222,12 +242,12 @@ def apply_emil(
         stream, table, done = Stream(matched.scene, block_pixels=block_pixels), None, 0.04
         if bags is not None:
             done = 0.5 if output else 1.0
-            table = _classify(stream, bags, detector, progress.part(0.04, done))
+            table = _best_class(stream, bags, matched.model, progress.part(0.04, done))
             if write_bags:
                 write_bags(table)
         if output:
-            detector = replace(detector, window=int(window))
-            map_scene(stream, detector, matched.pixels, output, progress.part(done, 1))
+            detectors = {name: replace(one, window=int(window)) for name, one in detectors.items()}
+            map_scene(stream, detectors, matched.pixels, output, progress.part(done, 1))
     return table
 
 
@@ -258,6 +278,23 @@ class _Tally:
             self.mean += gap * share
             self.pixels += len(scores)
             self.peak = max(self.peak, scores.max())
+
+
+def _best_class(
+    stream: Stream, features: GeoDataFrame, model: Model, progress: Progress
+) -> DataFrame:
+    """Return for each feature the verdict of the class that it reaches farthest into."""
+    tables, steps = [], progress.split(len(model.detectors))
+    for (name, detector), step in zip(model.detectors.items(), steps, strict=True):
+        with log.about(name if model.has_classes else ""):
+            table = _classify(stream, named(features), detector, step).set_axis(features.index)
+        if not model.has_classes:
+            return table
+        tables.append(
+            table.assign(**{CLASS: np.where(table["predicted"] == 1, name, np.array(None))})
+        )
+    best = np.nan_to_num([table["distance"] for table in tables]).argmax(axis=0)
+    return concat(tables).iloc[best * len(features) + np.arange(len(features))]
 
 
 def _classify(

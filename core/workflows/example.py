@@ -14,6 +14,7 @@ from .. import log
 from ..data.arrays import Floats, Indices
 from ..data.bands import Bands
 from ..data.options import check_range
+from ..data.sources import CLASS
 from ..io.maps.map_file import staged_raster
 from ..io.output import PathLike
 from ..io.raster.grid import Grid
@@ -29,6 +30,8 @@ TARGETS, MARKED, VEHICLES = 16, 6, 12
 SHARES = 0.1, 0.45
 GPS_ERROR = 3.0  # in pixels
 NOISE = 0.004
+KINDS = "field", "wood", "water", "road", "roof"
+RINGS, TRUE_POINTS = (8, 4, 2, 3, 0), 50  # of each kind
 
 
 def _bump(centre: float, width: float) -> Floats:
@@ -60,6 +63,8 @@ def example_scene(
     seed: int = 0,
     write_bags: Callable[[GeoDataFrame], None] | None = None,
     write_truth: Callable[[GeoDataFrame], None] | None = None,
+    write_cover: Callable[[GeoDataFrame], None] | None = None,
+    write_cover_truth: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
@@ -69,6 +74,8 @@ def example_scene(
         output: The GeoTIFF to write.
         seed: Each seed gives another farm.
         write_bags, write_truth: Get the two layers of points, before the raster is put in place.
+        write_cover, write_cover_truth: Get rough polygons of its land cover, and random points of
+            known cover. Both have a column `class`, and the raster's coordinates.
         with_crs: Whether to set the CRS on the returned layers. Inside QGIS it must be false.
 
     Returns:
@@ -76,7 +83,7 @@ def example_scene(
     """
     check_range("The seed", seed, 0)
     with staged_raster(output) as temporary:
-        cube, targets, shares, gps = _make_farm(seed)
+        cube, targets, shares, gps, kinds = _make_farm(seed)
         progress.report(0.5)
         with rasterio.open(
             temporary, "w", "GTiff", SIDE, SIDE, len(WAVELENGTHS), CRS, TRANSFORM, "int16"
@@ -89,7 +96,13 @@ def example_scene(
         notes = ["near a tarpaulin"] * MARKED + ["a mistake: nothing is there"]
         bags = GeoDataFrame({"note": notes}, geometry=shapely.points(to_map(gps)))
         truth = GeoDataFrame({"share": shares.round(2)}, geometry=shapely.points(to_map(targets)))
-        for write, features in ((write_bags, bags), (write_truth, truth)):
+        polygons, points = _cover_labels(kinds, seed)
+        for write, features in (
+            (write_bags, bags),
+            (write_truth, truth),
+            (write_cover, polygons),
+            (write_cover_truth, points),
+        ):
             if write:
                 write(features)
         progress.report(1)
@@ -101,10 +114,11 @@ def example_scene(
     return (bags.set_crs(CRS), truth.set_crs(CRS)) if with_crs else (bags, truth)
 
 
-def _make_farm(seed: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the reflectance, the targets' columns and rows, their shares, and the GPS points."""
+def _make_farm(seed: int) -> tuple[Floats, Floats, Floats, Floats, Indices]:
+    """Return the reflectance, the targets' places and shares, GPS points, and each pixel's kind."""
     rng = np.random.default_rng(seed)
-    cube = _cover(rng) @ COVERS
+    cover, kinds = _cover(rng)
+    cube = cover @ COVERS
     for centre in np.linspace(450, 2400, 8):  # no two places of one kind are quite alike
         cube *= 1 + 0.025 * _texture(rng, 5)[..., None] * _bump(centre, 200)
 
@@ -121,11 +135,11 @@ def _make_farm(seed: int) -> tuple[Floats, Floats, Floats, Floats]:
     turns, reach = rng.uniform(0, 2 * np.pi, MARKED + 1), rng.uniform(0.5, 1, MARKED + 1)
     errors = (GPS_ERROR * reach * np.array([np.cos(turns), np.sin(turns)])).T
     gps = centres[[*range(MARKED), -1]] + errors  # the last is a mistake, on nothing
-    return cube, centres[:TARGETS], shares, gps
+    return cube, centres[:TARGETS], shares, gps, kinds
 
 
-def _cover(rng: np.random.Generator) -> Floats:
-    """Return each pixel's share of each kind of ground: fields, woods, a pond, a road and roofs."""
+def _cover(rng: np.random.Generator) -> tuple[Floats, Indices]:
+    """Return each pixel's share of each of the `COVERS`, and which of the `KINDS` it is."""
     rows, columns = np.mgrid[:SIDE, :SIDE]
     fields = KDTree(rng.uniform(0, SIDE, (18, 2))).query(np.dstack([rows, columns]), p=1)[1]
     cover = np.zeros((SIDE, SIDE, len(COVERS)))
@@ -142,7 +156,31 @@ def _cover(rng: np.random.Generator) -> Floats:
     for column in range(20, SIDE - 20, 45):
         top = road[0, column] + 10
         cover[top : top + rng.integers(6, 10), column : column + rng.integers(8, 14)] = kinds[TILE]
-    return ndimage.gaussian_filter(cover, (0.5, 0.5, 0))
+    which = np.select([cover[..., k] == 1 for k in (TILE, ROAD, WATER)] + [woods], [4, 3, 2, 1])
+    return ndimage.gaussian_filter(cover, (0.5, 0.5, 0)), which
+
+
+def _cover_labels(kinds: Indices, seed: int) -> tuple[GeoDataFrame, GeoDataFrame]:
+    """Draw rings that spill over the edges of their kinds, and a stratified sample."""
+    rng, to_map = np.random.default_rng([seed, 1]), Grid(SIDE, SIDE, TRANSFORM).to_map
+    rings, points = [], []
+    for number, name in enumerate(KINDS):
+        places = np.argwhere(kinds == number)[:, ::-1] + 0.5
+        drawn = rng.permutation(places)
+        points += [(name, point) for point in shapely.points(to_map(drawn[:TRUE_POINTS]))]
+        depths = ndimage.distance_transform_edt(kinds == number)[kinds == number]
+        is_inner = (depths >= min(depths.max(initial=0), 3)) & (
+            np.abs(places - SIDE / 2).max(axis=1) < 0.42 * SIDE
+        )
+        gaps = np.where(is_inner, SIDE + rng.random(len(places)), 0)
+        for _ in range(RINGS[number] * is_inner.any()):  # each as far as can be from those before
+            at = gaps.argmax()
+            gaps = np.minimum(gaps, np.linalg.norm(places - places[at], axis=1))
+            turns, reach = np.arange(7) * 2 * np.pi / 7, min(depths[at] + 3, 12)
+            steps = reach * rng.uniform(0.8, 1.2, (7, 1)) * np.c_[np.cos(turns), np.sin(turns)]
+            rings.append((name, shapely.Polygon(to_map(places[at] + steps))))
+    polygons, truth = (GeoDataFrame(rows, columns=[CLASS, "geometry"]) for rows in (rings, points))
+    return polygons, truth
 
 
 def _texture(rng: np.random.Generator, grain: float) -> Floats:

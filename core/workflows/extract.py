@@ -1,22 +1,30 @@
-"""From a map of scores to a ranked list of places to visit."""
+"""From maps of scores to one ranked list of places to visit."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from geopandas import GeoDataFrame, GeoSeries
+from pandas import DataFrame, concat
 
 from .. import log
-from ..data.arrays import Floats
-from ..data.options import LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
+from ..data.arrays import Flags, Floats, Indices
+from ..data.model import TARGET
+from ..data.options import HOPELESS, LIKELY, MAX_DETECTIONS, USUAL_FALSE_ALARMS, Limit
 from ..data.scores import Objects
-from ..data.sources import REVIEW, Labels
+from ..data.sources import CLASS, REVIEW, Labels
 from ..errors import BagsightError
-from ..io.labels.bags import Placed, place_labels
-from ..io.labels.geometry import in_crs, require_grid, to_map, warn_of_pixel_units
-from ..io.maps.score_map import ScoreMap, open_scores, trace
+from ..io.labels.geometry import in_crs, regrid, require_grid, to_map, warn_of_pixel_units
+from ..io.labels.placing import Placed, place_labels
+from ..io.maps.areas import hectares_of
+from ..io.maps.score_map import M2_PER_HA, ScoreMap, open_scores, parted_by_class, trace
+from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.raster.regions import overlaps
-from ..io.raster.scene import Raster
-from ..progress import NO_PROGRESS, Progress, job
+from ..io.raster.scene import Raster, Scene
+from ..io.waypoints import check_waypoints, write_waypoints
+from ..progress import NO_PROGRESS, Progress, check_cancelled, job
 from ..solvers.peaks import (
     PEAKS_WANTED,
     false_alarm_chances,
@@ -28,15 +36,30 @@ from ..solvers.peaks import (
 
 KEPT_BUDGET = 30  # false alarms; see docs/benchmarks.md
 NEIGHBOURS_OF_A_REJECTION = 8  # the most new detections that one is expected to overlap
+SAME_PLACE = 2.0  # pixels between two outlines; flight lines are often that far out of register
+# A detection beside a better one of another class is its fringe, unless it is this share as high.
+FRINGE = 0.5
+COVER_SHARE, COVER_PIXELS = 0.01, 200  # a detection that is larger than both is land cover
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The layer's `table`, in the raster's CRS, and the `outlines` and `peaks` on the grid."""
+    """A ranked list.
+
+    Args:
+        table: The layer, in the first raster's CRS.
+        outlines, peaks: Each detection's shape, and its best pixel's centre, on that raster's grid.
+        rasters: The position of the raster on which each was found.
+        is_cover: Whether they are patches of land cover, to which false alarms mean nothing.
+        hectares: The ground that was searched.
+    """
 
     table: GeoDataFrame
     outlines: np.ndarray
     peaks: Floats
+    rasters: Indices
+    is_cover: bool
+    hectares: float
 
 
 @job
@@ -46,6 +69,8 @@ def extract_detections(
     *,
     band: int = 1,
     labels: Labels | None = None,
+    output_waypoints: PathLike | None = None,
+    write_detections: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
@@ -56,75 +81,188 @@ def extract_detections(
         scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
         limit: How far down the list runs.
         labels: Those that were learned from, so that the detections inside them are marked.
+        output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
+        write_detections: Gets the detections, before any file is replaced.
         with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
         tile_pixels: The most pixels to read at once. It does not change the result.
 
     Returns:
         The outline, rank and score of each detection, in the raster's CRS and best first.
     """
-    with open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface:
+    name = labels.positive_value if labels else None
+    with (
+        open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
+        staged_waypoints(output_waypoints, surface.scene, name) as write_points,
+    ):
         placed = place_labels(labels, surface.scene) if labels else None
-        table = extract(surface, limit or Limit(), placed, progress.part(0.12, 1)).table
+        table = extract([surface], limit or Limit(), placed, progress.part(0.12, 1)).table
+        write_points(table)
+        if write_detections:
+            write_detections(table)
         return in_crs(table, surface.scene) if with_crs else table
 
 
-def extract(
-    surface: ScoreMap, limit: Limit, placed: Placed | None, progress: Progress
-) -> Detections:
-    """List the detections on the map `surface` up to a `limit`, and mark any in `placed` bags.
+@contextmanager
+def staged_waypoints(
+    path: PathLike | None, scene: Scene, name: object = None
+) -> Iterator[Callable[[GeoDataFrame], None]]:
+    """Yield what writes detections on a `scene` to any `path`, by their class or else a `name`."""
+    if not path:
+        yield lambda table: None
+        return
+    check_waypoints(path, scene.grid)
+    refuse_overwrite([path], scene.cube.files)
+    with staged(path) as draft:
+        yield lambda table: write_waypoints(table, draft, str(name or TARGET))
 
-    What the user has rejected is left out, so that it takes no other's place.
+
+def extract(
+    surfaces: Sequence[ScoreMap],
+    limit: Limit,
+    placed: Placed | None,
+    progress: Progress,
+    names: Sequence[str] = (),
+    is_cover: bool = False,
+) -> Detections:
+    """List the detections on some maps. What the user has rejected takes no other's place.
+
+    Args:
+        surfaces, names: The maps, and if there are several, what to call their rasters.
+        limit: How far down the list runs.
+        placed: Any labels, on the first map's grid.
+        is_cover: Whether the target is already known to be land cover.
     """
-    scene = surface.scene
-    require_grid(scene)
+    scene, hectares = surfaces[0].scene, surfaces[0].hectares
+    if len(surfaces) > 1:
+        hectares = float(hectares_of([one.scene for one in surfaces], np.zeros_like, 1)[0])
     warn_of_pixel_units(scene)
     spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
-    objects, chances = _choose(surface, limit, spare, progress.part(0, 0.7))
-    tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
-    outlines = trace(paint(tiles, objects), len(objects))
-    kept = np.arange(len(objects))
+    steps = zip(surfaces, progress.part(0, 0.95).split(len(surfaces)), strict=True)
+    parts = [_found_on(surface, scene, limit, spare, step) for surface, step in steps]
+    found = concat([part.assign(raster=k) for k, part in enumerate(parts)], ignore_index=True)
+    found = found.sort_values("score", ascending=False, kind="stable")
     if placed is not None:
-        kept = kept[~overlaps(outlines, placed.rejected) | overlaps(outlines, placed.positive)]
-    kept = kept[: _count(chances[kept], surface, limit)]
-    objects, chances, outlines = objects.select(kept), chances[kept], outlines[kept]
-    places = surface.on_grid(objects.places)
-    peaks, (x, y) = places[:, ::-1].astype(float) + 0.5, scene.grid.centres(places)
-    longitudes, latitudes = scene.grid.degrees(x, y)
+        shapes = found["outline"]
+        found = found[~overlaps(shapes, placed.rejected) | overlaps(shapes, placed.positive)]
+    if len(surfaces) > 1 or len(surfaces[0].classes) > 1:
+        found = found[~_repeats(found)]
+    found = found[: _count(found["chance"].to_numpy(), hectares, limit)]
+
+    largest = max(COVER_SHARE * sum(one.pixels for one in surfaces), COVER_PIXELS)
+    is_cover = is_cover or bool((found["pixels"][:1] > largest).any())
+    detections = Detections(
+        _layer(found, scene, placed, names if len(surfaces) > 1 else ()),
+        found["outline"].to_numpy(),
+        found[["column", "row"]].to_numpy(),
+        found["raster"].to_numpy(),
+        is_cover,
+        hectares,
+    )
+    _report(detections, max(one.spread.top for one in surfaces), limit)
+    progress.report(1)
+    return detections
+
+
+def _found_on(
+    surface: ScoreMap, first: Scene, limit: Limit, spare: int, progress: Progress
+) -> DataFrame:
+    """Return a row for each object on one map, with its place on the first map's grid."""
+    scene, spare = surface.scene, spare + (limit.top_n or 0) * (len(surface.classes) > 1)
+    require_grid(scene)
+    with parted_by_class(surface, progress.part(0, 0.1)) as (surface, classes_at):
+        objects, chances = _choose(surface, limit, spare, progress.part(0.1, 0.7))
+        tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
+        outlines = trace(paint(tiles, objects), len(objects))
+        places = surface.on_grid(objects.places)
+        classes = {CLASS: classes_at(objects.places)} if surface.classes else {}
+    peaks = places[:, ::-1].astype(float) + 0.5
+    column, row = (peaks if scene.grid is first.grid else scene.grid.onto(first.grid, peaks)).T
     columns = {
-        "rank": np.arange(1, len(objects) + 1),
         "score": objects.peaks,
+        "height": objects.peaks - surface.spread.median,
         "chance": chances,
-        "x": x,
-        "y": y,
-        "lon": longitudes,
-        "lat": latitudes,
+        "column": column,
+        "row": row,
+        "side": scene.grid.pixel_size.max() / first.grid.pixel_size.max(),
         "area_m2": objects.sizes * scene.grid.pixel_areas(peaks),
         "pixels": objects.sizes,
-        **_in_bags(outlines, placed),
-        REVIEW: np.full(len(objects), None),
+        "outline": regrid(outlines, scene, first),
     }
-    table = GeoDataFrame(columns, geometry=GeoSeries(to_map(outlines, scene)))
-    _report(table, surface, limit)
-    progress.report(1)
-    return Detections(table, outlines, peaks)
+    return DataFrame(columns | classes)
 
 
-def _budget(surface: ScoreMap, limit: Limit) -> float:
+def _repeats(found: DataFrame) -> Flags:
+    """Flag the detections that only repeat a better one, from another raster or class.
+
+    A detection stands for one at most on each other raster, and any more that overlap it.
+    """
+    outlines, rasters, heights = (
+        found[name].to_numpy() for name in ("outline", "raster", "height")
+    )
+    classes = found[CLASS].to_numpy() if CLASS in found else rasters * 0
+    reach, repeats = SAME_PLACE * found["side"].max(), np.zeros(len(found), bool)
+    tree = shapely.STRtree(outlines)
+    for at, outline in enumerate(outlines):
+        check_cancelled()
+        near = tree.query(shapely.box(*np.add(outline.bounds, [-reach, -reach, reach, reach])))
+        near = near[(near > at) & ~repeats[near] & ~repeats[at]]
+        near = near[shapely.distance(outlines[near], outline) <= reach]
+        is_here = rasters[near] == rasters[at]
+        is_fringe = (classes[near] != classes[at]) & (heights[near] < FRINGE * heights[at])
+        repeats[near[is_here & is_fringe]] = True
+        others = near[~is_here]
+        others = others[
+            np.argsort(shapely.distance(shapely.centroid(outlines[others]), outline.centroid))
+        ]
+        repeats[others[np.unique(rasters[others], return_index=True)[1]]] = True
+        repeats[others[shapely.covers(outline, shapely.point_on_surface(outlines[others]))]] = True
+    return repeats
+
+
+def _layer(
+    found: DataFrame, scene: Scene, placed: Placed | None, names: Sequence[str]
+) -> GeoDataFrame:
+    """The fields that people act on come first."""
+    outlines = found["outline"].to_numpy()
+    x, y = scene.grid.to_map(found[["column", "row"]].to_numpy()).T
+    longitudes, latitudes = scene.grid.degrees(x, y)
+    columns = {
+        "rank": np.arange(1, len(found) + 1),
+        **({CLASS: found[CLASS].to_numpy()} if CLASS in found else {}),
+        "confidence": 1 - found["chance"].to_numpy(),
+        REVIEW: np.full(len(found), None),
+        "lat": latitudes,
+        "lon": longitudes,
+        **({"raster": np.array(names, object)[found["raster"]]} if names else {}),
+        **{name: found[name].to_numpy() for name in ("score", "area_m2", "pixels")},
+        **_in_bags(outlines, placed),
+        "x": x,
+        "y": y,
+        "chance": found["chance"].to_numpy(),
+    }
+    return GeoDataFrame(columns, geometry=GeoSeries(to_map(outlines, scene)))
+
+
+def _budget(hectares: float, limit: Limit) -> float:
     rate = limit.false_alarms_per_ha
-    return USUAL_FALSE_ALARMS if rate is None else rate * surface.hectares
+    return USUAL_FALSE_ALARMS if rate is None else rate * hectares
 
 
-def _count(chances: Floats, surface: ScoreMap, limit: Limit) -> int:
+def _count(chances: Floats, hectares: float, limit: Limit) -> int:
+    """With no limit, hopeless places are listed only if there is nothing better."""
     if limit.threshold is not None:
         return len(chances)
-    return limit.top_n or within_budget(chances, _budget(surface, limit))
+    count = limit.top_n or within_budget(chances, _budget(hectares, limit))
+    if limit == Limit() and (chances < LIKELY).any():
+        return min(count, int(np.flatnonzero(chances <= HOPELESS)[-1]) + 1)
+    return count
 
 
 def _choose(
     surface: ScoreMap, limit: Limit, spare: int, progress: Progress
 ) -> tuple[Objects, Floats]:
     """Return the objects within the limit and some spare, and the chance that each is false."""
-    budget = _budget(surface, limit)
+    budget = _budget(surface.hectares, limit)
     if budget > MAX_DETECTIONS - PEAKS_WANTED:
         raise BagsightError(
             f"That budget allows {budget:,.0f} false alarms on this map of {surface.hectares:,.0f} "
@@ -135,7 +273,7 @@ def _choose(
     chances = false_alarm_chances(objects.peaks[:PEAKS_WANTED], surface.spread, surface.pixels)
     chances = np.r_[chances, np.ones(len(objects) - len(chances))]
     if limit.threshold is None:
-        count = _count(chances, surface, limit) + spare
+        count = (limit.top_n or within_budget(chances, budget)) + spare
         return objects.select(slice(count)), chances[:count]
     above = _above(surface, limit.threshold, progress.part(0.8, 1))
     lower = np.searchsorted(-objects.peaks, -above.peaks)
@@ -165,30 +303,40 @@ def _in_bags(outlines: np.ndarray, placed: Placed | None) -> dict[str, object]:
     return {"in_bag": (positive | negative).astype(int), "bag": roles}
 
 
-def _report(table: GeoDataFrame, surface: ScoreMap, limit: Limit) -> None:
-    if limit == Limit():
-        log.assume(
-            f"No limit is given, so the list runs on until about {USUAL_FALSE_ALARMS} false alarms "
-            "are to be expected."
-        )
+def _report(detections: Detections, top: float, limit: Limit) -> None:
+    hectares = detections.hectares
+    table, is_budget = detections.table, limit.top_n is None and limit.threshold is None
     if table.empty:
-        log.warn(f"There is no detection. The map's top score is {surface.spread.top:.4g}.")
+        log.warn(f"There is no detection. The map's top score is {top:.4g}.")
         return
     if limit.top_n and len(table) < limit.top_n:
         log.warn(f"The map has only {len(table)} separate peaks above its median.")
-    if limit.top_n is None and limit.threshold is None and _budget(surface, limit) < KEPT_BUDGET:
+    summary = f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}"
+    if detections.is_cover:
+        log.info(f"{summary}. They cover {table['area_m2'].sum() / M2_PER_HA:,.4g} ha.")
+        (log.warn if is_budget else log.info)(
+            "The target looks like land cover, and a list of places shows only its best patches. "
+            "For its whole extent and hectares, use 'Map classes from rough labels'."
+        )
+        return
+    if limit == Limit():
+        log.assume("No limit is given, so the list ends where nothing more stands out.")
+    elif is_budget and _budget(hectares, limit) < KEPT_BUDGET:
         log.info(
             f"A budget of under {KEPT_BUDGET} false alarms cannot be kept on a real scene, where a "
             "few other things are like the target. Allow for about five more."
         )
     likely, expected = (table["chance"] < LIKELY).sum(), table["chance"].sum()
-    if not likely and limit.top_n is None and limit.threshold is None:
+    if not likely and is_budget:
         log.warn(
             "No detection stands clear of the background. The target may be absent or faint. If "
-            "it is common, as land cover is, give a threshold."
+            "it is common, as land cover is, use 'Map classes from rough labels'."
         )
     log.info(
-        f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}; clear of the "
-        f"background: {likely}. Expect about {expected:.1f} false alarms on these "
-        f"{surface.hectares:.4g} ha, and more if anything else there is like the target."
+        f"{summary}; clear of the background: {likely}. Expect about {expected:.1f} false alarms "
+        f"on these {hectares:.4g} ha, and more if anything else there is like the target."
     )
+    if CLASS in table:
+        counts = table[CLASS].value_counts().sort_index()
+        each = (f"{log.shortened(name)} ({n})" for name, n in counts.items())
+        log.info(f"By class: {log.list_some(each)}.")

@@ -1,32 +1,34 @@
-"""The whole job: from a raster and rough labels to a field list, a map, a model and a report."""
+"""The whole job: from rasters and rough labels to a field list, a map, a model and a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
-from pandas import DataFrame, concat
+from pandas import DataFrame, concat, notna
 
+from ..data.library import Library
 from ..data.model import Model
 from ..data.options import LearnOptions, Limit
-from ..data.sources import CONFIRMED, REVIEW, Labels
-from ..io.labels.classes import has_verdicts, verdicts
-from ..io.labels.geometry import in_crs, to_grid, to_map
-from ..io.maps.map_file import staged_raster
+from ..data.sources import CLASS, CONFIRMED, REVIEW, Labels
+from ..io.labels.classes import has_verdicts, unnamed, verdicts
+from ..io.labels.geometry import in_crs, regrid, to_grid, to_map
+from ..io.maps.map_file import staged_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.model_file import write_model
 from ..io.output import PathLike
 from ..io.raster.regions import overlaps
-from ..io.raster.scene import Raster, Scene, open_scene
+from ..io.raster.scene import Raster, Scene
 from ..progress import NO_PROGRESS, Progress, job
-from .extract import Detections, extract
+from .extract import Detections, extract, staged_waypoints
+from .identify import Identifier, with_materials
 from .learn import learn
 from .map import map_scene
+from .matching import load_library
 from .reporting import Report, report_finding, staged_outputs
+from .survey import map_paths, names_of, open_scenes
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +46,29 @@ def find_targets(
     options: LearnOptions | None = None,
     limit: Limit | None = None,
     *,
+    more_rasters: Iterable[Raster] = (),
+    library: Library | PathLike | None = None,
     output_map: PathLike | None = None,
     output_model: PathLike | None = None,
+    output_waypoints: PathLike | None = None,
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     with_crs: bool = True,
     progress: Progress = NO_PROGRESS,
 ) -> Found:
-    """Learn the target, map it and list its detections. A failed run replaces no file.
+    """Learn the targets, map them and list the detections. A failed run replaces no file.
 
     Args:
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
-        labels: The rough labels: places that hold the target, and any that do not.
+        labels: The rough labels: places that hold a target, and any that do not.
         options: The method and its settings, the bands to leave out, and the seed.
         limit: How far down the list of detections runs.
-        output_map, output_model: Where to write the GeoTIFF of scores, and the model.
+        more_rasters: Further flight lines or tiles, to learn from and to search.
+        library: A spectral library or its file, from which to name each detection.
+        output_map: Where to write the GeoTIFF of scores. A further raster's gets _2, _3 and so on.
+        output_model: Where to write the model.
+        output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections, write_bags: Get the detections, and the diagnosis of each feature.
         report: Where to write an HTML report, as a path or a `Report`.
         with_crs: Whether to set the CRS on the returned detections. Inside QGIS it must be false.
@@ -67,28 +76,41 @@ def find_targets(
     Returns:
         An object with the `model`, and the `detections` in the raster's CRS, best first.
     """
-    with open_scene(raster) as scene, ExitStack() as stack:
-        drafts = staged_outputs(scene, report, output_model, output_map)
+    with open_scenes(raster, more_rasters) as scenes, ExitStack() as stack:
+        scene, options = scenes[0], options or LearnOptions()
+        maps = map_paths(output_map, len(scenes)) if output_map else [None] * len(scenes)
+        drafts = staged_outputs(scenes, report, output_model, output_waypoints, *maps)
         report, model_file = stack.enter_context(drafts)
-        if output_map:
-            map_file = stack.enter_context(staged_raster(output_map))
-        else:
-            map_file = Path(stack.enter_context(TemporaryDirectory(prefix="bagsight-")), "map.tif")
+        waypoints = staged_waypoints(output_waypoints, scene, labels.positive_value)
+        write_points, files = stack.enter_context(waypoints), stack.enter_context(staged_maps(maps))
+        identifiers = []
+        if library is not None:
+            known = load_library(library, output_model, output_waypoints, *maps)
+            for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes)), strict=True):
+                identifiers.append(Identifier.of(one, known, options.exclude_bands, None, step))
 
-        options, wants_table = options or LearnOptions(), bool(write_bags or report)
-        learned = learn(labels, options, wants_table, scene, progress.part(0, 0.5))
-        data, step = learned.data, progress.part(0.5, 0.8)
-        map_scene(Stream(data.scene), learned.model.detector, data.sample, map_file, step)
-        with open_scores(map_file, progress.part(0.8, 0.82)) as surface:
-            step = progress.part(0.82, 0.9)
-            detections = extract(surface, limit or Limit(), data.placed, step)
-            detections = _with_reviews(detections, labels, scene)
-            if report:
-                report_finding(report, learned, surface, detections, progress.part(0.9, 0.99))
+        wants_table = bool(write_bags or report)
+        learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
+        survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
+        steps = progress.part(0.5, 0.82).split(len(scenes))
+        for one, sample, file, step in zip(
+            survey.scenes, survey.samples, files, steps, strict=True
+        ):
+            map_scene(Stream(one), detectors, sample, file, step.part(0, 0.95))
+            surfaces.append(stack.enter_context(open_scores(file, step.part(0.95, 1))))
+        is_cover, step = all(one.is_cover for one in detectors.values()), progress.part(0.82, 0.88)
+        placed = learned.data.placed
+        detections = extract(surfaces, limit or Limit(), placed, step, names_of(scenes), is_cover)
+        if identifiers:
+            detections = _with_names(detections, identifiers, progress.part(0.88, 0.9))
+        detections = _with_reviews(detections, labels, scene)
+        if report:
+            report_finding(report, learned, surfaces, detections, progress.part(0.9, 0.99))
         if model_file:
             write_model(learned.model, model_file)
+        write_points(detections.table)
         if write_bags:
-            write_bags(learned.table)
+            write_bags(unnamed(learned.table))
         if write_detections:
             write_detections(detections.table)
         table = in_crs(detections.table, scene) if with_crs else detections.table
@@ -96,10 +118,23 @@ def find_targets(
     return Found(learned.model, table)
 
 
+def _with_names(
+    detections: Detections, identifiers: list[Identifier], progress: Progress
+) -> Detections:
+    """Name each detection on the raster that it was found on."""
+    parts, steps = [], progress.split(len(identifiers))
+    for number, (one, step) in enumerate(zip(identifiers, steps, strict=True)):
+        rows = np.flatnonzero(detections.rasters == number)
+        shapes = regrid(detections.outlines[rows], identifiers[0].scene, one.scene)
+        parts.append(one.name_all(GeoSeries(shapes, index=rows), step))
+    return replace(detections, table=with_materials(detections.table, concat(parts).sort_index()))
+
+
 def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:
     """Carry each verdict on, so that the next round needs only the newest layer.
 
-    A detection that overlaps a confirmed one is confirmed. The other verdicts come last, unranked.
+    A detection that overlaps a confirmed one is confirmed, under the class that the user gave it.
+    The other verdicts come last, unranked.
     """
     given = (labels.features, labels.negatives, labels.reviewed)
     layers = [layer for layer in given if layer is not None and has_verdicts(layer)]
@@ -111,9 +146,18 @@ def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detec
     shapes, words, table = shapes[judged], words[judged], detections.table.copy()
     is_same = overlaps(detections.outlines, shapes[words == CONFIRMED])
     table.loc[is_same, REVIEW] = CONFIRMED
+    classes = np.concatenate([one.get(CLASS, [None] * len(one)) for one in layers], dtype=object)[
+        judged
+    ]
+    if notna(classes).any() and CLASS not in table:
+        table.insert(1, CLASS, None)
+    for at in np.flatnonzero((words == CONFIRMED) & notna(classes)):
+        table.loc[overlaps(detections.outlines, shapes[at : at + 1]), CLASS] = str(classes[at])
     is_carried = (words == CONFIRMED) & overlaps(shapes, detections.outlines[is_same])
     if not is_carried.all():
         outlines = GeoSeries(to_map(shapes[~is_carried], scene))
         rest = GeoDataFrame({REVIEW: words[~is_carried]}, geometry=outlines)
+        if CLASS in table:
+            rest[CLASS] = [str(one) if notna(one) else None for one in classes[~is_carried]]
         table = concat([table, rest], ignore_index=True)
     return replace(detections, table=table)

@@ -1,6 +1,6 @@
 """Learning a signature from a raster and rough labels, and saving what any method learned."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -17,16 +17,25 @@ from ..data.model import Detector, Model
 from ..data.options import EfumiOptions, LearnOptions, check_choice
 from ..data.signature import Fit
 from ..data.sources import Labels
+from ..io.labels.classes import unnamed
 from ..io.library.export import spectra_files, write_spectra
 from ..io.model_file import write_model
 from ..io.output import PathLike, staged
-from ..io.raster.scene import Raster, Scene, open_scene
+from ..io.raster.scene import Raster, Scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import bag_scores
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS
 from .reporting import Report, report_learning, staged_outputs
-from .training_set import Learned, bag_table, read_training_set, report_settings, warn_of_suspects
+from .survey import open_scenes
+from .training_set import (
+    Checked,
+    Learned,
+    bag_table,
+    read_training_set,
+    report_settings,
+    warn_of_suspects,
+)
 
 
 @job
@@ -35,13 +44,14 @@ def learn_signature(
     labels: Labels,
     options: LearnOptions | None = None,
     *,
+    more_rasters: Iterable[Raster] = (),
     output: PathLike | None = None,
     output_spectra: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Model:
-    """Learn the target's signature from rough labels.
+    """Learn the signature of the target, or of each class, from rough labels.
 
     For `write_bags` or a report, every method but `auto` must learn again for each fold.
 
@@ -49,6 +59,7 @@ def learn_signature(
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
         labels: The rough labels: places that hold the target, and any that do not.
         options: The method and its settings, the bands to leave out, and the seed.
+        more_rasters: Further flight lines or tiles, on which labels may lie.
         output, output_spectra: Where to write the model, and its spectra as a library.
         write_bags: Gets a table with the diagnosis of each feature, before any file is replaced.
         report: Where to write an HTML report, as a path or a `Report`.
@@ -57,27 +68,30 @@ def learn_signature(
         The model, for `detection_map` or `abundance_maps`.
     """
     fit = partial(learn, labels, options or LearnOptions(), bool(write_bags or report))
-    return learn_and_save(raster, fit, output, output_spectra, write_bags, report, progress).model
+    with open_scenes(raster, more_rasters) as scenes:
+        return learn_and_save(
+            scenes, fit, output, output_spectra, write_bags, report, progress
+        ).model
 
 
 def learn_and_save(
-    raster: Raster,
-    method: Callable[[Scene, Progress], Learned],
+    scenes: list[Scene],
+    method: Callable[[list[Scene], Progress], Learned],
     output: PathLike | None,
     spectra: PathLike | None,
     write_bags: Callable[[DataFrame], None] | None,
     report: Report | PathLike | None,
     progress: Progress,
 ) -> Learned:
-    """Learn from a `raster` by a `method`, and hand over what is asked for.
+    """Learn from some `scenes` by a `method`, and hand over what is asked for.
 
     `output`, `spectra`, `write_bags` and `report` are as in `learn_signature`.
     """
-    with open_scene(raster) as scene, ExitStack() as stack:
+    with ExitStack() as stack:
         others = spectra_files(spectra) if spectra else []
-        report, output = stack.enter_context(staged_outputs(scene, report, output, *others))
+        report, output = stack.enter_context(staged_outputs(scenes, report, output, *others))
         spectra = stack.enter_context(staged(spectra)) if spectra else None
-        learned = method(scene, progress.part(0, 0.9 if report else 0.99))
+        learned = method(scenes, progress.part(0, 0.9 if report else 0.99))
         if output:
             write_model(learned.model, output)
         if spectra:
@@ -85,32 +99,53 @@ def learn_and_save(
         if report:
             report_learning(report, learned, progress.part(0.9, 0.99))
         if write_bags:
-            write_bags(learned.table)
+            write_bags(unnamed(learned.table))
         progress.report(1)
     return learned
 
 
 def learn(
-    labels: Labels, options: LearnOptions, wants_table: bool, scene: Scene, progress: Progress
+    labels: Labels,
+    options: LearnOptions,
+    wants_table: bool,
+    scenes: list[Scene],
+    progress: Progress,
 ) -> Learned:
-    """Learn from `labels` on a `scene` with `options`, and diagnose them if one `wants_table`."""
+    """Learn from `labels` on `scenes` with `options`, and diagnose them if one `wants_table`."""
     check_choice("method", options.method, LEARNERS)
     if options.method != "efumi" and options.efumi != EfumiOptions():
         log.warn(f"eFUMI's settings are ignored, since the method is '{options.method}'.")
-    share = 0.5 if wants_table and options.method != "auto" else 0.95
-    data = read_training_set(scene, labels, options, progress.part(0, 0.3 * share))
-    detector = _fit(data.bags, data.background, options, progress.part(0.3 * share, share))
-    _report_fit(detector.fit, options.method)
-    if rejected := [pixels.mean(axis=0) for pixels in data.bags.rejected]:
-        detector = replace(detector, rejected=np.array(rejected))
-    diagnosis, table = detector.fit.diagnosis, DataFrame()
-    if wants_table:
-        diagnosis = diagnosis or _diagnose(detector, data.bags, options, progress.part(share, 0.95))
-        table = bag_table(data, diagnosis, detector)
-    if diagnosis:
-        _report_evidence(diagnosis)
-        warn_of_suspects(data.bags, diagnosis)
-    return Learned(data.model(options.method, detector, asdict(options)), data, diagnosis, table)
+    learner, share = (
+        LEARNERS[options.method],
+        0.5 if wants_table and options.method != "auto" else 0.95,
+    )
+    step = progress.part(0, 0.3 * share)
+    data = read_training_set(scenes, labels, options, step, learner.uses_scene)
+    count, step = len(data.placed.names), progress.part(0.3 * share, share)
+    if learner.together:
+        fits = learner.together(data.bags, data.each_class(), options, step)
+    else:
+        pairs = zip(data.each_class(), step.split(count), strict=True)
+        fits = [learner.learn(bags, data.background, options, own) for bags, own in pairs]
+    spectra = [pixels.mean(axis=0) for pixels in data.bags.rejected]
+    rejected = np.array(spectra) if spectra else None
+    detectors, checked = (
+        [Detector(learner.rule, fit, data.background, rejected) for fit in fits],
+        [],
+    )
+    each = data.each_class(), progress.part(share, 0.95).split(count)
+    for number, (detector, bags, step) in enumerate(zip(detectors, *each, strict=True)):
+        with data.about(number):
+            _report_fit(detector.fit, options.method)
+            diagnosis, table = detector.fit.diagnosis, DataFrame()
+            if wants_table:
+                diagnosis = diagnosis or _diagnose(detector, bags, options, step)
+                table = bag_table(data.survey, bags, diagnosis, detector)
+            if diagnosis:
+                _report_evidence(diagnosis)
+                warn_of_suspects(bags, diagnosis, data.placed)
+        checked.append(Checked(diagnosis, table))
+    return Learned(data.model(options.method, detectors, asdict(options)), data, checked)
 
 
 def _fit(bags: Bags, background: Background, options: LearnOptions, progress: Progress) -> Detector:

@@ -13,8 +13,9 @@ from ..data.background import Background
 from ..data.blend import AMPLE_PIXELS_PER_BAND
 from ..data.ensemble import SPACE_PIXELS, Ensemble, Space
 from ..data.library import Library
-from ..data.model import Detector, Model
+from ..data.model import TARGET, Detector, Model
 from ..data.options import BACKGROUNDS, BandList, band_text, check_choice
+from ..data.scores import BEST_CLASS
 from ..data.signature import Fit, Signature
 from ..errors import BagsightError
 from ..io.labels.geometry import describe_extents, to_grid
@@ -28,6 +29,7 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import RULES, choices, scorer
 from ..solvers.detectors.adaptation import Adaptation, screen
+from ..solvers.detectors.classes import class_scorer
 from .matching import Matched, load_spectra, match, match_library, recalibrated
 
 if TYPE_CHECKING:
@@ -102,7 +104,7 @@ def detection_map(
             found = match_library(scene, given, [chosen], exclude_bands, scale, step)
             scene, sample, adapts = found.scene, found.pixels, RULES[name].uses_background
             fit = Fit(Signature(found.spectra[0], "spectrum"))
-            target = Detector(name, fit, Background.estimate(sample))
+            targets = {TARGET: Detector(name, fit, Background.estimate(sample))}
             if adapts:
                 log.assume("A library has no background, so this scene's own is used.")
         else:
@@ -112,21 +114,18 @@ def detection_map(
             if background == "auto":
                 matched = recalibrated(matched)
             scene, sample = matched.scene, matched.pixels
-            target = replace(matched.model.detector, rule=name)
+            targets = {key: replace(one, rule=name) for key, one in matched.model.detectors.items()}
             adapts = _uses_scene(name, background, matched)
         stream = Stream(scene, None if area is None else _region(area, scene), block_pixels)
         if client is not None:
             stream = replace(stream, runner=stack.enter_context(on_cluster(client, output, tag)))
-        learned = target.fit.learned
-        if RULES[name].is_local:
-            target, adapts = replace(target, space=_space(stream, progress.part(0.04, 0.04))), False
-        elif adapts and name == "blend" and isinstance(learned, Ensemble):
-            space = _space(stream, progress.part(0.04, 0.04))
-            learned = learned.against(space, moves_cover=background == "scene")
-            target, adapts = replace(target, fit=replace(target.fit, learned=learned)), False
+        is_ensemble = isinstance(next(iter(targets.values())).fit.learned, Ensemble)
+        if RULES[name].is_local or (adapts and name == "blend" and is_ensemble):
+            space, adapts = _space(stream, progress.part(0.04, 0.04)), False
+            targets = {key: _in_space(one, space, background) for key, one in targets.items()}
         screens = name == "blend" or (isinstance(given, Library) and background != "scene")
         step = progress.part(0.04, 1)
-        map_scene(stream, target, sample, output, step, adapts=adapts, screens=screens, job=tag)
+        map_scene(stream, targets, sample, output, step, adapts=adapts, screens=screens, job=tag)
     drop_parts(output)
     return True
 
@@ -135,7 +134,7 @@ def choose_detector(given: Model | Library, choice: str) -> str:
     """Return the rule that the user's `choice` means for the model or library that is `given`."""
     own = LIBRARY_DETECTOR if isinstance(given, Library) else given.detector.rule
     name = own if choice == "model" else choice
-    check_choice("detector", name, choices())
+    check_choice("detector", name, [*choices(), *[own] * (own not in choices())])
     if isinstance(given, Library) and name in ("abundance", "blend"):
         raise BagsightError(
             f"The detector '{name}' needs a learned model. Choose another, or give the library to "
@@ -175,6 +174,14 @@ def _space(stream: Stream, progress: Progress) -> Space:
     return Space.estimate(some.pixels, some.pixels - some.contrasts)
 
 
+def _in_space(detector: Detector, space: Space, background: str) -> Detector:
+    learned = detector.fit.learned
+    if RULES[detector.rule].is_local or not isinstance(learned, Ensemble):
+        return replace(detector, space=space)
+    learned = learned.against(space, moves_cover=background == "scene")
+    return replace(detector, fit=replace(detector.fit, learned=learned))
+
+
 def _region(geometries: GeoSeries, scene: Scene) -> Region:
     if geometries.empty:
         raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
@@ -189,7 +196,7 @@ def _region(geometries: GeoSeries, scene: Scene) -> Region:
 
 def map_scene(
     stream: Stream,
-    detector: Detector,
+    detectors: dict[str, Detector],
     sample: Floats,
     output: PathLike,
     progress: Progress,
@@ -198,33 +205,41 @@ def map_scene(
     screens: bool = False,
     job: str = "",
 ) -> None:
-    """Write the map of a detector that is on the scene's bands and in its units.
+    """Write the map of detectors that are on the scene's bands and in its units.
 
     Args:
         stream: The scene, and how to read it.
-        detector: What scores it.
+        detectors: What scores it, by class. Named classes each get a band, after that of the best.
         sample: Some of its pixels, on which to try single precision.
         output: The map's file.
         adapts: Whether a first pass takes the background from this scene.
         screens: Whether that pass leaves out what is plainly target.
         job: A fingerprint to tag the map with.
     """
-    adaptation = Adaptation(detector)
+    each, names = [*detectors.values()], [BEST_CLASS, *detectors] * ([*detectors] != [TARGET])
+    adaptation = Adaptation(each[0])
     if adapts and screens:
         rng, step = np.random.default_rng(0), progress.part(0, 0.05)
         some = sample_pixels(
             stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask, pattern=LINES
         )
-        adaptation = Adaptation(detector, screen(some.pixels, detector.spectra))
+        adaptation = Adaptation(
+            each[0], screen(some.pixels, np.vstack([one.spectra for one in each]))
+        )
+
+    def scorer_for(first: Detector) -> Scorer | LocalScorer:
+        """The classes share the first one's background, whichever it now is."""
+        shared = {"background": first.background, "learned_against": first.learned_against}
+        own = [first, *(replace(one, **shared) for one in each[1:])]  # type: ignore[arg-type]
+        return class_scorer(own) if names else scorer(first)
 
     def trial(pixels: Floats) -> Floats:
-        own = adaptation.adapted([adaptation.sums([pixels])]) if adapts else detector
-        score = scorer(own)
+        score = scorer_for(adaptation.adapted([adaptation.sums([pixels])]) if adapts else each[0])
         if isinstance(score, LocalScorer):  # any pixels will do as neighbours
             return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
         return score(pixels)
 
-    stream = _as_fast_as_safe(stream, sample, trial)
+    stream, detector = _as_fast_as_safe(stream, sample, trial), each[0]
     if adapts:
         step = progress.part(0.05, 0.5)
         sums = stream.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
@@ -232,7 +247,7 @@ def map_scene(
             detector = adaptation.adapted(sums)
     side = detector.window
     name = detector.rule.replace("emil", "eMIL") + f" in {side} x {side} windows" * (side > 1)
-    stream.write_map(output, scorer(detector), name, progress.part(0.5 * adapts, 1), job=job)
+    stream.write_map(output, scorer_for(detector), name, progress.part(0.5 * adapts, 1), names, job)
 
 
 def _as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:

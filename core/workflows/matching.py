@@ -60,7 +60,7 @@ class MatchedLibrary:
 
 
 @dataclass(frozen=True, eq=False)
-class _Alignment:
+class Alignment:
     """The `scene` reads on the shared `bands`, and `weights` take the known spectra to them.
 
     `pixels` are a sample of it. If it `is_exact`, no band of either side had to be resampled.
@@ -101,6 +101,19 @@ def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> 
     return given
 
 
+def load_library(given: Library | PathLike, *outputs: PathLike | None) -> Library:
+    """Open what is `given` as a library, which none of the `outputs` may replace."""
+    if not isinstance(given, Library):
+        if is_model_file(Path(given)):
+            raise BagsightError(
+                f"'{given}' is a model, and not a spectral library. To use its spectra as one, "
+                "write them with OUTPUT_SPECTRA as you learn."
+            )
+        given = read_library(given)
+    refuse_overwrite(outputs, given.files)
+    return given
+
+
 def match(
     scene: Scene, model: Model, excluded: BandList, scale: float | None, progress: Progress
 ) -> Matched:
@@ -109,7 +122,7 @@ def match(
     `scale` takes the raster's values to the model's units. With `None` it is worked out.
     """
     given = _given_scale(scale)
-    found = _align(scene, model.bands, "model", excluded, progress)
+    found = align(scene, model.bands, "model", excluded, progress)
     if 0 < _span(found.bands) < MOST_WAVELENGTHS * _span(model.bands):
         log.warn(
             f"The raster covers only {_span(found.bands) / _span(model.bands):.0%} of the model's "
@@ -185,7 +198,7 @@ def match_library(
     if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
         log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
     known, values = _common(cleaned, scene.bands)
-    found = _align(scene, known, "library", excluded, progress)
+    found = align(scene, known, "library", excluded, progress)
     if len(lost := np.delete(scene.bands.numbers, resampling(known, scene.bands).covered)):
         log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
     scales = [given or library_scale(found.pixels, library, spectrum) for spectrum in cleaned]
@@ -206,14 +219,21 @@ def _given_scale(scale: float | None) -> Scale | None:
     return None if scale is None else Scale(scale)
 
 
-def _align(
+def align(
     scene: Scene, known: Bands, owner: str, excluded: BandList, progress: Progress
-) -> _Alignment:
-    """Find the bands that a scene shares with known spectra, which messages call `owner`."""
+) -> Alignment:
+    """Find the bands that a `scene`, less the `excluded` ones, shares with the `known` ones.
+
+    Messages call those the `owner`'s.
+    """
     scene = exclude(scene, excluded)
     if known.wavelengths is None or scene.bands.wavelengths is None:
         _check_numbers(known, scene.bands, owner)
-        if known.wavelengths is not None or scene.bands.wavelengths is not None or owner != "model":
+        if (
+            known.wavelengths is not None
+            or scene.bands.wavelengths is not None
+            or owner == "library"
+        ):
             log.assume(f"The {owner}'s bands are taken to be the raster's, by their numbers.")
     whole = scene.bands
     link, moves_raster = _link(known, whole, whole, owner)
@@ -226,14 +246,14 @@ def _align(
         log.assume(f"The {moved} is resampled to {len(link.covered)} of the {kept}'s bands.")
     if not moves_raster:
         scene, weights = scene.select(link.covered), link.weights.toarray()
-        return _Alignment(scene, scene.bands, weights, pixels[:, link.covered], link.is_exact)
+        return Alignment(scene, scene.bands, weights, pixels[:, link.covered], link.is_exact)
     used = link.weights.indices if link.is_exact else link.used
     scene = scene.select(used)
     if not link.is_exact:
         scene = replace(scene, conversion=link.weights[:, used].toarray().T)
     weights = Resampling.picking(link.covered, link.covered, len(known)).weights.toarray()
     bands = known.select(link.covered)
-    return _Alignment(scene, bands, weights, scene.convert(pixels[:, used]), link.is_exact)
+    return Alignment(scene, bands, weights, scene.convert(pixels[:, used]), link.is_exact)
 
 
 def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resampling, bool]:
@@ -256,7 +276,7 @@ def _span(bands: Bands) -> float:
 
 def _check_numbers(known: Bands, raster: Bands, owner: str) -> None:
     # A table of numbered bands may leave some out, as a learned one does the dead ones.
-    has_gaps = owner != "model" and known.wavelengths is None and len(known) < known.total
+    has_gaps = owner == "library" and known.wavelengths is None and len(known) < known.total
     if known.total != raster.total and not (
         has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total
     ):

@@ -3,19 +3,22 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rasterio.crs import CRS
 from rasterio.windows import Window
-from shapely import Geometry, box
+from shapely import Geometry, Point, box
 
 from ..data.arrays import Floats, Indices
+from ..data.sources import CLASS
+from ..io.labels.geometry import regrid
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import Progress, check_cancelled
+from ..report.classes import in_class_colours
 from ..report.maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
-from ..report.page import Chip, image_uri
+from ..report.page import NAME_LENGTH, Chip, image_uri
 from ..report.sections import describe
 from .extract import Detections
 
@@ -35,7 +38,7 @@ class Overview:
     @classmethod
     def read(cls, scene: Scene, progress: Progress) -> "Overview":
         """Read the overview of a `scene`, on the bands that suit red, green and blue."""
-        scene = scene.select(scene.bands.colours)
+        scene = replace(scene.select(scene.bands.colours), conversion=1.0, calibration=None)
         overview = _read_thinned(scene, _frame(scene).step, progress)
         return cls(scene, overview, stretch_of(overview))
 
@@ -51,22 +54,39 @@ class Overview:
         """Draw the scene under some `overlays`."""
         return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)
 
-    def chips(self, surface: ScoreMap, detections: Detections) -> list[Chip]:
-        """Return close-ups of the best `detections`, in colour and from the map `surface`."""
-        chips: list[Chip] = []
-        rows = detections.table[:CHIPS].itertuples()
-        for row, outline, peak in zip(rows, detections.outlines, detections.peaks, strict=False):
-            check_cancelled()
-            window = _around(outline, peak, self.scene)
-            colours = in_colour(self.scene.read(window), self.stretch)
-            scores = on_ramp(surface.tile(window).scores, surface.spread)
-            view = " ".join(map(str, window.flatten()))
-            (top, bottom), (left, right) = window.toranges()
-            near = outline.intersection(box(left - 1, top - 1, right + 1, bottom + 1))
-            detail = f"score {row.score:.3g}, {describe(row.review, row.bag)}"
-            sources = image_uri(colours), image_uri(scores)
-            chips.append(Chip(f"Rank {row.rank:.0f}", detail, sources, view, svg_path(near)))
-        return chips
+
+def chips(
+    overviews: Sequence[Overview], surfaces: Sequence[ScoreMap], detections: Detections
+) -> list[Chip]:
+    """Return close-ups of the best `detections`, from each raster's `overviews` and `surfaces`."""
+    made, first = [], overviews[0].scene
+    for at, row in enumerate(
+        detections.table[: min(CHIPS, len(detections.peaks))].to_dict("records")
+    ):
+        check_cancelled()
+        overview, surface = overviews[detections.rasters[at]], surfaces[detections.rasters[at]]
+        shapes = np.array([detections.outlines[at], Point(detections.peaks[at])])
+        outline, peak = regrid(shapes, first, overview.scene)
+        window = _around(outline, np.array([peak.x, peak.y]), overview.scene)
+        colours = in_colour(overview.scene.read(window), overview.stretch)
+        scores = on_ramp(surface.tile(window).scores, surface.spread)
+        view = " ".join(map(str, window.flatten()))
+        (top, bottom), (left, right) = window.toranges()
+        near = outline.intersection(box(left - 1, top - 1, right + 1, bottom + 1))
+        title = f"Rank {row['rank']:.0f}" + (
+            f": {row[CLASS][:NAME_LENGTH]}" if isinstance(row.get(CLASS), str) else ""
+        )
+        detail = f"score {row['score']:.3g}, {describe(row['review'], row['bag'])}"
+        made.append(
+            Chip(title, detail, (image_uri(colours), image_uri(scores)), view, svg_path(near))
+        )
+    return made
+
+
+def class_picture(scene: Scene, names: Sequence[str], progress: Progress) -> str:
+    """Draw a `scene` whose values count the classes with these `names`."""
+    values = _read_thinned(scene, _frame(scene).step, progress)[..., 0]
+    return draw_map(in_class_colours(values, names), _frame(scene), [])
 
 
 def score_picture(surface: ScoreMap, overlays: Sequence[Overlay], progress: Progress) -> str:

@@ -1,4 +1,4 @@
-"""Each job's report: the sections that apply, and the pictures and facts that they need."""
+"""Each job's report, put together from its parts."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,35 +9,44 @@ import numpy as np
 from geopandas import GeoSeries
 from pandas import DataFrame
 
+from .. import log
 from ..data import style
+from ..data.accuracy import Confusion
+from ..data.model import TARGET, Model
 from ..data.options import LIKELY
 from ..data.scores import Scoring
-from ..io.labels.geometry import describe_length
+from ..data.sources import CLASS
+from ..io.labels.geometry import regrid
 from ..io.maps.score_map import ScoreMap
 from ..io.output import PathLike, refuse_overwrite, staged
 from ..io.raster.scene import Scene
 from ..progress import Journal, Progress, check_cancelled, current
+from ..report.classes import area_section, class_section, confusion_section
 from ..report.maps import Overlay
-from ..report.page import Image, Page, Section, count
+from ..report.page import NAME_LENGTH, Image, Page, Section, count
 from ..report.sections import (
-    bag_colours,
-    comparison_sections,
-    convergence_sections,
     curve_section,
-    diagnosis_section,
-    is_flagged,
-    list_section,
     short_name,
     spectrum_section,
     targets_section,
 )
-from ..solvers.detectors import bag_scores
 from .extract import Detections
-from .report_pictures import Overview, raster_facts, score_picture
-from .training_set import Learned
+from .report_parts import (
+    TAGGED,
+    Facts,
+    bags_picture,
+    detection_sections,
+    label_headlines,
+    learning_facts,
+    learning_sections,
+    list_headlines,
+    read_overviews,
+    with_counts,
+)
+from .report_pictures import class_picture, raster_facts, score_picture
+from .training_set import Learned, TrainingSet
 
-TAGGED = 30  # the most detections or targets that a picture names
-Facts = dict[str, str]
+MAX_PICTURED = 6  # rasters
 
 
 @dataclass(frozen=True)
@@ -59,15 +68,19 @@ class Report:
 
 @contextmanager
 def staged_outputs(
-    scene: Scene, report: Report | PathLike | None, model: PathLike | None, *others: PathLike | None
+    scenes: Sequence[Scene],
+    report: Report | PathLike | None,
+    model: PathLike | None,
+    *others: PathLike | None,
 ) -> Iterator[tuple[Report | None, Path | None]]:
     """Yield drafts of any `report` and `model` file, which move into place if the block succeeds.
 
-    Neither they nor the `others` may replace a file of the `scene`. Call this before the work, so
+    Neither they nor the `others` may replace a file of the `scenes`. Call this before the work, so
     that a folder that cannot be written costs no waiting.
     """
     report = report if report is None or isinstance(report, Report) else Report(report)
-    refuse_overwrite([model, *others, report.path if report else None], scene.cube.files)
+    files = [file for scene in scenes for file in scene.cube.files]
+    refuse_overwrite([model, *others, report.path if report else None], files)
     with ExitStack() as stack:
         draft = stack.enter_context(staged(model)) if model else None
         yield report and replace(report, path=stack.enter_context(staged(report.path))), draft
@@ -75,50 +88,98 @@ def staged_outputs(
 
 def report_learning(report: Report, learned: Learned, progress: Progress) -> None:
     """Write the `report` on what was `learned`."""
-    scene, model = learned.data.scene, learned.model
-    overview = Overview.read(scene, progress.part(0, 0.4))
-    sections = _on_learning(learned, progress.part(0.4, 1))
-    sections.append(Section("The bags", images=[_bags_picture(overview, learned)]))
-    headlines = {"positive bags": f"{len(learned.data.bags.positive):,}"} | _on_labels(learned)
-    if accuracy := model.detector.fit.accuracy:
-        headlines["accuracy on held-out bags"] = f"{accuracy.balanced:.0%}"
+    data, model = learned.data, learned.model
+    overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.4))
+    sections = learning_sections(learned, progress.part(0.4, 1))
+    sections.append(Section("The bags", images=[bags_picture(one, learned) for one in overviews]))
+    headlines = {"positive bags": f"{len(data.bags.positive):,}"} | label_headlines(learned)
+    if all(accuracies := [one.fit.accuracy for one in model.detectors.values()]):
+        mean = np.mean([one.balanced for one in accuracies if one])
+        headlines["accuracy on held-out bags"] = f"{mean:.0%}"
     title = "eMIL classifier" if model.is_classifier else "Target signature"
-    _write(report, scene, title, headlines, sections, _facts(learned))
+    _write(report, data.scene, title, headlines, sections, learning_facts(model, data))
 
 
 def report_finding(
-    report: Report, learned: Learned, surface: ScoreMap, detections: Detections, progress: Progress
+    report: Report,
+    learned: Learned,
+    surfaces: Sequence[ScoreMap],
+    detections: Detections,
+    progress: Progress,
 ) -> None:
-    """Write the `report` on what was `learned`, its map `surface`, and the `detections`."""
-    scene, table = learned.data.scene, detections.table[: len(detections.outlines)]
-    overview = Overview.read(scene, progress.part(0, 0.25))
-    likely, ranks = (table["chance"] < LIKELY).to_numpy(), table["rank"][:TAGGED].astype(int)
-    overlays = [
-        Overlay(colour, detections.outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
-        for colour, kind in ((style.DOUBTFUL, ~likely), (style.DETECTION, likely))
-    ]
-    caption = "The scores. Detections that stand clear of the background are blue, the others grey."
-    scores = Image(score_picture(surface, overlays, progress.part(0.25, 0.4)), caption)
-    chips = overview.chips(surface, detections)
-    sections = [Section("Map", images=[_bags_picture(overview, learned), scores])]
-    if chips:
-        sections.append(Section("Top detections", ["Each in colour and as scores."], chips=chips))
-    sections.append(list_section(table, bool(scene.grid.crs and scene.grid.crs.is_geographic)))
-    sections += _on_learning(learned, progress.part(0.6, 1))
+    """Write the `report` on what was `learned`, its maps' `surfaces`, and the `detections`."""
+    data, table = learned.data, detections.table[: len(detections.outlines)]
+    overviews = read_overviews(data.survey.scenes, progress.part(0, 0.25))
+    pictures = [bags_picture(one, learned) for one in overviews[:MAX_PICTURED]]
+    sections = detection_sections(
+        overviews, pictures, surfaces, detections, progress.part(0.25, 0.6)
+    )
+    sections += learning_sections(learned, progress.part(0.6, 1), table)
+    headlines = list_headlines(detections)
+    if not detections.is_cover:
+        is_new = (table["chance"] < LIKELY) & (table["in_bag"] == 0)
+        headlines["of those are outside the bags"] = f"{is_new.sum():,}"
+    facts = learning_facts(learned.model, data)
+    facts["Area mapped"] = f"{detections.hectares:,.4g} ha"
+    only = learned.model.options.get("positive_value") or log.list_some(learned.model.detectors)
+    title = "Targets found" if only == TARGET else f"Targets found: {only}"
+    _write(report, data.scene, title, headlines | label_headlines(learned), sections, facts)
+
+
+def report_search(
+    report: Report, scene: Scene, surface: ScoreMap, detections: Detections, progress: Progress
+) -> None:
+    """Write the `report` on the `detections` of a library's map `surface` of a `scene`."""
+    (overview,), step = read_overviews([scene], progress.part(0, 0.4)), progress.part(0.4, 1)
+    picture = Image(overview.picture([]), overview.title)
+    sections = detection_sections([overview], [picture], [surface], detections, step)
+    table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
+    sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
+    facts = raster_facts(scene) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
+    _write(report, scene, "Library materials found", list_headlines(detections), sections, facts)
+
+
+def report_classes(
+    report: Report,
+    model: Model,
+    data: TrainingSet,
+    maps: Sequence[Scene],
+    areas: DataFrame,
+    confusion: Confusion | None,
+    progress: Progress,
+) -> None:
+    """Write the `report` on the `maps`, `areas` and `confusion` of a `model` of some `data`."""
+    names, images = areas[CLASS].tolist()[:-1], []
+    overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.5))
+    for overview, drawn in zip(overviews, maps, strict=False):
+        shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
+        bags = [
+            Overlay(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
+            for k, colour in enumerate(style.mark_colours(names))
+        ]
+        images.append(
+            Image(overview.picture(bags), f"{overview.title} One bag of each class is named.")
+        )
+        caption = "The classes, in the colours of the chart below. White has no class."
+        images.append(Image(class_picture(drawn, names, progress.part(0.5, 0.5)), caption))
+    sections = [Section("Map", images=images), area_section(areas)]
     headlines = {
-        "detections listed": f"{len(table):,}",
-        "stand clear of the background": f"{likely.sum():,}",
-        "of those are outside the bags": f"{(likely & (table['in_bag'] == 0)).sum():,}",
+        "classes": str(len(names)),
+        "ha mapped": f"{areas['hectares'].sum():,.4g}",
+        "of that has no class": f"{areas['percent'].iloc[-1]:.1f}%",
     }
-    facts = _facts(learned) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
-    headlines |= _on_labels(learned)
-    _write(report, scene, "Targets found", headlines, sections, facts)
+    if confusion:
+        headlines["overall accuracy"] = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"
+        sections.append(confusion_section(confusion, names))
+    sections.append(spectrum_section(model, data.bags.scene, data.bags.positive_pixels))
+    _write(report, data.scene, "Classes mapped", headlines, sections, learning_facts(model, data))
 
 
 def report_scoring(
     report: Report,
     scoring: Scoring,
     targets: DataFrame,
+    classes: DataFrame,
     shapes: GeoSeries,
     training: GeoSeries,
     surface: ScoreMap,
@@ -126,7 +187,7 @@ def report_scoring(
 ) -> None:
     """Write the `report` on the `scoring` of the map `surface`.
 
-    It lists the `targets`, and draws their `shapes` and the `training` areas.
+    It lists the `targets` and their `classes`, and draws their `shapes` and the `training` areas.
     """
     found, missed = (
         shapes[targets["status"].to_numpy() == status] for status in ("found", "missed")
@@ -134,11 +195,13 @@ def report_scoring(
     overlays = [
         Overlay(style.UNUSED, training.to_numpy()),
         Overlay(style.CONFIRMED, found.to_numpy()),
-        Overlay(style.REJECTED, missed.to_numpy(), [str(name) for name in missed.index[:TAGGED]]),
+        Overlay(style.REJECTED, missed.to_numpy(), [*map(short_name, missed.index[:TAGGED])]),
     ]
     caption = "Found targets are green, missed ones red with their ids, and training areas grey."
     picture = Image(score_picture(surface, overlays, progress.part(0, 0.7)), caption)
     sections = [curve_section(scoring), Section("Map", images=[picture])]
+    if len(classes) > 1:
+        sections.insert(0, class_section(classes, "Each class is scored by itself."))
     sections.append(targets_section(targets))
     headlines = {
         "NAUC": f"{scoring.nauc:.3f}",
@@ -161,57 +224,3 @@ def _write(
     page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
     page = replace(page, journal=journal, command=report.command, caveats=report.caveats)
     page.write(Path(report.path))
-
-
-def _on_learning(learned: Learned, progress: Progress) -> list[Section]:
-    bags, model = learned.data.bags, learned.model
-    scores = bag_scores(model.detector, bags, np.arange(len(bags.positive_pixels)))
-    peaks = bags.positive_pixels[bags.stack.best_rows(scores)]
-    sections = [spectrum_section(model, bags.negative, peaks)]
-    progress.report(0.4)
-    if learned.diagnosis:
-        sections.append(diagnosis_section(learned.table, learned.diagnosis))
-    progress.report(0.6)
-    sections += comparison_sections(model)
-    progress.report(0.8)
-    return sections + convergence_sections(model, peaks)
-
-
-def _on_labels(learned: Learned) -> Facts:
-    if not learned.diagnosis or learned.diagnosis.luck is None:
-        return {"the labels need two bags": "Unchecked"}
-    if not learned.diagnosis.has_evidence:
-        return {"of a common target in the bags": "No evidence"}
-    flagged = is_flagged(learned.table).sum()
-    return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
-
-
-def _bags_picture(overview: Overview, learned: Learned) -> Image:
-    shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
-    names, colours = np.array(learned.table.index), bag_colours(learned.table)
-    overlays = [
-        Overlay(colour, shapes[colours == colour], tags)
-        for colour, tags in (
-            (style.NEGATIVE, []),
-            (style.POSITIVE, []),
-            (style.FLAGGED, [short_name(n) for n in names[colours == style.FLAGGED]]),
-        )
-    ]
-    caption = (
-        f"{overview.title} Positive bags are yellow, negative ones blue, and flagged ones red."
-    )
-    return Image(overview.picture(overlays), caption)
-
-
-def _facts(learned: Learned) -> Facts:
-    bags, model = learned.data.bags, learned.model
-    method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
-    background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"
-    return raster_facts(learned.data.scene) | {
-        "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
-        "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
-        "Position error": describe_length(learned.data.placed.metres, learned.data.scene),
-        "Negative bags": f"{len(bags.features) - len(bags.positive):,}",
-        "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
-        "Method": f"{method}, with the seed {model.options['seed']}",
-    }

@@ -1,30 +1,40 @@
 """A map of scores, judged against the known places of the targets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
-from geopandas import GeoSeries
-from pandas import DataFrame
+from geopandas import GeoDataFrame, GeoSeries
+from pandas import DataFrame, concat
 from rasterio.windows import Window
 from shapely import Geometry
 
 from .. import log
-from ..data.arrays import Floats
-from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, check_range
+from ..data.arrays import Flags, Floats, Indices
+from ..data.bags import NEGATIVE
+from ..data.model import TARGET
+from ..data.options import MAX_DETECTIONS, NAUC_LIMIT, SCORE_BACKGROUNDS, check_choice, check_range
 from ..data.scores import Scoring
-from ..data.sources import Labels
+from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
-from ..io.labels.bags import locate
-from ..io.labels.classes import labelled_by_review, split_labels
+from ..io.labels.classes import (
+    Classes,
+    labelled_by_review,
+    named,
+    numbers_among,
+    read_classes,
+    unnamed,
+)
 from ..io.labels.geometry import describe_extents, describe_length, grow, warn_of_pixel_units
+from ..io.labels.placing import locate, locate_classes
 from ..io.maps.score_map import ScoreMap, open_scores
 from ..io.maps.stream import Stream
 from ..io.output import PathLike
 from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Raster
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import NO_PROGRESS, Progress, job, unseen
 from ..solvers.peaks import highest_objects
 from .reporting import Report, report_scoring, staged_outputs
 
@@ -33,21 +43,35 @@ MAX_TARGET_PIXELS = 2**20  # for the AUC; of more, every so many are taken
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The figures as `scoring`, and a table of the `targets` with the fate of each."""
+    """The figures as `scoring`, and tables of the fate of the `targets` and of their `classes`."""
 
     scoring: Scoring
     targets: DataFrame
+    classes: DataFrame
 
 
 @dataclass(frozen=True, eq=False)
 class _Truth:
-    """The targets as drawn and as grown, on the grid, and the training areas."""
+    """Shapes on the grid: targets as drawn and as grown, training areas, and labelled background.
+
+    `others` are the grown targets of other classes, which may count as background or not at all.
+    """
 
     drawn: GeoSeries
     grown: GeoSeries
     training: GeoSeries
     touching: bool
     training_is_grown: bool
+    negative: GeoSeries | None
+    others: GeoSeries
+
+    def of_class(self, own: Flags, others_count: bool) -> "_Truth":
+        negative = self.negative
+        if others_count and negative is not None:
+            negative = GeoSeries([*negative, *self.drawn[~own]])
+        others = self.grown[:0] if others_count else self.grown[~own]
+        drawn, grown = self.drawn[own], self.grown[own]
+        return replace(self, drawn=drawn, grown=grown, negative=negative, others=others)
 
 
 @job
@@ -56,9 +80,11 @@ def score_map(
     truth: Labels,
     *,
     training: Labels | None = None,
+    background: str = "unlabelled",
     false_alarm_limit: float = NAUC_LIMIT,
     band: int = 1,
     write_targets: Callable[[DataFrame], None] | None = None,
+    write_classes: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     tile_pixels: int | None = None,
     progress: Progress = NO_PROGRESS,
@@ -67,45 +93,114 @@ def score_map(
 
     Args:
         scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
-        truth: Each positive feature is one target. The rest of the map is background.
+        truth: Each positive feature is one target. If they have classes, each is scored apart.
         training: Areas to leave out. With a position error of `None`, it has at least the truth's.
+        background: All that is `unlabelled` counts as such, or only what is `labelled` negative.
         false_alarm_limit: Where the curve ends, in percent of the background's pixels.
-        write_targets: Gets the table of the targets, before any file is replaced.
+        write_targets, write_classes: Get a table of each, before any file is replaced.
         report: Where to write an HTML report, as a path or a `Report`.
         tile_pixels: The most pixels to read at once. It does not change the result.
 
     Returns:
-        An object with the figures, such as `scoring.nauc`, and that table as `targets`.
+        An object with the figures, such as `scoring.nauc`, and the `targets` and `classes`.
     """
     limit = false_alarm_limit
     check_range("The false-alarm limit", limit, 1e-9, 100)
+    check_choice("background", background, SCORE_BACKGROUNDS)
     with (
         open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
-        staged_outputs(surface.scene, report, None) as (report, _),
+        staged_outputs([surface.scene], report, None) as (report, _),
     ):
-        placed = _place(truth, training, surface)
-        table, pixels = _read_targets(placed, surface, progress.part(0.15, 0.4))
-        kept = (table["status"] == "found").to_numpy()
-        peaks = table["score"][kept].to_numpy()
-        scoring = _judge(peaks, pixels, placed, surface, limit / 100, progress.part(0.4, 0.9))
-        table.loc[kept, "status"] = np.where(scoring.found, "found", "missed")
-        table.loc[kept, "false_px"] = scoring.false_pixels
-        table.loc[kept, "false_det"] = scoring.false_detections
-        _report(scoring, table, limit)
+        if [*surface.scene.cube.band_names] == [CLASS]:
+            raise BagsightError(
+                "This is a class map, whose values are no scores. To measure it, give the truth to "
+                "'Map classes from rough labels'."
+            )
+        truth = labelled_by_review(truth, "targets")
+        classes = read_classes(truth)
+        placed, numbers = _place(truth, classes, training, background == "labelled", surface)
+        names = [str(truth.positive_value)] if truth.positive_value else classes.names
+        if len(names) > 1 and len(surface.classes) == 1:
+            log.warn(f"Every class is scored on the scores of '{surface.classes[0]}' alone.")
+        tables, each, steps = [], dict[str, Scoring](), progress.part(0.1, 0.9).split(len(names))
+        for number, (name, step) in enumerate(zip(names, steps, strict=True)):
+            own = placed.of_class(numbers == number, bool(surface.classes))
+            with log.about(name * (len(names) > 1)), _band_of(name, surface, tile_pixels) as one:
+                table, scoring = _score_class(own, one, limit, step)
+            tables.append(table)
+            each |= {name: scoring} if scoring else {}
+        table = concat(tables).iloc[np.argsort(np.argsort(numbers, kind="stable"))]
+        _require_targets(table, placed, surface)
+        scoring, by_class = Scoring.pooled([*each.values()]), _class_table(each)
+        if len(names) > 1:
+            log.info(f"All classes: NAUC {scoring.nauc:.3f}, pixel AUC {scoring.auc:.4f}.")
         if report:
-            shapes = placed.grown, placed.training
-            report_scoring(report, scoring, table, *shapes, surface, progress.part(0.9, 0.99))
+            step, shapes = progress.part(0.9, 0.99), (placed.grown, placed.training)
+            report_scoring(report, scoring, table, by_class, *shapes, surface, step)
         if write_targets:
-            write_targets(table)
+            write_targets(unnamed(table))
+        if write_classes:
+            write_classes(by_class)
         progress.report(1)
-    return Scored(scoring, table)
+    return Scored(scoring, unnamed(table), by_class)
 
 
-def _place(truth: Labels, training: Labels | None, surface: ScoreMap) -> _Truth:
-    truth, scene, metres = labelled_by_review(truth, "targets"), surface.scene, truth.metres
-    drawn = locate(truth.features[split_labels(truth)[0]], scene, "Targets")
+def _band_of(
+    name: str, surface: ScoreMap, tile_pixels: int | None
+) -> AbstractContextManager[ScoreMap]:
+    """A map of several classes has a band for each."""
+    if len(surface.classes) < 2 or name == TARGET:
+        return nullcontext(surface)
+    (number,) = numbers_among(surface.classes, GeoDataFrame({CLASS: [name]}), CLASS)
+    if number < 0:
+        log.warn(f"The map has no class '{name}', so its targets are sought in band 1.")
+        return nullcontext(surface)
+    log.assume(f"The scores are those of band {number + 2}, '{surface.classes[number]}'.")
+    quiet = unseen()
+    return open_scores(surface.scene.cube, quiet, number + 2, tile_pixels)
+
+
+def _score_class(
+    truth: _Truth, surface: ScoreMap, limit: float, progress: Progress
+) -> tuple[DataFrame, Scoring | None]:
+    table, pixels = _read_targets(truth, surface, progress.part(0, 0.3))
+    if not len(pixels):
+        log.warn("Every target is in a training area or off the map, so none is scored.")
+        return table, None
+    kept = (table["status"] == "found").to_numpy()
+    peaks = table["score"][kept].to_numpy()
+    scoring = _judge(peaks, pixels, truth, surface, limit / 100, progress.part(0.3, 1))
+    table.loc[kept, "status"] = np.where(scoring.found, "found", "missed")
+    table.loc[kept, "false_px"] = scoring.false_pixels
+    table.loc[kept, "false_det"] = scoring.false_detections
+    _report(scoring, table, limit)
+    return table, scoring
+
+
+def _class_table(each: dict[str, Scoring]) -> DataFrame:
+    rows = [(n, one.nauc, one.auc, one.found.sum(), np.sum(~one.found)) for n, one in each.items()]
+    return DataFrame(rows, columns=[CLASS, "nauc", "auc", "found", "missed"])
+
+
+def _place(
+    truth: Labels, classes: Classes, training: Labels | None, is_labelled: bool, surface: ScoreMap
+) -> tuple[_Truth, Indices]:
+    """Return the truth of all the classes, and the number of each target's."""
+    scene, metres, features = surface.scene, truth.metres, named(truth.features, truth.label_field)
+    drawn, numbers = locate_classes(features, classes.numbers, scene, "Targets")
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
+    negative = None
+    if is_labelled:
+        layers = [features[classes.numbers == NEGATIVE], truth.negatives]
+        parts = [locate(one, scene, "Negatives") for one in layers if one is not None]
+        negative = GeoSeries([shape for part in parts for shape in part])
+        if negative.empty and not (surface.classes and len(classes.names) > 1):
+            raise BagsightError(
+                "Only labelled background is to count, but no feature of the truth is negative. "
+                "Give a label field, with 0 or 'background' for the places that hold no target."
+            )
+        log.assume("Only the truth's negative features count as background.")
     warn_of_pixel_units(scene)
     log.assume(
         f"A pixel within {describe_length(metres, scene)} of a target finds it, and is no false "
@@ -116,7 +211,7 @@ def _place(truth: Labels, training: Labels | None, surface: ScoreMap) -> _Truth:
     grown = grow(drawn, metres, scene) if metres else drawn
     if training is None:
         log.assume("No training area is given, so any target learned from counts too.")
-        return _Truth(drawn, grown, drawn[:0], metres > 0, False)
+        return _Truth(drawn, grown, drawn[:0], metres > 0, False, negative, drawn[:0]), numbers
     areas = locate(training.features, scene, "Training areas")
     reach = max(training.metres, metres if training.position_error is None else 0)
     if reach:
@@ -124,7 +219,7 @@ def _place(truth: Labels, training: Labels | None, surface: ScoreMap) -> _Truth:
         areas = grow(areas, reach, scene)
     if not overlaps(drawn, areas).any():
         log.warn("No target lies in a training area. If some should, raise the areas' error.")
-    return _Truth(drawn, grown, areas, metres > 0, reach > 0)
+    return _Truth(drawn, grown, areas, metres > 0, reach > 0, negative, drawn[:0]), numbers
 
 
 def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple[DataFrame, Floats]:
@@ -143,17 +238,20 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
         if not (trained or np.isnan(peak)):  # a point or a line does not say which pixel is meant
             pixels.append(own if drawn.area and len(own) else [peak])
     status = np.where(np.isnan(peaks), "not mapped", np.where(is_trained, "training", "found"))
-    if np.isnan(peaks).all():
+    columns = {"status": status, "score": peaks, "false_px": np.nan, "false_det": np.nan}
+    return DataFrame(columns, index=truth.drawn.index), np.sort(np.concatenate([[], *pixels]))
+
+
+def _require_targets(table: DataFrame, truth: _Truth, surface: ScoreMap) -> None:
+    if (table["status"] == "not mapped").all():
         raise BagsightError(
             f"No target lies on a valid pixel. {describe_extents(truth.drawn, surface.scene)}"
         )
-    if not pixels:
+    if not table["status"].isin(["found", "missed"]).any():
         raise BagsightError(
             "Every target on the map lies in a training area, so none is left to score. Give truth "
             "with other targets, or no training areas."
         )
-    columns = {"status": status, "score": peaks, "false_px": np.nan, "false_det": np.nan}
-    return DataFrame(columns, index=truth.drawn.index), np.sort(np.concatenate(pixels))
 
 
 def _read(shape: Geometry, touching: bool, every: int, surface: ScoreMap) -> tuple[float, Floats]:
@@ -174,7 +272,8 @@ def _judge(
     progress: Progress,
 ) -> Scoring:
     """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
-    targets = Region(truth.grown, truth.touching)
+    targets = Region([*truth.grown, *truth.others], truth.touching)
+    negative = None if truth.negative is None else Region(truth.negative)
     training = Region(truth.training, truth.training_is_grown)
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
     objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
@@ -183,6 +282,8 @@ def _judge(
     for tile in surface.tiles(-np.inf, progress.part(0.6, 1)):
         window = Window(tile.left, tile.top, *tile.scores.shape[::-1])
         is_background = ~np.isnan(tile.scores) & ~targets.covers(window) & ~training.covers(window)
+        if negative:
+            is_background &= negative.covers(window)
         background = np.sort(tile.scores[is_background])
         count += len(background)
         false_pixels += len(background) - np.searchsorted(background, peaks)
@@ -190,6 +291,11 @@ def _judge(
         beaten += under.mean() / 2  # a tie counts half
         inside, rows, columns = tile.locate(objects.places)
         is_false[inside] = is_background[rows, columns]
+    if not count and negative:
+        raise BagsightError(
+            "No negative feature holds a pixel of the map that is outside the targets and the "
+            "training areas. Draw more of them, or let all that is unlabelled count as background."
+        )
     if not count:
         raise BagsightError(
             "The targets and training areas cover the whole map, which leaves no background. "

@@ -1,24 +1,27 @@
 """What every kind of learning shares: reading the training set, and reporting on its bags."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from pandas import DataFrame, Index
+from pandas import DataFrame, Index, concat
 
 from .. import log
 from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.bags import NONE, Bags, Diagnosis
-from ..data.model import TARGET, Detector, Model, SceneSummary
+from ..data.model import Detector, Model, SceneSummary
 from ..data.options import LearnOptions
 from ..data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
-from ..io.labels.bags import Placed, place_labels, read_bags
+from ..io.labels.bags import read_bags
 from ..io.labels.geometry import describe_length
-from ..io.raster.sampling import exclude, live_bands
+from ..io.labels.placing import Placed, place_labels
 from ..io.raster.scene import Scene
 from ..progress import Progress, check_cancelled
 from ..solvers.detectors import bag_scores
-from ..solvers.learners import LEARNERS
+from .survey import Survey
 
 MAX_UNLIKE_SHARE = 0.2  # of the scene that may be unlike the negative bags
 
@@ -28,44 +31,84 @@ class TrainingSet:
     """All that a method learns from.
 
     Args:
-        scene: The raster, on the bands in use.
-        placed: The labels on its grid.
-        bags: Their pixels.
+        survey: The rasters, on the bands in use.
+        placed: The labels on the first one's grid.
+        bags: Their pixels, of every class.
         background: The statistics of the negative ones.
-        sample: Some pixels from all over the scene.
         record: How the labels were read, for the model file.
     """
 
-    scene: Scene
+    survey: Survey
     placed: Placed
     bags: Bags
     background: Background
-    sample: Floats
     record: dict[str, object]
 
-    def model(self, method: str, detector: Detector, options: dict[str, object]) -> Model:
-        """Return the model of a `detector` that a `method` learned here with some `options`."""
-        summary = SceneSummary.of(self.sample, self.background, self.scene.grid.footprint)
-        return Model(method, self.scene.bands, {TARGET: detector}, summary, options | self.record)
+    @property
+    def scene(self) -> Scene:
+        """The first raster."""
+        return self.survey.scenes[0]
+
+    def each_class(self, others_count: bool = False) -> Iterator[Bags]:
+        """Yield each class's bags. If the `others_count`, those of other classes are negative.
+
+        A signature does better without them, since they may hold some of its own target too. It is
+        told from the other classes as it is mapped.
+        """
+        return (self.bags.of_class(k, others_count) for k in range(len(self.placed.names)))
+
+    def about(self, number: int) -> AbstractContextManager[object]:
+        """Name the class with a `number` in all that is said within the block, if it has rivals."""
+        return log.about(self.placed.names[number] if len(self.placed.names) > 1 else "")
+
+    def model(self, method: str, detectors: list[Detector], options: dict[str, object]) -> Model:
+        """Return the model of the `detectors` that a `method` learned here with some `options`."""
+        summary = SceneSummary.of(
+            self.survey.samples[0], self.background, self.scene.grid.footprint
+        )
+        by_name = dict(zip(self.placed.names, detectors, strict=True))
+        return Model(method, self.survey.bands, by_name, summary, options | self.record)
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
-    """A `model` with the `data` that it came from, any `diagnosis`, and a `table` of its bags."""
+class Checked:
+    """One class's `diagnosis` if it has any, and a `table` of the bags that it was learned from."""
 
-    model: Model
-    data: TrainingSet
     diagnosis: Diagnosis | None
     table: DataFrame
 
 
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A `model` with the `data` that it came from, and how each of its classes was `checked`."""
+
+    model: Model
+    data: TrainingSet
+    checked: list[Checked]
+
+    @cached_property
+    def table(self) -> DataFrame:
+        """A row for each bag: from its own class, or else from the class that scores it highest."""
+        if len(self.checked) == 1:
+            return self.checked[0].table
+        rows = concat([one.table for one in self.checked])
+        rows = rows.iloc[np.lexsort((-rows["score"], rows["role"] != "positive"))]
+        return rows[~rows.index.duplicated()].reindex(_names(self.data.bags))
+
+
 def read_training_set(
-    scene: Scene, labels: Labels, options: LearnOptions, progress: Progress
+    scenes: Sequence[Scene],
+    labels: Labels,
+    options: LearnOptions,
+    progress: Progress,
+    uses_scene: bool = False,
 ) -> TrainingSet:
-    """Read the pixels of some `labels` on a `scene`, with the bands and the seed of `options`."""
-    scene = exclude(scene, options.exclude_bands)
-    live, sample = live_bands(scene, progress.part(0, 0.3))
-    scene = scene.select(live)
+    """Read the pixels of some `labels` on the `scenes`, with the bands and the seed of `options`.
+
+    A method that `uses_scene` also gets each pixel's neighbours.
+    """
+    survey = Survey.join(scenes, options.exclude_bands, progress.part(0, 0.3))
+    scene = survey.scenes[0]
     placed = place_labels(labels, scene)
     are_points = placed.positive.geom_type.str.endswith("Point").any()
     if are_points and labels.position_error is NO_ERROR_STATED:
@@ -74,19 +117,18 @@ def read_training_set(
             "very pixel under each. For GPS points, set POSITION_ERROR (in Python, position_error) "
             f"to how far off they may be, such as {describe_length(USUAL_GPS_ERROR, scene)}."
         )
-    uses_scene = options.method in LEARNERS and LEARNERS[options.method].uses_scene
-    bags = read_bags(scene, placed, options.seed, progress.part(0.3, 0.95), uses_scene)
+    bags = read_bags(survey.scenes, placed, options.seed, progress.part(0.3, 0.95), uses_scene)
     log.info(
         f"Learning with {options.method} from {len(bags.positive_pixels)} pixels in "
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
-        f"{len(scene.bands)} of {scene.bands.total} bands."
+        f"{len(survey.bands)} of {survey.bands.total} bands."
     )
     progress.report(0.95)
     background = Background.estimate(bags.negative)
     if not (bags.is_whole_scene or uses_scene):
-        _check_coverage(background, bags.negative, sample)
+        _check_coverage(background, bags.negative, np.vstack(survey.samples))
     progress.report(1)
-    return TrainingSet(scene, placed, bags, background, sample, labels.record)
+    return TrainingSet(survey, placed, bags, background, labels.record)
 
 
 def _check_coverage(background: Background, negative: Floats, scene: Floats) -> None:
@@ -114,22 +156,25 @@ def report_settings(settings: dict[str, float]) -> None:
 
 
 def bag_table(
-    data: TrainingSet, diagnosis: Diagnosis, detector: Detector, scores: Floats | None = None
+    survey: Survey,
+    bags: Bags,
+    diagnosis: Diagnosis,
+    detector: Detector,
+    scores: Floats | None = None,
 ) -> DataFrame:
     """Return a row for each bag, as in OUTPUT_BAGS.
 
     Args:
-        data: The bags.
+        survey, bags: The rasters, and the bags of one class on them.
         diagnosis: What holding them out showed. It says nothing of rejected detections.
         detector: Finds each bag's best pixel.
         scores: Those of the diagnosed bags, if they are not their best pixels'.
     """
-    bags = data.bags
     rows = np.flatnonzero(bags.table["bag"] != NONE)
     owners, values = bags.table["bag"][rows], bag_scores(detector, bags, rows)
     order = np.lexsort((-values, owners))
     peaks = order[np.unique(owners[order], return_index=True)[1]]
-    x, y = data.scene.grid.centres(bags.places[rows[peaks]])
+    x, y = _centres(survey, bags.table[rows[peaks]])
     is_positive, count = np.arange(len(peaks)) < len(bags.positive), len(diagnosis.chances)
     faults = np.where(is_positive[:count], "looks empty", "holds target")
     flags = np.where(diagnosis.suspect, faults, "ok")
@@ -145,8 +190,17 @@ def bag_table(
     return table.join(DataFrame(diagnosed)).set_axis(_names(bags))
 
 
-def warn_of_suspects(bags: Bags, diagnosis: Diagnosis) -> None:
-    """Name the `bags` that a `diagnosis` flags.
+def _centres(survey: Survey, pixels: np.ndarray) -> Floats:
+    """Return the x and the y, in the first raster's CRS, of some rows of a table of bags."""
+    points, first = np.column_stack([pixels["column"], pixels["row"]]) + 0.5, survey.scenes[0].grid
+    for number, scene in [*enumerate(survey.scenes)][1:]:
+        own = pixels["raster"] == number
+        points[own] = scene.grid.onto(first, points[own])
+    return first.to_map(points).T
+
+
+def warn_of_suspects(bags: Bags, diagnosis: Diagnosis, placed: Placed) -> None:
+    """Name the `bags` that a `diagnosis` flags, but for those that are `placed` in other classes.
 
     Without a common target, no bag is more to blame than another, so none is named.
     """
@@ -154,7 +208,8 @@ def warn_of_suspects(bags: Bags, diagnosis: Diagnosis) -> None:
         names, suspect = _names(bags)[: len(diagnosis.suspect)], diagnosis.suspect
         is_positive = np.arange(len(names)) < len(bags.positive)
         log.warn_features("Positive bags look empty", names[suspect & is_positive])
-        log.warn_features("Negative bags seem to hold the target", names[suspect & ~is_positive])
+        is_negative = ~is_positive & ~names.isin([*placed.positive.index])
+        log.warn_features("Negative bags seem to hold the target", names[suspect & is_negative])
 
 
 def _names(bags: Bags) -> Index:

@@ -1,13 +1,13 @@
 """From a raster and some endmembers to a map of each one's share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import log
-from ..data.arrays import Floats, squared_lengths, thinned
-from ..data.library import Library, Spectrum
+from ..data.arrays import Floats, Indices, squared_lengths, thinned, unit_length
+from ..data.library import Library, Spectrum, listed_names
 from ..data.model import Model
 from ..data.options import BRIGHTNESSES, BandList, check_choice
 from ..errors import BagsightError
@@ -17,10 +17,12 @@ from ..io.output import PathLike, refuse_overwrite
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import scores_apart
-from ..solvers.unmixing import abundances, amounts, background_endmembers
+from ..solvers.unmixing import abundances, amounts, background_endmembers, missing_ground
 from .matching import Matched, MatchedLibrary, load_spectra, match, match_library
 
 MAX_ENDMEMBERS = 100
+OTHER = "other"
+SAME_MATERIAL = np.radians(4)  # between two spectra that differ only in their light
 SAME_SCALE = 1.3
 SCALE_PIXELS = 1000
 
@@ -44,6 +46,7 @@ def abundance_maps(
     *,
     spectra: str | int | Iterable[str | int] = (),
     brightness: str = "auto",
+    other_band: bool = False,
     exclude_bands: BandList = "",
     scale: float | None = None,
     block_pixels: int | None = None,
@@ -57,7 +60,9 @@ def abundance_maps(
         output: The GeoTIFF to write.
         spectra: The names, or numbers from 1, of the library's spectra to use. By default, all.
         brightness: `free` lets a pixel be brighter or darker than its mixture, and `fixed` does
-            not. `auto` is free unless the endmembers are on the raster's scale.
+            not. `auto` is free unless the endmembers are on the raster's scale. Unless it is
+            `fixed`, ground that a library lacks gets a share too, so the others sum to less than 1.
+        other_band: Whether to add a band `other`, for the share of ground that a library lacks.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
         scale: Takes the raster's values to the endmembers' units. By default it is worked out.
         block_pixels: The most pixels to read at once. It does not change the result.
@@ -67,9 +72,6 @@ def abundance_maps(
     """
     check_choice("brightness", brightness, BRIGHTNESSES)
     check_map_name(output)
-    if isinstance(spectra, str):
-        spectra = [name.strip() for name in spectra.split("|") if name.strip()]
-    spectra = list(spectra) if isinstance(spectra, Iterable) else [spectra] * (spectra is not None)
     source = load_spectra(endmembers, output)
     with open_scene(raster) as scene:
         refuse_overwrite([output], scene.cube.files)
@@ -79,16 +81,21 @@ def abundance_maps(
             found = match_library(scene, source, chosen, exclude_bands, scale, first)
             given = _of_library(found, [spectrum.name for spectrum in chosen])
         else:
-            if spectra:
+            if listed_names(spectra):
                 log.warn("The choice of spectra is ignored, since this is no library.")
             given = _of_model(match(scene, source, exclude_bands, scale, first))
         is_free = brightness == "free" or (brightness == "auto" and not given.is_to_scale)
+        owners = np.arange(len(given.names))
+        if brightness != "fixed" and isinstance(source, Library):
+            given, owners = _with_other_ground(given, found.pixels, is_free)
+        given = replace(given, names=[*given.names, *[OTHER] * other_band])
+        to_bands = (owners[:, None] == np.arange(len(given.names))).astype(float)
         _report(given, is_free)
 
         def score(pixels: Floats) -> Floats:
             rows = abundances(pixels, given.spectra, is_free)
             rows[:, -1] /= given.factor
-            return rows
+            return np.column_stack([rows[:, :-1] @ to_bands, rows[:, -1]])
 
         names, title = [*given.names, "residual"], f"{len(given.names)} endmembers"
         stream = Stream(given.scene, block_pixels=block_pixels)
@@ -104,14 +111,15 @@ def _of_model(matched: Matched) -> _Endmembers:
         "The shares are of the learned spectrum. If no labelled pixel was pure, that is itself a "
         "mixture, and they overstate the pure material's."
     )
-    detector, mixture = model.detector, model.detector.fit.mixture
+    mixture = model.detector.fit.mixture
     # A material's variants are too like it to be told apart.
-    counts = [len(spectra) for spectra in detector.materials]
+    counts = [len(spectra) for one in model.detectors.values() for spectra in one.materials]
     targets = dict([*model.targets.items()][first] for first in np.cumsum([0, *counts[:-1]]))
     if mixture:
         others = mixture.endmembers
     else:
-        others = background_endmembers(pixels, scores_apart(detector)(pixels, np.nan * pixels))
+        scores = [scores_apart(one)(pixels, np.nan * pixels) for one in model.detectors.values()]
+        others = background_endmembers(pixels, np.max(scores, axis=0))
         log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "
             "taken from this raster."
@@ -122,8 +130,8 @@ def _of_model(matched: Matched) -> _Endmembers:
     return _Endmembers(matched.scene, names, spectra, is_to_scale, matched.factor)
 
 
-def _choose(library: Library, names: Sequence[str | int]) -> list[Spectrum]:
-    chosen = list(dict.fromkeys(map(library.choose, names)) or library.spectra)
+def _choose(library: Library, names: str | int | Iterable[str | int]) -> list[Spectrum]:
+    chosen = library.choose_some(names)
     if not 2 <= len(chosen) <= MAX_ENDMEMBERS:
         raise BagsightError(
             f"Unmixing takes 2 to {MAX_ENDMEMBERS} spectra, not {len(chosen)}. Choose one for each "
@@ -147,6 +155,24 @@ def _of_library(found: MatchedLibrary, names: list[str]) -> _Endmembers:
             "spectra, so the two are not on one scale."
         )
     return _Endmembers(found.scene, names, found.spectra, is_to_scale)
+
+
+def _with_other_ground(
+    given: _Endmembers, sample: Floats, is_free: bool
+) -> tuple[_Endmembers, Indices]:
+    """Add any spectra that the scene needs, and return the band that each spectrum counts in."""
+    others, count = (
+        missing_ground(thinned(sample, SCALE_PIXELS), given.spectra, is_free),
+        len(given.names),
+    )
+    cosines = unit_length(others) @ unit_length(given.spectra).T
+    owners = np.where(cosines.max(axis=1) > np.cos(SAME_MATERIAL), cosines.argmax(axis=1), count)
+    if len(others):
+        log.assume(
+            f"The library does not explain much of the scene, so {len(others)} more endmembers are "
+            "taken from it. What the library's shares lack of 1 is that other ground."
+        )
+    return replace(given, spectra=np.vstack([given.spectra, others])), np.r_[:count, owners]
 
 
 def _report(given: _Endmembers, is_free: bool) -> None:

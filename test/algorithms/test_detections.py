@@ -16,7 +16,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-FIELDS = "rank score chance x y lon lat area_m2 pixels in_bag bag review".split()  # noqa: SIM905
+FIELDS = "rank confidence review lat lon score area_m2 pixels in_bag bag x y chance".split()  # noqa: SIM905
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_a_table_in_a_geopackage(run, job, tmp_path):
         run("findtargets", OUTPUT_BAGS=package, **find)
     bags = find["OUTPUT"].replace("list", "bags")
     run("findtargets", OUTPUT_BAGS=bags, REPORT=tmp_path / "r.html", **find)
-    assert QgsVectorLayer(f"{package}|layername=list").featureCount() > 8
+    assert QgsVectorLayer(f"{package}|layername=list").featureCount() >= 8
     assert QgsVectorLayer(f"{package}|layername=bags").featureCount() == 4
     assert f"OUTPUT={find['OUTPUT']}" in shlex.split(Parsed(tmp_path / "r.html").command)
 

@@ -35,16 +35,34 @@ def test_the_example_scene_loads_under_its_points(seen):
 def test_each_of_two_runs_loads_named_styled_layers_in_order(seen, run):
     detections, bags, scores = layers = seen["runs"][run]
     titles = "Detections", "Diagnosed bags", "Detection map"
-    assert names(layers) == [f"{title} (Example scene)" for title in titles]
-    assert Counter(detections["classes"]) == {"Likely": 17, "Doubtful": 10}
+    assert names(layers) == [f"{title} (Example scene){', run 2' * run}" for title in titles]
+    assert Counter(detections["classes"]) == {"Likely": 17, "Doubtful": 2}
     assert (detections["label"], detections["widgets"]["review"]) == ("rank", "ValueMap")
     assert bags["classes"] == ["Positive"] * 6 + ["Positive, looks empty"]
     # The targets are 16 pixels of 40,000, and score from 0.5; the background stays under 0.35.
     assert scores["stops"] == pytest.approx([0, 0.23, 0.4, 0.71], abs=0.03)
 
 
-def test_the_canvas_draws_them(seen):
-    assert {style.DETECTION, style.RAMP[0]} < set(seen["colours"])
+def test_a_rerun_switches_the_last_runs_layers_off(seen):
+    assert seen["shown"] == names(seen["runs"][1] + seen["example"])
+
+
+def test_the_canvas_draws_them_and_the_imagery_shows_through(seen):
+    assert style.DETECTION in seen["colours"]
+    assert seen["runs"][1][2]["opacities"] == [0, 0, 230, 255]
+
+
+def test_classes_and_spectra_are_offered_in_drop_downs(seen):
+    offered = seen["drop-downs"]
+    assert offered["class"] == [["field", "road", "water", "wood"], "water"]
+    assert offered["spectra"] == [["target", "background_1"], "background_1 | target"]
+    assert offered["kept"] == [[], "#2"]
+    assert "POSITIVE_VALUE" in offered["in a model"]
+
+
+def test_each_raster_gets_a_class_map_with_a_legend(seen):
+    assert sorted(names(seen["lines"])) == ["Class map (1-scene)", "Class map (2-scene)"]
+    assert seen["lines"][1]["classes"] == ["no class", "field", "road", "water", "wood"]
 
 
 def test_the_report_says_what_its_command_lacks(seen):
@@ -77,4 +95,5 @@ def test_every_algorithm_runs_as_a_batch(seen, folder):
     assert [layer["classes"] for layer in batches["score"]] == [["Found"] * 16] * 2
     assert [layer["stops"][-1] for layer in batches["unmix"]] == [1, 1]
     assert [layer["renderer"] for layer in batches["applyemil"]] == ["RuleRenderer"] * 2
+    assert [layer["classes"] for layer in batches["identify"]] == [["target"] * 5] * 2
     assert len(list(folder.glob("?-score.html"))) == 2

@@ -13,6 +13,7 @@ from bagsight.tools.window.driving import (
 )
 from bagsight.tools.window.tutorial import MODEL
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
 from qgis import processing
 from qgis.core import (
     QgsApplication,
@@ -27,11 +28,16 @@ from qgis.utils import iface
 
 def described(layer):
     renderer = layer.renderer()
+    if renderer is None:
+        return {"name": layer.name()}
     seen = {"name": layer.name(), "renderer": renderer.type()}
     if isinstance(layer, QgsRasterLayer):
         if renderer.type() == "singlebandpseudocolor":
             items = renderer.shader().rasterShaderFunction().colorRampItemList()
             seen["stops"] = [item.value for item in items]
+            seen["opacities"] = [item.color.alpha() for item in items]
+        elif renderer.type() == "paletted":
+            seen["classes"] = [entry.label for entry in renderer.classes()]
         return seen
     context, titles = (
         QgsRenderContext(),
@@ -95,11 +101,13 @@ def run_batches():
             "OUTPUT": "scene.tif",
             "OUTPUT_BAGS": "gps.gpkg",
             "OUTPUT_TRUTH": "truth.shp",
+            "OUTPUT_COVER": "cover.gpkg",
         },
         "findtargets": {
             "INPUT": "scene.tif",
             "BAGS": "gps.gpkg",
             "TOP_N": 5,
+            "METHOD": "mi-ace",
             "OUTPUT": "found.gpkg",
         },
         "learnsignature": {
@@ -108,6 +116,26 @@ def run_batches():
             "POSITION_ERROR": 4,
             "METHOD": "mi-ace",
             "OUTPUT": "model.json",
+            "OUTPUT_SPECTRA": "spectra.csv",
+        },
+        "classify": {
+            "INPUT": "scene.tif",
+            "BAGS": "cover.gpkg",
+            "LABEL_FIELD": "class",
+            "OUTPUT": "cover.tif",
+        },
+        "searchlibrary": {
+            "INPUT": "scene.tif",
+            "LIBRARY": "spectra.csv",
+            "SPECTRA": "target",
+            "OUTPUT": "sought.gpkg",
+        },
+        "anomalies": {"INPUT": "scene.tif", "TOP_N": 3, "OUTPUT": "odd.gpkg"},
+        "identify": {
+            "INPUT": "scene.tif",
+            "DETECTIONS": "found.gpkg",
+            "LIBRARY": "spectra.csv",
+            "OUTPUT": "named.gpkg",
         },
         "detectionmap": {"INPUT": "scene.tif", "MODEL": "model.json", "OUTPUT": "map.tif"},
         "extractdetections": {"INPUT": "map.tif", "TOP_N": 7, "OUTPUT": "list.gpkg"},
@@ -143,11 +171,39 @@ def run_batches():
     }
 
 
+def choose(dialog, name, *rows):
+    """Pick some rows of a drop-down. Return all that it offers, and the parameter's value."""
+    box = dialog.mainWidget().wrappers[name].widget
+    for row in rows:
+        box.setCurrentIndex(row)
+        box.activated.emit(row)
+    offered = [box.itemText(row) for row in range(1, box.count())]
+    return offered, dialog.createProcessingParameters()[name]
+
+
+def drop_downs():
+    scene = layers_named("1-scene")[0]
+    cover = next(one for one in layers_named("1-cover") if not isinstance(one, QgsRasterLayer))
+    dialog = open_dialog("findtargets", INPUT=scene, BAGS=cover, LABEL_FIELD="class")
+    seen = {"class": choose(dialog, "POSITIVE_VALUE", 3)}
+    dialog = open_dialog("unmix", INPUT=scene, MODEL=str(Path("1-spectra.csv").resolve()))
+    seen["spectra"] = choose(dialog, "SPECTRA", 2, 1)
+    dialog = open_dialog(
+        "detectionmap", INPUT=scene, MODEL=str(Path("1-model.json").resolve()), SPECTRUM="#2"
+    )
+    seen["kept"] = choose(dialog, "SPECTRUM")
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("bagsight:findtargets")
+    designer = ModelerParametersDialog(algorithm, QgsProcessingModelAlgorithm())
+    seen["in a model"] = sorted(designer.widget.widget.wrappers)
+    return seen
+
+
 def steps():
     seen = {"example": loaded_by(lambda: click_run(open_dialog("examplescene")))}
     given = {"INPUT": layers_named("Example scene")[0], "BAGS": layers_named("GPS points")[0]}
     dialog, results = open_dialog("findtargets", **given), []
     seen["runs"] = [loaded_by(lambda: results.append(click_run(dialog))) for _ in range(2)]
+    seen["shown"] = [one.name() for one in QgsProject.instance().layerTreeRoot().checkedLayers()]
     seen["report"] = Path(results[1]["REPORT"]).read_text()
     picture = iface.mapCanvas().grab().toImage()
     points = ((x, y) for x in range(picture.width()) for y in range(0, picture.height(), 2))
@@ -175,6 +231,14 @@ def steps():
     seen["model"] = loaded_by(lambda: processing.runAndLoadResults(model, job))
 
     seen["batches"] = run_batches()
+    seen["drop-downs"] = drop_downs()
+    job = {
+        "INPUT": layers_named("1-scene")[0],
+        "MORE_INPUTS": layers_named("2-scene"),
+        "BAGS": "1-cover.gpkg",
+    }
+    job |= {"LABEL_FIELD": "class", "OUTPUT": "TEMPORARY_OUTPUT"}
+    seen["lines"] = loaded_by(lambda: processing.runAndLoadResults("bagsight:classify", job))
     Path("seen.json").write_text(json.dumps(seen))
 
 

@@ -57,7 +57,7 @@ def records(scene: dict[str, Any], seed: int, is_hard: bool) -> list[Record]:
 
 def _record(task: Task) -> Record:
     with open_scene(task.raster) as scene:
-        data = read_training_set(scene, task.labels, LearnOptions(), QUIET)
+        data = read_training_set([scene], task.labels, LearnOptions(), QUIET, uses_scene=True)
     rows = scene_rows(data.bags)
     space = Space.estimate(data.bags.pixels[rows], data.bags.around(rows))
     kernel = make_kernel(data.bags, space, np.random.default_rng(0))

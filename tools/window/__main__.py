@@ -20,16 +20,18 @@ def main() -> None:
         script = Path(name, "script.py")
         script.write_text(SCRIPT)
         run_in_window(script, Path(name))
-        _picture_report(Path(name))
+        for report in Path(name).glob("*.html"):
+            _picture_report(report)
         for picture in Path(name).glob("*.png"):
             print(shutil.copy(picture, docs / f"tutorial-{picture.name}"))
 
 
-def _picture_report(folder: Path) -> None:
+def _picture_report(report: Path) -> None:
+    folder = report.parent
     command = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking"]
     command += ["--no-sandbox"] * (os.geteuid() == 0)  # as root, it starts in no other way
     command += [f"--user-data-dir={folder / 'chromium'}", "--hide-scrollbars"]
-    command += ["--window-size=1060,1230", "--screenshot=report.png", "report.html"]
+    command += ["--window-size=1060,1230", f"--screenshot={report.stem}.png", report.name]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 

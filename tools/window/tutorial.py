@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from qgis.core import QgsProcessingModelAlgorithm, QgsProject
+from qgis import processing
+from qgis.core import QgsMapLayer, QgsProcessingModelAlgorithm, QgsProject
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface
@@ -25,7 +26,7 @@ def take_pictures() -> None:
     example.close()
     scene, points = layers_named("Example scene")[0], layers_named("GPS points")[0]
     dialog = open_dialog("findtargets", INPUT=scene, BAGS=points)
-    dialog.resize(960, 812)
+    dialog.resize(960, 930)
     wait(1)
     dialog.grab().save("dialog.png")
     shutil.copy(click_run(dialog)["REPORT"], "report.html")
@@ -39,12 +40,39 @@ def take_pictures() -> None:
     for name in ("GPS points", "True targets"):
         tree.findLayer(layers_named(name)[0]).setItemVisibilityChecked(False)
     tree.findLayer(scene).setExpanded(False)
+    _picture_window(scene, "result.png")
+    _picture_cover()
+    _picture_model()
+
+
+def _picture_cover() -> None:
+    QgsProject.instance().clear()
+    outputs = ("OUTPUT", "OUTPUT_COVER", "OUTPUT_COVER_TRUTH")
+    processing.runAndLoadResults(
+        "bagsight:examplescene", dict.fromkeys(outputs, "TEMPORARY_OUTPUT")
+    )
+    scene, labels, truth = (
+        layers_named(n)[0] for n in ("Example scene", "Cover labels", "Cover truth")
+    )
+    dialog = open_dialog("classify", INPUT=scene, BAGS=labels, LABEL_FIELD="class", TRUTH=truth)
+    click_run(dialog)
+    dialog.close()
+    tree = QgsProject.instance().layerTreeRoot()
+    tree.findLayer(truth).setItemVisibilityChecked(False)
+    for layer in (scene, truth):
+        tree.findLayer(layer).setExpanded(False)
+    for dock in iface.mainWindow().findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() == "Layers")
+    _picture_window(scene, "cover.png")
+
+
+def _picture_window(scene: QgsMapLayer, name: str) -> None:
+    wait(0.5)
     iface.mapCanvas().setExtent(scene.extent().buffered(4))
     iface.mapCanvas().refresh()
     iface.messageBar().clearWidgets()
     wait(2)
-    window.grab().save("result.png")
-    _picture_model()
+    iface.mainWindow().grab().save(name)
 
 
 def _picture_model() -> None:

@@ -1,4 +1,4 @@
-"""From labels to bags: the features are placed on a raster's grid, and their pixels are read."""
+"""From placed labels to bags: their pixels are read from each raster that they lie on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from functools import partial
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoSeries
+from numpy.typing import ArrayLike
 
 from ... import log
+from ...data.arrays import Flags
 from ...data.bags import FALSE_ALARM, NEGATIVE, NONE, UNLABELLED, Bags, rows_for
-from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
 from ...errors import BagsightError
 from ...progress import Progress
-from ..raster.regions import Region, in_reading_order, overlaps
+from ..raster.regions import Region, in_reading_order
 from ..raster.sampling import Sample, sample_pixels
 from ..raster.scene import Scene
-from .classes import labelled_by_review, split_labels, split_negatives, split_reviewed, verdicts
-from .geometry import describe_extents, describe_length, describe_loss, grow, to_grid
+from .geometry import describe_extents
+from .placing import Placed
 
 # The most that is read: so many pixels, and so many values (pixels x bands).
 POSITIVE_BUDGET = 200_000, 20_000_000
@@ -26,166 +27,118 @@ MIN_SAMPLE = 16
 NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
 Part = tuple[np.ndarray, ...]  # pixels, their rows of the table, and their contrasts
+OTHER_LINE = "If they lie on another flight line or tile, add it to MORE_INPUTS."
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
-    """The labels' geometries on the grid, indexed by the features' names.
+class _Raster:
+    """A `scene`, and the labels as they are `placed` on its grid."""
 
-    Args:
-        positive: Grown by the position error, and then holding every pixel that they touch.
-        negative: The plain negatives.
-        rejected: False detections. They look like the target, so do not describe the background.
-        metres: The position error.
-    """
+    scene: Scene
+    placed: Placed
 
-    positive: GeoSeries
-    negative: GeoSeries
-    rejected: GeoSeries
-    metres: float
-
-    @property
-    def features(self) -> GeoSeries:
-        """All of them, in the order in which `Bags` numbers the features."""
-        return _joined([self.positive, self.negative, self.rejected])
-
-
-def place_labels(labels: Labels, scene: Scene) -> Placed:
-    """Sort `labels` by their class, and place them on the grid of a `scene`."""
-    labels = labelled_by_review(labels)
-    positive, negative = split_labels(labels)
-    features = labels.features
-    log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
-    if not positive.any():
-        raise BagsightError(
-            f"None of the {len(features)} features in the bags is positive. Label at least one "
-            "place that holds the target, or name its class as the positive value."
-        )
-    positives = locate(features[positive], scene)
-    if positives.empty:
-        raise BagsightError(
-            "No positive bag has a geometry that can be brought into the raster's CRS. "
-            + describe_loss(features[positive], scene)
-        )
-    _log_reading(labels, scene)
-    if labels.metres:
-        positives = grow(positives, labels.metres, scene)
-
-    is_rejected = negative & (verdicts(features) == REJECTED)
-    negatives, rejected = [features[negative & ~is_rejected]], [features[is_rejected]]
-    if labels.negatives is not None:
-        second = labels.negatives.rename(index=SecondLayer)
-        plain, judged = split_negatives(second, positives, scene)
-        negatives, rejected = [*negatives, plain], [*rejected, judged]
-    if labels.reviewed is not None:
-        confirmed, judged = split_reviewed(labels.reviewed.rename(index=Reviewed))
-        positives = _joined([positives, locate(confirmed, scene)])
-        rejected.append(judged)
-    negative_shapes, rejected_shapes = (
-        _joined([locate(part, scene) for part in some]) for some in (negatives, rejected)
-    )
-    if len(shared := negative_shapes.index[overlaps(negative_shapes, positives)]):
-        log.assume(
-            "Where negative bags overlap positive ones, the pixels are not negative: feature "
-            f"{log.list_some(shared)}."
-        )
-    log.warn_features(
-        "Rejected detections lie in positive bags; any that is the target will sink its like",
-        rejected_shapes.index[overlaps(rejected_shapes, positives)],
-    )
-    return Placed(positives, negative_shapes, rejected_shapes, labels.metres)
-
-
-def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
-    """Place `features` on a `scene`, and warn of those that are lost. `what` names them."""
-    geometries, given = to_grid(features, scene), features.geometry.to_numpy()
-    if len(invalid := features.index[~shapely.is_valid(given) & geometries.notna().to_numpy()]):
-        log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")
-    lost = geometries.isna().to_numpy()
-    log.warn_features(
-        f"{what} with no geometry in the raster's CRS are left out", features.index[lost]
-    )
-    return geometries[~lost]
+    def holds(self, shapes: GeoSeries) -> Flags:
+        frame = shapely.box(0, 0, self.scene.grid.width, self.scene.grid.height)
+        return np.asarray(shapely.intersects(shapes.to_numpy(), frame))
 
 
 def read_bags(
-    scene: Scene, placed: Placed, seed: int, progress: Progress, with_contrasts: bool = False
+    scenes: Sequence[Scene],
+    placed: Placed,
+    seed: int,
+    progress: Progress,
+    with_contrasts: bool = False,
 ) -> Bags:
-    """Read the pixels of the `placed` labels from a `scene`. The `seed` samples large bags.
+    """Read from all the `scenes` the pixels of labels that are `placed` on the first one's grid.
 
-    `with_contrasts`, each pixel is also compared with its neighbours.
+    A feature in an overlap is one bag, with the pixels of both rasters. The `seed` samples large
+    bags. `with_contrasts`, each pixel is also compared with its neighbours.
     """
     read = partial(sample_pixels, rng=np.random.default_rng(seed), with_contrasts=with_contrasts)
-    positives, negatives, touching = placed.positive, placed.negative, placed.metres > 0
+    rasters = [_Raster(scene, placed.moved(scenes[0], scene)) for scene in scenes]
+    bands = scenes[0].convert(np.empty((0, len(scenes[0].bands)))).shape[1]
+    most, budget = (min(one[0], one[1] // bands) for one in (POSITIVE_BUDGET, NEGATIVE_BUDGET))
 
-    budget = _pixel_budget(POSITIVE_BUDGET, scene)
-    found = _read_each(scene, positives, budget, read, progress.part(0, 0.4), touching=touching)
-    parts = _parts(found, 0, 0, scene)
-    if not any(len(sample.pixels) for sample in found):
-        raise BagsightError(
-            f"No positive bag holds a valid pixel. {describe_extents(positives, scene)}"
-        )
-    _warn_of_losses("Positive", positives, found)
+    found = _read_role(rasters, "positive", most, read, progress.part(0, 0.4))
+    _require_pixels(rasters, found)
+    _warn_of_losses("positive", rasters, found)
+    parts = _parts(found, placed.classes, 0, scenes)
 
-    budget = _pixel_budget(NEGATIVE_BUDGET, scene)
-    taken = Region(positives, touching) if len(negatives) else None
-    found = _read_each(scene, negatives, budget, read, progress.part(0.4, 0.7), outside=taken)
-    _warn_of_losses("Negative", negatives, found)
-    background = _parts(found, NEGATIVE, len(positives), scene)
-    labelled = sum(len(sample.pixels) for sample in found)
+    found = _read_role(rasters, "negative", budget, read, progress.part(0.4, 0.7))
+    _warn_of_losses("negative", rasters, found)
+    background = _parts(found, NEGATIVE, len(placed.positive), scenes)
+    labelled = sum(len(part[0]) for part in background)
 
-    guard = Region(positives, margin=GUARD_RING_PIXELS + touching)
-    rest = read(scene, budget, progress=progress.part(0.7, 0.98), outside=guard)
-    enough = min(NEGATIVES_PER_BAND * len(scene.bands), budget // 2)
+    enough = min(NEGATIVES_PER_BAND * bands, budget // 2)
+    rest = _read_rest(rasters, budget, read, progress.part(0.7, 0.98))
+    if (
+        len(placed.names) > 1 and sum(len(one.pixels) for one in rest) <= bands
+    ):  # the classes fill the scene
+        rest = [
+            read(scene, budget // len(scenes), progress=progress.part(0.98, 0.98))
+            for scene in scenes
+        ]
     if labelled < enough:
         cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
         log.assume(f"{cause}, so the scene away from the positive bags serves as background.")
-        background += _parts([rest], NEGATIVE, NONE, scene)
-    parts.append(_distinct(background, negatives, len(positives)))
+        background += _parts([rest], NEGATIVE, NONE, scenes)
+    parts.append(_distinct(background, placed.negative, len(placed.positive)))
     del background
 
-    found = _read_each(scene, placed.rejected, budget, read, progress.part(0.98, 1))
-    _warn_of_losses("Rejected", placed.rejected, found)
-    parts += _parts(found, FALSE_ALARM, len(positives) + len(negatives), scene)
-    if min(labelled, len(rest.pixels)) >= enough:
-        parts += _parts([rest], UNLABELLED, NONE, scene)
+    found = _read_role(rasters, "rejected", budget, read, progress.part(0.98, 1))
+    _warn_of_losses("rejected", rasters, found)
+    parts += _parts(found, FALSE_ALARM, len(placed.positive) + len(placed.negative), scenes)
+    if min(labelled, sum(len(one.pixels) for one in rest)) >= enough:
+        parts += _parts([rest], UNLABELLED, NONE, scenes)
     return Bags.join(parts, placed.features.index)
 
 
-def _log_reading(labels: Labels, scene: Scene) -> None:
-    field, value = labels.label_field, labels.positive_value
-    if not field:
-        log.assume("There is no label field, so every feature of the bags is positive.")
-    elif value:
-        log.assume(f"Bags with '{value}' in '{field}' are positive, and the others negative.")
-    reach = describe_length(labels.metres, scene)
-    if labels.position_error is None and labels.metres:
-        log.assume(
-            f"No position error is given, so the target is sought within {reach} of each point. "
-            "Give 0 for points that are exact."
+def _read_role(
+    rasters: list[_Raster], role: str, budget: int, read: Callable[..., Sample], progress: Progress
+) -> list[Sequence[Sample]]:
+    """Return, for each feature of a role, its sample of each raster."""
+    each = []
+    for raster, step in zip(rasters, progress.split(len(rasters)), strict=True):
+        shapes, is_grown = getattr(raster.placed, role), raster.placed.metres > 0
+        touching, taken = role == "positive" and is_grown, None
+        if role == "negative" and len(shapes):
+            taken = Region(raster.placed.positive, is_grown)
+        own = partial(read, outside=taken)
+        each.append(_read_each(raster.scene, shapes, budget // len(rasters), own, touching, step))
+    return [*zip(*each, strict=True)]
+
+
+def _read_rest(
+    rasters: list[_Raster], budget: int, read: Callable[..., Sample], progress: Progress
+) -> list[Sample]:
+    """Sample each raster away from the positive bags."""
+    rest = []
+    for raster, step in zip(rasters, progress.split(len(rasters)), strict=True):
+        guard = Region(
+            raster.placed.positive, margin=GUARD_RING_PIXELS + (raster.placed.metres > 0)
         )
-    else:
-        log.assume(f"The position error is {reach}.")
+        rest.append(read(raster.scene, budget // len(rasters), progress=step, outside=guard))
+    return rest
 
 
-def _joined(parts: list[GeoSeries]) -> GeoSeries:
-    names = [name for part in parts for name in part.index]
-    return GeoSeries([shape for part in parts for shape in part], index=names)
-
-
-def _parts(samples: list[Sample], kind: int, first: int, scene: Scene) -> list[Part]:
+def _parts(
+    found: Sequence[Sequence[Sample]], kinds: ArrayLike, first: int, scenes: Sequence[Scene]
+) -> list[Part]:
     """Pair the pixels of each sample with rows of the table, for features from the `first` on."""
-    places = (np.column_stack(np.divmod(one.places, scene.grid.width)) for one in samples)
-    pairs = enumerate(zip(samples, places, strict=True), first)
-    return [
-        (one.pixels, rows_for(kind, feature, at), one.contrasts) for feature, (one, at) in pairs
-    ]
+    parts: list[Part] = []
+    for at, (samples, kind) in enumerate(
+        zip(found, np.broadcast_to(kinds, len(found)), strict=True)
+    ):
+        for raster, one in enumerate(samples):
+            places = np.column_stack(np.divmod(one.places, scenes[raster].grid.width))
+            parts.append((one.pixels, rows_for(kind, first + at, places, raster), one.contrasts))
+    return parts
 
 
 def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     """Keep each negative pixel once, for the first feature that holds it."""
     pixels, table, contrasts = map(np.concatenate, zip(*background, strict=True))
-    kept = np.unique(table[["row", "column"]], return_index=True)[1]
+    kept = np.unique(table[["raster", "row", "column"]], return_index=True)[1]
     if len(kept) < 2:
         raise BagsightError(
             "The positive bags cover the whole raster, which leaves no background to learn from. "
@@ -198,26 +151,20 @@ def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     return pixels[kept], table[kept], contrasts[kept]
 
 
-def _pixel_budget(budget: tuple[int, int], scene: Scene) -> int:
-    return min(budget[0], budget[1] // len(scene.bands))
-
-
 def _read_each(
     scene: Scene,
     geometries: GeoSeries,
     budget: int,
     read: Callable[..., Sample],
+    touching: bool,
     progress: Progress,
-    *,
-    touching: bool = False,
-    outside: Region | None = None,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
     shapes, samples = geometries.to_numpy(), {}
     with scene.caching():
         for at, step in zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True):
             inside = Region([shapes[at]], touching)
-            samples[at] = read(scene, limit, progress=step, inside=inside, outside=outside)
+            samples[at] = read(scene, limit, progress=step, inside=inside)
     return [samples[at] for at in sorted(samples)]
 
 
@@ -232,12 +179,37 @@ def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:
     return max(int(shares.max(initial=0)), MIN_SAMPLE)
 
 
-def _warn_of_losses(kind: str, geometries: GeoSeries, samples: Sequence[Sample]) -> None:
-    names = geometries.index
-    empty = np.array([not len(sample.pixels) for sample in samples], bool)
-    clipped = np.array([sample.is_clipped for sample in samples], bool)
-    sampled = np.array([sample.is_partial for sample in samples], bool)
-    log.warn_features(f"{kind} bags with no valid pixel of their own are left out", names[empty])
+def _require_pixels(rasters: list[_Raster], found: list[Sequence[Sample]]) -> None:
+    """Refuse positive bags that leave a class with nothing to learn from."""
+    scene, placed = rasters[0].scene, rasters[0].placed
+    has_pixels = np.array([any(len(one.pixels) for one in samples) for samples in found], bool)
+    is_on = np.any([raster.holds(raster.placed.positive) for raster in rasters], axis=0)
+    for number, name in enumerate(placed.names):
+        own = placed.classes == number
+        bag = f"bag of the class '{name}'" if len(placed.names) > 1 else "positive bag"
+        if not is_on[own].any():
+            where = describe_extents(placed.positive[own], scene) if own.any() else ""
+            raise BagsightError(f"No {bag} lies on the raster. {where} {OTHER_LINE}")
+        if not has_pixels[own].any():
+            raise BagsightError(
+                f"No {bag} holds a valid pixel: they lie on nodata, or on pixels that are excluded."
+            )
+
+
+def _warn_of_losses(role: str, rasters: list[_Raster], found: list[Sequence[Sample]]) -> None:
+    names, kind = getattr(rasters[0].placed, role).index, role.capitalize()
+    is_on = np.any([raster.holds(getattr(raster.placed, role)) for raster in rasters], axis=0)
+    empty = np.array([not any(len(one.pixels) for one in each) for each in found], bool)
+    clipped = np.array([all(one.is_clipped for one in each) for each in found], bool)
+    sampled = np.array([any(one.is_partial for one in each) for each in found], bool)
+    if not is_on.all():
+        log.warn(
+            f"{kind} bags that lie off the raster are left out: feature "
+            f"{log.list_some(names[~is_on])}. {OTHER_LINE}"
+        )
+    log.warn_features(
+        f"{kind} bags with no valid pixel of their own are left out", names[empty & is_on]
+    )
     log.warn_features(
         f"{kind} bags lie partly on nodata or off the raster", names[clipped & ~empty]
     )

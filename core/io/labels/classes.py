@@ -1,22 +1,41 @@
-"""Which features are positive and which negative, by a label field or an analyst's review."""
+"""Which class each feature has, or whether it is negative, by a label field or a review."""
 
 import re
 import unicodedata
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
+from pandas import DataFrame, Index, isna
 
 from ... import log
-from ...data.arrays import Flags
-from ...data.sources import CONFIRMED, REJECTED, REVIEW, Labels
+from ...data.arrays import Flags, Indices
+from ...data.bags import NEGATIVE, UNLABELLED
+from ...data.model import TARGET
+from ...data.sources import (
+    BACKGROUND,
+    CLASS,
+    CONFIRMED,
+    MAX_CLASSES,
+    REJECTED,
+    REVIEW,
+    Labels,
+    Named,
+    Reviewed,
+    SecondLayer,
+    name_field,
+)
+from ...data.style import NO_CLASS
 from ...errors import BagsightError
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
 from .geometry import to_grid
 
-POSITIVE_WORDS = ("1", "t", "y", "yes", "positive", "target", CONFIRMED)
-NEGATIVE_WORDS = ("0", "-1", "f", "n", "no", "negative", "background", REJECTED)
+POSITIVE_WORDS = ("1", "t", "y", "yes", "positive", TARGET, CONFIRMED)
+NEGATIVE_WORDS = ("0", "-1", "f", "n", "no", "negative", BACKGROUND, REJECTED)
+REFUSALS = ("false", "no", "negative", REJECTED)  # which are no names of classes
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")  # as pasted text often holds
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,000 may be a thousand
@@ -24,28 +43,142 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKED = str.maketrans("øłđħı", "oldhi")
 
 
+Table = TypeVar("Table", bound=DataFrame)
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The sorted `names` of the classes, and the `numbers` that give each feature's.
+
+    A feature with no class is `NEGATIVE`, or `UNLABELLED` if its label is empty.
+    """
+
+    names: tuple[str, ...]
+    numbers: Indices
+
+    @classmethod
+    def of_target(cls, positive: Flags, negative: Flags) -> "Classes":
+        """Return the one unnamed class of features that are `positive`, `negative` or neither."""
+        return cls((TARGET,), np.where(positive, 0, np.where(negative, NEGATIVE, UNLABELLED)))
+
+
 def split_labels(labels: Labels) -> tuple[Flags, Flags]:
     """Flag the positive and the negative features of `labels`. An empty label is neither."""
+    numbers = read_classes(labels).numbers
+    return numbers >= 0, numbers == NEGATIVE
+
+
+def read_classes(labels: Labels) -> Classes:
+    """Return the class of each feature of some `labels`."""
     if not labels.label_field:
         if labels.positive_value:
             raise BagsightError("A positive value needs a label field to be looked for in.")
-        positive = np.ones(len(labels.features), bool)
-        return positive, ~positive
+        return Classes((TARGET,), np.zeros(len(labels.features), np.intp))
     words = _spelled(labels.features, labels.label_field)
     labelled = words != ""
     if labels.positive_value:
         found = np.unique(words[labelled]).tolist()
         positive = words == _match(str(labels.positive_value), found, labels.label_field)
-        return positive, labelled & ~positive
+        return Classes.of_target(positive, labelled)
     bare = np.array([_unaccented(_as_number(word)) for word in words], dtype=str)
     positive, negative = np.isin(bare, POSITIVE_WORDS), np.isin(bare, NEGATIVE_WORDS)
-    if (unknown := words[labelled & ~positive & ~negative]).size:
+    if not (unknown := words[labelled & ~positive & ~negative]).size:
+        return Classes.of_target(positive, negative)
+    if np.isin(words, REFUSALS).any():
         raise BagsightError(
             f"The field '{labels.label_field}' has values that mean neither positive nor "
             f"negative: {log.list_some(np.unique(unknown))}. Name the target's class as the "
             "positive value, or label with 1 and 0."
         )
-    return positive, negative
+    return _by_name(labels.features, labels.label_field, words)
+
+
+def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
+    """A class is called as its first feature spells it. Of detections, the confirmed ones count."""
+    is_negative = np.isin(words, [BACKGROUND, NO_CLASS])
+    is_named = (words != "") & ~is_negative
+    if has_verdicts(features):
+        log.assume("The features are reviewed detections, so only those with a verdict count.")
+        is_named &= verdicts(features) == CONFIRMED
+        is_negative |= verdicts(features) == REJECTED
+    spellings, firsts = np.unique(words[is_named], return_index=True)
+    values = features[field].to_numpy()[is_named][firsts]
+    if len(values) > MAX_CLASSES:
+        raise BagsightError(
+            f"The field '{field}' has {len(values)} different values, and a model holds at most "
+            f"{MAX_CLASSES} classes. Choose a field that names kinds of thing, and not features."
+        )
+    pairs = zip(values, spellings.tolist(), strict=True)
+    names = [" ".join(value.split()) if isinstance(value, str) else word for value, word in pairs]
+    are_numbers = all(isinstance(value, (int, float, np.number)) for value in values)
+    names = sorted(names, key=float if are_numbers else str)
+    for name in {"0", "-1"}.intersection(names):
+        log.warn(
+            f"In '{field}', '{name}' is learned as a class like the others. If it means that there "
+            f"is no target, write '{BACKGROUND}' instead, or give a positive value."
+        )
+    numbers = np.where(is_negative, NEGATIVE, UNLABELLED)
+    numbers[is_named] = numbers_among(names, features[is_named], field)
+    return Classes(tuple(names), numbers)
+
+
+def numbers_among(names: Sequence[str], features: GeoDataFrame, field: str) -> Indices:
+    """Return where each of the `features`' value in a `field` comes among some `names`.
+
+    It is `NEGATIVE` if it is none of them, and `UNLABELLED` if it is empty.
+    """
+    exact = {_spelling(name): number for number, name in enumerate(names)} | {"": UNLABELLED}
+    loose = {_unaccented(_as_number(word)): number for word, number in exact.items()}
+    found = (
+        exact.get(word, loose.get(_unaccented(_as_number(word)), NEGATIVE))
+        for word in _spelled(features, field)
+    )
+    return np.fromiter(found, np.intp)
+
+
+def confirmed_classes(confirmed: GeoDataFrame, names: Sequence[str], labels: Labels) -> Indices:
+    """Return the class among `names` that each `confirmed` detection joins, or a negative number.
+
+    With a positive value in the `labels`, the detections of other classes join none.
+    """
+    if len(names) > 1 and CLASS not in confirmed.columns and len(confirmed):
+        raise BagsightError(
+            f"The labels have several classes, so the reviewed detections need a field '{CLASS}'. "
+            f"Add it, and name the class of each confirmed one: {log.list_some(names)}."
+        )
+    if CLASS not in confirmed.columns or (names[0] == TARGET and not labels.positive_value):
+        return np.zeros(len(confirmed), np.intp)
+    wanted = [str(labels.positive_value)] if labels.positive_value else names
+    numbers = numbers_among(wanted, confirmed, CLASS)
+    numbers[(numbers == UNLABELLED) & (len(names) == 1)] = 0
+    log.warn_features(
+        "Confirmed detections of no class that is learned are left out",
+        confirmed.index[numbers < 0],
+    )
+    return numbers
+
+
+def named(features: GeoDataFrame, label_field: str | None = None) -> GeoDataFrame:
+    """Index `features` so that messages give their names, unless those are the `label_field`."""
+    if (field := name_field(one for one in features.columns if one != label_field)) is None:
+        return features
+    names = ("" if isna(value) else " ".join(str(value).split()) for value in features[field])
+    pairs = zip(features.index, names, strict=True)
+    index = [Named(feature, name) if name else feature for feature, name in pairs]
+    return features.set_axis(Index(index, dtype=object, tupleize_cols=False))
+
+
+def unnamed(table: Table) -> Table:
+    """Give a `table` of `named` features the index that they came with."""
+
+    def plain(one: object) -> object:
+        if isinstance(one, (SecondLayer, Reviewed)):
+            return type(one)(plain(one.feature))
+        return one.feature if isinstance(one, Named) else one
+
+    index = [*map(plain, table.index)]
+    is_same = index == [*table.index]
+    return table if is_same else table.set_axis(Index(index, dtype=object, tupleize_cols=False))
 
 
 def _match(value: str, found: list[str], field: str) -> str:

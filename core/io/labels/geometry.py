@@ -42,6 +42,18 @@ def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
     return shapely.transform(shapes, scene.grid.to_map)
 
 
+def regrid(shapes: np.ndarray, scene: Scene, other: Scene) -> np.ndarray:
+    """Move `shapes` from the grid of a `scene` to an `other`'s. One out of its reach is empty."""
+    if scene.grid is other.grid:
+        return shapes
+    moved = np.empty(len(shapes), dtype=object)
+    for at, shape in enumerate(shapes):
+        points = scene.grid.onto(other.grid, shapely.get_coordinates(shape))
+        is_lost = not np.isfinite(points).all()
+        moved[at] = shapely.Point() if is_lost else shapely.set_coordinates(shape, points)
+    return moved
+
+
 def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
     """Give `features` the CRS of a `scene`. Never call it inside QGIS, which pyproj can crash."""
     return features.set_crs(scene.grid.crs.to_wkt()) if scene.grid.crs else features

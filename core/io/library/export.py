@@ -1,6 +1,7 @@
 """A model's spectra as a library: a CSV table, or ENVI's binary one with its header."""
 
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ...data.arrays import Floats
 from ...data.model import Model
 from ...errors import BagsightError
-from ..output import PathLike
+from ..output import PathLike, as_cell
 from ..raster.envi_header import LIBRARY, Header, is_header_name
 
 ENVI_SUFFIXES = (".sli", ".lib")
@@ -30,10 +31,10 @@ def spectra_files(path: PathLike) -> list[Path]:
 
 
 def write_spectra(model: Model, path: Path) -> None:
-    """Write a `model`'s target, its background, and then any other targets, to `path`."""
+    """Write a `model`'s classes, its background, and then any other materials, to `path`."""
     mixture = model.detector.fit.mixture
     others = mixture.endmembers if mixture else [model.detector.background.mean]
-    spectra = {"target": model.spectrum}
+    spectra = {name: detector.spectra[0] for name, detector in model.detectors.items()}
     spectra |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
     write = _write_envi if path.suffix.lower() in ENVI_SUFFIXES else _write_csv
     write(model, spectra | model.targets, path)
@@ -47,7 +48,7 @@ def _write_csv(model: Model, spectra: dict[str, Floats], path: Path) -> None:
         columns = {"wavelength_nm": bands.wavelengths} | spectra
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
+        writer.writerow(map(as_cell, columns))
         writer.writerows([f"{v:.10g}" for v in row] for row in np.column_stack([*columns.values()]))
 
 
@@ -74,11 +75,11 @@ def _write_envi(model: Model, spectra: dict[str, Floats], path: Path) -> None:
         "interleave": "bsq",
         "byte order": 0,
         "wavelength units": "Index" if bands.wavelengths is None else "Nanometers",
-        "spectra names": "{" + ", ".join(spectra) + "}",
+        "spectra names": "{" + ", ".join(re.sub("[{},]", " ", name) for name in spectra) + "}",
     }
     for key, figures in lists.items():
         if figures is not None:
             fields[key] = "{\n " + ",\n ".join(f"{figure:.10g}" for figure in figures) + "}"
     path.write_bytes(values.astype("<f8").tobytes())
     text = "".join(f"{key} = {value}\n" for key, value in fields.items())
-    path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="ascii")
+    path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="utf-8")

@@ -1,11 +1,14 @@
-"""A map's file: a float32 GeoTIFF on the scene's grid, tagged with a fingerprint of its job."""
+"""A map's file: a GeoTIFF of scores or of classes, tagged with a fingerprint of its job."""
 
 import hashlib
 import json
-from collections.abc import Generator
-from contextlib import AbstractContextManager, closing, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
@@ -15,6 +18,8 @@ from rasterio.windows import Window
 from shapely import Geometry
 
 from ...data.arrays import Floats
+from ...data.scores import BEST_CLASS
+from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
 from ...version import version
@@ -26,11 +31,18 @@ from ..raster.scene import Scene
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 JOB_TAG = "BAGSIGHT_JOB"
 TILE_SIDE = 256
+CLASS_NODATA = 255
 Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
 
 
 def write_map(
-    path: PathLike, scene: Scene, names: list[str], pieces: Pieces, job: str, progress: Progress
+    path: PathLike,
+    scene: Scene,
+    names: list[str],
+    pieces: Pieces,
+    job: str,
+    progress: Progress,
+    classes: Sequence[str] = (),
 ) -> int:
     """Write a map whole or not at all, and return how many pixels have a score.
 
@@ -40,35 +52,58 @@ def write_map(
         names: One for each band.
         pieces: The scores, window by window.
         job: A fingerprint to keep in a tag, for a rerun to know the map by, or "".
+        classes: The names of the classes from 1 on, if the scores are their numbers.
     """
     count, windows = 0, []
     with staged_raster(path) as temporary:
-        with _create(temporary, scene, len(names)) as output, closing(pieces):
+        with _create(temporary, scene, names, classes) as output, closing(pieces):
             output.descriptions = names
             if job:
                 output.update_tags(**{JOB_TAG: job})
             for window, scores in pieces:
-                output.write(scores, window=window)
                 count += int(np.count_nonzero(~np.isnan(scores[0])))
+                stored = np.nan_to_num(scores, nan=CLASS_NODATA).astype("u1") if classes else scores
+                output.write(stored, window=window)
                 windows.append(window)
         if not count:
             raise BagsightError("The mask covers no valid pixel of the raster.")
         # GDAL writes most of the file as it closes, and rasterio hides a failure then.
         if _count_scores(temporary, windows) != count:
             raise OSError("the file does not read back whole")
+        if classes:
+            _write_legend(temporary, [NO_CLASS, *classes])
         progress.report(1)
     return count
 
 
-def _create(path: Path, scene: Scene, count: int) -> DatasetWriter:
+def _create(path: Path, scene: Scene, names: list[str], classes: Sequence[str]) -> DatasetWriter:
     grid = scene.grid
     options = dict(grid.control) or {"crs": grid.crs, "transform": grid.georeference}
     # Written in tiles, a file in strips would have each strip read and written many times.
     if grid.width > scene.cube.layout.columns:
         options |= {"tiled": True, "blockxsize": TILE_SIDE, "blockysize": TILE_SIDE}
     options |= {"dtype": "float32", "nodata": np.nan, "bigtiff": "if_safer"}
+    if classes:
+        options |= {"dtype": "uint8", "nodata": CLASS_NODATA}
+    elif names[0] == BEST_CLASS:  # whose bands are read one at a time
+        options |= {"interleave": "band"}
     with ignoring_missing_georeference():
-        return rasterio.open(path, "w", "GTiff", grid.width, grid.height, count, **options)
+        file = rasterio.open(path, "w", "GTiff", grid.width, grid.height, len(names), **options)
+    if classes:
+        colours = (tuple(bytes.fromhex(one[1:])) for one in class_colours(classes))
+        file.write_colormap(1, dict(enumerate([(255, 255, 255), *colours])))
+        file.update_tags(1, **{f"CLASS_{k}": name for k, name in enumerate(classes, 1)})
+    return file
+
+
+def _write_legend(path: Path, names: Sequence[str]) -> None:
+    """GDAL keeps the names of a GeoTIFF's values beside it, and rasterio cannot write them."""
+    root = ElementTree.Element("PAMDataset")
+    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+    categories = ElementTree.SubElement(band, "CategoryNames")
+    for name in names:
+        ElementTree.SubElement(categories, "Category").text = name
+    ElementTree.ElementTree(root).write(f"{path}.aux.xml", "utf-8")
 
 
 def _count_scores(path: Path, windows: list[Window]) -> int | None:
@@ -77,7 +112,8 @@ def _count_scores(path: Path, windows: list[Window]) -> int | None:
     with suppress(RasterioIOError), open_quietly(str(path)) as written:
         for window in windows:
             check_cancelled()
-            count += int(np.count_nonzero(~np.isnan(written.read([1], window=window))))
+            values = written.read([1], window=window)
+            count += int(np.count_nonzero(~np.isnan(values) & (values != written.nodata)))
         return count
     return None
 
@@ -88,10 +124,30 @@ def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
     return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
 
 
+@contextmanager
+def staged_maps(paths: Sequence[PathLike | None]) -> Iterator[list[Path]]:
+    """Stage a GeoTIFF for each of some `paths`. For `None`, it lasts only as long as the block."""
+    with ExitStack() as stack:
+        scratch = partial(TemporaryDirectory, prefix="bagsight-")
+        yield [
+            stack.enter_context(staged_raster(path))
+            if path
+            else Path(stack.enter_context(scratch()), "map.tif")
+            for path in paths
+        ]
+
+
 def check_map_name(path: PathLike) -> None:
     """Refuse a `path` that is not a GeoTIFF's."""
     if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
         raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+
+
+def class_names(path: PathLike) -> list[str]:
+    """Return the names of the classes from 1 on, in the class raster at `path`."""
+    with open_quietly(str(path)) as written:
+        tags = written.tags(1)
+    return [tags[key] for k in range(1, CLASS_NODATA) if (key := f"CLASS_{k}") in tags]
 
 
 def job_of(path: PathLike) -> str:

@@ -1,9 +1,10 @@
 """One band of a raster read as scores, tile by tile, and the outlines of objects on it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import shapely
@@ -13,11 +14,13 @@ from rasterio.windows import Window
 from shapely import Geometry, MultiPolygon, Polygon
 
 from ... import log
-from ...data.arrays import Floats, Indices
-from ...data.scores import MAD_TO_DEVIATION, Spread, Tile
+from ...data.arrays import Floats, Indices, LocalScorer
+from ...data.scores import BEST_CLASS, MAD_TO_DEVIATION, Spread, Tile
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
 from ..raster.scene import Raster, Scene, open_scene
+from .map_file import staged_maps
+from .stream import Stream
 
 TILE_PIXELS, TILE_ROWS = 2**19, 64
 SAMPLE_PIXELS = 2**19
@@ -33,6 +36,7 @@ class ScoreMap:
         windows, tops: The window of each tile, and its highest score.
         spread: The median, the deviation and the top of all the scores.
         pixels, hectares: How much of the map has a score.
+        classes: The classes that the scores are of, if the map names any.
     """
 
     scene: Scene
@@ -41,6 +45,7 @@ class ScoreMap:
     spread: Spread
     pixels: int
     hectares: float
+    classes: tuple[str, ...] = ()
 
     def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
         """Yield the tiles whose highest score reaches a `level`."""
@@ -68,14 +73,70 @@ def open_scores(
         total = scene.bands.total
         if not 1 <= band <= total:
             raise BagsightError(f"There is no band {band}: '{scene.cube.name}' has {total}.")
-        if total > 1:
+        classes = classes_of(scene)
+        if total > 1 and not classes:
             log.warn(
                 f"Band {band} of {total} is taken as the score. If this is the spectral raster, "
                 "make a map of it first, with 'Target detection map'."
             )
         scene = scene.select(np.array([band - 1]))
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.grid.width)
-        yield _first_pass(scene, scene.windows(size=size), progress)
+        surface = _first_pass(scene, scene.windows(size=size), progress)
+        yield replace(surface, classes=classes[band - 2 : band - 1] if band > 1 else classes)
+
+
+def classes_of(scene: Scene) -> tuple[str, ...]:
+    """Return the classes whose scores a `scene` holds from band 2 on, if it is a map of classes."""
+    first, *classes = scene.cube.band_names or [""]
+    return tuple(classes) if first == BEST_CLASS else ()
+
+
+@contextmanager
+def parted_by_class(
+    surface: ScoreMap, progress: Progress
+) -> Iterator[tuple[ScoreMap, Callable[[Indices], np.ndarray]]]:
+    """Yield the map `surface` with a trench wherever two classes meet, so that no object has both.
+
+    With it comes a function from a tile's places to the name of the best class there.
+    """
+    names = np.array(surface.classes, object)
+    if len(names) < 2:
+        yield surface, lambda places: names.repeat(len(places))
+        return
+
+    def of_pixels(scores: Floats) -> Floats:
+        return np.column_stack([scores[:, 0], scores[:, 1:].argmax(axis=1)])
+
+    def of_image(image: Floats) -> Floats:
+        padded, parted = (
+            np.pad(image, [(1, 1), (1, 1), (0, 0)], constant_values=np.nan),
+            image.copy(),
+        )
+        for down, right in product(range(3), repeat=2):
+            beside = padded[down : down + image.shape[0], right : right + image.shape[1]]
+            is_lower = (beside[..., 0] > image[..., 0]) & (beside[..., 1] != image[..., 1])
+            parted[is_lower & (image[..., 0] > surface.spread.median), 0] = surface.spread.median
+        return parted
+
+    whole = Stream(replace(surface.scene, bands=surface.scene.cube.bands))
+    with staged_maps([None]) as (file,):
+        with replace(progress, info=lambda text: None).running():
+            whole.write_map(
+                file, LocalScorer(of_pixels, of_image, 1), "", progress, ["score", "class"]
+            )
+        with open_scene(file, holds_spectra=False) as scene:
+
+            def classes_at(places: Indices) -> np.ndarray:
+                numbers, best = (
+                    np.zeros(len(places), np.intp),
+                    replace(surface, scene=scene.select(np.array([1]))),
+                )
+                for tile in best.tiles(-np.inf, progress.part(1, 1)):
+                    inside, rows, columns = tile.locate(places)
+                    numbers[inside] = tile.scores[rows, columns]
+                return np.asarray(names[numbers])
+
+            yield replace(surface, scene=scene.select(np.array([0]))), classes_at
 
 
 def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:

@@ -92,6 +92,7 @@ class Stream:
         progress: Progress,
         band_names: Sequence[str] = (),
         job: str = "",
+        classes: Sequence[str] = (),
     ) -> None:
         """Score every valid pixel, and write a float32 GeoTIFF with NaN for the others.
 
@@ -101,13 +102,14 @@ class Stream:
             name: What the log calls the scorer, and the name of a lone band.
             band_names: The names of several bands.
             job: A fingerprint to tag the map with.
+            classes: If the score is the number of a class, their names. The map is then of bytes.
         """
         names, grid = list(band_names) or [name], self.scene.grid
         if isinstance(score, LocalScorer):
-            pieces = self._local_scores(score, progress)
+            pieces = self._local_scores(score, len(names), progress)
         else:
             pieces = self._scores(score, len(names), progress)
-        count = write_map(path, self.scene, names, pieces, job, progress)
+        count = write_map(path, self.scene, names, pieces, job, progress, classes)
         total, bands = grid.width * grid.height, len(self.scene.bands)
         log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 
@@ -120,17 +122,17 @@ class Stream:
         with closing(self._run(task, self._windows(count), progress)) as results:
             yield from ((window, np.moveaxis(image, -1, 0)) for window, (image,) in results)
 
-    def _local_scores(self, scorer: LocalScorer, progress: Progress) -> Pieces:
+    def _local_scores(self, scorer: LocalScorer, bands: int, progress: Progress) -> Pieces:
         """Each pixel is read once. A window hands on its rim, and its seams are scored here."""
         count = scorer.of_pixels(self.scene.convert(np.ones((1, len(self.scene.bands))))).size
         margin, size = scorer.margin, self._size(count)
         windows = self._windows(count, margin)
-        task = partial(_local_task, scorer, count, self.precision, size)
+        task = partial(_local_task, scorer, (count, bands), self.precision, size)
         with closing(self._run(task, windows, progress, margin)) as results:
             for window, scores in _with_seams(scorer, windows, results):
                 if self.mask:
                     scores[~self.mask.covers(window)] = np.nan
-                yield window, scores[None]
+                yield window, np.moveaxis(scores, -1, 0)
 
     def _run(
         self, task: Task[Part, Arrays], windows: list[Window], progress: Progress, margin: int = 0
@@ -186,17 +188,25 @@ def _image(score: Scorer, count: int, window: Window, blocks: Iterator[Block]) -
 
 
 def _local_task(
-    scorer: LocalScorer, count: int, precision: type, size: int, scene: Scene, part: Part
+    scorer: LocalScorer,
+    counts: tuple[int, int],
+    precision: type,
+    size: int,
+    scene: Scene,
+    part: Part,
 ) -> Arrays:
-    """Return a window's scores, which are right but for its seams, and the features of its rim."""
+    """Return a window's scores, which are right but for its seams, and the features of its rim.
+
+    A pixel has the `counts` of features and of scores.
+    """
     (window, wanted), patches = part, []
     for some in scene.windows(window, size):
         own = some, None if wanted is None else wanted[_within(some, window)]
         blocks = _blocks(precision, scene, own)
-        patches.append((some, _image(scorer.of_pixels, count, some, blocks)))
+        patches.append((some, _image(scorer.of_pixels, counts[0], some, blocks)))
     features = patches[0][1] if len(patches) == 1 else _joined(patches, window)
-    scores: Floats = np.empty(features.shape[:2], np.float32)
-    if min(scores.shape) > 2 * scorer.margin:
+    scores: Floats = np.empty((*features.shape[:2], counts[1]), np.float32)
+    if min(scores.shape[:2]) > 2 * scorer.margin:
         scores[:] = _of_image(scorer, features)
     rim = _frame(window, 2 * scorer.margin)
     return scores, *(features[_within(strip, window)].copy() for strip in rim)
@@ -226,7 +236,7 @@ def _with_seams(
 
 
 def _of_image(scorer: LocalScorer, features: Floats) -> Floats:
-    return np.where(np.isnan(features[..., 0]), np.nan, scorer.of_image(features))
+    return np.where(np.isnan(features[..., :1]), np.nan, np.atleast_3d(scorer.of_image(features)))
 
 
 def _joined(patches: list[Patch], window: Window) -> Floats:

@@ -11,7 +11,16 @@ from ...data.model import QUANTILES, TARGET, Model, SceneSummary
 from ...errors import BagsightError
 from ..files import peek, read_bytes
 from ..output import PathLike
-from .detectors import Part, amount, array, detector_keys, expect, read_detector
+from .detectors import (
+    Part,
+    amount,
+    array,
+    class_keys,
+    detector_keys,
+    expect,
+    read_classes,
+    read_detector,
+)
 
 FORMAT = "bagsight-model"
 VERSION = 2
@@ -24,7 +33,7 @@ def write_model(model: Model, path: Path) -> None:
         "format": FORMAT,
         "version": 1 if model.scene.quantiles is None else VERSION,
         "method": model.method,
-        **detector_keys(model.detector),
+        **(class_keys(model.detectors) if model.has_classes else detector_keys(model.detector)),
         "options": model.options,
         "bands": _omitting(asdict(model.bands), "widths"),
         "scene": _omitting(asdict(model.scene), "spectrum", "quantiles", "footprint"),
@@ -93,7 +102,10 @@ def _model(document: Part) -> Model:
         footprint = array(scene, "footprint", 4) if "footprint" in scene else None
         quantiles = array(scene, "quantiles", len(QUANTILES), len(bands))
         summary = replace(summary, quantiles=quantiles, footprint=footprint)
-    detectors = {TARGET: read_detector(document, len(bands))}
+    if "classes" in document:
+        detectors = read_classes(document, len(bands))
+    else:
+        detectors = {TARGET: read_detector(document, len(bands))}
     return Model(str(document["method"]), bands, detectors, summary, dict(document["options"]))
 
 

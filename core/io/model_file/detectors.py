@@ -10,12 +10,15 @@ from ...data.arrays import Floats
 from ...data.background import Background
 from ...data.blend import Blend, Candidate, Expert, Material, View
 from ...data.classifier import Accuracy, Classifier, Rbf
+from ...data.cover import Cover
 from ...data.ensemble import Ensemble, Kernel, Space
 from ...data.model import Detector
 from ...data.options import EFUMI_E_STEPS
 from ...data.signature import Ending, Fit, Mixture, Presence, Signature
+from ...data.sources import MAX_CLASSES
 
 Part = dict[str, Any]
+SHARED = {"ensemble": ("space", "kernel"), "cover": ("kernel",)}  # by a model's classes
 LARGEST = 1e100  # whose square is still finite
 
 
@@ -58,7 +61,30 @@ def detector_keys(detector: Detector) -> Part:
         keys["blend"] = asdict(learned)
     elif isinstance(learned, Ensemble):
         keys["ensemble"] = asdict(learned)
+    elif isinstance(learned, Cover):
+        keys["cover"] = asdict(learned)
     return keys if detector.rejected is None else keys | {"rejected": detector.rejected}
+
+
+def class_keys(detectors: dict[str, Detector]) -> Part:
+    """Return the keys that hold the `detectors` of named classes, and once what they share."""
+    classes = {name: detector_keys(detector) for name, detector in detectors.items()}
+    shared: Part = {}
+    for keys in classes.values():
+        for kind in keys.keys() & SHARED:
+            shared[kind] = {key: keys[kind].pop(key) for key in SHARED[kind]}
+    return {"classes": classes, **shared}
+
+
+def read_classes(document: Part, bands: int) -> dict[str, Detector]:
+    """Read the detector of each class in a `document` that has so many `bands`."""
+    detectors = {}
+    for name, keys in dict(document["classes"]).items():
+        whole = {kind: document[kind] | keys[kind] for kind in document.keys() & SHARED}
+        detectors[name] = read_detector(document | keys | whole, bands)
+    kinds = {(one.rule, type(one.fit.learned)) for one in detectors.values()}
+    expect(len(kinds) == 1 and len(detectors) <= MAX_CLASSES, "classes")
+    return detectors
 
 
 def read_detector(document: Part, bands: int) -> Detector:
@@ -73,9 +99,11 @@ def read_detector(document: Part, bands: int) -> Detector:
         return Detector("emil", fit, background)
     expect(record["ending"] in get_args(Ending), "ending")
     signature = _signature(document["signature"], document["mixture"], bands)
-    learned: Signature | Blend | Ensemble = signature
+    learned: Signature | Blend | Ensemble | Cover = signature
     if "ensemble" in document:
         learned = _ensemble(document["ensemble"], bands)
+    elif "cover" in document:
+        learned = _cover(document["cover"], bands)
     elif "blend" in document:
         learned = _blend(document["blend"], bands)
     fit = Fit(learned, dict(record["settings"]), history, record["ending"])
@@ -103,10 +131,9 @@ def _mixture(part: Part, bands: int) -> Mixture:
 
 
 def _ensemble(part: Part, bands: int) -> Ensemble:
-    roughness, kernel = array(part["space"], "roughness", bands, bands), part["kernel"]
-    projection = array(kernel, "projection", bands, None)
-    landmarks = array(kernel, "landmarks", None, projection.shape[1])
-    terms = projection.shape[1] + len(landmarks)
+    roughness = array(part["space"], "roughness", bands, bands)
+    kernel = _area_kernel(part["kernel"], bands)
+    terms = kernel.projection.shape[1] + len(kernel.landmarks)
 
     def expert(one: Part) -> ensemble.Expert:
         view, is_area = one["view"], one["view"] == "area"
@@ -127,9 +154,23 @@ def _ensemble(part: Part, bands: int) -> Ensemble:
     expect(part["materials"], "materials")
     return Ensemble(
         Space(_background(part["space"]["background"], bands), roughness),
-        Kernel(array(kernel, "centre", bands), projection, landmarks),
+        kernel,
         tuple(map(material, part["materials"])),
     )
+
+
+def _area_kernel(part: Part, bands: int) -> Kernel:
+    projection = array(part, "projection", bands, None)
+    landmarks = array(part, "landmarks", None, projection.shape[1])
+    return Kernel(array(part, "centre", bands), projection, landmarks)
+
+
+def _cover(part: Part, bands: int) -> Cover:
+    kernel, own = _area_kernel(part["kernel"], bands), array(part, "own", None)
+    expect(len(own) and np.isin(own, range(len(kernel.landmarks))).all(), "own")
+    votes = array(part, "weights", len(kernel.landmarks)), float(array(part, "bias"))
+    spectrum = array(part, "spectrum", bands)
+    return Cover(kernel, *votes, own.astype(np.intp), amount(part, "reach"), spectrum)
 
 
 def _blend(part: Part, bands: int) -> Blend:

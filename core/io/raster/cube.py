@@ -32,6 +32,7 @@ class Cube(ABC):
         name: What messages call it.
         files: Every file that it reads. No output may replace one.
         notes: What was assumed in opening it, for the log.
+        band_names: What its file calls each band, if anything.
     """
 
     grid: Grid
@@ -39,6 +40,7 @@ class Cube(ABC):
     name: str = "cube"
     files: Collection[str] = ()
     notes: Sequence[str] = ()
+    band_names: Sequence[str] = ()
 
     @abstractmethod
     def read(self, window: Window) -> tuple[Floats, Flags]:

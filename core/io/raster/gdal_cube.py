@@ -51,6 +51,7 @@ class GdalCube(Cube):
         self.grid, self.bands = _grid(dataset, self.source), self._metadata.bands
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
+        self.band_names = [name or "" for name in dataset.descriptions]
         self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
         if xml := self._metadata.rescaled_xml:
             self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)

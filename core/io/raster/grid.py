@@ -72,6 +72,16 @@ class Grid:
         """Return the column and the row, along the last axis, of `points` on the map."""
         return _apply(~self.transform, points)
 
+    def onto(self, other: "Grid", points: Floats) -> Floats:
+        """Return rows of `points` on an `other` grid, or NaN if they lie beyond its CRS's reach."""
+        points = self.to_map(points)
+        if self.crs and other.crs and self.crs != other.crs and len(points):
+            try:
+                points = np.transpose(warp.transform(self.crs, other.crs, *points.T))
+            except CPLE_BaseError:
+                return np.full(points.shape, np.nan)
+        return other.from_map(points)
+
     def centres(self, places: Indices) -> Floats:
         """Return the x and the y of pixels, whose `places` are rows and columns."""
         return self.to_map(places[:, ::-1].astype(float) + 0.5).T

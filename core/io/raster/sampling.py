@@ -16,7 +16,7 @@ from ...data.arrays import Flags, Floats, Indices, neighbour_means
 from ...data.bands import list_numbers
 from ...data.options import BandList, band_text
 from ...errors import BagsightError
-from ...progress import Progress, check_cancelled, current
+from ...progress import Progress, check_cancelled, unseen
 from .band_lists import named_bands
 from .encoding import is_complete, is_fill
 from .layout import LARGEST_WINDOW_BYTES, MB, Layout
@@ -216,7 +216,7 @@ def _read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
         rows = {one: _rows_within(one, whole) for one in group}
         return {one: own.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
 
-    no_bar = Progress(is_cancelled=current().is_cancelled)
+    no_bar = unseen()
     each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), no_bar))
     return [each[one].reshape(one.height, one.width, -1) for one in windows]
 
@@ -255,7 +255,7 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
     if not len(values):
         raise BagsightError(
             f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
-            "value, and any that is set on the layer."
+            "value, any that is set on the layer, and what is excluded."
         )
     missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))

@@ -1,6 +1,6 @@
 """The whole method: try every candidate, blend them, and look again in bags left unexplained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,8 +24,6 @@ from .votes import ALIKE, UNLIKE, Votes
 MAX_MATERIALS, FOLDS = 3, 6
 UNEXPLAINED_CHANCE = 0.05  # a bag is unexplained if background of its size scores as high so often
 SURE = 0.9  # the confidence that a further material needs, as one more chance to be fooled
-# Bags are taken for land cover if these guesses, which take most of a bag, have this much weight.
-OF_COVER, MOSTLY_COVER = ("all pixels", "the likelier half"), 0.25
 # Up to this share of the scene is taken for undiscovered targets, if over this share as high as
 # the bags' best pixels. Left in its statistics, they would mute their like.
 MAX_PURGED_SHARE, LIKE_A_TARGET = 0.02, 0.5
@@ -44,13 +42,26 @@ def learn_auto(
 
     It measures the scene for itself, so it leaves the negatives' `background` aside.
     """
+    return learn_ensembles(bags, [bags], options, progress)[0]
+
+
+def learn_ensembles(
+    bags: Bags, classes: Iterable[Bags], options: LearnOptions, progress: Progress
+) -> list[Fit]:
+    """Learn from the bags of some `classes`, in the space of all the `bags`, with `options`."""
     progress.report(0)
     rows = scene_rows(bags)
     space = Space.estimate(bags.pixels[rows], bags.around(rows))
     empty = Ensemble(space, make_kernel(bags, space, np.random.default_rng(options.seed)), ())
-    found = _materials(bags, empty, options.seed, MAX_MATERIALS, progress.part(0.05, 0.95))
-    ensemble = _purged(replace(empty, materials=found.materials), bags, rows)
-    return Fit(ensemble, diagnosis=found.diagnosis)
+    steps = progress.part(0.05, 0.95).split(int(bags.positive_classes.max()) + 1)
+    found = [
+        _materials(own, empty, options.seed, MAX_MATERIALS, step)
+        for own, step in zip(classes, steps, strict=True)
+    ]
+    space = _purged([replace(empty, materials=one.materials) for one in found], bags, rows)
+    return [
+        Fit(Ensemble(space, empty.kernel, one.materials), diagnosis=one.diagnosis) for one in found
+    ]
 
 
 def _materials(bags: Bags, empty: Ensemble, seed: int, most: int, progress: Progress) -> _Finding:
@@ -63,7 +74,7 @@ def _materials(bags: Bags, empty: Ensemble, seed: int, most: int, progress: Prog
     likeness = np.sort(cosines)[-2]
     is_unlike = cosines < UNLIKE * likeness
     is_alike = (cosines >= UNLIKE * likeness) & (likeness > ALIKE)
-    if sum(whole.materials[0].guesses[name] for name in OF_COVER) > MOSTLY_COVER:
+    if whole.materials[0].fills_its_bags:
         is_unlike = is_alike = np.zeros(count, bool)  # land cover has no telling pixel
     left = is_unlike | ((diagnosis.chances[:count] > UNEXPLAINED_CHANCE) & ~is_alike)
     if most > 1 and 2 <= left.sum() <= count - 2:
@@ -83,7 +94,7 @@ def _is_sure(found: _Finding) -> bool:
 
 def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     """Return the cosine of each bag's best pixel with the commonest kind of them."""
-    heights = _heights(ensemble, bags, np.arange(len(bags.positive_pixels)))
+    heights = _heights([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
     picks = unit_length(
         ensemble.space.background.whiten(bags.pixels[bags.stack.best_rows(heights)])
     )
@@ -91,20 +102,23 @@ def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     return picks @ spread(picks, MAX_BAGS)[(likeness**2).sum(axis=0).argmax()]
 
 
-def _heights(ensemble: Ensemble, bags: Bags, rows: Indices) -> Floats:
-    panel = Panel(ensemble.space, ensemble.kernel, [one.experts for one in ensemble.materials])
-    return in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).max(0), rows)
+def _heights(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
+    """Return a column for each ensemble."""
+    panel, counts = Panel.of(ensembles), [len(one.materials) for one in ensembles]
+    each = in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).T, rows)
+    return np.maximum.reduceat(each, np.cumsum([0, *counts[:-1]]), axis=1)
 
 
-def _purged(ensemble: Ensemble, bags: Bags, rows: Indices) -> Ensemble:
-    """Measure the scene again without its likely targets."""
-    heights = _heights(ensemble, bags, rows)
-    tops = bags.stack.maxima(_heights(ensemble, bags, np.arange(len(bags.positive_pixels))))
-    bar = max(LIKE_A_TARGET * np.median(tops), np.quantile(heights, 1 - MAX_PURGED_SHARE))
-    clean = rows[heights <= bar]
+def _purged(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Space:
+    """Measure the scene again without the likely targets of any class."""
+    heights = _heights(ensembles, bags, rows)
+    tops = bags.stack.maxima(_heights(ensembles, bags, np.arange(len(bags.positive_pixels))).T)
+    usual = np.array([np.median(own[bags.positive_classes == k]) for k, own in enumerate(tops)])
+    rare = np.quantile(heights, 1 - MAX_PURGED_SHARE / np.sqrt(len(ensembles)), axis=0)
+    clean = rows[(heights <= np.maximum(LIKE_A_TARGET * usual, rare)).all(axis=1)]
     if len(clean) == len(rows) or not np.ptp(bags.pixels[clean], axis=0).any():
-        return ensemble
-    return ensemble.against(Space.estimate(bags.pixels[clean], bags.around(clean)), False)
+        return ensembles[0].space
+    return Space.estimate(bags.pixels[clean], bags.around(clean))
 
 
 def _material(bags: Bags, empty: Ensemble, seed: int, progress: Progress) -> _Finding:

@@ -15,10 +15,14 @@ TILE = 32, 256  # rows and columns that are scored at once, so as to stay in the
 HALF_HEIGHT = 3.0  # the height that scores 0.5
 
 
-def ensemble_scorer(ensemble: Ensemble) -> LocalScorer:
-    """Score a pixel as the material of an `ensemble` that it is most like, from -1 to 1."""
-    panel = Panel(ensemble.space, ensemble.kernel, [one.experts for one in ensemble.materials])
-    return LocalScorer(panel.features, lambda image: bounded(panel.in_image(image)), margin=1)
+def ensemble_scorer(*ensembles: Ensemble) -> LocalScorer:
+    """Score a pixel, from -1 to 1, as the likeliest material of each of some `ensembles`.
+
+    They must share their space and their kernel.
+    """
+    panel = Panel.of(ensembles)
+    firsts = np.cumsum([0, *(len(one.materials) for one in ensembles[:-1])]).tolist()
+    return LocalScorer(panel.features, lambda image: bounded(panel.in_image(image, firsts)), 1)
 
 
 def bounded(heights: Floats) -> Floats:
@@ -58,6 +62,12 @@ class Panel:
             columns.append(filters.T - axes @ self._on_components[-1].T * (one.view == "local"))
         self._columns = np.hstack(columns)
 
+    @classmethod
+    def of(cls, ensembles: Sequence[Ensemble]) -> "Panel":
+        """Return the panel of every material of some `ensembles`, in the first one's space."""
+        blends = [material.experts for one in ensembles for material in one.materials]
+        return cls(ensembles[0].space, ensembles[0].kernel, blends)
+
     def features(self, pixels: Floats) -> Floats:
         """Return a row of features for each of the `pixels`."""
         whitened = self._space.background.whiten(pixels)
@@ -70,18 +80,22 @@ class Panel:
         """Return each blend's heights for `pixels`, given the mean of those `around` each."""
         return self._blended(self.features(pixels), self.features(around))
 
-    def in_image(self, image: Floats) -> Floats:
-        """Return the highest blend's height at each pixel of an `image` of features."""
-        heights = np.empty(image.shape[:2], image.dtype)
+    def in_image(self, image: Floats, firsts: Sequence[int] = (0,)) -> Floats:
+        """Return the heights in an `image` of features: the best of each run of blends.
+
+        The runs start at the `firsts`. If there is only one, the result has no axis for them.
+        """
+        heights, spans = np.empty((*image.shape[:2], len(firsts)), image.dtype), firsts[1:]
         for top, left in product(*map(range, (0, 0), image.shape, TILE)):
             check_cancelled()
             tile = image[max(top - 1, 0) : top + TILE[0] + 1, max(left - 1, 0) : left + TILE[1] + 1]
             around = neighbour_means(np.ascontiguousarray(tile[..., : self._shared]))
             count, down, right = tile.shape[0] * tile.shape[1], int(top > 0), int(left > 0)
             each = self._blended(tile.reshape(count, -1), around.reshape(count, self._shared))
-            best = each.max(axis=0).reshape(tile.shape[:2])[down:, right:]
+            best = np.column_stack([run.max(axis=0) for run in np.split(each, spans)])
+            best = best.reshape(*tile.shape[:2], -1)[down:, right:]
             heights[top : top + TILE[0], left : left + TILE[1]] = best[: TILE[0], : TILE[1]]
-        return heights
+        return heights if spans else heights[..., 0]
 
     def _blended(self, features: Floats, around: Floats) -> Floats:
         return like(self._weights, features) @ np.array([*self._heights(features, around)])

@@ -139,7 +139,7 @@ def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
         true_sizes[owners],
         views,
         around[0],
-        _centrality(bags)[positive],
+        centrality(bags)[positive],
         priors,
     )
 
@@ -190,16 +190,21 @@ def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
     """Return where in a view a smooth spectrum, lit like the scene, has its energy.
 
-    Noise fills all directions alike, and such a spectrum only a few dozen. The prior is a Matérn
-    process over the bands, and its variances sum to one.
+    Noise fills all directions alike, and such a spectrum only a few dozen. The variances sum
+    to one.
     """
     background, whitener = space.background, space.whitener(view)
     light = np.sqrt(background.mean**2 + background.covariance.diagonal())
-    places = np.linspace(0, 1, len(light))
-    gaps = np.abs(places[:, None] - places) * np.sqrt(3) / SMOOTHNESS
     lit = light[:, None] * whitener
-    variances, axes = np.linalg.eigh(lit.T @ ((1 + gaps) * np.exp(-gaps)) @ lit)
+    variances, axes = np.linalg.eigh(lit.T @ smoothness(len(light)) @ lit)
     return np.maximum(variances / variances.sum(), 0), axes.astype(np.float32)
+
+
+def smoothness(bands: int) -> Floats:
+    """Return the correlation between so many `bands` of a smooth spectrum: a Matérn process."""
+    places = np.linspace(0, 1, bands)
+    gaps = np.abs(places[:, None] - places) * np.sqrt(3) / SMOOTHNESS
+    return (1 + gaps) * np.exp(-gaps)
 
 
 def _thinned(
@@ -242,11 +247,13 @@ def smoother(prior: tuple[Floats, Floats]) -> Floats:
     return (axes[:, used] * np.sqrt(gains[used])).astype(np.float32)
 
 
-def _centrality(bags: Bags) -> Floats:
-    """Rank the positive pixels from 1 at the middle of their bag down towards 0 at its edge."""
+def centrality(bags: Bags) -> Floats:
+    """Rank the positive pixels of some `bags` from 1 at a bag's middle towards 0 at its edge."""
     stack, places = bags.stack, bags.places[: len(bags.positive_pixels)].astype(float)
     if not bags.contrasts.size:  # the pixels lie nowhere
         return np.full(len(places), 0.5, np.float32)
-    middles = stack.per_row(stack.sums(places) / stack.sizes[:, None])
+    on_one = bags.table[["bag", "raster"]][: len(places)]
+    parts = Stack(places, np.unique(on_one, return_counts=True)[1])
+    middles = parts.per_row(parts.sums(places) / parts.sizes[:, None])
     ranks = stack.ranks(-squared_lengths(places - middles))
     return np.array(1 - (ranks + 0.5) / stack.per_row(stack.sizes), np.float32)

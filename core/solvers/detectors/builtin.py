@@ -1,8 +1,9 @@
-"""The classic detectors, and the rule that belongs to each of eFUMI, eMIL and the blend.
+"""The classic detectors, and the rule that belongs to each method with a model of its own.
 
 Where a class has several materials, a pixel scores as the one that it is most like.
 """
 
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -11,11 +12,13 @@ from ...data.arrays import Floats, LocalScorer, Scorer, like, squared_lengths, u
 from ...data.background import Background
 from ...data.blend import Blend
 from ...data.classifier import Classifier, window_scores
+from ...data.cover import Cover
 from ...data.ensemble import Ensemble, Expert, Kernel
 from ...data.model import Detector
 from ...errors import BagsightError
 from ..auto import ensemble_scorer
 from ..auto.scoring import Panel
+from ..cover import cover_scorer
 from ..efumi.em import target_abundance
 from .blend_v1 import blend_scorer
 from .rules import rule
@@ -88,6 +91,13 @@ def _local_ace(detector: Detector) -> LocalScorer:
 @rule("local-smf", "the matched filter on each pixel less its neighbours", is_local=True)
 def _local_smf(detector: Detector) -> LocalScorer:
     return _local(detector, is_cosine=False)
+
+
+@rule("cover", "", uses_background=False)
+def _cover(detector: Detector) -> LocalScorer:
+    assert isinstance(detector.fit.learned, Cover)
+    each = cover_scorer([detector.fit.learned])
+    return replace(each, of_image=lambda image: each.of_image(image)[..., 0])
 
 
 @rule("emil", "", uses_background=False)

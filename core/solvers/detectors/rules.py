@@ -1,11 +1,11 @@
-"""The table of scoring rules, and what every rule's scorer does about rejected detections."""
+"""The table of scoring rules, and what every scorer does about rejected detections."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, LocalScorer, Scorer, in_steps, unit_length
+from ...data.arrays import Floats, Indices, LocalScorer, Scorer, in_steps, like, unit_length
 from ...data.bags import Bags
 from ...data.blend import Blend
 from ...data.ensemble import Ensemble
@@ -53,20 +53,63 @@ def choices() -> dict[str, str]:
 
 def scorer(detector: Detector) -> Scorer | LocalScorer:
     """Return the scorer of a `detector`, which also heeds its rejected detections."""
-    score = RULES[detector.rule].prepare(detector)
-    if detector.rejected is None:
+    return shunning(RULES[detector.rule].prepare(detector), [detector])
+
+
+def shunning(score: Scorer | LocalScorer, detectors: Sequence[Detector]) -> Scorer | LocalScorer:
+    """Lower the `score` of each of some `detectors` where a pixel is like a rejected detection.
+
+    Only pixels that point more nearly at one than at the class lose anything. Adding false alarms
+    to the covariance would weaken every target.
+    """
+    if (rejected := detectors[0].rejected) is None:
         return score
-    share = _share_kept(detector, detector.rejected)
-    if isinstance(score, LocalScorer):
-        return _local_with_share(score, share)
+    cosines = cosines_with(
+        [*(np.vstack(one.materials) for one in detectors), rejected], detectors[0]
+    )
 
-    def shunning(pixels: Floats) -> Floats:
-        scores = score(pixels)
-        rows = np.flatnonzero(scores > 0)
-        scores[rows] *= share(pixels[rows])
-        return scores
+    def shares(pixels: Floats) -> Floats:
+        # A rejected pixel lies at an angle of 0, which has only half the digits of its cosine.
+        angles = np.arccos(cosines(pixels.astype(float))) + 1e-9
+        return np.minimum(angles[:, -1:] / angles[:, :-1], 1)
 
-    return shunning
+    def lowered(scores: Floats, kept: Floats) -> Floats:
+        return np.where(scores > 0, scores * kept.reshape(scores.shape), scores)
+
+    return adjusted(score, shares, len(detectors), lowered)
+
+
+def adjusted(
+    score: Scorer | LocalScorer,
+    measure: Scorer,
+    count: int,
+    adjust: Callable[[Floats, Floats], Floats],
+) -> Scorer | LocalScorer:
+    """Let a function `adjust` a `score` by the `count` values that `measure` gives each pixel."""
+    if not isinstance(score, LocalScorer):
+        return lambda pixels: adjust(score(pixels), measure(pixels))
+    return LocalScorer(
+        lambda pixels: np.column_stack([score.of_pixels(pixels), measure(pixels)]),
+        lambda image: adjust(score.of_image(image[..., :-count]), image[..., -count:]),
+        score.margin,
+    )
+
+
+def cosines_with(groups: Sequence[Floats], detector: Detector) -> Scorer:
+    """Give a pixel its best cosine with each of some `groups` of spectra, as a `detector` would."""
+    learned, background = detector.fit.learned, detector.background
+    if isinstance(learned, Blend) and detector.rule == "blend":
+        background = learned.views[0].background
+    elif isinstance(learned, Ensemble) and detector.rule == "blend":
+        background = learned.space.background
+    directions = unit_length(background.whiten(np.vstack(groups)))
+    starts = np.cumsum([0, *map(len, groups[:-1])])
+
+    def cosines(pixels: Floats) -> Floats:
+        each = unit_length(background.whiten(pixels)) @ like(directions, pixels).T
+        return np.clip(np.maximum.reduceat(each, starts, axis=1), 1e-9, 1)
+
+    return cosines
 
 
 def pixel_scorer(detector: Detector) -> Scorer:
@@ -98,37 +141,3 @@ def bag_scores(detector: Detector, bags: Bags, rows: Indices) -> Floats:
     """Return what the map of a `detector` shows at some `rows` of the pixels of `bags`."""
     score = scores_apart(detector)
     return in_steps(lambda some: score(bags.pixels[some], bags.around(some)), rows)
-
-
-def _local_with_share(score: LocalScorer, share: Scorer) -> LocalScorer:
-    """Carry each pixel's share to the image as one more feature."""
-
-    def of_pixels(pixels: Floats) -> Floats:
-        return np.column_stack([score.of_pixels(pixels), share(pixels)])
-
-    def of_image(image: Floats) -> Floats:
-        scores = score.of_image(image[..., :-1])
-        return np.where(scores > 0, scores * image[..., -1], scores)
-
-    return LocalScorer(of_pixels, of_image, score.margin)
-
-
-def _share_kept(detector: Detector, rejected: Floats) -> Scorer:
-    """Shrink the scores of pixels that point more nearly at a false alarm than at a target.
-
-    The others keep theirs. Adding the false alarms to the covariance would weaken every target.
-    """
-    learned, background = detector.fit.learned, detector.background
-    if isinstance(learned, Blend) and detector.rule == "blend":
-        background = learned.views[0].background
-    elif isinstance(learned, Ensemble) and detector.rule == "blend":
-        background = learned.space.background
-    targets = np.vstack(detector.materials)
-    directions = unit_length(background.whiten(np.vstack([targets, rejected])))
-
-    def share(pixels: Floats) -> Floats:
-        cosines = unit_length(background.whiten(pixels.astype(float))) @ directions.T
-        angles = np.arccos(np.clip(cosines, 0, 1)) + 1e-9
-        return angles.min(axis=1) / angles[:, : len(targets)].min(axis=1)
-
-    return share

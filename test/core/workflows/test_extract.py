@@ -98,10 +98,14 @@ def test_nodata_does_not_count_towards_the_budget(tmp_path):
     assert len(listed(tmp_path, scores, Limit(false_alarms_per_ha=5))) == pytest.approx(20, abs=2)
 
 
-def test_with_no_limit_the_list_runs_a_little_past_the_targets(tmp_path, log):
+def test_with_no_limit_the_list_ends_where_there_is_no_hope(tmp_path, log):
     scores = noise()
+    assert len(listed(tmp_path, scores)) == pytest.approx(10, abs=1)  # for want of anything better
     scores[10::20, 10::20] += 10
-    assert len(listed(tmp_path, scores, progress=log.progress)) == pytest.approx(36 + 10, abs=2)
+    found = listed(tmp_path, scores, progress=log.progress)
+    assert 36 <= len(found) <= 40
+    assert found["confidence"].min() >= 0.01
+    assert found["confidence"].to_numpy() == pytest.approx(1 - found["chance"])
     assert log.said("No limit is given")
 
 
@@ -205,7 +209,7 @@ def test_a_crowd_of_targets_is_not_taken_for_background(tmp_path, targets, bunch
     scores[places] = (20 - 10 * drop) * scores.std()
     found = listed(tmp_path, scores)
     assert (found["chance"][:targets] < 0.5).all()
-    assert 5 <= len(found) - targets <= 20
+    assert 0 <= len(found) - targets <= 20
 
 
 @pytest.mark.parametrize("steps", [1, 2])

@@ -6,7 +6,7 @@ import shapely
 from bagsight.core.data.sources import MAX_BAGS, Labels, RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.labels import bags as bag_reader
-from bagsight.core.io.labels.bags import place_labels
+from bagsight.core.io.labels.placing import place_labels
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.scenes import CRS, GRID, on_map, scene_of
 from geopandas import GeoDataFrame
@@ -24,7 +24,7 @@ def read(tmp_path, log):
         cube[100:110, 100:110] = np.nan
         with scene_of(tmp_path, cube, **profile) as scene:
             placed = place_labels(labels, scene)
-            bags = bag_reader.read_bags(scene, placed, seed, log.progress)
+            bags = bag_reader.read_bags([scene], placed, seed, log.progress)
         return [places(bag) for bag in bags.positive], places(bags.negative)
 
     return read
@@ -157,7 +157,7 @@ def test_accents_count_where_they_tell_classes_apart(read, log):
         (("côte", "coté"), "kind", "cote", "nearest values are: coté, côte"),
         ((None, None), "kind", "tarp", "values are: none"),
         (("roof", "road"), "kind", "tarp", "values are: road, roof"),
-        (("roof", "1"), "kind", None, "neither positive nor negative: roof"),
+        (("roof", "no"), "kind", None, "neither positive nor negative: roof"),
         ((0, 0), "kind", None, "None of the 2 features"),
         ((1, 0), "sort", None, "They have: kind"),
         ((1, 0), None, "1", "needs a label field"),
@@ -198,7 +198,8 @@ def test_unusable_features_are_named_and_the_rest_used(read, log):
         negatives=on_map([box(-9, -9, -5, -5)]),
     )
     assert list(map(len, read(labels)[0])) == [16, 4, 12]
-    assert log.warned("no valid pixel of their own are left out: feature 1, 2.")
+    assert log.warned("Positive bags that lie off the raster are left out: feature 1.")
+    assert log.warned("no valid pixel of their own are left out: feature 2.")
     assert log.warned("no geometry in the raster's CRS are left out: feature 3.")
     assert log.warned("no label are left out: feature 4.")
     assert log.warned("partly on nodata or off the raster: feature 5, 6.")
@@ -263,7 +264,7 @@ def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_
     labels = Labels(on_map([SQUARE, box(0, 0, side, side)], kind=[1, 0]), "kind")
     with open_scene(RasterSource(str(path))) as scene:
         placed = place_labels(labels, scene)
-        bags = bag_reader.read_bags(scene, placed, 0, log.progress)
+        bags = bag_reader.read_bags([scene], placed, 0, log.progress)
     assert len(bags.negative) == bag_reader.NEGATIVE_BUDGET[0]
     assert not bags.is_whole_scene
     assert np.histogram2d(*bags.places[bags.negative_rows].T, 3, [[0, side]] * 2)[0].min() > 5000

@@ -27,7 +27,7 @@ from scipy.special import expit
 @pytest.fixture
 def parts(planted):
     with open_scene(planted.raster) as scene:
-        bags = read_training_set(scene, planted.labels, LearnOptions(), NO_PROGRESS).bags
+        bags = read_training_set([scene], planted.labels, LearnOptions(), NO_PROGRESS, True).bags
     space = Space.estimate(bags.scene, bags.around(bags.scene_rows))
     kernel = make_kernel(bags, space, np.random.default_rng(0))
     return bags, space, kernel, make_examples(Folds.deal(bags, 0), space, kernel)

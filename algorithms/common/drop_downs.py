@@ -1,0 +1,127 @@
+"""Drop-down lists of a field's classes and of a library's spectra, in the tools' own dialogs.
+
+The parameters stay plain text, so scripts, batches and models give them as ever. QGIS imports this
+module by name, and only when it opens a dialog.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from processing.gui.wrappers import WidgetWrapper, WidgetWrapperFactory
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameters,
+    QgsProject,
+    QgsVariantUtils,
+)
+from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper as Wrapper
+from qgis.PyQt.QtWidgets import QComboBox, QDialog
+
+from ...core.data.sources import MAX_CLASSES
+from ...core.errors import BagsightError
+from .dependencies import require
+
+
+class DropDown:
+    """Makes the widget of a `parameter` in a `dialog`, at a `row` and `column` of any batch.
+
+    It lists what the parameters named as `sources` hold: a layer and its field, or a library. With
+    `several`, each choice is added to those before.
+    """
+
+    def __new__(
+        cls,
+        parameter: QgsProcessingParameterDefinition,
+        dialog: QDialog,
+        row: int,
+        column: int,
+        sources: list[str],
+        several: bool,
+    ) -> Wrapper:
+        if type(dialog).__name__ == "AlgorithmDialog":
+            return _Choices(parameter, dialog, sources, several)
+        dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), parameter.clone()]
+        dialog.plain_parameters[-1].setMetadata({})  # kept alive, since no widget owns its own
+        return WidgetWrapperFactory.create_wrapper(dialog.plain_parameters[-1], dialog, row, column)
+
+
+class _Choices(WidgetWrapper):
+    """QGIS's newer base class takes over a widget that Python made, and crashes on it later."""
+
+    def __init__(
+        self,
+        parameter: QgsProcessingParameterDefinition,
+        dialog: QDialog,
+        sources: list[str],
+        several: bool,
+    ) -> None:
+        super().__init__(parameter, dialog)
+        self._names, self._several, self._typed = sources, several, self.widget.currentText()
+        self._sources: list[Wrapper] = []
+
+    def createWidget(self) -> QComboBox:
+        box = QComboBox()
+        box.setEditable(True)
+        box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.setCompleter(None)
+        box.lineEdit().textEdited.connect(self._remember)
+        box.activated.connect(self._chosen)
+        box.editTextChanged.connect(lambda text: self.widgetValueHasChanged.emit(self))
+        return box
+
+    def setValue(self, value: object) -> None:
+        self._typed = "" if QgsVariantUtils.isNull(value) else str(value)
+        self.widget.setEditText(self._typed)
+
+    def value(self) -> str:
+        return str(self.widget.currentText())
+
+    def postInitialize(self, wrappers: list[Wrapper]) -> None:
+        by_name = {one.parameterDefinition().name(): one for one in wrappers}
+        self._sources = [by_name[name] for name in self._names]
+        for source in self._sources:
+            source.widgetValueHasChanged.connect(self._fill)
+        self._fill()
+
+    def _remember(self, text: str) -> None:
+        self._typed = text
+
+    def _chosen(self, index: int) -> None:
+        name, before = self.widget.itemText(index), self._typed if self._several else ""
+        self._typed = (
+            " | ".join(dict.fromkeys(filter(None, [*before.split(" | "), name]))) if name else ""
+        )
+        self.widget.setEditText(self._typed)
+
+    def _fill(self, *changed: object) -> None:
+        values = [source.parameterValue() for source in self._sources]
+        choices = _classes(self._sources[0], *values) if len(values) > 1 else _spectra(*values)
+        self.widget.clear()
+        self.widget.addItems(["", *choices])
+        self.widget.setEditText(self._typed)
+
+
+def _classes(source: Wrapper, layer: object, field: object) -> list[str]:
+    context, parameter = QgsProcessingContext(), source.parameterDefinition()
+    context.setProject(QgsProject.instance())
+    features = QgsProcessingParameters.parameterAsSource(parameter, layer, context)
+    if features is None or (column := features.fields().lookupField(str(field))) < 0:
+        return []
+    values = features.uniqueValues(column, 10 * MAX_CLASSES)
+    return sorted({str(value) for value in values if not QgsVariantUtils.isNull(value)})
+
+
+def _spectra(path: object) -> list[str]:
+    """A file that cannot be read offers nothing here, and the run says why."""
+    with suppress(BagsightError):
+        require()
+        from ...core.io.library import read_library
+        from ...core.io.model_file import is_model_file
+
+        if isinstance(path, str) and Path(path).is_file() and not is_model_file(Path(path)):
+            names = read_library(path).names
+            pairs = enumerate(names, 1)
+            return [f"#{k}" if names.count(name) > 1 or "|" in name else name for k, name in pairs]
+    return []

@@ -1,0 +1,159 @@
+"""Labels sorted by their class, and placed on a raster's grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from ... import log
+from ...data.arrays import Indices
+from ...data.bags import NEGATIVE
+from ...data.model import TARGET
+from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
+from ...errors import BagsightError
+from ..raster.regions import overlaps
+from ..raster.scene import Scene
+from .classes import (
+    confirmed_classes,
+    labelled_by_review,
+    named,
+    read_classes,
+    split_negatives,
+    split_reviewed,
+    verdicts,
+)
+from .geometry import describe_length, describe_loss, grow, regrid, to_grid
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """The labels' geometries on the grid, indexed by the features' names.
+
+    Args:
+        positive: Grown by the position error, and then holding every pixel that they touch.
+        negative: The plain negatives.
+        rejected: False detections. They look like the target, so do not describe the background.
+        metres: The position error.
+        names, classes: The names of the classes, and the number of each positive feature's.
+    """
+
+    positive: GeoSeries
+    negative: GeoSeries
+    rejected: GeoSeries
+    metres: float
+    names: tuple[str, ...]
+    classes: Indices
+
+    def moved(self, scene: Scene, other: Scene) -> "Placed":
+        """Take them from the grid of their `scene` to that of an `other`."""
+        positive, negative, rejected = (
+            GeoSeries(regrid(part.to_numpy(), scene, other), index=part.index)
+            for part in (self.positive, self.negative, self.rejected)
+        )
+        return replace(self, positive=positive, negative=negative, rejected=rejected)
+
+    @property
+    def features(self) -> GeoSeries:
+        """All of them, in the order in which `Bags` numbers the features."""
+        return _joined([self.positive, self.negative, self.rejected])
+
+
+def place_labels(labels: Labels, scene: Scene) -> Placed:
+    """Sort `labels` by their class, and place them on the grid of a `scene`."""
+    labels = labelled_by_review(labels)
+    classes, features = read_classes(labels), named(labels.features, labels.label_field)
+    positive, negative = classes.numbers >= 0, classes.numbers == NEGATIVE
+    log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
+    if not positive.any():
+        raise BagsightError(
+            f"None of the {len(features)} features in the bags is positive. Label at least one "
+            "place that holds the target, or name its class as the positive value."
+        )
+    positives, numbers = locate_classes(features, classes.numbers, scene)
+    if positives.empty:
+        raise BagsightError(
+            "No positive bag has a geometry that can be brought into the raster's CRS. "
+            + describe_loss(features[positive], scene)
+        )
+    _log_reading(labels, classes.names, scene)
+    if labels.metres:
+        positives = grow(positives, labels.metres, scene)
+
+    is_rejected = negative & (verdicts(features) == REJECTED)
+    negatives, rejected = [features[negative & ~is_rejected]], [features[is_rejected]]
+    if labels.negatives is not None:
+        second = named(labels.negatives).rename(index=SecondLayer)
+        plain, judged = split_negatives(second, positives, scene)
+        negatives, rejected = [*negatives, plain], [*rejected, judged]
+    if labels.reviewed is not None:
+        confirmed, judged = split_reviewed(named(labels.reviewed).rename(index=Reviewed))
+        more = locate_classes(confirmed, confirmed_classes(confirmed, classes.names, labels), scene)
+        positives, numbers = _joined([positives, more[0]]), np.r_[numbers, more[1]]
+        rejected.append(judged)
+    negative_shapes, rejected_shapes = (
+        _joined([locate(part, scene) for part in some]) for some in (negatives, rejected)
+    )
+    if len(shared := negative_shapes.index[overlaps(negative_shapes, positives)]):
+        log.assume(
+            "Where negative bags overlap positive ones, the pixels are not negative: feature "
+            f"{log.list_some(shared)}."
+        )
+    log.warn_features(
+        "Rejected detections lie in positive bags; any that is the target will sink its like",
+        rejected_shapes.index[overlaps(rejected_shapes, positives)],
+    )
+    return Placed(
+        positives, negative_shapes, rejected_shapes, labels.metres, classes.names, numbers
+    )
+
+
+def locate_classes(
+    features: GeoDataFrame, numbers: Indices, scene: Scene, what: str = "Bags"
+) -> tuple[GeoSeries, Indices]:
+    """Place on a `scene` the `features` whose `numbers` are a class's, and return those too.
+
+    `what` names them in a warning.
+    """
+    shapes = _placed(features[numbers >= 0], scene, what)
+    return shapes.dropna(), numbers[numbers >= 0][shapes.notna().to_numpy()]
+
+
+def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
+    """Place `features` on a `scene`, and warn of those that are lost. `what` names them."""
+    return _placed(features, scene, what).dropna()
+
+
+def _placed(features: GeoDataFrame, scene: Scene, what: str) -> GeoSeries:
+    geometries, given = to_grid(features, scene), features.geometry.to_numpy()
+    if len(invalid := features.index[~shapely.is_valid(given) & geometries.notna().to_numpy()]):
+        log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")
+    lost = geometries.isna().to_numpy()
+    log.warn_features(
+        f"{what} with no geometry in the raster's CRS are left out", features.index[lost]
+    )
+    return geometries
+
+
+def _log_reading(labels: Labels, names: Sequence[str], scene: Scene) -> None:
+    field, value = labels.label_field, labels.positive_value
+    if not field:
+        log.assume("There is no label field, so every feature of the bags is positive.")
+    elif value:
+        log.assume(f"Bags with '{value}' in '{field}' are positive, and the others negative.")
+    elif names != (TARGET,):
+        log.assume(f"The field '{field}' names the classes: {log.list_some(names)}.")
+    reach = describe_length(labels.metres, scene)
+    if labels.position_error is None and labels.metres:
+        log.assume(
+            f"No position error is given, so the target is sought within {reach} of each point. "
+            "Give 0 for points that are exact."
+        )
+    else:
+        log.assume(f"The position error is {reach}.")
+
+
+def _joined(parts: list[GeoSeries]) -> GeoSeries:
+    names = [name for part in parts for name in part.index]
+    return GeoSeries([shape for part in parts for shape in part], index=names)

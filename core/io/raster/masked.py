@@ -1,0 +1,205 @@
+"""A cube less its clouds, water or glint."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from itertools import product
+
+import numpy as np
+from geopandas import GeoDataFrame
+from rasterio import warp
+from rasterio.crs import CRS
+from rasterio.enums import Resampling
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from ... import log
+from ...data.arrays import Flags, Floats
+from ...data.bands import Bands
+from ...errors import BagsightError
+from ...progress import check_cancelled
+from ..labels.geometry import require_grid, to_grid
+from .cube import Cube
+from .encoding import Encoding
+from .grid import Grid
+from .layout import Layout
+from .regions import Region
+from .scene import Raster, Scene, open_cube, open_scene
+
+TILE_SIDE = 1024  # a multiple of 8, so that each tile starts a byte
+ANY_CRS = CRS.from_wkt('LOCAL_CS["shared",UNIT["metre",1]]')
+Cover = Callable[[Window], Flags]
+
+
+class MaskedCube(Cube):
+    """A raster in which some pixels count as nodata, for every job. It can be used in `with`.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        areas: Polygons to leave out. With no CRS, they are in the raster's.
+        mask: A raster on any grid, which is not zero where pixels must not count.
+        holds_spectra: False if the raster is a map of scores.
+    """
+
+    def __init__(
+        self,
+        raster: Raster,
+        areas: GeoDataFrame | None = None,
+        mask: Raster | None = None,
+        holds_spectra: bool = True,
+    ) -> None:
+        with ExitStack() as stack:
+            self._cube = cube = stack.enter_context(open_cube(raster, holds_spectra))
+            self.grid, self.bands, self.name = cube.grid, cube.bands, cube.name
+            self.files, self.band_names = cube.files, cube.band_names
+            scene = Scene(cube, cube.bands)
+            covers: list[Cover] = (
+                [] if areas is None else [Region(to_grid(areas, scene).dropna()).covers]
+            )
+            with ExitStack() as reading:
+                if mask is not None:
+                    flags = reading.enter_context(open_scene(mask, holds_spectra=False))
+                    covers.append(_non_zero(flags, scene))
+                    self.files = {*cube.files, *flags.cube.files}
+                self._bits, self.excluded = _burn(covers, self.grid)
+            self.notes = (*cube.notes, self._summary())
+            self._opened = stack.pop_all()
+
+    def _summary(self) -> str:
+        total = self.grid.width * self.grid.height
+        if self.excluded == total:
+            log.warn(
+                f"Every pixel of '{self.name}' is excluded. The areas, and the mask's values other "
+                "than 0, mark what to leave out."
+            )
+        if not self.excluded:
+            log.warn(f"No pixel of '{self.name}' is excluded. Check where the areas or mask lie.")
+        return (
+            f"Excluded pixels count as nodata: {self.excluded:,}, or {self.excluded / total:.1%}."
+        )
+
+    def __enter__(self) -> "MaskedCube":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_opened": ExitStack()}
+
+    def close(self) -> None:
+        """Close the raster, unless it was given as a cube."""
+        self._opened.close()
+
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        """Return the raster's `window`, in which no excluded pixel is valid."""
+        values, valid = self._cube.read(window)
+        return values, valid & ~self._hidden(window)
+
+    @property
+    def layout(self) -> Layout:
+        """The raster's own."""
+        return self._cube.layout
+
+    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Return some `bands` of a `window` as stored, with the excluded pixels hidden."""
+        stored, hidden = self._cube.read_stored(window, bands)
+        return stored, hidden | self._hidden(window).ravel()
+
+    def encoding(self, bands: Bands) -> Encoding:
+        """Return the raster's own, for some `bands`."""
+        return self._cube.encoding(bands)
+
+    @contextmanager
+    def for_thread(self) -> Iterator["MaskedCube"]:
+        """Yield the same mask over another thread's copy of the raster."""
+        twin = copy(self)
+        with self._cube.for_thread() as twin._cube:
+            yield twin
+
+    def identity(self) -> object:
+        """Return the raster's, and a digest of what is excluded."""
+        return self._cube.identity(), hashlib.sha256(self._bits.tobytes()).hexdigest()
+
+    def _hidden(self, window: Window) -> Flags:
+        (top, bottom), (left, right) = window.toranges()
+        flags = np.unpackbits(self._bits[top:bottom, left // 8 : (right + 7) // 8], axis=1)
+        return flags[:, left % 8 : left % 8 + right - left] > 0
+
+
+def tiles(grid: Grid) -> Iterator[Window]:
+    """Cut a `grid` into squares, which are the same however its file is laid out."""
+    for top, left in product(range(0, grid.height, TILE_SIDE), range(0, grid.width, TILE_SIDE)):
+        check_cancelled()
+        yield Window(left, top, TILE_SIDE, TILE_SIDE).intersection(grid.window)
+
+
+def _burn(covers: list[Cover], grid: Grid) -> tuple[np.ndarray, int]:
+    """Return a bit for each pixel, and how many are set."""
+    bits, count = np.zeros((grid.height, (grid.width + 7) // 8), np.uint8), 0
+    for window in tiles(grid) if covers else ():
+        flags = np.any([cover(window) for cover in covers], axis=0)
+        (top, bottom), (left, right) = window.toranges()
+        bits[top:bottom, left // 8 : (right + 7) // 8] = np.packbits(flags, axis=1)
+        count += int(flags.sum())
+    return bits, count
+
+
+def _non_zero(mask: Scene, scene: Scene) -> Cover:
+    if len(mask.bands) > 1:
+        log.warn(f"The mask '{mask.cube.name}' has {len(mask.bands)} bands. Only band 1 is used.")
+    return flags_on(scene, mask.select(np.array([0])), lambda values: np.abs(values) > 0)
+
+
+def flags_on(
+    scene: Scene, other: Scene, test: Callable[[Floats], Flags], any_part: bool = True
+) -> Cover:
+    """Return what flags the pixels of a `scene` where the one band of an `other` passes a `test`.
+
+    If the other's pixels are the finer, then with `any_part` each flags the pixel that it lies in.
+    Otherwise the one under a pixel's centre decides.
+    """
+    ours, theirs = scene.grid, other.grid
+    if not (ours.georeference and theirs.georeference):
+        if ours.window != theirs.window:
+            require_grid(scene)
+            raise BagsightError(
+                f"'{other.cube.name}' and '{scene.cube.name}' differ in size, and are not both "
+                "placed on a map. Georeference them, or give a mask of the raster's own size."
+            )
+        return lambda window: test(other.read(window)[..., 0])
+    source, target = (theirs.crs, ours.crs) if theirs.crs and ours.crs else (ANY_CRS, ANY_CRS)
+
+    def cover(window: Window) -> Flags:
+        flags = np.zeros((window.height, window.width), np.uint8)
+        under = _footprint(window, ours, theirs)
+        is_finer = any_part and ours.pixel_size.prod() > 1.5 * theirs.pixel_size.prod()
+        for part in other.windows(under, TILE_SIDE**2 * 4) if under.width * under.height else ():
+            some = np.zeros_like(flags)
+            warp.reproject(
+                test(other.read(part)[..., 0]).astype(np.uint8),
+                some,
+                theirs.transform * Affine.translation(part.col_off, part.row_off),
+                src_crs=source,
+                dst_transform=ours.transform * Affine.translation(window.col_off, window.row_off),
+                dst_crs=target,
+                resampling=Resampling.max if is_finer else Resampling.nearest,
+            )
+            flags |= some
+        return flags > 0
+
+    return cover
+
+
+def _footprint(window: Window, grid: Grid, other: Grid) -> Window:
+    """Return the part of another grid that lies under a window, with a pixel to spare."""
+    steps = np.array([*product(np.linspace(0, 1, 9), repeat=2)])
+    points = steps * [window.width, window.height] + [window.col_off, window.row_off]
+    there = grid.onto(other, points)
+    if not np.isfinite(there).all():
+        return Window(0, 0, 0, 0)
+    corners = np.r_[there.min(axis=0) - 1, there.max(axis=0) + 2]
+    left, top, right, bottom = map(math.floor, np.clip(corners, 0, [other.width, other.height] * 2))
+    return Window(left, top, right - left, bottom - top)

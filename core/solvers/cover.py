@@ -1,0 +1,264 @@
+"""Land cover from rough polygons: find the pixels that belong, and then classify by them.
+
+The classifier is kernel ridge regression on the classes' indicators. docs/methods.md has the steps,
+and the numbers below were set on other draws than those of `./dev bench cover`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Flags, Floats, Indices, LocalScorer, like, squared_lengths
+from ..data.bags import NEGATIVE, Bags, Stack
+from ..data.cover import Cover
+from ..data.ensemble import Kernel, Space
+from ..progress import Progress
+from .auto.judge import softmax
+from .auto.views import centrality, scene_rows, spread
+
+# Principal components tell the main kinds of ground apart, and the smoothest ones fields of crops.
+COMPONENTS, SMOOTH_SHARE = 14, 0.12
+MAX_PIXELS, BAG_PIXELS, SCENE_PIXELS = 12_000, 250, 3000
+LANDMARKS, LEAST_PER_CLASS = 160, 16
+RIDGE, SHARPNESS = 2e-3, 6.0
+FOLDS, ROUNDS, LEAST_TRUST = 8, 2, 0.03
+# A pixel is a stray if it lies this many times as far from its class as is usual.
+STRAY = 2.5
+# A class reaches this many times as far as most of its held-out pixels lie from it, or the shorter
+# way if that leaves so much of the scene out that it must hold some cover with no class.
+REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
+LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
+BLUR, MARGIN = 1.0, 2  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class _Examples:
+    """Pixels in the kernel's coordinates, with each one's class, bag and weight.
+
+    The class after the last is that of the negative bags.
+    """
+
+    points: Floats
+    classes: Indices
+    bags: Indices
+    weights: Floats
+
+    def select(self, rows: Flags | Indices, trust: Floats | float = 1.0) -> "_Examples":
+        weights = self.weights * trust
+        return _Examples(self.points[rows], self.classes[rows], self.bags[rows], weights[rows])
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled so that every class counts alike."""
+        even = self.weights / np.bincount(self.classes, self.weights)[self.classes]
+        return even / even.sum()
+
+    def landmarks(self, rng: np.random.Generator) -> "_Examples":
+        """Draw as many from each class, by their weights."""
+        present, drawn = np.unique(self.classes), []
+        for rows in (np.flatnonzero(self.classes == number) for number in present):
+            count = min(max(LANDMARKS // len(present), LEAST_PER_CLASS), len(rows))
+            drawn.append(
+                rng.choice(rows, count, False, self.weights[rows] / self.weights[rows].sum())
+            )
+        return self.select(np.concatenate(drawn))
+
+
+def learn_cover(bags: Bags, seed: int, progress: Progress) -> tuple[list[Cover], Floats]:
+    """Learn every class of some `bags`, with a `seed` for the samples.
+
+    Also return the share of each positive bag that the other bags bear out.
+    """
+    rng, count = np.random.default_rng(seed), int(bags.positive_classes.max()) + 1
+    centre, projection = _axes(bags)
+    rows, facts = _labelled(bags, count, rng)
+    labelled = _Examples((bags.pixels[rows] - centre) @ projection, *facts)
+    trust, agreed = np.ones(len(rows)), np.ones(len(rows), bool)
+    for step in progress.part(0.1, 0.7).split(ROUNDS):
+        step.report(0)
+        trust, agreed = _trust(labelled, trust, count, rng)
+    is_kept = ~_strays(labelled, trust, count, rng)
+    examples = labelled.select(is_kept, trust)
+    progress.report(0.8)
+
+    marks = examples.landmarks(rng)
+    reaches = _reaches(
+        examples, marks, (spread(bags.scene, SCENE_PIXELS) - centre) @ projection, count
+    )
+    scale, terms, mixing = _terms(examples.points, marks.points)
+    solution = _solve(_sums(terms, examples.shares, examples.classes, count), count)
+    kernel = Kernel(centre, projection / scale, marks.points / scale)
+    covers = []
+    for number in range(count):
+        weights = labelled.weights * trust * is_kept * (labelled.classes == number)
+        spectrum = weights @ bags.pixels[rows] / weights.sum()
+        own, column = np.flatnonzero(marks.classes == number), solution[:, number]
+        reach = float(reaches[number] / scale)
+        covers.append(Cover(kernel, mixing @ column[:-1], float(column[-1]), own, reach, spectrum))
+    is_positive = labelled.classes < count
+    owners = labelled.bags[is_positive]
+    return covers, np.bincount(owners, (agreed & is_kept)[is_positive]) / np.bincount(owners)
+
+
+def _axes(bags: Bags) -> tuple[Floats, Floats]:
+    """Return the scene's mean, and what takes a pixel less that to the kernel's coordinates."""
+    rows = np.r_[scene_rows(bags), spread(np.arange(len(bags.positive_pixels)), SCENE_PIXELS)]
+    space = Space.estimate(bags.pixels[rows], bags.around(rows))
+    covariance, (steps, axes) = space.background.covariance, space.components
+    deviations = np.sqrt(covariance.diagonal())
+    principal = np.linalg.eigh(covariance / np.outer(deviations, deviations))[1][:, ::-1]
+    both = principal / deviations[:, None], space.background.whitener @ axes / steps
+    parts = []
+    for part, share in zip(both, (1 - SMOOTH_SHARE, SMOOTH_SHARE), strict=True):
+        first = part[:, :COMPONENTS]
+        parts.append(first * np.sqrt(share / np.trace(first.T @ covariance @ first)))
+    return space.background.mean, np.hstack(parts)
+
+
+def _labelled(
+    bags: Bags, count: int, rng: np.random.Generator
+) -> tuple[Indices, tuple[Indices, Indices, Floats]]:
+    """Return a sample of the rows of every bag, and each one's class, bag and weight.
+
+    A large bag is not so many more witnesses, and the edge of any is the likeliest to be wrong.
+    """
+    table, weights = bags.table, np.ones(len(bags.pixels))
+    weights[: len(bags.positive_pixels)] = 0.45 + 0.5 * centrality(bags)
+    rows = np.flatnonzero((table["bag"] >= 0) & (table["class"] >= NEGATIVE))
+    rows = rows[np.argsort(table["bag"][rows], kind="stable")]
+    stack = Stack(weights[rows], np.bincount(table["bag"][rows]))
+    most = int(np.clip(MAX_PIXELS // len(stack), 1, BAG_PIXELS))
+    weights[rows] *= stack.per_row(np.sqrt(stack.sizes) / np.minimum(stack.sizes, most))
+    rows = rows[stack.ranks(rng.random(len(rows))) < most]
+    classes = np.where(table["class"][rows] == NEGATIVE, count, table["class"][rows])
+    return rows, (classes, table["bag"][rows], weights[rows])
+
+
+def _trust(
+    labelled: _Examples, trust: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Flags]:
+    """Weigh each pixel by what a classifier says that has not seen its bag, and flag agreement.
+
+    Each bag is measured against its own best pixels, since every one holds some of its class.
+    """
+    examples = labelled.select(np.ones(len(trust), bool), trust)
+    classes, shares = examples.classes, examples.shares
+    terms = _terms(examples.points, examples.landmarks(rng).points)[1]
+    firsts, sizes = np.unique(examples.bags, return_index=True, return_counts=True)[1:]
+    folds = np.repeat(np.argsort(np.argsort(classes[firsts], kind="stable")) % FOLDS, sizes)
+    parts = [folds == fold for fold in np.unique(folds)]
+    sums = np.array([_sums(terms[own], shares[own], classes[own], count) for own in parts])
+    chances = np.ones((len(classes), count + 1))
+    for own, part in zip(parts, sums, strict=True):
+        seen = own & np.isin(classes, classes[~own])  # else no other bag can speak for it
+        if seen.any():
+            chances[seen] = _chances(terms[seen] @ _solve(sums.sum(axis=0) - part, count))
+    own_chances = chances[np.arange(len(classes)), classes]
+    tops = [np.quantile(part, 0.8) for part in np.split(own_chances, firsts[1:])]
+    relative = np.minimum(own_chances / np.repeat(tops, sizes), 1)
+    trust = np.where(classes < count, LEAST_TRUST + (1 - LEAST_TRUST) * relative, 1)
+    return trust, own_chances >= chances.max(axis=1)
+
+
+def _strays(labelled: _Examples, trust: Floats, count: int, rng: np.random.Generator) -> Flags:
+    """Flag the pixels that are far from the bulk of their class, and of their own bag.
+
+    No classifier doubts those if they are of a kind that has no class, such as a pond in a wood.
+    """
+    marks = labelled.select(np.ones(len(trust), bool), trust).landmarks(rng)
+    gaps = np.zeros(len(trust))
+    for number in range(count):
+        own, theirs = labelled.classes == number, marks.points[marks.classes == number]
+        gaps[own] = np.quantile(_distances(labelled.points[own], theirs), 0.35, axis=1)
+    usual = np.array([np.median(gaps[labelled.classes == k]) for k in range(count)] + [0])
+    firsts, sizes = np.unique(labelled.bags, return_index=True, return_counts=True)[1:]
+    in_bag = np.repeat([np.quantile(part, 0.3) for part in np.split(gaps, firsts[1:])], sizes)
+    return np.asarray(gaps > STRAY * np.maximum(usual[labelled.classes], in_bag))
+
+
+def _reaches(examples: _Examples, marks: _Examples, scene: Floats, count: int) -> Floats:
+    gaps = np.array([_usual_gap(examples, marks, number) for number in range(count)])
+    is_own = marks.classes < count
+    distances = _distances(scene, marks.points[is_own]) / gaps[marks.classes[is_own]]
+    has_other_cover = np.mean(distances.min(axis=1) > SHORT_REACH) > OTHER_COVER
+    return gaps * (SHORT_REACH if has_other_cover else REACH)
+
+
+def _usual_gap(examples: _Examples, marks: _Examples, number: int) -> float:
+    """Go by how far the class's pixels lie from its landmarks in other bags, if it has any."""
+    own, theirs = examples.select(examples.classes == number), marks.select(marks.classes == number)
+    distances = _distances(own.points, theirs.points)
+    is_apart = own.bags[:, None] != theirs.bags
+    held_out = np.where(is_apart, distances, np.inf).min(axis=1)
+    gaps = np.where(is_apart.any(axis=1), held_out, np.median(distances, axis=1))
+    order = np.argsort(gaps)
+    far = gaps[order][np.searchsorted(np.cumsum(own.shares[order]), 0.9)]
+    return max(float(far), LEAST_GAP)
+
+
+def _distances(points: Floats, landmarks: Floats) -> Floats:
+    squares = points @ (-2 * landmarks.T)
+    squares += squared_lengths(points)[:, None] + squared_lengths(landmarks) + 1e-3
+    return np.sqrt(np.abs(squares))
+
+
+def _terms(points: Floats, landmarks: Floats) -> tuple[float, Floats, Floats]:
+    """Return the kernel's scale, Nyström's features and a 1 for each point, and their mixing."""
+    among = _distances(landmarks, landmarks)
+    scale = float(np.median(among))
+    values, vectors = np.linalg.eigh(np.exp(-among / scale))
+    mixing = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
+    features = np.exp(-_distances(points, landmarks) / scale) @ mixing
+    return scale, np.column_stack([features, np.ones(len(points))]), mixing
+
+
+def _sums(terms: Floats, shares: Floats, classes: Indices, count: int) -> Floats:
+    """Return both sides of the normal equations, side by side."""
+    return (terms.T * shares) @ np.hstack([terms, classes[:, None] == np.arange(count)])
+
+
+def _solve(sums: Floats, count: int) -> Floats:
+    ridge = np.diag(np.r_[np.full(len(sums) - 1, RIDGE), 0])
+    return np.linalg.solve(sums[:, :-count] + ridge, sums[:, -count:])
+
+
+def _chances(votes: Floats) -> Floats:
+    """Return each class's chance, and last that of none. The bias is free, so votes sum to 1."""
+    return softmax(SHARPNESS * np.column_stack([votes, 1 - votes.sum(axis=1)]))
+
+
+def cover_scorer(covers: Sequence[Cover]) -> LocalScorer:
+    """Give a pixel the chance of each of some `covers`, averaged with those of its neighbours."""
+    from scipy.ndimage import gaussian_filter
+
+    kernel, weights = covers[0].kernel, np.column_stack([one.weights for one in covers])
+    biases, reaches = np.array([(one.bias, one.reach) for one in covers]).T
+
+    def of_pixels(pixels: Floats) -> Floats:
+        points = (pixels - like(kernel.centre, pixels)) @ like(kernel.projection, pixels)
+        distances = _distances(points, like(kernel.landmarks, pixels))
+        chances = _chances(np.exp(-distances) @ like(weights, pixels) + biases)[:, :-1]
+        is_near = np.column_stack([distances[:, one.own].min(axis=1) for one in covers]) <= reaches
+        return chances * is_near.any(axis=1, keepdims=True)
+
+    def of_image(image: Floats) -> Floats:
+        valid = ~np.isnan(image[..., :1])
+        sums, counts = (
+            gaussian_filter(part, (BLUR, BLUR, 0), mode="constant", truncate=MARGIN / BLUR)
+            for part in (np.nan_to_num(image), valid.astype(image.dtype))
+        )
+        return sums / np.where(valid, counts, 1)
+
+    return LocalScorer(of_pixels, of_image, MARGIN)
+
+
+def number_scorer(covers: Sequence[Cover]) -> LocalScorer:
+    """Give a pixel the number from 1 of the likeliest of some `covers`, or 0 for no class."""
+    each = cover_scorer(covers)
+
+    def of_image(image: Floats) -> Floats:
+        chances = each.of_image(image)
+        return np.where(chances.max(-1) > 1 - chances.sum(-1), chances.argmax(-1) + 1.0, 0.0)
+
+    return LocalScorer(each.of_pixels, of_image, each.margin)

@@ -1,0 +1,95 @@
+"""The accuracy assessment of a class map: features of known class, counted against it."""
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from .. import log
+from ..data.accuracy import Confusion
+from ..data.arrays import Floats, Indices
+from ..data.bags import NEGATIVE, UNLABELLED
+from ..data.model import TARGET
+from ..data.sources import Labels
+from ..data.style import NO_CLASS
+from ..errors import BagsightError
+from ..io.labels.classes import named, numbers_among, read_classes
+from ..io.labels.geometry import describe_extents, regrid
+from ..io.labels.placing import Placed, locate_classes
+from ..io.raster.regions import Region
+from ..io.raster.scene import Scene
+from ..progress import check_cancelled
+from .training_set import TrainingSet
+
+
+def place_truth(
+    truth: GeoDataFrame, field: str | None, labels: Labels, names: list[str], data: TrainingSet
+) -> tuple[GeoSeries, Indices]:
+    """Return the `truth` on the grid of some `data`, and each feature's value in a class map.
+
+    That comes from where its `field`, or else that of the `labels`, stands among the `names`.
+    """
+    field = field or labels.label_field
+    if field is None or field not in truth.columns:
+        raise BagsightError(
+            "The truth needs a field that names each feature's class. Give it as TRUTH_FIELD (in "
+            "Python, truth_field)."
+        )
+    if names == [TARGET]:
+        numbers = read_classes(Labels(truth, field)).numbers
+    else:
+        numbers = numbers_among(names, truth, field)
+    if not (numbers >= 0).any():
+        raise BagsightError(
+            f"No value in the truth's field '{field}' is a class: {log.list_some(names)}."
+        )
+    if len(others := truth[field][numbers == NEGATIVE].astype(str).unique()):
+        is_complete = np.isin(range(len(names)), numbers).all()  # else a name may be misspelt
+        (log.assume if is_complete else log.warn)(
+            f"In the truth, these count as {NO_CLASS}: {log.list_some(others)}."
+        )
+    values = np.where(numbers == UNLABELLED, -1, numbers + 1)
+    shapes, values = locate_classes(named(truth, field), values, data.scene, "True features")
+    if len(shapes) and shapes.within(shapely.union_all(data.placed.features)).all():
+        raise BagsightError(
+            "All of the truth lies in the bags, so it cannot show how the map does elsewhere. Give "
+            "other features as the truth."
+        )
+    return shapes, values
+
+
+def confusion_of(
+    shapes: GeoSeries, values: Indices, maps: list[Scene], placed: Placed, hectares: Floats
+) -> Confusion:
+    """Set the `shapes` of known `values` against some `maps`, whose classes have these `hectares`.
+
+    Each counts on the first map that holds it, and only outside the bags that are `placed`.
+    """
+    counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
+    is_used = np.zeros(len(shapes), bool)
+    for scene in maps:
+        own = regrid(shapes.to_numpy(), maps[0], scene)
+        trained = Region(placed.moved(maps[0], scene).features, placed.metres > 0)
+        for at in np.flatnonzero(~is_used):
+            found = _tally(Region([own[at]]), trained, scene, len(hectares))
+            counts[:, values[at]] += found
+            samples += found / max(found.sum(), 1)
+            is_used[at] = found.any()
+    if not is_used.any():
+        raise BagsightError(
+            "No true feature lies on the map outside the bags, so the accuracy cannot be measured. "
+            + describe_extents(shapes, maps[0])
+        )
+    if not is_used.all():
+        log.assume(f"True features in a bag or off the map are left out: {np.sum(~is_used)}.")
+    if counts.sum() > is_used.sum():
+        log.assume("For the intervals, each true polygon is one sample, however many its pixels.")
+    return Confusion(counts, samples, hectares)
+
+
+def _tally(region: Region, trained: Region, scene: Scene, count: int) -> Floats:
+    found, extent = np.zeros(count), region.extent(scene.grid.window)
+    for window in scene.windows(extent) if extent.width * extent.height else ():
+        check_cancelled()
+        values = scene.read(window)[..., 0][region.covers(window) & ~trained.covers(window)]
+        found += np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=count)
+    return found

@@ -1,0 +1,172 @@
+"""What several reports say of the learning and of the detections."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pandas import DataFrame
+
+from ..data import style
+from ..data.model import Model
+from ..data.options import LIKELY
+from ..data.sources import CLASS
+from ..io.labels.geometry import describe_length, regrid
+from ..io.maps.score_map import M2_PER_HA, ScoreMap
+from ..io.raster.scene import Scene
+from ..progress import Progress
+from ..report.classes import class_section
+from ..report.maps import Overlay
+from ..report.page import Image, Section, count
+from ..report.sections import (
+    bag_colours,
+    comparison_sections,
+    convergence_sections,
+    diagnosis_section,
+    is_flagged,
+    list_section,
+    short_name,
+    spectrum_section,
+)
+from ..solvers.detectors import bag_scores
+from .extract import Detections
+from .report_pictures import Overview, chips, raster_facts, score_picture
+from .survey import names_of
+from .training_set import Learned, TrainingSet
+
+TAGGED = 30  # the most detections or targets that a picture names
+Facts = dict[str, str]
+
+
+def read_overviews(scenes: Sequence[Scene], progress: Progress) -> list[Overview]:
+    """Read a small picture of each of the `scenes`."""
+    return [*map(Overview.read, scenes, progress.split(len(scenes)))]
+
+
+def detection_sections(
+    overviews: Sequence[Overview],
+    pictures: Sequence[Image],
+    surfaces: Sequence[ScoreMap],
+    detections: Detections,
+    progress: Progress,
+) -> list[Section]:
+    """Set `pictures` beside their maps' `surfaces`, and show the `detections` on `overviews`."""
+    table, first = detections.table[: len(detections.outlines)], overviews[0].scene
+    likely, images = (table["chance"] < LIKELY).to_numpy() | detections.is_cover, []
+    caption = "The scores. Detections that stand clear of the background are blue, the others grey."
+    caption = "The scores, and their best patches." if detections.is_cover else caption
+    ranks = table["rank"][:TAGGED].astype(int)
+    for picture, surface, step in zip(
+        pictures, surfaces, progress.split(len(pictures)), strict=False
+    ):
+        outlines = regrid(detections.outlines, first, surface.scene)
+        overlays = [
+            Overlay(colour, outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
+            for colour, kind in ((style.DOUBTFUL, ~likely), (style.DETECTION, likely))
+        ]
+        images += [picture, Image(score_picture(surface, overlays, step), caption)]
+    sections = [Section("Map", images=images)]
+    if shown := chips(overviews, surfaces, detections):
+        sections.append(Section("Top detections", ["Each in colour and as scores."], chips=shown))
+    in_degrees = bool(first.grid.crs and first.grid.crs.is_geographic)
+    return [*sections, list_section(table, in_degrees, detections.is_cover)]
+
+
+def list_headlines(detections: Detections) -> Facts:
+    """Sum up the `detections`."""
+    table = detections.table[: len(detections.outlines)]
+    if detections.is_cover:
+        area = table["area_m2"].sum() / M2_PER_HA
+        return {"patches listed": f"{len(table):,}", "ha in those": f"{area:,.3g}"}
+    likely = (table["chance"] < LIKELY).sum()
+    return {"detections listed": f"{len(table):,}", "stand clear of the background": f"{likely:,}"}
+
+
+def with_counts(classes: DataFrame, detections: DataFrame) -> DataFrame:
+    """Add to a table of `classes` how many of the `detections` each has."""
+    for title, rows in (
+        ("listed", detections),
+        ("likely", detections[detections["chance"] < LIKELY]),
+    ):
+        classes[title] = rows[CLASS].value_counts().reindex(classes[CLASS], fill_value=0).to_numpy()
+    return classes
+
+
+def learning_sections(
+    learned: Learned, progress: Progress, listed: DataFrame | None = None
+) -> list[Section]:
+    """Show what was `learned`, and how many of any detections that are `listed` each class has."""
+    bags, model = learned.data.bags, learned.model
+    scores = bag_scores(model.detector, bags, np.arange(len(bags.positive_pixels)))
+    peaks = bags.positive_pixels[bags.stack.best_rows(scores)][bags.positive_classes == 0]
+    is_one = len(model.detectors) == 1
+    sections = (
+        [spectrum_section(model, bags.negative, peaks)] if is_one or not model.is_classifier else []
+    )
+    progress.report(0.4)
+    table, diagnoses = learned.table, [one.diagnosis for one in learned.checked if one.diagnosis]
+    if not is_one:
+        names = np.array([*model.detectors], object)
+        table = table.assign(
+            **{CLASS: np.r_[names[bags.positive_classes], [None] * (len(table) - len(bags.stack))]}
+        )
+        verdicts = [
+            "unchecked" if d.luck is None else "yes" if d.has_evidence else "no" for d in diagnoses
+        ]
+        classes = DataFrame(
+            {CLASS: names, "bags": np.bincount(bags.positive_classes), "evidence": verdicts}
+        )
+        text = "'Evidence' says whether a class's bags, held out, clearly share a target."
+        sections.insert(
+            0, class_section(classes if listed is None else with_counts(classes, listed), text)
+        )
+    if diagnoses:
+        sections.append(diagnosis_section(table, max(diagnoses, key=lambda one: one.has_evidence)))
+    progress.report(0.6)
+    return sections + (
+        comparison_sections(model) + convergence_sections(model, peaks) if is_one else []
+    )
+
+
+def label_headlines(learned: Learned) -> Facts:
+    """Sum up the check of the labels that were `learned` from."""
+    diagnoses = [one.diagnosis for one in learned.checked if one.diagnosis]
+    if all(one.luck is None for one in diagnoses):
+        return {"the labels need two bags": "Unchecked"}
+    if not any(one.has_evidence for one in diagnoses):
+        return {"of a common target in the bags": "No evidence"}
+    flagged = is_flagged(learned.table).sum()
+    return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
+
+
+def bags_picture(overview: Overview, learned: Learned) -> Image:
+    """Draw on an `overview` the bags that were `learned` from."""
+    shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
+    shapes = regrid(shapes, learned.data.scene, overview.scene)
+    names, colours = np.array(learned.table.index), bag_colours(learned.table)
+    overlays = [
+        Overlay(colour, shapes[colours == colour], tags)
+        for colour, tags in (
+            (style.NEGATIVE, []),
+            (style.POSITIVE, []),
+            (style.FLAGGED, [short_name(n) for n in names[colours == style.FLAGGED]]),
+        )
+    ]
+    caption = (
+        f"{overview.title} Positive bags are yellow, negative ones blue, and flagged ones red."
+    )
+    return Image(overview.picture(overlays), caption)
+
+
+def learning_facts(model: Model, data: TrainingSet) -> Facts:
+    """Say what `data` a `model` was learned from."""
+    bags, (_, *more) = data.bags, names_of(data.survey.scenes)
+    method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
+    background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"
+    return raster_facts(data.scene) | {
+        **({"Further rasters": ", ".join(more)} if more else {}),
+        "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
+        "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
+        "Position error": describe_length(data.placed.metres, data.scene),
+        "Negative bags": f"{len(bags.features) - len(bags.positive):,}",
+        "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
+        "Method": f"{method}, with the seed {model.options['seed']}",
+    }

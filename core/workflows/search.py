@@ -1,0 +1,165 @@
+"""Searching a raster without labels: for the materials of a library, or for whatever is odd."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+from geopandas import GeoDataFrame, GeoSeries
+
+from ..data.background import Moments
+from ..data.ensemble import SPACE_PIXELS
+from ..data.library import Library
+from ..data.model import Detector
+from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
+from ..data.signature import Fit, Signature
+from ..data.sources import MAX_CLASSES
+from ..errors import BagsightError
+from ..io.labels.geometry import in_crs
+from ..io.maps.map_file import staged_maps
+from ..io.maps.score_map import open_scores
+from ..io.maps.stream import Stream
+from ..io.output import PathLike
+from ..io.raster.sampling import sample_pixels
+from ..io.raster.scene import Raster, open_scene
+from ..progress import NO_PROGRESS, Progress, job
+from ..solvers.anomalies import anomaly_scorer, usual_rows
+from ..solvers.detectors.adaptation import MAX_TARGET_SHARE
+from ..solvers.naming import Namer
+from .extract import extract, staged_waypoints
+from .identify import Identifier, with_materials
+from .map import LIBRARY_DETECTOR, map_scene
+from .matching import load_library, match_library
+from .reporting import Report, report_search, staged_outputs
+from .survey import Survey
+
+# Ten times the usual shrinkage. Whitening would otherwise enlarge the small ways in which a field
+# spectrum differs from the image's, and sink dark, flat materials such as bitumen.
+RIDGE = 0.01
+
+
+@job
+def search_library(
+    raster: Raster,
+    library: Library | PathLike,
+    limit: Limit | None = None,
+    *,
+    spectra: str | int | Iterable[str | int] = (),
+    exclude_bands: BandList = "",
+    scale: float | None = None,
+    output_map: PathLike | None = None,
+    output_waypoints: PathLike | None = None,
+    write_detections: Callable[[GeoDataFrame], None] | None = None,
+    report: Report | PathLike | None = None,
+    with_crs: bool = True,
+    progress: Progress = NO_PROGRESS,
+) -> GeoDataFrame:
+    """Find the materials of a spectral library, as one ranked list.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        library: A spectral library, or its file.
+        limit: How far down the list of detections runs.
+        spectra: The names, or numbers from 1, of the spectra to seek. By default, all.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the library's units. By default it is worked out.
+        output_map: Where to write the GeoTIFF of scores.
+        output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
+        write_detections: Gets the detections, before any file is replaced.
+        report: Where to write an HTML report, as a path or a `Report`.
+        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+
+    Returns:
+        The detections in the raster's CRS, best first. Each one's `class` is a spectrum's name.
+    """
+    known = load_library(library, output_map, output_waypoints)
+    known = replace(known, spectra=tuple(known.choose_some(spectra)))
+    if len(known.spectra) > MAX_CLASSES:
+        raise BagsightError(
+            f"A search takes up to {MAX_CLASSES} spectra, not {len(known.spectra)}. Choose some of "
+            "them, or run 'Find anomalies' and then 'Name detections from a library'."
+        )
+    with open_scene(raster) as scene, ExitStack() as stack:
+        drafts = staged_outputs([scene], report, None, output_map, output_waypoints)
+        report, _ = stack.enter_context(drafts)
+        write_points = stack.enter_context(staged_waypoints(output_waypoints, scene))
+        (file,) = stack.enter_context(staged_maps([output_map]))
+        found = match_library(
+            scene, known, known.spectra, exclude_bands, scale, progress.part(0, 0.05)
+        )
+        rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
+        some = sample_pixels(found.scene, SPACE_PIXELS, rng, step, with_contrasts=True)
+        background = Moments.of(some.pixels[usual_rows(some.pixels, MAX_TARGET_SHARE)]).background(
+            RIDGE
+        )
+        detectors = {
+            name: Detector(LIBRARY_DETECTOR, Fit(Signature(spectrum, "spectrum")), background)
+            for name, spectrum in zip(known.distinct_names, found.spectra, strict=True)
+        }
+        map_scene(Stream(found.scene), detectors, found.pixels, file, progress.part(0.15, 0.7))
+        surface = stack.enter_context(open_scores(file, progress.part(0.7, 0.72)))
+        detections = extract([surface], limit or Limit(), None, progress.part(0.72, 0.8))
+        identifier = Identifier(
+            found.scene,
+            Namer(found.spectra, some.pixels, some.pixels - some.contrasts),
+            known.distinct_names,
+        )
+        names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.8, 0.9))
+        detections = replace(detections, table=with_materials(detections.table, names))
+        if report:
+            report_search(report, found.scene, surface, detections, progress.part(0.9, 0.99))
+        write_points(detections.table)
+        if write_detections:
+            write_detections(detections.table)
+        progress.report(1)
+        return in_crs(detections.table, scene) if with_crs else detections.table
+
+
+@job
+def find_anomalies(
+    raster: Raster,
+    limit: Limit | None = None,
+    *,
+    detector: str = "both",
+    exclude_bands: BandList = "",
+    output_map: PathLike | None = None,
+    output_waypoints: PathLike | None = None,
+    write_detections: Callable[[GeoDataFrame], None] | None = None,
+    with_crs: bool = True,
+    block_pixels: int | None = None,
+    progress: Progress = NO_PROGRESS,
+) -> GeoDataFrame:
+    """List the places whose spectra are the most unusual, by the RX detector.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        limit: How far down the list of detections runs.
+        detector: Sets a pixel against the `global` scene, its `local` neighbours, or `both`.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        output_map: Where to write the GeoTIFF of scores.
+        output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
+        write_detections: Gets the detections, before any file is replaced.
+        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+        block_pixels: The most pixels to read at once. It does not change the result.
+
+    Returns:
+        The detections in the raster's CRS, best first. Once reviewed, they serve as `Labels`.
+    """
+    check_choice("detector", detector, ANOMALY_DETECTORS)
+    with open_scene(raster) as scene, ExitStack() as stack:
+        stack.enter_context(staged_outputs([scene], None, None, output_map, output_waypoints))
+        write_points = stack.enter_context(staged_waypoints(output_waypoints, scene, "anomaly"))
+        (file,) = stack.enter_context(staged_maps([output_map]))
+        (live,) = Survey.join([scene], exclude_bands, progress.part(0, 0.05)).scenes
+        rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
+        some = sample_pixels(live, SPACE_PIXELS, rng, step, with_contrasts=True)
+        score = anomaly_scorer(some.pixels, some.pixels - some.contrasts, detector)
+        name = "global and local RX" if detector == "both" else f"{detector} RX"
+        Stream(live, None, block_pixels).write_map(file, score, name, progress.part(0.15, 0.8))
+        surface = stack.enter_context(open_scores(file, progress.part(0.8, 0.82)))
+        table = extract([surface], limit or Limit(), None, progress.part(0.82, 0.99)).table
+        write_points(table)
+        if write_detections:
+            write_detections(table)
+        progress.report(1)
+        return in_crs(table, scene) if with_crs else table
