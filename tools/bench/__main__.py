@@ -9,6 +9,8 @@ from ..shared_data import MissingData
 from . import (
     blend_cost,
     cancel,
+    classes,
+    cover,
     detections,
     efumi,
     emil,
@@ -18,6 +20,7 @@ from . import (
     speed,
     tasks,
     transfer,
+    unlabelled,
 )
 
 BENCHMARKS = {
@@ -26,6 +29,9 @@ BENCHMARKS = {
     "harder": fresh.run_harder,
     "transfer": transfer.run,
     "review": review.run,
+    "classes": classes.run,
+    "cover": cover.run,
+    "unlabelled": unlabelled.run,
     "efumi": efumi.run,
     "emil": emil.run,
     "tasks": tasks.run,

@@ -116,7 +116,7 @@ def drawn(scene: dict[str, Any], seed: int, draws: int = 4) -> Iterator[Task]:
 def read_task(folder: Path, entry: dict[str, Any]) -> Task:
     """Read a task that is laid out as the shared ones are."""
     with rasterio.open(folder / entry["cube"]) as file:
-        cube, to_grid = _values(file), (~file.transform).to_shapely()
+        cube, to_grid = read_values(file), (~file.transform).to_shapely()
     bags = geopandas.read_file(folder / entry["name"] / "bags.gpkg")
     shapes, is_positive = bags.affine_transform(to_grid), bags["label"] == 1
     truth, exact = (_band(folder / entry["name"] / f"{name}.tif") for name in ("truth", "exact"))
@@ -132,7 +132,7 @@ def harder(scene: dict[str, Any], seed: int) -> Iterator[Task]:
         if (worse := _worsened(task, rng)).truth.max() > 1 and worse.exact.any():
             yield worse
     with rasterio.open(shared_file("data/scenes") / scene["cube"]) as file:
-        cube = _values(file)[:, :IMPLANT_SIDE, :IMPLANT_SIDE]
+        cube = read_values(file)[:, :IMPLANT_SIDE, :IMPLANT_SIDE]
     for kind in [*rng.permutation(IMPLANT_KINDS)[:3].tolist(), *["large to small"] * 2]:
         if (task := _implanted(scene["name"], cube, kind, rng)).truth.max() > 1:
             yield task
@@ -274,7 +274,8 @@ def _blurred(cube: Floats, deviation: float) -> Floats:
     return np.where(known, sums / np.maximum(weights, 1e-6), np.nan)
 
 
-def _values(file: rasterio.DatasetReader) -> Floats:
+def read_values(file: rasterio.DatasetReader) -> Floats:
+    """Return a file's bands, with NaN for nodata."""
     cube = file.read(out_dtype="float32")
     valid = (file.read_masks() > 0).any(axis=0) & (cube != 0).any(axis=0)
     return np.where(valid, cube, np.nan)

@@ -108,7 +108,7 @@ def run_harder() -> bool:
     )
     groups = table.groupby([table["family"] == "implants", "kind"])
     means = groups[["auto", "mi-ace", "polygon mean", "exact labels"]].mean()
-    print(means.assign(tasks=groups.size()).rename_axis(["own implants", ""]).round(3))
+    print(means.assign(tasks=groups.size()).rename_axis(["own implants", ""]).round(3).to_string())
     table = measure(_wrong_labels, lambda scene, seed: drawn(scene, seed, draws=1), SEEDS[:1])
     print(table.drop(columns=["scene", "kind"]).groupby("family").mean().T.astype(float).round(2))
     return bool((means["auto"] >= means[["mi-ace", "polygon mean"]].max(axis=1) - 0.05).all())
