@@ -53,7 +53,7 @@ class Identifier:
         )
         rng, step = np.random.default_rng(0), progress.part(0.5, 1)
         some = sample_pixels(found.scene, SPACE_PIXELS, rng, step, with_contrasts=True)
-        namer = Namer(found.spectra, some.pixels, some.pixels - some.contrasts)
+        namer = Namer(found.spectra, some.pixels, some.around)
         return cls(found.scene, namer, library.names)
 
     def name_all(self, shapes: GeoSeries, progress: Progress) -> DataFrame:

@@ -171,7 +171,7 @@ def _space(stream: Stream, progress: Progress) -> Space:
     )
     if not len(some.pixels):
         raise BagsightError("The mask covers no valid pixel of the raster.")
-    return Space.estimate(some.pixels, some.pixels - some.contrasts)
+    return Space.estimate(some.pixels, some.around)
 
 
 def _in_space(detector: Detector, space: Space, background: str) -> Detector:

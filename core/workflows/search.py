@@ -101,7 +101,7 @@ def search_library(
         detections = extract([surface], limit or Limit(), None, progress.part(0.72, 0.8))
         identifier = Identifier(
             found.scene,
-            Namer(found.spectra, some.pixels, some.pixels - some.contrasts),
+            Namer(found.spectra, some.pixels, some.around),
             known.distinct_names,
         )
         names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.8, 0.9))
@@ -153,7 +153,7 @@ def find_anomalies(
         (live,) = Survey.join([scene], exclude_bands, progress.part(0, 0.05)).scenes
         rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
         some = sample_pixels(live, SPACE_PIXELS, rng, step, with_contrasts=True)
-        score = anomaly_scorer(some.pixels, some.pixels - some.contrasts, detector)
+        score = anomaly_scorer(some.pixels, some.around, detector)
         name = "global and local RX" if detector == "both" else f"{detector} RX"
         Stream(live, None, block_pixels).write_map(file, score, name, progress.part(0.15, 0.8))
         surface = stack.enter_context(open_scores(file, progress.part(0.8, 0.82)))

@@ -62,12 +62,6 @@ class Classes:
         return cls((TARGET,), np.where(positive, 0, np.where(negative, NEGATIVE, UNLABELLED)))
 
 
-def split_labels(labels: Labels) -> tuple[Flags, Flags]:
-    """Flag the positive and the negative features of `labels`. An empty label is neither."""
-    numbers = read_classes(labels).numbers
-    return numbers >= 0, numbers == NEGATIVE
-
-
 def read_classes(labels: Labels) -> Classes:
     """Return the class of each feature of some `labels`."""
     if not labels.label_field:

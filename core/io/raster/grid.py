@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ...data.arrays import Floats, Indices
+from ...data.arrays import Floats
 
 _ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
 # A projection that keeps areas this well is taken at its word, as QGIS's measuring tools may.
@@ -81,10 +81,6 @@ class Grid:
             except CPLE_BaseError:
                 return np.full(points.shape, np.nan)
         return other.from_map(points)
-
-    def centres(self, places: Indices) -> Floats:
-        """Return the x and the y of pixels, whose `places` are rows and columns."""
-        return self.to_map(places[:, ::-1].astype(float) + 0.5).T
 
     def ground_steps(self, points: Floats) -> Floats:
         """Return, at `points` on the grid, the vectors in metres of a step across and a step down.

@@ -61,6 +61,11 @@ class Sample:
     is_partial: bool
     contrasts: Floats
 
+    @property
+    def around(self) -> Floats:
+        """The mean of each pixel's neighbours, in a sample that has `contrasts`."""
+        return self.pixels - self.contrasts
+
 
 def sample_pixels(
     scene: Scene,

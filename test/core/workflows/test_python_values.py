@@ -18,7 +18,7 @@ from bagsight import (
     score_map,
     train_emil,
 )
-from bagsight.core.io.labels.classes import split_labels
+from bagsight.core.io.labels.classes import NEGATIVE, read_classes
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, on_map, read_map
 
 TWO = [shapely.Point(0, 0), shapely.Point(1, 1)]
@@ -47,16 +47,17 @@ def gps(planted):
     ],
 )
 def test_the_positive_value_picks_its_own_class(values, wanted):
-    positive, negative = split_labels(Labels(on_map(TWO, kind=values), "kind", wanted))
+    numbers = read_classes(Labels(on_map(TWO, kind=values), "kind", wanted)).numbers
+    positive, negative = numbers >= 0, numbers == NEGATIVE
     assert (positive.tolist(), negative.tolist()) == ([True, False], [False, True])
 
 
 def test_classes_that_are_equal_as_numbers_are_named(log):
     features = on_map(TWO, kind=["1.1", "1.10"])
-    split_labels(Labels(features, "kind", "1.1"))
+    read_classes(Labels(features, "kind", "1.1"))
     assert log.warned("are negative: 1.10")
     with pytest.raises(BagsightError, match=r"nearest values are: 1\.1, 1\.10"):
-        split_labels(Labels(features, "kind", "1.100"))
+        read_classes(Labels(features, "kind", "1.100"))
 
 
 def test_a_repeated_index_changes_nothing(planted, tmp_path):
