@@ -61,7 +61,8 @@ def add_bag_parameters(
             "MORE_INPUTS", "Further rasters", Qgis.ProcessingSourceType.Raster, optional=True
         ),
         "More flight lines or tiles, on any grid. Labels may lie on any of them, and one model is "
-        "learned from all. Each gets a map of its own, whose name ends in _2, _3 and so on.",
+        "learned from all. If a map is written, each gets its own, whose name ends in _2, _3 and "
+        "so on.",
     )
     algorithm.add(
         features("BAGS", "Bags (polygons, lines or points)"),
