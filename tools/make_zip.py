@@ -10,6 +10,7 @@ FILES = ("metadata.txt", "__init__.py", "plugin.py", "LICENSE", "README.md")
 FOLDERS = {
     "algorithms": (".py",),
     "core": (".py", ".html", ".json"),
+    "gui": (".py",),
     "processing_provider": (".py", ".svg"),
     "docs": (".md", ".png", ".model3"),
 }

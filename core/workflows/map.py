@@ -234,12 +234,10 @@ def map_scene(
         return class_scorer(own) if names else scorer(first)
 
     def trial(pixels: Floats) -> Floats:
-        score = scorer_for(adaptation.adapted([adaptation.sums([pixels])]) if adapts else each[0])
-        if isinstance(score, LocalScorer):  # any pixels will do as neighbours
-            return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
-        return score(pixels)
+        first = adaptation.adapted([adaptation.sums([pixels])]) if adapts else each[0]
+        return _in_a_row(scorer_for(first), pixels)
 
-    stream, detector = _as_fast_as_safe(stream, sample, trial), each[0]
+    stream, detector = as_fast_as_safe(stream, sample, trial), each[0]
     if adapts:
         step = progress.part(0.05, 0.5)
         sums = stream.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
@@ -250,15 +248,21 @@ def map_scene(
     stream.write_map(output, scorer_for(detector), name, progress.part(0.5 * adapts, 1), names, job)
 
 
-def _as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:
-    """Single precision doubles a map's speed. Go over to it if a trial shows that it agrees."""
+def _in_a_row(score: Scorer | LocalScorer, pixels: Floats) -> Floats:
+    if isinstance(score, LocalScorer):  # any pixels will do as neighbours
+        return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
+    return score(pixels)
+
+
+def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer | LocalScorer) -> Stream:
+    """Take a `stream` to single precision, twice as fast, if a `score` agrees on a `sample`."""
     scene = stream.scene
     if scene.grid.width * scene.grid.height * len(scene.bands) < LARGE_VALUES:
         return stream
     some = thinned(sample, max(TRIAL_PIXELS, 2 * AMPLE_PIXELS_PER_BAND * sample.shape[1]))
     try:
         with np.errstate(all="ignore"):
-            double, single = (score(some.astype(kind)) for kind in (float, np.float32))
+            double, single = (_in_a_row(score, some.astype(kind)) for kind in (float, np.float32))
     except (BagsightError, np.linalg.LinAlgError):
         return stream
     is_safe = np.abs(single - double).max() <= TOLERANCE * double.std()

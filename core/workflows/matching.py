@@ -52,11 +52,12 @@ class Matched:
 
 @dataclass(frozen=True, eq=False)
 class MatchedLibrary:
-    """A `scene`, rows of `spectra` on its bands and in its units, and a sample of `pixels`."""
+    """A `scene`, rows of `spectra` on its `bands` and in its units, and a sample of `pixels`."""
 
     scene: Scene
     spectra: Floats
     pixels: Floats
+    bands: Bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +211,7 @@ def match_library(
             "The raster looks like radiance: it dips where the air absorbs, and the library does "
             "not. Correct the raster to reflectance, or learn the target on it."
         )
-    return MatchedLibrary(found.scene, spectra, found.pixels)
+    return MatchedLibrary(found.scene, spectra, found.pixels, found.bands)
 
 
 def _given_scale(scale: float | None) -> Scale | None:

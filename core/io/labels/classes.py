@@ -91,7 +91,7 @@ def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
     """A class is called as its first feature spells it. Of detections, the confirmed ones count."""
     is_negative = np.isin(words, [BACKGROUND, NO_CLASS])
     is_named = (words != "") & ~is_negative
-    if has_verdicts(features):
+    if has_verdicts(features[~is_negative]):
         log.assume("The features are reviewed detections, so only those with a verdict count.")
         is_named &= verdicts(features) == CONFIRMED
         is_negative |= verdicts(features) == REJECTED

@@ -3,17 +3,21 @@
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
+from rasterio.features import shapes as polygonise
+from rasterio.transform import Affine
+from shapely import Geometry
 from shapely.affinity import affine_transform
 
 from ... import log
 from ...errors import BagsightError
 from ...progress import check_cancelled
-from ..raster.regions import simple_parts
+from ..raster.regions import Region, simple_parts
 from ..raster.scene import Scene
 
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
 # accuracy, settles such ties the same way whatever the rounding.
 NUDGE = np.array([1.0e-6, 1.7e-6])
+MAX_TRACED = 100_000  # pixels
 
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
@@ -81,6 +85,28 @@ def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
         in_metres = affine_transform(geometry, [*scale.T.flat, 0, 0]).buffer(metres)
         grown.append(affine_transform(in_metres, [*np.linalg.inv(scale).T.flat, 0, 0]))
     return GeoSeries(grown, index=geometries.index)
+
+
+def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
+    """Outline the pixels of a `scene` within some `metres` of a `shape` on its map.
+
+    The outline holds them with no further error, so that shapes of any accuracy can share a layer.
+    """
+    own = to_grid(GeoDataFrame(geometry=[shape]), scene)
+    if own.isna().all() or shape.is_empty:
+        return shapely.Polygon()
+    own = grow(own, metres, scene) if metres else own
+    region = Region(own, touching=metres > 0)
+    window = region.extent(scene.grid.window)
+    if not window.width * window.height:
+        return shapely.Polygon()
+    if window.width * window.height > MAX_TRACED:  # the steps would not show
+        outline = own.iloc[0] if own.iloc[0].area else own.iloc[0].buffer(0.5)
+    else:
+        held, origin = region.covers(window), Affine.translation(window.col_off, window.row_off)
+        parts = polygonise(held.astype(np.uint8), held, transform=origin)
+        outline = shapely.union_all([shapely.geometry.shape(part) for part, _ in parts])
+    return shapely.transform(outline, scene.grid.to_map)
 
 
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:

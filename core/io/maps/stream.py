@@ -58,6 +58,7 @@ class Stream:
         block_pixels: The most pixels in a window, if not as many as suit the file.
         precision: The type in which pixels come.
         runner: Shares the windows out, to threads or to machines.
+        extent: The window to read, if not all. Pixels just outside it may come too.
     """
 
     scene: Scene
@@ -65,6 +66,7 @@ class Stream:
     block_pixels: int | None = None
     precision: type = np.float64
     runner: Runner = in_threads
+    extent: Window | None = None
 
     def blocks(self) -> Iterator[Block]:
         """Yield every block in the caller's own thread, as suits a small region."""
@@ -105,15 +107,18 @@ class Stream:
             classes: If the score is the number of a class, their names. The map is then of bytes.
         """
         names, grid = list(band_names) or [name], self.scene.grid
-        if isinstance(score, LocalScorer):
-            pieces = self._local_scores(score, len(names), progress)
-        else:
-            pieces = self._scores(score, len(names), progress)
+        pieces = self.scores(score, len(names), progress)
         count = write_map(path, self.scene, names, pieces, job, progress, classes)
         total, bands = grid.width * grid.height, len(self.scene.bands)
         log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 
-    def _scores(self, score: Scorer, count: int, progress: Progress) -> Pieces:
+    def scores(self, score: Scorer | LocalScorer, count: int, progress: Progress) -> Pieces:
+        """Yield each window, with the `count` values that a `score` gives each of its pixels."""
+        if isinstance(score, LocalScorer):
+            return self._local_scores(score, count, progress)
+        return self._pixel_scores(score, count, progress)
+
+    def _pixel_scores(self, score: Scorer, count: int, progress: Progress) -> Pieces:
         precision = self.precision
 
         def task(scene: Scene, part: Part) -> Arrays:
@@ -147,7 +152,7 @@ class Stream:
 
     def _windows(self, scores: int = 1, margin: int = 0) -> list[Window]:
         whole = self.scene.grid.window
-        extent = self.mask.extent(whole) if self.mask else whole
+        extent = self.mask.extent(whole) if self.mask else self.extent or whole
         if not (extent.width and extent.height):
             return []
         # A window far thinner than its margin would be scored many times over, as a seam.

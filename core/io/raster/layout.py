@@ -106,7 +106,7 @@ class Layout:
         """Cut an `extent` of a raster of some `width` along its blocks, to `size` pixels each."""
         (y0, y1), (x0, x1) = extent.toranges()
         columns = min(width, size, self.columns * max(size // (self.rows * self.columns), 1))
-        rows = size // columns
+        rows = size // max(min(columns, x1 - x0), 1)
         swath = max(rows - rows % self.rows, self.rows)
         return [
             Window(left, top, right - left, min(rows, bottom - top))

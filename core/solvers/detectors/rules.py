@@ -124,7 +124,11 @@ def scores_apart(detector: Detector) -> Callable[[Floats, Floats], Floats]:
 
     It takes pixels, and the mean of each one's neighbours, or NaN where that is unknown.
     """
-    score = scorer(detector)
+    return loosely(scorer(detector))
+
+
+def loosely(score: Scorer | LocalScorer) -> Callable[[Floats, Floats], Floats]:
+    """Turn any `score` into a function of pixels and of the mean of each one's neighbours."""
     if not isinstance(score, LocalScorer):
         return lambda pixels, around: score(pixels)
 

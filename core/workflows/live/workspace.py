@@ -1,0 +1,151 @@
+"""What is kept of a raster while its labels change, and what is learned from each change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from geopandas import GeoSeries
+from shapely import Geometry
+
+from ...data.arrays import Floats, LocalScorer, Scorer, thinned
+from ...data.bags import Bags
+from ...data.ensemble import SPACE_PIXELS, Space
+from ...data.model import Detector
+from ...data.options import LearnOptions
+from ...data.sources import Labels
+from ...errors import BagsightError
+from ...io.labels.geometry import pixels_near, require_grid
+from ...io.labels.placing import Placed, place_labels
+from ...io.maps.stream import Stream
+from ...io.raster.kept import KeptCube, Store
+from ...io.raster.regions import Region
+from ...io.raster.sampling import live_bands, sample_pixels
+from ...io.raster.scene import Raster, Scene, open_scene
+from ...progress import NO_PROGRESS, Progress, job, unseen
+from ...report.maps import stretch_of
+from ...solvers.detectors.classes import class_scorer
+from ...solvers.detectors.rules import loosely
+from ...solvers.mi_ace import learn_mi_ace
+from ..learn import learn
+from ..map import as_fast_as_safe
+from ..training_set import Learned
+
+KEPT_BYTES = 400 * 2**20
+SKETCH_PIXELS, SKETCH_BAGS = 4000, 50  # of a class's marks, and of the background
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What some labels teach.
+
+    Args:
+        detectors: By class.
+        placed: The labels on the grid.
+        floors, tops: For each class, the score of typical ground and that of a clear target.
+        precision: The type in which it is safe to score.
+        learned: The model and its diagnosis, unless this is a sketch.
+    """
+
+    detectors: dict[str, Detector]
+    placed: Placed
+    floors: Floats
+    tops: Floats
+    precision: type
+    learned: Learned | None
+
+    @property
+    def scorer(self) -> Scorer | LocalScorer:
+        """Gives a pixel the best score of any class, and then that of each."""
+        return class_scorer([*self.detectors.values()])
+
+    def scores(self, pixels: Floats, around: Floats) -> Floats:
+        """Return each class's score for `pixels`, given the mean of those `around` each."""
+        return loosely(self.scorer)(pixels, around)[:, 1:]
+
+
+class Workspace:
+    """A `raster`, measured once. It holds no file open, and threads may share it."""
+
+    @job
+    def __init__(self, raster: Raster, *, progress: Progress = NO_PROGRESS) -> None:
+        self._raster, self._store = raster, Store(KEPT_BYTES)
+        with self.opened(all_bands=True) as scene:
+            require_grid(scene)
+            self._live, _ = live_bands(scene, progress.part(0, 0.3))
+            self.scene = scene = scene.select(self._live)  # for its grid and bands, not to read
+            rng, step = np.random.default_rng(0), progress.part(0.3, 0.9)
+            self.sample = sample_pixels(scene, SPACE_PIXELS, rng, step, with_contrasts=True)
+        self.space = Space.estimate(self.sample.pixels, self.sample.around)
+        self._ground = [
+            thinned(one, SKETCH_PIXELS) for one in (self.sample.pixels, self.sample.around)
+        ]
+        self.stretch = stretch_of(self.sample.pixels[:, scene.bands.colours])
+
+    @contextmanager
+    def opened(self, all_bands: bool = False, keeps: bool = True) -> Iterator[Scene]:
+        """Yield a job's scene, on its live or `all_bands`. It `keeps` what is read, or not."""
+        with open_scene(self._raster) as scene:
+            scene = Scene(KeptCube(scene.cube, self._store), scene.bands) if keeps else scene
+            yield scene if all_bands else scene.select(self._live)
+
+    def mark(self, shape: Geometry, metres: float) -> Geometry:
+        """Return the outline of the pixels within some `metres` of a `shape` on the map."""
+        return pixels_near(shape, metres, self.scene)
+
+    @job
+    def sketch(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:
+        """Learn roughly from `labels`: MI-ACE on their pixels and the kept background."""
+        with self.opened() as scene:
+            placed, detectors, marked = place_labels(labels, scene), {}, []
+            negative = self._ground[0]
+            rejected = np.array([one.mean(axis=0) for one in _read(scene, placed.rejected)])
+            for number, name in enumerate(placed.names):
+                if not (bags := _read(scene, placed.positive[placed.classes == number])):
+                    raise BagsightError(f"No mark of '{name}' lies on a valid pixel of the raster.")
+                background, options = self.space.background, LearnOptions()
+                fit = learn_mi_ace(Bags.of(bags, negative), background, options, progress=unseen())
+                detectors[name] = Detector(
+                    "ace", fit, background, rejected if rejected.size else None
+                )
+                marked += bags
+        pixels = np.vstack(marked)
+        return self._lesson(detectors, placed, (pixels, pixels * np.nan), None)
+
+    @job
+    def learn(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:
+        """Learn from `labels` the very model that `find_targets` would."""
+        with self.opened(all_bands=True) as scene:
+            learned = learn(labels, LearnOptions(), True, [scene], progress)
+        bags = learned.data.bags
+        rows = slice(len(bags.positive_pixels))
+        marked = (thinned(part, SPACE_PIXELS) for part in (bags.pixels[rows], bags.around(rows)))
+        return self._lesson(learned.model.detectors, learned.data.placed, (*marked,), learned)
+
+    def _lesson(
+        self,
+        detectors: dict[str, Detector],
+        placed: Placed,
+        marked: tuple[Floats, ...],
+        learned: Learned | None,
+    ) -> Lesson:
+        """The scale comes from the whole scene, so a place keeps its colour as the view moves."""
+        score, some = class_scorer([*detectors.values()]), self.sample
+        ground = loosely(score)(*self._ground)[:, 1:]
+        floors = np.median(ground, axis=0)
+        tops = np.vstack([ground, loosely(score)(*marked)[:, 1:]]).max(axis=0)
+        precision = as_fast_as_safe(Stream(self.scene), some.pixels, score).precision
+        return Lesson(
+            detectors, placed, floors, np.maximum(tops, floors + 1e-6), precision, learned
+        )
+
+
+def _read(scene: Scene, shapes: GeoSeries) -> list[Floats]:
+    """Return some pixels of each of the newest `shapes` that has any."""
+    rng, newest = np.random.default_rng(0), shapes.iloc[-SKETCH_BAGS:]
+    with scene.caching():
+        samples = [
+            sample_pixels(scene, SKETCH_PIXELS // len(newest), rng, unseen(), inside=Region([one]))
+            for one in newest
+        ]
+    return [one.pixels for one in samples if len(one.pixels)]

@@ -1,0 +1,1 @@
+"""The panel: widgets and map tools over `core.workflows.live`. `qgis_process` never loads it."""
