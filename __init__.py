@@ -48,7 +48,7 @@ def classFactory(iface: object) -> "BagsightPlugin":
     """QGIS's entry point. The import waits until here so that `core` works without QGIS."""
     from .plugin import BagsightPlugin
 
-    return BagsightPlugin()
+    return BagsightPlugin(iface)
 
 
 def __getattr__(name: str) -> object:

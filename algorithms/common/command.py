@@ -35,6 +35,13 @@ def requested_report(inputs: Inputs) -> "Report | None":
     if "REPORT" not in inputs.outputs:
         return None
     require(FOR_REPORTS, "The report, which you can also skip,")
+    raster = inputs.raster_layer()
+    name = raster.name() if raster and is_temporary(raster.source()) else ""
+    return Report(inputs.outputs["REPORT"], *command_of(inputs), name)
+
+
+def command_of(inputs: Inputs) -> tuple[str, list[str]]:
+    """Return the command for the run of some `inputs`, and what of the run it does not carry."""
     words, caveats = ["qgis_process", "run", inputs.algorithm.id(), "--"], []
     for parameter in inputs.algorithm.parameterDefinitions():
         value: str | None
@@ -52,9 +59,7 @@ def requested_report(inputs: Inputs) -> "Report | None":
             continue
         words.append(f"{parameter.name()}={value}")
     join = list2cmdline if sys.platform == "win32" else shlex.join
-    raster = inputs.raster_layer()
-    name = raster.name() if raster and is_temporary(raster.source()) else ""
-    return Report(inputs.outputs["REPORT"], join(words), caveats, name)
+    return join(words), caveats
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:

@@ -36,14 +36,28 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.data import style
+from ...core.data.model import TARGET
 from ...core.data.options import LIKELY
-from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW, UNKNOWN, RasterSource
+from ...core.data.sources import (
+    BACKGROUND,
+    CLASS,
+    CONFIRMED,
+    REJECTED,
+    REVIEW,
+    UNKNOWN,
+    RasterSource,
+)
 from ...core.progress import NO_PROGRESS
 from .features import review_drop_down
 
 Style = Callable[[QgsMapLayer], None]
 Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
 SCORE_OPACITIES = 0, 0, 230, 255  # at the ramp's stops
+DOUBTFUL_IDS = "bagsight_doubtful"  # a variable of the layer of marks
+VERDICTS = [
+    ("Confirmed", f"\"{REVIEW}\" = '{CONFIRMED}'", style.CONFIRMED),
+    ("Rejected", f"\"{REVIEW}\" = '{REJECTED}'", style.REJECTED),
+]
 
 
 @dataclass(frozen=True)
@@ -82,13 +96,13 @@ def _abundances(layer: QgsRasterLayer) -> None:
     if layer.bandCount() < 4 or layer.bandName(1).endswith("target"):
         _ramp(layer, [0, 0.05, 0.3, 1], ["0", "0.05", "0.3", "1"])
     else:
-        _composite(layer, (1, 2, 3), 1)
+        composite(layer, (1, 2, 3), [0] * 3, [1] * 3)
 
 
 def _true_colour(layer: QgsRasterLayer) -> None:
     from ...core.workflows.example import BANDS
 
-    _composite(layer, BANDS.numbers[BANDS.colours].tolist(), 0.25)
+    composite(layer, BANDS.numbers[BANDS.colours].tolist(), [0] * 3, [0.25] * 3)
 
 
 def _detections(layer: QgsVectorLayer) -> None:
@@ -104,13 +118,12 @@ def _detections(layer: QgsVectorLayer) -> None:
         *[("Likely", f'{likely} AND "{CLASS}" IS NULL' if by_class else likely, style.DETECTION)]
         * lacks_some,
         ("Doubtful", "ELSE", style.DOUBTFUL),
-        ("Confirmed", f"\"{REVIEW}\" = '{CONFIRMED}'", style.CONFIRMED),
-        ("Rejected", f"\"{REVIEW}\" = '{REJECTED}'", style.REJECTED),
+        *VERDICTS,
     ]
     _by_rules(layer, rules, "circle", 4)
     layer.setEditorWidgetSetup(layer.fields().lookupField(REVIEW), review_drop_down())
     layer.setDisplayExpression("'Rank ' || \"rank\"")
-    _label_by_rank(layer)
+    _label(layer, "rank", '10 / sqrt("rank")')  # where labels collide, the better rank wins
 
 
 def _named_detections(layer: QgsVectorLayer) -> None:
@@ -165,6 +178,26 @@ def _scored_truth(layer: QgsVectorLayer) -> None:
     _by_rules(layer, rules, "square", 6)
 
 
+def panel_marks(layer: QgsVectorLayer) -> None:
+    """Style the `layer` of the panel's marks. A mark may be one pixel, so each gets a diamond."""
+    is_negative = f"\"{CLASS}\" = '{BACKGROUND}'"
+    rules = [
+        ("Target here", f"NOT {is_negative}", style.POSITIVE),
+        ("Not here", is_negative, style.NEGATIVE),
+    ]
+    _by_rules(layer, rules, "diamond", 3)
+    root, is_doubtful = layer.renderer().rootRule(), f"array_contains(@{DOUBTFUL_IDS}, $id)"
+    flag = _symbol(layer, style.FLAGGED, "triangle", 8)
+    root.appendChild(QgsRuleBasedRenderer.Rule(flag, filterExp=is_doubtful, label="Doubtful"))
+    _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")
+
+
+def panel_verdicts(layer: QgsVectorLayer) -> None:
+    """Style the `layer` of the panel's verdicts."""
+    _by_rules(layer, VERDICTS, "circle", 6.5)
+    layer.setEditorWidgetSetup(layer.fields().lookupField(REVIEW), review_drop_down())
+
+
 def _marks(colour: str, mark: str, mm: float, layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, colour, mark, mm)))
 
@@ -196,14 +229,17 @@ def _ramp(
     layer.setRenderer(renderer)
 
 
-def _composite(layer: QgsRasterLayer, bands: tuple[int, ...], white: float) -> None:
+def composite(
+    layer: QgsRasterLayer, bands: Sequence[int], lows: Sequence[float], highs: Sequence[float]
+) -> None:
+    """Show three `bands` of a `layer` as red, green and blue, between their `lows` and `highs`."""
     renderer = QgsMultiBandColorRenderer(layer.dataProvider(), *bands)
-    for colour in ("Red", "Green", "Blue"):
+    for colour, low, high in zip(("Red", "Green", "Blue"), lows, highs, strict=True):
         stretch = QgsContrastEnhancement(Qgis.DataType.Float32)
         linear = QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
         stretch.setContrastEnhancementAlgorithm(linear)
-        stretch.setMinimumValue(0)
-        stretch.setMaximumValue(white)
+        stretch.setMinimumValue(low)
+        stretch.setMaximumValue(high)
         getattr(renderer, f"set{colour}ContrastEnhancement")(stretch)
     layer.setRenderer(renderer)
 
@@ -237,18 +273,17 @@ def _symbol(layer: QgsVectorLayer, colour: str, mark: str, mm: float) -> QgsSymb
     return symbol
 
 
-def _label_by_rank(layer: QgsVectorLayer) -> None:
+def _label(layer: QgsVectorLayer, words: str, priority: str = "5") -> None:
     text = QgsTextFormat()
     text.setColor(QColor("white"))
     text.buffer().setEnabled(True)
     text.buffer().setColor(QColor("black"))
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()
-    labels.fieldName, labels.placement, labels.dist = "rank", Qgis.LabelPlacement.AroundPoint, 2.5
-    labels.centroidInside = True
+    labels.fieldName, labels.placement, labels.dist = words, Qgis.LabelPlacement.AroundPoint, 2.5
+    labels.isExpression, labels.centroidInside = not words.isidentifier(), True
     labels.setFormat(text)
-    # Where labels collide, the better rank wins.
-    first = QgsProperty.fromExpression('10 / sqrt("rank")')
+    first = QgsProperty.fromExpression(priority)
     labels.dataDefinedProperties().setProperty(QgsPalLayerSettings.Property.Priority, first)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
     layer.setLabelsEnabled(True)

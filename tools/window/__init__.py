@@ -9,20 +9,37 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 
-def run_in_window(script: Path, folder: Path, seconds: float = 420) -> None:
-    """Run a script inside QGIS, in `folder` and with a new profile. Raise if it fails."""
+def run_in_window(
+    script: Path, folder: Path, seconds: float = 420, scale: int = 1, theme: str = "default"
+) -> None:
+    """Run a script inside QGIS, in `folder` and with a new profile. Raise if it fails.
+
+    The screen has `scale` dots to a pixel, and QGIS has one of its `theme`s.
+    """
     settings = Path("profiles/default/QGIS/QGIS3.ini")
     (folder / settings).parent.mkdir(parents=True)
     shutil.copy(os.environ["QGIS_CUSTOM_CONFIG_PATH"] / settings, folder / settings)
-    with _screen() as display:
+    with (folder / settings).open("a") as file:
+        file.write(f"\n[UI]\nUITheme={theme}\n")
+    with _screen(scale) as display:
         own = {"QT_QPA_PLATFORM": "xcb", "DISPLAY": display, "QGIS_CUSTOM_CONFIG_PATH": str(folder)}
+        own["QT_SCALE_FACTOR"] = str(scale)
         command = ["qgis", "--nologo", "--noversioncheck", "--code", str(script)]
         subprocess.run(command, cwd=folder, env=os.environ | own, check=True, timeout=seconds)
 
 
 @contextmanager
-def _screen() -> Iterator[str]:
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1400x1000x24"]
+def _screen(scale: int) -> Iterator[str]:
+    command = [
+        "Xvfb",
+        "-displayfd",
+        "1",
+        "-nolisten",
+        "tcp",
+        "-screen",
+        "0",
+        f"{1400 * scale}x{1000 * scale}x24",
+    ]
     with subprocess.Popen(command, stdout=PIPE, stderr=DEVNULL, text=True) as server:
         try:
             number = server.stdout.readline().strip() if server.stdout else ""

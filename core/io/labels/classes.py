@@ -87,6 +87,13 @@ def read_classes(labels: Labels) -> Classes:
     return _by_name(labels.features, labels.label_field, words)
 
 
+def check_class_name(name: str) -> None:
+    """Refuse a `name` for a new class that a label field would read as a yes or a no."""
+    word = _unaccented(_as_number(_spelling(name)))
+    if word != TARGET and word in (*POSITIVE_WORDS, *NEGATIVE_WORDS, *REFUSALS, NO_CLASS):
+        raise BagsightError(f"In labels, '{name}' means yes or no. Give the class another name.")
+
+
 def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
     """A class is called as its first feature spells it. Of detections, the confirmed ones count."""
     is_negative = np.isin(words, [BACKGROUND, NO_CLASS])

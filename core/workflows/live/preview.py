@@ -53,7 +53,7 @@ def preview(
     lesson: Lesson,
     corners: Floats,
     *,
-    show: Callable[[Preview], None] = lambda _: None,
+    show: Callable[[Preview], None] | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Preview | None:
     """Score a view, or return `None` if it misses the raster.
@@ -76,7 +76,8 @@ def preview(
             for piece, scores in pieces:
                 if intersect(piece, window):
                     _enter(found, piece, np.moveaxis(scores[1:], 0, -1), lesson)
-                    show(found)
+                    if show:
+                        show(found)
     return found
 
 

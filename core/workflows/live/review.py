@@ -8,7 +8,7 @@ from rasterio.windows import Window
 from shapely import Geometry
 
 from ...data.arrays import Floats, neighbour_means
-from ...data.options import Limit
+from ...data.options import LIKELY, Limit
 from ...data.sources import CLASS
 from ...io.maps.map_file import staged_maps
 from ...io.maps.score_map import open_scores
@@ -43,6 +43,11 @@ class Candidate:
     confidence: float
     pixel: Floats
     around: Floats
+
+    @property
+    def is_likely(self) -> bool:
+        """Whether the finished list would draw it as likely."""
+        return self.confidence >= LIKELY
 
 
 @job

@@ -9,12 +9,13 @@ from geopandas import GeoSeries
 from shapely import Geometry
 
 from ...data.arrays import Floats, LocalScorer, Scorer, thinned
-from ...data.bags import Bags
+from ...data.bags import NEGATIVE, Bags
 from ...data.ensemble import SPACE_PIXELS, Space
-from ...data.model import Detector
+from ...data.model import TARGET, Detector
 from ...data.options import LearnOptions
-from ...data.sources import Labels
+from ...data.sources import BACKGROUND, REJECTED, Labels, Reviewed
 from ...errors import BagsightError
+from ...io.labels.classes import labelled_by_review, read_classes, unnamed, verdicts
 from ...io.labels.geometry import pixels_near, require_grid
 from ...io.labels.placing import Placed, place_labels
 from ...io.maps.stream import Stream
@@ -31,7 +32,7 @@ from ..learn import learn
 from ..map import as_fast_as_safe
 from ..training_set import Learned
 
-KEPT_BYTES = 400 * 2**20
+KEPT_BYTES, MAX_MARKS = 400 * 2**20, 2000
 SKETCH_PIXELS, SKETCH_BAGS = 4000, 50  # of a class's marks, and of the background
 
 
@@ -58,6 +59,28 @@ class Lesson:
     def scorer(self) -> Scorer | LocalScorer:
         """Gives a pixel the best score of any class, and then that of each."""
         return class_scorer([*self.detectors.values()])
+
+    @property
+    def doubtful(self) -> list[object]:
+        """The marks whose pixels belie their labels, by their ids."""
+        if self.learned is None:
+            return []
+        flags = unnamed(self.learned.table)["flag"]
+        ids = flags.index[flags.isin(["looks empty", "holds target"])]
+        return [one for one in ids if not isinstance(one, Reviewed)]
+
+    @property
+    def advice(self) -> str:
+        """How the marks are doing, and what to do next."""
+        checks = [one.diagnosis for one in self.learned.checked] if self.learned else []
+        if count := len(self.doubtful):
+            some = "1 mark disagrees" if count == 1 else f"{count} marks disagree"
+            return f"{some} with the rest; see the red triangle. Right-click a mark to remove it."
+        if any(one.has_rival for one in checks):
+            return "The marks share two things. Mark the one that you do not want as 'not here'."
+        if all(one.has_evidence for one in checks):
+            return "The marks agree on a target. Mark more, or go on to Review."
+        return "The marks do not yet prove a common target. Add some on different ground."
 
     def scores(self, pixels: Floats, around: Floats) -> Floats:
         """Return each class's score for `pixels`, given the mean of those `around` each."""
@@ -92,6 +115,37 @@ class Workspace:
     def mark(self, shape: Geometry, metres: float) -> Geometry:
         """Return the outline of the pixels within some `metres` of a `shape` on the map."""
         return pixels_near(shape, metres, self.scene)
+
+    @job
+    def marks_of(
+        self, labels: Labels, name: str, *, progress: Progress = NO_PROGRESS
+    ) -> list[tuple[Geometry, str, str | None]]:
+        """Return the outline, the class and any rejection of each of some `labels` on the raster.
+
+        Positive features with no class of their own get the class `name`.
+        """
+        if len(labels.features) > MAX_MARKS:
+            raise BagsightError(
+                f"The layer has {len(labels.features)} features, and the panel takes {MAX_MARKS}. "
+                "Use 'Find targets from rough labels' in the toolbox."
+            )
+        labels = labelled_by_review(labels)
+        classes, found = read_classes(labels), []
+        names = [name] if classes.names == (TARGET,) else classes.names
+        for shape, number, verdict in zip(
+            labels.features.geometry, classes.numbers, verdicts(labels.features), strict=True
+        ):
+            progress.check()
+            if shape is not None and number >= 0:
+                found.append((self.mark(shape, labels.metres), names[number], None))
+            elif shape is not None and number == NEGATIVE:
+                review = REJECTED if verdict == REJECTED else None
+                found.append((self.mark(shape, 0), BACKGROUND, review))
+        if not (found := [one for one in found if not one[0].is_empty]):
+            raise BagsightError(
+                "No labelled feature of the layer lies on the raster. Check the CRS of both."
+            )
+        return found
 
     @job
     def sketch(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:

@@ -1,0 +1,178 @@
+"""The panel's first page: what a click on the map means."""
+
+from qgis.core import Qgis, QgsApplication, QgsProcessingFeatureSource
+from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QHBoxLayout,
+    QPushButton,
+    QToolButton,
+    QWidget,
+)
+
+from ..algorithms.common.layers import read_features
+from ..core.data.model import TARGET
+from ..core.data.sources import BACKGROUND, USUAL_GPS_ERROR, Labels
+from ..core.errors import BagsightError
+from ..core.io.labels.classes import check_class_name
+from .keeping import ROLE
+from .keys import Keys
+from .mark_tool import MarkTool
+from .marks import Mark, outline_of, processing_context
+from .session import Session
+
+GESTURES = "Click the map, or drag a lasso. A right click takes a mark away."
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
+
+
+def _error_box() -> QgsDoubleSpinBox:
+    box = QgsDoubleSpinBox()
+    box.setRange(0, 10_000)
+    box.setDecimals(1)
+    box.setSuffix(" m")
+    box.setClearValue(0, "none")
+    box.setToolTip("How far from a point its target may be. With none, a point is one pixel.")
+    return box
+
+
+class MarkPage(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self.tool = session, MarkTool(session)
+        self.here = QPushButton("Target here", checkable=True, toolTip=GESTURES)
+        self.not_here = QPushButton("Not here", checkable=True, toolTip=GESTURES)
+        self.name = QComboBox(editable=True, toolTip="Type a new name to seek another class too.")
+        self.name.addItem(TARGET)
+        self.error, self.use_layer = _error_box(), QPushButton("Use a layer…")
+        self.use_layer.setToolTip("Take GPS points or polygons that you have already as marks.")
+        self.undo, self.redo = (
+            QToolButton(icon=QgsApplication.getThemeIcon(f"/mAction{name}.svg"), toolTip=tip)
+            for name, tip in (("Undo", "Undo (Ctrl+Z)"), ("Redo", "Redo (Ctrl+Shift+Z)"))
+        )
+        form = QFormLayout(self)
+        form.addRow(row(self.here, self.not_here))
+        form.addRow("Class", self.name)
+        form.addRow("Position error", self.error)
+        form.addRow(row(self.use_layer, self.undo, self.redo))
+
+        history = session.marks.history
+        for button, act, can in (
+            (self.undo, history.undo, history.canUndoChanged),
+            (self.redo, history.redo, history.canRedoChanged),
+        ):
+            button.setEnabled(False)
+            button.clicked.connect(act)
+            can.connect(button.setEnabled)
+        buttons = {"Ctrl+Z": self.undo, "Ctrl+Shift+Z": self.redo, "Ctrl+Y": self.redo}
+        self.keys = Keys(self, buttons, lambda: self.tool.isActive() or self._has_focus())
+        self.here.clicked.connect(lambda on: self.take_tool(self.here if on else None))
+        self.not_here.clicked.connect(lambda on: self.take_tool(self.not_here if on else None))
+        self.tool.deactivated.connect(self._lift_buttons)
+        self.name.currentTextChanged.connect(self._set_tool)
+        self.name.lineEdit().editingFinished.connect(self._check_name)
+        self.error.valueChanged.connect(self._set_tool)
+        self.use_layer.clicked.connect(self._ask_for_layer)
+        session.taught.connect(self._list_names)
+
+    def _has_focus(self) -> bool:
+        return bool(self.isAncestorOf(self.window().focusWidget()))
+
+    def take_tool(self, button: QPushButton | None) -> None:
+        """Mark as a `button` says from now on, or stop marking."""
+        if button is None:
+            self._session.canvas.unsetMapTool(self.tool)
+        elif not self.tool.isActive():
+            self._session.canvas.setMapTool(self.tool)
+        for one in (self.here, self.not_here):
+            one.setChecked(one is button)
+        self._set_tool()
+
+    def _lift_buttons(self) -> None:
+        self.here.setChecked(False)
+        self.not_here.setChecked(False)
+
+    def _class(self) -> str:
+        return " ".join(self.name.currentText().split()) or TARGET
+
+    def _set_tool(self) -> None:
+        self.tool.name = BACKGROUND if self.not_here.isChecked() else self._class()
+        self.tool.metres = self.error.value()
+
+    def _check_name(self) -> None:
+        try:
+            check_class_name(self._class())
+        except BagsightError as error:
+            self.name.removeItem(self.name.findText(self._class()))
+            self.name.setCurrentText(TARGET)
+            self._session.failed.emit(str(error))
+
+    def _list_names(self) -> None:
+        for name in self._session.marks.names():
+            if self.name.findText(name) < 0:
+                self.name.addItem(name)
+
+    def _ask_for_layer(self) -> None:
+        dialog = LayerDialog(self)
+        dialog.accepted.connect(lambda: self._copy(dialog))
+        dialog.open()
+
+    def _copy(self, dialog: "LayerDialog") -> None:
+        session, layer, name = self._session, dialog.layer.currentLayer(), self._class()
+        workspace, raster, field = session.workspace, session.raster, dialog.field.currentField()
+        if workspace is None or raster is None or layer is None:
+            return
+        context = processing_context()
+        try:
+            source = QgsProcessingFeatureSource(layer, context)
+            features = read_features(source, field, raster.crs(), context)
+        except BagsightError as error:
+            session.failed.emit(str(error))
+            return
+        labels = Labels(features, field or None, position_error=dialog.error.value())
+        session.errands.start(
+            lambda progress: workspace.marks_of(labels, name, progress=progress),
+            lambda found: session.marks.edit([Mark(outline_of(at), *rest) for at, *rest in found]),
+        )
+
+
+class LayerDialog(QDialog):
+    """Asks which layer to copy into the marks."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="Use a layer as marks")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.layer, self.field, self.error = QgsMapLayerComboBox(), QgsFieldComboBox(), _error_box()
+        self.layer.setFilters(Qgis.LayerFilter.HasGeometry)
+        layers = map(self.layer.layer, range(self.layer.count()))
+        self.layer.setExceptedLayerList([one for one in layers if one.customProperty(ROLE)])
+        self.field.setAllowEmptyFieldName(True)
+        self.field.setToolTip("Names each feature's class, or says 1 or 0. It may stay empty.")
+        kinds = QDialogButtonBox.StandardButton
+        self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        form = QFormLayout(self)
+        form.addRow("Layer", self.layer)
+        form.addRow("Class field (optional)", self.field)
+        form.addRow("Position error", self.error)
+        form.addRow(self.buttons)
+        self.buttons.accepted.connect(self.accept)
+        self.buttons.rejected.connect(self.reject)
+        self.layer.layerChanged.connect(self._suggest)
+        self._suggest()
+
+    def _suggest(self) -> None:
+        layer = self.layer.currentLayer()
+        self.field.setLayer(layer)
+        self.field.setField("")
+        are_points = layer is not None and layer.geometryType() == Qgis.GeometryType.Point
+        self.error.setValue(USUAL_GPS_ERROR if are_points else 0)
+        self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(layer is not None)

@@ -1,0 +1,239 @@
+"""The dock, which lays out the pages and joins them to the map and the project."""
+
+from pathlib import Path
+
+from qgis.core import Qgis, QgsApplication, QgsCsException, QgsMapLayer, QgsPointXY, QgsProject
+from qgis.gui import QgisInterface, QgsDockWidget, QgsFileWidget, QgsMapLayerComboBox
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QEvent, QObject, Qt
+from qgis.PyQt.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QSlider,
+    QTabWidget,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..algorithms.common.parameters import LIBRARY_FILES
+from ..algorithms.common.styles import composite
+from ..core.data.sources import USUAL_GPS_ERROR
+from .finish_page import FinishPage
+from .keeping import RASTER
+from .mark_page import MarkPage, row
+from .overlay import Overlay
+from .plot import SpectrumPlot
+from .review_page import ReviewPage
+from .runs import Runner, loaded
+from .session import Session
+
+WELCOME = (
+    "<p><b>Find more of what you point at.</b></p><p>Add a hyperspectral or multispectral raster to "
+    "the project, and choose it above. Then click a few places that hold your target, and the map "
+    "lights up with the others.</p><p>No raster at hand?</p>"
+)
+
+
+class Panel(QgsDockWidget):
+    def __init__(self, iface: QgisInterface) -> None:
+        super().__init__("Bagsight", iface.mainWindow())
+        self.setObjectName("Bagsight")
+        self._iface, self._canvas, project = iface, iface.mapCanvas(), QgsProject.instance()
+        self.session = session = Session(self._canvas, self)
+        self.overlay, self.examples = Overlay(session), Runner(self)
+        # Before the drop-down hears of it, which would move on to some other raster.
+        project.layersWillBeRemoved["QStringList"].connect(self._drop)
+        self._make_widgets()
+        self._lay_out()
+
+        self.raster.layerChanged.connect(self._open)
+        self.colour.clicked.connect(self._show_in_colour)
+        self.example.clicked.connect(self._make_example)
+        self.examples.ended.connect(self._example_made)
+        self.slider.valueChanged.connect(lambda value: self.overlay.show_above(1 - value / 100))
+        self.library.fileChanged.connect(session.use_library)
+        self.tabs.currentChanged.connect(self._turn)
+        session.opened.connect(self._opened)
+        session.previewed.connect(self.overlay.show_preview)
+        session.inspected.connect(self.plot.show_inspection)
+        session.said.connect(self.status.setText)
+        for source in (session, self.examples):
+            source.failed.connect(self._complain)
+        self._canvas.xyCoordinates.connect(self._point_at)
+        project.layersAdded.connect(self._suggest)
+        project.readProject.connect(self._suggest)
+        for widget in (self, self._canvas):
+            widget.installEventFilter(self.marking.keys)
+            widget.installEventFilter(self.review.keys)
+        self._canvas.viewport().installEventFilter(self)
+        self._opened()
+
+    def _make_widgets(self) -> None:
+        self.raster = QgsMapLayerComboBox()
+        self.raster.setFilters(Qgis.LayerFilter.RasterLayer)
+        self.raster.setExcludedProviders(["wms", "arcgismapserver"])
+        self.raster.setAllowEmptyLayer(True, "Choose a raster")
+        self.raster.setLayer(None)
+        self.raster.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.colour = QToolButton(toolTip="Show the raster in natural colour")
+        self.colour.setIcon(QgsApplication.getThemeIcon("/propertyicons/symbology.svg"))
+        self.example = QPushButton("Try the example scene")
+        self.library = QgsFileWidget(filter=f"Spectral libraries ({LIBRARY_FILES});;All files (*)")
+        self.library.lineEdit().setPlaceholderText("optional, to name what you see")
+        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50)
+        self.slider.setToolTip("How much of the live map shows. At the far left, none does.")
+        self.status, self.plot = QLabel(wordWrap=True), SpectrumPlot()
+        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
+        self.marking, self.review = MarkPage(self.session), ReviewPage(self.session)
+        self.finish, self.tabs = FinishPage(self.session, self.library), QTabWidget()
+        for page, title in (
+            (self.marking, "Mark"),
+            (self.review, "Review"),
+            (self.finish, "Finish"),
+        ):
+            self.tabs.addTab(page, title)
+
+    def _lay_out(self) -> None:
+        self._welcome, self._work, body = QWidget(), QWidget(), QWidget()
+        welcome, work, whole = map(QVBoxLayout, (self._welcome, self._work, body))
+        welcome.addWidget(QLabel(WELCOME, wordWrap=True))
+        welcome.addWidget(self.example)
+        welcome.addStretch()
+        settings = QFormLayout()
+        settings.addRow("Show", row(QLabel("less"), self.slider, QLabel("more")))
+        settings.addRow("Library", self.library)
+        work.setContentsMargins(0, 0, 0, 0)
+        work.addWidget(self.tabs)
+        work.addWidget(self.status)
+        work.addLayout(settings)
+        work.addWidget(self.plot, 1)
+        whole.setContentsMargins(4, 4, 4, 4)
+        whole.addLayout(row(self.raster, self.colour))
+        whole.addWidget(self._welcome)
+        whole.addWidget(self._work)
+        scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroll.setWidget(body)
+        scroll.setMinimumWidth(self._work.minimumSizeHint().width() + 30)
+        self.setWidget(scroll)
+        self._turn()
+
+    def dismantle(self) -> None:
+        """Stop all work, and take from the map all that the panel put there."""
+        self.examples.close()
+        self.finish.runner.close()
+        self.session.close()
+        self.marking.take_tool(None)
+        for item in (self.overlay, self.marking.tool.band, self.review.band):
+            self._canvas.scene().removeItem(item)
+        sip.delete(self.marking.tool)
+
+    def showEvent(self, event: QEvent) -> None:
+        super().showEvent(event)
+        self._suggest()
+
+    def closeEvent(self, event: QEvent) -> None:
+        """A closed panel holds no memory and does no work. Its marks stay."""
+        super().closeEvent(event)
+        self.raster.setLayer(None)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave and self.review.isVisible():
+            self.review.inspect()  # the cursor has left the map, so the plot is the review's again
+        return False
+
+    def _open(self) -> None:
+        if self.raster.currentLayer() is not self.session.raster:
+            self.session.open(self.raster.currentLayer())
+
+    def _drop(self, ids: list[str]) -> None:
+        if self.session.raster is not None and self.session.raster.id() in ids:
+            self.raster.setLayer(None)
+
+    def _suggest(self) -> None:
+        """With no raster chosen, take one that has marks, or else the one with most bands."""
+        layers = QgsProject.instance().mapLayers().values()
+        marked = {layer.customProperty(RASTER) for layer in layers}
+        chosen = self.session.raster
+        if not self.isVisible() or (
+            chosen is not None and (chosen.id() in marked or self.session.workspace)
+        ):
+            return
+        rasters = [one for one in layers if _holds_spectra(one)]
+        if rasters:
+            self.raster.setLayer(
+                max(rasters, key=lambda one: (one.id() in marked, one.bandCount()))
+            )
+
+    def _opened(self) -> None:
+        is_chosen, is_ready = self.session.raster is not None, self.session.workspace is not None
+        self._welcome.setVisible(not is_chosen)
+        self._work.setVisible(is_chosen)
+        for widget in (self.tabs, self.colour):
+            widget.setEnabled(is_ready)
+        self.plot.show_inspection(None)
+        self.tabs.setCurrentIndex(0)
+        self.marking.take_tool(self.marking.here if is_ready else None)
+
+    def _turn(self) -> None:
+        """Only the page on show takes up room, and only the first has the map make marks."""
+        for page in (self.marking, self.review, self.finish):
+            is_shown = page is self.tabs.currentWidget()
+            height = QSizePolicy.Policy.Preferred if is_shown else QSizePolicy.Policy.Ignored
+            page.setSizePolicy(QSizePolicy.Policy.Preferred, height)
+        if self.session.workspace is not None:
+            self.marking.take_tool(None if self.tabs.currentIndex() else self.marking.here)
+            if self._canvas.mapTool() is None:
+                self._iface.actionPan().trigger()
+
+    def _point_at(self, point: QgsPointXY) -> None:
+        has_chip = (
+            self.review.current is None or not self.review.isVisible() or self.review.has_chip
+        )
+        if self.isVisible() and has_chip and (at := self.session.on_raster(point)) is not None:
+            self.session.inspect(at.x(), at.y())
+
+    def _show_in_colour(self) -> None:
+        if (workspace := self.session.workspace) and (raster := self.session.raster) is not None:
+            bands = workspace.scene.bands
+            composite(raster, bands.numbers[bands.colours].tolist(), *workspace.stretch.tolist())
+            raster.emitStyleChanged()
+            raster.triggerRepaint()
+
+    def _make_example(self) -> None:
+        """It is kept in the user's profile, so that a project with it opens again."""
+        folder = Path(QgsApplication.qgisSettingsDirPath(), "bagsight")
+        folder.mkdir(exist_ok=True)
+        self.example.setEnabled(False)
+        outputs = {
+            "OUTPUT": loaded(folder / "example.tif", "Example scene"),
+            "OUTPUT_BAGS": loaded(folder / "gps_points.gpkg", "GPS points"),
+        }
+        self.examples.start("examplescene", outputs)
+
+    def _example_made(self) -> None:
+        self.example.setEnabled(True)
+        if (raster := self.session.raster) is not None:
+            self.marking.error.setValue(USUAL_GPS_ERROR)  # as its points are
+            try:
+                self._canvas.setExtent(
+                    self.session.to_canvas().transformBoundingBox(raster.extent())
+                )
+            except QgsCsException:
+                return
+            self._canvas.refresh()
+
+    def _complain(self, text: str) -> None:
+        bar = self._iface.messageBar()
+        if bar.currentItem() is None or bar.currentItem().text() != text:
+            bar.pushMessage("Bagsight", text, Qgis.MessageLevel.Warning, 15)
+
+
+def _holds_spectra(layer: QgsMapLayer) -> bool:
+    return layer.providerType() == "gdal" and layer.isValid() and layer.bandCount() > 2

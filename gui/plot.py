@@ -1,0 +1,133 @@
+"""The plot of a pixel's spectrum beside those that it is compared with."""
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from qgis.PyQt.QtCore import QPointF, QRectF, Qt
+from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF
+from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
+
+from ..core.data.arrays import Floats
+from ..core.workflows import live
+
+TARGET, MATCH = "#e5502f", "#2f9bd0"  # these show on light and on dark
+GAP = 4  # usual steps between bands, beyond which a line is broken
+Align = Qt.AlignmentFlag
+
+
+class SpectrumPlot(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: live.Inspection | None = None
+        self.setMinimumHeight(8 * self.fontMetrics().height())
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def show_inspection(self, found: live.Inspection | None) -> None:
+        self.found = found
+        self.update()
+
+    def paintEvent(self, _: object) -> None:
+        painter, ink = QPainter(self), self.palette().color(QPalette.ColorRole.WindowText)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        font = painter.font()
+        font.setPointSizeF(0.9 * self.fontInfo().pointSizeF())
+        painter.setFont(font)
+        if self.found is None:
+            painter.setPen(_faded(ink, 170))
+            words = Align.AlignCenter | Qt.TextFlag.TextWordWrap
+            painter.drawText(self.rect(), words, "Point at the raster to see a pixel's spectrum.")
+        else:
+            self._plot(painter, _lines(self.found, ink), ink)
+        painter.end()
+
+    def _plot(
+        self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
+    ) -> None:
+        metrics, curves = painter.fontMetrics(), [curve for _, curve, _ in lines]
+        line = metrics.height()
+        xs, ys = _span([_along(one) for one in curves]), _span([one.values for one in curves])
+        y_ticks = _ticks(ys, 4)
+        left = max(metrics.horizontalAdvance(f"{tick:g}") for tick in y_ticks) + line / 2
+        top = self._legend(painter, lines, ink) + line / 2
+        box = QRectF(left, top, self.width() - left - 2, self.height() - top - 1.2 * line)
+
+        def at(x: float, y: float) -> QPointF:
+            across, up = (x - xs[0]) / (xs[1] - xs[0]), (y - ys[0]) / (ys[1] - ys[0])
+            return QPointF(box.left() + across * box.width(), box.bottom() - up * box.height())
+
+        unit = "band" if curves[0].bands.wavelengths is None else "nm"
+        painter.setPen(ink)
+        painter.drawText(QPointF(0, box.bottom() + line), unit)
+        for tick in y_ticks:
+            y = at(xs[0], tick).y()
+            label = QRectF(0, y - line / 2, left - line / 4, line)
+            painter.setPen(ink)
+            painter.drawText(label, Align.AlignRight | Align.AlignVCenter, f"{tick:g}")
+            painter.setPen(_faded(ink, 35))
+            painter.drawLine(at(xs[0], tick), at(xs[1], tick))
+        painter.setPen(ink)
+        for tick in _ticks(xs, 5):
+            half = metrics.horizontalAdvance(f"{tick:g}") / 2
+            x = at(tick, ys[0]).x() - half
+            if metrics.horizontalAdvance(f"{unit} ") < x < self.width() - 2 * half:
+                painter.drawText(QPointF(x, box.bottom() + line), f"{tick:g}")
+        for _, curve, pen in reversed(lines):
+            painter.setPen(pen)
+            for run in _runs(curve):
+                points = QPolygonF([at(x, y) for x, y in run])
+                (painter.drawPolyline if len(run) > 1 else painter.drawPoints)(points)
+
+    def _legend(
+        self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
+    ) -> float:
+        """Draw two columns, so that the plot keeps its size as the names change."""
+        metrics, width = painter.fontMetrics(), self.width() / 2
+        line = metrics.height()
+        for place, (title, _, pen) in enumerate(lines):
+            x, y = place % 2 * width, (place // 2 + 0.5) * line
+            painter.setPen(pen)
+            painter.drawLine(QPointF(x + 1, y), QPointF(x + line, y))
+            painter.setPen(ink)
+            text = metrics.elidedText(title, Qt.TextElideMode.ElideRight, int(width - 1.4 * line))
+            painter.drawText(QRectF(x + 1.3 * line, y - line / 2, width, line), text)
+        return 2 * line
+
+
+def _lines(found: live.Inspection, ink: QColor) -> list[tuple[str, live.Curve, QPen]]:
+    pixel = "Pixel" if found.score is None else f"Pixel, score {found.score:.2f}"
+    lines = [
+        (pixel, found.pixel, QPen(ink, 1.8)),
+        ("Local background", found.background, QPen(_faded(ink, 130), 1.2)),
+    ]
+    if found.target is not None:
+        lines.append((f"Learned: {found.target.name}", found.target, QPen(QColor(TARGET), 1.5)))
+    if found.match is not None:
+        title = f"{'Match' if found.fits else 'Poor match'}: {found.match.name}"
+        lines.append((title, found.match, QPen(QColor(MATCH), 1.5, Qt.PenStyle.DashLine)))
+    return lines
+
+
+def _faded(colour: QColor, opacity: int) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), opacity)
+
+
+def _along(curve: live.Curve) -> Floats:
+    return curve.bands.numbers if curve.bands.wavelengths is None else curve.bands.wavelengths
+
+
+def _span(values: list[Floats]) -> tuple[float, float]:
+    low, high = np.nanmin(np.concatenate(values)), np.nanmax(np.concatenate(values))
+    margin = 0.02 * (high - low) or 1
+    return float(low - margin), float(high + margin)
+
+
+def _ticks(span: tuple[float, float], most: int) -> list[float]:
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*span)
+    return [tick for tick in ticks.tolist() if span[0] <= tick <= span[1]] or [span[0]]
+
+
+def _runs(curve: live.Curve) -> list[Floats]:
+    """Split a curve's points where bands are missing. A few broad bands are always joined."""
+    points = np.c_[_along(curve), curve.values][np.argsort(_along(curve))]
+    steps = np.diff(points[:, 0])
+    gaps = np.flatnonzero(steps > GAP * np.median(steps)) if len(steps) > 20 else np.array([], int)
+    return np.split(points, gaps + 1)
