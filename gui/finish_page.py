@@ -126,7 +126,8 @@ class FinishPage(QWidget):
 
 
 def _link(path: Path, text: str = "") -> str:
-    return f'<a href="{QUrl.fromLocalFile(str(path)).toEncoded().data().decode()}">{text or path.name}</a>'
+    address = QUrl.fromLocalFile(str(path)).toEncoded().data().decode()
+    return f'<a href="{address}">{text or path.name}</a>'
 
 
 def _new_folder(home: Path) -> Path:

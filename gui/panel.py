@@ -33,9 +33,9 @@ from .runs import Runner, loaded
 from .session import Session
 
 WELCOME = (
-    "<p><b>Find more of what you point at.</b></p><p>Add a hyperspectral or multispectral raster to "
-    "the project, and choose it above. Then click a few places that hold your target, and the map "
-    "lights up with the others.</p><p>No raster at hand?</p>"
+    "<p><b>Find more of what you point at.</b></p><p>Add a hyperspectral or multispectral raster "
+    "to the project, and choose it above. Then click a few places that hold your target, and the "
+    "map lights up with the others.</p><p>No raster at hand?</p>"
 )
 
 
@@ -122,7 +122,6 @@ class Panel(QgsDockWidget):
         scroll.setWidget(body)
         scroll.setMinimumWidth(self._work.minimumSizeHint().width() + 30)
         self.setWidget(scroll)
-        self._turn()
 
     def dismantle(self) -> None:
         """Stop all work, and take from the map all that the panel put there."""
@@ -144,8 +143,10 @@ class Panel(QgsDockWidget):
         self.raster.setLayer(None)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Leave and self.review.isVisible():
-            self.review.inspect()  # the cursor has left the map, so the plot is the review's again
+        if event.type() == QEvent.Type.Leave:  # the cursor has left the map
+            self.marking.tool.band.reset(Qgis.GeometryType.Polygon)
+            if self.review.isVisible():
+                self.review.inspect()
         return False
 
     def _open(self) -> None:
@@ -182,11 +183,7 @@ class Panel(QgsDockWidget):
         self.marking.take_tool(self.marking.here if is_ready else None)
 
     def _turn(self) -> None:
-        """Only the page on show takes up room, and only the first has the map make marks."""
-        for page in (self.marking, self.review, self.finish):
-            is_shown = page is self.tabs.currentWidget()
-            height = QSizePolicy.Policy.Preferred if is_shown else QSizePolicy.Policy.Ignored
-            page.setSizePolicy(QSizePolicy.Policy.Preferred, height)
+        """Only on the first page does a click on the map make a mark."""
         if self.session.workspace is not None:
             self.marking.take_tool(None if self.tabs.currentIndex() else self.marking.here)
             if self._canvas.mapTool() is None:
@@ -212,8 +209,8 @@ class Panel(QgsDockWidget):
         folder.mkdir(exist_ok=True)
         self.example.setEnabled(False)
         outputs = {
-            "OUTPUT": loaded(folder / "example.tif", "Example scene"),
-            "OUTPUT_BAGS": loaded(folder / "gps_points.gpkg", "GPS points"),
+            "OUTPUT": loaded(folder / "Example scene.tif", "Example scene"),
+            "OUTPUT_BAGS": loaded(folder / "GPS points.gpkg", "GPS points"),
         }
         self.examples.start("examplescene", outputs)
 

@@ -79,6 +79,9 @@ class Runner(QObject):
         self._task = None
         is_cancelled = self._feedback.isCanceled()
         if is_done and not is_cancelled:
+            self._context.setProject(QgsProject.instance())
+            for path in self._context.layersToLoadOnCompletion():  # or they take their files' names
+                self._context.layerToLoadOnCompletionDetails(path).forceName = True
             handleAlgorithmResults(self._algorithm, self._context, self._feedback)
         elif not is_cancelled:
             self.failed.emit(self._feedback.error)

@@ -107,9 +107,9 @@ def _true_colour(layer: QgsRasterLayer) -> None:
 
 def _detections(layer: QgsVectorLayer) -> None:
     likely = f'"{REVIEW}" IS NULL AND "chance" < {LIKELY}'
-    by_class = [
-        (name, f"{likely} AND {rule}", colour) for name, rule, colour in _by_value(layer, CLASS)
-    ]
+    classes = _by_value(layer, CLASS)
+    is_unnamed = [name for name, *_ in classes] == [TARGET]  # as the panel's verdicts call it
+    by_class = [(name, f"{likely} AND {rule}", c) for name, rule, c in classes if not is_unnamed]
     lacks_some = not by_class or len(by_class) < len(
         layer.uniqueValues(layer.fields().lookupField(CLASS))
     )
@@ -186,7 +186,7 @@ def panel_marks(layer: QgsVectorLayer) -> None:
         ("Not here", is_negative, style.NEGATIVE),
     ]
     _by_rules(layer, rules, "diamond", 3)
-    root, is_doubtful = layer.renderer().rootRule(), f"array_contains(@{DOUBTFUL_IDS}, $id)"
+    root, is_doubtful = layer.renderer().rootRule(), f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))"
     flag = _symbol(layer, style.FLAGGED, "triangle", 8)
     root.appendChild(QgsRuleBasedRenderer.Rule(flag, filterExp=is_doubtful, label="Doubtful"))
     _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")

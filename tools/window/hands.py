@@ -23,6 +23,9 @@ class Hands:
     """Opens the panel in a window of a small laptop's size."""
 
     def __init__(self) -> None:
+        iface.mainWindow().findChild(QWidget, "Browser").hide()
+        iface.statusBarIface().setMinimumWidth(1)  # or wide fonts keep the window larger
+        wait(0.1)
         iface.mainWindow().setGeometry(0, 0, 1366, 728)  # less a task bar
         iface.mainWindow().activateWindow()
         plugins["bagsight"].action.trigger()

@@ -67,7 +67,7 @@ class Lesson:
             return []
         flags = unnamed(self.learned.table)["flag"]
         ids = flags.index[flags.isin(["looks empty", "holds target"])]
-        return [one for one in ids if not isinstance(one, Reviewed)]
+        return [one for one in ids.tolist() if not isinstance(one, Reviewed)]
 
     @property
     def advice(self) -> str:
