@@ -9,7 +9,9 @@ from qgis.PyQt.QtWidgets import (
     QDialogButtonBox,
     QFormLayout,
     QHBoxLayout,
+    QLabel,
     QPushButton,
+    QSizePolicy,
     QToolButton,
     QWidget,
 )
@@ -45,12 +47,21 @@ def _error_box() -> QgsDoubleSpinBox:
     return box
 
 
+def _mode_button(title: str, icon: str) -> QToolButton:
+    """QGIS's dark theme does not show that a push button is down, but does for a tool button."""
+    button = QToolButton(text=title, checkable=True)
+    button.setIcon(QgsApplication.getThemeIcon(icon))
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return button
+
+
 class MarkPage(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self.tool = session, MarkTool(session)
-        self.here = QPushButton("Target here", checkable=True, toolTip=GESTURES)
-        self.not_here = QPushButton("Not here", checkable=True, toolTip=GESTURES)
+        self.here = _mode_button("Target here", "/symbologyAdd.svg")
+        self.not_here = _mode_button("Not here", "/symbologyRemove.svg")
         self.name = QComboBox(editable=True, toolTip="Type a new name to seek another class too.")
         self.name.addItem(TARGET)
         self.error, self.use_layer = _error_box(), QPushButton("Use a layer…")
@@ -64,6 +75,7 @@ class MarkPage(QWidget):
         form.addRow("Class", self.name)
         form.addRow("Position error", self.error)
         form.addRow(row(self.use_layer, self.undo, self.redo))
+        form.addRow(QLabel(GESTURES, wordWrap=True))
 
         history = session.marks.history
         for button, act, can in (
@@ -87,7 +99,7 @@ class MarkPage(QWidget):
     def _has_focus(self) -> bool:
         return bool(self.isAncestorOf(self.window().focusWidget()))
 
-    def take_tool(self, button: QPushButton | None) -> None:
+    def take_tool(self, button: QToolButton | None) -> None:
         """Mark as a `button` says from now on, or stop marking."""
         if button is None:
             self._session.canvas.unsetMapTool(self.tool)

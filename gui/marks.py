@@ -129,7 +129,9 @@ class Marks(QObject):
     def flag(self, ids: Iterable[object]) -> None:
         """Draw the marks with these `ids` as doubtful."""
         if (layer := self.layer(MARKS)) is not None:
-            QgsExpressionContextUtils.setLayerVariable(layer, styles.DOUBTFUL_IDS, ",".join(map(str, ids)))
+            QgsExpressionContextUtils.setLayerVariable(
+                layer, styles.DOUBTFUL_IDS, ",".join(map(str, ids))
+            )
             layer.triggerRepaint()
 
     def _by_id(self, role: str) -> dict[int, Mark]:

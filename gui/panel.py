@@ -1,5 +1,6 @@
 """The dock, which lays out the pages and joins them to the map and the project."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import Qgis, QgsApplication, QgsCsException, QgsMapLayer, QgsPointXY, QgsProject
@@ -52,6 +53,7 @@ class Panel(QgsDockWidget):
         self._lay_out()
 
         self.raster.layerChanged.connect(self._open)
+        self.raster.activated.connect(self._bring_into_view)
         self.colour.clicked.connect(self._show_in_colour)
         self.example.clicked.connect(self._make_example)
         self.examples.ended.connect(self._example_made)
@@ -80,8 +82,7 @@ class Panel(QgsDockWidget):
         self.raster.setAllowEmptyLayer(True, "Choose a raster")
         self.raster.setLayer(None)
         self.raster.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.colour = QToolButton(toolTip="Show the raster in natural colour")
-        self.colour.setIcon(QgsApplication.getThemeIcon("/propertyicons/symbology.svg"))
+        self.colour = QToolButton(text="In colour", toolTip="Show the raster in natural colour")
         self.example = QPushButton("Try the example scene")
         self.library = QgsFileWidget(filter=f"Spectral libraries ({LIBRARY_FILES});;All files (*)")
         self.library.lineEdit().setPlaceholderText("optional, to name what you see")
@@ -216,15 +217,18 @@ class Panel(QgsDockWidget):
 
     def _example_made(self) -> None:
         self.example.setEnabled(True)
-        if (raster := self.session.raster) is not None:
-            self.marking.error.setValue(USUAL_GPS_ERROR)  # as its points are
-            try:
-                self._canvas.setExtent(
-                    self.session.to_canvas().transformBoundingBox(raster.extent())
-                )
-            except QgsCsException:
-                return
-            self._canvas.refresh()
+        self.marking.error.setValue(USUAL_GPS_ERROR)  # as its points have
+        self._bring_into_view()
+
+    def _bring_into_view(self) -> None:
+        if (raster := self.session.raster) is None:
+            return
+        with suppress(QgsCsException):
+            extent = self.session.to_canvas().transformBoundingBox(raster.extent())
+            view = self._canvas.extent()
+            if not view.intersects(extent) or view.width() > 10 * extent.width():
+                self._canvas.setExtent(extent)
+                self._canvas.refresh()
 
     def _complain(self, text: str) -> None:
         bar = self._iface.messageBar()

@@ -23,6 +23,7 @@ class SpectrumPlot(QWidget):
 
     def show_inspection(self, found: live.Inspection | None) -> None:
         self.found = found
+        self.setToolTip(found.match.name if found and found.match else "")
         self.update()
 
     def paintEvent(self, _: object) -> None:
@@ -79,16 +80,18 @@ class SpectrumPlot(QWidget):
     def _legend(
         self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
     ) -> float:
-        """Draw two columns, so that the plot keeps its size as the names change."""
-        metrics, width = painter.fontMetrics(), self.width() / 2
+        """Draw two rows, so that the plot keeps its size as the names change."""
+        metrics, x = painter.fontMetrics(), 0.0
         line = metrics.height()
         for place, (title, _, pen) in enumerate(lines):
-            x, y = place % 2 * width, (place // 2 + 0.5) * line
+            x, y = x if place % 2 else 0, (place // 2 + 0.5) * line
             painter.setPen(pen)
             painter.drawLine(QPointF(x + 1, y), QPointF(x + line, y))
             painter.setPen(ink)
-            text = metrics.elidedText(title, Qt.TextElideMode.ElideRight, int(width - 1.4 * line))
-            painter.drawText(QRectF(x + 1.3 * line, y - line / 2, width, line), text)
+            room = self.width() - x - 1.3 * line
+            text = metrics.elidedText(title, Qt.TextElideMode.ElideMiddle, int(room))
+            painter.drawText(QRectF(x + 1.3 * line, y - line / 2, room, line), text)
+            x += metrics.horizontalAdvance(text) + 2 * line
         return 2 * line
 
 
@@ -99,7 +102,7 @@ def _lines(found: live.Inspection, ink: QColor) -> list[tuple[str, live.Curve, Q
         ("Local background", found.background, QPen(_faded(ink, 130), 1.2)),
     ]
     if found.target is not None:
-        lines.append((f"Learned: {found.target.name}", found.target, QPen(QColor(TARGET), 1.5)))
+        lines.append((found.target.name, found.target, QPen(QColor(TARGET), 1.5)))
     if found.match is not None:
         title = f"{'Match' if found.fits else 'Poor match'}: {found.match.name}"
         lines.append((title, found.match, QPen(QColor(MATCH), 1.5, Qt.PenStyle.DashLine)))

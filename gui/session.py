@@ -47,8 +47,8 @@ class Session(QObject):
         self._inspector: live.Inspector | None = None
         self._after_view: Callable[[], None] | None = None
         self._listed: live.Lesson | None = None
-        self._lanes = [Lane(self) for _ in range(4)]
-        self._learning, self._viewing, self._inspecting, self.errands = self._lanes
+        self._lanes = [Lane(self) for _ in range(5)]
+        self._learning, self._viewing, self._inspecting, self._matching, self.errands = self._lanes
         for lane in self._lanes:
             lane.failed.connect(self.failed)
         self._learning.failed.connect(self._give_up)
@@ -98,7 +98,8 @@ class Session(QObject):
     def use_library(self, path: str) -> None:
         self._library, workspace = path, self.workspace
         if workspace is not None:
-            self.errands.start(
+            self._inspector = live.Inspector(workspace)
+            self._matching.start(
                 lambda progress: live.Inspector(workspace, path or None, progress=progress),
                 lambda made: setattr(self, "_inspector", made),
             )
@@ -148,9 +149,8 @@ class Session(QObject):
         self._learning.start(lambda it: live.Workspace(source, progress=it), self._begin)
 
     def _begin(self, workspace: live.Workspace) -> None:
-        self.workspace, self._inspector = workspace, live.Inspector(workspace)
-        if self._library:
-            self.use_library(self._library)
+        self.workspace = workspace
+        self.use_library(self._library)
         self.opened.emit()
         self._teach(MARKS)
 
@@ -173,7 +173,7 @@ class Session(QObject):
         self._after_view = None
         if (labels := self.marks.labels()) is None:
             self._forget()
-            self.said.emit("Click a target on the map, or drag a lasso round a place that has one.")
+            self.said.emit("Mark a few places that hold the target, on different ground.")
             return
 
         def refine() -> None:

@@ -186,7 +186,10 @@ def panel_marks(layer: QgsVectorLayer) -> None:
         ("Not here", is_negative, style.NEGATIVE),
     ]
     _by_rules(layer, rules, "diamond", 3)
-    root, is_doubtful = layer.renderer().rootRule(), f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))"
+    root, is_doubtful = (
+        layer.renderer().rootRule(),
+        f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))",
+    )
     flag = _symbol(layer, style.FLAGGED, "triangle", 8)
     root.appendChild(QgsRuleBasedRenderer.Rule(flag, filterExp=is_doubtful, label="Doubtful"))
     _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")

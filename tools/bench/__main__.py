@@ -16,6 +16,7 @@ from . import (
     emil,
     fresh,
     inputs,
+    panel,
     review,
     speed,
     tasks,
@@ -38,6 +39,8 @@ BENCHMARKS = {
     "detections": detections.run,
     "inputs": inputs.run,
     "speed": speed.run,
+    "panel": panel.run,
+    "teaching": review.run_teaching,
     "blend": blend_cost.run,
     "cancel": cancel.run,
 }

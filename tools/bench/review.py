@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+from geopandas import GeoDataFrame
 from scipy import ndimage
 
 from ...core.data.options import Limit
 from ...core.data.sources import CONFIRMED, REJECTED
-from ...core.workflows import extract_detections
+from ...core.workflows import extract_detections, live
 from .draws import FLIP, Task, drawn
 from .fresh import SEEDS, Row, Run, measure
 from .timing import QUIET
 
-VERDICTS, LEAST_SHARE = 10, 1 / 3
+VERDICTS, FEW, LEAST_SHARE = 10, 5, 1 / 3
 
 
 def run() -> bool:
@@ -24,6 +25,41 @@ def run() -> bool:
     print(f"Mean NAUC on the targets left after {VERDICTS} verdicts, in the tasks that have any:")
     print(means.assign(**{"share of the gap closed": closed, "tasks": groups.size()}).round(3))
     return bool(closed["mean"] >= LEAST_SHARE)
+
+
+def run_teaching() -> bool:
+    """Compare the panel's two orders of review, on the targets that neither has shown."""
+    table = measure(_taught, lambda scene, seed: drawn(scene, seed, draws=1), SEEDS).dropna()
+    columns = ["before", "best first", "teaches most"]
+    print(f"Mean NAUC on the targets left after {FEW} verdicts, in {len(table)} tasks:")
+    print(
+        table.groupby("family")[columns].mean().round(3), table[columns].mean().round(3), sep="\n"
+    )
+    return bool(table["teaches most"].mean() >= table["best first"].mean())
+
+
+def _taught(task: Task) -> Row:
+    workspace = live.Workspace(task.raster, progress=QUIET)
+    lesson = workspace.learn(task.labels, progress=QUIET)
+    near = ndimage.maximum_filter(task.truth, 3)
+    truth = task.truth if task.family == "areas" else np.where(near > 1, near, task.truth)
+    ranked = live.rank(workspace, lesson, progress=QUIET)
+    ranked = [one for one in ranked if truth[int(-one.y), int(one.x)]]
+    orders = {"best first": ranked, "teaches most": live.by_instruction(ranked, lesson)}
+    verdicts, is_seen = {}, np.zeros(truth.shape, bool)
+    for name, order in orders.items():
+        hits = np.array([truth[int(-one.y), int(one.x)] for one in order[:FEW]])
+        review = {"review": np.where(hits > 1, CONFIRMED, REJECTED)}
+        verdicts[name] = GeoDataFrame(review, geometry=[one.outline for one in order[:FEW]])
+        is_seen |= np.isin(task.truth, hits[hits > 1])
+        is_seen |= task.covered(list(verdicts[name].affine_transform(FLIP))) if ranked else False
+    left = replace(task, truth=np.where(is_seen, 0, task.truth))
+    if not ranked or left.truth.max() < 2 or not (left.truth == 1).any():
+        return dict.fromkeys(["before", *orders], np.nan)
+    return {
+        name: left.nauc(Run.of(task.raster, replace(task.labels, reviewed=one)).scores(task.raster))
+        for name, one in {"before": None, **verdicts}.items()
+    }
 
 
 def _reviewed(task: Task) -> Row:

@@ -77,7 +77,7 @@ class Hands:
 
     def use_layer(self, name: str, field: str = "") -> None:
         self.press(self.panel.marking.use_layer)
-        dialog = self.panel.findChild(LayerDialog)
+        dialog = self.panel.findChildren(LayerDialog)[-1]
         dialog.layer.setLayer(QgsProject.instance().mapLayersByName(name)[0])
         dialog.field.setField(field)
         QTest.keyClick(dialog, Qt.Key.Key_Return)

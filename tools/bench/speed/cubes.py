@@ -41,11 +41,11 @@ class Cubes:
     def write(cls, folder: Path) -> "Cubes":
         cubes, first = cls(folder), folder / "cube.tif"
         write_cube(first, BANDS)
-        _plant(first)
+        plant(first)
         for name, options in LAYOUTS.items():
             rasterio.shutil.copy(first, cubes.small(name), **options)
         for name in ENLARGED:
-            _enlarge(first, cubes.large(name), LAYOUTS[name])
+            enlarge(first, cubes.large(name), LAYOUTS[name])
         for method in ("auto", "efumi", "mi-ace"):
             output = cubes.model(method)
             learn_signature(first, labels(), LearnOptions(method), output=output, progress=QUIET)
@@ -77,7 +77,7 @@ def warm(path: Path) -> None:
             pass
 
 
-def _plant(path: Path) -> None:
+def plant(path: Path) -> None:
     """Put a third of a pixel of a target into three pixels of each bag."""
     target = np.random.default_rng(1).uniform(1000, 6000, (BANDS, 1, 1))
     with rasterio.open(path, "r+") as cube:
@@ -88,7 +88,7 @@ def _plant(path: Path) -> None:
             )
 
 
-def _enlarge(small: Path, large: Path, options: dict[str, object]) -> None:
+def enlarge(small: Path, large: Path, options: dict[str, object]) -> None:
     """Repeat the cube, with other noise in every copy but the first."""
     rng = np.random.default_rng(2)
     with rasterio.Env(GDAL_ONE_BIG_READ=True), rasterio.open(small) as source:
