@@ -153,7 +153,7 @@ class MarkPage(QWidget):
         labels = Labels(features, field or None, position_error=dialog.error.value())
         session.errands.start(
             lambda progress: workspace.marks_of(labels, name, progress=progress),
-            lambda found: session.marks.edit([Mark(outline_of(at), *rest) for at, *rest in found]),
+            lambda found: session.marks.edit([Mark(outline_of(one[0]), *one[1:]) for one in found]),
         )
 
 

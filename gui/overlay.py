@@ -35,7 +35,7 @@ class Overlay(QgsMapCanvasItem):
 
     def show_preview(self, preview: live.Preview | None) -> None:
         self.preview = preview
-        self._peaks = ([], []) if preview is None else preview.peaks()
+        self._peaks = [] if preview is None else np.transpose(preview.peaks()).tolist()
         self.show_above(self._threshold)
 
     def show_above(self, threshold: float) -> None:
@@ -44,7 +44,7 @@ class Overlay(QgsMapCanvasItem):
             table = _colour_table(preview.names, threshold)
             levels = (np.nan_to_num(preview.heights).clip(0, 1) * (LEVELS - 1)).astype(np.uint8)
             self._image = as_image(table[preview.classes, levels])
-            for row, column in zip(*self._peaks, strict=True):
+            for row, column in self._peaks:
                 if table[number := preview.classes[row, column], levels[row, column], 3]:
                     colour = QColor(style.mark_colours(preview.names)[number])
                     self.rings.append((column + 0.5, row + 0.5, colour))

@@ -114,7 +114,8 @@ def _faded(colour: QColor, opacity: int) -> QColor:
 
 
 def _along(curve: live.Curve) -> Floats:
-    return curve.bands.numbers if curve.bands.wavelengths is None else curve.bands.wavelengths
+    bands = curve.bands
+    return bands.numbers.astype(float) if bands.wavelengths is None else bands.wavelengths
 
 
 def _span(values: list[Floats]) -> tuple[float, float]:
@@ -125,7 +126,7 @@ def _span(values: list[Floats]) -> tuple[float, float]:
 
 def _ticks(span: tuple[float, float], most: int) -> list[float]:
     ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*span)
-    return [tick for tick in ticks.tolist() if span[0] <= tick <= span[1]] or [span[0]]
+    return [float(tick) for tick in ticks if span[0] <= tick <= span[1]] or [span[0]]
 
 
 def _runs(curve: live.Curve) -> list[Floats]:

@@ -152,7 +152,9 @@ class ReviewPage(QWidget):
         if found is None:
             return
         side = round(CHIP * self.devicePixelRatioF())
-        picture = QPixmap.fromImage(as_image(np.uint8(255 * found.chip)).scaled(side, side))
+        picture = QPixmap.fromImage(
+            as_image((255 * found.chip).astype(np.uint8)).scaled(side, side)
+        )
         painter = QPainter(picture)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(style.DETECTION), side / 90))

@@ -10,17 +10,19 @@ from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface
 
 from .driving import click_run, layers_named, open_dialog, wait
+from .hands import Hands
 
 MODEL = Path(__file__).resolve().parents[2] / "docs/learn-map-extract-score.model3"
 
 
 def take_pictures() -> None:
     window = iface.mainWindow()
-    window.setGeometry(0, 0, 1080, 740)
     for bar in window.findChildren(QToolBar):
         if bar.parent() is window and bar.objectName() not in ("mFileToolBar", "mMapNavToolBar"):
             bar.hide()
 
+    _picture_panel()
+    window.setGeometry(0, 0, 1080, 740)
     example = open_dialog("examplescene")
     click_run(example)
     example.close()
@@ -43,6 +45,27 @@ def take_pictures() -> None:
     _picture_window(scene, "result.png")
     _picture_cover()
     _picture_model()
+
+
+def _picture_panel() -> None:
+    hands = Hands()
+    iface.mainWindow().resize(1200, 690)
+    hands.press(hands.panel.example)
+    hands.settle()
+    hands.canvas.zoomToFullExtent()
+    for point in layers_named("GPS points")[0].getFeatures():
+        hands.click([*point.geometry().asPoint()])
+    hands.settle()
+    column, row, _ = hands.panel.overlay.rings[0]
+    corner = layers_named("Example scene")[0].extent()
+    hands.move((corner.xMinimum() + column, corner.yMaximum() - row))
+    hands.picture("panel")
+    hands.turn_to(1)
+    hands.settle()
+    hands.key("y")
+    hands.picture("review")
+    hands.panel.close()
+    QgsProject.instance().removeAllMapLayers()
 
 
 def _picture_cover() -> None:

@@ -72,13 +72,15 @@ class Lesson:
     @property
     def advice(self) -> str:
         """How the marks are doing, and what to do next."""
-        checks = [one.diagnosis for one in self.learned.checked] if self.learned else []
+        checks = [
+            one.diagnosis for one in (self.learned.checked if self.learned else []) if one.diagnosis
+        ]
         if count := len(self.doubtful):
             some = "1 mark disagrees" if count == 1 else f"{count} marks disagree"
             return f"{some} with the rest; see the red triangle. Right-click a mark to remove it."
         if any(one.has_rival for one in checks):
             return "The marks share two things. Mark the one that you do not want as 'not here'."
-        if all(one.has_evidence for one in checks):
+        if checks and all(one.has_evidence for one in checks):
             return "The marks agree on a target. Mark more, or go on to Review."
         return "The marks do not yet prove a common target. Add some on different ground."
 
@@ -130,7 +132,8 @@ class Workspace:
                 "Use 'Find targets from rough labels' in the toolbox."
             )
         labels = labelled_by_review(labels)
-        classes, found = read_classes(labels), []
+        classes = read_classes(labels)
+        found: list[tuple[Geometry, str, str | None]] = []
         names = [name] if classes.names == (TARGET,) else classes.names
         for shape, number, verdict in zip(
             labels.features.geometry, classes.numbers, verdicts(labels.features), strict=True
