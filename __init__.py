@@ -36,6 +36,7 @@ __all__ = [
     "find_anomalies",
     "find_targets",
     "identify_detections",
+    "import_product",
     "learn_signature",
     "read_model",
     "score_map",

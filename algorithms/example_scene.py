@@ -13,7 +13,7 @@ from .common.base import TUTORIAL, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import integer
 from .common.sinks import claim
-from .common.styles import COVER_LABELS, EXAMPLE_SCENE, GPS_POINTS, TRUE_TARGETS
+from .common.styles import COVER_LABELS, GPS_POINTS, IMAGERY, TRUE_TARGETS
 
 
 class ExampleScene(Algorithm):
@@ -30,7 +30,7 @@ class ExampleScene(Algorithm):
         "and the true targets to 'Score detection map'."
     )
     LOOKS = (
-        ("OUTPUT", EXAMPLE_SCENE),
+        ("OUTPUT", IMAGERY),
         ("OUTPUT_TRUTH", TRUE_TARGETS),
         ("OUTPUT_BAGS", GPS_POINTS),
         ("OUTPUT_COVER", COVER_LABELS),

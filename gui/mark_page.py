@@ -16,6 +16,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ..algorithms.common.field_files import as_features
 from ..algorithms.common.layers import read_features
 from ..core.data.model import TARGET
 from ..core.data.sources import BACKGROUND, USUAL_GPS_ERROR, Labels
@@ -27,6 +28,7 @@ from .mark_tool import MarkTool
 from .marks import Mark, outline_of, processing_context
 from .session import Session
 
+POINTS = Qgis.GeometryType.Point, Qgis.GeometryType.Null  # a table holds points too
 GESTURES = "Click the map, or drag a lasso. A right click takes a mark away."
 
 
@@ -146,6 +148,8 @@ class MarkPage(QWidget):
         context = processing_context()
         try:
             source = QgsProcessingFeatureSource(layer, context)
+            if (meant := as_features(source, layer)) is not None:
+                source = QgsProcessingFeatureSource(meant, context)
             features = read_features(source, field, raster.crs(), context)
         except BagsightError as error:
             session.failed.emit(str(error))
@@ -164,7 +168,7 @@ class LayerDialog(QDialog):
         super().__init__(parent, windowTitle="Use a layer as marks")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.layer, self.field, self.error = QgsMapLayerComboBox(), QgsFieldComboBox(), _error_box()
-        self.layer.setFilters(Qgis.LayerFilter.HasGeometry)
+        self.layer.setFilters(Qgis.LayerFilter.VectorLayer)
         layers = map(self.layer.layer, range(self.layer.count()))
         self.layer.setExceptedLayerList([one for one in layers if one.customProperty(ROLE)])
         self.field.setAllowEmptyFieldName(True)
@@ -185,6 +189,6 @@ class LayerDialog(QDialog):
         layer = self.layer.currentLayer()
         self.field.setLayer(layer)
         self.field.setField("")
-        are_points = layer is not None and layer.geometryType() == Qgis.GeometryType.Point
+        are_points = layer is not None and layer.geometryType() in POINTS
         self.error.setValue(USUAL_GPS_ERROR if are_points else 0)
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(layer is not None)

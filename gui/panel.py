@@ -1,6 +1,7 @@
 """The dock, which lays out the pages and joins them to the map and the project."""
 
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from qgis.core import Qgis, QgsApplication, QgsCsException, QgsMapLayer, QgsPointXY, QgsProject
@@ -8,6 +9,7 @@ from qgis.gui import QgisInterface, QgsDockWidget, QgsFileWidget, QgsMapLayerCom
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtWidgets import (
+    QFileDialog,
     QFormLayout,
     QFrame,
     QLabel,
@@ -23,6 +25,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..algorithms.common.parameters import LIBRARY_FILES
 from ..algorithms.common.styles import composite
+from ..algorithms.import_product import PRODUCT_FILES
 from ..core.data.sources import USUAL_GPS_ERROR
 from .finish_page import FinishPage
 from .keeping import RASTER
@@ -46,7 +49,7 @@ class Panel(QgsDockWidget):
         self.setObjectName("Bagsight")
         self._iface, self._canvas, project = iface, iface.mapCanvas(), QgsProject.instance()
         self.session = session = Session(self._canvas, self)
-        self.overlay, self.examples = Overlay(session), Runner(self)
+        self.overlay, self.opener = Overlay(session), Runner(self)
         # Before the drop-down hears of it, which would move on to some other raster.
         project.layersWillBeRemoved["QStringList"].connect(self._drop)
         self._make_widgets()
@@ -55,8 +58,9 @@ class Panel(QgsDockWidget):
         self.raster.layerChanged.connect(self._open)
         self.raster.activated.connect(self._bring_into_view)
         self.colour.clicked.connect(self._show_in_colour)
+        self.product.clicked.connect(self._ask_for_product)
         self.example.clicked.connect(self._make_example)
-        self.examples.ended.connect(self._example_made)
+        self.opener.ended.connect(self._made)
         self.slider.valueChanged.connect(lambda value: self.overlay.show_above(1 - value / 100))
         self.library.fileChanged.connect(session.use_library)
         self.tabs.currentChanged.connect(self._turn)
@@ -64,7 +68,7 @@ class Panel(QgsDockWidget):
         session.previewed.connect(self.overlay.show_preview)
         session.inspected.connect(self.plot.show_inspection)
         session.said.connect(self.status.setText)
-        for source in (session, self.examples):
+        for source in (session, self.opener):
             source.failed.connect(self._complain)
         self._canvas.xyCoordinates.connect(self._point_at)
         project.layersAdded.connect(self._suggest)
@@ -83,6 +87,8 @@ class Panel(QgsDockWidget):
         self.raster.setLayer(None)
         self.raster.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.colour = QToolButton(text="In colour", toolTip="Show the raster in natural colour")
+        self.product = QToolButton(toolTip="Open a sensor product, such as Sentinel-2 or EMIT")
+        self.product.setIcon(QgsApplication.getThemeIcon("/mActionFileOpen.svg"))
         self.example = QPushButton("Try the example scene")
         self.library = QgsFileWidget(filter=f"Spectral libraries ({LIBRARY_FILES});;All files (*)")
         self.library.lineEdit().setPlaceholderText("optional, to name what you see")
@@ -116,7 +122,7 @@ class Panel(QgsDockWidget):
         work.addLayout(settings)
         work.addWidget(self.plot, 1)
         whole.setContentsMargins(4, 4, 4, 4)
-        whole.addLayout(row(self.raster, self.colour))
+        whole.addLayout(row(self.raster, self.product, self.colour))
         whole.addWidget(self._welcome)
         whole.addWidget(self._work)
         scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
@@ -126,7 +132,7 @@ class Panel(QgsDockWidget):
 
     def dismantle(self) -> None:
         """Stop all work, and take from the map all that the panel put there."""
-        self.examples.close()
+        self.opener.close()
         self.finish.runner.close()
         self.session.close()
         self.marking.take_tool(None)
@@ -177,8 +183,8 @@ class Panel(QgsDockWidget):
         is_chosen, is_ready = self.session.raster is not None, self.session.workspace is not None
         self._welcome.setVisible(not is_chosen)
         self._work.setVisible(is_chosen)
-        for widget in (self.tabs, self.colour):
-            widget.setEnabled(is_ready)
+        self.tabs.setEnabled(is_ready)
+        self.colour.setEnabled(is_ready and self.session.shows_every_band)
         self.plot.show_inspection(None)
         self.tabs.setCurrentIndex(0)
         self.marking.take_tool(self.marking.here if is_ready else None)
@@ -205,20 +211,40 @@ class Panel(QgsDockWidget):
             raster.triggerRepaint()
 
     def _make_example(self) -> None:
-        """It is kept in the user's profile, so that a project with it opens again."""
-        folder = Path(QgsApplication.qgisSettingsDirPath(), "bagsight")
-        folder.mkdir(exist_ok=True)
-        self.example.setEnabled(False)
         outputs = {
-            "OUTPUT": loaded(folder / "Example scene.tif", "Example scene"),
-            "OUTPUT_BAGS": loaded(folder / "GPS points.gpkg", "GPS points"),
+            "OUTPUT": loaded(_kept("Example scene.tif"), "Example scene"),
+            "OUTPUT_BAGS": loaded(_kept("GPS points.gpkg"), "GPS points"),
         }
-        self.examples.start("examplescene", outputs)
-
-    def _example_made(self) -> None:
-        self.example.setEnabled(True)
         self.marking.error.setValue(USUAL_GPS_ERROR)  # as its points have
-        self._bring_into_view()
+        self._make("examplescene", outputs)
+
+    def _ask_for_product(self) -> None:
+        dialog = QFileDialog(self, "Open sensor product", "", PRODUCT_FILES)
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.fileSelected.connect(self.open_product)
+        dialog.open()
+
+    def open_product(self, path: str) -> None:
+        """Make a layer of the product at `path`, and choose it."""
+        name = Path(path).parent.stem if Path(path).stem.startswith("MTD_") else Path(path).stem
+        names = (f"{name}{f' ({k})' * (k > 1)}" for k in count(1))
+        name = next(
+            one for one in names if not any(_kept(one + end).exists() for end in (".vrt", ".tif"))
+        )
+        self._make("importproduct", {"INPUT": path, "OUTPUT": loaded(_kept(f"{name}.vrt"), name)})
+
+    def _make(self, algorithm: str, parameters: dict[str, object]) -> None:
+        self.example.setEnabled(False)
+        self.product.setEnabled(False)
+        self.opener.start(algorithm, parameters)
+
+    def _made(self, results: dict[str, object]) -> None:
+        self.example.setEnabled(True)
+        self.product.setEnabled(True)
+        for layer in QgsProject.instance().mapLayers().values():
+            if layer.source() == results.get("OUTPUT"):
+                self.raster.setLayer(layer)
+                self._bring_into_view()
 
     def _bring_into_view(self) -> None:
         if (raster := self.session.raster) is None:
@@ -234,6 +260,11 @@ class Panel(QgsDockWidget):
         bar = self._iface.messageBar()
         if bar.currentItem() is None or bar.currentItem().text() != text:
             bar.pushMessage("Bagsight", text, Qgis.MessageLevel.Warning, 15)
+
+
+def _kept(name: str) -> Path:
+    """What the panel makes lies in the user's profile, so that a project with it opens again."""
+    return Path(QgsApplication.qgisSettingsDirPath(), "bagsight", name)
 
 
 def _holds_spectra(layer: QgsMapLayer) -> bool:

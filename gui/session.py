@@ -66,6 +66,13 @@ class Session(QObject):
     def is_busy(self) -> bool:
         return self._settled.isActive() or any(lane.is_busy for lane in self._lanes)
 
+    @property
+    def shows_every_band(self) -> bool:
+        """Whether the layer is the whole raster, and not one band's file of a product."""
+        if self.raster is None or self.workspace is None:
+            return False
+        return bool(self.raster.bandCount() == self.workspace.scene.bands.total)
+
     def to_canvas(self) -> QgsCoordinateTransform:
         """Return the transform from the raster's CRS to the map's."""
         crs = self.canvas.mapSettings().destinationCrs()
@@ -149,6 +156,13 @@ class Session(QObject):
         self._learning.start(lambda it: live.Workspace(source, progress=it), self._begin)
 
     def _begin(self, workspace: live.Workspace) -> None:
+        if workspace.scene.grid.crs and self.raster is not None and not self.raster.crs().isValid():
+            self.failed.emit(
+                "QGIS shows this product without its place on the map. Open its file with the "
+                "button beside the list of rasters."
+            )
+            self._give_up()
+            return
         self.workspace = workspace
         self.use_library(self._library)
         self.opened.emit()

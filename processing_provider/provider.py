@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsProcessingContext, QgsProcessingDestinationParameter, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.abundance_maps import AbundanceMaps
@@ -14,6 +14,7 @@ from ..algorithms.extract_detections import ExtractDetections
 from ..algorithms.find_anomalies import FindAnomalies
 from ..algorithms.find_targets import FindTargets
 from ..algorithms.identify_detections import IdentifyDetections
+from ..algorithms.import_product import ImportProduct
 from ..algorithms.learn_signature import LearnSignature
 from ..algorithms.score_map import ScoreMap
 from ..algorithms.search_library import SearchLibrary
@@ -24,6 +25,7 @@ ALGORITHMS = (
     Classify,
     SearchLibrary,
     FindAnomalies,
+    ImportProduct,
     LearnSignature,
     DetectionMap,
     ExtractDetections,
@@ -52,6 +54,17 @@ class BagsightProvider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())
+
+    def isSupportedOutputValue(
+        self,
+        value: object,
+        parameter: QgsProcessingDestinationParameter,
+        context: QgsProcessingContext,
+    ) -> tuple[bool, str]:
+        """Only an opened product can be a virtual raster."""
+        if parameter.algorithm() and parameter.algorithm().name() == ImportProduct.NAME:
+            return True, ""
+        return super().isSupportedOutputValue(value, parameter, context)
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]

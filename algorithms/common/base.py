@@ -75,8 +75,9 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
         """QGIS would call any raster that it cannot load "not found", a header too."""
-        name = parameters.get("INPUT")
-        if name and isinstance(name, str) and self.parameterDefinition("INPUT"):
+        name, definition = parameters.get("INPUT"), self.parameterDefinition("INPUT")
+        is_raster = definition and definition.type() == "raster"
+        if name and isinstance(name, str) and is_raster:
             try:
                 layer = Inputs(self, parameters, context).raster_layer()
             except BagsightError as error:

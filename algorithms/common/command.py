@@ -17,7 +17,7 @@ from qgis.core import (
 
 from .dependencies import FOR_REPORTS, require
 from .inputs import Inputs
-from .layers import is_temporary, raster_source
+from .layers import is_temporary, raster_source, source_of
 
 if TYPE_CHECKING:
     from ...core.workflows.reporting import Report
@@ -91,7 +91,7 @@ def _layer(inputs: Inputs, name: str, layer: QgsMapLayer | None, stand_in: str) 
     """Return a layer's source, and what of the layer the source does not carry."""
     if layer is None or layer.providerType() == "memory" or is_temporary(layer.source()):
         return stand_in, "was a temporary layer: save it under that name first"
-    path, bar, options = layer.source().partition("|")
+    path, bar, options = source_of(layer).partition("|")
     if layer.providerType() not in ("ogr", "gdal"):
         source = QgsProcessingUtils.encodeProviderKeyAndUri(layer.providerType(), layer.source())
     else:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     Qgis,
+    QgsMapLayer,
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -23,7 +24,17 @@ from qgis.core import (
 
 from ...core.errors import BagsightError
 from ...core.io.output import refuse_overwrite
-from .layers import file_of_table, files_of, is_table_of, load_raster, raster_source, read_features
+from .field_files import as_features
+from .layers import (
+    file_of_table,
+    files_of,
+    is_table_of,
+    load_raster,
+    product_layer,
+    raster_source,
+    read_features,
+    source_of,
+)
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -48,6 +59,7 @@ class Inputs:
     context: QgsProcessingContext
     opened: ExitStack = field(default_factory=ExitStack)
     figures: dict[str, object] = field(default_factory=dict)
+    _layers: dict[str, QgsMapLayer | None] = field(default_factory=dict)  # each is made once
 
     def __getitem__(self, name: str) -> Any:  # noqa: ANN401 (the parameter's own type)
         """Read a flag, a number, a file's path, a text or a choice. An unset number is `None`."""
@@ -89,7 +101,7 @@ class Inputs:
         if not (layers := self.raster_layers("MORE_INPUTS")):
             return []
         _, *layers = {
-            os.path.realpath(one.source()): one for one in [self.raster_layer(), *layers]
+            os.path.realpath(source_of(one)): one for one in [self.raster_layer(), *layers]
         }.values()
         return [(layer, cube) for layer in layers if is_of_use(cube := self._open(layer))]
 
@@ -120,12 +132,22 @@ class Inputs:
 
     def raster_layer(self, name: str = "INPUT") -> QgsRasterLayer:
         """Return the raster of the parameter `name`, as QGIS shows it."""
-        layer = self.algorithm.parameterAsRasterLayer(self.parameters, name, self.context)
-        if layer is not None and layer.isValid():
-            return layer
-        if layer is None and not self[name]:
-            raise BagsightError(self.algorithm.invalidRasterError(self.parameters, name))
-        return load_raster(self[name] if layer is None else layer.source(), self.context)
+        if name not in self._layers:
+            layer = self.algorithm.parameterAsRasterLayer(self.parameters, name, self.context)
+            if layer is None and not self[name]:
+                raise BagsightError(self.algorithm.invalidRasterError(self.parameters, name))
+            self._layers[name] = self._usable(layer, "" if layer is not None else self[name])
+        return self._layers[name]
+
+    def _usable(self, layer: QgsRasterLayer | None, text: str) -> QgsRasterLayer:
+        """QGIS opens the container of a product too, but without its place."""
+        if layer is None or not layer.isValid():
+            return load_raster(text if layer is None else layer.source(), self.context)
+        is_container = layer.providerType() == "gdal" and not (
+            layer.crs().isValid() and layer.bandCount()
+        )
+        product = product_layer(layer.source(), self.context) if is_container else None
+        return layer if product is None else product
 
     def raster_layers(self, name: str) -> list[QgsRasterLayer]:
         """Return the rasters of the parameter `name`. QGIS would skip one that it cannot load."""
@@ -133,6 +155,7 @@ class Inputs:
         for one in value if isinstance(value, list) else [value]:
             found = self.algorithm.parameterAsLayerList({name: one}, name, self.context)
             rasters = [layer for layer in found if isinstance(layer, QgsRasterLayer)]
+            rasters = [self._usable(layer, "") for layer in rasters]
             layers += rasters or [
                 load_raster(found[0].source() if found else str(one), self.context)
             ]
@@ -143,7 +166,10 @@ class Inputs:
         source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
         if source is None:
             raise BagsightError(self.algorithm.invalidSourceError(self.parameters, name))
-        return source
+        if name not in self._layers:
+            self._layers[name] = as_features(source, self.vector_layer(name))
+        meant = self._layers[name]
+        return source if meant is None else QgsProcessingFeatureSource(meant, self.context)
 
     def vector_layer(self, name: str) -> QgsVectorLayer | None:
         """Return the whole layer behind the parameter `name`, if there is one."""
@@ -170,6 +196,18 @@ class Inputs:
             refuse_overwrite([file_of_table(table), *paths.values()], [])
         return {name: path for name, path in paths.items() if path}
 
+    def is_unnamed(self, name: str) -> bool:
+        """Whether the output `name` is a temporary one, whose file QGIS names."""
+        return bool(self._unwrapped(name) == QgsProcessing.TEMPORARY_OUTPUT)
+
+    def redirect(self, name: str, path: str) -> None:
+        """Have the output `name` go to another `path`, and be loaded from there."""
+        loads = self.context.layersToLoadOnCompletion()
+        old, self.outputs[name] = self.outputs[name], path
+        self.context.setLayersToLoadOnCompletion(
+            {path if k == old else k: v for k, v in loads.items()}
+        )
+
     def table(self, name: str) -> str:
         """Return the address of the output `name` if it is a table in a database, else ""."""
         value = str(self._unwrapped(name))
@@ -180,7 +218,7 @@ class Inputs:
         """List the files that the run reads. To list them `with_raster` opens that."""
         files = [self[name] for name in self._names_of("file")]
         files += [name for layer in self._vector_layers() for name in files_of(layer)]
-        has_raster = with_raster and self.algorithm.parameterDefinition("INPUT")
+        has_raster = with_raster and "INPUT" in self._names_of("raster")
         files += [name for layer in self.raster_layers("MORE_INPUTS") for name in files_of(layer)]
         cubes = [self.cube, *self.more_cubes] if has_raster else []
         return [*files, *(file for cube in cubes for file in cube.files)]

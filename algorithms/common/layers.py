@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,11 +32,14 @@ from .dependencies import require
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+PRODUCT = "bagsight/product"  # a property of a layer that stands in for one: the product's path
 UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs geometries
 
 
 def raster_source(layer: QgsRasterLayer) -> RasterSource:
     """Name the file of a `layer` for GDAL, with the CRS and the nodata that the user has set."""
+    if product := layer.customProperty(PRODUCT):
+        return RasterSource(product)
     if layer.providerType() != "gdal":
         raise BagsightError(
             f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
@@ -58,9 +62,35 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
     return RasterSource(name, crs, nodata, options, switched_off)
 
 
+def product_layer(source: str, context: QgsProcessingContext) -> QgsRasterLayer | None:
+    """Put into a `context` an empty layer on the grid of any product that a `source` names."""
+    require()
+    from ...core.io.products.product import Channel
+    from ...core.io.products.product_cube import open_product
+    from ...core.io.products.vrt import virtual_raster
+
+    path = _for_gdal(source)[0]
+    if (cube := open_product(RasterSource(path))) is None:
+        return None
+    with closing(cube):
+        xml = virtual_raster([Channel(name) for name in cube.band_names], cube.grid)
+    options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
+    options.skipCrsValidation = True
+    layer = QgsRasterLayer(xml, cube.product.title, "gdal", options)
+    layer.setCustomProperty(PRODUCT, os.path.abspath(path) if os.path.exists(path) else path)
+    context.temporaryLayerStore().addMapLayer(layer)
+    return layer
+
+
+def source_of(layer: QgsMapLayer) -> str:
+    """Return the source of a `layer`, or of the product that it stands in for."""
+    return str(layer.customProperty(PRODUCT) or layer.source())
+
+
 def load_raster(source: str, context: QgsProcessingContext) -> QgsRasterLayer:
     """Load into a `context` the raster meant by a `source` that QGIS refuses, or say why not."""
-    require()
+    if (layer := product_layer(source, context)) is not None:
+        return layer
     from ...core.io.raster.opening import open_dataset
 
     with open_dataset(*_for_gdal(source)) as dataset:
@@ -90,8 +120,8 @@ def _bound(value: float, open_end: float) -> float:
 
 def files_of(layer: QgsMapLayer) -> list[str]:
     """Return the file of a `layer` and those that go with it, such as a shapefile's table."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    path = str(parts.get("path") or layer.source())
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), source_of(layer))
+    path = str(parts.get("path") or source_of(layer))
     return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 

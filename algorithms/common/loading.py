@@ -94,7 +94,11 @@ def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
         pairs = [(destination, details)]
         if inputs.algorithm.parameterDefinition(name).type() == "rasterDestination":
             pairs += _further_maps(inputs, name, details)
-        rasters = [inputs.raster_layer() if inputs.is_set("INPUT") else None]
+        has_raster = (
+            inputs.is_set("INPUT")
+            and inputs.algorithm.parameterDefinition("INPUT").type() == "raster"
+        )
+        rasters = [inputs.raster_layer() if has_raster else None]
         rasters += [layer for layer, _ in inputs.further]
         for (path, own), raster in zip(pairs, rasters, strict=False):
             if is_plain or own is not details:

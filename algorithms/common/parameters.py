@@ -29,7 +29,7 @@ OTHER_RASTER_HELP = (
     "and rescaled."
 )
 LIMITS_HELP = "Give at most one limit. With none, the list ends where nothing more stands out."
-LIBRARY_FILES = "*.csv *.txt *.sli *.lib *.hdr *.gpkg *.geojson"
+LIBRARY_FILES = "*.csv *.txt *.asd *.sig *.sed *.sli *.lib *.hdr *.gpkg *.geojson"
 
 
 def choice(
@@ -62,8 +62,8 @@ def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessi
 
 
 def features(name: str, title: str, optional: bool = False) -> QgsProcessingParameterFeatureSource:
-    """Make a parameter `name` with a `title`, for a layer of any geometry, perhaps `optional`."""
-    any_geometry = [Qgis.ProcessingSourceType.VectorAnyGeometry]
+    """Make a parameter `name` with a `title`, for a layer or a table, perhaps `optional`."""
+    any_geometry = [Qgis.ProcessingSourceType.Vector]
     return QgsProcessingParameterFeatureSource(name, title, any_geometry, optional=optional)
 
 

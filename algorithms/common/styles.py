@@ -100,9 +100,10 @@ def _abundances(layer: QgsRasterLayer) -> None:
 
 
 def _true_colour(layer: QgsRasterLayer) -> None:
-    from ...core.workflows.example import BANDS
+    from ...core.io.raster.scene import open_cube
 
-    composite(layer, BANDS.numbers[BANDS.colours].tolist(), [0] * 3, [0.25] * 3)
+    with open_cube(layer.source()) as cube:
+        composite(layer, cube.bands.numbers[cube.bands.colours].tolist(), [0] * 3, [0.25] * 3)
 
 
 def _detections(layer: QgsVectorLayer) -> None:
@@ -300,7 +301,7 @@ def _newest(layer: QgsVectorLayer, name: str) -> str:
 
 SCORES = Look(None, 1)
 ABUNDANCES = Look(_abundances, 1)
-EXAMPLE_SCENE = Look(_true_colour, 1)
+IMAGERY = Look(_true_colour, 1)
 DIAGNOSED_BAGS = Look(_diagnosed_bags, 2)
 CLASSIFIED_BAGS = Look(_classified_bags, 2)
 SCORED_TRUTH = Look(_scored_truth, 2)

@@ -20,12 +20,14 @@ class Bands:
     """Some of a raster's `total` bands, by their `numbers` from 1.
 
     Their `wavelengths` and `widths` (full width at half maximum) are in nm, where they are known.
+    They have `names` only where those say more than the wavelengths do, such as red or A07.
     """
 
     total: int
     numbers: Indices
     wavelengths: Floats | None = None
     widths: Floats | None = None
+    names: tuple[str, ...] | None = None
 
     @classmethod
     def at(cls, wavelengths: Floats, widths: Floats | None = None) -> "Bands":
@@ -39,6 +41,8 @@ class Bands:
         return len(self.numbers)
 
     def __str__(self) -> str:
+        if self.wavelengths is None and self.names:
+            return f"{self.total} bands called {', '.join(self.names[:4])}{'…' * (len(self) > 4)}"
         if self.wavelengths is None:
             return f"{self.total} bands without wavelengths"
         low, high = self.wavelengths.min(), self.wavelengths.max()
@@ -61,7 +65,8 @@ class Bands:
             None if values is None else values[positions]
             for values in (self.wavelengths, self.widths)
         )
-        return Bands(self.total, self.numbers[positions], wavelengths, widths)
+        names = self.names and tuple(np.array(self.names)[positions].tolist())
+        return Bands(self.total, self.numbers[positions], wavelengths, widths, names or None)
 
 
 def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats | None:

@@ -33,13 +33,15 @@ class Spectrum:
 class Library:
     """The `spectra` that were read from some `files`, with `notes` of what was assumed.
 
-    It `is_percent` if the files say that their values are percentages.
+    It `is_percent` if the files say that their values are percentages, and it `is_fraction` if
+    their format fixes them as reflectance from 0 to 1.
     """
 
     spectra: tuple[Spectrum, ...]
     is_percent: bool = False
     notes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    is_fraction: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:

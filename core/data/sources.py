@@ -56,6 +56,7 @@ class RasterSource:
         wavelengths: The centre of each band, in nm or µm. Give a sequence of numbers, a text that
             lists them, the path of a file that holds them, or one number for a single band.
         widths: Each band's full width at half maximum, in the same forms, or one number for all.
+        masks_clouds: Whether what a sensor's product flags as cloud is nodata.
     """
 
     path: str
@@ -65,6 +66,7 @@ class RasterSource:
     without_own_nodata: Collection[int] = ()
     wavelengths: Figures = ""
     widths: Figures = ""
+    masks_clouds: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", os.fspath(self.path))

@@ -1,5 +1,6 @@
 """What one set of bands would measure of a spectrum that is known on another."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,10 @@ class Resampling:
 
 
 def resampling(source: Bands, target: Bands) -> Resampling:
-    """Match `source` bands to `target` bands: by wavelength if both have them, else by number."""
+    """Match `source` bands to `target` bands: by their names or their wavelengths, or by number."""
+    if go_by_name(source, target):
+        _, covered, picked = np.intersect1d(target.names or (), source.names or (), True, True)
+        return Resampling.picking(np.sort(covered), picked[np.argsort(covered)], len(source))
     if source.wavelengths is None or target.wavelengths is None:
         _, covered, picked = np.intersect1d(target.numbers, source.numbers, return_indices=True)
         return Resampling.picking(covered, picked, len(source))
@@ -67,6 +71,24 @@ def resampling(source: Bands, target: Bands) -> Resampling:
     weights = sparse.csr_matrix(rows.tocsr()[covered].multiply(1 / shares[covered, None]))
     weights.eliminate_zeros()
     return Resampling(covered, weights, False)
+
+
+def go_by_name(one: Bands, other: Bands) -> bool:
+    """Whether `one` set of bands and an `other` are matched by their names.
+
+    Names that only count the bands, such as july_1 and june_1, say no more than the numbers do.
+    """
+    if not (one.names and other.names):
+        return False
+    if one.wavelengths is not None and other.wavelengths is not None:
+        return len(set(one.names) & set(other.names)) > 1
+    return not (_only_count(one) or _only_count(other)) or set(one.names) == set(other.names)
+
+
+def _only_count(bands: Bands) -> bool:
+    figures = [re.search(r"\d{1,9}$", name) for name in bands.names or ()]
+    shifts = {int(f[0]) - n if f else None for f, n in zip(figures, bands.numbers, strict=True)}
+    return shifts in ({0}, {-1})
 
 
 def _preferring_own_number(picked: Indices, source: Bands, target: Bands) -> Indices:

@@ -151,6 +151,9 @@ def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale
     if not (here > 0 and there > 0):
         return Scale(1.0, False)
     ours, theirs = _full_scale(here), _full_scale(there)
+    if library.is_fraction:
+        has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
+        return Scale(1 / ours, DIM <= here / ours <= WHITE and not has_offset)
     theirs = max(theirs, 100.0) if library.is_percent else theirs
     is_plainly_other = (here <= 1 < theirs) or (library.is_percent and ours != theirs)
     if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:

@@ -16,6 +16,7 @@ from .find import find_targets
 from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
+from .product import import_product
 from .reporting import Report
 from .score import score_map
 from .search import find_anomalies, search_library
@@ -46,6 +47,7 @@ __all__ = [
     "find_anomalies",
     "find_targets",
     "identify_detections",
+    "import_product",
     "learn_signature",
     "read_model",
     "score_map",

@@ -22,7 +22,7 @@ from ..io.output import PathLike, refuse_overwrite
 from ..io.raster.sampling import exclude, live_bands
 from ..io.raster.scene import Scene
 from ..progress import Progress
-from ..solvers.resampling import Resampling, resampling
+from ..solvers.resampling import Resampling, go_by_name, resampling
 from ..solvers.units import Scale, calibration, has_dips, library_scale, model_scale, without_vapour
 
 OTHER_SCENE = 2.0  # times the squared distance from the background in the scene learned on
@@ -228,7 +228,10 @@ def align(
     Messages call those the `owner`'s.
     """
     scene = exclude(scene, excluded)
-    if known.wavelengths is None or scene.bands.wavelengths is None:
+    if go_by_name(known, scene.bands):
+        if known.names != scene.bands.names:
+            log.assume(f"The {owner}'s bands are matched to the raster's by their names.")
+    elif known.wavelengths is None or scene.bands.wavelengths is None:
         _check_numbers(known, scene.bands, owner)
         if (
             known.wavelengths is not None
@@ -278,15 +281,23 @@ def _span(bands: Bands) -> float:
 def _check_numbers(known: Bands, raster: Bands, owner: str) -> None:
     # A table of numbered bands may leave some out, as a learned one does the dead ones.
     has_gaps = owner == "library" and known.wavelengths is None and len(known) < known.total
-    if known.total != raster.total and not (
-        has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total
+    fewer = min(known.total, raster.total)  # the other may have an alpha band at its end
+    has_alpha = (
+        abs(known.total - raster.total) == 1 and max(*known.numbers, *raster.numbers) <= fewer
+    )
+    if (
+        known.total != raster.total
+        and not has_alpha
+        and not (has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total)
     ):
         raise _mismatch(known, raster, owner)
 
 
 def _mismatch(known: Bands, raster: Bands, owner: str) -> BagsightError:
     remedy = f"Use a {owner} whose wavelengths overlap more of the raster's"
-    if raster.wavelengths is None and known.wavelengths is not None:
+    if go_by_name(known, raster):
+        remedy = "Their names disagree, so name the raster's bands alike, or learn on this raster"
+    elif raster.wavelengths is None and known.wavelengths is not None:
         remedy = "Give the raster's wavelengths under Advanced"
     elif known.wavelengths is None:
         remedy = f"Use a {owner} that has wavelengths, or one with the raster's bands"

@@ -35,7 +35,7 @@ class Hands:
 
     def settle(self, seconds: float = 120) -> None:
         """Wait until the panel has nothing left to do."""
-        workers = self.session, self.panel.examples, self.panel.finish.runner
+        workers = self.session, self.panel.opener, self.panel.finish.runner
         deadline = time.monotonic() + seconds
         wait(0.03)
         while any(one.is_busy for one in workers) or self.canvas.isDrawing():

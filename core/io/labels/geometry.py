@@ -111,17 +111,32 @@ def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
 
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
     """Say where `geometries` on the grid lie and where the `scene` does, in the raster's CRS."""
+    shapes = to_map(geometries.to_numpy(), scene)
+    points = shapely.get_coordinates(shapes)
+    hint = _swap(np.r_[points, scene.grid.degrees(*points[:1000].T).T], scene)
     return (
-        f"In the raster's CRS they span {_span(to_map(geometries.to_numpy(), scene))}, and the "
-        f"raster spans {_raster_span(scene)}. Check the CRS of both layers."
+        f"In the raster's CRS they span {_span(shapes)}, and the raster spans "
+        f"{_raster_span(scene)}. {hint}Check the CRS of both layers."
     )
+
+
+def _swap(points: np.ndarray, scene: Scene) -> str:
+    """Say so if any of the points would lie on the raster with its two coordinates exchanged."""
+    turned, box = points[:, ::-1], scene.grid.footprint
+    cells = scene.grid.from_map(turned)
+    if box is not None and ((turned >= box[:2]) & (turned <= box[2:])).all(axis=1).any():
+        return "Latitude and longitude look swapped: the other way round, they lie on the raster. "
+    is_on = ((cells >= 0) & (cells <= [scene.grid.width, scene.grid.height])).all(axis=1).any()
+    return "x and y look swapped: the other way round, they lie on the raster. " if is_on else ""
 
 
 def describe_loss(features: GeoDataFrame, scene: Scene) -> str:
     """Say where `features` that cannot be reprojected lie, and where the `scene` does."""
     shapes = features.geometry.to_numpy()
     own = f"In their own they span {_span(shapes)}. " * bool(len(shapely.get_coordinates(shapes)))
-    return f"{own}The raster spans {_raster_span(scene)}. Check their geometry and their CRS."
+    hint = _swap(shapely.get_coordinates(shapes), scene)
+    hint = hint or "Latitude and longitude may be swapped. " * (not own)
+    return f"{own}The raster spans {_raster_span(scene)}. {hint}Check their geometry and their CRS."
 
 
 def _raster_span(scene: Scene) -> str:

@@ -31,6 +31,7 @@ _PERCENT_SIGN = re.compile(r'(?<=\d) ?%(?=[\s,;|"])')
 _HEADING = re.compile(r"(?ai)(\D{0,16}?)(\d{1,9}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\s*(\D{0,12})")
 _NAME = re.compile(r"(spectr(um|a)[ _]?)?names?$|spectrum$|material$|label$|class$", re.IGNORECASE)
 _ID = re.compile(r"(\w+[ _])?f?id$|sample|plot|site|no\.?$|index$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"file ?name|spectrum name", re.IGNORECASE)
 
 _Row = tuple[int, list[str]]  # a line's number, and its cells
 _is_number, _is_missing = _NUMBER.fullmatch, _MISSING.fullmatch
@@ -41,13 +42,27 @@ def read_table(lines: list[str]) -> Library:
     in_percent = sum(bool(_PERCENT_SIGN.search(line)) for line in lines) > max(1, len(lines) / 3)
     try:
         rows = _split([_PERCENT_SIGN.sub("", line) for line in lines] if in_percent else lines)
-        library = library_of(*(_across(rows) or _down(rows)))
+        rows = _without_attributes(rows)
+        across = _across(rows)
+        library = library_of(*(across or _down(rows)))
     except ValueError as error:
         raise ValueError(f"{error}. {_EXAMPLE}" if ". " not in str(error) else error) from error
     # Other figures, such as moisture, may be in percent beside spectra that are not.
-    is_stated = any(_ALL_IN_PERCENT.match(cell[:200]) for _, cells in rows[:5] for cell in cells)
+    # So what a row of one sample says does not count: EcoSIS has "Percent" there over fractions.
+    titles = rows[: len(rows) - len(library.spectra)] if across else rows
+    is_stated = any(_ALL_IN_PERCENT.match(cell[:200]) for _, cells in titles[:5] for cell in cells)
     is_named = all(map(_PERCENT.search, library.names))
     return replace(library, is_percent=in_percent or is_stated or is_named)
+
+
+def _without_attributes(rows: list[_Row]) -> list[_Row]:
+    """SPECCHIO puts a row for each attribute, of any length, between the names and the values."""
+    first = next((k for k, (_, cells) in enumerate(rows) if _is_number(cells[0])), 0)
+    named = [row for row in rows[:first] if _FILE_NAME.fullmatch(row[1][0])]
+    is_down = all(_is_number(cells[0]) for _, cells in rows[first:])
+    if not (named and is_down and first > 1 and len(named[0][1]) >= len(rows[first][1])):
+        return rows
+    return [(named[0][0], ["wavelength", *named[0][1][1:]]), *rows[first:]]
 
 
 def read_under(names: list[str], lines: list[str], first: int) -> Library:

@@ -35,7 +35,7 @@ def write_model(model: Model, path: Path) -> None:
         "method": model.method,
         **(class_keys(model.detectors) if model.has_classes else detector_keys(model.detector)),
         "options": model.options,
-        "bands": _omitting(asdict(model.bands), "widths"),
+        "bands": _omitting(_omitting(asdict(model.bands), "widths"), "names"),
         "scene": _omitting(asdict(model.scene), "spectrum", "quantiles", "footprint"),
         "background": asdict(model.detector.background),
     }
@@ -117,4 +117,6 @@ def _bands(part: Part) -> Bands:
     widths = array(part, "widths", len(numbers)) if "widths" in part else None
     expect(wavelengths is None or (wavelengths > 0).all(), "wavelengths")
     expect(widths is None or (widths > 0).all(), "widths")
-    return Bands(total, numbers.astype(np.intp), wavelengths, widths)
+    names = tuple(map(str, part["names"])) if "names" in part else None
+    expect(names is None or len(names) == len(numbers), "names")
+    return Bands(total, numbers.astype(np.intp), wavelengths, widths, names)

@@ -70,6 +70,13 @@ class Cube(ABC):
         """Return how the stored numbers of some `bands` stand for physical values."""
         return Encoding(np.full(len(bands), np.nan), np.ones(len(bands)), np.zeros(len(bands)))
 
+    def decoded(self, window: Window) -> tuple[Floats, Flags]:
+        """Do what `read` must for a `window`, in a cube that has its own `read_stored`."""
+        stored, hidden = self.read_stored(window, self.bands)
+        values, _ = self.encoding(self.bands).decode(stored, hidden, float, set())
+        values = values.reshape(window.height, window.width, -1)
+        return values, ~np.isnan(values).all(axis=-1)
+
     def for_thread(self) -> AbstractContextManager["Cube"]:
         """Yield a copy for another thread or machine, if the two cannot share this one."""
         return nullcontext(self)
@@ -138,6 +145,6 @@ OPENERS: list[Callable[[RasterSource], Cube | None]] = []
 
 
 def opener(function: Opener) -> Opener:
-    """Offer every file to a `function` before GDAL. It returns a cube, or `None` to pass."""
+    """Offer every file of spectra to a `function` before GDAL. It gives a cube or `None`."""
     OPENERS.append(function)
     return function

@@ -38,12 +38,16 @@ class Gap:
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Each band's `nodata` value, `gains` and `offsets`, and the user's `gaps`."""
+    """Each band's `nodata` value, `gains` and `offsets`, and the user's `gaps`.
+
+    If it `is_squared`, each number is multiplied by its own size first, as AlphaEarth's are.
+    """
 
     nodata: Floats
     gains: Floats
     offsets: Floats
     gaps: Sequence[Gap] = ()
+    is_squared: bool = False
 
     def decode(
         self, stored: np.ndarray, hidden: Flags, precision: type, fills: set[float] | None
@@ -72,6 +76,8 @@ class Encoding:
         if not largest * np.abs(self.gains).max() < LARGEST_SINGLE:
             values = values.astype(float, copy=False)
             precision = float
+        if self.is_squared:
+            values *= np.abs(values)
         if (self.gains != 1).any():
             values *= like(self.gains, values)
         if self.offsets.any():

@@ -19,6 +19,7 @@ from ...data.bands import Bands
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..files import on_disk
+from .collar import Collar
 from .cube import Cube
 from .encoding import Encoding, Gap
 from .grid import Grid
@@ -30,10 +31,13 @@ MARK = 113  # fits every type
 
 
 class GdalCube(Cube):
-    """The open file of a `source`. Unless it `holds_spectra`, only GDAL's own metadata counts."""
+    """The open file of a `source`. Unless it `holds_spectra`, only GDAL's own metadata counts.
 
-    def __init__(self, source: RasterSource, holds_spectra: bool = True) -> None:
-        self.source, self.name = source, source.path
+    Messages call it by any other `name`.
+    """
+
+    def __init__(self, source: RasterSource, holds_spectra: bool = True, name: str = "") -> None:
+        self.source, self.name = source, name or source.path
         self._dataset, self._layout = _open(source)
         try:
             with self._layout.settings(), self._naming_damage():
@@ -59,17 +63,22 @@ class GdalCube(Cube):
             dataset = self._dataset = open_quietly(self._path, **self._options)
         self._types = np.array(dataset.dtypes)
         self._shown = list(zip(dataset.scales, dataset.offsets, strict=True))
-        self._has_mask = list(dataset.mask_flag_enums[0]) == [MaskFlags.per_dataset]
+        flags = [set(one) for one in dataset.mask_flag_enums]
+        # With the flag for nodata too, the mask is that of NODATA_VALUES.
+        self._has_mask = flags[0] - {MaskFlags.nodata} == {MaskFlags.per_dataset}
+        self._masked = {number for number, own in enumerate(flags, 1) if not own}  # each its own
+        is_bare = holds_spectra and flags[0] == {MaskFlags.all_valid}
+        self._collar = Collar.of(dataset, self.bands.numbers.tolist()) if is_bare else None
+        if self._collar:
+            colour = "white" if self._collar.colour else "black"
+            self.notes = (*self.notes, f"The {colour} collar round the image is taken as nodata.")
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_dataset"}
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
-        stored, hidden = self.read_stored(window, self.bands)
-        values, _ = self.encoding(self.bands).decode(stored, hidden, float, set())
-        values = values.reshape(window.height, window.width, -1)
-        return values, ~np.isnan(values).all(axis=-1)
+        return self.decoded(window)
 
     def close(self) -> None:
         """Close the file."""
@@ -89,6 +98,11 @@ class GdalCube(Cube):
                 hidden |= dataset.read([alpha], window=window)[0] == 0
             if self._has_mask:
                 hidden |= dataset.read_masks([1], window=window)[0] == 0
+            if self._collar:
+                hidden |= self._collar.hides(stored, window, dataset.shape)
+            if self._masked.intersection(bands.numbers.tolist()):
+                masks = dataset.read_masks(bands.numbers.tolist(), window=window)
+                stored = np.where(masks.reshape(len(bands), -1).T, stored, np.float32("nan"))
         return stored, hidden.ravel()
 
     def encoding(self, bands: Bands) -> Encoding:
@@ -103,7 +117,9 @@ class GdalCube(Cube):
         nodata[np.isin(bands.numbers, list(self.source.without_own_nodata))] = np.nan
         with np.errstate(over="ignore"):  # rounded as the band stores it
             nodata = np.where(self._types[used] == "float32", nodata.astype(np.float32), nodata)
-        return Encoding(nodata, metadata.gains[used], metadata.offsets[used], gaps)
+        return Encoding(
+            nodata, metadata.gains[used], metadata.offsets[used], gaps, metadata.is_squared
+        )
 
     def for_thread(self) -> "closing[GdalCube]":
         """Open the file again, since GDAL lets no two threads share a dataset."""
@@ -120,8 +136,8 @@ class GdalCube(Cube):
 
         Incidental files count only through what they change in the metadata.
         """
-        files = sorted(_stamp(name) for name in self.files if not name.endswith(INCIDENTAL))
-        source = replace(self.source, path=_stamp(self.name)[0])
+        files = sorted(stamp(name) for name in self.files if not name.endswith(INCIDENTAL))
+        source = replace(self.source, path=stamp(self.name)[0])
         points = [(one.row, one.col, one.x, one.y) for one in self._dataset.gcps[0]]
         ties = points, str(self._dataset.gcps[1]), self._dataset.tags(ns="RPC")
         return files, source, ties, replace(self._metadata, files=())
@@ -208,7 +224,8 @@ def _overrides(source: RasterSource) -> Iterator[str]:
         yield "The file's nodata value is switched off on the layer, so it is data."
 
 
-def _stamp(name: str) -> tuple[str, int, int]:
+def stamp(name: str) -> tuple[str, int, int]:
+    """Return what tells the file of some `name` from its earlier self, on any machine."""
     with suppress(OSError):
         file = os.stat(name)
         return os.path.basename(name), file.st_size, file.st_mtime_ns

@@ -1,5 +1,7 @@
 """What a raster says about its bands: where they lie, which are bad, and how values are stored."""
 
+import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,12 +16,15 @@ from ...data.bands import NM_PER_CM, Bands, is_count, list_numbers
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from .band_lists import given_figures
+from .band_names import identify, split_file_name
+from .band_names import plain as plain_name
 from .band_tags import Place, Tags, places
 from .envi_header import numbers
 from .opening import open_quietly
 from .virtual import Source, VirtualRaster
 
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
+NAMED_SHIFT = 0.1  # of a wavelength, by which a stated one may differ from the usual for its name
 SHIFT = 0.01  # of a wavelength, by which sources that state no widths may differ
 MAX_NESTING = 8  # of virtual rasters, when looking for what their sources say
 WAVELENGTH_KEYS = (
@@ -27,6 +32,8 @@ WAVELENGTH_KEYS = (
     *("central_wavelength_um", "netcdf_dim_wavelength", "netcdf_dim_wavelengths"),
     *("netcdf_dim_wvl", "netcdf_dim_wl", "netcdf_dim_lambda"),
 )
+DESCRIBED = "DESCRIBED_BY_BAGSIGHT"  # a tag of a virtual raster whose own metadata says all
+EMBEDDING, EMBEDDING_NODATA, EMBEDDING_GAIN = re.compile(r"A[0-6]\d"), -128, 127.5**-2
 WIDTH_KEYS = ("fwhm", "full_width_half_max", "bandwidth", "fwhm_um")
 
 
@@ -41,6 +48,7 @@ class Metadata:
         files: Those read for this, beside the ones that GDAL reads.
         notes: What was assumed, for the log.
         rescaled_xml: A virtual raster to read instead, if the sources of a band differ in scale.
+        is_squared: As in `Encoding`.
     """
 
     bands: Bands
@@ -51,6 +59,7 @@ class Metadata:
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     rescaled_xml: str = ""
+    is_squared: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,19 +104,31 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     `depth` counts the virtual rasters through which the dataset was reached.
     """
     plain, virtual = plain_metadata(dataset), VirtualRaster(dataset)
-    parts = _parts(virtual, depth) if depth < MAX_NESTING else {}
+    parts = (
+        _parts(virtual, depth) if depth < MAX_NESTING and DESCRIBED not in dataset.tags() else {}
+    )
+    names, hint = _names(dataset, virtual)
+    if dataset.count > 2 and all(map(EMBEDDING.fullmatch, names)):
+        return _embedding(plain, names, dataset.dtypes[0])
     found = places(dataset, [_inherited(parts, dataset.count)] if parts else [])
     every = plain.bands.numbers
     alpha, bad = np.isin(every, plain.alpha_bands), np.zeros(dataset.count, bool)
     for place in found:
         bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
     given = given_figures(source, alpha)
+    names = [name for name, hidden in zip(names, alpha, strict=True) if not hidden]
     bands, origin = _bands([given, *found], ~alpha & ~bad)
+    quality = np.zeros(dataset.count, bool)
+    if not given.whole.get("wavelength"):
+        named, sensor = _by_name(bands, dict(zip(every[~alpha].tolist(), names, strict=True)), hint)
+        quality = np.isin(every, bands.numbers) & ~np.isin(every, named.numbers)
+        bands, origin = named, sensor or origin
     if not given.whole.get("wavelength"):
         for number in set(bands.numbers.tolist()) & parts.keys():
             _check_wavelengths(parts[number], number, source)
     reasons = {"transparency": alpha, "marked bad in the file": bad & ~alpha}
-    reasons["having a wavelength of 0"] = ~np.isin(every, bands.numbers) & ~alpha & ~bad
+    reasons["having a wavelength of 0"] = ~np.isin(every, bands.numbers) & ~alpha & ~bad & ~quality
+    reasons["no part of the spectrum, by their names"] = quality
     notes = [
         f"Bands left out as {reason}: {list_numbers(every[flags])}."
         for reason, flags in reasons.items()
@@ -139,6 +160,51 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     if depth and metadata.rescaled_xml:  # only the outermost raster can be read through a copy
         raise _unlike_scales(source, [part for each in parts.values() for part in each])
     return replace(metadata, notes=(*metadata.notes, *_describe_scaling(metadata)))
+
+
+def _names(dataset: DatasetReader, virtual: VirtualRaster) -> tuple[list[str], str]:
+    """Return each band's name, which may be that of its source, and a file's name to go with it."""
+    files = [each[0].name for each in virtual.sources.values()]
+    own = [
+        dataset.tags(k).get("common_name") or n or "" for k, n in enumerate(dataset.descriptions, 1)
+    ]
+    parts = [one for one in map(split_file_name, files) if one]
+    if not any(own) and len(parts) == dataset.count:
+        return [name for _, name in parts], os.path.basename(files[0])
+    return own, os.path.basename(dataset.name)
+
+
+def _by_name(bands: Bands, names: dict[int, str], hint: str) -> tuple[Bands, str]:
+    """Give `bands` their names, and the wavelengths that those stand for unless they have some."""
+    own = [names[number] for number in bands.numbers.tolist()]
+    if not (found := identify(own, hint)):
+        words = tuple(map(plain_name, own))
+        is_telling = bands.wavelengths is None and all(words) and len(set(words)) == len(words)
+        return replace(bands, names=words if is_telling and words else None), ""
+    sensor, known = found
+    common, centres, widths = zip(*filter(None, known), strict=True)
+    named = replace(bands.select(np.flatnonzero([bool(one) for one in known])), names=common)
+    if bands.wavelengths is not None:
+        is_same = np.allclose(np.array(named.wavelengths), centres, NAMED_SHIFT)
+        return named if is_same else bands, ""
+    named = replace(named, wavelengths=np.array(centres), widths=np.array(widths))
+    return named, f"The wavelengths are the usual ones for the bands' names ({sensor})."
+
+
+def _embedding(plain: Metadata, names: list[str], kind: str) -> Metadata:
+    """Describe AlphaEarth's features, which Earth Engine exports as floats and Google as bytes."""
+    note = "The bands are the features of an AlphaEarth embedding"
+    metadata = replace(plain, bands=replace(plain.bands, names=tuple(map(plain_name, names))))
+    if kind != "int8":
+        return replace(metadata, notes=(f"{note}.",))
+    return replace(
+        metadata,
+        gains=np.full(len(names), EMBEDDING_GAIN),
+        offsets=np.zeros(len(names)),
+        nodata=np.full(len(names), float(EMBEDDING_NODATA)),
+        notes=(f"{note}, decoded from signed bytes.",),
+        is_squared=True,
+    )
 
 
 def _parts(virtual: VirtualRaster, depth: int) -> dict[int, list[_Part]]:

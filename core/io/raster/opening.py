@@ -28,10 +28,7 @@ from .envi_header import UNREADABLE, Header, is_header_name
 WEB_DRIVERS = ("WMS", "WMTS", "WCS", "OGCAPI")
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".nc", ".h5", ".he5", ".hdf", ".vrt")
 INCIDENTAL = (".aux.xml", ".ovr")  # QGIS writes these beside a raster when it merely shows it
-CONVERT = (
-    "Convert it to a GeoTIFF or ENVI file first: EnMAP-Box imports EMIT and PRISMA products, and "
-    "gdalmdimtranslate can transpose any array."
-)
+CONVERT = "Transpose it with gdalmdimtranslate, or save it as a GeoTIFF or an ENVI file."
 PROBES = 16, 48, 48
 _PRODUCTS = re.compile(r"/PRS_L\w+/.*_Cube\"?$|/Reflectance/Reflectance_Data\"?$", re.IGNORECASE)
 _SPATIAL_AXES = re.compile(

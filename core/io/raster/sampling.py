@@ -29,6 +29,7 @@ ONE_READ_PIXELS = 128 * 128
 PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
 COSTLY_BLOCK, FEWEST_BLOCKS = 4 * MB, 8
 MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
+MOST_LOST = 0.05  # of the pixels, to gaps in some of their bands, without a warning
 
 Patch = tuple[Window, Flags]  # and which of its pixels are wanted
 
@@ -268,17 +269,36 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
     _log_dropped(scene, constant, "constant")
 
     live = ~missing & ~constant
+    patchy = _patchy(np.isnan(values), live)
+    _log_dropped(scene, patchy, "nodata in patches, where the other bands have values")
+    live &= ~patchy
     _require_two(int(live.sum()), scene)
     if scene.fills:
         listed = " or ".join(f"{value:g}" for value in sorted(scene.fills))
         log.assume(f"Pixels that store {listed} in every band are taken as nodata.")
     values = values[:, live]
+    if (lost := 1 - is_complete(values).mean()) > MOST_LOST:
+        gapped = list_numbers(scene.bands.numbers[live][np.isnan(values).any(axis=0)])
+        log.warn(
+            f"About {lost:.0%} of the pixels lack a value in some band ({gapped}), and get no "
+            "score. To map them too, exclude those bands."
+        )
     values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
     if not len(values):
         raise BagsightError(
             "No pixel of the raster has a value in every band. Exclude the bands with gaps."
         )
     return np.flatnonzero(live), values
+
+
+def _patchy(gaps: Flags, live: Flags) -> Flags:
+    """Flag the bands with `gaps` that cost more values, by the pixels they void, than they hold."""
+    order = np.flatnonzero(live)[np.argsort(gaps[:, live].sum(axis=0), kind="stable")]
+    complete = ~np.logical_or.accumulate(gaps[:, order], axis=1)
+    held = complete.sum(axis=0) * np.arange(1, len(order) + 1)  # with so many of the best bands
+    fewest = max(2, len(order) // 2)
+    kept = len(order) - int(held[fewest - 1 :][::-1].argmax()) if len(order) > 2 else len(order)
+    return np.isin(np.arange(len(live)), order[kept:])
 
 
 def _log_dropped(scene: Scene, dropped: Flags, reason: str) -> None:

@@ -119,7 +119,7 @@ def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextMana
         )
     source = RasterSource.of(raster)
     with rasterio.Env():
-        found = next(filter(None, (function(source) for function in OPENERS)), None)
+        found = next(filter(None, (function(source) for function in OPENERS * holds_spectra)), None)
         return closing(found or GdalCube(source, holds_spectra))
 
 

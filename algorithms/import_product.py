@@ -1,0 +1,69 @@
+"""The algorithm `bagsight:importproduct`."""
+
+from contextlib import closing
+from pathlib import Path
+
+from qgis.core import (
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterRasterDestination,
+)
+
+from ..core.progress import Progress
+from .common.base import STEPS, Algorithm
+from .common.inputs import Inputs
+from .common.styles import IMAGERY
+
+PRODUCT_FILES = (
+    "Products (*MTL.* MTD_MSIL*.xml *METADATA.XML *METADATA.xml *.nc *.h5 *.he5 *.zip *.tar *.tif "
+    "*.TIF *.jp2);;All files (*)"
+)
+
+
+class ImportProduct(Algorithm):
+    """Makes a layer of reflectance from a sensor's product."""
+
+    NAME = "importproduct"
+    TITLE = "Open sensor product"
+    GROUP = STEPS
+    HELP = (
+        "Makes one layer of reflectance, with wavelengths, from a product as you downloaded it: "
+        "Landsat Collection 2, Sentinel-2, EMIT, EnMAP, NEON, PRISMA, DESIS, AVIRIS, PlanetScope "
+        "or Tanager. It also stacks files that each hold one band, such as B02.tif and B03.tif.\n"
+        "Every other tool also takes such a product as it is. Use this one to look at it, to mark "
+        "it, or to keep its clouds."
+    )
+    LOOKS = (("OUTPUT", IMAGERY),)
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        self.add(
+            QgsProcessingParameterFile("INPUT", "Product", fileFilter=PRODUCT_FILES),
+            "Its metadata file, container or archive, or the file of any one band.",
+        )
+        self.add(
+            QgsProcessingParameterBoolean("MASK_CLOUDS", "Mask clouds", True),
+            "Makes nodata of what the product flags as cloud or its shadow. A bright target may be "
+            "flagged by mistake.",
+        )
+        self.add(
+            QgsProcessingParameterRasterDestination("OUTPUT", "Reflectance"),
+            "A .vrt copies no band, and needs the product to stay where it is. HDF and netCDF "
+            "products are copied to a .tif.",
+        )
+
+    def execute(self, inputs: Inputs, progress: Progress) -> None:
+        from ..core.io.products.export import can_be_virtual
+        from ..core.workflows.product import import_product, require_product
+
+        output = Path(inputs.outputs["OUTPUT"])
+        with closing(require_product(inputs["INPUT"])) as cube:
+            if output.suffix.lower() == ".vrt" and not can_be_virtual(cube):
+                tiff = output.with_suffix(".tif")
+                if not tiff.exists():
+                    progress.info(f"A VRT cannot show this product, so it is copied to '{tiff}'.")
+                    inputs.redirect("OUTPUT", str(output := tiff))
+            elif inputs.is_unnamed("OUTPUT") and can_be_virtual(cube):
+                inputs.redirect("OUTPUT", str(output := output.with_suffix(".vrt")))
+        import_product(
+            inputs["INPUT"], output, mask_clouds=inputs["MASK_CLOUDS"], progress=progress
+        )

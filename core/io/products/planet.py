@@ -1,0 +1,55 @@
+"""PlanetScope's analytic scenes, as Planet's Imagery Product Specifications lay them out."""
+
+import re
+
+from ..raster.band_names import SUPERDOVE, USUAL
+from ..raster.opening import open_dataset
+from .delivery import Delivery, figure
+from .product import RADIANCE, Channel, Clouds, Product, present, reader, refusal
+
+UDM2_CLOUDS = 3, 5, 6  # its bands for shadow, heavy haze and cloud
+REFLECTANCE_GAIN, RADIANCE_GAIN = 1e-4, 0.01
+SOURCE = "Planet Explorer"
+
+
+@reader(r"(?P<id>\d[\w-]+?)_(?P<level>[13][AB]|BGRN)_Analytic(MS)?\w*\.(tiff?|xml)")
+def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
+    if "udm" in match[0].lower():
+        return None
+    scene, is_image = (
+        f"{match['id']}_{match['level']}",
+        delivery.picked.lower().endswith((".tif", ".tiff")),
+    )
+    if match["level"].startswith("1"):
+        if is_image:
+            return None  # it serves as a plain raster
+        raise refusal(match[0], "of a PlanetScope scene that is not on a map", "the ortho scene")
+    images = [one for one in delivery.all(rf"{scene}_Analytic\w*\.tiff?") if "udm" not in one[-30:]]
+    best = max(images, key=lambda name: "_SR" in name[-40:], default=None)
+    image = delivery.picked if is_image else best
+    present("PlanetScope", {"its image": image}, delivery, SOURCE)
+    with open_dataset(image or "", {}) as dataset:
+        count, is_stored = dataset.count, dataset.dtypes[0] == "uint16" and dataset.scales[0] == 1
+    if count not in (4, 8) or not is_stored:
+        return None
+    metadata = delivery.first(rf"{scene}_Analytic\w*metadata\w*\.xml")
+    title, gains, doubts = "PlanetScope surface reflectance", [REFLECTANCE_GAIN] * count, []
+    if "_SR" not in (image or "")[-40:].upper() and metadata:
+        bands = delivery.xml(metadata).iter("bandSpecificMetadata")
+        title = "PlanetScope reflectance at the top of the air"
+        gains = [figure(band, "reflectanceCoefficient") for band in bands]
+    elif "_SR" not in (image or "")[-40:].upper():
+        title, gains = "PlanetScope radiance", [RADIANCE_GAIN] * count
+        doubts = [f"The scene {RADIANCE} its metadata XML, or the surface reflectance."]
+    table = [*SUPERDOVE.values()]
+    # The four bands of a SuperDove, whose id has hundredths of a second, are among its eight.
+    is_superdove = re.fullmatch(r"\d{8}_\d{6}_\d\d_2\w{3}", match["id"])
+    four = [table[at] for at in (1, 3, 5, 7)] if is_superdove else [*USUAL.values()]
+    channels = [
+        Channel.of(known.common, image or "", known, gain, 0, 0, band=band)
+        for band, (known, gain) in enumerate(
+            zip(table if count == 8 else four, gains, strict=True), 1
+        )
+    ]
+    clouds = [Clouds(one, UDM2_CLOUDS) for one in delivery.all(rf"{scene}_udm2\w*\.tiff?")[:1]]
+    return Product(title, channels, clouds, [metadata] if metadata else [], doubts=doubts)

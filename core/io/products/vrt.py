@@ -1,0 +1,100 @@
+"""A product's band files as one virtual raster, on the grid of the finest."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
+
+import numpy as np
+from rasterio.dtypes import dtype_rev, typename_fwd
+from rasterio.io import DatasetReader
+
+from ...errors import BagsightError
+from ..raster.grid import Grid
+from ..raster.metadata import DESCRIBED
+from ..raster.opening import open_dataset
+from .product import Channel
+
+
+def band_tags(channel: Channel) -> dict[str, str]:
+    """Return the tags by which Bagsight, EnMAP-Box and others know a `channel`."""
+    tags = {"wavelength": f"{channel.centre:.8g}", "fwhm": f"{channel.width:.8g}"}
+    tags |= {"common_name": channel.common, "bbl": str(int(channel.is_good))}
+    tags |= {} if math.isnan(channel.centre) else {"wavelength_units": "nanometers"}
+    return {key: value for key, value in tags.items() if value not in ("", "nan")}
+
+
+def virtual_raster(
+    channels: Sequence[Channel], grid: Grid | None = None, clouds: str = "", folder: str = ""
+) -> str:
+    """Return the XML of some `channels`. A coarse pixel is repeated, so no spectrum is made up.
+
+    Args:
+        channels, grid: The bands, and their grid unless it is that of the finest.
+        clouds: A raster on that grid, beside the XML's file, which is 1 where all are nodata.
+        folder: That of the XML's file. Band files in or under it are named from there.
+    """
+    with ExitStack() as stack:
+        names = dict.fromkeys(one.file for one in channels if one.file)
+        files = {name: stack.enter_context(open_dataset(name, {})) for name in names}
+        if grid is None:
+            finest = min(files.values(), key=lambda file: (abs(file.res[0]), -file.width))
+            grid = Grid(finest.width, finest.height, finest.transform, finest.crs)
+        root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+        _add(root, SRS=grid.crs.to_wkt() if grid.crs else None)
+        if grid.georeference and not grid.georeference.is_identity:
+            _add(root, GeoTransform=", ".join(map(repr, grid.transform.to_gdal())))
+        _tag(root, {DESCRIBED: "yes"})
+        kind = np.result_type(np.uint8, *(file.dtypes[0] for file in files.values()))
+        for one in channels:
+            band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[kind.name]])
+            nodata = one.nodata if kind.kind == "f" or not math.isnan(one.nodata) else None
+            nodata = 0 if clouds and nodata is None else nodata
+            _add(band, Description=one.name, NoDataValue=nodata, Scale=one.gain, Offset=one.offset)
+            _tag(band, band_tags(one))
+            if one.file:
+                _source(band, one, files[one.file], grid, folder)
+            if clouds:
+                cover = SubElement(band, "ComplexSource")
+                SubElement(cover, "SourceFilename", relativeToVRT="1").text = clouds
+                _add(cover, SourceBand=1, NODATA=0, ScaleRatio=0, ScaleOffset=nodata)
+    return tostring(root, "unicode")
+
+
+def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, folder: str) -> None:
+    left, top, right, bottom = grid.from_map(
+        np.array([file.transform * (0, 0), file.transform * (file.width, file.height)])
+    ).ravel()
+    if file.transform.is_identity and not grid.georeference:
+        left, top, right, bottom = 0, 0, grid.width, grid.height
+    is_apart = (
+        right <= max(left, 0) or bottom <= max(top, 0) or left >= grid.width or top >= grid.height
+    )
+    if is_apart or (file.crs and grid.crs and file.crs != grid.crs) or channel.band > file.count:
+        raise BagsightError(
+            f"'{channel.file}' does not fit the other band files in its place, its CRS or its "
+            "number of bands. Keep each scene's files in a folder of their own."
+        )
+    source, is_near = SubElement(band, "SimpleSource"), channel.file.startswith(folder + os.sep)
+    name = SubElement(source, "SourceFilename", relativeToVRT=str(int(bool(folder) and is_near)))
+    name.text = channel.file[len(folder) + 1 :] if folder and is_near else channel.file
+    _add(source, SourceBand=channel.band)
+    boxes = {"SrcRect": (0, 0, file.width, file.height)}
+    boxes["DstRect"] = tuple(round(v, 6) for v in (left, top, right - left, bottom - top))
+    for tag, box in boxes.items():
+        SubElement(
+            source, tag, dict(zip(("xOff", "yOff", "xSize", "ySize"), map(str, box), strict=True))
+        )
+
+
+def _add(parent: Element, **texts: object) -> None:
+    for tag, text in texts.items():
+        if text is not None:
+            SubElement(parent, tag).text = str(text)
+
+
+def _tag(parent: Element, tags: dict[str, str]) -> None:
+    metadata = SubElement(parent, "Metadata")
+    for key, value in tags.items():
+        SubElement(metadata, "MDI", key=key).text = value
