@@ -25,6 +25,7 @@ def parameters(node):
     if isinstance(node, ast.FunctionDef):
         return {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)} - UNDERSTOOD
     fields = {one.target.id for one in node.body if isinstance(one, ast.AnnAssign)}
+    fields = {name for name in fields if not name.startswith("_")}
     makers = [one for one in node.body if getattr(one, "name", "") == "__init__"]
     return {name for name in fields if name.islower()}.union(*map(parameters, makers))
 

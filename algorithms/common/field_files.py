@@ -1,23 +1,21 @@
 """Labels as they come from the field: a table of coordinates, or a KMZ with several folders."""
 
 from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement  # nosec B405
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
     QgsFeatureRequest,
     QgsFeatureSource,
-    QgsField,
-    QgsFields,
     QgsGeometry,
     QgsMemoryProviderUtils,
     QgsPointXY,
+    QgsProcessingUtils,
     QgsProviderRegistry,
     QgsVariantUtils,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ...core import log
 from ...core.data.sources import check_bag_count
@@ -49,7 +47,11 @@ def _points(table: QgsFeatureSource) -> QgsVectorLayer:
             row.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
     crs = "EPSG:4326" if are_degrees(columns, points, name) else ""
     log.assume(f"'{name}' is placed by '{columns.x}' and '{columns.y}'{', on WGS 84' * bool(crs)}.")
-    return _layer(name, table.fields(), Qgis.WkbType.Point, QgsCoordinateReferenceSystem(crs), rows)
+    layer = QgsMemoryProviderUtils.createMemoryLayer(
+        name, table.fields(), Qgis.WkbType.Point, QgsCoordinateReferenceSystem(crs), False
+    )
+    layer.dataProvider().addFeatures(rows)
+    return layer
 
 
 def _every_folder(layer: QgsVectorLayer) -> QgsVectorLayer | None:
@@ -59,7 +61,8 @@ def _every_folder(layer: QgsVectorLayer) -> QgsVectorLayer | None:
     path, is_chosen = Path(parts["path"]), "|layer" in layer.source()
     if path.suffix.lower() not in (".kml", ".kmz"):
         return None
-    folders = [one for one in registry.querySublayers(str(path)) if one.providerKey() == "ogr"]
+    found = registry.providerMetadata("ogr").querySublayers(str(path))
+    folders = dict.fromkeys(one.name() for one in found)
     if len(folders) < 2:
         return None
     if is_chosen:
@@ -68,32 +71,12 @@ def _every_folder(layer: QgsVectorLayer) -> QgsVectorLayer | None:
             "all, give the file itself."
         )
         return None
-    layers = [QgsVectorLayer(one.uri(), one.name(), "ogr") for one in folders]
-    fields, rows = QgsFields(), []
-    for field in [
-        *(field for one in layers for field in one.fields()),
-        QgsField(FOLDER, QMetaType.Type.QString),
-    ]:
-        fields.append(field)  # which refuses a name that it has
-    for one in layers:
-        for feature in one.getFeatures():
-            values = {FOLDER: one.name()} | feature.attributeMap()
-            rows.append(QgsFeature(fields))
-            rows[-1].setGeometry(feature.geometry())
-            rows[-1].setAttributes([values.get(name) for name in fields.names()])
+    root = Element("OGRVRTDataSource")
+    union = SubElement(root, "OGRVRTUnionLayer", name=path.stem)
+    for name in folders:
+        part = SubElement(union, "OGRVRTLayer", name=name)
+        SubElement(part, "SrcDataSource").text = str(path.absolute())
+    SubElement(union, "SourceLayerFieldName").text = FOLDER
+    ElementTree(root).write(file := QgsProcessingUtils.generateTempFilename("folders.vrt"), "utf-8")
     log.assume(f"All {len(folders)} folders of '{path.name}' are read, and named in '{FOLDER}'.")
-    kinds = {row.geometry().wkbType() for row in rows if row.hasGeometry()}
-    kind = kinds.pop() if len(kinds) == 1 else Qgis.WkbType.Unknown
-    return _layer(path.stem, fields, kind, QgsCoordinateReferenceSystem("EPSG:4326"), rows)
-
-
-def _layer(
-    name: str,
-    fields: QgsFields,
-    kind: Qgis.WkbType,
-    crs: QgsCoordinateReferenceSystem,
-    rows: list[QgsFeature],
-) -> QgsVectorLayer:
-    layer = QgsMemoryProviderUtils.createMemoryLayer(name, fields, kind, crs, False)
-    layer.dataProvider().addFeatures(rows)
-    return layer
+    return QgsVectorLayer(file, path.stem, "ogr")

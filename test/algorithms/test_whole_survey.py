@@ -159,6 +159,7 @@ def test_every_tool_has_a_group_and_the_parameters_that_its_inputs_call_for(kind
     algorithm = QgsApplication.processingRegistry().algorithmById(f"bagsight:{kind.NAME}")
     names = {one.name() for one in algorithm.parameterDefinitions()}
     assert algorithm.group()
-    assert ({"EXCLUDE_AREAS", "EXCLUDE_MASK"} <= names) == ("INPUT" in names)
+    has_raster = "INPUT" in names and algorithm.parameterDefinition("INPUT").type() == "raster"
+    assert ({"EXCLUDE_AREAS", "EXCLUDE_MASK"} <= names) == has_raster
     assert ("MORE_INPUTS" in names) == ("NEGATIVE_BAGS" in names)
     assert ("OUTPUT_WAYPOINTS" in names) == ("TOP_N" in names)

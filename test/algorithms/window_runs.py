@@ -1,8 +1,10 @@
 """Run inside the real QGIS window: use the dialogs, and write down what QGIS then shows."""
 
 import json
+from itertools import product
 from pathlib import Path
 
+from bagsight.test.deliveries import reflectance, write
 from bagsight.tools.window.driving import (
     click_run,
     layers_named,
@@ -145,6 +147,7 @@ def run_batches():
             "OUTPUT_TRUTH": "scored.gpkg",
             "REPORT": "score.html",
         },
+        "importproduct": {"INPUT": "red.tif", "OUTPUT": "stack.tif"},
         "unmix": {"INPUT": "scene.tif", "MODEL": "model.json", "OUTPUT": "shares.tif"},
         "trainemil": {
             "INPUT": "scene.tif",
@@ -160,6 +163,9 @@ def run_batches():
             "OUTPUT_BAGS": "classes.gpkg",
         },
     }
+
+    for number, name in product((1, 2), ("red", "green", "nir")):
+        write(Path(f"{number}-{name}.tif"), reflectance(len(name))[0], "float32")
 
     def row(job, number):
         files = {k: str(Path(f"{number}-{v}").resolve()) for k, v in job.items() if "." in str(v)}

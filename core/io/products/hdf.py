@@ -193,8 +193,8 @@ class HdfCube(Cube):
         self._file: Hdf | None = None
         shapes = [dict(zip(arrays.axes, self._open().shape(p), strict=True)) for p in arrays.paths]
         self._counts = [shape.get("b", 1) for shape in shapes]
-        last = (self.grid.height - 1, self.grid.width - 1)
-        last = last if arrays.lookup is None else arrays.lookup.max(axis=(1, 2))
+        whole = [self.grid.height - 1, self.grid.width - 1]
+        last = whole if arrays.lookup is None else np.ravel(arrays.lookup.max(axis=(1, 2))).tolist()
         if sum(self._counts) > MAX_BANDS or any(
             s["y"] <= last[0] or s["x"] <= last[1] for s in shapes
         ):

@@ -124,7 +124,7 @@ class ProductCube(Cube):
         good = np.flatnonzero([one.is_good for one in channels])
         if self._source.wavelengths:
             return given_bands(self._source, len(channels)).select(good)
-        names = tuple(channels[at].common for at in good)
+        names = tuple(channels[at].common for at in good.tolist())
         bands = Bands(len(channels), good + 1, names=names if all(names) else None)
         if not (len(good) and (centres[good] > 0).all()):
             return bands

@@ -63,9 +63,13 @@ def virtual_raster(
 
 
 def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, folder: str) -> None:
-    left, top, right, bottom = grid.from_map(
-        np.array([file.transform * (0, 0), file.transform * (file.width, file.height)])
-    ).ravel()
+    left, top, right, bottom = (
+        grid.from_map(
+            np.array([file.transform * (0, 0), file.transform * (file.width, file.height)])
+        )
+        .ravel()
+        .tolist()
+    )
     if file.transform.is_identity and not grid.georeference:
         left, top, right, bottom = 0, 0, grid.width, grid.height
     is_apart = (

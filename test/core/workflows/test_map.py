@@ -82,7 +82,7 @@ def test_control_points_pass_to_the_map_but_cannot_place_bags(planted, run, tmp_
 @pytest.mark.parametrize("detector", ["ace", "blend", "local-ace"])
 def test_nodata_and_masked_pixels_stay_out_of_map_and_statistics(planted, run, detector):
     cropped = planted.variant("crop.tif", planted.cube[5:, :40])
-    planted.cube[:, 40:], planted.cube[:5, :, 3] = 0.9, -9999
+    planted.cube[:, 40:], planted.cube[:5, :, 3:] = 0.9, -9999
     planted.cube[:, 40] = -9999  # or the masked pixels would still be neighbours
     raster = planted.variant("gaps.tif", planted.cube, nodata=-9999)
     mask = on_map([shapely.box(0, 0, 40, 40)])

@@ -118,7 +118,7 @@ def written(path, content):
         (lambda f: cut(libraries.geopackage(f), 5000), "Save the library again"),
         (lambda f: libraries.geopackage(f, pickle.dumps), "old EnMAP-Box.*save it again"),
         (lambda f: written(f / "a.xlsx", b"PK\x03\x04..."), "workbook.*Save it as CSV"),
-        (lambda f: written(f / "a.asd", b"as7" + bytes(99)), "binary ASD.*Export it as text"),
+        (lambda f: written(f / "a.asd", b"as7" + bytes(99)), "ASD file.*cut short"),
         (lambda f: Planted(f).raster.path, "an image. Give it as the raster"),
         (lambda f: f, "Cannot read"),
     ],

@@ -364,13 +364,13 @@ def test_emit_is_read_where_gdal_turns_it_upright_and_else_refused(tmp_path, cub
     assert np.sort(read(name), axis=0) == pytest.approx(np.sort(cube[..., 1:], axis=0))
     assert bands_of(name).wavelengths == pytest.approx(WAVELENGTHS[1:])
     assert bands_of(name).widths == pytest.approx([8.5] * 20)
-    with pytest.raises(BagsightError, match=r"wrong axis.* Convert it"):
+    with pytest.raises(BagsightError, match=r"wrong axis.* Transpose it"):
         read(f'HDF5:"{path}"://reflectance')
 
 
 def test_a_netcdf_cube_with_its_bands_last_is_refused(tmp_path, cube):
     path = write_hdf(tmp_path / "a.nc", "cube", cube, {"y": Y, "x": X, "wl": WAVELENGTHS})
-    with pytest.raises(BagsightError, match=r"40 bands of 50 x 21 pixels.* Convert it"):
+    with pytest.raises(BagsightError, match=r"40 bands of 50 x 21 pixels.* Transpose it"):
         read(f'NETCDF:"{path}":cube')
 
 
@@ -382,12 +382,11 @@ def test_a_netcdf_cube_with_its_bands_last_is_refused(tmp_path, cube):
     ],
     ids=["PRISMA", "NEON"],
 )
-def test_products_on_their_side_are_refused(tmp_path, cube, array, order):
+def test_a_products_cube_without_its_metadata_is_refused(tmp_path, cube, array, order):
     file = write_hdf(tmp_path / "a.h5", array, cube.transpose(order))
-    with pytest.raises(BagsightError, match=r"wrong axis.* Convert it"):
-        read(f'HDF5:"{file}"://{array.replace(" ", "_")}')
-    with pytest.raises(BagsightError, match=r"container.* Convert it"):
-        read(file)
+    for name in (file, f'HDF5:"{file}"://{array.replace(" ", "_")}'):
+        with pytest.raises(BagsightError, match=r"unknown layout: it lacks.* Download it again"):
+            read(name)
 
 
 @pytest.mark.parametrize("name", ["cubus_gamsberg_subset", "enmap_potsdam_tile_160_160.tif"])
