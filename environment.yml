@@ -30,6 +30,12 @@ dependencies:
   - spectral
   - h5py=*=nompi* # writes files laid out as EMIT, PRISMA and NEON do
   - xorg-xvfb-server # a screen for the real QGIS window
+  - xarray # and the next two, as scientists hand rasters over
+  - rioxarray
+  - pystac
+  - nbclient # runs the notebook
+  - ipykernel
+  - tqdm # the command's progress bar
   - setuptools # builds the wheel
   # static checks
   - ruff
@@ -38,3 +44,4 @@ dependencies:
   - pip
   - pip:
       - import-linter
+      - flake8-qgis # its rules for Qt 6

@@ -6,7 +6,7 @@ from qgis.core import Qgis, QgsApplication, QgsProject
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
 
-from .algorithms.common.dependencies import FOR_REPORTS, REQUIRED, require
+from .algorithms.common.dependencies import FOR_REPORTS, REQUIRED, notice, require
 from .core.errors import BagsightError
 from .processing_provider.provider import BagsightProvider
 
@@ -45,6 +45,8 @@ class BagsightPlugin:
         self.iface.addPluginToRasterMenu("&Bagsight", self.action)
         self.iface.addToolBarIcon(self.action)
         self._has_gui = True
+        if text := notice():
+            self.iface.messageBar().pushMessage(text, Qgis.MessageLevel.Warning, 0)
 
     def _toggle(self, is_wanted: bool) -> None:
         """The panel and the libraries behind it load on first use, so QGIS starts no slower."""

@@ -113,4 +113,4 @@ class ScoreMap(Algorithm):
             ).scoring
         found = int(scoring.found.sum())
         figures = scoring.nauc, scoring.auc, found, len(scoring.peaks) - found
-        inputs.figures.update(zip(FIGURES, figures, strict=True))
+        inputs.figures.update(zip(FIGURES, figures))

@@ -1,17 +1,19 @@
 """The progress bar, the log and the cancel button, for code that knows nothing of QGIS."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
+from .credentials import without_secrets
 from .errors import Cancelled
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 _logger = logging.getLogger("bagsight")
 
 
@@ -46,18 +48,18 @@ class Progress:
     journal: Journal | None = None
     subject: str = ""
 
-    def recording(self) -> "Progress":
+    def recording(self) -> Progress:
         """Return a progress that keeps a journal, and gives each warning and assumption once."""
         if self.journal is not None:
             return self
         journal = Journal()
 
         def info(text: str) -> None:
-            journal.lines.append(text)
+            journal.lines.append(text := without_secrets(text))
             self.info(text)
 
         def warn(text: str) -> None:
-            if text not in journal.warnings:
+            if (text := without_secrets(text)) not in journal.warnings:
                 journal.warnings.append(text)
                 journal.lines.append(text)
                 self.warn(text)
@@ -65,7 +67,7 @@ class Progress:
         return replace(self, info=info, warn=warn, journal=journal)
 
     @contextmanager
-    def running(self) -> Iterator["Progress"]:
+    def running(self) -> Iterator[Progress]:
         """Let this progress hear the log, and answer `check_cancelled`, in this thread."""
         token = _current.set(self)
         try:
@@ -77,7 +79,7 @@ class Progress:
         """Log `text`, and keep it among the assumptions."""
         if self.journal is None:
             self.info(text)
-        elif text not in self.journal.assumptions:
+        elif (text := without_secrets(text)) not in self.journal.assumptions:
             self.journal.assumptions.append(text)
             self.info(text)
 
@@ -91,11 +93,11 @@ class Progress:
         if self.is_cancelled():
             raise Cancelled
 
-    def part(self, start: float, end: float) -> "Progress":
+    def part(self, start: float, end: float) -> Progress:
         """Return the progress of a step that fills this one from `start` to `end`."""
         return replace(self, start=self._position(start), end=self._position(end))
 
-    def split(self, count: int, start: float = 0.0) -> "Iterator[Progress]":
+    def split(self, count: int, start: float = 0.0) -> Iterator[Progress]:
         """Yield the progress of `count` equal steps that fill this one from `start` on."""
         width = (1 - start) / max(count, 1)
         return (self.part(start + i * width, start + (i + 1) * width) for i in range(count))
@@ -123,13 +125,13 @@ def unseen() -> Progress:
     return Progress(is_cancelled=current().is_cancelled)
 
 
-def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def job(function: Function) -> Function:
     """Make `function` a job: all that it calls speaks to the keyword argument `progress`."""
 
     @wraps(function)
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def run(*args: object, **kwargs: object) -> object:
         kwargs["progress"] = own = cast(Progress, kwargs.get("progress", NO_PROGRESS)).recording()
         with own.running():
             return function(*args, **kwargs)
 
-    return run
+    return cast(Function, run)

@@ -1,5 +1,7 @@
 """The panel's last page: the whole raster mapped, or the command that maps it."""
 
+from __future__ import annotations
+
 from itertools import count
 from pathlib import Path
 from typing import Any

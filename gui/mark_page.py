@@ -1,5 +1,7 @@
 """The panel's first page: what a click on the map means."""
 
+from __future__ import annotations
+
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeatureSource
 from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt
@@ -140,7 +142,7 @@ class MarkPage(QWidget):
         dialog.accepted.connect(lambda: self._copy(dialog))
         dialog.open()
 
-    def _copy(self, dialog: "LayerDialog") -> None:
+    def _copy(self, dialog: LayerDialog) -> None:
         session, layer, name = self._session, dialog.layer.currentLayer(), self._class()
         workspace, raster, field = session.workspace, session.raster, dialog.field.currentField()
         if workspace is None or raster is None or layer is None:

@@ -1,5 +1,7 @@
 """The map tool: a click or a lasso makes a mark, and a right click takes one away."""
 
+from __future__ import annotations
+
 import numpy as np
 import shapely
 from qgis.core import Qgis, QgsGeometry, QgsPointXY

@@ -1,5 +1,7 @@
 """A raster's marks and verdicts: two ordinary layers, with an undo history."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -37,7 +39,7 @@ class Mark(NamedTuple):
     review: str | None = None
     role: str = MARKS
 
-    def is_like(self, other: "Mark") -> bool:
+    def is_like(self, other: Mark) -> bool:
         return self[1:] == other[1:] and self.outline.equals(other.outline)
 
 
@@ -49,7 +51,7 @@ def outline_of(shape: Geometry) -> QgsGeometry:
 
 
 class _Edit(QUndoCommand):
-    def __init__(self, marks: "Marks", added: Sequence[Mark], removed: Sequence[Mark]) -> None:
+    def __init__(self, marks: Marks, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
         super().__init__()
         self._marks, self._added, self._removed = marks, added, removed
 

@@ -1,5 +1,7 @@
 """The live scores, drawn over the map."""
 
+from __future__ import annotations
+
 from itertools import product
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The plot of a pixel's spectrum beside those that it is compared with."""
 
+from __future__ import annotations
+
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt

@@ -1,5 +1,7 @@
 """The panel's second page: the detections one by one, each judged with a key."""
 
+from __future__ import annotations
+
 import numpy as np
 from qgis.core import Qgis, QgsCsException, QgsGeometry, QgsPointXY
 from qgis.gui import QgsRubberBand
@@ -37,7 +39,7 @@ class ReviewPage(QWidget):
         self.chip.setFixedSize(CHIP, CHIP)
         self.buttons = {
             key: QPushButton(f"{title} ({key})")
-            for key, title in zip("YNSB", ("Confirm", "Reject", "Skip", "Back"), strict=True)
+            for key, title in zip("YNSB", ("Confirm", "Reject", "Skip", "Back"))
         }
         self.keys = Keys(self, self.buttons)
         self.band = QgsRubberBand(session.canvas, Qgis.GeometryType.Point)

@@ -1,5 +1,7 @@
 """The state of the loop: which raster is open, what its marks teach, and what runs next."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 

@@ -29,7 +29,7 @@ def write(path, values, kind, step=1, **options):
     options = {"driver": "GTiff", "crs": EPSG, "transform": GRID * Affine.scale(step)} | options
     if path.suffix == ".jp2":
         options |= {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
-    shape = dict(zip(("count", "height", "width"), values.shape, strict=True))
+    shape = dict(zip(("count", "height", "width"), values.shape))
     with rasterio.open(path, "w", dtype=kind, **shape, **options) as file:
         file.write((values if "float" in kind else values.round()).astype(kind))
     return path
@@ -39,7 +39,7 @@ def landsat(folder, scene=LANDSAT, suffix="txt"):
     is_level_2, numbers = "L2" in scene, [1, 2, 3, 4, 5, *[6] * ("LC" in scene), 7]
     truth = reflectance(len(numbers))
     stored = (truth + 0.2) / 2.75e-5 if is_level_2 else (truth / 2 + 0.1) / 2e-5
-    for number, band in zip(numbers, stored, strict=True):
+    for number, band in zip(numbers, stored):
         write(folder / f"{scene}_{'SR_' * is_level_2}B{number}.TIF", band, "uint16")
     write(folder / f"{scene}_QA_PIXEL.TIF", np.where(CLOUD, 22280, 21824), "uint16")
     groups = {"IMAGE_ATTRIBUTES": {"SUN_ELEVATION": 30}}
@@ -66,7 +66,7 @@ def landsat(folder, scene=LANDSAT, suffix="txt"):
 def sentinel2(folder, level="2A", offset=1000, suffix="jp2"):
     truth, safe = reflectance(13), folder / f"S2A_MSIL{level}_20230413.SAFE"
     images = safe / "GRANULE/L_T33UWV/IMG_DATA"
-    for name, band in zip(MSI, truth * 10_000 + offset, strict=True):
+    for name, band in zip(MSI, truth * 10_000 + offset):
         step = 1 if name in ("B02", "B03", "B04", "B08") else 6 if name in ("B01", "B09") else 2
         if level == "1C":
             write(images / f"{SENTINEL}_{name}.{suffix}", band, "uint16", step)
@@ -164,7 +164,7 @@ def prisma(folder, level="L2D"):
     truth = reflectance(20)
     with h5py.File(main := folder / f"PRS_{level}_STD_20230101_0001.he5", "w") as file:
         for corner, cell in (("UL", (0.5, 0.5)), ("LR", (COLUMNS - 0.5, ROWS - 0.5))):
-            for axis, value in zip(("easting", "northing"), GRID * cell, strict=True):
+            for axis, value in zip(("easting", "northing"), GRID * cell):
                 file.attrs[f"Product_{corner}corner_{axis}"] = value
         file.attrs["Epsg_Code"] = np.uint32(EPSG)
         for part, own, top in (("Vnir", slice(5, None, -1), 0.8), ("Swir", slice(19, 5, -1), 0.9)):

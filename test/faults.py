@@ -1,13 +1,15 @@
 """What can befall a run as it writes."""
 
-import resource
 import signal
 from contextlib import contextmanager
+
+import pytest
 
 
 @contextmanager
 def disk_full_at(size):
     """No file of this process can grow past `size` bytes."""
+    resource = pytest.importorskip("resource", reason="only POSIX can limit a file's size")
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:

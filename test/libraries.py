@@ -40,16 +40,14 @@ def envi_plot(folder):
 def ecostress(folder):
     header = ["Name: tarp", "Description: 2 by 3", "X Units: Wavelength (micrometers)"]
     header += ["Y Units:Reflectance (percent)", f"Number of X Values: {len(WAVELENGTHS)}", ""]
-    rows = (
-        f"{x / 1000}\t {100 * y}" for x, y in zip(WAVELENGTHS[::-1], VALUES[0, ::-1], strict=True)
-    )
+    rows = (f"{x / 1000}\t {100 * y}" for x, y in zip(WAVELENGTHS[::-1], VALUES[0, ::-1]))
     return _write(folder / "tarp.spectrum.txt", *header, *rows)
 
 
 def asd(folder):
     header = ["Text conversion of header file tarp.asd", "-----", "\0" * 9, "Integration time : 17"]
     header += ["Channel 1 wavelength = 400 wavelength step = 100", "xmin = 400 xmax= 2400"]
-    rows = (f"{x}\t {y}" for x, y in zip(WAVELENGTHS, VALUES[0], strict=True))
+    rows = (f"{x}\t {y}" for x, y in zip(WAVELENGTHS, VALUES[0]))
     return _write(folder / "tarp.asd.txt", *header, "Wavelength\ttarp", *rows)
 
 
@@ -67,9 +65,7 @@ def profile(values, **more):
 
 
 def geojson(folder, name="library.geojson", encode=dict, **more):
-    properties = (
-        {"Name": n, "p": encode(profile(v, **more))} for n, v in zip(NAMES, VALUES, strict=True)
-    )
+    properties = ({"Name": n, "p": encode(profile(v, **more))} for n, v in zip(NAMES, VALUES))
     features = [{"type": "Feature", "geometry": None, "properties": p} for p in properties]
     return _write(folder / name, json.dumps({"type": "FeatureCollection", "features": features}))
 
@@ -84,7 +80,7 @@ def geopackage(folder, encode=lambda p: json.dumps(p).encode()):
             "CREATE TABLE layer_styles (styleQML); INSERT INTO layer_styles VALUES ('<qgis/>');"
             'CREATE TABLE "a b" (fid INTEGER PRIMARY KEY, name, profiles, empty)'
         )
-        rows = [(name, encode(profile(v))) for name, v in zip(NAMES, VALUES, strict=True)]
+        rows = [(name, encode(profile(v))) for name, v in zip(NAMES, VALUES)]
         database.executemany('INSERT INTO "a b" (name, profiles) VALUES (?, ?)', rows)
     return path
 

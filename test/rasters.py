@@ -22,7 +22,7 @@ def write_envi(path, cube, interleave="bsq", order=0, header=None, offset=0, **f
 
 
 def write_header(path, cube, **fields):
-    own = dict(zip(("lines", "samples", "bands"), cube.shape, strict=True))
+    own = dict(zip(("lines", "samples", "bands"), cube.shape))
     own |= {"data_type": TYPES[cube.dtype.name], "file_type": "ENVI Standard"}
     own["map_info"] = ["UTM", 1, 1, 500_000, 5_000_000, 2, 2, 33, "North", "WGS-84"]
     lines = ["ENVI"]

@@ -80,7 +80,7 @@ class Planted:
     def __init__(self, folder):
         self.folder = folder
         self.cube = mixtures(40 * 50, np.random.default_rng(0)).reshape(40, 50, -1)
-        for place, share in zip(self.LABELLED + self.HIDDEN, [0.3, 0.5, 0.7, 0.9] * 2, strict=True):
+        for place, share in zip(self.LABELLED + self.HIDDEN, [0.3, 0.5, 0.7, 0.9] * 2):
             self.cube[place] += share * (SPECTRA[0] - self.cube[place])
         self.raster = self.variant("scene.tif", self.cube)
         self.boxes = [shapely.box(c - 2, r - 3, c + 4, r + 2) for r, c in self.LABELLED]
@@ -93,7 +93,7 @@ class Planted:
         """Whether the eight best pixels of a map are the eight targets."""
         scores = np.nan_to_num(read_map(path), nan=-np.inf)
         best = np.unravel_index(np.argsort(-scores, axis=None)[:8], scores.shape)
-        return set(zip(*best, strict=True)) == set(self.LABELLED + self.HIDDEN)
+        return set(zip(*best)) == set(self.LABELLED + self.HIDDEN)
 
 
 class TwoKinds(Planted):
@@ -139,8 +139,7 @@ class Patchwork:
 def places(detections, grid=GRID):
     """Return the row and the column of each detection's peak."""
     return [
-        (int(r), int(c))
-        for c, r in (~grid * xy for xy in zip(detections["x"], detections["y"], strict=True))
+        (int(r), int(c)) for c, r in (~grid * xy for xy in zip(detections["x"], detections["y"]))
     ]
 
 

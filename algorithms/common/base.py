@@ -1,5 +1,8 @@
 """What every algorithm shares: its name, its errors, and its link to QGIS's progress bar."""
 
+from __future__ import annotations
+
+from functools import partial
 from typing import Any
 
 from qgis.core import (
@@ -10,14 +13,18 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
+    QgsProject,
 )
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.errors import BagsightError, Cancelled
+from ...core.io.publishing import releasing
 from ...core.progress import Progress
 from .dependencies import require
 from .inputs import Inputs
+from .loaded_files import let_go, shown_files
 from .loading import prepare_loading
+from .manual import help_address
 from .styles import Look
 
 # The toolbox's folders, which it sorts by their titles.
@@ -58,7 +65,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def tags(self) -> list[str]:
         return ["hyperspectral", "multispectral", "target", "detection", "spectrum", "efumi"]
 
-    def createInstance(self) -> "Algorithm":
+    def createInstance(self) -> Algorithm:
         return type(self)()
 
     def add(self, parameter: QgsProcessingParameterDefinition, help: str) -> None:
@@ -85,6 +92,17 @@ class Algorithm(QgsProcessingAlgorithm):
             parameters = parameters | {"INPUT": layer}
         return super().checkParameterValues(parameters, context)
 
+    def helpUrl(self) -> str:
+        return help_address(self.TITLE)
+
+    def prepareAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: object
+    ) -> bool:
+        """This alone runs in the main thread, where the project's layers can be looked at."""
+        project = context.project() or QgsProject.instance()
+        self._let_go = partial(let_go, project, shown_files(project))
+        return True
+
     def processAlgorithm(
         self,
         parameters: dict[str, Any],
@@ -97,7 +115,7 @@ class Algorithm(QgsProcessingAlgorithm):
             require()
             progress.report(0)
             inputs = Inputs(self, parameters, context)
-            with progress.running(), inputs.opened:
+            with progress.running(), releasing(self._let_go), inputs.opened:
                 outputs = inputs.outputs  # which refuses a bad name before any work
                 self.execute(inputs, progress)
                 results: dict[str, Any] = outputs | inputs.figures

@@ -1,10 +1,9 @@
 """The `qgis_process` command that repeats a run."""
 
+from __future__ import annotations
+
 import os
-import re
-import shlex
 import sys
-from subprocess import list2cmdline
 from typing import TYPE_CHECKING
 
 from qgis.core import (
@@ -15,20 +14,17 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ...core.credentials import without_secrets
 from .dependencies import FOR_REPORTS, require
 from .inputs import Inputs
 from .layers import is_temporary, raster_source, source_of
+from .shell import command_line, launcher
 
 if TYPE_CHECKING:
     from ...core.workflows.reporting import Report
 
-_SECRETS = re.compile(
-    r"(?i)(?:(?<=password=)|(?<=pwd=))(?:'(?:\\.|[^'])*'|[^\s;&]+)|(?<=://)[^/\s@]+(?=@)"
-)
-_QUERY = re.compile(r"(?i)(https?://[^\s?]+\?)[^\s|]+")
 
-
-def requested_report(inputs: Inputs) -> "Report | None":
+def requested_report(inputs: Inputs) -> Report | None:
     """Return the report that the `inputs` ask for, if any, with the command for their run."""
     from ...core.workflows.reporting import Report
 
@@ -42,7 +38,7 @@ def requested_report(inputs: Inputs) -> "Report | None":
 
 def command_of(inputs: Inputs) -> tuple[str, list[str]]:
     """Return the command for the run of some `inputs`, and what of the run it does not carry."""
-    words, caveats = ["qgis_process", "run", inputs.algorithm.id(), "--"], []
+    words, caveats = [launcher(sys.platform), "run", inputs.algorithm.id(), "--"], []
     for parameter in inputs.algorithm.parameterDefinitions():
         value: str | None
         if not inputs.is_set(parameter.name()):
@@ -57,9 +53,8 @@ def command_of(inputs: Inputs) -> tuple[str, list[str]]:
             continue
         elif (value := _plain(inputs, parameter)) is None:
             continue
-        words.append(f"{parameter.name()}={value}")
-    join = list2cmdline if sys.platform == "win32" else shlex.join
-    return join(words), caveats
+        words.append(f"{parameter.name()}={without_secrets(value)}")
+    return command_line(words, sys.platform), caveats
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:
@@ -74,6 +69,8 @@ def _plain(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> str |
     value = inputs[parameter.name()]
     if value in (None, "", parameter.defaultValue()):
         return None
+    if parameter.type() == "file" or (parameter.name() == "WAVELENGTHS" and os.path.isfile(value)):
+        return os.path.abspath(value)  # since the command may be run in any folder
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
@@ -100,11 +97,6 @@ def _layer(inputs: Inputs, name: str, layer: QgsMapLayer | None, stand_in: str) 
     if shown != source:
         return shown, "needs credentials, which are left out here"
     return source, _unsaved(inputs, name, layer)
-
-
-def without_secrets(source: str) -> str:
-    """Hide any password or signed address in a layer's `source`, since a report is handed on."""
-    return _QUERY.sub(r"\1...", _SECRETS.sub("...", source))
 
 
 def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:

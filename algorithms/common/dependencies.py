@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from ...core.errors import BagsightError
@@ -14,12 +15,24 @@ def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None
     """Fail unless the `packages` import, saying `who` needs them and what to install."""
     if faults := _faults(packages):
         listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
-        is_conda = Path(sys.prefix, "conda-meta").is_dir()
-        remedy = how_to_install(list(faults), "conda" if is_conda else sys.platform)
+        remedy = how_to_install(list(faults), _system())
         raise BagsightError(
             f"{who} needs Python packages that QGIS cannot import: {listed}. {remedy} Then "
             "restart QGIS."
         )
+
+
+def notice() -> str:
+    """Say what is missing and how to get it, or return "". It imports nothing, so is quick."""
+    missing = [name for name in (*REQUIRED, *FOR_REPORTS) if not find_spec(name)]
+    if not missing:
+        return ""
+    remedy = how_to_install(missing, _system())
+    return f"Bagsight needs the Python packages {', '.join(missing)}. {remedy} Then restart QGIS."
+
+
+def _system() -> str:
+    return "conda" if Path(sys.prefix, "conda-meta").is_dir() else sys.platform
 
 
 def require_extra(package: str, who: str, instead: str) -> None:
@@ -49,7 +62,12 @@ def how_to_install(packages: list[str], system: str) -> str:
     if system == "conda":
         return f"In QGIS's environment, run: conda install -c conda-forge {plain}."
     if system == "win32":
-        return f"Run the OSGeo4W installer, choose Advanced Install, and add: {prefixed}."
+        return (
+            "Close QGIS. In the Start menu, open QGIS's folder and run OSGeo4W Setup, which comes "
+            "with the standalone installer too. Choose Advanced Install, and press Next until you "
+            "see the list of packages. Search for each of these, click its Skip, and finish: "
+            f"{prefixed}."
+        )
     if system == "darwin":
         return f"Install the current QGIS from qgis.org, or QGIS from conda-forge with: {plain}."
     return f"Use the system's package manager, for example: sudo apt install {prefixed}."

@@ -1,5 +1,7 @@
 """The rows of `core`'s tables as features: new ones, or a user's with fields added."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -74,7 +76,7 @@ class NewFeatures:
     has_unfit_fid = False
 
     def __init__(
-        self, table: "DataFrame", geometry_type: Qgis.WkbType, crs: QgsCoordinateReferenceSystem
+        self, table: DataFrame, geometry_type: Qgis.WkbType, crs: QgsCoordinateReferenceSystem
     ) -> None:
         self.table, self.geometry_type, self.crs = table, geometry_type, crs
         self.fields = _fields_of(table.columns.drop("geometry", errors="ignore"))
@@ -82,14 +84,14 @@ class NewFeatures:
     def __iter__(self) -> Iterator[QgsFeature]:
         names = self.fields.names()
         rows = self.table[names].itertuples(index=False)
-        for shape, row in zip(self.table.get("geometry", repeat(None)), rows, strict=False):
+        for shape, row in zip(self.table.get("geometry", repeat(None)), rows):
             feature, geometry = QgsFeature(self.fields), QgsGeometry()
             if shape is not None:
                 geometry.fromWkb(shape.wkb)
                 feature.setGeometry(
                     next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
                 )
-            feature.setAttributes([_cell(*pair) for pair in zip(names, row, strict=True)])
+            feature.setAttributes([_cell(*pair) for pair in zip(names, row)])
             yield feature
 
 
@@ -99,7 +101,7 @@ class JoinedFeatures:
     After them come the id and the geometry of each feature in NEGATIVE_BAGS.
     """
 
-    def __init__(self, inputs: Inputs, layer: str, table: "DataFrame") -> None:
+    def __init__(self, inputs: Inputs, layer: str, table: DataFrame) -> None:
         self.inputs, self.source, self.second = inputs, inputs.source(layer), None
         self.rows, self.columns = table.to_dict("index"), list(table.columns)
         self.geometry_type, self.crs = self.source.wkbType(), self.source.sourceCrs()

@@ -1,5 +1,7 @@
 """Labels as they come from the field: a table of coordinates, or a KMZ with several folders."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement  # nosec B405
 

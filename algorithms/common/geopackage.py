@@ -6,6 +6,8 @@ and the index of the table that is back under that name. So the new table is cop
 spare name, and then the names are swapped.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from osgeo import gdal, ogr
 from qgis.core import QgsDataSourceUri
 
 from ...core.errors import BagsightError
-from ...core.io.output import digest, draft, publish, refuse_overwrite
+from ...core.io.output import at_the_end, digest, draft, publish, refuse_overwrite
 from .layers import file_of_table
 
 _TEXT_FORMATS = (".csv", ".geojson", ".geojsonl", ".geojsons", ".gml", ".gmt", ".jml", ".kml")
@@ -30,12 +32,28 @@ class PackageTable:
     name: str
 
     @classmethod
-    def at(cls, destination: str) -> "PackageTable | None":
+    def at(cls, destination: str) -> PackageTable | None:
         """Read a `destination` such as `ogr:dbname='a.gpkg' table="b"`, if it is such a table."""
         package = Path(file_of_table(destination))
         if not destination.startswith("ogr:") or package.suffix.lower() != ".gpkg":
             return None
         return cls(package, QgsDataSourceUri(destination[4:]).table() or package.stem)
+
+    @classmethod
+    def among_others(cls, path: str) -> PackageTable | None:
+        """Return the table that an output to `path` becomes, if a GeoPackage there has others."""
+        package, name = Path(path), Path(path).stem
+        if package.suffix.lower() != ".gpkg" or not package.is_file():
+            return None
+        with suppress(OSError), _raising_failures():
+            file = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_RASTER, ["GPKG"])
+            tables = (
+                [file.GetLayer(k).GetName() for k in range(file.GetLayerCount())] if file else []
+            )
+            has_rasters = file and (file.RasterCount or file.GetSubDatasets())
+            if has_rasters or any(one.encode().lower() != name.encode().lower() for one in tables):
+                return cls(package, name)
+        return None
 
     @property
     def source(self) -> str:
@@ -58,13 +76,13 @@ class PackageTable:
             if not self._has_package():
                 publish(temporary)
                 return
-            try:
-                self._copy_in(temporary)
-                temporary.unlink()  # which leaves room for the swap
-                self._swap()
-            finally:
-                with suppress(OSError):
-                    self._drop_spares()
+            at_the_end(self._swap, self._tidy)
+            self._copy_in(temporary)
+            temporary.unlink()  # which leaves room for the swap
+
+    def _tidy(self) -> None:
+        with suppress(OSError):
+            self._drop_spares()
 
     def _has_package(self) -> bool:
         return self.package.exists() and self.package.stat().st_size > 0

@@ -1,5 +1,7 @@
 """One run's parameter values, read as the types that `core` takes."""
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import ExitStack
@@ -84,17 +86,17 @@ class Inputs:
         return not (QgsVariantUtils.isNull(value) or value == "")
 
     @cached_property
-    def cube(self) -> "Cube":
+    def cube(self) -> Cube:
         """The raster, opened on first use and kept open until the run ends."""
         return self._open(self.raster_layer())
 
     @cached_property
-    def more_cubes(self) -> "list[Cube]":
+    def more_cubes(self) -> list[Cube]:
         """The further rasters, opened as the first is."""
         return [cube for _, cube in self.further]
 
     @cached_property
-    def further(self) -> "list[tuple[QgsRasterLayer, Cube]]":
+    def further(self) -> list[tuple[QgsRasterLayer, Cube]]:
         """The layer and the cube of each further raster, but for repeats and empty ones."""
         from ...core.workflows.survey import is_of_use
 
@@ -113,7 +115,7 @@ class Inputs:
             return []
         return [*map(str, map_paths(self.outputs[name], 1 + len(self.further)))]
 
-    def _open(self, layer: QgsRasterLayer) -> "Cube":
+    def _open(self, layer: QgsRasterLayer) -> Cube:
         from ...core.io.raster.masked import MaskedCube
         from ...core.io.raster.scene import open_cube
 
@@ -178,11 +180,11 @@ class Inputs:
             value = value.source
         return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
 
-    def features(self, name: str, field: str = "") -> "GeoDataFrame":
+    def features(self, name: str, field: str = "") -> GeoDataFrame:
         """Read the features of the parameter `name` in the raster's CRS, with one `field`."""
         return read_features(self.source(name), field, self.raster_layer().crs(), self.context)
 
-    def optional_features(self, name: str) -> "GeoDataFrame | None":
+    def optional_features(self, name: str) -> GeoDataFrame | None:
         """Read the features of the parameter `name`, if it is set."""
         return self.features(name) if self.is_set(name) else None
 

@@ -1,5 +1,7 @@
 """QGIS layers, handed to `core` as the user sees them rather than as their files are."""
 
+from __future__ import annotations
+
 import math
 import os
 from contextlib import closing
@@ -111,6 +113,7 @@ def _for_gdal(source: str) -> tuple[str, dict[str, str]]:
     registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("gdal", source)
     options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    parts.pop("credentialOptions", None)  # which QGIS has handed to GDAL already
     return registry.encodeUri("gdal", parts), options
 
 
@@ -157,7 +160,7 @@ def read_features(
     field: str,
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
-) -> "GeoDataFrame":
+) -> GeoDataFrame:
     """Read the shapes of a `source`, one `field`, and any name, class and review, by their ids.
 
     QGIS reprojects them to `crs` as the `context` says, and the result has no CRS: giving it one

@@ -1,5 +1,7 @@
 """The parameters of the algorithms that learn from bags."""
 
+from __future__ import annotations
+
 from dataclasses import fields
 
 from qgis.core import (

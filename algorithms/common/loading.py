@@ -1,10 +1,11 @@
 """How each output is named and ordered when QGIS loads it, and what becomes of the last run's."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias
 
 from qgis.core import (
     QgsLayerTree,
@@ -20,10 +21,9 @@ from .inputs import Inputs
 from .layers import is_temporary
 from .styles import Look, Style, score_style
 
-Details: TypeAlias = QgsProcessingContext.LayerDetails
 TITLE = "bagsight/title"  # a loaded output's property: its name, less the number of its run
 # QGIS keeps no reference to the Python half of a post-processor, and may call it much later.
-_STYLERS: list["_Styler"] = []
+_STYLERS: list[_Styler] = []
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
@@ -100,7 +100,7 @@ def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
         )
         rasters = [inputs.raster_layer() if has_raster else None]
         rasters += [layer for layer, _ in inputs.further]
-        for (path, own), raster in zip(pairs, rasters, strict=False):
+        for (path, own), raster in zip(pairs, rasters):
             if is_plain or own is not details:
                 own.name = _better_name(inputs, title, path, raster)
             own.layerSortKey = look.level
@@ -108,13 +108,15 @@ def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
             own.setPostProcessor(_STYLERS[-1])
 
 
-def _further_maps(inputs: Inputs, name: str, first: Details) -> list[tuple[str, Details]]:
+def _further_maps(
+    inputs: Inputs, name: str, first: QgsProcessingContext.LayerDetails
+) -> list[tuple[str, QgsProcessingContext.LayerDetails]]:
     """Have QGIS load the maps of any further rasters too."""
     _, *paths = inputs.map_files(name)
     hint = QgsProcessingUtils.LayerHint.Raster
     for path in paths:
         inputs.context.addLayerToLoadOnCompletion(
-            path, Details(first.name, first.project, name, hint)
+            path, QgsProcessingContext.LayerDetails(first.name, first.project, name, hint)
         )
     return [(path, inputs.context.layerToLoadOnCompletionDetails(path)) for path in paths]
 

@@ -1,5 +1,7 @@
 """The parameters that recur, and short ways to declare them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 
 from qgis.core import (

@@ -1,11 +1,12 @@
 """Vector outputs, written so that a failure replaces nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qgis.core import (
@@ -27,7 +28,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
-from ...core.io.output import WriteError, as_cell, refuse_overwrite, staged
+from ...core.io.output import WriteError, as_cell, refuse_overwrite, scratch_folder, staged
 from ...core.progress import check_cancelled
 from .features import JoinedFeatures, NewFeatures
 from .geopackage import PackageTable, reads_back
@@ -61,24 +62,24 @@ class Sink:
     temporary: Path | None = None
     table: PackageTable | None = None
 
-    def write_bags(self, table: "DataFrame") -> None:
+    def write_bags(self, table: DataFrame) -> None:
         """Copy every bag, with its row of a `table`."""
         self.write_joined("BAGS", table)
 
-    def write_joined(self, layer: str, table: "DataFrame") -> None:
+    def write_joined(self, layer: str, table: DataFrame) -> None:
         """Copy every feature of the input `layer`, with its row of a `table`."""
         self._write(JoinedFeatures(self.inputs, layer, table))
 
-    def write_features(self, crs: str, table: "GeoDataFrame") -> None:
+    def write_features(self, crs: str, table: GeoDataFrame) -> None:
         """Write a `table` of points or of polygons, whose coordinates are in `crs`."""
         kind = GEOMETRIES[self.inputs.algorithm.parameterDefinition(self.name).dataType()]
         self._write(NewFeatures(table, kind, QgsCoordinateReferenceSystem(crs)))
 
-    def write_table(self, table: "DataFrame") -> None:
+    def write_table(self, table: DataFrame) -> None:
         """Write a `table` that has no geometry."""
         self._write(NewFeatures(table, Qgis.WkbType.NoGeometry, QgsCoordinateReferenceSystem()))
 
-    def write_detections(self, table: "GeoDataFrame") -> None:
+    def write_detections(self, table: GeoDataFrame) -> None:
         """Write a `table` of detections in the raster's CRS."""
         crs = self.inputs.raster_layer().crs()
         self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs))
@@ -106,7 +107,7 @@ class Sink:
             layer = NewFeatures(table, kind, QgsCoordinateReferenceSystem())
         else:
             return
-        with TemporaryDirectory(prefix="bagsight-", ignore_cleanup_errors=True) as folder:
+        with scratch_folder() as folder:
             scratch = Path(folder, Path(self._path).name)
             self._check(scratch, self._copy(layer, str(scratch), most=1)[1])
 
@@ -241,6 +242,10 @@ def claim(inputs: Inputs, name: str, copy_of: str = "") -> Iterator[Sink | None]
     refuse_overwrite([path], taken)
     if is_append:
         yield Sink(inputs, name)
+        return
+    if table := PackageTable.among_others(path):
+        with table.staged() as temporary:
+            yield Sink(inputs, name, temporary, table=table)
         return
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")

@@ -1,5 +1,7 @@
 """How each output is styled when QGIS loads it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -140,7 +142,7 @@ def _by_value(layer: QgsVectorLayer, field: str) -> list[Rule]:
         one for one in layer.uniqueValues(column) if isinstance(one, str) and one != UNKNOWN
     )
     rules = (QgsExpression.createFieldEqualityExpression(field, name) for name in names)
-    return [*zip(names, rules, style.mark_colours(names), strict=True)]
+    return [*zip(names, rules, style.mark_colours(names))]
 
 
 def _cover_labels(layer: QgsVectorLayer) -> None:
@@ -213,7 +215,7 @@ def _ramp(
     opacities: Sequence[int] = (255,) * 4,
 ) -> None:
     low, high, colours = stops[0], stops[-1], [QColor(name) for name in style.RAMP]
-    for colour, opacity in zip(colours, opacities, strict=True):
+    for colour, opacity in zip(colours, opacities):
         colour.setAlpha(opacity)
     inner = [QgsGradientStop((stops[k] - low) / (high - low), colours[k]) for k in (1, 2)]
     ramp = QgsColorRampShader(
@@ -238,7 +240,7 @@ def composite(
 ) -> None:
     """Show three `bands` of a `layer` as red, green and blue, between their `lows` and `highs`."""
     renderer = QgsMultiBandColorRenderer(layer.dataProvider(), *bands)
-    for colour, low, high in zip(("Red", "Green", "Blue"), lows, highs, strict=True):
+    for colour, low, high in zip(("Red", "Green", "Blue"), lows, highs):
         stretch = QgsContrastEnhancement(Qgis.DataType.Float32)
         linear = QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
         stretch.setContrastEnhancementAlgorithm(linear)

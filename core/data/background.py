@@ -1,5 +1,7 @@
 """The mean and covariance of what is not the target, and whitening by them."""
 
+from __future__ import annotations
+
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +28,7 @@ class Background:
     covariance: Floats
 
     @classmethod
-    def estimate(cls, pixels: Floats) -> "Background":
+    def estimate(cls, pixels: Floats) -> Background:
         """Estimate it from `pixels` of shape (pixels, bands)."""
         return Moments.of(pixels).background()
 
@@ -54,12 +56,12 @@ class Background:
         """Return the matched filter for a `direction`, scaled to the background's deviations."""
         return self.whitener @ unit_length(direction @ self.whitener)
 
-    def uncentred(self) -> "Background":
+    def uncentred(self) -> Background:
         """Return the second moment about zero in place of the covariance."""
         moment = self.covariance + np.outer(self.mean, self.mean)
         return Background(np.zeros_like(self.mean), moment)
 
-    def resample(self, weights: Floats) -> "Background":
+    def resample(self, weights: Floats) -> Background:
         """Return it on other bands, each a row of `weights`. Averaging must not thin the ridge."""
         covariance = weights @ self.covariance @ weights.T
         if (lost := np.eye(len(weights)) - weights @ weights.T).any():
@@ -75,7 +77,7 @@ class Moments:
         self.table = np.zeros((bands + 3, bands))
 
     @classmethod
-    def of(cls, pixels: Floats) -> "Moments":
+    def of(cls, pixels: Floats) -> Moments:
         """Return the sums over some `pixels`."""
         moments = cls(pixels.shape[1])
         for first in range(0, len(pixels), ROWS_AT_ONCE):

@@ -1,5 +1,7 @@
 """Bags of pixels, as the learners see them, and what holding some out says of them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +29,12 @@ class Stack:
     sizes: Indices
 
     @classmethod
-    def of(cls, groups: Sequence[Floats]) -> "Stack":
+    def of(cls, groups: Sequence[Floats]) -> Stack:
         """Stack `groups` that are each an array of rows."""
         return cls(np.concatenate(groups), np.array([len(group) for group in groups], np.intp))
 
     @classmethod
-    def checked(cls, bags: Sequence[ArrayLike], width: int | None = None) -> "Stack":
+    def checked(cls, bags: Sequence[ArrayLike], width: int | None = None) -> Stack:
         """Stack a caller's `bags`, which must all have `width` columns, or those of the first."""
         groups = []
         for number, bag in enumerate(bags):
@@ -58,7 +60,7 @@ class Stack:
         """Return the rows of each group as an array."""
         return np.split(self.rows, self.starts[1:])
 
-    def select(self, groups: Flags) -> "Stack":
+    def select(self, groups: Flags) -> Stack:
         """Keep the `groups` that are flagged."""
         return Stack(self.rows[self.per_row(groups)], self.sizes[groups])
 
@@ -131,18 +133,18 @@ class Bags:
     contrasts: Floats
 
     @classmethod
-    def join(cls, parts: Sequence[tuple[np.ndarray, ...]], names: Iterable[object]) -> "Bags":
+    def join(cls, parts: Sequence[tuple[np.ndarray, ...]], names: Iterable[object]) -> Bags:
         """Make a bag of each feature, which have some `names`.
 
         Each of the `parts` has pixels, `rows_for` them, and perhaps their contrasts.
         """
-        pixels, table, *contrasts = map(np.concatenate, zip(*parts, strict=True))
+        pixels, table, *contrasts = map(np.concatenate, zip(*parts))
         is_held = table["feature"] != NONE
         table["bag"][is_held] = np.unique(table["feature"][is_held], return_inverse=True)[1]
         return cls(pixels, table, tuple(names), contrasts[0] if contrasts else pixels[:, :0])
 
     @classmethod
-    def of(cls, positive: Sequence[Floats], negative: Floats) -> "Bags":
+    def of(cls, positive: Sequence[Floats], negative: Floats) -> Bags:
         """Lay `positive` bags and `negative` pixels that have no place out in a line."""
         pixels = np.concatenate([*positive, negative])
         sizes = [*map(len, positive), len(negative)]
@@ -151,7 +153,7 @@ class Bags:
         table = rows_for(np.where(features == NONE, NEGATIVE, 0), features, places)
         return cls.join([(pixels, table)], range(len(positive)))
 
-    def select(self, rows: Flags) -> "Bags":
+    def select(self, rows: Flags) -> Bags:
         """Keep some `rows`, and number the bags that are left afresh."""
         part = self.pixels[rows], self.table[rows], self.contrasts[rows]
         return self.join([part], self.feature_names)
@@ -161,12 +163,12 @@ class Bags:
         pixels = self.pixels[rows]
         return pixels - (self.contrasts[rows] if self.contrasts.size else np.nan)
 
-    def only(self, chosen: Flags) -> "Bags":
+    def only(self, chosen: Flags) -> Bags:
         """Keep the `chosen` ones of the positive bags, and all else."""
         others = np.ones(len(self.pixels) - len(self.positive_pixels), bool)
         return self.select(np.r_[self.stack.per_row(chosen), others])
 
-    def of_class(self, number: int, others_count: bool) -> "Bags":
+    def of_class(self, number: int, others_count: bool) -> Bags:
         """Keep the positive bags of the class with a `number`.
 
         If the `others_count`, their bags become negative ones. The features are numbered afresh.

@@ -1,5 +1,7 @@
 """Which of a raster's bands are in use, and where in the spectrum they lie."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -30,7 +32,7 @@ class Bands:
     names: tuple[str, ...] | None = None
 
     @classmethod
-    def at(cls, wavelengths: Floats, widths: Floats | None = None) -> "Bands":
+    def at(cls, wavelengths: Floats, widths: Floats | None = None) -> Bands:
         """Make a whole set from `wavelengths` in any unit. Impossible `widths` are ignored."""
         count = len(wavelengths)
         unit = next(nm for bound, nm in UNITS_BY_SIZE if np.median(wavelengths) < bound)
@@ -59,7 +61,7 @@ class Bands:
             order = np.argsort(self.wavelengths)
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
-    def select(self, positions: Indices) -> "Bands":
+    def select(self, positions: Indices) -> Bands:
         """Keep the bands at some `positions`, which count from 0."""
         wavelengths, widths = (
             None if values is None else values[positions]

@@ -1,5 +1,7 @@
 """The blend of a version 1 model file: a few signatures, each in two views of the background."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,12 +28,12 @@ class View:
     background: Background
 
     @classmethod
-    def of(cls, unit_norm: bool, pixels: Floats) -> "View":
+    def of(cls, unit_norm: bool, pixels: Floats) -> View:
         """Estimate it from background `pixels`, which `unit_norm` first scales to length 1."""
         return cls.over(unit_norm, Moments.of(seen(pixels, unit_norm)))
 
     @classmethod
-    def over(cls, unit_norm: bool, moments: Moments) -> "View":
+    def over(cls, unit_norm: bool, moments: Moments) -> View:
         """Make it from the `moments` of pixels that are already scaled as `unit_norm` says."""
         scarcity = max(AMPLE_PIXELS_PER_BAND * moments.table.shape[1] / max(moments.count, 1), 1)
         shrinkage = min(LEAST_SHRINKAGE * scarcity**3, MOST_SHRINKAGE)
@@ -89,7 +91,7 @@ class Blend:
     views: tuple[View, ...]
     materials: tuple[Material, ...]
 
-    def resample(self, weights: Floats, background: Background) -> "Blend":
+    def resample(self, weights: Floats, background: Background) -> Blend:
         """Return it on other bands, each a row of `weights`. Its views are its `background`."""
         views = tuple(_resample_view(view, weights) for view in self.views)
         materials = (_resample_material(material, weights, views) for material in self.materials)

@@ -1,5 +1,7 @@
 """What eMIL finds: a score for each pixel, and a rule that makes a bag's score from them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -112,7 +114,7 @@ class Classifier:
         bounds = chebyshev_bound(np.where(scores > 0, means, -means), deviations)
         return Verdicts(scores, scores / self.weight_norm, bounds)
 
-    def resample(self, weights: Floats, background: Background) -> "Classifier":
+    def resample(self, weights: Floats, background: Background) -> Classifier:
         """Return it on other bands, each a row of `weights`. The `background` fills in its own."""
         seen, centre = background.resample(weights), weights @ self.centre
         filling = np.linalg.solve(seen.covariance, weights @ background.covariance)

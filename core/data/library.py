@@ -1,5 +1,7 @@
 """Named spectra from outside the raster, and the choice of one by its name."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable

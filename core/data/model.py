@@ -1,5 +1,7 @@
 """A learned model: all that is needed to map its classes, and a record of how they were found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,14 +61,14 @@ class SceneSummary:
     footprint: Floats | None = None
 
     @classmethod
-    def of(cls, pixels: Floats, background: Background, footprint: Floats | None) -> "SceneSummary":
+    def of(cls, pixels: Floats, background: Background, footprint: Floats | None) -> SceneSummary:
         """Sum up a sample of the `pixels` in a `footprint`, against the model's `background`."""
         distance, spectrum = typical_distance(pixels, background), typical_spectrum(pixels)
         return cls(
             typical_brightness(pixels), distance, spectrum, band_quantiles(pixels), footprint
         )
 
-    def resample(self, weights: Floats) -> "SceneSummary":
+    def resample(self, weights: Floats) -> SceneSummary:
         """Return it on other bands, each a row of `weights`. For quantiles that is not exact."""
         spectrum, quantiles = (
             None if values is None else values @ weights.T
@@ -100,13 +102,13 @@ class Detector:
     @property
     def materials(self) -> list[Floats]:
         """For each material of the class, its main spectrum and then any variants, as rows."""
-        match self.fit.learned:
-            case Signature() as signature:
-                return [signature.spectrum(self.learned_against or self.background)[None]]
-            case Cover() as cover:
-                return [cover.spectrum[None]]
-            case (Blend() | Ensemble()) as blend:
-                return [material.spectra for material in blend.materials]
+        learned = self.fit.learned
+        if isinstance(learned, Signature):
+            return [learned.spectrum(self.learned_against or self.background)[None]]
+        if isinstance(learned, Cover):
+            return [learned.spectrum[None]]
+        if isinstance(learned, (Blend, Ensemble)):
+            return [material.spectra for material in learned.materials]
         raise BagsightError("An eMIL classifier has no spectrum. Learn a signature to get one.")
 
     @property
@@ -129,7 +131,7 @@ class Detector:
             return all(material.is_cover for material in learned.materials)
         return isinstance(learned, Cover)
 
-    def resample(self, weights: Floats) -> "Detector":
+    def resample(self, weights: Floats) -> Detector:
         """Return the detector on other bands, each a row of `weights` on its own."""
         return replace(
             self,
@@ -187,7 +189,7 @@ class Model:
             for k, spectrum in enumerate(np.vstack(detector.materials), 1)
         }
 
-    def resample(self, weights: Floats, bands: Bands) -> "Model":
+    def resample(self, weights: Floats, bands: Bands) -> Model:
         """Return the model on other `bands`, each a row of `weights` on its own."""
         detectors = {name: one.resample(weights) for name, one in self.detectors.items()}
         return replace(self, bands=bands, detectors=detectors, scene=self.scene.resample(weights))

@@ -1,9 +1,12 @@
 """The choices that a user makes about learning and mapping, with their defaults."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Union
 
 from ..errors import BagsightError
 
@@ -25,7 +28,7 @@ LIKELY = 0.5  # a detection stands clear if its chance of being background is un
 HOPELESS = 0.99  # and it is not worth a visit if that is over this
 NAUC_LIMIT = 0.5  # percent of the background's pixels
 
-BandList = str | int | Iterable[int | str | range]
+BandList = Union[str, int, Iterable[Union[int, str, range]]]
 
 
 def band_text(bands: BandList | None) -> str:

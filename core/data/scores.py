@@ -1,5 +1,7 @@
 """A map of scores: its tiles, its range, the objects in it, and how it did against the truth."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -84,18 +86,18 @@ class Objects:
     owners: Indices
 
     @classmethod
-    def join(cls, groups: Sequence["Objects"], limit: int) -> "Objects":
+    def join(cls, groups: Sequence[Objects], limit: int) -> Objects:
         """Return the `limit` highest of all the `groups`, with equal ones in the map's order."""
         values, whole = np.empty(0), np.empty(0, np.intp)
         nothing = cls(values, whole, whole, values, whole, whole)
         rows = [vars(one).values() for one in (nothing, *groups)]
-        every = cls(*map(np.concatenate, zip(*rows, strict=True)))
+        every = cls(*map(np.concatenate, zip(*rows)))
         return every.select(np.lexsort((every.places, -every.peaks))[:limit])
 
     def __len__(self) -> int:
         return len(self.peaks)
 
-    def select(self, rows: Indices | Flags | slice) -> "Objects":
+    def select(self, rows: Indices | Flags | slice) -> Objects:
         """Keep the objects at some `rows`, with their seeds."""
         kept = np.isin(self.owners, self.places[rows])
         own = self.peaks[rows], self.places[rows], self.sizes[rows], self.levels[rows]
@@ -122,7 +124,7 @@ class Scoring:
     auc: float
 
     @classmethod
-    def pooled(cls, parts: Sequence["Scoring"]) -> "Scoring":
+    def pooled(cls, parts: Sequence[Scoring]) -> Scoring:
         """Join the `parts` of several classes, as if all had the first one's area of background."""
         first, sizes = parts[0], [len(one.peaks) for one in parts]
         ratios = np.repeat([first.limit / one.limit for one in parts], sizes)

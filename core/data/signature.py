@@ -1,5 +1,7 @@
 """What a learner finds: most often a signature, with the record of how the fit went."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -62,7 +64,7 @@ class Signature:
         """Return the step from the mean of a `background` to the target."""
         return self.values if self.kind == "direction" else self.values - background.mean
 
-    def resample(self, weights: Floats, background: Background) -> "Signature":
+    def resample(self, weights: Floats, background: Background) -> Signature:
         """Return it on other bands, each a row of `weights`. It needs no `background` for that."""
         mixture = self.mixture
         mixture = mixture and replace(mixture, endmembers=mixture.endmembers @ weights.T)

@@ -1,10 +1,12 @@
 """A run's inputs as the user gives them, before anything is read."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
 
@@ -23,7 +25,7 @@ MAX_CLASSES = 100
 USUAL_GPS_ERROR = 5.0  # metres
 MAX_BAGS = 200_000
 _NAME = re.compile(r"(?i)(\w+_)?name|title|(target|site|plot|sample)s?_?id")
-Figures = str | os.PathLike[str] | float | Sequence[float] | np.ndarray
+Figures = Union[str, os.PathLike[str], float, Sequence[float], np.ndarray]
 
 
 class _Unstated(float):
@@ -79,7 +81,7 @@ class RasterSource:
         return self.path
 
     @classmethod
-    def of(cls, raster: "RasterSource | str | os.PathLike[str]") -> "RasterSource":
+    def of(cls, raster: RasterSource | str | os.PathLike[str]) -> RasterSource:
         """Return the source of a `raster` that is given as a path, or as a source already."""
         return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))
 
@@ -151,12 +153,12 @@ class Labels:
             `review`.
     """
 
-    features: "GeoDataFrame"
+    features: GeoDataFrame
     label_field: str | None = None
     positive_value: str | float | None = None
-    negatives: "GeoDataFrame | None" = None
+    negatives: GeoDataFrame | None = None
     position_error: float | None = NO_ERROR_STATED
-    reviewed: "GeoDataFrame | None" = None
+    reviewed: GeoDataFrame | None = None
 
     def __post_init__(self) -> None:
         if self.positive_value is not None:

@@ -5,18 +5,21 @@ import unicodedata
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Union
 
 from ..errors import BagsightError
+from .paths import unlimited
 
 # Latin-1 stands for Windows-1252 where a file has one of the five bytes that it leaves undefined.
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _MEMBER = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:[/\\](.*))?", re.IGNORECASE)
 
-File = Path | zipfile.Path
+File = Union[Path, zipfile.Path]
 
 
 def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
     """Read the file at `path`. One over `limit` bytes is refused, with the `remedy`."""
+    path = unlimited(path)
     try:
         if path.stat().st_size > limit:
             raise BagsightError(f"'{path}' is over the limit of {limit >> 20} MiB. {remedy}")
@@ -31,7 +34,7 @@ def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
 def peek(path: Path, size: int = 4096) -> bytes:
     """Return the first `size` bytes at `path`, or nothing if there is no such file."""
     try:
-        if not path.is_file():
+        if not (path := unlimited(path)).is_file():
             return b""
         with path.open("rb") as file:
             return file.read(size)
@@ -54,7 +57,7 @@ def as_file(name: str) -> File:
     if inside := _MEMBER.fullmatch(name):
         with suppress(OSError, zipfile.BadZipFile):
             return zipfile.Path(inside[1], (inside[2] or "").replace("\\", "/"))
-    return Path(name)
+    return unlimited(name)
 
 
 def gdal_name(file: File) -> str:

@@ -33,7 +33,7 @@ def write_waypoints(detections: DataFrame, path: Path, unnamed: str) -> None:
     table = table.astype({"rank": int}).round({"lat": 7, "lon": 7, "confidence": 3, "score": 4})
     classes = table[CLASS].fillna(unnamed) if CLASS in table else [unnamed] * len(table)
     digits = len(str(len(table)))  # so that a receiver lists them in order
-    pairs = zip(classes, table["rank"], strict=True)
+    pairs = zip(classes, table["rank"])
     table["name"] = [
         f"{_CONTROLS.sub(' ', c)[:NAME_LENGTH].strip()} {r:0{digits}}" for c, r in pairs
     ]

@@ -41,7 +41,7 @@ def area_section(areas: DataFrame) -> Section:
         label = "estimated true area, with its 95% interval"
         axes.errorbar(areas["true_ha"], places, xerr=spans, fmt="o", color=INK, label=label)
         header += ["True ha", "95% interval", "User's accuracy", "Producer's accuracy"]
-        for cells, row in zip(rows, areas.itertuples(), strict=True):
+        for cells, row in zip(rows, areas.itertuples()):
             cells += [
                 _hectares(row.true_ha),
                 f"{_hectares(row.low_ha)} to {_hectares(row.high_ha)}",
@@ -64,7 +64,7 @@ def confusion_section(confusion: Confusion, names: Sequence[str]) -> Section:
     """List a `confusion` matrix of the classes with these `names`."""
     order, titles = np.roll(np.arange(len(names) + 1), -1), [*names, NO_CLASS]
     counts = confusion.counts[np.ix_(order, order)]
-    rows = [[name, *(f"{n:,.0f}" for n in row)] for name, row in zip(titles, counts, strict=True)]
+    rows = [[name, *(f"{n:,.0f}" for n in row)] for name, row in zip(titles, counts)]
     table = Table(["Mapped as", *titles], rows, range(1, len(titles) + 1))
     text = "A row holds the truth's pixels that the map gives one class, by what they truly are."
     return Section("Confusion matrix", [text], table=table)

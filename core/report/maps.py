@@ -1,5 +1,7 @@
 """Pictures of the raster and of the scores, with features drawn on them in grid coordinates."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -97,13 +99,13 @@ def svg_path(outline: Geometry) -> str:
     return " ".join("M" + "L".join(f"{x:.8g} {y:.8g}" for x, y in ring.coords) for ring in rings)
 
 
-def _ramp() -> "Colormap":
+def _ramp() -> Colormap:
     from matplotlib.colors import LinearSegmentedColormap
 
     return LinearSegmentedColormap.from_list("scores", style.RAMP)
 
 
-def _draw_overlay(axes: "Axes", overlay: Overlay, least: float) -> None:
+def _draw_overlay(axes: Axes, overlay: Overlay, least: float) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.patheffects import withStroke
 
@@ -118,14 +120,14 @@ def _draw_overlay(axes: "Axes", overlay: Overlay, least: float) -> None:
     halo = [withStroke(linewidth=2.4, foreground="#000000a0")]
     for drawn in (rings, axes.add_collection(LineCollection(paths, colors=overlay.colour))):
         drawn.set(linewidth=1.2, path_effects=halo)
-    for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y, strict=False):
+    for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y):
         text = axes.annotate(
             tag, (place[0], place[1]), (6, 3), textcoords="offset points", parse_math=False
         )
         text.set(color=overlay.colour, fontsize=9, path_effects=halo, in_layout=False, clip_on=True)
 
 
-def _draw_scale(axes: "Axes", frame: Frame) -> None:
+def _draw_scale(axes: Axes, frame: Frame) -> None:
     from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
     unit, size = ("m", frame.metres) if frame.metres else ("pixels", 1.0)

@@ -1,5 +1,7 @@
 """A report's page: its parts, the wording of its numbers, and the look of its charts."""
 
+from __future__ import annotations
+
 import base64
 import math
 from collections.abc import Sequence
@@ -114,14 +116,14 @@ def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'s' * (many != 1)}"
 
 
-def new_axes(width: float, height: float) -> "Axes":
+def new_axes(width: float, height: float) -> Axes:
     """Return the axes of a new figure of a `width` and `height` in inches."""
     from matplotlib.figure import Figure
 
     return Figure((width, height), layout="constrained").subplots()
 
 
-def new_chart(x_title: str, y_title: str, height: float = 3.2) -> "Axes":
+def new_chart(x_title: str, y_title: str, height: float = 3.2) -> Axes:
     """Return a page-wide chart of a `height` in inches, with an `x_title` and a `y_title`."""
     axes = new_axes(9.5, height)
     axes.set(xlabel=x_title, ylabel=y_title, axisbelow=True)
@@ -130,7 +132,7 @@ def new_chart(x_title: str, y_title: str, height: float = 3.2) -> "Axes":
     return axes
 
 
-def finish(axes: "Axes") -> str:
+def finish(axes: Axes) -> str:
     """Return the figure of the `axes` as a data URI, with a legend if anything has a label."""
     if labels := axes.get_legend_handles_labels()[1]:
         axes.legend(

@@ -1,5 +1,7 @@
 """The sections of a report: what was learned, how far to trust it, and what was found."""
 
+from __future__ import annotations
+
 import numpy as np
 from pandas import DataFrame
 
@@ -44,7 +46,7 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
     axes.plot(*_along(bands, middle), color=INK, linewidth=1.2, label="its median")
     if len(model.detectors) > 1:
         for (name, one), colour in zip(
-            model.detectors.items(), style.class_colours([*model.detectors]), strict=True
+            model.detectors.items(), style.class_colours([*model.detectors])
         ):
             label = name[:NAME_LENGTH].replace("$", r"\$").lstrip("_")
             axes.plot(*_along(bands, one.spectra[0]), color=colour, linewidth=1.6, label=label)
@@ -104,7 +106,7 @@ def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
         [str(name), role, row.flag if isinstance(row.flag, str) else "–"]
         + [number(value) for value in (row.score, row.held_out)]
         + [percent(row.chance)]
-        for name, role, row in zip(table.index, roles, table.itertuples(), strict=True)
+        for name, role, row in zip(table.index, roles, table.itertuples())
     ]
     header = ["Feature", "Role", "Flag", "Score", "Held out", "Chance for background"]
     listed = Table(header, rows, (3, 4, 5), is_flagged(table).tolist())
@@ -150,7 +152,7 @@ def _comparison(material: Material) -> str:
         for name, share in sorted(shares.items(), key=lambda item: -item[1])
         if share >= 0.01
     ]
-    names, percents, colours = zip(*rows, strict=True)
+    names, percents, colours = zip(*rows)
     axes = new_chart("Share of the blend (%)", "", 0.7 + 0.22 * len(names))
     axes.bar_label(axes.barh(names, percents, color=colours), fmt="%.0f%%", padding=3, fontsize=9)
     axes.margins(x=0.07)
@@ -227,7 +229,7 @@ def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Sec
             "Another material that is like the target also gets a high one."
         )
     numeric = [0, *range(1 + len(words), len(columns) - 1)]
-    rows = [*zip(*columns.values(), strict=True)]
+    rows = [*zip(*columns.values())]
     return Section("Field list", [text], table=Table([*columns], rows, numeric))
 
 
@@ -263,7 +265,7 @@ def targets_section(targets: DataFrame) -> Section:
     rows = [
         [str(name), row.status, number(row.score)]
         + [number(value, ",.0f") for value in (row.false_px, row.false_det)]
-        for name, row in zip(table.index, table.itertuples(), strict=True)
+        for name, row in zip(table.index, table.itertuples())
     ]
     header = ["Feature", "Status", "Score", "False pixels as high", "False detections as high"]
     missed = (table["status"] == "missed").tolist()

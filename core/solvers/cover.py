@@ -4,6 +4,8 @@ The classifier is kernel ridge regression on the classes' indicators. docs/metho
 and the numbers below were set on other draws than those of `./dev bench cover`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,7 +46,7 @@ class _Examples:
     bags: Indices
     weights: Floats
 
-    def select(self, rows: Flags | Indices, trust: Floats | float = 1.0) -> "_Examples":
+    def select(self, rows: Flags | Indices, trust: Floats | float = 1.0) -> _Examples:
         weights = self.weights * trust
         return _Examples(self.points[rows], self.classes[rows], self.bags[rows], weights[rows])
 
@@ -54,7 +56,7 @@ class _Examples:
         even = self.weights / np.bincount(self.classes, self.weights)[self.classes]
         return even / even.sum()
 
-    def landmarks(self, rng: np.random.Generator) -> "_Examples":
+    def landmarks(self, rng: np.random.Generator) -> _Examples:
         """Draw as many from each class, by their weights."""
         present, drawn = np.unique(self.classes), []
         for rows in (np.flatnonzero(self.classes == number) for number in present):
@@ -110,7 +112,7 @@ def _axes(bags: Bags) -> tuple[Floats, Floats]:
     principal = np.linalg.eigh(covariance / np.outer(deviations, deviations))[1][:, ::-1]
     both = principal / deviations[:, None], space.background.whitener @ axes / steps
     parts = []
-    for part, share in zip(both, (1 - SMOOTH_SHARE, SMOOTH_SHARE), strict=True):
+    for part, share in zip(both, (1 - SMOOTH_SHARE, SMOOTH_SHARE)):
         first = part[:, :COMPONENTS]
         parts.append(first * np.sqrt(share / np.trace(first.T @ covariance @ first)))
     return space.background.mean, np.hstack(parts)
@@ -150,7 +152,7 @@ def _trust(
     parts = [folds == fold for fold in np.unique(folds)]
     sums = np.array([_sums(terms[own], shares[own], classes[own], count) for own in parts])
     chances = np.ones((len(classes), count + 1))
-    for own, part in zip(parts, sums, strict=True):
+    for own, part in zip(parts, sums):
         seen = own & np.isin(classes, classes[~own])  # else no other bag can speak for it
         if seen.any():
             chances[seen] = _chances(terms[seen] @ _solve(sums.sum(axis=0) - part, count))

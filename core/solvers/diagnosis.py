@@ -60,7 +60,7 @@ class Folds:
     def bags_left(self, fold: int) -> Bags:
         """Return the bags to learn from while a `fold` is held out."""
         masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
-        pairs = zip(self.bags.positive, masks, strict=True)
+        pairs = zip(self.bags.positive, masks)
         return Bags.of([bag[mask] for bag, mask in pairs if mask.any()], self.negatives_left(fold))
 
 

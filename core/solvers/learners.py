@@ -1,5 +1,7 @@
 """The table of learning methods."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 

@@ -4,6 +4,8 @@ A pixel is taken to be its surroundings, with a share replaced by one material. 
 must be no more than the scene's roughness, and the error of a field spectrum in an image.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -65,7 +66,7 @@ def resampling(source: Bands, target: Bands) -> Resampling:
         return Resampling.picking(np.flatnonzero(is_same), picked[is_same], len(source))
     # The source is already blurred by its own bands, so only the rest of the width is to add.
     blurs = np.sqrt(np.maximum(widths**2 - known.widths[nearest] ** 2, 0)) / FWHM_PER_DEVIATION
-    rows = sparse.vstack([known.response(*band) for band in zip(centres, blurs, strict=True)])
+    rows = sparse.vstack([known.response(*band) for band in zip(centres, blurs)])
     shares = np.asarray(rows.sum(axis=1)).ravel()
     covered = np.flatnonzero(shares >= MIN_RESPONSE)
     weights = sparse.csr_matrix(rows.tocsr()[covered].multiply(1 / shares[covered, None]))
@@ -87,18 +88,15 @@ def go_by_name(one: Bands, other: Bands) -> bool:
 
 def _only_count(bands: Bands) -> bool:
     figures = [re.search(r"\d{1,9}$", name) for name in bands.names or ()]
-    shifts = {int(f[0]) - n if f else None for f, n in zip(figures, bands.numbers, strict=True)}
+    shifts = {int(f[0]) - n if f else None for f, n in zip(figures, bands.numbers)}
     return shifts in ({0}, {-1})
 
 
 def _preferring_own_number(picked: Indices, source: Bands, target: Bands) -> Indices:
     """Where detectors overlap, one sensor has two bands at one wavelength. Keep them apart."""
-    assert source.wavelengths is not None
-    assert target.wavelengths is not None
+    known, wanted = cast(Floats, source.wavelengths), cast(Floats, target.wavelengths)
     _, ours, theirs = np.intersect1d(target.numbers, source.numbers, return_indices=True)
-    own, best = (
-        np.abs(source.wavelengths[one] - target.wavelengths[ours]) for one in (theirs, picked[ours])
-    )
+    own, best = (np.abs(known[one] - wanted[ours]) for one in (theirs, picked[ours]))
     picked[ours] = np.where(own <= best + 1e-6, theirs, picked[ours])
     return picked
 

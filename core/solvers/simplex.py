@@ -9,6 +9,8 @@ method (Nocedal and Wright, Numerical Optimization, section 16.5), which always 
 all pixels in step: the loop is over changes of support, never over pixels.
 """
 
+from __future__ import annotations
+
 from functools import lru_cache
 
 import numpy as np

@@ -3,8 +3,11 @@
 They may be in other units, be radiance beside reflectance, or be noise where the air is opaque.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 
@@ -110,8 +113,7 @@ def calibration(
         pixels, footprint: A sample of the raster, and where on the Earth it lies.
         learned, background: The model's summary of its scene, and its statistics.
     """
-    assert learned.quantiles is not None
-    ours, theirs = band_quantiles(pixels), learned.quantiles
+    ours, theirs = band_quantiles(pixels), cast(Floats, learned.quantiles)
     # The outer quantiles are left to tell a shape by, since cloud or glint may have moved them.
     spreads = np.array([one[1:-1].std(axis=0) for one in (ours, theirs)])
     has_spread = (spreads > 0).all(axis=0)
@@ -192,7 +194,7 @@ def without_vapour(spectrum: Spectrum) -> Spectrum:
     top = np.quantile(clear, 0.95)
     is_wild = (values == 0) | (values < -0.1 * top) | (values > 3 * top)
     blank = np.zeros(len(values), bool)
-    for inside, (low, high) in zip(ranges, OPAQUE_NM, strict=True):
+    for inside, (low, high) in zip(ranges, OPAQUE_NM):
         if is_wild[inside].any():
             blank |= inside | (is_wild & (centres > low - MARGIN_NM) & (centres < high + MARGIN_NM))
     return replace(spectrum, values=np.where(blank, np.nan, values)) if blank.any() else spectrum

@@ -1,5 +1,7 @@
 """The accuracy assessment of a class map: features of known class, counted against it."""
 
+from __future__ import annotations
+
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries

@@ -1,5 +1,7 @@
 """One model over many scenes, in this process or on a Dask cluster."""
 
+from __future__ import annotations
+
 import re
 import traceback
 from collections import Counter
@@ -64,7 +66,7 @@ def detection_maps(
     mask: GeoDataFrame | None = None,
     exclude_bands: BandList = "",
     scale: float | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> list[Outcome]:
     """Map many rasters with one model. A failure spares the rest, and a finished map is kept.
@@ -98,7 +100,7 @@ def detection_maps(
     )
     if client is None:
         steps = progress.split(len(scenes))
-        outcomes = [_logged(_map(draw, *pair)) for pair in zip(scenes, steps, strict=True)]
+        outcomes = [_logged(_map(draw, *pair)) for pair in zip(scenes, steps)]
     else:
         outcomes = _on_cluster(client, draw, scenes, progress)
     counts = Counter(outcome.status for outcome in outcomes)
@@ -152,7 +154,7 @@ def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROG
 
 
 def _on_cluster(
-    client: "Client", draw: Callable[..., bool], scenes: list[Outcome], progress: Progress
+    client: Client, draw: Callable[..., bool], scenes: list[Outcome], progress: Progress
 ) -> list[Outcome]:
     check_installed(client)
     futures, outcomes = [], []
@@ -160,7 +162,7 @@ def _on_cluster(
         for scene in scenes:
             progress.report(0)
             futures.append(submit(client, partial(_map, draw, scene)))
-        for scene, future, step in zip(scenes, futures, progress.split(len(scenes)), strict=True):
+        for scene, future, step in zip(scenes, futures, progress.split(len(scenes))):
             step.report(0)
             try:
                 outcome = cast(Outcome, result_of(future))

@@ -1,5 +1,7 @@
 """From rough labels to a map of land cover, with each class's area and the map's accuracy."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -107,7 +109,7 @@ def classify(
 
         drawn, score = [], number_scorer(covers)
         steps = progress.part(0.35, 0.8).split(len(scenes))
-        for scene, file, step in zip(data.survey.scenes, files, steps, strict=True):
+        for scene, file, step in zip(data.survey.scenes, files, steps):
             Stream(scene).write_map(file, score, CLASS, step, classes=names)
             drawn.append(stack.enter_context(open_scene(file, holds_spectra=False)))
         warn_of_pixel_units(scenes[0])

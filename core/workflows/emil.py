@@ -1,8 +1,11 @@
 """eMIL from end to end: training a classifier, mapping with it, and judging polygons."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from geopandas import GeoDataFrame
@@ -101,7 +104,7 @@ def _learn(
     shared = LearnOptions("eMIL", exclude_bands, options.seed)
     data = read_training_set(scenes, labels, shared, progress.part(0, 0.1))
     detectors, checked, steps = [], [], progress.split(len(data.placed.names), 0.1)
-    for number, (bags, step) in enumerate(zip(data.each_class(True), steps, strict=True)):
+    for number, (bags, step) in enumerate(zip(data.each_class(True), steps)):
         with data.about(number):
             fit, scores, diagnosis = _train(bags, options, step)
             _report_fit(fit)
@@ -285,7 +288,7 @@ def _best_class(
 ) -> DataFrame:
     """Return for each feature the verdict of the class that it reaches farthest into."""
     tables, steps = [], progress.split(len(model.detectors))
-    for (name, detector), step in zip(model.detectors.items(), steps, strict=True):
+    for (name, detector), step in zip(model.detectors.items(), steps):
         with log.about(name if model.has_classes else ""):
             table = _classify(stream, named(features), detector, step).set_axis(features.index)
         if not model.has_classes:
@@ -301,8 +304,7 @@ def _classify(
     stream: Stream, features: GeoDataFrame, detector: Detector, progress: Progress
 ) -> DataFrame:
     """Return a row for each feature, from all its valid pixels. With none, it has NaN."""
-    shapes, classifier = to_grid(features, stream.scene), detector.fit.learned
-    assert isinstance(classifier, Classifier)
+    shapes, classifier = to_grid(features, stream.scene), cast(Classifier, detector.fit.learned)
     if shapes.isna().all():
         raise BagsightError("The bags have no geometry. Give polygons, or leave them out.")
     tallies = [_Tally() for _ in shapes]

@@ -1,5 +1,7 @@
 """A made-up scene with GPS points and truth, for someone who has no data."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
@@ -124,7 +126,7 @@ def _make_farm(seed: int) -> tuple[Floats, Floats, Floats, Floats, Indices]:
 
     spots = _scatter(TARGETS + VEHICLES + 1, rng)
     shares = rng.uniform(*SHARES, TARGETS)
-    for (row, column), share in zip(spots, shares, strict=False):
+    for (row, column), share in zip(spots, shares):
         cube[row, column] += share * (TARPAULIN - cube[row, column])
     for row, column in spots[TARGETS:-1]:
         paint = rng.uniform(0.1, 0.4) + 0.25 * _bump(rng.uniform(420, 680), 50)

@@ -1,5 +1,7 @@
 """From maps of scores to one ranked list of places to visit."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -137,7 +139,7 @@ def extract(
         hectares = float(hectares_of([one.scene for one in surfaces], np.zeros_like, 1)[0])
     warn_of_pixel_units(scene)
     spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
-    steps = zip(surfaces, progress.part(0, 0.95).split(len(surfaces)), strict=True)
+    steps = zip(surfaces, progress.part(0, 0.95).split(len(surfaces)))
     parts = [_found_on(surface, scene, limit, spare, step) for surface, step in steps]
     found = concat([part.assign(raster=k) for k, part in enumerate(parts)], ignore_index=True)
     found = found.sort_values("score", ascending=False, kind="stable")

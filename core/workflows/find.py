@@ -1,5 +1,7 @@
 """The whole job: from rasters and rough labels to a field list, a map, a model and a report."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -86,16 +88,14 @@ def find_targets(
         identifiers = []
         if library is not None:
             known = load_library(library, output_model, output_waypoints, *maps)
-            for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes)), strict=True):
+            for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes))):
                 identifiers.append(Identifier.of(one, known, options.exclude_bands, None, step))
 
         wants_table = bool(write_bags or report)
         learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
         survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
         steps = progress.part(0.5, 0.82).split(len(scenes))
-        for one, sample, file, step in zip(
-            survey.scenes, survey.samples, files, steps, strict=True
-        ):
+        for one, sample, file, step in zip(survey.scenes, survey.samples, files, steps):
             map_scene(Stream(one), detectors, sample, file, step.part(0, 0.95))
             surfaces.append(stack.enter_context(open_scores(file, step.part(0.95, 1))))
         is_cover, step = all(one.is_cover for one in detectors.values()), progress.part(0.82, 0.88)
@@ -123,7 +123,7 @@ def _with_names(
 ) -> Detections:
     """Name each detection on the raster that it was found on."""
     parts, steps = [], progress.split(len(identifiers))
-    for number, (one, step) in enumerate(zip(identifiers, steps, strict=True)):
+    for number, (one, step) in enumerate(zip(identifiers, steps)):
         rows = np.flatnonzero(detections.rasters == number)
         shapes = regrid(detections.outlines[rows], identifiers[0].scene, one.scene)
         parts.append(one.name_all(GeoSeries(shapes, index=rows), step))

@@ -1,5 +1,7 @@
 """Naming detections from a spectral library."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -46,7 +48,7 @@ class Identifier:
         excluded: BandList,
         scale: float | None,
         progress: Progress,
-    ) -> "Identifier":
+    ) -> Identifier:
         """Match a `scene`, less its `excluded` bands, with a `library` at any given `scale`."""
         found = match_library(
             scene, library, library.spectra, excluded, scale, progress.part(0, 0.5)
@@ -60,7 +62,7 @@ class Identifier:
         """Return the material, its fill and the runner-up for each of some `shapes` on the grid."""
         rows: list[tuple[str | None, float, str | None]] = [(None, np.nan, None)] * len(shapes)
         with self.scene.caching():
-            for at, step in zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True):
+            for at, step in zip(in_reading_order(shapes), progress.split(len(shapes))):
                 step.report(0)
                 if shapes.iloc[at] is not None:
                     rows[at] = self._name(shapes.iloc[at], step.part(0, 0))

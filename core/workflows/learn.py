@@ -1,5 +1,7 @@
 """Learning a signature from a raster and rough labels, and saving what any method learned."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -125,7 +127,7 @@ def learn(
     if learner.together:
         fits = learner.together(data.bags, data.each_class(), options, step)
     else:
-        pairs = zip(data.each_class(), step.split(count), strict=True)
+        pairs = zip(data.each_class(), step.split(count))
         fits = [learner.learn(bags, data.background, options, own) for bags, own in pairs]
     spectra = [pixels.mean(axis=0) for pixels in data.bags.rejected]
     rejected = np.array(spectra) if spectra else None
@@ -134,7 +136,7 @@ def learn(
         [],
     )
     each = data.each_class(), progress.part(share, 0.95).split(count)
-    for number, (detector, bags, step) in enumerate(zip(detectors, *each, strict=True)):
+    for number, (detector, bags, step) in enumerate(zip(detectors, *each)):
         with data.about(number):
             _report_fit(detector.fit, options.method)
             diagnosis, table = detector.fit.diagnosis, DataFrame()

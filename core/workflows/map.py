@@ -1,5 +1,7 @@
 """From a raster and a model, or a spectrum in a library, to a detection map."""
 
+from __future__ import annotations
+
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -56,7 +58,7 @@ def detection_map(
     exclude_bands: BandList = "",
     scale: float | None = None,
     block_pixels: int | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     skip_finished: bool | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> bool:

@@ -1,5 +1,7 @@
 """Bringing a raster and a model, or a library, to the same bands and units."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Sequence
@@ -196,7 +198,7 @@ def match_library(
     for note in library.notes:
         log.assume(note)
     cleaned = [without_vapour(spectrum) for spectrum in chosen]
-    if any(new is not old for new, old in zip(cleaned, chosen, strict=True)):
+    if any(new is not old for new, old in zip(cleaned, chosen)):
         log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
     known, values = _common(cleaned, scene.bands)
     found = align(scene, known, "library", excluded, progress)

@@ -1,5 +1,7 @@
 """What several reports say of the learning and of the detections."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,9 +56,7 @@ def detection_sections(
     caption = "The scores. Detections that stand clear of the background are blue, the others grey."
     caption = "The scores, and their best patches." if detections.is_cover else caption
     ranks = table["rank"][:TAGGED].astype(int)
-    for picture, surface, step in zip(
-        pictures, surfaces, progress.split(len(pictures)), strict=False
-    ):
+    for picture, surface, step in zip(pictures, surfaces, progress.split(len(pictures))):
         outlines = regrid(detections.outlines, first, surface.scene)
         overlays = [
             Overlay(colour, outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())

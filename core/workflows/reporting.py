@@ -1,5 +1,7 @@
 """Each job's report, put together from its parts."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -10,6 +12,7 @@ from geopandas import GeoSeries
 from pandas import DataFrame
 
 from .. import log
+from ..credentials import without_secrets
 from ..data import style
 from ..data.accuracy import Confusion
 from ..data.model import TARGET, Model
@@ -151,7 +154,7 @@ def report_classes(
     """Write the `report` on the `maps`, `areas` and `confusion` of a `model` of some `data`."""
     names, images = areas[CLASS].tolist()[:-1], []
     overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.5))
-    for overview, drawn in zip(overviews, maps, strict=False):
+    for overview, drawn in zip(overviews, maps):
         shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
         bags = [
             Overlay(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
@@ -220,7 +223,7 @@ def _write(
     report: Report, scene: Scene, title: str, figures: Facts, sections: list[Section], facts: Facts
 ) -> None:
     check_cancelled()
-    name = report.raster_name or Path(scene.cube.name.partition("?")[0]).name
+    name = report.raster_name or Path(without_secrets(scene.cube.name).partition("?")[0]).name
     page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
     page = replace(page, journal=journal, command=report.command, caveats=report.caveats)
     page.write(Path(report.path))

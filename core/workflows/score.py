@@ -1,5 +1,7 @@
 """A map of scores, judged against the known places of the targets."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -65,7 +67,7 @@ class _Truth:
     negative: GeoSeries | None
     others: GeoSeries
 
-    def of_class(self, own: Flags, others_count: bool) -> "_Truth":
+    def of_class(self, own: Flags, others_count: bool) -> _Truth:
         negative = self.negative
         if others_count and negative is not None:
             negative = GeoSeries([*negative, *self.drawn[~own]])
@@ -123,7 +125,7 @@ def score_map(
         if len(names) > 1 and len(surface.classes) == 1:
             log.warn(f"Every class is scored on the scores of '{surface.classes[0]}' alone.")
         tables, each, steps = [], dict[str, Scoring](), progress.part(0.1, 0.9).split(len(names))
-        for number, (name, step) in enumerate(zip(names, steps, strict=True)):
+        for number, (name, step) in enumerate(zip(names, steps)):
             own = placed.of_class(numbers == number, bool(surface.classes))
             with log.about(name * (len(names) > 1)), _band_of(name, surface, tile_pixels) as one:
                 table, scoring = _score_class(own, one, limit, step)
@@ -228,7 +230,7 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
     frame = shapely.box(0, 0, surface.scene.grid.width, surface.scene.grid.height)
     area = shapely.area(shapely.intersection(truth.drawn.to_numpy(), frame)).sum()
     every = 1 + int(area // MAX_TARGET_PIXELS)
-    steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)), strict=True)
+    steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)))
     for drawn, grown, trained, step in steps:
         step.report(0)
         peak, own = _read(grown, truth.touching, every, surface)

@@ -1,5 +1,7 @@
 """Searching a raster without labels: for the materials of a library, or for whatever is odd."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -94,7 +96,7 @@ def search_library(
         )
         detectors = {
             name: Detector(LIBRARY_DETECTOR, Fit(Signature(spectrum, "spectrum")), background)
-            for name, spectrum in zip(known.distinct_names, found.spectra, strict=True)
+            for name, spectrum in zip(known.distinct_names, found.spectra)
         }
         map_scene(Stream(found.scene), detectors, found.pixels, file, progress.part(0.15, 0.7))
         surface = stack.enter_context(open_scores(file, progress.part(0.7, 0.72)))

@@ -48,7 +48,7 @@ class Survey:
         first, steps = exclude(scenes[0], excluded), progress.split(len(scenes))
         live, sample = live_bands(first, next(steps))
         survey = cls([first.select(live)], [sample], first.bands.select(live))
-        for scene, name, step in zip(scenes[1:], names_of(scenes)[1:], steps, strict=True):
+        for scene, name, step in zip(scenes[1:], names_of(scenes)[1:], steps):
             with log.about(name):
                 survey = survey._with(scene, step)
         return survey._in_one_light() if len(scenes) > 1 else survey

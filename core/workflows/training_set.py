@@ -1,5 +1,7 @@
 """What every kind of learning shares: reading the training set, and reporting on its bags."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -66,7 +68,7 @@ class TrainingSet:
         summary = SceneSummary.of(
             self.survey.samples[0], self.background, self.scene.grid.footprint
         )
-        by_name = dict(zip(self.placed.names, detectors, strict=True))
+        by_name = dict(zip(self.placed.names, detectors))
         return Model(method, self.survey.bands, by_name, summary, options | self.record)
 
 

@@ -1,5 +1,7 @@
 """From a raster and some endmembers to a map of each one's share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

@@ -6,7 +6,7 @@ import subprocess
 import pandas
 import pytest
 import shapely
-from bagsight.algorithms.common.command import without_secrets
+from bagsight.core.credentials import without_secrets
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import CRS, GRID, on_map
 from qgis.core import (

@@ -104,7 +104,7 @@ def test_every_folder_of_a_kmz_is_read_and_can_name_a_class(learn, points, tmp_p
     places[2] = f"<LineString><coordinates>{ends}</coordinates></LineString>"
     folders = "".join(
         f"<Folder><name>{name}</name><Placemark>{place}</Placemark></Folder>"
-        for name, place in zip(("oak", "ash", "elm"), places, strict=True)
+        for name, place in zip(("oak", "ash", "elm"), places)
     )
     with zipfile.ZipFile(tmp_path / "trip.kmz", "w") as file:
         file.writestr(

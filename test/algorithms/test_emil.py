@@ -93,7 +93,7 @@ def test_parcels_come_back_whole_with_their_classes(run, parcels, tmp_path, name
     assert column(layer, "pixels") == [25, 25, 0]
     assert np.sign(column(layer, "distance")[:2]).tolist() == [1, -1]
     assert layer.crs() == source.crs()
-    for ours, theirs in zip(layer.getFeatures(), source.getFeatures(), strict=True):
+    for ours, theirs in zip(layer.getFeatures(), source.getFeatures()):
         assert ours.geometry().hausdorffDistance(theirs.geometry()) < 1e-9
     assert not list(tmp_path.rglob(".bagsight*"))
 

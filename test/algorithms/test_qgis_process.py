@@ -48,7 +48,7 @@ def test_the_example_model_runs_on_the_example_scene(tmp_path):
     files = {"OUTPUT": "scene.tif", "OUTPUT_BAGS": "gps.gpkg", "OUTPUT_TRUTH": "truth.gpkg"}
     example = {name: str(tmp_path / file) for name, file in files.items()}
     assert qgis_process("examplescene", example).returncode == 0
-    inputs = dict(zip(["raster", "bags", "truth"], example.values(), strict=True)) | {"error": 5}
+    inputs = dict(zip(["raster", "bags", "truth"], example.values())) | {"error": 5}
     files = {"map": "map.tif", "detections": "list.csv", "report": "score.html"}
     outputs = {name: str(tmp_path / file) for name, file in files.items()}
     model = Path(__file__).parents[2] / "docs/learn-map-extract-score.model3"

@@ -43,7 +43,7 @@ def test_classes_lines_masks_names_and_waypoints_in_one_run(run, kinds, tmp_path
     run("findtargets", **job, **{key: tmp_path / name for key, name in names.items()})
     found = geopandas.read_file(tmp_path / "found.shp")
     del kinds.truth[19, 45], kinds.truth[3, 15]
-    assert dict(zip(places(found), found["class"], strict=True)) == kinds.truth
+    assert dict(zip(places(found), found["class"])) == kinds.truth
     assert found["material"].tolist() == found["class"].tolist()
     assert set(found["raster"]) == {"west", "east"}
     assert len(geopandas.read_file(tmp_path / "a.gpx", layer="waypoints")) == 12
@@ -102,7 +102,7 @@ def test_anomalies_are_named_from_a_library(run, kinds, tmp_path):
     named = geopandas.read_file(
         run("identify", DETECTIONS=odd, OUTPUT=tmp_path / "a.gpkg", **job)["OUTPUT"]
     )
-    assert dict(zip(places(named), named["material"], strict=True)) == kinds.truth
+    assert dict(zip(places(named), named["material"])) == kinds.truth
     found = run("searchlibrary", SPECTRA="net", TOP_N=6, OUTPUT=tmp_path / "b.gpkg", **job)[
         "OUTPUT"
     ]

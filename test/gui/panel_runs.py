@@ -82,7 +82,7 @@ def see(hands):
     bands = hands.session.workspace.scene.bands
     hands.move(seen["rings"][0])
     hands.settle()
-    lines = zip(bands.wavelengths, panel.plot.found.target.values, strict=True)
+    lines = zip(bands.wavelengths, panel.plot.found.target.values)
     Path("library.csv").write_text("nm,tarp\n" + "\n".join(f"{nm},{v}" for nm, v in lines))
     panel.library.setFilePath(str(Path("library.csv").absolute()))
     hands.settle()

@@ -53,9 +53,9 @@ def test_the_zip_keeps_the_plugin_repositorys_rules(archive):
     assert [name for name in packages.split() if name not in general["about"].lower()] == []
 
 
-def test_bandit_finds_nothing_serious_in_the_zip(archive, tmp_path):
+def test_bandit_finds_nothing_in_the_zip(archive, tmp_path):
     archive.extractall(tmp_path)
-    command = ["bandit", "--quiet", "--recursive", "--severity-level", "medium", "-f", "json", "."]
+    command = ["bandit", "--quiet", "--recursive", "-f", "json", "."]
     found = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
     assert found["metrics"]["_totals"]["loc"] > 5000
     assert found["results"] == found["errors"] == []

@@ -64,7 +64,7 @@ def _on_scene(scene: dict[str, Any], seeds: Iterable[int], with_forests: bool) -
         inside = np.array([rasterize(task.positives, truth.shape) > 0 for task in tasks])
         wanted = sum((k + 1) * (task.units > 0) for k, task in enumerate(tasks)) * ~inside.any(0)
         shapes = geopandas.GeoSeries([one for task in tasks for one in task.positives])
-        classes = [value for value, task in zip(values, tasks, strict=True) for _ in task.positives]
+        classes = [value for value, task in zip(values, tasks) for _ in task.positives]
         features = geopandas.GeoDataFrame(
             {"class": classes}, geometry=shapes.affine_transform(FLIP)
         )

@@ -52,9 +52,7 @@ class Trial:
             extract_detections(source, Limit(None, b / hectares), progress=QUIET) for b in BUDGETS
         )
         counts = [(self.hits(one) == 1).sum() for one in lists]
-        return {
-            budget: count / (budget * share) for budget, count in zip(BUDGETS, counts, strict=True)
-        }
+        return {budget: count / (budget * share) for budget, count in zip(BUDGETS, counts)}
 
 
 def run() -> bool:

@@ -174,14 +174,14 @@ def _worsened(task: Task, rng: Random) -> Task:
     kinds = ["one bag", "two bags", "generous polygons", "wrong negative"]
     if task.family != "subpixel":  # whose implants are made for the sensor as it is
         kinds += ["blurred sensor", *["few bands"] * (len(task.cube) > 20)]
-    match kind := str(rng.choice(kinds)):
-        case "one bag" | "two bags":
-            return task.relabelled(kind, task.positive[: 1 + (kind == "two bags")], task.negative)
-        case "generous polygons":
-            grown = list(shapely.buffer(task.positive, rng.uniform(2, 6)))
-            return task.relabelled(kind, grown, task.negative)
-        case "wrong negative":
-            return with_wrong_negative(task, rng)
+    kind = str(rng.choice(kinds))
+    if kind in ("one bag", "two bags"):
+        return task.relabelled(kind, task.positive[: 1 + (kind == "two bags")], task.negative)
+    if kind == "generous polygons":
+        grown = list(shapely.buffer(task.positive, rng.uniform(2, 6)))
+        return task.relabelled(kind, grown, task.negative)
+    if kind == "wrong negative":
+        return with_wrong_negative(task, rng)
     cube = _few_bands(task.cube, rng) if kind == "few bands" else _blurred(task.cube, 0.8)
     return replace(task, kind=kind, cube=cube)
 

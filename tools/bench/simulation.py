@@ -1,5 +1,7 @@
 """The simulated mixtures of tables I-III in the eFUMI paper (Jiao and Zare, 2015)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Measuring a call's time and memory."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """A model on another date, in other light, or on other ground, under each choice of background."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -53,7 +53,7 @@ def _library() -> pd.DataFrame:
         found = search_library(raster, library, output_map=Path(folder, "map.tif"), progress=QUIET)
         with open_quietly(str(Path(folder, "map.tif"))) as file:
             scores, transform = file.read(out_dtype=float), file.transform
-    for material, task in zip(MATERIALS, panels(), strict=True):
+    for material, task in zip(MATERIALS, panels()):
         own, (patches, count) = library.choose(material), ndimage.label(task.exact)
         centres = np.array(ndimage.center_of_mass(task.exact, patches, range(1, count + 1))) + 0.5
         points = geopandas.GeoDataFrame(geometry=shapely.points(*(transform * centres.T[::-1])))

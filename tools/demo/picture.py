@@ -30,7 +30,7 @@ def draw(scene: DemoScene, maps: dict[str, Floats], path: Path) -> None:
     figure.subplots_adjust(left=0.01, right=0.99, bottom=0.07, top=0.89, wspace=0.03)
     first, *others = figure.subplots(1, 1 + len(maps))
     _draw_scene(first, scene)
-    for axes, (title, scores) in zip(others, maps.items(), strict=True):
+    for axes, (title, scores) in zip(others, maps.items()):
         _draw_map(axes, scene, title, scores)
     for axes in figure.axes:
         axes.set_axis_off()

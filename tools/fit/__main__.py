@@ -33,15 +33,15 @@ def fit(every: list[Record]) -> None:
     names = sorted({_site(one) for one in every})
     parts = ([one for one in digests if _site(one.record) != name] for name in [*names, ""])
     *others, judge = Parallel(-1, prefer="threads")(delayed(train)(part) for part in parts)
-    unseen = dict(zip(names, others, strict=True))
+    unseen = dict(zip(names, others))
     weights = [softmax(unseen[_site(one)].ratings(one.evidence)) for one in every]
     table = pd.DataFrame(
         (_site(one), one.family, one.kind, one.nauc(own[None])[0])
-        for one, own in zip(every, weights, strict=True)
+        for one, own in zip(every, weights)
     ).set_axis(["site", "family", "kind", "nauc"], axis=1)
     print("Mean NAUC on scenes left out of the fitting:")
     print(table[table.kind != RANDOM].pivot_table("nauc", "kind", "family").round(3))
-    pairs = zip(every, weights, strict=True)
+    pairs = zip(every, weights)
     figures = np.array([own @ judge.standardised(one.evidence) for one, own in pairs])
     _save(_with_confidence(judge, figures, table))
 

@@ -82,7 +82,7 @@ def train(digests: list[Digest]) -> Judge:
     judge = Judge(centres, spreads + 1e-6, none, none, none, none, none, none)
     figures = judge.standardised(evidence).astype(np.float32)
     each = [_descend(figures, digests, np.random.default_rng(seed)) for seed in range(NETWORKS)]
-    hidden, biases, outputs, direct = zip(*each, strict=True)
+    hidden, biases, outputs, direct = zip(*each)
     return replace(
         judge,
         hidden=np.hstack(hidden),
@@ -116,12 +116,12 @@ def _descend(
         inputs = (figures[batch] + noise).reshape(-1, size)
         units = np.tanh(inputs @ parts[0] + parts[1])
         weights = softmax((units @ parts[2] + inputs @ parts[3]).reshape(BATCH, -1))
-        losses = np.array([digests[k].gradient(w) for k, w in zip(batch, weights, strict=True)])
+        losses = np.array([digests[k].gradient(w) for k, w in zip(batch, weights)])
         by_rating = weights * (losses - (weights * losses).sum(axis=1, keepdims=True)) / BATCH
         by_rating = by_rating.ravel().astype(np.float32)
         by_unit = by_rating[:, None] * parts[2] * (1 - units**2)
         slopes = inputs.T @ by_unit, by_unit.sum(axis=0), by_rating @ units, by_rating @ inputs
-        for part, slope, mean, square in zip(parts, slopes, means, squares, strict=True):
+        for part, slope, mean, square in zip(parts, slopes, means, squares):
             slope += DECAY * part
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)

@@ -41,7 +41,7 @@ class Record:
         single = weights.astype(np.float32)
         usual = np.sort(single @ self.background.astype(np.float32), axis=1)
         peaks = np.maximum.reduceat(single @ self.targets.astype(np.float32), self.starts, axis=1)
-        ranks = np.array([row.searchsorted(own) for row, own in zip(usual, peaks, strict=True)])
+        ranks = np.array([row.searchsorted(own) for row, own in zip(usual, peaks)])
         return np.clip(1 - (1 - ranks / usual.shape[1]) / self.limit, 0, 1).mean(axis=1)
 
 
@@ -65,7 +65,7 @@ def _record(task: Task) -> Record:
     trials = try_all(examples, QUIET)
     alone = [
         [expert(examples, WAYS[number % len(WAYS)], filters[-1], levels[-1])]
-        for number, (filters, levels) in enumerate(zip(trials.filters, trials.levels, strict=True))
+        for number, (filters, levels) in enumerate(zip(trials.filters, trials.levels))
     ]
     rng, truth = np.random.default_rng(0), task.truth.ravel()
     background = rng.permutation(np.flatnonzero(truth == 1))[:BACKGROUND_PIXELS]

@@ -1,5 +1,7 @@
 """What a script inside the window needs, to do as a user does."""
 
+from __future__ import annotations
+
 import faulthandler
 import os
 import sys

@@ -98,14 +98,14 @@ def _read_role(
 ) -> list[Sequence[Sample]]:
     """Return, for each feature of a role, its sample of each raster."""
     each = []
-    for raster, step in zip(rasters, progress.split(len(rasters)), strict=True):
+    for raster, step in zip(rasters, progress.split(len(rasters))):
         shapes, is_grown = getattr(raster.placed, role), raster.placed.metres > 0
         touching, taken = role == "positive" and is_grown, None
         if role == "negative" and len(shapes):
             taken = Region(raster.placed.positive, is_grown)
         own = partial(read, outside=taken)
         each.append(_read_each(raster.scene, shapes, budget // len(rasters), own, touching, step))
-    return [*zip(*each, strict=True)]
+    return [*zip(*each)]
 
 
 def _read_rest(
@@ -113,7 +113,7 @@ def _read_rest(
 ) -> list[Sample]:
     """Sample each raster away from the positive bags."""
     rest = []
-    for raster, step in zip(rasters, progress.split(len(rasters)), strict=True):
+    for raster, step in zip(rasters, progress.split(len(rasters))):
         guard = Region(
             raster.placed.positive, margin=GUARD_RING_PIXELS + (raster.placed.metres > 0)
         )
@@ -126,9 +126,7 @@ def _parts(
 ) -> list[Part]:
     """Pair the pixels of each sample with rows of the table, for features from the `first` on."""
     parts: list[Part] = []
-    for at, (samples, kind) in enumerate(
-        zip(found, np.broadcast_to(kinds, len(found)), strict=True)
-    ):
+    for at, (samples, kind) in enumerate(zip(found, np.broadcast_to(kinds, len(found)))):
         for raster, one in enumerate(samples):
             places = np.column_stack(np.divmod(one.places, scenes[raster].grid.width))
             parts.append((one.pixels, rows_for(kind, first + at, places, raster), one.contrasts))
@@ -137,7 +135,7 @@ def _parts(
 
 def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     """Keep each negative pixel once, for the first feature that holds it."""
-    pixels, table, contrasts = map(np.concatenate, zip(*background, strict=True))
+    pixels, table, contrasts = map(np.concatenate, zip(*background))
     kept = np.unique(table[["raster", "row", "column"]], return_index=True)[1]
     if len(kept) < 2:
         raise BagsightError(
@@ -162,7 +160,7 @@ def _read_each(
     limit = _fair_share(geometries, scene, budget)
     shapes, samples = geometries.to_numpy(), {}
     with scene.caching():
-        for at, step in zip(in_reading_order(shapes), progress.split(len(shapes)), strict=True):
+        for at, step in zip(in_reading_order(shapes), progress.split(len(shapes))):
             inside = Region([shapes[at]], touching)
             samples[at] = read(scene, limit, progress=step, inside=inside)
     return [samples[at] for at in sorted(samples)]

@@ -1,5 +1,7 @@
 """Which class each feature has, or whether it is negative, by a label field or a review."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -57,7 +59,7 @@ class Classes:
     numbers: Indices
 
     @classmethod
-    def of_target(cls, positive: Flags, negative: Flags) -> "Classes":
+    def of_target(cls, positive: Flags, negative: Flags) -> Classes:
         """Return the one unnamed class of features that are `positive`, `negative` or neither."""
         return cls((TARGET,), np.where(positive, 0, np.where(negative, NEGATIVE, UNLABELLED)))
 
@@ -109,7 +111,7 @@ def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
             f"The field '{field}' has {len(values)} different values, and a model holds at most "
             f"{MAX_CLASSES} classes. Choose a field that names kinds of thing, and not features."
         )
-    pairs = zip(values, spellings.tolist(), strict=True)
+    pairs = zip(values, spellings.tolist())
     names = [" ".join(value.split()) if isinstance(value, str) else word for value, word in pairs]
     are_numbers = all(isinstance(value, (int, float, np.number)) for value in values)
     names = sorted(names, key=float if are_numbers else str)
@@ -164,7 +166,7 @@ def named(features: GeoDataFrame, label_field: str | None = None) -> GeoDataFram
     if (field := name_field(one for one in features.columns if one != label_field)) is None:
         return features
     names = ("" if isna(value) else " ".join(str(value).split()) for value in features[field])
-    pairs = zip(features.index, names, strict=True)
+    pairs = zip(features.index, names)
     index = [Named(feature, name) if name else feature for feature, name in pairs]
     return features.set_axis(Index(index, dtype=object, tupleize_cols=False))
 
@@ -210,7 +212,7 @@ def _spelled(features: GeoDataFrame, field: str) -> np.ndarray:
         raise BagsightError(
             f"The bags have no field '{field}'. They have: {log.list_some(fields)}."
         )
-    pairs = zip(features[field], features[field].isna(), strict=True)
+    pairs = zip(features[field], features[field].isna())
     return np.array(["" if null else _spelling(value) for value, null in pairs], dtype=str)
 
 

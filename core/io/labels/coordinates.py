@@ -1,5 +1,7 @@
 """The columns of a plain table that place its rows."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -80,7 +80,7 @@ def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
     grown, scales = [], np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
-    for geometry, scale in zip(geometries, scales, strict=True):
+    for geometry, scale in zip(geometries, scales):
         check_cancelled()
         in_metres = affine_transform(geometry, [*scale.T.flat, 0, 0]).buffer(metres)
         grown.append(affine_transform(in_metres, [*np.linalg.inv(scale).T.flat, 0, 0]))

@@ -18,6 +18,7 @@ from ...errors import BagsightError
 from ...progress import check_cancelled
 from ..files import decode, peek, read_bytes
 from ..output import PathLike
+from ..paths import unlimited
 from ..raster.envi_header import Header, is_header_name
 from . import envi, field, published
 from .spectrum import FEWER, MAX_COUNT, MAX_TEXT_BYTES, split_lines
@@ -36,7 +37,7 @@ _TEXT_SUFFIXES = (".csv", ".txt", ".json", ".geojson")
 def read_library(path: PathLike) -> Library:
     """Read the library at `path`: a file in any format of docs/inputs.md, or a folder of them."""
     try:
-        library = _read_folder(Path(path)) if Path(path).is_dir() else _read(Path(path))
+        library = (_read_folder if unlimited(path).is_dir() else _read)(unlimited(path))
         if all(np.isnan(spectrum.values).all() for spectrum in library.spectra):
             raise ValueError("it has no spectrum with a value. Give a library that has")
     except (csv.Error, sqlite3.Error, RecursionError, OSError) as error:

@@ -4,6 +4,8 @@ A spectrum may be called `channel`, `centre` or `soil_5cm-1`. So a column tells 
 if its whole heading says so, and its values agree.
 """
 
+from __future__ import annotations
+
 import re
 
 import numpy as np

@@ -45,7 +45,7 @@ def read_binary(header: Header, data: Path) -> Library:
         names = [""] * count
     spectra = (
         spectrum(name or f"spectrum_{k}", row, bands, bbl)
-        for k, (name, row) in enumerate(zip(names, values, strict=True), 1)
+        for k, (name, row) in enumerate(zip(names, values), 1)
     )
     # The header's scale factor is too often wrong to use. The values' size tells as much.
     return Library(tuple(spectra), notes=tuple(notes), files=(str(data), str(header.file)))

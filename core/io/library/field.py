@@ -1,4 +1,5 @@
 """The files of field spectrometers. Each format fixes its column and its scale."""
+from __future__ import annotations
 
 import re
 import struct
@@ -57,14 +58,22 @@ def read_sig(lines: list[str], name: str) -> Library:
 
 def is_sed(lines: list[str]) -> bool:
     """Whether `lines` are those of a Spectral Evolution file."""
-    return 0 < (at := _after_data(lines)) < len(lines) and lines[at].lower().startswith("wvl")
+    return _sed_titles(lines) is not None
+
+
+def _sed_titles(lines: list[str]) -> int | None:
+    after = _after_data(lines) or -1
+    found = (
+        k for k, one in enumerate(lines[:200]) if "Wvl" in one and (k == after or "(Ref" in one)
+    )
+    return next(found, None)
 
 
 def read_sed(lines: list[str], name: str) -> Library:
     """Read the `lines` of a Spectral Evolution file, which names its columns, under a `name`."""
-    at = _after_data(lines)
+    at = _sed_titles(lines) or 0
     titles, table = re.split(r"\t+|\s{2,}", lines[at].strip().lower()), _numbers(lines[at + 1 :])
-    columns = dict(zip(titles, table.T, strict=False))
+    columns = dict(zip(titles, table.T))
     if len(titles) != table.shape[1]:  # an editor has turned the tabs into spaces
         columns = {found[0]: table[:, -1] for found in re.finditer(r"reflect.*", titles[-1])}
     for title, values in columns.items():

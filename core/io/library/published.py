@@ -3,6 +3,8 @@
 A text file holds one spectrum. A feature has fields that each hold a spectral profile as JSON.
 """
 
+from __future__ import annotations
+
 import json
 import re
 import sqlite3
@@ -10,13 +12,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ...data.arrays import Floats
 from ...data.library import Library, Spectrum
 from ..files import decode, read_bytes
+from ..paths import sqlite_address
 from .spectrum import (
     FEWER,
     MAX_BINARY_BYTES,
@@ -128,7 +131,7 @@ def read_geopackage(path: Path) -> Library:
         raise ValueError(f"it is over the limit of {MAX_BINARY_BYTES >> 20} MiB. {FEWER[:-1]}")
     # Edits may wait in a log beside the file. With none, reading must not start one.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as database:
+    with closing(sqlite3.connect(f"{sqlite_address(path)}?{mode}", uri=True)) as database:
         database.text_factory = lambda content: content.decode(errors="replace")
         return _library(_rows(database))
 
@@ -140,7 +143,7 @@ def _rows(database: sqlite3.Connection) -> Iterator[Feature]:
         check_count(count, "features")
         rows = database.execute(f"SELECT * FROM {quoted}")  # nosec B608
         names = [column[0] for column in rows.description]
-        yield from (dict(zip(names, row, strict=True)) for row in rows)
+        yield from (dict(zip(names, row)) for row in rows)
 
 
 def read_geojson(text: str) -> Library:
@@ -188,7 +191,7 @@ def _profile(value: object) -> Feature | None:
 
 def _spectrum(name: str, profile: Feature) -> Spectrum:
     values, axis, widths, bbl = (_list(name, profile, key) for key in ("y", "x", "fwhm", "bbl"))
-    assert values is not None
+    values = cast(Floats, values)  # or it would be no profile
     count = len(values if axis is None else axis)
     return spectrum(name, values, bands_at(axis, count, str(profile.get("xUnit")), widths), bbl)
 

@@ -1,5 +1,7 @@
 """What every format shares: the limits, the marks for a missing value, and the spectral axis."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np

@@ -1,10 +1,12 @@
 """A table of delimited text, with a spectrum in each column or else in each row."""
 
+from __future__ import annotations
+
 import csv
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, tee
 
 import numpy as np
 
@@ -113,7 +115,10 @@ def _rows(lines: list[str], separator: str) -> list[_Row]:
 def _down(rows: list[_Row]) -> tuple[list[str], Floats]:
     """Return the columns' names, which may be empty, and their values, less columns of notes."""
     is_data = (_is_data(cells) and not is_about_bands(cells[0]) for _, cells in rows)
-    first = next((k for k, pair in enumerate(pairwise(is_data)) if all(pair)), None)
+    these, later = tee(is_data)
+    first = next(
+        (k for k, pair in enumerate(zip(these, islice(later, 1, None))) if all(pair)), None
+    )
     if first is None:
         raise ValueError("it has no two rows of plain numbers")
     width = Counter(len(cells) for _, cells in rows[first:]).most_common(1)[0][0]
@@ -254,7 +259,7 @@ def _numbers(body: list[_Row]) -> Floats:
     """Convert cells to numbers, unless a mark in them could mean two things."""
     marked = [cell for _, cells in body for cell in cells if "." in cell or "," in cell]
     if marked and all(map(_GROUPED.fullmatch, marked)):
-        for column in zip(*(cells for _, cells in body), strict=True):
+        for column in zip(*(cells for _, cells in body)):
             grouped = next(filter(_GROUPED.fullmatch, column), None)
             if grouped and any(cell.isdigit() and len(cell) == 3 for cell in column):
                 raise ValueError(f"'{grouped}' may be in thousands; remove any such separators")

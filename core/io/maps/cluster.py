@@ -4,6 +4,8 @@ The workers only read. Their results come back to the caller, which writes the m
 each part in a folder beside it until the map is whole, for a rerun to start from.
 """
 
+from __future__ import annotations
+
 import importlib
 import os
 import shutil
@@ -50,7 +52,7 @@ class LostCluster(BagsightError):
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Client"]:
+def connect(address: str) -> Iterator[Client]:
     """Yield a client of the scheduler that is already running at an `address`."""
     from distributed import Client
 
@@ -61,7 +63,7 @@ def connect(address: str) -> Iterator["Client"]:
             address.strip(), timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
         )
 
-    def hang_up(call: "Future[Client]") -> None:
+    def hang_up(call: Future[Client]) -> None:
         if not call.exception():
             call.result().close()
 
@@ -79,7 +81,7 @@ def connect(address: str) -> Iterator["Client"]:
         call.add_done_callback(hang_up)  # at once, or after a cancel when the call gets through
 
 
-def check_installed(client: "Client") -> None:
+def check_installed(client: Client) -> None:
     """Refuse a `client` whose scheduler or workers lack this version of Bagsight."""
     _check_python(client)
     core = __name__.removesuffix(".io.maps.cluster")
@@ -105,13 +107,13 @@ def check_installed(client: "Client") -> None:
             )
 
 
-def submit(client: "Client", task: Callable[[], object]) -> "distributed.Future":
+def submit(client: Client, task: Callable[[], object]) -> distributed.Future:
     """Start a `task` on the cluster of a `client`."""
     with _naming_loss(client):
         return client.submit(partial(_run_task, task, version()), key=f"bagsight-{uuid4().hex}")
 
 
-def result_of(future: "distributed.Future") -> object:
+def result_of(future: distributed.Future) -> object:
     """Wait for the `future` of a task. If its worker dies, Dask runs it again on another."""
     next_look = time.monotonic() + IDLE_SECONDS
 
@@ -126,7 +128,7 @@ def result_of(future: "distributed.Future") -> object:
 
 
 @contextmanager
-def on_cluster(client: "Client", output: PathLike, job: str) -> Iterator[Runner]:
+def on_cluster(client: Client, output: PathLike, job: str) -> Iterator[Runner]:
     """Yield a stream's runner on a `client`. Only the parts of this `job` stay for `output`."""
     check_installed(client)
     folder = _folder(output)
@@ -157,7 +159,7 @@ def _folder(output: PathLike) -> Path:
 class _Runner:
     """Shares out a few windows to a task, and keeps each result in a file of the folder."""
 
-    client: "Client"
+    client: Client
     folder: Path
     job: str
     passes: int = 0
@@ -186,7 +188,7 @@ class _Runner:
         steps = progress.split(-(-count // WINDOWS_IN_A_TASK))
         started = ahead(map(start, groups), SPARE_TASKS + 2 * _count_threads(self.client))
         try:
-            for (file, task), step in zip(started, steps, strict=True):
+            for (file, task), step in zip(started, steps):
                 step.report(0)
                 if file in running or (results := _load(file)) is None:
                     running[file] = running.get(file) or submit(self.client, task)
@@ -209,7 +211,7 @@ def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arra
         return str(error)
 
 
-def _received(future: "distributed.Future") -> list[Arrays]:
+def _received(future: distributed.Future) -> list[Arrays]:
     if isinstance(results := result_of(future), str):
         raise BagsightError(
             f"On a worker, which must see the raster under the same name: {results}"
@@ -240,11 +242,11 @@ def _run_task(task: Callable[[], object], callers: str) -> object:
     return task()
 
 
-def _count_threads(client: "Client") -> int:
+def _count_threads(client: Client) -> int:
     return sum(_answer(client, client.nthreads).values())
 
 
-def _check_python(client: "Client") -> None:
+def _check_python(client: Client) -> None:
     """This must come before any code is sent, which would crash another version of Python."""
     found = _answer(client, client.get_versions)
     ours = "{}.{}".format(*sys.version_info)
@@ -259,7 +261,7 @@ def _check_python(client: "Client") -> None:
 
 
 def _answer(
-    client: "Client",
+    client: Client,
     call: Callable[[], Result],
     look: Callable[[], None] = lambda: None,
 ) -> Result:
@@ -267,7 +269,7 @@ def _answer(
         return awaited(_in_background(call), look)
 
 
-def _in_background(call: Callable[[], Result]) -> "Future[Result]":
+def _in_background(call: Callable[[], Result]) -> Future[Result]:
     """Make a call that may block for ever in another thread, so that a cancel is still seen."""
     future: Future[Result] = Future()
 
@@ -282,7 +284,7 @@ def _in_background(call: Callable[[], Result]) -> "Future[Result]":
 
 
 @contextmanager
-def _naming_loss(client: "Client") -> Iterator[None]:
+def _naming_loss(client: Client) -> Iterator[None]:
     from distributed import KilledWorker
 
     try:

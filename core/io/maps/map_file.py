@@ -1,14 +1,14 @@
 """A map's file: a GeoTIFF of scores or of classes, tagged with a fingerprint of its job."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from xml.etree import ElementTree
+from xml.etree import ElementTree  # nosec B405
 
 import numpy as np
 import rasterio
@@ -23,7 +23,7 @@ from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
 from ...version import version
-from ..output import PathLike, staged
+from ..output import PathLike, scratch_folder, staged
 from ..raster.cube import Cube
 from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.scene import Scene
@@ -128,11 +128,10 @@ def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
 def staged_maps(paths: Sequence[PathLike | None]) -> Iterator[list[Path]]:
     """Stage a GeoTIFF for each of some `paths`. For `None`, it lasts only as long as the block."""
     with ExitStack() as stack:
-        scratch = partial(TemporaryDirectory, prefix="bagsight-")
         yield [
             stack.enter_context(staged_raster(path))
             if path
-            else Path(stack.enter_context(scratch()), "map.tif")
+            else Path(stack.enter_context(scratch_folder()), "map.tif")
             for path in paths
         ]
 

@@ -1,5 +1,7 @@
 """One band of a raster read as scores, tile by tile, and the outlines of objects on it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -49,7 +51,7 @@ class ScoreMap:
 
     def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
         """Yield the tiles whose highest score reaches a `level`."""
-        for done, (window, top) in enumerate(zip(self.windows, self.tops, strict=True)):
+        for done, (window, top) in enumerate(zip(self.windows, self.tops)):
             progress.report(done / len(self.windows))
             if top >= level:
                 yield self.tile(window)
@@ -143,7 +145,7 @@ def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> Scor
     counts, tops, samples = [], [], []
     # The sample lies on a lattice that does not depend on how the file is cut.
     every = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
-    for window, step in zip(windows, progress.split(len(windows)), strict=True):
+    for window, step in zip(windows, progress.split(len(windows))):
         step.report(0)
         scores = scene.read(window)[..., 0]
         counts.append(int(np.count_nonzero(~np.isnan(scores))))

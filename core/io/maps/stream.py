@@ -1,10 +1,13 @@
 """The block stream that serves every map: valid pixels out, scores back in."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import Optional
 
 import numpy as np
 from rasterio.windows import Window, intersect
@@ -23,7 +26,7 @@ from .map_file import Pieces, write_map
 BLOCK_PIXELS, BLOCK_VALUES = 2**15, 2**19
 SEAM_COLUMNS = 1024  # of a seam that are scored at once
 
-Part = tuple[Window, Flags | None]  # and which of its pixels are wanted, if not all
+Part = tuple[Window, Optional[Flags]]  # and which of its pixels are wanted, if not all
 Arrays = tuple[Floats, ...]
 Runner = Callable[
     [Scene, Task[Part, Arrays], Iterable[Part], int, Progress], Generator[Arrays, None, None]
@@ -144,7 +147,7 @@ class Stream:
     ) -> Generator[tuple[Window, Arrays], None, None]:
         parts = (self._part(window, margin) for window in windows)
         with closing(self.runner(self.scene, task, parts, len(windows), progress)) as results:
-            yield from zip(windows, results, strict=True)
+            yield from zip(windows, results)
 
     def _size(self, scores: int = 1) -> int:
         layout = self.scene.cube.layout
@@ -225,8 +228,8 @@ def _with_seams(
     rims: list[Patch] = []
     tops = np.array([*(window.row_off for window in windows[1:]), np.inf])
     firsts_to_come = np.minimum.accumulate(tops[::-1])[::-1]
-    for (window, (scores, *strips)), to_come in zip(results, firsts_to_come, strict=False):
-        rims += zip(_frame(window, 2 * margin), strips, strict=True)
+    for (window, (scores, *strips)), to_come in zip(results, firsts_to_come):
+        rims += zip(_frame(window, 2 * margin), strips)
         waiting.append((window, np.array(scores)))
         while waiting and _bottom(waiting[0][0]) + margin <= to_come:
             ready, scores = waiting.popleft()

@@ -76,8 +76,9 @@ def read_model(path: PathLike) -> Model:
     try:
         expect(version in (1, VERSION), "version")
         return _model(document)
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+        cause = cause if cause.startswith("it") else "a part of it has the wrong form"
         raise BagsightError(f"The model '{path}' is damaged: {cause}. Learn it again.") from error
 
 

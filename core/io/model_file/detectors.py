@@ -1,5 +1,7 @@
 """The keys of a model file that hold a detector, and the checks on the numbers in any key."""
 
+from __future__ import annotations
+
 from dataclasses import asdict, fields
 from typing import Any, get_args
 
@@ -24,9 +26,15 @@ LARGEST = 1e100  # whose square is still finite
 
 def array(part: Part, key: str, *shape: int | None) -> Floats:
     """Read finite numbers from a `key` of a `part`. In their `shape`, `None` is any length."""
-    values = np.array(part[key], dtype=float)
+    stated = part[key]
+    try:
+        values = np.array(stated, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(
+            f"its '{key}' is not a number, or a list or a full table of numbers"
+        ) from None
     expect(values.ndim == len(shape) and (np.abs(values) < LARGEST).all(), key)
-    expect(all(n in (None, m) for n, m in zip(shape, values.shape, strict=True)), key)
+    expect(all(n in (None, m) for n, m in zip(shape, values.shape)), key)
     return values
 
 
@@ -106,6 +114,11 @@ def read_detector(document: Part, bands: int) -> Detector:
         learned = _cover(document["cover"], bands)
     elif "blend" in document:
         learned = _blend(document["blend"], bands)
+    needs = {"blend": (Blend, Ensemble), "cover": Cover, "emil": Classifier}.get(
+        document["detector"]
+    )
+    if needs and not isinstance(learned, needs):
+        raise ValueError(f"it lacks what its detector '{document['detector']}' has learned")
     fit = Fit(learned, dict(record["settings"]), history, record["ending"])
     rejected = array(document, "rejected", None, bands) if "rejected" in document else None
     return Detector(str(document["detector"]), fit, background, rejected)

@@ -3,6 +3,8 @@
 Its other ENVI files say all in their headers, and are read as plain rasters.
 """
 
+from __future__ import annotations
+
 import re
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Single-band files that differ only in the band's name, and stacks of a product's files."""
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import suppress
@@ -37,7 +39,7 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     if known:
         channels = [
             replace(one, common=it.common, centre=it.centre, width=it.width)
-            for one, it in zip(channels, known, strict=True)
+            for one, it in zip(channels, known)
             if it
         ]
         channels.sort(key=lambda one: one.centre)

@@ -1,5 +1,7 @@
 """Readers of HDF5 and netCDF-4 products, which know a product by what its file holds."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from contextlib import closing

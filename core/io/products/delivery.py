@@ -1,5 +1,7 @@
 """The files of a product as they were downloaded: in a folder, a zip or a tar archive."""
 
+from __future__ import annotations
+
 import os
 import re
 import tarfile
@@ -33,14 +35,14 @@ class Delivery:
     archive: str = ""
 
     @classmethod
-    def of_folder(cls, folder: Path, picked: str = "", depth: int = MAX_DEPTH) -> "Delivery":
+    def of_folder(cls, folder: Path, picked: str = "", depth: int = MAX_DEPTH) -> Delivery:
         """List a `folder` down to some `depth`, for a user who `picked` a file or none."""
         found = (file for level in range(depth) for file in folder.glob("*/" * level + "*"))
         files = (str(file) for file in islice(found, MAX_FILES) if not file.name.startswith("."))
         return cls(tuple(sorted(files)), picked)
 
     @classmethod
-    def of_archive(cls, archive: str, member: str) -> "Delivery":
+    def of_archive(cls, archive: str, member: str) -> Delivery:
         """List an `archive`, in which the user may have picked a `member`."""
         if archive.lower().endswith(".zip"):
             with zipfile.ZipFile(archive) as packed:

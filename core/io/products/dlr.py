@@ -1,5 +1,7 @@
 """EnMAP and DESIS, which DLR delivers alike: an image, and its bands in an XML file."""
 
+from __future__ import annotations
+
 import re
 
 from .delivery import Delivery, figure

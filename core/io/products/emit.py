@@ -1,5 +1,7 @@
 """EMIT, as NASA JPL's user guides lay it out: a swath, and a lookup table that places it."""
 
+from __future__ import annotations
+
 import re
 from contextlib import closing
 

@@ -55,7 +55,7 @@ def _write_virtual(cube: ProductCube, file: Path, folder: str, progress: Progres
     clouds, windows, flagged = file.with_suffix(".clouds.tif"), [*tiles(cube.grid)], False
     if cube.has_clouds:
         with rasterio.open(clouds, "w", count=1, dtype="uint8", **_profile(cube)) as mask:
-            for window, step in zip(windows, progress.split(len(windows)), strict=True):
+            for window, step in zip(windows, progress.split(len(windows))):
                 step.report(0)
                 flags = cube.clouds(window).reshape(window.height, -1)
                 mask.write(flags.astype(np.uint8), 1, window=window)
@@ -63,7 +63,7 @@ def _write_virtual(cube: ProductCube, file: Path, folder: str, progress: Progres
         if not flagged:
             clouds.unlink()
     every = replace(cube.bands, numbers=np.arange(cube.bands.total) + 1)
-    pairs = zip(cube.product.channels, cube.encoding(every).nodata.tolist(), strict=True)
+    pairs = zip(cube.product.channels, cube.encoding(every).nodata.tolist())
     channels = [replace(one, nodata=nodata) for one, nodata in pairs]
     file.write_text(virtual_raster(channels, cube.grid, clouds.name * flagged, folder), "utf-8")
 
@@ -84,6 +84,6 @@ def _write_copy(cube: ProductCube, file: Path, progress: Progress) -> None:
         windows = blocks.windows(
             cube.grid.window, cube.grid.width, max(2**22 // len(bands), SIDE**2)
         )
-        for window, step in zip(windows, progress.split(len(windows)), strict=True):
+        for window, step in zip(windows, progress.split(len(windows))):
             step.report(0)
             copy.write(np.moveaxis(scene.read(window), -1, 0).astype(np.float32), window=window)

@@ -1,5 +1,7 @@
 """Arrays in an HDF5 or netCDF-4 file, whatever the order of their axes."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -25,7 +27,7 @@ class Hdf(ABC):
     """An open file. QGIS always has GDAL's multidimensional API, and pip can only give h5py."""
 
     @staticmethod
-    def open(path: str) -> "Hdf":
+    def open(path: str) -> Hdf:
         """Open the file at `path`."""
         if find_spec("osgeo"):
             return ThroughGdal(path)
@@ -191,7 +193,9 @@ class HdfCube(Cube):
     def __init__(self, arrays: Arrays) -> None:
         self._arrays, self.grid, self.name = arrays, arrays.grid, arrays.file
         self._file: Hdf | None = None
-        shapes = [dict(zip(arrays.axes, self._open().shape(p), strict=True)) for p in arrays.paths]
+        if any(len(self._open().shape(path)) != len(arrays.axes) for path in arrays.paths):
+            raise ValueError("its arrays have other axes than is usual")
+        shapes = [dict(zip(arrays.axes, self._open().shape(p))) for p in arrays.paths]
         self._counts = [shape.get("b", 1) for shape in shapes]
         whole = [self.grid.height - 1, self.grid.width - 1]
         last = whole if arrays.lookup is None else np.ravel(arrays.lookup.max(axis=(1, 2))).tolist()
@@ -219,7 +223,7 @@ class HdfCube(Cube):
         """Squares, which suit chunks and a swath alike."""
         return Layout(TILE, TILE, len(self.bands), item_bytes=4, by_pixel=True)
 
-    def for_thread(self) -> "closing[HdfCube]":
+    def for_thread(self) -> closing[HdfCube]:
         """Open the file again."""
         twin = HdfCube.__new__(HdfCube)
         vars(twin).update(self.__getstate__())
@@ -246,7 +250,7 @@ class HdfCube(Cube):
 
     def _block(self, rows: slice, columns: slice) -> np.ndarray:
         axes, parts = self._arrays.axes, []
-        for path, count in zip(self._arrays.paths, self._counts, strict=True):
+        for path, count in zip(self._arrays.paths, self._counts):
             slices = {"y": rows, "x": columns, "b": slice(0, count)}
             try:
                 part = self._open().part(path, [slices[axis] for axis in axes])

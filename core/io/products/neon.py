@@ -1,5 +1,7 @@
 """The reflectance tiles and flight lines of NEON's airborne spectrometer."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np

@@ -1,5 +1,7 @@
 """PlanetScope's analytic scenes, as Planet's Imagery Product Specifications lay them out."""
 
+from __future__ import annotations
+
 import re
 
 from ..raster.band_names import SUPERDOVE, USUAL
@@ -41,15 +43,15 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     elif "_SR" not in (image or "")[-40:].upper():
         title, gains = "PlanetScope radiance", [RADIANCE_GAIN] * count
         doubts = [f"The scene {RADIANCE} its metadata XML, or the surface reflectance."]
+    if len(gains) != count:
+        raise ValueError(f"it describes {len(gains)} bands, and holds {count}")
     table = [*SUPERDOVE.values()]
     # The four bands of a SuperDove, whose id has hundredths of a second, are among its eight.
     is_superdove = re.fullmatch(r"\d{8}_\d{6}_\d\d_2\w{3}", match["id"])
     four = [table[at] for at in (1, 3, 5, 7)] if is_superdove else [*USUAL.values()]
     channels = [
         Channel.of(known.common, image or "", known, gain, 0, 0, band=band)
-        for band, (known, gain) in enumerate(
-            zip(table if count == 8 else four, gains, strict=True), 1
-        )
+        for band, (known, gain) in enumerate(zip(table if count == 8 else four, gains), 1)
     ]
     clouds = [Clouds(one, UDM2_CLOUDS) for one in delivery.all(rf"{scene}_udm2\w*\.tiff?")[:1]]
     return Product(title, channels, clouds, [metadata] if metadata else [], doubts=doubts)

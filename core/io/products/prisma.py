@@ -1,5 +1,7 @@
 """PRISMA Level 2D, as ASI's Products Specification Document lays it out."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 from rasterio.crs import CRS

@@ -1,5 +1,7 @@
 """What every reader returns: a product's bands, where each is stored, and its clouds."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,7 +45,7 @@ class Channel:
     common: str = ""
 
     @classmethod
-    def of(cls, name: str, file: str, known: Known, *storage: float, band: int = 1) -> "Channel":
+    def of(cls, name: str, file: str, known: Known, *storage: float, band: int = 1) -> Channel:
         """Make the `known` band of a `name`, which is that `band` of a `file`.
 
         Its `storage` is the gain, the offset and the nodata value.
@@ -59,7 +61,7 @@ class Clouds:
     A pixel is flagged if any of the `bands` has one of the `bits` set, or else one of the `values`.
     """
 
-    store: "str | Arrays"
+    store: str | Arrays
     bands: Sequence[int] = (1,)
     values: Sequence[int] = (1,)
     bits: int = 0
@@ -136,7 +138,7 @@ def refusal(name: str, what: str, wanted: str) -> BagsightError:
 
 
 Read = Callable[[Delivery, "re.Match[str]"], "Product | None"]
-READERS: list[tuple["re.Pattern[str]", Read]] = []
+READERS: list[tuple[re.Pattern[str], Read]] = []
 
 
 def reader(pattern: str) -> Callable[[Read], Read]:

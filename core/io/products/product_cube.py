@@ -1,5 +1,7 @@
 """A product as a cube, and the search for the product that a user's file belongs to."""
 
+from __future__ import annotations
+
 import os
 import re
 import tarfile
@@ -39,7 +41,7 @@ _DAMAGE = (
 
 
 @opener
-def open_product(source: RasterSource) -> "ProductCube | None":
+def open_product(source: RasterSource) -> ProductCube | None:
     """Open the product that a `source` is, or is a part of, or return `None` if there is none."""
     try:
         product = find_product(source.path)
@@ -192,7 +194,7 @@ class ProductCube(Cube):
         return self.decoded(window)
 
     @contextmanager
-    def for_thread(self) -> Iterator["ProductCube"]:
+    def for_thread(self) -> Iterator[ProductCube]:
         """Open the product's files again."""
         twin = copy(self)
         with ExitStack() as stack:

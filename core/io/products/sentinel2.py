@@ -1,5 +1,7 @@
 """Sentinel-2 Level 1C and Level 2A, as ESA's Products Specification Document lays them out."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import replace
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Tanager's ortho products, as Planet's Tanager Product Specifications lay them out."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A product's band files as one virtual raster, on the grid of the finest."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Sequence
@@ -87,9 +89,7 @@ def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, fo
     boxes = {"SrcRect": (0, 0, file.width, file.height)}
     boxes["DstRect"] = tuple(round(v, 6) for v in (left, top, right - left, bottom - top))
     for tag, box in boxes.items():
-        SubElement(
-            source, tag, dict(zip(("xOff", "yOff", "xSize", "ySize"), map(str, box), strict=True))
-        )
+        SubElement(source, tag, dict(zip(("xOff", "yOff", "xSize", "ySize"), map(str, box))))
 
 
 def _add(parent: Element, **texts: object) -> None:

@@ -1,5 +1,7 @@
 """Lists that a user gives of bands: their wavelengths, their widths, and those to leave out."""
 
+from __future__ import annotations
+
 import csv
 import re
 from pathlib import Path

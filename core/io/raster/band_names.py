@@ -1,5 +1,7 @@
 """What a band's name says: which band of which sensor it is, or that it is no spectrum at all."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """The places where a raster may keep a figure for each band, from the most trusted on."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator, Sequence

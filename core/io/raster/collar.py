@@ -52,7 +52,7 @@ class Collar:
         """Flag the collar among the `stored` pixels of a `window`, in a raster of some `shape`."""
         rows, columns = (
             np.arange(*span) * cells // size
-            for span, cells, size in zip(window.toranges(), self.cells.shape, shape, strict=True)
+            for span, cells, size in zip(window.toranges(), self.cells.shape, shape)
         )
         is_like = _is_near(stored, self.colour, self.slack).all(axis=1)
         return self.cells[np.ix_(rows, columns)] & is_like.reshape(len(rows), -1)

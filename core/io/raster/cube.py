@@ -1,11 +1,13 @@
 """The one shape in which every raster reaches a job, and the simplest kind: an array in memory."""
 
+from __future__ import annotations
+
 import hashlib
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
+from typing import Optional, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,7 +79,7 @@ class Cube(ABC):
         values = values.reshape(window.height, window.width, -1)
         return values, ~np.isnan(values).all(axis=-1)
 
-    def for_thread(self) -> AbstractContextManager["Cube"]:
+    def for_thread(self) -> AbstractContextManager[Cube]:
         """Yield a copy for another thread or machine, if the two cannot share this one."""
         return nullcontext(self)
 
@@ -140,7 +142,7 @@ class ArrayCube(Cube):
         return digest.hexdigest()
 
 
-Opener = TypeVar("Opener", bound=Callable[[RasterSource], Cube | None])
+Opener = TypeVar("Opener", bound=Callable[[RasterSource], Optional[Cube]])
 OPENERS: list[Callable[[RasterSource], Cube | None]] = []
 
 

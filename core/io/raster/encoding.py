@@ -1,5 +1,7 @@
 """From stored numbers to physical values. Only this module applies nodata and scale."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

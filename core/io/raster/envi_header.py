@@ -1,5 +1,7 @@
 """The ENVI header, for what GDAL does not do: libraries, one beside a GeoTIFF, and file sizes."""
 
+from __future__ import annotations
+
 import re
 import zipfile
 import zlib
@@ -37,7 +39,7 @@ class Header:
     fields: dict[str, str]
 
     @classmethod
-    def read(cls, file: File) -> "Header | None":
+    def read(cls, file: File) -> Header | None:
         """Read a `file`, or return `None` if it is missing or is not an ENVI header."""
         try:
             if not file.is_file():
@@ -53,7 +55,7 @@ class Header:
         return cls(file, _fields(text)) if text.lstrip()[:4].upper() == "ENVI" else None
 
     @classmethod
-    def beside(cls, data: File) -> "Header | None":
+    def beside(cls, data: File) -> Header | None:
         """Find a `data` file's header as GDAL does: with `.hdr` added, or else for its suffix."""
         names = [s + hdr for s in (data.name, PurePath(data.name).stem) for hdr in (".hdr", ".HDR")]
         return next(

@@ -62,7 +62,7 @@ class GdalCube(Cube):
             dataset.close()
             dataset = self._dataset = open_quietly(self._path, **self._options)
         self._types = np.array(dataset.dtypes)
-        self._shown = list(zip(dataset.scales, dataset.offsets, strict=True))
+        self._shown = list(zip(dataset.scales, dataset.offsets))
         flags = [set(one) for one in dataset.mask_flag_enums]
         # With the flag for nodata too, the mask is that of NODATA_VALUES.
         self._has_mask = flags[0] - {MaskFlags.nodata} == {MaskFlags.per_dataset}

@@ -3,6 +3,8 @@
 Points on the grid are columns and rows, counted from the top left corner of the first pixel.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -72,7 +74,7 @@ class Grid:
         """Return the column and the row, along the last axis, of `points` on the map."""
         return _apply(~self.transform, points)
 
-    def onto(self, other: "Grid", points: Floats) -> Floats:
+    def onto(self, other: Grid, points: Floats) -> Floats:
         """Return rows of `points` on an `other` grid, or NaN if they lie beyond its CRS's reach."""
         points = self.to_map(points)
         if self.crs and other.crs and self.crs != other.crs and len(points):

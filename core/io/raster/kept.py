@@ -1,5 +1,7 @@
 """Pixels that stay in memory from one job to the next, while their file does not stay open."""
 
+from __future__ import annotations
+
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -71,7 +73,7 @@ class KeptCube(Cube):
         return self._cube.encoding(bands)
 
     @contextmanager
-    def for_thread(self) -> Iterator["KeptCube"]:
+    def for_thread(self) -> Iterator[KeptCube]:
         """Yield a copy that shares the store."""
         with self._cube.for_thread() as cube:
             yield KeptCube(cube, self._store)

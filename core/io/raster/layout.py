@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from threading import Lock
 
 import numpy as np
@@ -74,7 +73,7 @@ class Layout:
     def settings(self, direct: bool = True) -> rasterio.Env:
         """Return the GDAL options under which to open and read the file, `direct` if it can."""
         options = {"GDAL_ONE_BIG_READ": direct, "GTIFF_DIRECT_IO": direct}
-        return rasterio.Env(**options if self.is_direct else {})
+        return rasterio.Env(VSI_CACHE=False, **options if self.is_direct else {})
 
     def pixel_bytes(self, bands: int) -> int:
         """Return how much is read for each pixel, when so many `bands` are wanted."""
@@ -119,7 +118,7 @@ class Layout:
 def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:
     """Cut a range at the multiples of `step`."""
     edges = [start, *range(start - start % step + step, stop, step), stop]
-    return [(low, high) for low, high in pairwise(edges) if high > low]
+    return [(low, high) for low, high in zip(edges, edges[1:]) if high > low]
 
 
 class _GdalCache:

@@ -1,5 +1,7 @@
 """A cube less its clouds, water or glint."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 from collections.abc import Callable, Iterator
@@ -80,7 +82,7 @@ class MaskedCube(Cube):
             f"Excluded pixels count as nodata: {self.excluded:,}, or {self.excluded / total:.1%}."
         )
 
-    def __enter__(self) -> "MaskedCube":
+    def __enter__(self) -> MaskedCube:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -113,7 +115,7 @@ class MaskedCube(Cube):
         return self._cube.encoding(bands)
 
     @contextmanager
-    def for_thread(self) -> Iterator["MaskedCube"]:
+    def for_thread(self) -> Iterator[MaskedCube]:
         """Yield the same mask over another thread's copy of the raster."""
         twin = copy(self)
         with self._cube.for_thread() as twin._cube:

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from rasterio.enums import ColorInterp
@@ -116,11 +117,11 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     for place in found:
         bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
     given = given_figures(source, alpha)
-    names = [name for name, hidden in zip(names, alpha, strict=True) if not hidden]
+    names = [name for name, hidden in zip(names, alpha) if not hidden]
     bands, origin = _bands([given, *found], ~alpha & ~bad)
     quality = np.zeros(dataset.count, bool)
     if not given.whole.get("wavelength"):
-        named, sensor = _by_name(bands, dict(zip(every[~alpha].tolist(), names, strict=True)), hint)
+        named, sensor = _by_name(bands, dict(zip(every[~alpha].tolist(), names)), hint)
         quality = np.isin(every, bands.numbers) & ~np.isin(every, named.numbers)
         bands, origin = named, sensor or origin
     if not given.whole.get("wavelength"):
@@ -182,7 +183,7 @@ def _by_name(bands: Bands, names: dict[int, str], hint: str) -> tuple[Bands, str
         is_telling = bands.wavelengths is None and all(words) and len(set(words)) == len(words)
         return replace(bands, names=words if is_telling and words else None), ""
     sensor, known = found
-    common, centres, widths = zip(*filter(None, known), strict=True)
+    common, centres, widths = zip(*filter(None, known))
     named = replace(bands.select(np.flatnonzero([bool(one) for one in known])), names=common)
     if bands.wavelengths is not None:
         is_same = np.allclose(np.array(named.wavelengths), centres, NAMED_SHIFT)
@@ -215,7 +216,7 @@ def _parts(virtual: VirtualRaster, depth: int) -> dict[int, list[_Part]]:
             metadata = spectral_metadata(inner, RasterSource(name), depth + 1)
             known[name] = (
                 metadata,
-                dict(enumerate(zip(inner.scales, inner.offsets, strict=True), 1)),
+                dict(enumerate(zip(inner.scales, inner.offsets), 1)),
             )
     parts: dict[int, list[_Part]] = {}
     for number, sources in virtual.sources.items():
@@ -322,10 +323,10 @@ def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
         # Widths that were stated for other wavelengths than the user's would not suit these.
         widths = _first(found[:1] if place is found[0] else found, *WIDTH_KEYS, default=0 * centres)
         bands, unit = _in_nanometres(centres[kept], widths[kept], place.unit)
-        assert bands.wavelengths is not None
+        stated = cast(Floats, bands.wavelengths)
         return replace(bands, total=len(usable), numbers=np.flatnonzero(kept) + 1), (
-            f"The wavelengths are read from {place.name} as {bands.wavelengths.min():.0f} to "
-            f"{bands.wavelengths.max():.0f} nm, {unit}."
+            f"The wavelengths are read from {place.name} as {stated.min():.0f} to "
+            f"{stated.max():.0f} nm, {unit}."
         )
     return Bands(len(usable), np.flatnonzero(usable) + 1), f"{origin}, so its bands go by number."
 

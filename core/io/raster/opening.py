@@ -3,6 +3,8 @@
 GDAL takes the first axis of an HDF or netCDF array for the bands, unless names say otherwise.
 """
 
+from __future__ import annotations
+
 import gzip
 import os
 import re
@@ -23,6 +25,7 @@ from ...data.arrays import LARGEST_MEASUREMENT
 from ...data.bands import MAX_BANDS
 from ...errors import BagsightError
 from ..files import File, as_file, gdal_name, on_disk, size_of
+from ..paths import unlimited
 from .envi_header import UNREADABLE, Header, is_header_name
 
 WEB_DRIVERS = ("WMS", "WMTS", "WCS", "OGCAPI")
@@ -112,12 +115,18 @@ def ignoring_missing_georeference() -> Iterator[None]:
 
 def open_quietly(name: str, /, **options: str) -> DatasetReader:
     """Open `name` with GDAL's open `options`, with no checks and no warning."""
-    with ignoring_missing_georeference():
+    # QGIS can switch VSI_CACHE on, under which a large read fetches several times its bytes.
+    with ignoring_missing_georeference(), rasterio.Env(VSI_CACHE=False):
         return rasterio.open(name, **options)
 
 
 def _resolve(name: str) -> str:
     """Return the raster that is meant by a name, which may be that of its header or its archive."""
+    name = (
+        str(unlimited(name))
+        if os.path.exists(unlimited(name)) and unlimited(name) != Path(name)
+        else name
+    )
     if on_disk(name).lower().endswith(".zip") and name.rstrip("/}").lower().endswith(".zip"):
         return _only_raster_in(on_disk(name)) if os.path.isfile(on_disk(name)) else name
     if is_header_name(name) and (header := Header.read(as_file(name))):

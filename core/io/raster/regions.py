@@ -1,5 +1,7 @@
 """Which pixels a set of geometries holds. Coordinates here are columns and rows."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 

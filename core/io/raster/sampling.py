@@ -4,6 +4,8 @@ A region is read whole, or if it is too large, as small patches on a fixed grid,
 of reads. The sample does not depend on the file's layout, unless its blocks are very large.
 """
 
+from __future__ import annotations
+
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -100,7 +102,7 @@ def sample_pixels(
         if with_contrasts:
             batch = [_with_rim(patch, scene, len(batch) > 1) for patch in batch]
         read = _read_windows(scene, [w for w, _ in batch])
-        for (window, wanted), values in zip(batch, read, strict=True):
+        for (window, wanted), values in zip(batch, read):
             valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
             clipped |= bool((wanted & ~valid).any())
             rows, columns = np.nonzero(wanted & valid)
@@ -125,7 +127,7 @@ def _with_rim(patch: Patch, scene: Scene, is_one_of_many: bool) -> Patch:
     rims = [
         [int(edge not in (0, size) and (not step or edge % step > 0)) for edge in edges]
         for edges, size, step in zip(
-            window.toranges(), (scene.grid.height, scene.grid.width), steps, strict=True
+            window.toranges(), (scene.grid.height, scene.grid.width), steps
         )
     ]
     wanted = np.pad(wanted, rims)

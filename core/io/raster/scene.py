@@ -1,10 +1,13 @@
 """A cube as one job sees it: on the bands that count, and in the units that the job needs."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Union
 
 import numpy as np
 import rasterio
@@ -22,7 +25,7 @@ from .grid import Grid
 from .layout import gdal_cache
 
 MEETING_BLOCKS = 4
-Raster = RasterSource | str | os.PathLike[str] | np.ndarray | Cube
+Raster = Union[RasterSource, str, os.PathLike[str], np.ndarray, Cube]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Scene:
         """How much must be decoded to read any one pixel."""
         return self.cube.layout.block_bytes(len(self.bands))
 
-    def select(self, positions: Indices) -> "Scene":
+    def select(self, positions: Indices) -> Scene:
         """Keep the bands at some `positions` among the present ones."""
         return replace(self, bands=self.bands.select(positions))
 
@@ -95,7 +98,7 @@ class Scene:
         return gdal_cache.claim(MEETING_BLOCKS * self.block_bytes)
 
     @contextmanager
-    def for_thread(self) -> Iterator["Scene"]:
+    def for_thread(self) -> Iterator[Scene]:
         """Yield the same view for another thread or machine."""
         with self.cube.for_thread() as cube:
             yield replace(self, cube=cube)

@@ -39,7 +39,7 @@ def in_threads(
     thread_bytes = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
     threads = min(MEMORY // thread_bytes, count)
     if threads < 2 or (threads := min(threads, blas.threads())) < 2:
-        for item, step in zip(items, steps, strict=True):
+        for item, step in zip(items, steps):
             step.report(0)
             yield task(scene, item)
         return
@@ -55,7 +55,7 @@ def in_threads(
         pool = ThreadPoolExecutor(threads, "bagsight")
         try:
             futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
-            for future, step in zip(futures, steps, strict=True):
+            for future, step in zip(futures, steps):
                 step.report(0)
                 yield awaited(future)
         finally:

@@ -3,6 +3,8 @@
 The judge is fitted on these figures in this order, so any change to them needs `./dev fit`.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -56,7 +56,7 @@ def learn_ensembles(
     steps = progress.part(0.05, 0.95).split(int(bags.positive_classes.max()) + 1)
     found = [
         _materials(own, empty, options.seed, MAX_MATERIALS, step)
-        for own, step in zip(classes, steps, strict=True)
+        for own, step in zip(classes, steps)
     ]
     space = _purged([replace(empty, materials=one.materials) for one in found], bags, rows)
     return [
@@ -146,7 +146,7 @@ def _material(bags: Bags, empty: Ensemble, seed: int, progress: Progress) -> _Fi
         is_convincing=bool(confidence >= judge.bar),
         has_rival=votes.has_rival(),
     )
-    guesses = dict(zip(GUESSES, shares.tolist(), strict=True))
+    guesses = dict(zip(GUESSES, shares.tolist()))
     return _Finding((Material(experts, votes.spectrum()[None], guesses, confidence),), diagnosis)
 
 
@@ -159,9 +159,7 @@ def _joined(first: Diagnosis, second: Diagnosis, is_second: Flags) -> Diagnosis:
     is_likelier = second.chances[counts[1] :] < first.chances[counts[0] :]
     columns = {}
     for name in ("held_out", "chances", "suspect"):
-        one, other = (
-            np.split(getattr(d, name), [n]) for d, n in zip((first, second), counts, strict=True)
-        )
+        one, other = (np.split(getattr(d, name), [n]) for d, n in zip((first, second), counts))
         columns[name] = np.r_[
             np.r_[one[0], other[0]][order], np.where(is_likelier, other[1], one[1])
         ]

@@ -4,6 +4,8 @@ A guess has a row of weights on the pixels for every fold, made without that fol
 last row from all of them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,18 +36,18 @@ class _Directions:
     reference: Floats
 
     @classmethod
-    def of(cls, view: View, padding: float, root: Floats | None = None) -> "_Directions":
+    def of(cls, view: View, padding: float, root: Floats | None = None) -> _Directions:
         """With no padding these would be ACE's directions, and with much the matched filter's."""
         both = [view.positive, spread(view.reference, SEARCH_REFERENCE)]
         both = both if root is None else [one @ root for one in both]
         return cls(*(one / np.sqrt(squared_lengths(one) + padding)[:, None] for one in both))
 
     @classmethod
-    def smoothed(cls, examples: Examples, view: str) -> "_Directions":
+    def smoothed(cls, examples: Examples, view: str) -> _Directions:
         root = smoother(examples.priors[view])
         return cls.of(examples.views[view], 3 * float(np.sum(root**2)) + 10, root)
 
-    def central(self, examples: Examples) -> "_Directions":
+    def central(self, examples: Examples) -> _Directions:
         """People draw round what they mean, so what intrudes at a polygon's edge counts less."""
         return _Directions(self.pixels * examples.centrality[:, None], self.reference)
 
@@ -89,11 +91,9 @@ def _search(examples: Examples, among: _Directions, least: float = -0.05) -> Flo
     """
     bags, seen, pixels, reference = examples.pixels, examples.seen, among.pixels, among.reference
     oddness, rows = squared_lengths(pixels), np.zeros(seen.shape)
-    spans = [
-        slice(first, first + size) for first, size in zip(bags.starts, bags.sizes, strict=True)
-    ]
+    spans = [slice(first, first + size) for first, size in zip(bags.starts, bags.sizes)]
     by_oddness = np.lexsort((-oddness, bags.ranks(oddness)))
-    for row, visible in zip(rows, seen, strict=True):
+    for row, visible in zip(rows, seen):
         check_cancelled()
         used = [k for k, span in enumerate(spans) if visible[span].any()]
         seeds = by_oddness[visible[by_oddness]][:SEEDS]

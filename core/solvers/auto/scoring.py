@@ -113,7 +113,7 @@ class Panel:
         if first > count:
             blurred = OWN_SHARE * own[:, count:] + (1 - OWN_SHARE) * near[:, count:]
             terms = self._kernel.terms(blurred + like(self._offset, own))
-        for one, on_components in zip(self._experts, self._on_components, strict=True):
+        for one, on_components in zip(self._experts, self._on_components):
             reaches = features[:, first : (first := first + len(on_components))].T
             if one.view == "area":
                 reaches = like(one.directions, own) @ terms.T

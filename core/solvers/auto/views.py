@@ -1,5 +1,7 @@
 """The pixels of the bags and of the background, in each view that an expert may take."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,7 +122,7 @@ def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
     every = np.arange(len(bags.pixels))
     negative = spread(every[bags.negative_rows][bags.is_labelled], MAX_NEGATIVES)
     sets = positive, spread(every[bags.scene_rows], MAX_REFERENCE), negative
-    own, local, around = zip(*(_whitened(bags, rows, space) for rows in sets), strict=True)
+    own, local, around = zip(*(_whitened(bags, rows, space) for rows in sets))
     owners, sizes = np.unique(bags.positive_owners[positive], return_counts=True)
     pixels = Stack(bags.pixels[positive], sizes)
     terms = [kernel.terms(_coordinates(bags, rows, kernel)) for rows in sets]

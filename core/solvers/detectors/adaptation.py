@@ -1,5 +1,7 @@
 """Setting a detector against the background of the scene that it is to map."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -45,7 +47,7 @@ class Adaptation:
         """Return the detector for a scene, from the sums over each of its `windows`."""
         sums, detector = self._empty(), self.detector
         for tables in windows:
-            for (_, moments), table in zip(sums, tables, strict=True):
+            for (_, moments), table in zip(sums, tables):
                 moments.merge(table)
         if not self._blend:
             own = sums[0][1].background()

@@ -3,8 +3,11 @@
 Where a class has several materials, a pixel scores as the one that it is most like.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from ...data.background import Background
 from ...data.blend import Blend
 from ...data.classifier import Classifier, window_scores
 from ...data.cover import Cover
-from ...data.ensemble import Ensemble, Expert, Kernel
+from ...data.ensemble import Ensemble, Expert, Kernel, Space
 from ...data.model import Detector
 from ...errors import BagsightError
 from ..auto import ensemble_scorer
@@ -95,15 +98,13 @@ def _local_smf(detector: Detector) -> LocalScorer:
 
 @rule("cover", "", uses_background=False)
 def _cover(detector: Detector) -> LocalScorer:
-    assert isinstance(detector.fit.learned, Cover)
-    each = cover_scorer([detector.fit.learned])
+    each = cover_scorer([cast(Cover, detector.fit.learned)])
     return replace(each, of_image=lambda image: each.of_image(image)[..., 0])
 
 
 @rule("emil", "", uses_background=False)
 def _emil(detector: Detector) -> Scorer | LocalScorer:
-    classifier, side = detector.fit.learned, detector.window
-    assert isinstance(classifier, Classifier)
+    classifier, side = cast(Classifier, detector.fit.learned), detector.window
     if side == 1:
         return classifier.score_pixels
     return LocalScorer(
@@ -114,10 +115,10 @@ def _emil(detector: Detector) -> Scorer | LocalScorer:
 
 
 def _local(detector: Detector, is_cosine: bool) -> LocalScorer:
-    assert detector.space
-    mean = detector.space.background.mean
+    space = cast(Space, detector.space)
+    mean = space.background.mean
     experts = [[Expert("local", is_cosine, one[None], 0, 1, 1)] for one in detector.directions]
-    panel = Panel(detector.space, Kernel(mean, np.empty((len(mean), 0)), np.empty((0, 0))), experts)
+    panel = Panel(space, Kernel(mean, np.empty((len(mean), 0)), np.empty((0, 0))), experts)
     return LocalScorer(panel.features, panel.in_image, margin=1)
 
 

@@ -1,5 +1,7 @@
 """Scoring for several classes at once, so that a map reads and whitens each pixel only once."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -90,7 +92,7 @@ def _side_by_side(scorers: list[LocalScorer], bands: int) -> LocalScorer:
         return np.column_stack([one.of_pixels(pixels) for one in scorers])
 
     def of_image(image: Floats) -> Floats:
-        pairs = zip(scorers, np.split(image, ends[:-1], axis=-1), strict=True)
+        pairs = zip(scorers, np.split(image, ends[:-1], axis=-1))
         return np.dstack([one.of_image(part) for one, part in pairs])
 
     return LocalScorer(of_pixels, of_image, scorers[0].margin)

@@ -1,7 +1,10 @@
 """The table of scoring rules, and what every scorer does about rejected detections."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Union, cast
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from ...data.blend import Blend
 from ...data.ensemble import Ensemble
 from ...data.model import Detector
 
-Prepare = Callable[[Detector], Scorer | LocalScorer]
+Prepare = Callable[[Detector], Union[Scorer, LocalScorer]]
 
 
 @dataclass(frozen=True)
@@ -114,9 +117,7 @@ def cosines_with(groups: Sequence[Floats], detector: Detector) -> Scorer:
 
 def pixel_scorer(detector: Detector) -> Scorer:
     """Return the scorer of a `detector` that needs no neighbours, so as to build on it."""
-    score = scorer(detector)
-    assert not isinstance(score, LocalScorer)
-    return score
+    return cast(Scorer, scorer(detector))
 
 
 def scores_apart(detector: Detector) -> Callable[[Floats, Floats], Floats]:

@@ -1,5 +1,7 @@
 """The space in which bags become ellipsoids: scaled pixels, or their kernel-PCA features."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np

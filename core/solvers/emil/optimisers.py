@@ -98,7 +98,7 @@ def _directions(positive: Stack, progress: Progress) -> list[Floats]:
     bags = Bags.of(positive.split(), white.mean[None])
     return [
         best_direction(bags, white, step, cosine).direction
-        for cosine, step in zip((False, True), progress.split(2), strict=True)
+        for cosine, step in zip((False, True), progress.split(2))
     ]
 
 

@@ -3,6 +3,8 @@
 A raster's negative features are first cut into tiles, so that all bags are of one size.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -269,7 +271,7 @@ def _with_rejected(tiles: Tiles, bags: Bags) -> Tiles:
     hosts = np.linspace(0, len(tiles.bags) - 1, count).astype(np.intp)
     more = [
         np.vstack([pixels, tiles.bags[host]])[: len(tiles.bags[host])]
-        for pixels, host in zip(cycle(rejected), hosts, strict=False)
+        for pixels, host in zip(cycle(rejected), hosts)
     ]
     owners = np.r_[tiles.owners, np.full(count, len(bags.negative_sizes))]
     groups = np.r_[tiles.groups, tiles.groups.max() + 1 + np.arange(count) % len(rejected)]

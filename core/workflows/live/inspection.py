@@ -1,5 +1,7 @@
 """One place, as an analyst judges it: its spectrum beside others, and the imagery round it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The scores of the part of a raster that is in view."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -93,7 +95,7 @@ def _enter(found: Preview, piece: Window, scores: Floats, lesson: Lesson) -> Non
     """Pool a piece's scores, of shape (rows, columns, classes), into the cells that it meets."""
     spans = []
     for axis, ((start, stop), (low, high)) in enumerate(
-        zip(piece.toranges(), found.window.toranges(), strict=True)
+        zip(piece.toranges(), found.window.toranges())
     ):
         inside = np.arange(max(start, low), min(stop, high))
         cells, firsts = np.unique((inside - low) // found.step, return_index=True)

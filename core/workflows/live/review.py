@@ -68,7 +68,7 @@ def rank(
     names = found.table.get(CLASS, [*detectors] * len(found.table))
     return [
         Candidate(row.geometry, row.x, row.y, name, row.score, row.confidence, *spectra[at])
-        for at, (row, name) in enumerate(zip(found.table.itertuples(), names, strict=True))
+        for at, (row, name) in enumerate(zip(found.table.itertuples(), names))
     ]
 
 
@@ -88,7 +88,7 @@ def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]
     names = [*lesson.detectors]
     scored = [
         replace(one, name=names[scores.argmax()], score=float(scores.max()))
-        for one, scores in zip(candidates, lesson.scores(pixels, around), strict=True)
+        for one, scores in zip(candidates, lesson.scores(pixels, around))
     ]
     return sorted(scored, key=lambda one: -one.score)
 

@@ -1,5 +1,7 @@
 """What is kept of a raster while its labels change, and what is learned from each change."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -136,7 +138,7 @@ class Workspace:
         found: list[tuple[Geometry, str, str | None]] = []
         names = [name] if classes.names == (TARGET,) else classes.names
         for shape, number, verdict in zip(
-            labels.features.geometry, classes.numbers, verdicts(labels.features), strict=True
+            labels.features.geometry, classes.numbers, verdicts(labels.features)
         ):
             progress.check()
             if shape is not None and number >= 0:

@@ -47,7 +47,7 @@ def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, 
 def test_each_sample_gives_the_scores_that_its_release_gave(planted, tmp_path, name):
     apply = apply_emil if "emil" in name else detection_map
     rasters = planted.raster, planted.variant("hazy.tif", planted.cube + 0.03)
-    for raster, expected in zip(rasters, RELEASED_SCORES[name], strict=True):
+    for raster, expected in zip(rasters, RELEASED_SCORES[name]):
         apply(raster, SAMPLES / name, tmp_path / "map.tif")
         assert read_map(tmp_path / "map.tif")[17, 20:25] == pytest.approx(expected, 1e-4, 1e-5)
 
@@ -85,7 +85,7 @@ def is_branch(value):
 @pytest.mark.parametrize(
     "name", ["v1-auto", "v2-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf"]
 )
-@settings(max_examples=200)
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.data())
 def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
     document = part = json.loads((SAMPLES / f"model-{name}.json").read_text())

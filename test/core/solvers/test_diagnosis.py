@@ -23,9 +23,7 @@ def test_no_fold_learns_from_a_pixel_of_a_bag_that_it_holds_out(members, seed):
     folds = Folds.deal(bags, seed)
     assert set(folds.positive) - {-1} == set(range(len(folds)))
     for fold in range(len(folds)):
-        held = set().union(
-            *(bag for bag, f in zip(members, folds.positive, strict=True) if f == fold)
-        )
+        held = set().union(*(bag for bag, f in zip(members, folds.positive) if f == fold))
         assert set(folds.bags_left(fold).positive_pixels[:, 0]) == set(columns) - held
 
 

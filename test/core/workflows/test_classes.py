@@ -32,7 +32,7 @@ MI_ACE = LearnOptions("mi-ace")
 
 
 def named(detections):
-    return dict(zip(places(detections), detections["class"], strict=True))
+    return dict(zip(places(detections), detections["class"]))
 
 
 def bands_of(path):

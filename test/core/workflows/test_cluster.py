@@ -194,7 +194,7 @@ def test_a_bad_scene_spares_the_rest_and_a_rerun_does_only_that(
     second = run()
     assert [one.status for one in second] == ["skipped", "mapped", *["skipped"] * 4]
     assert first[0].output.stat().st_mtime_ns == written
-    for scene, outcome in zip(scenes, second, strict=True):
+    for scene, outcome in zip(scenes, second):
         detection_map(scene, model, tmp_path / "one.tif")
         np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
 
@@ -203,7 +203,7 @@ def test_a_campaign_survives_a_killed_worker(model, scenes, client, tmp_path):
     progress, killed = killing_a_worker(client, lambda done: done > 0)
     outcomes = detection_maps(scenes, model, tmp_path / "maps", client=client, progress=progress)
     assert killed
-    for scene, outcome in zip(scenes, outcomes, strict=True):
+    for scene, outcome in zip(scenes, outcomes):
         detection_map(scene, model, tmp_path / "one.tif")
         np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
     assert len(list((tmp_path / "maps").iterdir())) == len(scenes)

@@ -43,7 +43,7 @@ def test_a_threshold_gives_the_patches_of_the_whole_map_whatever_the_tiles(
     ranks = np.r_[0, np.argsort(np.argsort(-peaks)) + 1][labels]
     assert found["score"].tolist() == sorted(peaks, reverse=True)
     assert found.is_valid.all()
-    drawn = rasterize(zip(found.geometry, found["rank"], strict=True), scores.shape, transform=GRID)
+    drawn = rasterize(zip(found.geometry, found["rank"]), scores.shape, transform=GRID)
     assert np.array_equal(drawn, ranks)
     assert found["area_m2"].tolist() == found.area.tolist() == (4 * found["pixels"]).tolist()
 

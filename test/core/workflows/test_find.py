@@ -15,7 +15,7 @@ DECOYS = (12, 14), (23, 30), (36, 46)
 
 def places(detections):
     columns, rows = ~GRID * (detections["x"].to_numpy(), detections["y"].to_numpy())
-    return list(zip(rows.astype(int).tolist(), columns.astype(int).tolist(), strict=True))
+    return list(zip(rows.astype(int).tolist(), columns.astype(int).tolist()))
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_rejecting_one_false_alarm_sinks_its_like(planted, with_decoys, tmp_path
         return found.detections
 
     first = best(planted.labels)
-    before = dict(zip(places(first), first["score"], strict=True))
+    before = dict(zip(places(first), first["score"]))
     first["review"] = ["rejected" if place == DECOYS[0] else None for place in places(first)]
     best(Labels(planted.labels.features, reviewed=first))
     detection_map(with_decoys, tmp_path / "m", tmp_path / "map.tif")

@@ -16,9 +16,7 @@ from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle, on_map
 
 def columns(path):
     with open(path, newline="") as file:
-        return {
-            name: np.array(values, float) for name, *values in zip(*csv.reader(file), strict=True)
-        }
+        return {name: np.array(values, float) for name, *values in zip(*csv.reader(file))}
 
 
 @pytest.mark.parametrize("method", LEARNERS)

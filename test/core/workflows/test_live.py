@@ -52,7 +52,7 @@ def test_one_click_on_a_target_sketches_the_others(planted, workspace):
     click = workspace.mark(shapely.Point(at(*planted.LABELLED[0])), 0)
     lesson = workspace.sketch(Labels(GeoDataFrame(geometry=[click])))
     rows, columns = live.preview(workspace, lesson, view(-9, -9, 999, 999)).peaks()
-    assert set(zip(rows[:8], columns[:8], strict=True)) == {*planted.LABELLED, *planted.HIDDEN}
+    assert set(zip(rows[:8], columns[:8])) == {*planted.LABELLED, *planted.HIDDEN}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -26,7 +26,7 @@ def scores():
 @pytest.mark.parametrize("tile_pixels", [None, 300])
 @pytest.mark.parametrize("decimals", [0, 6])
 def test_nauc_and_auc_agree_with_other_code(shared, tmp_path, scores, tile_pixels, decimals):
-    truth = rasterize(zip(BOXES, range(2, 8), strict=True), scores.shape, fill=1)
+    truth = rasterize(zip(BOXES, range(2, 8)), scores.shape, fill=1)
     scores = (scores + 0.25 * (truth - 1)).round(decimals)  # with no decimals, most are ties
     scoring = scored(tmp_path, scores, BOXES, false_alarm_limit=5, tile_pixels=tile_pixels).scoring
     reference = runpy.run_path(shared("../tools/score_tasks.py"))["nauc"]

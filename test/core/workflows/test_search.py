@@ -45,7 +45,7 @@ def hysu(shared):
 def test_a_library_gives_one_list_with_each_place_once(kinds, tmp_path):
     outputs = {"output_map": tmp_path / "map.tif", "report": tmp_path / "report.html"}
     found = search_library(kinds.raster, kinds.library(decoy=DECOY), Limit(14), **outputs)
-    assert dict(zip(places(found), found["class"], strict=True)) == kinds.truth
+    assert dict(zip(places(found), found["class"])) == kinds.truth
     assert found["material"].tolist() == found["class"].tolist()
     with rasterio.open(tmp_path / "map.tif") as file:
         assert file.descriptions == ("best class", "tarp", "net", "decoy")

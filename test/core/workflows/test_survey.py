@@ -205,9 +205,7 @@ def test_waypoints_are_read_back_by_gdal(kinds, tmp_path, suffix):
     else:
         table = geopandas.read_file(path, layer=0).rename(columns=str.lower)
         names, degrees = table["name"], table.get_coordinates()
-    assert names.tolist() == [
-        f"{c} {r:02}" for c, r in zip(found["class"], found["rank"], strict=True)
-    ]
+    assert names.tolist() == [f"{c} {r:02}" for c, r in zip(found["class"], found["rank"])]
     assert degrees.to_numpy() == pytest.approx(found[["lon", "lat"]].to_numpy(), abs=1e-7)
 
 

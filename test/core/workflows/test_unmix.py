@@ -24,7 +24,7 @@ SHARES = np.random.default_rng(0).dirichlet([0.5] * 4, (20, 30))
 def library(spectra=SPECTRA, wavelengths=WAVELENGTHS):
     count = spectra.shape[1]
     bands = Bands(count, np.arange(count) + 1, wavelengths)
-    return Library(tuple(Spectrum(n, row, bands) for n, row in zip(NAMES, spectra, strict=False)))
+    return Library(tuple(Spectrum(n, row, bands) for n, row in zip(NAMES, spectra)))
 
 
 def read(path):
@@ -91,7 +91,7 @@ def test_a_library_is_interpolated_but_never_extrapolated(unmixed, log):
 
 def test_spectra_are_chosen_and_may_each_have_their_own_wavelengths(unmixed):
     grids = [np.arange(300, 2500, step, dtype=float) for step in (1, 2, 4, 5)]
-    spectra = (np.interp(grid, WAVELENGTHS, one) for grid, one in zip(grids, SPECTRA, strict=True))
+    spectra = (np.interp(grid, WAVELENGTHS, one) for grid, one in zip(grids, SPECTRA))
     mixed = Library(tuple(map(Spectrum, NAMES, spectra, map(Bands.at, grids))))
     shares = SHARES[..., :3] / SHARES[..., :3].sum(axis=-1, keepdims=True)
     names, bands = unmixed(shares @ SPECTRA[1:], mixed, "1", spectra=["SOL", "#3", "water"])

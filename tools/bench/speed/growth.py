@@ -26,7 +26,7 @@ def run(cubes: Cubes) -> bool:
     for name, job, files in rows:
         passed &= _holds(*_compare(name, job, files))
     scores = cubes.small("scores.tif"), cubes.large("scores.tif")
-    for cube, output in zip(plain, scores, strict=True):
+    for cube, output in zip(plain, scores):
         workflows.detection_map(cube, cubes.model("mi-ace"), output, progress=QUIET)
     passed &= _holds(*_compare("extraction", workflows.extract_detections, scores))
     print(

@@ -215,7 +215,7 @@ def test_text_in_another_encoding_loses_only_its_names(read):
 def test_a_spectrum_may_have_a_name_like_an_axis(read, axis, name, values):
     if name == "width" and values[0] == 30:
         values = (0, 12, 45)  # the others could well be widths
-    rows = "".join(f"{nm},{value},0.5\n" for nm, value in zip((450, 550, 650), values, strict=True))
+    rows = "".join(f"{nm},{value},0.5\n" for nm, value in zip((450, 550, 650), values))
     library = read(f"{axis},{name},grass\n{rows}")
     assert library.names == (name, "grass")
     assert library.spectra[0].values.tolist() == list(values)

@@ -117,9 +117,7 @@ def test_landsat_5_has_other_bands_under_the_same_names(tmp_path):
 
 def test_named_band_files_of_several_resolutions_are_one_raster(tmp_path):
     truth = made.reflectance(4)
-    for name, band, step in zip(
-        ("Blue", "green", "red", "swir16"), truth, (1, 1, 2, 6), strict=True
-    ):
+    for name, band, step in zip(("Blue", "green", "red", "swir16"), truth, (1, 1, 2, 6)):
         made.write(tmp_path / f"site_a_{name}.tif", band, "float32", step)
         made.write(tmp_path / f"site_b_{name}.tif", band / 2, "float32", step)
     check(tmp_path / "site_a_red.tif", truth, 660, False)

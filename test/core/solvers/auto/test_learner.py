@@ -26,7 +26,7 @@ def bags_of(spectra, seed=0, negative=None, **options):
     """One bag for each spectrum, which two of its pixels hold; `None` leaves it empty."""
     rng = np.random.default_rng(seed)
     positive = [mixtures(40, rng) for _ in spectra]
-    for bag, spectrum in zip(positive, spectra, strict=True):
+    for bag, spectrum in zip(positive, spectra):
         if spectrum is not None:
             bag[:2] = holding(spectrum, 2, rng, **options)
     return Bags.of(tuple(positive), mixtures(2000, rng) if negative is None else negative)

@@ -61,9 +61,7 @@ def test_the_few_experts_add_up_to_the_weighted_candidates(parts, monkeypatch):
     weights = np.random.default_rng(0).dirichlet(np.ones(len(trials.filters)))
     monkeypatch.setattr(bank, "SLIGHT", 0)
     count, expected = len(bags.positive_pixels), 0
-    for number, (made, (centre, scale)) in enumerate(
-        zip(trials.filters, trials.levels[:, -1], strict=True)
-    ):
+    for number, (made, (centre, scale)) in enumerate(zip(trials.filters, trials.levels[:, -1])):
         scores = bank.scores(examples, made, bank.WAYS[number % len(bank.WAYS)])[-1, :count]
         expected += weights[number] * (scores - centre) / scale
     experts = bank.blended(examples, trials.filters, trials.levels, weights, -1)

@@ -12,7 +12,7 @@ def problem_of():
         rng = np.random.default_rng(seed)
         bags = [rng.normal(size=(size, 5)) for size in np.resize([1, 2, 4, 5, 12], count)]
         labels = np.resize([1.0, -1.0, -1.0], count)
-        for bag, label in zip(bags, labels, strict=True):
+        for bag, label in zip(bags, labels):
             bag[0, :2] += lift * (label > 0)
         return Problem(Ellipsoids.of(Stack.of(bags)), labels, penalty, kappa), bags
 

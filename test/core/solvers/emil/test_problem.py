@@ -14,9 +14,7 @@ def covariance(bag):
 def test_an_ellipsoid_is_its_bags_mean_and_covariance(problem_of, seed):
     problem, bags = problem_of(seed)
     ellipsoids = problem.ellipsoids
-    for bag, centre, factor in zip(
-        bags, ellipsoids.centres, ellipsoids.factors.split(), strict=True
-    ):
+    for bag, centre, factor in zip(bags, ellipsoids.centres, ellipsoids.factors.split()):
         assert len(factor) == min(len(bag), 5)
         np.testing.assert_allclose(centre, bag.mean(axis=0))
         np.testing.assert_allclose(factor.T @ factor, covariance(bag), atol=1e-12)

@@ -31,7 +31,7 @@ def test_a_step_solves_the_supplements_programme(problem_of):
     problem, bags = problem_of(1, kappa=2)
     w, b, xi = cvxpy.Variable(5), cvxpy.Variable(), cvxpy.Variable(len(bags), nonneg=True)
     total, constraints = problem.penalty / 2 * cvxpy.sum_squares(w), []
-    for i, (bag, y, cost) in enumerate(zip(bags, problem.labels, problem.costs, strict=True)):
+    for i, (bag, y, cost) in enumerate(zip(bags, problem.labels, problem.costs)):
         q = bag.mean(axis=0)
         a = 2 * (bag - q) / np.sqrt(max(len(bag) - 1, 1))
         constraints.append(cvxpy.norm(a @ w) + q @ w + b <= xi[i] + y)

@@ -30,7 +30,7 @@ def test_every_pixel_is_in_one_tile_of_its_own_feature(seed, size):
     tiles = tile_negatives(negatives(owners), size)
     assert sorted(np.concatenate(tiles.bags).tolist()) == np.argwhere(owners >= 0).tolist()
     assert len(tiles.bags) >= 9
-    for tile, owner in zip(tiles.bags, tiles.owners, strict=True):
+    for tile, owner in zip(tiles.bags, tiles.owners):
         assert 1 <= len(tile) <= 1.5 * size
         assert (owners[tuple(tile.astype(int).T)] == owner).all()
 

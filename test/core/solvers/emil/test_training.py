@@ -145,7 +145,7 @@ def test_every_fold_has_both_classes_and_whole_groups(seed, positives, negatives
     positive = groups < positives
     folds = deal_folds(positive, groups, seed)
     assert set(folds[positive]) == set(folds[~positive]) == set(range(min(5, positives, negatives)))
-    assert len(set(zip(groups, folds, strict=True))) == positives + negatives
+    assert len(set(zip(groups, folds))) == positives + negatives
 
 
 def test_a_fold_has_no_say_in_the_penalty_that_it_is_scored_at():

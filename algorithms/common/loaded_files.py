@@ -1,0 +1,96 @@
+"""Letting go of the files that QGIS shows, so that a rerun can replace them on Windows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from qgis import utils
+from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, Qt, QThread, pyqtSignal, pyqtSlot
+
+from ...core.errors import BagsightError
+from ...core.io.paths import readable
+from .layers import files_of
+
+
+class _MainThread(QObject):
+    """Layers belong to the main thread, and a run usually has another."""
+
+    _asked = pyqtSignal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.moveToThread(QgsApplication.instance().thread())
+        self._asked.connect(self._do, Qt.ConnectionType.BlockingQueuedConnection)
+
+    @pyqtSlot(object)
+    def _do(self, step: Callable[[], None]) -> None:
+        step()
+
+    def do(self, step: Callable[[], None]) -> None:
+        (self._do if QThread.currentThread() == self.thread() else self._asked.emit)(step)
+
+
+def _key(path: str | Path) -> str:
+    return os.path.normcase(os.path.realpath(readable(path)))
+
+
+def shown_files(project: QgsProject | None) -> set[str]:
+    """Return the files of the layers in a `project`. Call it in the main thread."""
+    layers = project.mapLayers().values() if project else ()
+    return {_key(files_of(one)[0]) for one in layers if one.providerType() in ("ogr", "gdal")}
+
+
+@contextmanager
+def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -> Iterator[None]:
+    """Close the layers of a `project` that show any of some `files`, and open them afterwards.
+
+    The main thread is troubled only if one is among the files that were `shown` as the run began.
+    """
+    wanted = shown.intersection(map(_key, files))
+    if not wanted or project is None:
+        yield
+        return
+    sources: dict[str, str] = {}
+    edited: list[str] = []
+
+    def close() -> None:
+        layers = [one for one in project.mapLayers().values() if _key(files_of(one)[0]) in wanted]
+        edited.extend(
+            one.name() for one in layers if isinstance(one, QgsVectorLayer) and one.isModified()
+        )
+        for canvas in utils.iface.mapCanvases() if utils.iface else ():
+            canvas.cancelJobs()  # which have files of their own open
+        for layer in () if edited else layers:
+            sources[layer.id()] = layer.source()
+            _point(layer, "")
+
+    def reopen() -> None:
+        for name, source in sources.items():
+            if (layer := project.mapLayer(name)) is not None:
+                _point(layer, source)
+
+    main = _MainThread()
+    main.do(close)
+    try:
+        if edited:
+            raise BagsightError(
+                f"The layer '{edited[0]}' has unsaved edits, and an output would replace its file. "
+                "Save or discard them, or choose another name. No output was changed."
+            )
+        yield
+    finally:
+        main.do(reopen)
+
+
+def _point(layer: QgsMapLayer, source: str) -> None:
+    if isinstance(layer, QgsVectorLayer) and layer.isEditable():
+        layer.rollBack()  # there is nothing to lose
+    crs = layer.crs()
+    layer.setDataSource(source, layer.name(), layer.providerType())
+    if not source:
+        layer.setCrs(crs)
+    layer.triggerRepaint()

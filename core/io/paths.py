@@ -1,0 +1,27 @@
+"""Paths as Windows needs them, where they are long or lie on a network share."""
+
+import os
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+LONG = 160  # Windows stops at 260 characters, and drafts and side files add to an output's name
+
+
+def unlimited(path: "str | os.PathLike[str]") -> Path:
+    """Return a form of `path` that works at any length."""
+    if sys.platform != "win32" or len(whole := os.path.abspath(path)) < LONG:
+        return Path(path)
+    if whole.startswith("\\\\?\\"):
+        return Path(whole)
+    return Path("\\\\?\\UNC" + whole[1:] if whole.startswith("\\\\") else "\\\\?\\" + whole)
+
+
+def readable(path: "str | os.PathLike[str]") -> str:
+    """Return a `path` as its user would write it."""
+    return os.fspath(path).replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
+
+
+def sqlite_address(path: Path) -> str:
+    """Return SQLite's address of the file at `path`. It takes no host, so a share is all path."""
+    return f"file:{quote(os.fsencode(unlimited(os.path.abspath(path))), safe='')}"

@@ -1,0 +1,65 @@
+"""A run onto outputs that are there already."""
+
+import os
+from pathlib import Path
+
+import geopandas
+import pytest
+from qgis.core import QgsProcessingException, QgsRasterLayer, QgsVectorLayer
+
+
+@pytest.fixture
+def outputs(run, job, tmp_path):
+    outputs = job | {
+        "OUTPUT": str(tmp_path / "found.gpkg"),
+        "OUTPUT_MAP": str(tmp_path / "map.tif"),
+    }
+    run("findtargets", TOP_N=3, METHOD="mean", **outputs)
+    return outputs
+
+
+@pytest.fixture
+def as_on_windows(monkeypatch):
+    """No file that this process has open can be replaced or moved."""
+    replace = os.replace
+
+    def guarded(source, target):
+        held = {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+        if held & {str(source), str(target)}:
+            raise PermissionError(13, "The file is being used", str(target))
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", guarded)
+
+
+def test_loaded_outputs_are_let_go_and_keep_their_styles(run, outputs, project, as_on_windows):
+    found, scores = QgsVectorLayer(outputs["OUTPUT"]), QgsRasterLayer(outputs["OUTPUT_MAP"])
+    project.addMapLayers([found, scores])
+    colour, ranks = found.renderer().symbol().color(), [one["rank"] for one in found.getFeatures()]
+    scores.renderer().setOpacity(0.4)
+    run("findtargets", TOP_N=5, METHOD="mean", **outputs)
+    assert (len(ranks), len([*found.getFeatures()]), scores.isValid()) == (3, 5, True)
+    assert (found.renderer().symbol().color(), scores.renderer().opacity()) == (colour, 0.4)
+
+
+def test_one_locked_output_keeps_them_all_as_they_were(run, outputs, as_on_windows):
+    before = [Path(outputs[name]).read_bytes() for name in ("OUTPUT", "OUTPUT_MAP")]
+    with open(outputs["OUTPUT"]), pytest.raises(QgsProcessingException, match=r"found\.gpkg.*used"):
+        run("findtargets", TOP_N=5, METHOD="mi-ace", **outputs)
+    assert [Path(outputs[name]).read_bytes() for name in ("OUTPUT", "OUTPUT_MAP")] == before
+
+
+def test_unsaved_verdicts_are_not_replaced(run, outputs, project):
+    project.addMapLayer(found := QgsVectorLayer(outputs["OUTPUT"], "found"))
+    found.startEditing()
+    found.changeAttributeValue(1, found.fields().lookupField("review"), "confirmed")
+    with pytest.raises(QgsProcessingException, match="'found' has unsaved edits"):
+        run("findtargets", TOP_N=5, METHOD="mean", **outputs)
+    assert (found.getFeature(1)["review"], found.featureCount()) == ("confirmed", 3)
+
+
+def test_a_geopackage_keeps_its_other_tables(run, outputs):
+    geopandas.read_file(outputs["BAGS"]).to_file(outputs["OUTPUT"], layer="roads")
+    done = run("findtargets", TOP_N=5, METHOD="mean", **outputs)
+    assert sorted(geopandas.list_layers(outputs["OUTPUT"])["name"]) == ["found", "roads"]
+    assert QgsVectorLayer(done["OUTPUT"]).featureCount() == 5

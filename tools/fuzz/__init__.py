@@ -1,0 +1,1 @@
+"""Damaged files for the parsers that the project wrote itself."""
