@@ -9,7 +9,7 @@ from pathlib import Path
 
 from qgis import utils
 from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, Qt, QThread, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QEvent, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 
 from ...core.errors import BagsightError
 from ...core.io.paths import readable
@@ -67,6 +67,7 @@ def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -
         for layer in () if edited else layers:
             sources[layer.id()] = layer.source()
             _point(layer, "")
+        QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # the pooled connections
 
     def reopen() -> None:
         for name, source in sources.items():

@@ -42,7 +42,8 @@ class WriteError(BagsightError):
             "the file."
         )
         if _NO_ROOM.search(str(cause)):
-            cause = "the disk is full, or the file is larger than the disk or a quota allows"
+            own = "" if "tiff" in str(cause).lower() else f"{str(cause).rstrip('.: ')}, so "
+            cause = f"{own}the disk is full, or the file is larger than the disk or a quota allows"
             advice = "Make more free space, or write to another disk."
         super().__init__(f"Cannot write {names}: {str(cause).rstrip('.: ')}. {advice}")
 

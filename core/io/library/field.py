@@ -1,4 +1,5 @@
 """The files of field spectrometers. Each format fixes its column and its scale."""
+
 from __future__ import annotations
 
 import re

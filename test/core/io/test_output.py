@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextvars import Context
 
 import pytest
 from bagsight.core.data.options import LearnOptions
@@ -62,12 +63,12 @@ def test_runs_that_share_a_folder_leave_each_other_alone(out, other):
 
 
 def test_of_two_runs_with_one_output_the_earlier_fails_and_publishes_nothing(out):
-    earlier = staged(out / "a.txt")
-    earlier.__enter__().write_text("earlier")
+    earlier, own = staged(out / "a.txt"), Context()  # as in another thread
+    own.run(earlier.__enter__).write_text("earlier")
     with staged(out / "a.txt") as later:
         later.write_text("half")
         with pytest.raises(BagsightError, match="no other program or run"):
-            earlier.__exit__(None, None, None)
+            own.run(earlier.__exit__, None, None, None)
         assert not (out / "a.txt").exists()
         later.write_text("whole")
     assert contents(out) == {"a.txt": b"whole"}

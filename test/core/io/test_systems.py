@@ -24,13 +24,15 @@ def test_nested_outputs_change_together_or_not_at_all(tmp_path):
     for name in ("a", "a.aux", "c"):
         (tmp_path / name).write_text("old")
     before = contents(tmp_path)
-    with (
-        pytest.raises(BagsightError, match="Cannot write"),
-        staged(tmp_path / "c"),
-    ):  # never written
-        for name in "ab":
-            with staged(tmp_path / name, [tmp_path / f"{name}.aux"]) as file:
-                file.write_text("new")
+
+    def run():
+        with staged(tmp_path / "c"):  # which is never written
+            for name in "ab":
+                with staged(tmp_path / name, [tmp_path / f"{name}.aux"]) as file:
+                    file.write_text("new")
+
+    with pytest.raises(BagsightError, match="Cannot write"):
+        run()
     assert contents(tmp_path) == before
 
 

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from bagsight.core.errors import BagsightError
