@@ -18,7 +18,7 @@ from ...data.arrays import Floats
 from ..files import decode, gdal_name, peek
 from ..library.spectrum import could_number_bands
 from .envi_header import as_key, numbers
-from .opening import header_of, open_quietly
+from .opening import band_names, header_of, open_quietly
 
 MAX_STAC_BYTES = 2**22
 # Variables of a netCDF file, by the tag that they stand for. The group is EMIT's.
@@ -157,7 +157,7 @@ def _holds_wavelengths(band: DatasetReader) -> bool:
 
 def _names(dataset: DatasetReader) -> Place:
     """A name has a wavelength with its unit, or else ends in what can only be one."""
-    names = [name or "" for name in dataset.descriptions]
+    names = band_names(dataset)
     found = [_NAMED.search(name) for name in names]
     each = [_stated(one) if one else {} for one in found]
     if not any(found) and all(bare := [_BARE.search(name) for name in names]):

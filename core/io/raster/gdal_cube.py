@@ -25,7 +25,15 @@ from .encoding import Encoding, Gap
 from .grid import Grid
 from .layout import Layout
 from .metadata import plain_metadata, spectral_metadata
-from .opening import INCIDENTAL, absolute_name, check_axes, files_of, open_dataset, open_quietly
+from .opening import (
+    INCIDENTAL,
+    absolute_name,
+    band_names,
+    check_axes,
+    files_of,
+    open_dataset,
+    open_quietly,
+)
 
 MARK = 113  # fits every type
 
@@ -55,7 +63,7 @@ class GdalCube(Cube):
         self.grid, self.bands = _grid(dataset, self.source), self._metadata.bands
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
-        self.band_names = [name or "" for name in dataset.descriptions]
+        self.band_names = band_names(dataset)
         self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
         if xml := self._metadata.rescaled_xml:
             self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)

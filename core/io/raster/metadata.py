@@ -21,7 +21,7 @@ from .band_names import identify, split_file_name
 from .band_names import plain as plain_name
 from .band_tags import Place, Tags, places
 from .envi_header import numbers
-from .opening import open_quietly
+from .opening import band_names, open_quietly
 from .virtual import Source, VirtualRaster
 
 ALPHA_PROBES = 12  # a side; each probe may cost the decoding of a tile
@@ -166,9 +166,7 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
 def _names(dataset: DatasetReader, virtual: VirtualRaster) -> tuple[list[str], str]:
     """Return each band's name, which may be that of its source, and a file's name to go with it."""
     files = [each[0].name for each in virtual.sources.values()]
-    own = [
-        dataset.tags(k).get("common_name") or n or "" for k, n in enumerate(dataset.descriptions, 1)
-    ]
+    own = [dataset.tags(k).get("common_name") or n for k, n in enumerate(band_names(dataset), 1)]
     parts = [one for one in map(split_file_name, files) if one]
     if not any(own) and len(parts) == dataset.count:
         return [name for _, name in parts], os.path.basename(files[0])

@@ -17,7 +17,7 @@ from threading import RLock
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader
 
 from ... import log
@@ -52,7 +52,7 @@ def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
     name = _resolve(name)
     try:
         dataset = open_quietly(name, **options)
-    except RasterioIOError as error:
+    except (RasterioIOError, UnicodeDecodeError, CRSError) as error:
         _check_envi(as_file(name), Header.beside(as_file(name)))
         raise BagsightError(
             f"Cannot open the raster '{name}': {str(error).rstrip('.')}. Check the name, or save "
@@ -103,6 +103,20 @@ def header_of(dataset: DatasetReader) -> Header | None:
     if own := next(filter(is_header_name, dataset.files if dataset.driver == "ENVI" else ()), None):
         return Header.read(as_file(own))
     return Header.beside(as_file(dataset.files[0])) if dataset.files else None
+
+
+def band_names(dataset: DatasetReader) -> list[str]:
+    """Return what a `dataset` calls each band. rasterio fails on names that are not UTF-8."""
+    try:
+        return [name or "" for name in dataset.descriptions]
+    except UnicodeDecodeError:
+        header = header_of(dataset)
+        names = header.fields.get("band_names", "").strip("{} ").split(",") if header else []
+        return (
+            [name.strip() for name in names]
+            if len(names) == dataset.count
+            else [""] * dataset.count
+        )
 
 
 @contextmanager

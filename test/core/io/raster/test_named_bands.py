@@ -70,6 +70,16 @@ def test_bands_are_matched_by_name_in_any_order(ours, theirs, tmp_path):
     np.testing.assert_allclose(mapped(first, second), mapped(first, first), atol=1e-5)
 
 
+def test_band_names_in_a_windows_header_are_read(tmp_path):
+    (tmp_path / "a.img").write_bytes(bytes(range(8)))
+    header = (
+        "ENVI\nsamples = 2\nlines = 2\nbands = 2\ndata type = 1\nband names = {0.5 µm, 0.6 µm}\n"
+    )
+    (tmp_path / "a.hdr").write_text(header, "cp1252")
+    with open_scene(tmp_path / "a.img") as scene:
+        assert scene.bands.wavelengths.tolist() == [500, 600]
+
+
 def test_names_that_disagree_are_refused_unless_they_only_count(tmp_path):
     def pair(*names):
         return [
