@@ -55,6 +55,8 @@ def classFactory(iface: object) -> "BagsightPlugin":
 def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module(".core.version", __name__).version()
+    if name == "estimators":
+        return import_module(".estimators", __name__)
     if name in __all__:
         return getattr(import_module(".core.workflows", __name__), name)
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

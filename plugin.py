@@ -7,7 +7,9 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
 
 from .algorithms.common.dependencies import FOR_REPORTS, REQUIRED, notice, require
+from .algorithms.common.gdal_hdf import ThroughGdal
 from .core.errors import BagsightError
+from .core.io.hdf import Hdf
 from .processing_provider.provider import BagsightProvider
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ class BagsightPlugin:
     def initProcessing(self) -> None:
         """Called by `qgis_process`, which has no GUI."""
         if self.provider is None:
+            Hdf.through = ThroughGdal
             self.provider = BagsightProvider()
             QgsApplication.processingRegistry().addProvider(self.provider)
 

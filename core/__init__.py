@@ -1,1 +1,1 @@
-"""Everything that needs no QGIS. Nothing in here imports qgis or Qt, or needs osgeo."""
+"""Everything that needs no QGIS. Nothing in here imports qgis, Qt or osgeo."""

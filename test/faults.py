@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # which on Windows ends a process outright
+
 
 @contextmanager
 def disk_full_at(size):

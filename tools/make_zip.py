@@ -6,13 +6,13 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 ROOT = Path(__file__).resolve().parents[1]
-FILES = ("metadata.txt", "__init__.py", "plugin.py", "LICENSE", "README.md")
+FILES = ("metadata.txt", "__init__.py", "plugin.py", "estimators.py", "LICENSE", "README.md")
 FOLDERS = {
     "algorithms": (".py",),
     "core": (".py", ".html", ".json"),
     "gui": (".py",),
     "processing_provider": (".py", ".svg"),
-    "docs": (".md", ".png", ".model3"),
+    "docs": (".md", ".png", ".model3", ".ipynb"),
 }
 PLAIN_FILE = 0o100644
 

@@ -21,9 +21,7 @@ from qgis.core import (
 
 from ...core import log
 from ...core.data.sources import check_bag_count
-from ...core.io.labels.coordinates import are_degrees, coordinate, coordinate_columns
-
-FOLDER = "folder"
+from ...core.io.labels.coordinates import FOLDER, are_degrees, coordinate, coordinate_columns
 
 
 def as_features(source: QgsFeatureSource, layer: QgsVectorLayer | None) -> QgsVectorLayer | None:

@@ -233,7 +233,8 @@ def add_map_output(algorithm: Algorithm) -> None:
     algorithm.add(
         QgsProcessingParameterRasterDestination("OUTPUT_MAP", "Detection map", optional=True),
         "Every pixel's score, as a float32 GeoTIFF on the raster's own grid. With classes, band 1 "
-        "is the best class's score, and a band for each class follows.",
+        "is the best class's score, and a band for each class follows. A name that ends in "
+        ".cog.tif gives a Cloud Optimized GeoTIFF.",
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from html import escape
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .bands import Bands
 from .blend import Blend
 from .classifier import Classifier
 from .cover import Cover
+from .display import spectra_svg
 from .ensemble import Ensemble, Space
 from .signature import Fit, Signature
 
@@ -188,6 +190,11 @@ class Model:
             for name, detector in self.detectors.items()
             for k, spectrum in enumerate(np.vstack(detector.materials), 1)
         }
+
+    def _repr_html_(self) -> str:
+        how = escape(f"learned by {self.method} on {self.bands}")
+        about = f"<p><b>Bagsight model</b>, {how}.</p>"
+        return about if self.is_classifier else about + spectra_svg(self.targets, self.bands)
 
     def resample(self, weights: Floats, bands: Bands) -> Model:
         """Return the model on other `bands`, each a row of `weights` on its own."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
@@ -23,22 +24,52 @@ from ..io.model_file import write_model
 from ..io.output import PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene
+from ..io.raster.xarray_cube import is_xarray
 from ..progress import NO_PROGRESS, Progress, job
 from .extract import Detections, extract, staged_waypoints
 from .identify import Identifier, with_materials
 from .learn import learn
-from .map import map_scene
+from .map import map_scene, map_values
 from .matching import load_library
 from .reporting import Report, report_finding, staged_outputs
 from .survey import map_paths, names_of, open_scenes
 
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+SHOWN = 10  # detections, in a notebook
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """The `model` that was learned, and its `detections`, best first."""
+    """What `find_targets` returns. It shows itself in a notebook.
+
+    Args:
+        model, detections: What was learned, and the list, best first.
+        bags: The diagnosis of each feature, if the method is `auto` or one was asked for.
+        map: The scores, if the raster was an xarray one. They are lazy if it was on Dask.
+    """
 
     model: Model
     detections: GeoDataFrame
+    bags: DataFrame | None = None
+    map: DataArray | None = None
+
+    def _repr_html_(self) -> str:
+        form = {"float_format": "{:.7g}".format, "na_rep": "", "max_rows": 2 * SHOWN, "border": 0}
+        top = (
+            DataFrame(self.detections.drop(columns="geometry"))
+            .head(SHOWN)
+            .dropna(axis=1, how="all")
+        )
+        bags = (
+            ""
+            if self.bags is None
+            else f"<p><b>The bags</b></p>{self.bags.round(3).to_html(**form)}"
+        )
+        title = f"<p><b>The top of the list</b>, of {len(self.detections):,} detections</p>"
+        top = top.round({"score": 3, "chance": 3, "confidence": 3})
+        return f"{self.model._repr_html_()}{bags}{title}{top.to_html(index=False, **form)}"
 
 
 @job
@@ -91,7 +122,7 @@ def find_targets(
             for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes))):
                 identifiers.append(Identifier.of(one, known, options.exclude_bands, None, step))
 
-        wants_table = bool(write_bags or report)
+        wants_table = bool(write_bags or report) or options.method == "auto"  # where it is free
         learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
         survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
         steps = progress.part(0.5, 0.82).split(len(scenes))
@@ -114,8 +145,12 @@ def find_targets(
         if write_detections:
             write_detections(detections.table)
         table = in_crs(detections.table, scene) if with_crs else detections.table
+        scores = None
+        if is_xarray(raster):
+            stream, step = Stream(survey.scenes[0]), progress.part(0.99, 1)
+            scores = map_values(stream, detectors, survey.samples[0], step)
         progress.report(1)
-    return Found(learned.model, table)
+    return Found(learned.model, table, unnamed(learned.table) if wants_table else None, scores)
 
 
 def _with_names(

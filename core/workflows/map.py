@@ -21,6 +21,7 @@ from ..data.scores import BEST_CLASS
 from ..data.signature import Fit, Signature
 from ..errors import BagsightError
 from ..io.labels.geometry import describe_extents, to_grid
+from ..io.maps.arrays import map_array
 from ..io.maps.cluster import drop_parts, on_cluster
 from ..io.maps.map_file import check_map_name, fingerprint, job_of
 from ..io.maps.stream import Stream
@@ -36,6 +37,7 @@ from .matching import Matched, load_spectra, match, match_library, recalibrated
 
 if TYPE_CHECKING:
     from distributed import Client
+    from xarray import DataArray
 
 LIBRARY_DETECTOR = "ace"
 LARGE_VALUES = 2**24  # pixels times bands; a smaller map takes no time worth saving
@@ -43,13 +45,14 @@ TRIAL_PIXELS = 2048  # or more, since a blend would regularise few pixels more t
 # The largest error of single precision, in standard deviations of the scores. In statistics over a
 # whole scene the roundings cancel, and the map's own error is far smaller.
 TOLERANCE = 0.01
+STATISTICS_PIXELS, STATISTICS_PER_BAND = 2**16, 300  # a sample has the more of these
 
 
 @job
 def detection_map(
     raster: Raster,
     model: Model | Library | PathLike,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     spectrum: str | int = "",
     detector: str = "model",
@@ -61,13 +64,13 @@ def detection_map(
     client: Client | None = None,
     skip_finished: bool | None = None,
     progress: Progress = NO_PROGRESS,
-) -> bool:
+) -> bool | np.ndarray | DataArray:
     """Score every valid pixel for its likeness to the target, on the raster's own grid.
 
     Args:
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
         model: A learned signature or a spectral library, or the file of either.
-        output: The GeoTIFF to write.
+        output: The GeoTIFF to write, which is a COG if its name ends in `.cog.tif`.
         spectrum: The name, or the number from 1, of the library's spectrum to seek.
         detector: How to score, such as `ace` or `smf`. `model` is the model's own way.
         background: Whose statistics to use: those of the `model` or of this `scene`. `auto` first
@@ -80,10 +83,14 @@ def detection_map(
         skip_finished: Keep a map that such a run made from the same inputs. A client implies it.
 
     Returns:
-        Whether the map was written, which is false only if a finished one was kept.
+        Whether the map was written, which is false only if a finished one was kept. With no
+        `output`, the map itself: a `DataArray` for an xarray raster, and else a NumPy array.
     """
     check_choice("background", background, BACKGROUNDS)
-    check_map_name(output)
+    if output is not None:
+        check_map_name(output)
+    elif client is not None:
+        raise BagsightError("A client needs an output file. Or give an xarray cube on Dask.")
     given = load_spectra(model, output)
     name = choose_detector(given, detector)
 
@@ -95,7 +102,7 @@ def detection_map(
             shapes = None if area is None else area.to_numpy()
             settings = given, spectrum, name, background, shapes, band_text(exclude_bands), scale
             tag = fingerprint(scene.cube, *settings)
-        if skips and job_of(output) == tag:
+        if skips and output and job_of(output) == tag:
             log.info(f"'{output}' is already finished, from the same inputs, so it is kept.")
             return False
 
@@ -119,7 +126,7 @@ def detection_map(
             targets = {key: replace(one, rule=name) for key, one in matched.model.detectors.items()}
             adapts = _uses_scene(name, background, matched)
         stream = Stream(scene, None if area is None else _region(area, scene), block_pixels)
-        if client is not None:
+        if client is not None and output:
             stream = replace(stream, runner=stack.enter_context(on_cluster(client, output, tag)))
         is_ensemble = isinstance(next(iter(targets.values())).fit.learned, Ensemble)
         if RULES[name].is_local or (adapts and name == "blend" and is_ensemble):
@@ -127,6 +134,8 @@ def detection_map(
             targets = {key: _in_space(one, space, background) for key, one in targets.items()}
         screens = name == "blend" or (isinstance(given, Library) and background != "scene")
         step = progress.part(0.04, 1)
+        if output is None:
+            return map_values(stream, targets, sample, step, adapts=adapts, screens=screens)
         map_scene(stream, targets, sample, output, step, adapts=adapts, screens=screens, job=tag)
     drop_parts(output)
     return True
@@ -218,7 +227,41 @@ def map_scene(
         screens: Whether that pass leaves out what is plainly target.
         job: A fingerprint to tag the map with.
     """
-    each, names = [*detectors.values()], [BEST_CLASS, *detectors] * ([*detectors] != [TARGET])
+    stream, score, step = _prepared(stream, detectors, sample, progress, adapts, screens)
+    first = next(iter(detectors.values()))
+    name = first.rule.replace("emil", "eMIL")
+    name += f" in {first.window} x {first.window} windows" * (first.window > 1)
+    stream.write_map(output, score, name, step, _band_names(detectors), job)
+
+
+def map_values(
+    stream: Stream,
+    detectors: dict[str, Detector],
+    sample: Floats,
+    progress: Progress,
+    *,
+    adapts: bool = False,
+    screens: bool = False,
+) -> np.ndarray | DataArray:
+    """Return the map of a `stream`. `detectors`, `sample`, `adapts` and `screens` are as above."""
+    stream, score, step = _prepared(stream, detectors, sample, progress, adapts, screens)
+    return map_array(stream, score, _band_names(detectors), step)
+
+
+def _band_names(detectors: dict[str, Detector]) -> list[str]:
+    return [BEST_CLASS, *detectors] * ([*detectors] != [TARGET])
+
+
+def _prepared(
+    stream: Stream,
+    detectors: dict[str, Detector],
+    sample: Floats,
+    progress: Progress,
+    adapts: bool,
+    screens: bool,
+) -> tuple[Stream, Scorer | LocalScorer, Progress]:
+    """Return the stream at its precision, the scorer, and what is left of the progress."""
+    each, names = [*detectors.values()], _band_names(detectors)
     adaptation = Adaptation(each[0])
     if adapts and screens:
         rng, step = np.random.default_rng(0), progress.part(0, 0.05)
@@ -241,13 +284,25 @@ def map_scene(
 
     stream, detector = as_fast_as_safe(stream, sample, trial), each[0]
     if adapts:
-        step = progress.part(0.05, 0.5)
-        sums = stream.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
-        with closing(sums):
-            detector = adaptation.adapted(sums)
-    side = detector.window
-    name = detector.rule.replace("emil", "eMIL") + f" in {side} x {side} windows" * (side > 1)
-    stream.write_map(output, scorer_for(detector), name, progress.part(0.5 * adapts, 1), names, job)
+        detector = _adapted(stream, adaptation, progress.part(0.05, 0.25))
+    return stream, scorer_for(detector), progress.part(0.25 * adapts, 1)
+
+
+def _adapted(stream: Stream, adaptation: Adaptation, progress: Progress) -> Detector:
+    """Measure a large scene on a sample, unless nodata or a mask leaves too little of that."""
+
+    def sums(some: Stream, step: Progress) -> list[Floats]:
+        tables = some.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
+        with closing(tables):
+            return [adaptation.merged(tables)]
+
+    wanted = max(STATISTICS_PIXELS, STATISTICS_PER_BAND * len(stream.scene.bands))
+    if sample := stream.sampled(wanted):
+        (table,) = sums(sample, progress.part(0, 0.5))
+        if adaptation.count(table) >= wanted / 3:
+            log.info(f"The scene's statistics are from {adaptation.count(table):,} of its pixels.")
+            return adaptation.adapted([table])
+    return adaptation.adapted(sums(stream, progress.part(0.5 * bool(sample), 1)))
 
 
 def _in_a_row(score: Scorer | LocalScorer, pixels: Floats) -> Floats:

@@ -26,6 +26,7 @@ from ..io.raster.encoding import is_complete
 from ..io.raster.regions import Region
 from ..io.raster.sampling import exclude, live_bands, sample_pixels
 from ..io.raster.scene import Raster, Scene, open_scene
+from ..io.raster.xarray_cube import is_xarray
 from ..progress import Progress, check_cancelled, unseen
 from ..solvers.units import calibration, model_scale
 from .matching import align
@@ -126,7 +127,9 @@ def _shared_pixels(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
 @contextmanager
 def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]:
     """Yield the scene of a `raster`, then those of some `more`, but none twice and none empty."""
-    if isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray)):
+    if isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict)) or is_xarray(
+        more
+    ):
         raise BagsightError("Give the further rasters as a list.")
     with ExitStack() as stack:
         scenes: dict[object, Scene] = {}

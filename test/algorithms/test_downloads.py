@@ -5,6 +5,8 @@ import zipfile
 import geopandas
 import numpy as np
 import pytest
+from bagsight.core.io.hdf import Hdf, ThroughH5py
+from bagsight.core.io.raster.scene import open_scene
 from bagsight.test import deliveries as made
 from bagsight.test.scenes import read_map
 from osgeo import gdal
@@ -45,6 +47,16 @@ def test_a_products_main_file_maps_as_its_opened_layer_does(make, run, learn, po
     scores = read_map(tmp_path / "a.tif").squeeze()
     np.testing.assert_allclose(scores, read_map(tmp_path / "b.tif").squeeze(), atol=1e-3)
     assert scores[2, 8] == np.nanmax(scores)
+
+
+@pytest.mark.parametrize("make", [made.emit, made.neon, made.prisma, made.tanager, made.aviris])
+def test_gdal_reads_what_h5py_does(make, tmp_path, monkeypatch):
+    main, found = make(tmp_path)[0], []
+    for backend in (Hdf.through, ThroughH5py):
+        monkeypatch.setattr(Hdf, "through", backend)
+        with open_scene(main) as scene:
+            found.append([scene.read(scene.grid.window), scene.grid.transform, scene.bands.widths])
+    np.testing.assert_equal(*found)
 
 
 def test_the_output_of_a_product_may_be_named_as_a_vrt(run, tmp_path):

@@ -121,3 +121,8 @@ def test_the_readmes_example_runs_from_what_pip_installs(checkout, tmp_path, sou
     found = geopandas.read_file(tmp_path / "found.gpkg")
     assert (found.crs.to_epsg(), len(found) >= 16) == (32633, True)
     assert f"Bagsight {__version__}" in (tmp_path / "report.html").read_text()
+
+    found.assign(geometry=found.centroid)[:4].to_file(tmp_path / "gps.geojson")
+    command = [site / "bin/bagsight", "find", "scene.tif", "gps.geojson", "--output", "own.gpkg"]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+    assert len(geopandas.read_file(tmp_path / "own.gpkg")) >= 16

@@ -7,7 +7,7 @@ shift
 if [ ! -f "$home/.complete" ]; then
     rm -rf "$home"
     sed 's/^matplotlib$/matplotlib-base/' tools/systems/packages.txt | grep -v '^#' |
-        xargs micromamba create --quiet --yes --override-channels --channel conda-forge \
+        xargs micromamba create --yes --override-channels --channel conda-forge \
             --prefix "$home" python=3.9 qgis 'sqlite>=3.46'
     touch "$home/.complete"
 fi

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...errors import BagsightError
 
+FOLDER = "folder"  # the field that names the folder of a feature from a KML file
 _AFFIX = r"(?:gps|decimal|dec|point|wgs84|dd|deg|degrees|utm|coord|m)*"
 _PAIRS = ("lon|long|lng|longitude", "lat|latitude"), ("x|east|easting", "y|north|northing")
 _ANGLE = re.compile(

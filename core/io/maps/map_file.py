@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
@@ -12,6 +13,8 @@ from xml.etree import ElementTree  # nosec B405
 
 import numpy as np
 import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
@@ -29,6 +32,7 @@ from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.scene import Scene
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
+_COG = re.compile(r"(?i)\.cog(_\d+)?\.tiff?$")  # with the number of any further raster
 JOB_TAG = "BAGSIGHT_JOB"
 TILE_SIDE = 256
 CLASS_NODATA = 255
@@ -70,6 +74,8 @@ def write_map(
         # GDAL writes most of the file as it closes, and rasterio hides a failure then.
         if _count_scores(temporary, windows) != count:
             raise OSError("the file does not read back whole")
+        if _COG.search(temporary.name):
+            _make_cog(temporary)
         if classes:
             _write_legend(temporary, [NO_CLASS, *classes])
         progress.report(1)
@@ -94,6 +100,20 @@ def _create(path: Path, scene: Scene, names: list[str], classes: Sequence[str]) 
         file.write_colormap(1, dict(enumerate([(255, 255, 255), *colours])))
         file.update_tags(1, **{f"CLASS_{k}": name for k, name in enumerate(classes, 1)})
     return file
+
+
+def _make_cog(path: Path) -> None:
+    """An overview repeats a pixel, since an average would be a score that nothing has."""
+    plain = path.replace(path.with_name("plain"))
+    try:
+        with open_quietly(str(plain)) as scores:
+            options = {"compress": "deflate", "predictor": "yes", "num_threads": "all_cpus"}
+            rasterio.shutil.copy(
+                scores, path, "COG", resampling="nearest", bigtiff="if_safer", **options
+            )
+    except CPLE_BaseError as error:
+        raise OSError(str(error)) from error
+    plain.unlink()
 
 
 def _write_legend(path: Path, names: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Optional
 
@@ -17,8 +17,11 @@ from ... import log
 from ...data.arrays import Flags, Floats, LocalScorer, Scorer, rows_of
 from ...progress import Progress, check_cancelled
 from ..output import PathLike
+from ..raster.layout import within
 from ..raster.regions import Region
+from ..raster.sampling import spread_strips
 from ..raster.scene import Scene
+from ..raster.spool import SMALL_PIXELS
 from ..raster.threads import Task, in_threads
 from .map_file import Pieces, write_map
 
@@ -62,6 +65,7 @@ class Stream:
         precision: The type in which pixels come.
         runner: Shares the windows out, to threads or to machines.
         extent: The window to read, if not all. Pixels just outside it may come too.
+        strips: The only windows to read, in a stream that is a sample.
     """
 
     scene: Scene
@@ -70,6 +74,15 @@ class Stream:
     precision: type = np.float64
     runner: Runner = in_threads
     extent: Window | None = None
+    strips: Sequence[Window] = ()
+
+    def sampled(self, pixels: int) -> Stream | None:
+        """Return a stream of about so many well-spread `pixels`, or `None` if it has few more."""
+        whole = self.scene.grid.window
+        extent = self.mask.extent(whole) if self.mask else whole
+        if extent.width * extent.height <= max(4 * pixels, SMALL_PIXELS):
+            return None
+        return replace(self, strips=spread_strips(self.scene, extent, pixels))
 
     def blocks(self) -> Iterator[Block]:
         """Yield every block in the caller's own thread, as suits a small region."""
@@ -154,6 +167,8 @@ class Stream:
         return self.block_pixels or layout.window_pixels(len(self.scene.bands), scores)
 
     def _windows(self, scores: int = 1, margin: int = 0) -> list[Window]:
+        if self.strips:
+            return [*self.strips]
         whole = self.scene.grid.window
         extent = self.mask.extent(whole) if self.mask else self.extent or whole
         if not (extent.width and extent.height):
@@ -168,7 +183,7 @@ class Stream:
             return window, None
         padded = _padded(window, margin)
         wanted = maximum_filter(self.mask.covers(padded), 2 * margin + 1)
-        return window, wanted[_within(window, padded)]
+        return window, wanted[within(window, padded)]
 
 
 def _blocks(precision: type, scene: Scene, part: Part) -> Iterator[Block]:
@@ -209,7 +224,7 @@ def _local_task(
     """
     (window, wanted), patches = part, []
     for some in scene.windows(window, size):
-        own = some, None if wanted is None else wanted[_within(some, window)]
+        own = some, None if wanted is None else wanted[within(some, window)]
         blocks = _blocks(precision, scene, own)
         patches.append((some, _image(scorer.of_pixels, counts[0], some, blocks)))
     features = patches[0][1] if len(patches) == 1 else _joined(patches, window)
@@ -217,7 +232,7 @@ def _local_task(
     if min(scores.shape[:2]) > 2 * scorer.margin:
         scores[:] = _of_image(scorer, features)
     rim = _frame(window, 2 * scorer.margin)
-    return scores, *(features[_within(strip, window)].copy() for strip in rim)
+    return scores, *(features[within(strip, window)].copy() for strip in rim)
 
 
 def _with_seams(
@@ -237,7 +252,7 @@ def _with_seams(
                 check_cancelled()
                 around = _padded(seam, margin)
                 image = _of_image(scorer, _joined(rims, around))
-                scores[_within(seam, ready)] = image[_within(seam, around)]
+                scores[within(seam, ready)] = image[within(seam, around)]
             yield ready, scores
         needed = min([to_come, *(one.row_off for one, _ in waiting)]) - margin
         rims = [patch for patch in rims if _bottom(patch[0]) > needed]
@@ -253,7 +268,7 @@ def _joined(patches: list[Patch], window: Window) -> Floats:
     for place, features in patches:
         if intersect(place, window):
             shared = place.intersection(window)
-            image[_within(shared, window)] = features[_within(shared, place)]
+            image[within(shared, window)] = features[within(shared, place)]
     return image
 
 
@@ -278,11 +293,6 @@ def _cuts(strip: Window) -> Iterator[Window]:
 def _padded(window: Window, margin: int) -> Window:
     left, top, width, height = window.flatten()
     return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
-
-
-def _within(part: Window, whole: Window) -> tuple[slice, slice]:
-    top, left = part.row_off - whole.row_off, part.col_off - whole.col_off
-    return slice(top, top + part.height), slice(left, left + part.width)
 
 
 def _bottom(window: Window) -> int:

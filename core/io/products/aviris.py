@@ -12,11 +12,12 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 
 from ..files import as_file
+from ..hdf import Hdf
 from ..raster.envi_header import Header, numbers
 from ..raster.grid import Grid
+from .arrays import Arrays
 from .containers import hdf_reader
 from .delivery import Delivery
-from .hdf import Arrays, Hdf
 from .product import RADIANCE, Product, reader, refusal, spectrum_of
 
 PROJECTION = "/transverse_mercator"

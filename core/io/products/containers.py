@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...errors import BagsightError
 from ..files import peek
+from ..hdf import SIGNATURE, Hdf
 from .delivery import Delivery, base_name
-from .hdf import SIGNATURE, Hdf
 from .product import Product, reader
 
 Read = Callable[[Hdf, str, Delivery], "Product | None"]

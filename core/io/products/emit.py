@@ -9,10 +9,11 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 
+from ..hdf import Hdf
 from ..raster.grid import Grid
+from .arrays import Arrays
 from .containers import hdf_reader
 from .delivery import Delivery, base_name
-from .hdf import Arrays, Hdf
 from .product import RADIANCE, Clouds, Product, refusal, spectrum_of
 
 BANDS = "/sensor_band_parameters"

@@ -8,10 +8,11 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 
+from ..hdf import Hdf
 from ..raster.grid import Grid
+from .arrays import Arrays
 from .containers import hdf_reader
 from .delivery import Delivery
-from .hdf import Arrays, Hdf
 from .product import Clouds, Product, refusal, spectrum_of
 
 WATER_VAPOUR = {"Band_Window_1_Nanometers": (1340, 1445), "Band_Window_2_Nanometers": (1790, 1955)}

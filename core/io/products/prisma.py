@@ -7,10 +7,11 @@ from dataclasses import replace
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 
+from ..hdf import Hdf
 from ..raster.grid import Grid
+from .arrays import Arrays
 from .containers import hdf_reader
 from .delivery import Delivery
-from .hdf import Arrays, Hdf
 from .product import Channel, Product, refusal, spectrum_of
 
 FIELDS = "/HDFEOS/SWATHS/PRS_L2D_HCO/Data Fields"

@@ -12,8 +12,8 @@ from ... import log
 from ...data.arrays import Flags
 from ...errors import BagsightError
 from ..raster.band_names import Known
+from .arrays import Arrays
 from .delivery import Delivery, base_name
-from .hdf import Arrays
 
 RADIANCE = (
     "holds radiance. You can learn a target on it, but a library's reflectance will not match: for "

@@ -7,10 +7,11 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import ParseError  # nosec B405
 
@@ -28,8 +29,8 @@ from ..raster.cube import Cube, opener
 from ..raster.encoding import Encoding
 from ..raster.gdal_cube import GdalCube, stamp
 from ..raster.layout import Layout
+from .arrays import Arrays, HdfCube
 from .delivery import ARCHIVE, Delivery, base_name
-from .hdf import Arrays, HdfCube
 from .product import READERS, Channel, Clouds, Product
 from .vrt import virtual_raster
 
@@ -43,8 +44,15 @@ _DAMAGE = (
 @opener
 def open_product(source: RasterSource) -> ProductCube | None:
     """Open the product that a `source` is, or is a part of, or return `None` if there is none."""
+    return open_described(source, partial(find_product, source.path))
+
+
+def open_described(
+    source: RasterSource, describe: Callable[[], Product | None]
+) -> ProductCube | None:
+    """Open what a function can `describe` of a `source`, and name any damage that it meets."""
     try:
-        product = find_product(source.path)
+        product = describe()
         return ProductCube(product, source) if product else None
     except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")

@@ -8,10 +8,11 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.transform import from_bounds
 
+from ..hdf import Hdf
 from ..raster.grid import Grid
+from .arrays import Arrays
 from .containers import hdf_reader
 from .delivery import Delivery
-from .hdf import Arrays, Hdf
 from .product import RADIANCE, Clouds, Product, refusal, spectrum_of
 
 GRID = "/HDFEOS/GRIDS/HYP"

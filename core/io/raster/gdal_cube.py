@@ -34,6 +34,7 @@ from .opening import (
     open_dataset,
     open_quietly,
 )
+from .spool import Spool
 
 MARK = 113  # fits every type
 
@@ -47,12 +48,15 @@ class GdalCube(Cube):
     def __init__(self, source: RasterSource, holds_spectra: bool = True, name: str = "") -> None:
         self.source, self.name = source, name or source.path
         self._dataset, self._layout = _open(source)
+        self._spool: Spool | None = None
         try:
             with self._layout.settings(), self._naming_damage():
                 self._describe(self._dataset, holds_spectra)
         except BaseException:
             self.close()
             raise
+        self._spool = Spool.for_raster(self._layout, self.grid.window, self.bands)
+        self._owns_spool = True
 
     def _describe(self, dataset: DatasetReader, holds_spectra: bool) -> None:
         if holds_spectra:
@@ -82,7 +86,9 @@ class GdalCube(Cube):
             self.notes = (*self.notes, f"The {colour} collar round the image is taken as nodata.")
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_dataset"}
+        return {name: value for name, value in vars(self).items() if name != "_dataset"} | {
+            "_spool": None
+        }
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
@@ -91,6 +97,8 @@ class GdalCube(Cube):
     def close(self) -> None:
         """Close the file."""
         self._dataset.close()
+        if self._spool and self._owns_spool:
+            self._spool.close()
 
     @property
     def layout(self) -> Layout:
@@ -99,6 +107,18 @@ class GdalCube(Cube):
 
     def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
         """Read some `bands` of a `window`, in the file's own type and order."""
+        if self._spool is None:
+            return self._read(window, bands)
+        return self._spool.read(
+            window, bands, self._fetch if self._layout.is_remote else self._read
+        )
+
+    def _fetch(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Open anew, since after reads in a row GDAL fetches ahead what may be kept already."""
+        with self.for_thread() as twin:
+            return twin._read(window, bands)
+
+    def _read(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
         dataset, hidden = self._dataset, np.zeros((window.height, window.width), bool)
         with self._layout.settings(), self._naming_damage():
             stored = self._stored(window, bands.numbers)
@@ -132,6 +152,7 @@ class GdalCube(Cube):
     def for_thread(self) -> "closing[GdalCube]":
         """Open the file again, since GDAL lets no two threads share a dataset."""
         twin = copy(self)
+        twin._spool, twin._owns_spool = self._spool, False
         try:
             with self._layout.settings():
                 twin._dataset = open_quietly(self._path, **self._options)

@@ -1,5 +1,6 @@
 """How a raster's values lie in its file, and the windows in which they are cheapest to read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL
 LEAST_CACHE = 8 * MB
 OTHER_BLOCKS, VIRTUAL_BLOCKS = 1, 4  # a window of a virtual raster may lie across four
 CACHE = "GDAL_CACHEMAX"
+_REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)|(https?|ftp|s3|gs)://")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Layout:
         by_pixel: Whether a block holds all the bands.
         is_direct: Whether it is plain rows of numbers, which GDAL can copy without its cache.
         cached_blocks: How many blocks the cache must hold, where GDAL may read band by band.
+        is_packed, is_remote: Whether blocks must be decompressed, and fetched over a network.
     """
 
     rows: int
@@ -42,6 +45,8 @@ class Layout:
     by_pixel: bool
     is_direct: bool = False
     cached_blocks: int = 0
+    is_packed: bool = False
+    is_remote: bool = False
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> "Layout":
@@ -67,8 +72,15 @@ class Layout:
         is_direct = is_known and not dataset.compression and columns == dataset.width
         if dataset.driver == "ENVI":  # GDAL 3.5 reads the wrong values of a BIL file in this way
             is_direct &= GDALVersion.runtime().at_least("3.10")
+        is_remote = bool(_REMOTE.match(dataset.name))
+        is_packed, is_direct = (
+            bool(dataset.compression) or "JP" in dataset.driver,
+            is_direct and not is_remote,
+        )
         rows, cached = 1 if is_direct else rows, 0 if is_known else OTHER_BLOCKS
-        return cls(rows, columns, dataset.count, size, by_pixel, is_direct, cached)
+        return cls(
+            rows, columns, dataset.count, size, by_pixel, is_direct, cached, is_packed, is_remote
+        )
 
     def settings(self, direct: bool = True) -> rasterio.Env:
         """Return the GDAL options under which to open and read the file, `direct` if it can."""
@@ -113,6 +125,12 @@ class Layout:
             for left, right in _cuts(x0, x1, columns)
             for top in range(first, bottom, rows)
         ]
+
+
+def within(part: Window, whole: Window) -> tuple[slice, slice]:
+    """Return the rows and the columns that a `part` takes in the array of a `whole` window."""
+    top, left = part.row_off - whole.row_off, part.col_off - whole.col_off
+    return slice(top, top + part.height), slice(left, left + part.width)
 
 
 def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:

@@ -121,7 +121,7 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     bands, origin = _bands([given, *found], ~alpha & ~bad)
     quality = np.zeros(dataset.count, bool)
     if not given.whole.get("wavelength"):
-        named, sensor = _by_name(bands, dict(zip(every[~alpha].tolist(), names)), hint)
+        named, sensor = by_name(bands, dict(zip(every[~alpha].tolist(), names)), hint)
         quality = np.isin(every, bands.numbers) & ~np.isin(every, named.numbers)
         bands, origin = named, sensor or origin
     if not given.whole.get("wavelength"):
@@ -173,8 +173,11 @@ def _names(dataset: DatasetReader, virtual: VirtualRaster) -> tuple[list[str], s
     return own, os.path.basename(dataset.name)
 
 
-def _by_name(bands: Bands, names: dict[int, str], hint: str) -> tuple[Bands, str]:
-    """Give `bands` their names, and the wavelengths that those stand for unless they have some."""
+def by_name(bands: Bands, names: dict[int, str], hint: str) -> tuple[Bands, str]:
+    """Give `bands` their `names`, by number, and the usual wavelengths unless they have some.
+
+    The `hint` is their file's name. Also return what to say of any such wavelengths.
+    """
     own = [names[number] for number in bands.numbers.tolist()]
     if not (found := identify(own, hint)):
         words = tuple(map(plain_name, own))

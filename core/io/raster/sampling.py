@@ -30,6 +30,8 @@ PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
 ONE_READ_PIXELS = 128 * 128
 PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
 COSTLY_BLOCK, FEWEST_BLOCKS = 4 * MB, 8
+FETCHED = 16 * MB  # of a remote raster's blocks, for a sample
+STRIP, STRIPS_DECODED = 256, 768 * MB
 MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
 MOST_LOST = 0.05  # of the pixels, to gaps in some of their bands, without a warning
 
@@ -122,7 +124,7 @@ def sample_pixels(
 def _with_rim(patch: Patch, scene: Scene, is_one_of_many: bool) -> Patch:
     """Widen a patch by a pixel, but not at the price of decoding more costly blocks."""
     (window, wanted), layout = patch, scene.cube.layout
-    is_costly = is_one_of_many and scene.block_bytes >= COSTLY_BLOCK
+    is_costly = is_one_of_many and (scene.block_bytes >= COSTLY_BLOCK or layout.is_remote)
     steps = (layout.rows, layout.columns) if is_costly else (0, 0)
     rims = [
         [int(edge not in (0, size) and (not step or edge % step > 0)) for edge in edges]
@@ -168,7 +170,7 @@ def _windows(
         return
     across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
     orders = _shuffled(across * down, rng)
-    if scene.block_bytes >= COSTLY_BLOCK:
+    if scene.block_bytes >= COSTLY_BLOCK or scene.cube.layout.is_remote:
         orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
     step = PATCHES_AT_ONCE
     for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
@@ -200,10 +202,49 @@ def _by_blocks(
     rows, columns = np.divmod(order, across)
     rows = (rows * pattern.rows + extent.row_off) // scene.cube.layout.rows
     columns = (columns * pattern.columns + extent.col_off) // scene.cube.layout.columns
-    _, firsts, blocks = np.unique(rows * scene.grid.width + columns, True, True)
-    at_a_time = max(pattern.decoded // scene.block_bytes, FEWEST_BLOCKS)
-    turns = firsts.argsort().argsort() // at_a_time
-    return order[np.argsort(turns[blocks], kind="stable")]
+    _, ranks = np.unique(_turn(rows, columns), return_inverse=True)
+    return order[np.argsort(ranks // _blocks_at_a_time(scene, pattern), kind="stable")]
+
+
+def _turn(rows: Indices, columns: Indices) -> Floats:
+    """Order blocks so that the first few lie evenly apart, and are the same in every sample.
+
+    The factors are those of Roberts's R2 sequence.
+    """
+    return (0.5 + 0.7548776662466927 * columns + 0.5698402909980532 * rows) % 1
+
+
+def _blocks_at_a_time(scene: Scene, pattern: Pattern) -> int:
+    if scene.cube.layout.is_remote:
+        return max(FETCHED // scene.block_bytes, FEWEST_BLOCKS)
+    return max(pattern.decoded // scene.block_bytes, FEWEST_BLOCKS)
+
+
+def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
+    """Return thin windows that hold about so many `pixels`, evenly over an `extent` of a `scene`.
+
+    Those that follow one another lie in different blocks, so that threads can decode side by side.
+    """
+    layout = scene.cube.layout
+    width = min(extent.width, layout.columns, STRIP)
+    height = min(extent.height, layout.rows, max(STRIP // width, 1))
+    down, across = extent.height // height, -(-extent.width // width)
+    rows, columns = np.divmod(np.arange(down * across), across)
+    tops = extent.row_off + rows * height
+    lefts = extent.col_off + columns * width
+    keys, kept = (
+        (0.6180339887498949 * rows + 0.7548776662466927 * columns) % 1,
+        np.arange(len(rows)),
+    )
+    if scene.block_bytes >= COSTLY_BLOCK:
+        _, ranks = np.unique(
+            _turn(tops // layout.rows, lefts // layout.columns), return_inverse=True
+        )
+        kept = kept[ranks < max(STRIPS_DECODED // scene.block_bytes, FEWEST_BLOCKS)]
+    kept = kept[np.argsort(keys[kept])[: -(-pixels * across // (extent.width * height))]]
+    return [
+        Window(lefts[k].item(), tops[k].item(), width, height).intersection(extent) for k in kept
+    ]
 
 
 def _read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Union
+from typing import Union, cast
 
 import numpy as np
 import rasterio
@@ -17,12 +17,14 @@ from ...data.arrays import Flags, Floats, Indices, like
 from ...data.bands import Bands
 from ...data.sources import RasterSource
 from ...errors import BagsightError
-from .. import products  # noqa: F401 (which fills OPENERS)
+from ..products import stac  # whose package fills OPENERS
+from ..products.product_cube import open_described
 from .cube import OPENERS, ArrayCube, Cube
 from .encoding import Encoding
 from .gdal_cube import GdalCube
 from .grid import Grid
 from .layout import gdal_cache
+from .xarray_cube import XarrayCube, is_xarray
 
 MEETING_BLOCKS = 4
 Raster = Union[RasterSource, str, os.PathLike[str], np.ndarray, Cube]
@@ -115,10 +117,16 @@ def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextMana
     """
     if isinstance(raster, (Cube, np.ndarray)):
         return nullcontext(raster if isinstance(raster, Cube) else ArrayCube(raster))
+    if is_xarray(raster):
+        return nullcontext(XarrayCube(raster, holds_spectra))
+    if stac.is_item(raster):
+        with rasterio.Env():
+            item = open_described(RasterSource("STAC item"), lambda: stac.product_of(raster))
+        return closing(cast(Cube, item))
     if not isinstance(raster, (RasterSource, str, os.PathLike)):
         raise BagsightError(
-            f"A raster must be a path, a RasterSource, a NumPy array or a Cube, not a "
-            f"{type(raster).__name__}."
+            f"A raster must be a path, a RasterSource, a NumPy or xarray array, a STAC item or "
+            f"a Cube, not a {type(raster).__name__}."
         )
     source = RasterSource.of(raster)
     with rasterio.Env():

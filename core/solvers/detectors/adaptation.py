@@ -43,12 +43,24 @@ class Adaptation:
                 moments.add(seen(pixels, unit_norm))
         return np.array([moments.table for _, moments in sums])
 
-    def adapted(self, windows: Iterable[Floats]) -> Detector:
-        """Return the detector for a scene, from the sums over each of its `windows`."""
-        sums, detector = self._empty(), self.detector
+    def _merge(self, windows: Iterable[Floats]) -> list[tuple[bool, Moments]]:
+        sums = self._empty()
         for tables in windows:
             for (_, moments), table in zip(sums, tables):
                 moments.merge(table)
+        return sums
+
+    def merged(self, windows: Iterable[Floats]) -> Floats:
+        """Return the sums over several `windows`, from those over each."""
+        return np.array([moments.table for _, moments in self._merge(windows)])
+
+    def count(self, sums: Floats) -> int:
+        """Return how many pixels some `sums` are over."""
+        return self._merge([sums])[0][1].count
+
+    def adapted(self, windows: Iterable[Floats]) -> Detector:
+        """Return the detector for a scene, from the sums over each of its `windows`."""
+        sums, detector = self._merge(windows), self.detector
         if not self._blend:
             own = sums[0][1].background()
             return replace(detector, background=own, learned_against=detector.background)

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import subprocess
 import sys
 from contextvars import Context
@@ -13,7 +12,7 @@ from bagsight.core.errors import BagsightError
 from bagsight.core.io.output import as_cell, refuse_overwrite, staged
 from bagsight.core.workflows import detection_map, find_targets, learn_signature
 from bagsight.core.workflows.reporting import Report
-from bagsight.test.faults import contents, disk_full_at
+from bagsight.test.faults import KILL, contents, disk_full_at
 
 MEAN = LearnOptions("mean")
 KILLED_MAP = """
@@ -27,7 +26,7 @@ raster, model, output = sys.argv[1:]
 
 def show(done):
     if done > 0.7 and any(Path(output).parent.glob("*/*.tif")):
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 detection_map(RasterSource(raster), model, output, block_pixels=100, progress=Progress(show))
 """
@@ -44,7 +43,7 @@ def test_a_kill_keeps_the_old_map_and_a_rerun_clears_up(planted, tmp_path, out):
     learn_signature(planted.raster, planted.labels, output=model)
     path.write_text("old")
     child = subprocess.run([sys.executable, "-c", KILLED_MAP, planted.raster.path, model, path])
-    assert child.returncode == -signal.SIGKILL
+    assert abs(child.returncode) == KILL
     assert path.read_text() == "old"
     (left,) = set(out.iterdir()) - {path}
     assert left.name.startswith(".bagsight-")

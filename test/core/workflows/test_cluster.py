@@ -1,7 +1,6 @@
 """Maps on a real Dask cluster, against those of one process."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -11,19 +10,24 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from bagsight.core.io.maps.cluster import check_installed, connect, result_of, submit
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
+    Labels,
     LearnOptions,
     Progress,
     detection_map,
     detection_maps,
     learn_signature,
 )
+from bagsight.test import deliveries
+from bagsight.test.faults import KILL
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, on_map, read_map, write_raster
 from distributed import Client, LocalCluster, get_task_stream
+from geopandas import GeoDataFrame
 
 SMALL = {"block_pixels": 12, "background": "scene"}
 
@@ -56,7 +60,7 @@ def killing_a_worker(client, when):
             busy = client.processing()
             for address, process in waiting:
                 if not killed and (held.get(address) or busy.get(address)):
-                    os.kill(process, signal.SIGKILL)
+                    os.kill(process, KILL)
                     killed.append(address)
 
     return Progress(show=show), killed
@@ -89,6 +93,27 @@ def test_a_mosaic_survives_a_killed_worker(planted, model, client, alone, tmp_pa
     assert killed
     assert killed[0] not in client.nthreads()
     np.testing.assert_array_equal(read_map(output), alone)
+
+
+def test_classes_on_several_products_survive_a_killed_worker(client, tmp_path):
+    products = [make(tmp_path)[0] for make in (deliveries.emit, deliveries.dlr, deliveries.landsat)]
+    places = [shapely.Point(deliveries.GRID * (column, 2.5)) for column in (2.5, 8.5)]
+    labels = Labels(GeoDataFrame({"kind": ["a", "b"]}, geometry=places), "kind", position_error=0)
+    model, options = (
+        learn_signature(products[1], labels, LearnOptions("mean")),
+        {"block_pixels": 18},
+    )
+    progress, killed = killing_a_worker(client, lambda done: done > 0.2)
+    detection_map(
+        products[0], model, tmp_path / "one.tif", client=client, progress=progress, **options
+    )
+    outcomes = detection_maps(products, model, tmp_path / "all", client=client)
+    for path, output in zip(
+        [products[0], *products], [tmp_path / "one.tif", *(one.output for one in outcomes)]
+    ):
+        with rasterio.open(output) as file:
+            np.testing.assert_allclose(file.read(), detection_map(path, model), atol=1e-5)
+    assert (file.count, len(killed)) == (3, 1)
 
 
 def test_a_stopped_mosaic_goes_on_from_its_parts(planted, model, client, alone, tmp_path, log):

@@ -1,5 +1,3 @@
-import resource
-import signal
 import tracemalloc
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.detectors import choices
 from bagsight.core.workflows import detection_map, learn_signature
+from bagsight.test.faults import disk_full_at
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map
 from rasterio.control import GroundControlPoint
 from rasterio.transform import from_gcps
@@ -157,15 +156,8 @@ def test_a_cancel_stops_at_once_and_keeps_the_old_map(run, tmp_path, at):
 
 def test_a_disk_that_fills_keeps_the_old_map(run, tmp_path):
     old = run(detector="sam")
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    try:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
-        with pytest.raises(BagsightError, match="Cannot write"):
-            run(block_pixels=100)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
+    with disk_full_at(5000), pytest.raises(BagsightError, match="Cannot write"):
+        run(block_pixels=100)
     assert np.array_equal(*[read_map(path) for path in (tmp_path / "out").iterdir()], old)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import rasterio
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.products import hdf
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.progress import Progress
 from bagsight.core.workflows import RasterSource, import_product
@@ -57,12 +56,6 @@ def test_a_product_and_what_is_made_of_it_give_its_reflectance(kind, tmp_path):
         for masks in (True, False):
             import_product(main, tmp_path / f"out.{suffix}", mask_clouds=masks)
             check(tmp_path / f"out.{suffix}", *right, clouds & masks)
-
-
-@pytest.mark.parametrize("make", IN_HDF)
-def test_h5py_reads_what_gdal_does(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(hdf.Hdf, "open", hdf.ThroughH5py)
-    check(*make(tmp_path), CLOUD & (make not in CLEAR))
 
 
 def test_any_program_reads_the_virtual_raster_and_it_moves_with_its_folder(tmp_path):

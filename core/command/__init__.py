@@ -1,0 +1,103 @@
+"""The command `bagsight`, which does the main jobs without QGIS."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from ..errors import BagsightError
+from ..progress import Progress
+from ..solvers.learners import LEARNERS
+from ..version import version
+
+RASTER_HELP = "a spectral raster, or a sensor product's main file"
+
+
+def parser() -> ArgumentParser:
+    """Return what reads the command's arguments."""
+    top = ArgumentParser("bagsight", description="Find a material from rough labels.")
+    top.add_argument("--version", action="version", version=version())
+    jobs = top.add_subparsers(dest="job", required=True)
+
+    def job(name: str, help: str, output: str, has_labels: bool = True) -> ArgumentParser:
+        one = jobs.add_parser(name, help=help, description=help)
+        one.add_argument("raster", help=RASTER_HELP)
+        if has_labels:
+            one.add_argument("labels", help="points or polygons, or a table with coordinates")
+            one.add_argument("--layer", help="the layer of the labels, if the file has several")
+            one.add_argument(
+                "--field",
+                default="class" if name == "classify" else None,
+                help="the field that holds the labels",
+            )
+            one.add_argument("--only", metavar="CLASS", help="the one class to learn")
+            one.add_argument(
+                "--position-error",
+                type=float,
+                metavar="METRES",
+                help="by default 5 for points, else 0",
+            )
+            one.add_argument(
+                "--more", nargs="+", default=[], metavar="RASTER", help="further flight lines"
+            )
+            one.add_argument("--report", help="an HTML report to write")
+            one.add_argument("--seed", type=int, default=0)
+        one.add_argument("-o", "--output", required=True, help=output)
+        one.add_argument("--exclude-bands", default="", help='such as "1-4, 1340-1450 nm"')
+        one.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
+        return one
+
+    find = job(
+        "find", "learn the target, map it and list the detections", "the list, such as found.gpkg"
+    )
+    learn = job("learn", "learn a model", "the model, such as model.json")
+    mapping = job(
+        "map", "map a model's target, or a library's", "the map, as .tif or .cog.tif", False
+    )
+    classify = job("classify", "map land cover", "the class map, as .tif or .cog.tif")
+    for one in (find, learn):
+        one.add_argument("--method", choices=LEARNERS, default="auto")
+    for one in (find, classify):
+        one.add_argument("--model", help="a model file to write")
+    find.add_argument("--map", help="a map to write, as .tif or .cog.tif")
+    find.add_argument("--waypoints", help="a .gpx, .kml or .csv file to write")
+    find.add_argument("--top", type=int, metavar="N", help="how many to list")
+    mapping.add_argument("model", help="a model file or a spectral library")
+    mapping.add_argument(
+        "--spectrum", default="", help="the name or number of a library's spectrum"
+    )
+    mapping.add_argument("--detector", default="model", help="such as ace or smf")
+    mapping.add_argument("--background", choices=("auto", "model", "scene"), default="auto")
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the job that some `arguments` ask for, by default those of the process."""
+    asked = parser().parse_args(arguments)
+    try:
+        _run(asked)
+    except BagsightError as error:
+        sys.stderr.write(f"bagsight: {error}\n")
+        return 1
+    except KeyboardInterrupt:
+        sys.stderr.write("bagsight: Cancelled. No output was changed.\n")
+        return 130
+    return 0
+
+
+def _run(asked: Namespace) -> None:
+    from tqdm import tqdm
+
+    from . import jobs
+
+    form = "{desc} {percentage:3.0f}% {bar} {elapsed}"
+    with tqdm(desc=asked.job, total=1000, bar_format=form, disable=asked.quiet or None) as bar:
+        progress = Progress(
+            show=lambda share: bar.update(int(1000 * share) - bar.n),
+            info=lambda text: None if asked.quiet else bar.write(text, sys.stderr),
+            warn=lambda text: bar.write(f"Warning: {text}", sys.stderr),
+        ).recording()
+        with progress.running():
+            jobs.JOBS[asked.job](asked, progress)
+        progress.show(1)

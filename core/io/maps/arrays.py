@@ -1,0 +1,85 @@
+"""A map that is handed back in place of a file: a NumPy array, or an xarray one for its like."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...data.arrays import LocalScorer, Scorer
+from ...data.sources import CLASS
+from ...progress import NO_PROGRESS, Progress
+from ..raster.scene import Scene
+from ..raster.threads import Task
+from ..raster.xarray_cube import XarrayCube
+from .stream import Arrays, Part, Stream
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+def map_array(
+    stream: Stream, score: Scorer | LocalScorer, names: Sequence[str], progress: Progress
+) -> np.ndarray | DataArray:
+    """Return the map of a `stream` by a `score`, with an axis first for any `names` of bands.
+
+    For an array on Dask, nothing more is computed until the map is.
+    """
+    cube, count = stream.scene.cube, len(names) or 1
+    if isinstance(cube, XarrayCube) and cube.array.chunks and not stream.mask:
+        values = _lazy(stream, cube, score, count)
+    else:
+        values = _filled(stream, score, count, progress)
+    if not isinstance(cube, XarrayCube):
+        return np.moveaxis(values, -1, 0) if names else values[..., 0]
+    from xarray import DataArray
+
+    like, (y, x, band) = cube.array, cube.array.dims
+    coords = {name: one.variable for name, one in like.coords.items() if band not in one.dims}
+    coords.pop(CLASS, None)
+    scores = DataArray(values, coords, (y, x, CLASS), "score")
+    scores.attrs = {key: like.attrs[key] for key in ("crs", "grid_mapping") if like.attrs.get(key)}
+    scores.encoding = {key: like.encoding[key] for key in like.encoding.keys() & {"grid_mapping"}}
+    return (
+        scores.assign_coords({CLASS: [*names]}).transpose(CLASS, ...) if names else scores[..., 0]
+    )
+
+
+def _filled(
+    stream: Stream, score: Scorer | LocalScorer, count: int, progress: Progress
+) -> np.ndarray:
+    image = np.full((stream.scene.grid.height, stream.scene.grid.width, count), np.nan, np.float32)
+    with closing(stream.scores(score, count, progress)) as pieces:
+        for window, scores in pieces:
+            image[window.toslices()] = np.moveaxis(scores, 0, -1)
+    return image
+
+
+def _lazy(stream: Stream, cube: XarrayCube, score: Scorer | LocalScorer, count: int) -> np.ndarray:
+    """Each chunk is a small raster of its own, with a rim for a scorer that looks at neighbours."""
+    from dask.array.overlap import overlap, trim_internal
+
+    depth = dict.fromkeys((0, 1), score.margin if isinstance(score, LocalScorer) else 0) | {2: 0}
+    empty = cube.holding(np.empty((0, 0, cube.bands.total), cube.array.dtype))
+    own = Stream(replace(stream.scene, cube=empty), precision=stream.precision, runner=_in_turn)
+    padded = overlap(cube.array.data.rechunk({2: -1}), depth, "none")
+    task, chunks = partial(_of_chunk, own, empty, score, count), (*padded.chunks[:2], (count,))
+    scores = padded.map_blocks(task, chunks=chunks, meta=np.empty((0, 0, 0), np.float32))
+    return trim_internal(scores, depth, "none")
+
+
+def _of_chunk(
+    stream: Stream, cube: XarrayCube, score: Scorer | LocalScorer, count: int, chunk: np.ndarray
+) -> np.ndarray:
+    scene = replace(stream.scene, cube=cube.holding(chunk))
+    return _filled(replace(stream, scene=scene), score, count, NO_PROGRESS)
+
+
+def _in_turn(
+    scene: Scene, task: Task[Part, Arrays], parts: Iterable[Part], count: int, progress: Progress
+) -> Generator[Arrays, None, None]:
+    return (task(scene, part) for part in parts)

@@ -1,0 +1,107 @@
+"""Blocks that were costly to get, kept in temporary files, so that none is got twice.
+
+A sample reads a little of many blocks, and the map then reads them all. Files keep memory flat.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+from rasterio.windows import Window
+
+from ...data.arrays import Flags
+from ...data.bands import Bands
+from ..output import scratch_folder
+from .layout import LARGEST_WINDOW_BYTES, MB, Layout, within
+
+Stored = tuple[np.ndarray, Flags]
+Read = Callable[[Window, Bands], Stored]
+MAX_BYTES, LEAST_BLOCK = 1024 * MB, MB // 4
+SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact statistics
+
+
+class Spool:
+    """Keeps the `bands` of the blocks of a `layout` and a `whole` raster that are read in part."""
+
+    def __init__(self, layout: Layout, whole: Window, bands: Bands) -> None:
+        self._layout, self._whole, self._bands = layout, whole, bands
+        self._kept: dict[Window, tuple[Path, Flags]] = {}
+        self._lock, self._locks = Lock(), defaultdict[Window, Lock](Lock)
+        self._room, self._stack = MAX_BYTES // layout.block_bytes(len(bands)), ExitStack()
+        self._folder: Path | None = None
+
+    @classmethod
+    def for_raster(cls, layout: Layout, whole: Window, bands: Bands) -> Spool | None:
+        """Return a spool for a `layout`, a `whole` raster and its `bands`, if one would pay."""
+        size = layout.block_bytes(len(bands))
+        is_costly = layout.is_remote or (layout.is_packed and size >= LEAST_BLOCK)
+        return cls(layout, whole, bands) if is_costly and 0 < size <= LARGEST_WINDOW_BYTES else None
+
+    def close(self) -> None:
+        """Remove the files."""
+        self._kept, self._room = {}, 0
+        self._stack.close()
+
+    def read(self, window: Window, bands: Bands, read: Read) -> Stored:
+        """Return what a function would `read` of some `bands` of a `window`."""
+        blocks = self._blocks(window)
+        is_small = self._whole.width * self._whole.height <= SMALL_PIXELS
+        wanted = [one for one in blocks if is_small or one.intersection(window) != one]
+        if not np.isin(bands.numbers, self._bands.numbers).all():
+            return read(window, bands)
+        for block in wanted:
+            self._keep(block, read)
+        if not any(one in self._kept for one in blocks):
+            return read(window, bands)
+        parts = {one.intersection(window): one for one in blocks}
+        pieces = {
+            part: self._part(one, part, bands) if one in self._kept else read(part, bands)
+            for part, one in parts.items()
+        }
+        if len(pieces) == 1:
+            return pieces[window]
+        shape = window.height, window.width
+        kind = np.result_type(*(stored for stored, _ in pieces.values()))
+        values, hidden = np.empty((len(bands), *shape), kind), np.empty(shape, bool)
+        for part, (stored, flags) in pieces.items():
+            rows, columns = within(part, window)
+            values[:, rows, columns] = stored.T.reshape(-1, part.height, part.width)
+            hidden[rows, columns] = flags.reshape(part.height, part.width)
+        return values.reshape(len(bands), -1).T, hidden.ravel()
+
+    def _blocks(self, window: Window) -> list[Window]:
+        (top, bottom), (left, right) = window.toranges()
+        rows, columns = self._layout.rows, self._layout.columns
+        return [
+            Window(x, y, columns, rows).intersection(self._whole)
+            for y in range(top - top % rows, bottom, rows)
+            for x in range(left - left % columns, right, columns)
+        ]
+
+    def _keep(self, block: Window, read: Read) -> None:
+        with self._lock:
+            own = self._locks[block]
+        with own:
+            if block in self._kept or self._room <= 0:
+                return
+            stored, hidden = read(block, self._bands)
+            with suppress(OSError):  # with no room on the disk, it is only slower
+                with self._lock:
+                    self._room -= 1
+                    self._folder = self._folder or self._stack.enter_context(scratch_folder())
+                file = self._folder / f"{block.row_off}-{block.col_off}.npy"
+                np.save(file, stored.T.reshape(-1, block.height, block.width))
+                self._kept[block] = file, hidden.reshape(block.height, block.width)
+                return
+            self._room = 0
+
+    def _part(self, block: Window, part: Window, bands: Bands) -> Stored:
+        (file, hidden), (rows, columns) = self._kept[block], within(part, block)
+        at = np.searchsorted(self._bands.numbers, bands.numbers)
+        values = np.asarray(np.load(file, mmap_mode="r"))[at, rows, columns]
+        return values.reshape(len(at), -1).T, hidden[rows, columns].flatten()

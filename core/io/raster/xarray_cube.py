@@ -1,0 +1,178 @@
+"""An xarray cube as a raster, as rioxarray, odc-stac and HyperCoast make them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rasterio.crs import CRS
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from ...data.arrays import Flags, Floats
+from ...data.bands import MAX_BANDS, Bands, is_count
+from ...errors import BagsightError
+from .cube import Cube
+from .encoding import Encoding
+from .grid import Grid
+from .layout import Layout
+from .metadata import by_name
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset
+
+COLUMNS, ROWS = ("x", "lon", "longitude", "easting"), ("y", "lat", "latitude", "northing")
+WAVELENGTHS = ("wavelength", "wavelengths", "wvl", "wl", "center_wavelength")
+EVEN = 0.05  # of a pixel, by which a coordinate may stray; single precision rounds them
+
+
+def is_xarray(raster: object) -> bool:
+    """Whether a `raster` is a `DataArray` or a `Dataset`."""
+    return any(kind.__module__.startswith("xarray.") for kind in type(raster).__mro__)
+
+
+class XarrayCube(Cube):
+    """Some `data` with rows, columns and bands in any order, or with a variable for each band."""
+
+    name = "xarray"
+
+    def __init__(self, data: DataArray | Dataset, holds_spectra: bool = True) -> None:
+        array, each = _as_array(data)
+        y, x, band = _axes(array := array.squeeze([d for d in array.dims if _is_spare(array, d)]))
+        array = array.expand_dims(band) if band not in array.dims else array
+        self.array = array = array.transpose(y, x, band)
+        height, width, count = array.shape
+        if count > MAX_BANDS or array.dtype.kind not in "buif":
+            raise BagsightError(f"The array must hold real numbers, in at most {MAX_BANDS} bands.")
+        self.grid = Grid(width, height, *_place(array))
+        nodata, gains, offsets = (
+            np.resize(np.array([_first(one, keys, usual) for one in each], float), count)
+            for keys, usual in (
+                (("_FillValue", "nodata"), np.nan),
+                (("scale_factor",), 1),
+                (("add_offset",), 0),
+            )
+        )
+        self._encoding = Encoding(nodata, gains, offsets)
+        names = (
+            array[band].values if array[band].dtype.kind in "UO" else array.attrs.get("long_name")
+        )
+        self.band_names = [*map(str, names)] if np.shape(names) == (count,) else [""] * count
+        self.bands = _bands(array) if holds_spectra else Bands(count, np.arange(count) + 1)
+        if holds_spectra:
+            self.bands, _ = by_name(self.bands, dict(enumerate(self.band_names, 1)), "")
+
+    def holding(self, block: np.ndarray) -> XarrayCube:
+        """Return a cube of the same bands for a `block` of stored values, which lies nowhere."""
+        twin = copy(self)
+        twin.array, twin.grid = block, Grid(block.shape[1], block.shape[0])
+        return twin
+
+    @property
+    def layout(self) -> Layout:
+        """Dask's chunks, or else rows."""
+        chunks = getattr(self.array, "chunks", None) or [[1], [self.grid.width]]
+        rows, columns = (int(max(sizes)) for sizes in chunks[:2])
+        return Layout(rows, columns, self.bands.total, self.array.dtype.itemsize, by_pixel=True)
+
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        """Read a `window`."""
+        return self.decoded(window)
+
+    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Read some `bands` of a `window`, which computes any chunks under it."""
+        stored = np.asarray(self.array[window.toslices()]).reshape(window.height * window.width, -1)
+        return stored.take(bands.numbers - 1, axis=1), np.zeros(len(stored), bool)
+
+    def encoding(self, bands: Bands) -> Encoding:
+        """Return what the attributes say of some `bands`. Once applied, xarray takes them away."""
+        own, at = self._encoding, bands.numbers - 1
+        return Encoding(own.nodata[at], own.gains[at], own.offsets[at])
+
+
+def _first(attributes: dict[Hashable, Any], keys: Iterable[str], usual: object) -> object:
+    return next((attributes[key] for key in keys if attributes.get(key) is not None), usual)
+
+
+def _as_array(data: DataArray | Dataset) -> tuple[DataArray, list[dict[Hashable, Any]]]:
+    """Return the one array of spectra, and the attributes of all its bands or of each."""
+    if not hasattr(data, "data_vars"):
+        return data, [data.attrs]
+    images = {name: one.squeeze() for name, one in data.data_vars.items() if one.ndim > 1}
+    cubes = [name for name, one in images.items() if any(key in one.coords for key in WAVELENGTHS)]
+    cubes = [name for name in cubes if name == "reflectance"] or cubes
+    if len(cubes) == 1 or len(images) == 1:
+        array = data[(cubes or [*images])[0]]
+        return array.assign_attrs(crs=array.attrs.get("crs", data.attrs.get("crs"))), [array.attrs]
+    if cubes or not images:
+        raise BagsightError(f"Choose the dataset's spectra among: {', '.join(map(str, data))}.")
+    return data[[*images]].to_array("band"), [one.attrs for one in images.values()]
+
+
+def _is_spare(array: DataArray, axis: Hashable) -> bool:
+    return array.sizes[axis] == 1 and str(axis).lower() not in (*ROWS, *COLUMNS)
+
+
+def _axes(array: DataArray) -> tuple[Hashable, Hashable, Hashable]:
+    spectral = [
+        array[key].dims for key in WAVELENGTHS if key in array.coords and array[key].ndim == 1
+    ]
+    y, x = ([d for d in array.dims if str(d).lower() in names] for names in (ROWS, COLUMNS))
+    if not (y and x) and spectral and array.ndim == 3:  # a swath, or a scan in a laboratory
+        y, x = ([axis] for axis in array.dims if axis not in spectral[0])
+    rest = [axis for axis in array.dims if axis not in (*y, *x)]
+    if len(y) != 1 or len(x) != 1 or len(rest) > 1:
+        raise BagsightError(
+            f"The array has the dimensions {', '.join(map(str, array.dims))}. It needs y, x and "
+            "one for the bands: rename those, and select one value of any other, such as time."
+        )
+    return y[0], x[0], rest[0] if rest else "band"
+
+
+def _place(array: DataArray) -> tuple[Affine | None, CRS | None]:
+    """Coordinates count before a stated transform, since slicing keeps only them up to date."""
+    about = {
+        key: value
+        for one in array.coords.values()
+        if not one.ndim
+        for key, value in one.attrs.items()
+    }
+    stated = _first(about | array.attrs, ("crs_wkt", "spatial_ref", "crs"), None)
+    stated = stated or ("EPSG:4326" if str(array.dims[0]).lower().startswith("lat") else None)
+    crs, lines = CRS.from_user_input(str(stated)) if stated else None, []
+    for axis in array.dims[:2]:
+        if axis not in array.coords or array.sizes[axis] < 2:
+            words = str(about.get("GeoTransform", "")).split()
+            return Affine.from_gdal(*map(float, words)) if words else None, crs
+        centres = np.asarray(array[axis], float)
+        step = (centres[-1] - centres[0]) / (len(centres) - 1)
+        if not np.abs(centres - np.linspace(*centres[[0, -1]], len(centres))).max() < EVEN * abs(
+            step
+        ):
+            raise BagsightError(
+                f"The array's {axis} is not evenly spaced. Put it on a regular grid."
+            )
+        lines.append((step, centres[0] - step / 2))
+    (down, top), (across, left) = lines
+    return Affine(across, 0, left, 0, down, top), crs
+
+
+def _bands(array: DataArray) -> Bands:
+    def figures(*keys: str) -> Floats | None:
+        for source in (array.coords, array.attrs):
+            for key in keys:
+                with suppress(KeyError, ValueError, TypeError):
+                    if (values := np.asarray(source[key], float)).shape == array.shape[2:]:
+                        return values
+        return None
+
+    count, centres = array.shape[2], figures(*WAVELENGTHS)
+    bands = Bands(count, np.arange(count) + 1)
+    if centres is not None and np.isfinite(centres).all() and not is_count(centres):
+        bands = replace(Bands.at(centres, figures("fwhm", "full_width_half_max")), total=count)
+    good = figures("good_wavelengths", "bbl")
+    return bands if good is None else bands.select(np.flatnonzero(good))

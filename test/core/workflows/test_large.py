@@ -1,0 +1,123 @@
+"""What keeps a large or remote raster cheap: a sample for statistics, and no block got twice."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from bagsight.core.io.raster import sampling
+from bagsight.core.io.raster.gdal_cube import GdalCube
+from bagsight.core.io.raster.scene import open_scene
+from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature
+from bagsight.core.workflows import map as mapping
+from geopandas import GeoDataFrame
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+SIDE, BANDS = 1024, 8
+LABELS = Labels(GeoDataFrame(geometry=[shapely.box(x, 900, x + 5, 905) for x in (100, 140, 700)]))
+MEAN = LearnOptions("mean")
+# In a process of its own, since GDAL may hold Python's lock while it waits for an answer.
+SERVER = """
+import http.server, os, re
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_): pass
+    def do_GET(self):
+        span = re.findall("[0-9]+", self.headers.get("Range", ""))
+        if not span or self.path != "/a.tif":
+            return self.send_error(404)
+        with open("a.tif", "rb") as file:
+            file.seek(first := int(span[0]))
+            part = file.read(int(span[1]) + 1 - first)
+        with open("sent", "a") as log:
+            print(len(part), file=log)
+        self.send_response(206)
+        last, size = first + len(part) - 1, os.path.getsize("a.tif")
+        self.send_header("Content-Range", f"bytes {first}-{last}/{size}")
+        self.send_header("Content-Length", len(part))
+        self.end_headers()
+        self.wfile.write(part)
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.fixture(scope="module")
+def cog(tmp_path_factory):
+    """Its ground changes from corner to corner, so that a sample from one part would mislead."""
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("large") / "a.tif"
+    slopes = np.tensordot(rng.normal(size=(BANDS, 2)), np.indices((SIDE, SIDE)), 1)
+    values = (5000 + slopes + 100 * rng.standard_normal(slopes.shape, np.float32)).astype("f4")
+    values[0, 119:124, 100:145] += 900
+    place = {"crs": 32633, "transform": Affine(1, 0, 0, 0, -1, SIDE), "dtype": "float32"}
+    options = {"blocksize": 128, "compress": "deflate", "level": 1, "overviews": "none"}
+    with rasterio.open(path, "w", "COG", SIDE, SIDE, BANDS, **place, **options) as file:
+        file.write(values)
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(cog):
+    return learn_signature(cog, LABELS, MEAN)
+
+
+@pytest.fixture
+def served(cog):
+    """Yield the file's address, and what says how many times its size has been sent."""
+    (sent := cog.with_name("sent")).write_text("")
+    with subprocess.Popen(
+        [sys.executable, "-c", SERVER], cwd=cog.parent, stdout=subprocess.PIPE
+    ) as server:
+        address = f"/vsicurl/http://127.0.0.1:{int(server.stdout.readline())}/a.tif"
+        with rasterio.Env(GDAL_HTTP_PROXY="", no_proxy="127.0.0.1"):
+            yield address, lambda: sum(map(int, sent.read_text().split())) / cog.stat().st_size
+        server.kill()
+
+
+def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, monkeypatch, log):
+    sampled = detection_map(cog, model, detector="ace", background="scene", progress=log.progress)
+    assert log.said("statistics are from 65,536")
+    monkeypatch.setattr(mapping, "STATISTICS_PIXELS", SIDE**2)
+    exact = detection_map(cog, model, detector="ace", background="scene")
+    assert (sampled - exact).std() < 0.03 * exact.std()
+
+
+def test_no_tile_is_decoded_twice(cog, model, monkeypatch):
+    counts, read = np.zeros((SIDE, SIDE), int), GdalCube._read
+
+    def counted(cube, window, bands):
+        counts[window.toslices()] += 1
+        return read(cube, window, bands)
+
+    monkeypatch.setattr(GdalCube, "_read", counted)
+    detection_map(cog, model, detector="ace", background="scene")
+    assert (counts == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kept_tiles_give_what_the_file_holds(cog, seed):
+    rng = np.random.default_rng(seed)
+    with open_scene(cog) as scene, rasterio.open(cog) as file:
+        for _ in range(8):
+            window, some = Window(*rng.integers(1, 400, 4).tolist()), rng.permutation(BANDS)[:3]
+            right = np.moveaxis(file.read((some + 1).tolist(), window=window), 0, -1)
+            np.testing.assert_array_equal(scene.select(some).read(window), right)
+
+
+@pytest.mark.parametrize("detector", ["ace", "local-ace"])
+def test_a_map_over_http_fetches_each_byte_about_once(cog, model, served, detector):
+    address, fetched = served
+    scores = detection_map(address, model, detector=detector, background="scene")
+    assert 0.99 < fetched() < 1.2
+    right = detection_map(cog, model, detector=detector, background="scene")
+    assert (scores - right).std() < 0.05 * right.std()
+
+
+def test_learning_over_http_fetches_the_bags_and_a_few_tiles_of_background(served, monkeypatch):
+    address, fetched = served
+    monkeypatch.setattr(sampling, "FETCHED", 0)  # as if the raster were far larger than that
+    learn_signature(address, LABELS, MEAN)
+    assert fetched() < 1.2 * (sampling.FEWEST_BLOCKS + 2) / 64
