@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..progress import check_cancelled
+from .blas import times
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -96,7 +97,7 @@ def neighbour_means(image: Floats) -> Floats:
         across[:-1] += threes[1:]
         return across
 
-    valid = ~np.isnan(image @ np.ones(image.shape[-1], image.dtype))[..., None]
+    valid = ~np.isnan(times(image, np.ones(image.shape[-1], image.dtype)))[..., None]
     counts = sums(valid.astype(image.dtype))
     totals = sums(image if valid.all() else np.where(valid, image, 0))
     totals *= 1 / np.where(counts > 0, counts, np.nan)

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import BagsightError
 from .arrays import ROWS_AT_ONCE, Floats, like, squared_lengths, thinned, unit_length
+from .blas import times, times_upper
 
 # Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
 # small samples harmless, and stops whitening from blowing up the noise in a learned signature.
 SHRINKAGE = 1e-3
 ORIGIN_PIXELS = 64
-# How the C signature of the BLAS routine must start. Some builds have wider integers.
-STRMM_SIGNATURE = "void (char *, char *, char *, char *, int *, int *,"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +43,7 @@ class Background:
         centred = pixels - like(self.mean, pixels)
         if centred.dtype == np.float32 and centred.ndim == 2:
             return times_upper(centred, self._single)
-        return centred @ self.whitener
+        return times(centred, self.whitener)
 
     def squared_distances(self, pixels: Floats) -> Floats:
         """Return the squared Mahalanobis distance of each of the `pixels` from the mean."""
@@ -98,8 +95,8 @@ class Moments:
             origin[:] = np.median(thinned(pixels, ORIGIN_PIXELS), axis=0)
         shifted = pixels - like(origin, pixels)
         count += len(pixels)
-        total += np.ones(len(pixels), pixels.dtype) @ shifted
-        scatter += shifted.T @ shifted
+        total += times(np.ones(len(pixels), pixels.dtype), shifted)
+        scatter += times(shifted.T, shifted)
 
     def merge(self, table: Floats) -> None:
         """Take in the `table` of the sums over some other pixels."""
@@ -130,45 +127,3 @@ class Moments:
 def _parts(table: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Return views of the count (once for each band), the origin, the total and the scatter."""
     return table[0], table[1], table[2], table[3:]
-
-
-def times_upper(rows: Floats, upper: Floats) -> Floats:
-    """Return the product of `rows`, which may be overwritten, and an `upper` triangular matrix.
-
-    NumPy has no such product, and `scipy.linalg.blas.strmm` holds Python's lock, which would stop
-    the other threads. So this calls the same routine through the table that SciPy exports to
-    Cython.
-    """
-    strmm, (count, size) = _strmm(), rows.shape
-    can_work_in_place = count and _is_plain(rows) and _is_plain(upper)
-    if not (strmm and can_work_in_place and upper.shape == (size, size)):
-        return rows @ upper
-    upper = np.asfortranarray(upper)
-    # The BLAS goes by columns, so it sees rows that lie one after another as their transpose.
-    side, turn, m, n = (
-        (b"R", b"N", count, size) if rows.flags.f_contiguous else (b"L", b"T", size, count)
-    )
-    height, width, order = (ctypes.byref(ctypes.c_int(number)) for number in (m, n, size))
-    one = ctypes.byref(ctypes.c_float(1))
-    factor, product = (upper.ctypes.data, order), (rows.ctypes.data, height)
-    strmm(side, b"U", turn, b"N", height, width, one, *factor, *product)
-    return rows
-
-
-def _is_plain(matrix: Floats) -> bool:
-    return matrix.dtype == np.float32 and matrix.flags.forc and matrix.flags.behaved
-
-
-@cache
-def _strmm() -> Callable[..., None] | None:
-    from scipy import LowLevelCallable
-    from scipy.linalg import cython_blas
-
-    routine = LowLevelCallable.from_cython(cython_blas, "strmm")
-    if not routine.signature.startswith(STRMM_SIGNATURE):
-        return None
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    address = unwrap(routine.function, routine.signature.encode())
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 11)(address)

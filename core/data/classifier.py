@@ -12,6 +12,7 @@ from ..errors import BagsightError
 from .arrays import Floats, Indices, in_steps, like, squared_lengths
 from .background import Background
 from .bags import Stack
+from .blas import times
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ def terms_of(centred: Floats, kernel: Rbf | None) -> Floats:
 
 def squared_gaps(rows: Floats, others: Floats) -> Floats:
     """Return the squared distance from each of the `rows` to each of the `others`."""
-    gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - 2 * rows @ others.T
+    gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - times(2 * rows, others.T)
     return np.maximum(gaps, 0)
 
 
@@ -98,7 +99,7 @@ class Classifier:
 
     def _score(self, pixels: Floats) -> Floats:
         terms = terms_of(pixels - like(self.centre, pixels), self.kernel)
-        return terms @ like(self.weights, terms) + self.bias
+        return times(terms, like(self.weights, terms)) + self.bias
 
     def classify(self, bags: Sequence[ArrayLike]) -> Verdicts:
         """Judge `bags` that are each an array of shape (instances, features)."""

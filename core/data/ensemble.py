@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import Floats, like, squared_lengths
 from .background import Background, Moments
+from .blas import times
 
 VIEWS = ("pixel", "local", "area")
 # A faint target shows in the background's quietest directions, so the ridge is far smaller than
@@ -36,20 +37,20 @@ class Space:
         background = Moments.of(pixels).background(shrinkage)
         ridge = shrinkage * background.covariance.diagonal().mean() * np.eye(pixels.shape[1])
         steps = pixels - np.where(np.isnan(surroundings), background.mean, surroundings)
-        return cls(background, steps.T @ steps / len(steps) + ridge)
+        return cls(background, times(steps.T, steps) / len(steps) + ridge)
 
     @cached_property
     def components(self) -> tuple[Floats, Floats]:
         """The smoothest components: their steps' deviations, and their axes once whitened."""
         whitener = self.background.whitener
-        variances, axes = np.linalg.eigh(whitener.T @ self.roughness @ whitener)
+        variances, axes = np.linalg.eigh(times(times(whitener.T, self.roughness), whitener))
         deviations = np.sqrt(np.maximum(variances[:SMOOTH_COMPONENTS], 1e-4))
         return deviations, axes[:, :SMOOTH_COMPONENTS]
 
     def whitener(self, view: str) -> Floats:
         """Return the matrix that whitens a target's direction in the pixel or the local `view`."""
         (deviations, axes), plain = self.components, self.background.whitener
-        return plain + (plain @ axes * (1 / deviations - 1)) @ axes.T * (view == "local")
+        return plain + times(times(plain, axes) * (1 / deviations - 1), axes.T) * (view == "local")
 
     def resample(self, weights: Floats) -> "Space":
         """Return it on other bands, each a row of `weights`."""
@@ -73,7 +74,7 @@ class Kernel:
     def terms(self, coordinates: Floats) -> Floats:
         """Return the `coordinates`, followed by their distances from the landmarks."""
         landmarks = like(self.landmarks, coordinates)
-        squares = coordinates @ (-2 * landmarks.T)
+        squares = times(coordinates, -2 * landmarks.T)
         squares += squared_lengths(coordinates)[:, None] + squared_lengths(landmarks) + 0.01
         return np.hstack([coordinates, np.sqrt(np.abs(squares))])
 

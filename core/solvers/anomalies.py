@@ -4,6 +4,7 @@ import numpy as np
 
 from ..data.arrays import Floats, LocalScorer, like, neighbour_means, squared_lengths
 from ..data.background import Background
+from ..data.blas import times
 from ..data.ensemble import Space
 
 MAX_ODD_SHARE = 0.02  # of the scene that is left out of its statistics, or it would hide its like
@@ -30,7 +31,7 @@ def anomaly_scorer(pixels: Floats, around: Floats, kind: str) -> LocalScorer:
 
     def of_pixels(some: Floats) -> Floats:
         whitened = space.background.whiten(some)
-        return np.column_stack([squared_lengths(whitened), whitened @ like(axes, whitened)])
+        return np.column_stack([squared_lengths(whitened), times(whitened, like(axes, whitened))])
 
     def of_image(image: Floats) -> Floats:
         squares, smooth = image[..., 0], np.ascontiguousarray(image[..., 1:])

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..data.arrays import Flags, Floats, Indices, LocalScorer, like, squared_lengths
 from ..data.bags import NEGATIVE, Bags, Stack
+from ..data.blas import times
 from ..data.cover import Cover
 from ..data.ensemble import Kernel, Space
 from ..progress import Progress
@@ -75,7 +76,7 @@ def learn_cover(bags: Bags, seed: int, progress: Progress) -> tuple[list[Cover],
     rng, count = np.random.default_rng(seed), int(bags.positive_classes.max()) + 1
     centre, projection = _axes(bags)
     rows, facts = _labelled(bags, count, rng)
-    labelled = _Examples((bags.pixels[rows] - centre) @ projection, *facts)
+    labelled = _Examples(times(bags.pixels[rows] - centre, projection), *facts)
     trust, agreed = np.ones(len(rows)), np.ones(len(rows), bool)
     for step in progress.part(0.1, 0.7).split(ROUNDS):
         step.report(0)
@@ -86,7 +87,7 @@ def learn_cover(bags: Bags, seed: int, progress: Progress) -> tuple[list[Cover],
 
     marks = examples.landmarks(rng)
     reaches = _reaches(
-        examples, marks, (spread(bags.scene, SCENE_PIXELS) - centre) @ projection, count
+        examples, marks, times(spread(bags.scene, SCENE_PIXELS) - centre, projection), count
     )
     scale, terms, mixing = _terms(examples.points, marks.points)
     solution = _solve(_sums(terms, examples.shares, examples.classes, count), count)
@@ -155,7 +156,7 @@ def _trust(
     for own, part in zip(parts, sums):
         seen = own & np.isin(classes, classes[~own])  # else no other bag can speak for it
         if seen.any():
-            chances[seen] = _chances(terms[seen] @ _solve(sums.sum(axis=0) - part, count))
+            chances[seen] = _chances(times(terms[seen], _solve(sums.sum(axis=0) - part, count)))
     own_chances = chances[np.arange(len(classes)), classes]
     tops = [np.quantile(part, 0.8) for part in np.split(own_chances, firsts[1:])]
     relative = np.minimum(own_chances / np.repeat(tops, sizes), 1)
@@ -200,7 +201,7 @@ def _usual_gap(examples: _Examples, marks: _Examples, number: int) -> float:
 
 
 def _distances(points: Floats, landmarks: Floats) -> Floats:
-    squares = points @ (-2 * landmarks.T)
+    squares = times(points, -2 * landmarks.T)
     squares += squared_lengths(points)[:, None] + squared_lengths(landmarks) + 1e-3
     return np.sqrt(np.abs(squares))
 
@@ -211,13 +212,13 @@ def _terms(points: Floats, landmarks: Floats) -> tuple[float, Floats, Floats]:
     scale = float(np.median(among))
     values, vectors = np.linalg.eigh(np.exp(-among / scale))
     mixing = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
-    features = np.exp(-_distances(points, landmarks) / scale) @ mixing
+    features = times(np.exp(-_distances(points, landmarks) / scale), mixing)
     return scale, np.column_stack([features, np.ones(len(points))]), mixing
 
 
 def _sums(terms: Floats, shares: Floats, classes: Indices, count: int) -> Floats:
     """Return both sides of the normal equations, side by side."""
-    return (terms.T * shares) @ np.hstack([terms, classes[:, None] == np.arange(count)])
+    return times(terms.T * shares, np.hstack([terms, classes[:, None] == np.arange(count)]))
 
 
 def _solve(sums: Floats, count: int) -> Floats:
@@ -238,9 +239,9 @@ def cover_scorer(covers: Sequence[Cover]) -> LocalScorer:
     biases, reaches = np.array([(one.bias, one.reach) for one in covers]).T
 
     def of_pixels(pixels: Floats) -> Floats:
-        points = (pixels - like(kernel.centre, pixels)) @ like(kernel.projection, pixels)
+        points = times(pixels - like(kernel.centre, pixels), like(kernel.projection, pixels))
         distances = _distances(points, like(kernel.landmarks, pixels))
-        chances = _chances(np.exp(-distances) @ like(weights, pixels) + biases)[:, :-1]
+        chances = _chances(times(np.exp(-distances), like(weights, pixels)) + biases)[:, :-1]
         is_near = np.column_stack([distances[:, one.own].min(axis=1) for one in covers]) <= reaches
         return chances * is_near.any(axis=1, keepdims=True)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..data.arrays import Floats, Indices, in_steps, squared_lengths, unit_length
 from ..data.background import Background
 from ..data.bags import Bags, Stack
+from ..data.blas import times
 from ..data.options import LearnOptions
 from ..data.signature import Ending, Fit, Signature
 from ..progress import Progress, check_cancelled
@@ -83,20 +84,20 @@ def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floa
     merit = []
     for first in range(0, len(candidates), CANDIDATES_AT_ONCE):
         progress.report(first / len(candidates))
-        scores = candidates[first : first + CANDIDATES_AT_ONCE] @ positive.rows.T
+        scores = times(candidates[first : first + CANDIDATES_AT_ONCE], positive.rows.T)
         merit.append(positive.maxima(scores).mean(axis=1))
     return np.concatenate(merit)
 
 
 def _ascend(direction: Floats, positive: Stack) -> Ascent:
-    picks = positive.best_rows(positive.rows @ direction)
+    picks = positive.best_rows(times(positive.rows, direction))
     history = []
     for _ in range(MAX_ITERATIONS):
         check_cancelled()
         mean_pick = positive.rows[picks].mean(axis=0)
         direction = unit_length(mean_pick)
         history.append(float(direction @ mean_pick))
-        previous, picks = picks, positive.best_rows(positive.rows @ direction)
+        previous, picks = picks, positive.best_rows(times(positive.rows, direction))
         if converged := np.array_equal(picks, previous):
             break
     return Ascent(direction, picks, tuple(history), converged)

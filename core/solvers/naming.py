@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from ..data.arrays import Floats, squared_lengths, thinned
+from ..data.blas import times
 from ..data.ensemble import Space
 from .anomalies import usual_rows
 from .auto.views import smoothness
@@ -68,7 +69,7 @@ class Namer:
 
     def _oddness(self, pixels: Floats, ground: Floats) -> Floats:
         """Return the squared distance of some `pixels` from the spectrum of the `ground`."""
-        return squared_lengths((pixels - ground) @ self._axes)
+        return squared_lengths(times(pixels - ground, self._axes))
 
     def name(self, pixels: Floats, surroundings: Floats) -> Naming:
         """Name the material that fills the most of a thing's `pixels`, among `surroundings`."""

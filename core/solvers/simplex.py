@@ -16,6 +16,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..data.arrays import Flags, Floats, Indices, squared_lengths
+from ..data.blas import dots, times
 from ..progress import check_cancelled
 
 # Both are relative to the largest curvature. The ridge keeps the systems solvable when endmembers
@@ -36,7 +37,7 @@ def unmix(pixels: Floats, endmembers: Floats, start: Floats | None = None) -> Fl
 
     They have shape (pixels, endmembers). A feasible `start` near the answer saves work.
     """
-    return solve_simplex(endmembers @ endmembers.T, (endmembers @ pixels.T).T, start)
+    return solve_simplex(endmembers @ endmembers.T, dots(pixels, endmembers), start)
 
 
 def misfit(pixels: Floats, endmembers: Floats) -> Floats:
@@ -51,11 +52,47 @@ def solve_simplex(hessian: Floats, linear: Floats, start: Floats | None = None) 
     (pixels, k, k). A feasible `start` near the answer saves most of the work.
     """
     support = None if start is None else start > 0
-    if (quick := pivot(hessian, linear, support)) is None:
+    is_shared = hessian.ndim == 2
+    if (quick := (pivot if is_shared else _pivot_each)(hessian, linear, support)) is None:
         return _active_set(hessian, linear, start)
     proportions, left = quick
-    proportions[left] = _active_set(hessian, linear[left], None)
+    if len(left):
+        own = None if is_shared or start is None else start[left]
+        proportions[left] = _active_set(hessian if is_shared else hessian[left], linear[left], own)
     return proportions
+
+
+def _pivot_each(
+    hessians: Floats, linear: Floats, guess: Flags | None
+) -> tuple[Floats, Indices] | None:
+    """Pivot with a Hessian for each pixel. Adding 1 to it all changes nothing where Σp = 1."""
+    if not (scale := hessians.max(initial=0)) > 0:
+        return None
+    matrices, right = (
+        np.moveaxis(hessians, 0, -1) / scale + 1,
+        np.ascontiguousarray(linear.T) / scale,
+    )
+    support = np.ones(right.shape, bool) if guess is None else np.ascontiguousarray(guess.T)
+    found, todo, is_left = np.zeros(right.shape), np.arange(len(linear)), np.ones(len(linear), bool)
+    for _ in range(ROUNDS):
+        check_cancelled()
+        lower = [matrices[j:, j] * (support[j:] & support[j]) for j in range(len(right))]
+        for column, is_used in zip(lower, support):
+            column[0] += ~is_used
+        with np.errstate(all="ignore"):
+            both = solve_each(lower, np.stack([right * support, 1.0 * support], axis=1))
+            totals = both.sum(axis=0)
+            shift = (totals[0] - 1) / totals[1]
+            shares = both[:, 0] - shift * both[:, 1]
+            slopes = np.einsum("ijn,jn->in", matrices, shares) - right + shift
+        is_sound = np.min([column[0] for column in lower], axis=0) > 1 / WORST_CONDITION
+        changes = np.where(support, shares < 0, slopes < -GRADIENT_TOLERANCE)
+        found[:, todo], is_left[todo] = shares, ~is_sound | changes.any(axis=0)
+        if not (again := np.flatnonzero(is_sound & is_left[todo])).size:
+            break
+        todo, matrices, right = todo[again], matrices[..., again], right[:, again]
+        support = (support ^ changes)[:, again]
+    return np.ascontiguousarray(found.T), np.flatnonzero(is_left)
 
 
 def pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices] | None:
@@ -84,7 +121,7 @@ def _pivot_rounds(hessian: Floats, linear: Floats, support: Flags | None) -> tup
     table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None
     if support is None:
         codes = np.full(count, bits.sum())
-        values = right @ _matrices(hessian, codes[:1])[0].T
+        values = times(right, _matrices(hessian, codes[:1])[0].T)
     else:
         codes = support @ bits
         values = _apply(hessian, table, codes, right)
@@ -102,17 +139,55 @@ def _pivot_rounds(hessian: Floats, linear: Floats, support: Flags | None) -> tup
 
 def _apply(hessian: Floats, table: Floats | None, codes: Indices, right: Floats) -> Floats:
     k = len(hessian)
+    if table is None:
+        return _by_multipliers(hessian, codes, right)
     values, rows = np.empty((len(codes), k)), max(VALUES_AT_ONCE // k**2, 1)
     for first in range(0, len(codes), rows):
         check_cancelled()
         some = slice(first, first + rows)
-        if table is None:
-            distinct, owners = np.unique(codes[some], return_inverse=True)
-            matrices = _matrices(hessian, distinct).take(owners, 0)
-        else:
-            matrices = table.take(codes[some], 0)
-        np.einsum("nij,nj->ni", matrices, right[some], out=values[some])
+        np.einsum("nij,nj->ni", table.take(codes[some], 0), right[some], out=values[some])
     return values
+
+
+def _by_multipliers(hessian: Floats, codes: Indices, right: Floats) -> Floats:
+    """Start from the answer with every endmember, and find what pushes the unused ones to zero.
+
+    That takes a system only as large as their number, so pixels are grouped by that.
+    """
+    k = len(hessian)
+    inverse = np.linalg.inv(_bordered(hessian, np.ones((1, k), bool))[0])[:k]
+    values, unused = times(right, inverse.T), ~_supports(codes, k)
+    counts, response = np.count_nonzero(unused, axis=1), np.ascontiguousarray(inverse[:, :k])
+    pushes = np.zeros(values.size)
+    for size in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+        alike, most = np.flatnonzero(counts == size), max(VALUES_AT_ONCE // size**2, 64)
+        for rows in (alike[first : first + most] for first in range(0, len(alike), most)):
+            check_cancelled()
+            which = np.ascontiguousarray((np.flatnonzero(unused[rows]) % k).reshape(-1, size).T)
+            at = which + k * rows
+            lower = [response.take(k * which[j] + which[j:]) for j in range(size)]
+            pushes[at] = solve_each(lower, -values.take(at)[:, None])[:, 0]
+    multipliers = pushes.reshape(values.shape)
+    values += times(multipliers, response)
+    np.copyto(values, multipliers, where=unused)
+    return values
+
+
+def solve_each(lower: list[Floats], right: Floats) -> Floats:
+    """Solve many small positive definite systems in step, as LDLᵀ. Both arguments are overwritten.
+
+    The last axis runs over the systems. `lower` has each column from the diagonal down, and `right`
+    is (size, sides, systems). LAPACK would spend longer on starting each than on solving it.
+    """
+    scaled: list[Floats] = []
+    for j, column in enumerate(lower):
+        for i in range(j):
+            column -= lower[i][j - i :] * scaled[i][j - i - 1]
+        scaled.append(column[1:] / column[0])
+        right[j + 1 :] -= scaled[j][:, None] * right[j]
+    for j in reversed(range(len(lower))):
+        right[j] = right[j] / lower[j][0] - np.einsum("in,isn->sn", scaled[j], right[j + 1 :])
+    return right
 
 
 @lru_cache(maxsize=2)

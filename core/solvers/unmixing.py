@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data.arrays import Floats, squared_lengths
+from ..data.blas import times
 from ..progress import check_cancelled
 from .simplex import solve_simplex, unmix
 
@@ -28,12 +29,12 @@ def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floa
     gram = endmembers @ endmembers.T
     for first in range(0, len(pixels), rows):
         some = pixels[first : first + rows]
-        dots, squares = (endmembers @ some.T).T, squared_lengths(some)
+        dots, squares = (times(endmembers, some.T)).T, squared_lengths(some)
         if any_brightness:
             weights = _amounts(dots, squares, endmembers)
         else:
             weights = solve_simplex(gram, dots)
-        misfits = squares + np.einsum("nk,nk->n", weights, weights @ gram - 2 * dots)
+        misfits = squares + np.einsum("nk,nk->n", weights, times(weights, gram) - 2 * dots)
         residuals = np.sqrt(np.maximum(misfits, 0) / pixels.shape[1])
         totals = weights.sum(axis=1, keepdims=True)
         even = np.full_like(weights, 1 / len(endmembers))  # for a pixel that is like none
@@ -44,7 +45,7 @@ def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floa
 
 def amounts(pixels: Floats, endmembers: Floats) -> Floats:
     """Return the non-negative weights of the `endmembers` in the `pixels`, with any sum."""
-    return _amounts(pixels @ endmembers.T, squared_lengths(pixels), endmembers)
+    return _amounts(times(pixels, endmembers.T), squared_lengths(pixels), endmembers)
 
 
 def _amounts(dots: Floats, squares: Floats, endmembers: Floats) -> Floats:
@@ -105,9 +106,9 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
     """
     mean = pixels.mean(axis=0)
     centred = pixels - mean
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : count - 1]
+    axes = np.linalg.eigh(times(centred.T, centred))[1][:, ::-1][:, : count - 1]
     axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)  # so that rounding cannot flip an axis
-    projected = centred @ axes
+    projected = times(centred, axes)
     height = np.linalg.norm(projected, axis=1).max() or 1.0
     lifted = np.column_stack([projected / height, np.ones(len(pixels))])
 
@@ -123,7 +124,7 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
 def count_endmembers(negative: Floats) -> int:
     """Return one more than the principal components of `negative` pixels that stand above noise."""
     centred = negative - negative.mean(axis=0)
-    variances = np.linalg.eigvalsh(centred.T @ centred)
+    variances = np.linalg.eigvalsh(times(centred.T, centred))
     pixels, bands = negative.shape
     # White noise spreads its eigenvalues this far above their middle (Marchenko and Pastur).
     noise = np.median(variances) * (1 + np.sqrt(bands / pixels)) ** 2
@@ -140,7 +141,7 @@ def settle(endmembers: Floats, negative: Floats) -> Floats:
     proportions = None
     for _ in range(SETTLING_ITERATIONS):
         proportions = unmix(negative, endmembers, start=proportions)
-        left = proportions.T @ proportions + PULL * np.eye(len(endmembers))
-        right = proportions.T @ negative + PULL * negative.mean(axis=0)
+        left = times(proportions.T, proportions) + PULL * np.eye(len(endmembers))
+        right = times(proportions.T, negative) + PULL * negative.mean(axis=0)
         endmembers = np.linalg.solve(left, right)
     return endmembers

@@ -7,7 +7,7 @@ type -P wine >/dev/null || {
     exit 1
 }
 export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml='
-export WINEPATH="Z:$home/python/Library/bin" PYTHONPATH="Z:$home/site" PYTHONDONTWRITEBYTECODE=1
+export WINEPATH="Z:$home/python/Library/bin" PYTHONPATH="Z:$home/site" PYTHONPYCACHEPREFIX="Z:$home/compiled"
 
 if [ ! -f "$home/.complete" ]; then
     rm -rf "$home"

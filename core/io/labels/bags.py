@@ -1,5 +1,7 @@
 """From placed labels to bags: their pixels are read from each raster that they lie on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +19,7 @@ from ...progress import Progress
 from ..raster.regions import Region, in_reading_order
 from ..raster.sampling import Sample, sample_pixels
 from ..raster.scene import Scene
+from ..raster.small_shapes import are_small, sample_each
 from .geometry import describe_extents
 from .placing import Placed
 
@@ -24,6 +27,7 @@ from .placing import Placed
 POSITIVE_BUDGET = 200_000, 20_000_000
 NEGATIVE_BUDGET = 100_000, 8_000_000
 MIN_SAMPLE = 16
+MANY = 200  # features, from which on the small ones are read together
 NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
 Part = tuple[np.ndarray, ...]  # pixels, their rows of the table, and their contrasts
@@ -153,14 +157,28 @@ def _read_each(
     scene: Scene,
     geometries: GeoSeries,
     budget: int,
-    read: Callable[..., Sample],
+    read: partial[Sample],
     touching: bool,
     progress: Progress,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
-    shapes, samples = geometries.to_numpy(), {}
+    shapes, samples = geometries.to_numpy(), dict[int, Sample]()
+    is_small = are_small(shapes) & (len(shapes) >= MANY)
+    small, others, share = (
+        np.flatnonzero(is_small),
+        np.flatnonzero(~is_small),
+        is_small.sum() / max(len(shapes), 1),
+    )
     with scene.caching():
-        for at, step in zip(in_reading_order(shapes), progress.split(len(shapes))):
+        if len(small):
+            step = progress.part(0, share)
+            found = sample_each(
+                scene, shapes[small], limit, progress=step, touching=touching, **read.keywords
+            )
+            samples.update(zip(small, found))
+        for at, step in zip(
+            others[in_reading_order(shapes[others])], progress.split(len(others), share)
+        ):
             inside = Region([shapes[at]], touching)
             samples[at] = read(scene, limit, progress=step, inside=inside)
     return [samples[at] for at in sorted(samples)]

@@ -6,12 +6,11 @@ from geopandas import GeoDataFrame, GeoSeries
 from rasterio.features import shapes as polygonise
 from rasterio.transform import Affine
 from shapely import Geometry
-from shapely.affinity import affine_transform
 
 from ... import log
 from ...errors import BagsightError
 from ...progress import check_cancelled
-from ..raster.regions import Region, simple_parts
+from ..raster.regions import SHAPES_AT_ONCE, Region, simple_parts
 from ..raster.scene import Scene
 
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
@@ -79,12 +78,19 @@ def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
         log.warn("The raster has no CRS, so the position error is taken to be in pixels.")
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
-    grown, scales = [], np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
-    for geometry, scale in zip(geometries, scales):
+    grown, scales = geometries.to_numpy().copy(), np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    for first in range(0, len(grown), SHAPES_AT_ONCE):
         check_cancelled()
-        in_metres = affine_transform(geometry, [*scale.T.flat, 0, 0]).buffer(metres)
-        grown.append(affine_transform(in_metres, [*np.linalg.inv(scale).T.flat, 0, 0]))
+        some = slice(first, first + SHAPES_AT_ONCE)
+        in_metres = shapely.buffer(_times(grown[some], scales[some]), metres, quad_segs=16)
+        grown[some] = _times(in_metres, np.linalg.inv(scales[some]))
     return GeoSeries(grown, index=geometries.index)
+
+
+def _times(shapes: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Multiply the points of each shape by its own matrix."""
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    return shapely.set_coordinates(shapes.copy(), np.einsum("ni,nij->nj", points, matrices[owners]))
 
 
 def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:

@@ -37,7 +37,7 @@ class Region:
             check_cancelled()
             some = slice(first, first + SHAPES_AT_ONCE)
             shapes = shapely.buffer(parts[some], margin) if margin else parts[some]
-            if not touching:
+            if not touching and margin <= HALF_DIAGONAL:  # or none can be thin
                 self._touching[some] = shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
             shapes[self._touching[some]] = _without_edges(shapes[self._touching[some]])
             parts[some] = shapes
@@ -75,6 +75,30 @@ class Region:
                 origin = Affine.translation(window.col_off, window.row_off)
                 rasterize(parts, out=covered, transform=origin, all_touched=touching)
         return covered > 0
+
+
+def held_pixels(shapes: np.ndarray, touching: bool) -> tuple[Indices, Indices]:
+    """Return the pixels that each of some small, simple `shapes` holds, by `Region` and `touching`.
+
+    The first array numbers the shapes, and the second has a row and a column for each pixel.
+    """
+    corners = np.floor(shapely.bounds(shapes)).astype(np.intp)
+    widths, heights = (corners[:, 2:] - corners[:, :2] + 1).T
+    owners = np.repeat(np.arange(len(shapes)), sizes := widths * heights)
+    y, x = np.divmod(np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners], widths[owners])
+    y, x = y + corners[owners, 1], x + corners[owners, 0]
+    shapely.prepare(shapes)
+    is_held = shapely.contains_xy(shapes[owners], x + 0.5, y + 0.5)
+    touches = (
+        np.full(len(shapes), True)
+        if touching
+        else shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
+    )
+    rest = np.flatnonzero(touches[owners] & ~is_held)
+    inset = np.where(shapely.area(shapes) > HAIR * shapely.length(shapes), HAIR, 0)[owners[rest]]
+    boxes = shapely.box(x[rest] + inset, y[rest] + inset, x[rest] + 1 - inset, y[rest] + 1 - inset)
+    is_held[rest] = shapely.intersects(shapes[owners[rest]], boxes)
+    return owners[is_held], np.column_stack([y, x])[is_held]
 
 
 def overlaps(shapes: Iterable[Geometry], others: Iterable[Geometry]) -> Flags:

@@ -15,6 +15,7 @@ from rasterio.windows import Window
 
 from ...data.arrays import Flags, Floats, Indices, like
 from ...data.bands import Bands
+from ...data.blas import times
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..products import stac  # whose package fills OPENERS
@@ -87,7 +88,7 @@ class Scene:
     def convert(self, pixels: Floats) -> Floats:
         """Apply the conversion and the calibration to `pixels` of physical values."""
         if isinstance(self.conversion, np.ndarray):
-            pixels = pixels @ like(self.conversion, pixels)
+            pixels = times(pixels, like(self.conversion, pixels))
         elif self.conversion != 1:
             pixels = pixels * float(self.conversion)
         if self.calibration is None:

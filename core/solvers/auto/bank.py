@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from ...data.arrays import Floats, squared_lengths, unit_length
+from ...data.blas import times
 from ...data.ensemble import Expert
 from .views import Examples
 
@@ -49,13 +50,15 @@ def filters(examples: Examples, weights: Floats, way: Way) -> Floats:
     if way.view in examples.priors:
         weights = weights * view.pull
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    means = weights @ view.positive
+    means = times(weights, view.positive)
     if way.filter == "smoothed":
         means = _denoised(means, squared_lengths(weights), *examples.priors[way.view])
     if way.filter != "variants":
         return unit_length(means)[:, None]
     folds = bags.per_row(examples.folds)
-    own = [weights[:, folds == fold] @ view.positive[folds == fold] for fold in np.unique(folds)]
+    own = [
+        times(weights[:, folds == fold], view.positive[folds == fold]) for fold in np.unique(folds)
+    ]
     variants = [np.where(one.any(axis=1, keepdims=True), one, means) for one in own]
     return unit_length(np.stack([means, *variants], axis=1))
 
@@ -64,7 +67,9 @@ def scores(examples: Examples, unit_filters: Floats, way: Way) -> Floats:
     """Score all the pixels of some `examples` with each row of the `unit_filters` of a `way`."""
     view = examples.views[way.view]
     count, variants, size = unit_filters.shape
-    reaches = (unit_filters.reshape(-1, size) @ view.everything.T).reshape(count, variants, -1)
+    reaches = (times(unit_filters.reshape(-1, size), view.everything.T)).reshape(
+        count, variants, -1
+    )
     matches = with_variants(reaches.swapaxes(0, 1))
     return matches / view.lengths if way.is_cosine else matches
 
@@ -80,13 +85,13 @@ def _denoised(means: Floats, noises: Floats, variances: Floats, axes: Floats) ->
     The mean of a few faint pixels is mostly their noise, which this takes out. A strong target, or
     one that is not smooth, makes the white prior likely and is left as it is.
     """
-    along = means @ axes
+    along = times(means, axes)
     smooth, white = np.meshgrid(np.logspace(0, 5, 11), np.r_[0, np.logspace(-2, 2, 9)])
     signals = smooth.reshape(-1, 1) * variances + white.reshape(-1, 1)
     totals = signals + noises[:, None, None]
     costs = (np.log(totals) + along[:, None] ** 2 / totals).sum(axis=-1)
     best = signals[costs.argmin(axis=1)]
-    return (along * best / (best + noises[:, None])).astype(np.float32) @ axes.T
+    return times((along * best / (best + noises[:, None])).astype(np.float32), axes.T)
 
 
 def expert(examples: Examples, way: Way, unit_filters: Floats, level: Floats) -> Expert:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats, Indices, squared_lengths, unit_length
+from ...data.blas import times
 from ...progress import Progress
 from .bank import WAYS, filters, scores
 from .picks import GUESSES, guess
@@ -138,7 +139,7 @@ def _of_guess(examples: Examples, weights: Floats, rivals: Floats) -> Figures:
         "same picks": (unit_length(weights) * unit_length(weights[-1] * examples.seen))
         .sum(1)
         .mean(),
-        "agreement": np.mean(unit_length(rivals @ pixels) @ unit_length(mean)),
+        "agreement": np.mean(times(unit_length(times(rivals, pixels)), unit_length(mean))),
         "bags used": np.mean(bags.sums(weights[-1]) > 0.3),
     }
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...data.arrays import Flags, Floats, Indices, in_steps, unit_length
 from ...data.background import Background
 from ...data.bags import Bags, Diagnosis
+from ...data.blas import times
 from ...data.ensemble import Ensemble, Material, Space
 from ...data.options import LearnOptions
 from ...data.signature import Fit
@@ -27,6 +28,7 @@ SURE = 0.9  # the confidence that a further material needs, as one more chance t
 # Up to this share of the scene is taken for undiscovered targets, if over this share as high as
 # the bags' best pixels. Left in its statistics, they would mute their like.
 MAX_PURGED_SHARE, LIKE_A_TARGET = 0.02, 0.5
+MANY_VALUES = 10**7  # in the positive bags
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,15 +100,26 @@ def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     picks = unit_length(
         ensemble.space.background.whiten(bags.pixels[bags.stack.best_rows(heights)])
     )
-    likeness = np.maximum(picks @ spread(picks, MAX_BAGS).T, 0)
+    likeness = np.maximum(times(picks, spread(picks, MAX_BAGS).T), 0)
     return picks @ spread(picks, MAX_BAGS)[(likeness**2).sum(axis=0).argmax()]
 
 
 def _heights(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
     """Return a column for each ensemble."""
     panel, counts = Panel.of(ensembles), [len(one.materials) for one in ensembles]
-    each = in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).T, rows)
+    each = _apart(panel, bags, rows)
     return np.maximum.reduceat(each, np.cumsum([0, *counts[:-1]]), axis=1)
+
+
+def _apart(panel: Panel, bags: Bags, rows: Indices) -> Floats:
+    """Very many pixels are scored in single precision, as a large map is."""
+    is_large = bags.positive_pixels.size > MANY_VALUES and np.abs(bags.pixels[0]).max() < 1e9
+    kind = np.float32 if is_large else float
+
+    def heights(some: Indices) -> Floats:
+        return panel.apart(bags.pixels[some].astype(kind), bags.around(some).astype(kind)).T
+
+    return in_steps(heights, rows)
 
 
 def _purged(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Space:
@@ -132,9 +145,7 @@ def _material(bags: Bags, empty: Ensemble, seed: int, progress: Progress) -> _Fi
     *unseen, experts = (blended(examples, trials.filters, trials.levels, weights, k) for k in fits)
 
     def held_out(rows: Indices) -> Iterator[Floats]:
-        panel = Panel(space, kernel, unseen)
-        scores = in_steps(lambda some: panel.apart(bags.pixels[some], bags.around(some)).T, rows)
-        yield from bounded(scores.T)
+        yield from bounded(_apart(Panel(space, kernel, unseen), bags, rows).T)
 
     confidence = judge.confidence(trials.evidence, weights)
     shares = weights.reshape(len(GUESSES), len(WAYS)).sum(axis=1)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
+from ...data.blas import times
 from ...progress import check_cancelled
 from .views import MIN_BANDS, Examples, View, smoother, spread
 
@@ -39,7 +40,7 @@ class _Directions:
     def of(cls, view: View, padding: float, root: Floats | None = None) -> _Directions:
         """With no padding these would be ACE's directions, and with much the matched filter's."""
         both = [view.positive, spread(view.reference, SEARCH_REFERENCE)]
-        both = both if root is None else [one @ root for one in both]
+        both = both if root is None else [times(one, root) for one in both]
         return cls(*(one / np.sqrt(squared_lengths(one) + padding)[:, None] for one in both))
 
     @classmethod
@@ -101,7 +102,7 @@ def _search(examples: Examples, among: _Directions, least: float = -0.05) -> Flo
             row[seeds[0]] = 1
             continue
         picks, scores, directions = _climb(pixels, [spans[k] for k in used], visible, seeds)
-        usual = np.sort(directions @ reference.T, axis=1)
+        usual = np.sort(times(directions, reference.T), axis=1)
         shares = 1 - 1 / (examples.true_sizes[used] + 1)
         leads = scores - usual[:, (shares * len(reference)).astype(np.intp)]
         winner = np.maximum(leads, least).sum(axis=1).argmax()
@@ -114,7 +115,7 @@ def _climb(
 ) -> tuple[Indices, Floats, Floats]:
     """Return for each seed the pick in each bag, its score by the others, and their direction."""
     hidden = np.where(visible, 0, -np.inf).astype(np.float32)
-    likeness = pixels[seeds] @ pixels.T + hidden
+    likeness = times(pixels[seeds], pixels.T) + hidden
     picks = np.stack([likeness[:, span].argmax(axis=1) + span.start for span in spans], axis=1)
     says = np.maximum(np.take_along_axis(likeness, picks, 1), 1e-3)
     own = np.arange(len(seeds)), np.searchsorted([span.stop for span in spans], seeds, "right")
@@ -123,7 +124,7 @@ def _climb(
     total, scores = np.einsum("sk,skd->sd", says, pixels[picks]), np.empty_like(says)
     for k, span in [*enumerate(spans)] * SWEEPS:
         total -= says[:, k, None] * pixels[picks[:, k]]
-        likeness = unit_length(total) @ pixels[span].T + hidden[span]
+        likeness = times(unit_length(total), pixels[span].T) + hidden[span]
         picks[:, k], scores[:, k] = likeness.argmax(axis=1) + span.start, likeness.max(axis=1)
         says[:, k] = np.maximum(scores[:, k], 0.01)
         total += says[:, k, None] * pixels[picks[:, k]]
@@ -137,7 +138,7 @@ def _grow(examples: Examples, among: _Directions, start: Flags) -> Floats:
         scores, directions = _scores_from_others(examples, among.pixels, chosen)
         tops = bags.maxima(np.where(seen, scores, -np.inf))
         best = np.nanmedian(np.where(tops > -np.inf, tops, np.nan), axis=1)
-        usual = np.quantile(directions @ among.reference.T, 0.95, axis=1)
+        usual = np.quantile(times(directions, among.reference.T), 0.95, axis=1)
         bars = np.maximum(LIKE_THE_BEST * best, np.minimum(usual, 0.9 * best))
         grown = seen & (scores >= bars[:, None])
         chosen = np.where(grown.any(axis=1, keepdims=True), grown, chosen)
@@ -147,10 +148,10 @@ def _grow(examples: Examples, among: _Directions, start: Flags) -> Floats:
 def _scores_from_others(examples: Examples, pixels: Floats, chosen: Flags) -> tuple[Floats, Floats]:
     """Score each pixel, for each row of flags, by the chosen pixels outside its own fold."""
     weights, folds = chosen.astype(np.float32), examples.pixels.per_row(examples.folds)
-    totals, scores = weights @ pixels, np.empty(weights.shape)
+    totals, scores = times(weights, pixels), np.empty(weights.shape)
     for fold in np.unique(folds):
         own = folds == fold
         has_others = weights[:, ~own].any(axis=1, keepdims=True)
-        others = totals - has_others * (weights[:, own] @ pixels[own])
-        scores[:, own] = unit_length(others) @ pixels[own].T
+        others = totals - has_others * (times(weights[:, own], pixels[own]))
+        scores[:, own] = times(unit_length(others), pixels[own].T)
     return scores, unit_length(totals)

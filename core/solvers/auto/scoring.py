@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from ...data.arrays import Floats, LocalScorer, like, neighbour_means, squared_lengths, unit_length
+from ...data.blas import times
 from ...data.ensemble import OWN_SHARE, Ensemble, Expert, Kernel, Space
 from ...progress import check_cancelled
 from .bank import with_variants
@@ -72,7 +73,7 @@ class Panel:
         """Return a row of features for each of the `pixels`."""
         whitened = self._space.background.whiten(pixels)
         features = np.empty((len(pixels), self._columns.shape[1] + 1), whitened.dtype)
-        np.matmul(whitened, like(self._columns, whitened), out=features[:, :-1])
+        features[:, :-1] = times(whitened, like(self._columns, whitened))
         features[:, -1] = squared_lengths(whitened)
         return features
 
@@ -98,7 +99,7 @@ class Panel:
         return heights if spans else heights[..., 0]
 
     def _blended(self, features: Floats, around: Floats) -> Floats:
-        return like(self._weights, features) @ np.array([*self._heights(features, around)])
+        return times(like(self._weights, features), np.array([*self._heights(features, around)]))
 
     def _heights(self, features: Floats, around: Floats) -> Iterator[Floats]:
         count, first, bands = len(self._deviations), self._shared, len(self._columns)
@@ -116,9 +117,9 @@ class Panel:
         for one, on_components in zip(self._experts, self._on_components):
             reaches = features[:, first : (first := first + len(on_components))].T
             if one.view == "area":
-                reaches = like(one.directions, own) @ terms.T
+                reaches = times(like(one.directions, own), terms.T)
             elif one.view == "local":
-                reaches = reaches + like(on_components, own) @ steps.T
+                reaches = reaches + times(like(on_components, own), steps.T)
             scores = with_variants(reaches)
             if one.is_cosine:
                 scores = scores / ace_lengths(squares[one.view], bands)

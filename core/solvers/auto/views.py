@@ -9,6 +9,7 @@ import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, squared_lengths
 from ...data.bags import Bags, Stack
+from ...data.blas import times
 from ...data.ensemble import OWN_SHARE, SPACE_PIXELS, Kernel, Space
 from ...progress import check_cancelled
 from ..diagnosis import Folds
@@ -152,13 +153,14 @@ def _whitened(bags: Bags, rows: Indices, space: Space) -> tuple[Floats, Floats, 
     deviations, axes = space.components
     own = space.background.whiten(bags.pixels[rows])
     around = np.nan_to_num(space.background.whiten(bags.around(rows)))
-    local = own + ((own - around) @ axes / deviations - own @ axes) @ axes.T
+    local = own + times(times(own - around, axes) / deviations - times(own, axes), axes.T)
     return own.astype(np.float32), local.astype(np.float32), around.astype(np.float32)
 
 
 def _coordinates(bags: Bags, rows: Indices, kernel: Kernel) -> Floats:
     own, around = (
-        (one - kernel.centre) @ kernel.projection for one in (bags.pixels[rows], bags.around(rows))
+        times(one - kernel.centre, kernel.projection)
+        for one in (bags.pixels[rows], bags.around(rows))
     )
     return OWN_SHARE * own + (1 - OWN_SHARE) * np.where(np.isnan(around), own, around)
 
@@ -179,14 +181,14 @@ def _discriminant(terms: list[Floats], used: slice, shares: Floats, ridge: float
     whitener = np.zeros((terms[0].shape[1], len(mean)))
     whitener[used] = np.linalg.inv(np.linalg.cholesky(covariance)).T
     sets: list[Floats] = [
-        np.array((one[:, used] - mean) @ whitener[used], np.float32) for one in terms
+        np.array(times(one[:, used] - mean, whitener[used]), np.float32) for one in terms
     ]
     return View(sets[0], sets[1], sets[2], whitener, mean @ whitener[used])
 
 
 def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
     mean = weights @ rows / weights.sum()
-    return mean, (rows - mean).T @ ((rows - mean) * weights[:, None]) / weights.sum()
+    return mean, times((rows - mean).T, (rows - mean) * weights[:, None]) / weights.sum()
 
 
 def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
@@ -234,7 +236,7 @@ def _thinned(
     for part in np.array_split(rows, len(rows) // MAX_PIXELS + 1):
         own, local, _ = _whitened(bags, part, space)
         oddness.append(
-            np.c_[squared_lengths(own), squared_lengths(local @ smoother(priors["local"]))]
+            np.c_[squared_lengths(own), squared_lengths(times(local, smoother(priors["local"])))]
         )
     ranks = np.minimum(*map(some.ranks, np.vstack(oddness).T))
     position = np.arange(len(rows)) - some.per_row(some.starts)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...data.arrays import Floats, like, rows_of
 from ...data.background import Background, Moments
+from ...data.blas import times
 from ...data.blend import Blend, View, seen
 from ...data.model import Detector
 from ...data.scores import MAD_TO_DEVIATION
@@ -78,11 +79,13 @@ def screen(sample: Floats, targets: Floats) -> Callable[[Floats], Floats]:
         background = Background.estimate(kept)
         directions = targets - background.mean
         weights = np.array([background.filter_weights(one) for one in directions]).T
-        scores = sample @ weights
+        scores = times(sample, weights)
         middles = np.median(scores, axis=0)
         deviations = MAD_TO_DEVIATION * np.median(np.abs(scores - middles), axis=0)
         bars = middles + PLAIN_DEVIATIONS * deviations
         kept = sample[(scores <= bars).all(axis=1)]
         if len(kept) < (1 - MAX_TARGET_SHARE) * len(sample) or not np.ptp(kept, axis=0).any():
             return lambda pixels: pixels
-    return lambda pixels: rows_of(pixels, (pixels @ like(weights, pixels) <= bars).all(axis=1))
+    return lambda pixels: rows_of(
+        pixels, (times(pixels, like(weights, pixels)) <= bars).all(axis=1)
+    )

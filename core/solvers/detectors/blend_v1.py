@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...data.arrays import Floats, Scorer, like, squared_lengths, unit_length
+from ...data.blas import times
 from ...data.blend import Blend, Expert, View
 
 VARIANT_SHARE = 0.5
@@ -26,7 +27,7 @@ def blend_scorer(blend: Blend) -> Scorer:
             lengths = _lengths(whitened)
             for number, expert, directions in terms:
                 if expert.view == position:
-                    reaches = like(directions, pixels) @ whitened.T
+                    reaches = times(like(directions, pixels), whitened.T)
                     totals[number] += expert.weight * _match(reaches) / lengths
         return totals.max(axis=0)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...data.arrays import Floats, LocalScorer, Scorer, like, squared_lengths, unit_length
 from ...data.background import Background
+from ...data.blas import times
 from ...data.blend import Blend
 from ...data.classifier import Classifier, window_scores
 from ...data.cover import Cover
@@ -128,4 +129,4 @@ def _matched_filter(directions: Floats, background: Background) -> Scorer:
 
 
 def _best_reach(rows: Floats, directions: Floats) -> Floats:
-    return reduce(np.maximum, (rows @ like(direction, rows) for direction in directions))
+    return reduce(np.maximum, (times(rows, like(direction, rows)) for direction in directions))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...data.arrays import Floats, LocalScorer, Scorer, like, unit_length
+from ...data.blas import times
 from ...data.classifier import Classifier
 from ...data.cover import Cover
 from ...data.ensemble import Ensemble
@@ -79,7 +80,7 @@ def _ace(detectors: Sequence[Detector]) -> Scorer:
     firsts = np.cumsum([0, *map(len, directions[:-1])])
 
     def score(pixels: Floats) -> Floats:
-        cosines = unit_length(background.whiten(pixels)) @ like(targets, pixels).T
+        cosines = times(unit_length(background.whiten(pixels)), like(targets, pixels).T)
         return np.maximum.reduceat(cosines, firsts, axis=1)
 
     return score

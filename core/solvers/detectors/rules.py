@@ -10,6 +10,7 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices, LocalScorer, Scorer, in_steps, like, unit_length
 from ...data.bags import Bags
+from ...data.blas import times
 from ...data.blend import Blend
 from ...data.ensemble import Ensemble
 from ...data.model import Detector
@@ -109,7 +110,7 @@ def cosines_with(groups: Sequence[Floats], detector: Detector) -> Scorer:
     starts = np.cumsum([0, *map(len, groups[:-1])])
 
     def cosines(pixels: Floats) -> Floats:
-        each = unit_length(background.whiten(pixels)) @ like(directions, pixels).T
+        each = times(unit_length(background.whiten(pixels)), like(directions, pixels).T)
         return np.clip(np.maximum.reduceat(each, starts, axis=1), 1e-9, 1)
 
     return cosines

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ...data.arrays import Floats, squared_lengths, unit_length
+from ...data.blas import dots, times, weighted_sums
 from ...data.options import EfumiOptions
 from ...data.signature import Ending, Mixture, Presence
 from ...progress import NO_PROGRESS, Progress
@@ -80,17 +81,19 @@ class Unmixing:
     @classmethod
     def of(cls, pixels: Pixels, endmembers: Floats, proportions: Floats) -> "Unmixing":
         """Describe `pixels` as these `endmembers` in these `proportions`."""
-        return cls(pixels, endmembers, proportions, (endmembers @ pixels.spectra.T).T)
+        return cls(pixels, endmembers, proportions, dots(pixels.spectra, endmembers))
 
-    @property
+    @cached_property
     def gram(self) -> Floats:
         """EEᵀ, of shape (k, k)."""
         return self.endmembers @ self.endmembers.T
 
     def residuals(self, first: int = 0) -> Floats:
         """Return ‖x − Σ pₖeₖ‖² for each pixel, summing from endmember `first` on."""
-        p, dots = self.proportions[:, first:], self.dots[:, first:]
-        cross = np.einsum("nk,nk->n", p, p @ self.gram[first:, first:] - 2 * dots)
+        p = self.proportions[:, first:]
+        cross = np.einsum(
+            "nk,nk->n", p, times(p, self.gram[first:, first:]) - 2 * self.dots[:, first:]
+        )
         return np.maximum(self.pixels.squared_lengths + cross, 0.0)
 
 
@@ -176,7 +179,8 @@ def sparsity_costs(problem: Problem, state: State) -> Floats:
 
 
 def _background_use(state: State) -> Floats:
-    return state.positive.proportions[:, 1:].sum(axis=0) + state.negative.proportions.sum(axis=0)
+    mixed, plain = (np.einsum("nk->k", one.proportions) for one in (state.positive, state.negative))
+    return mixed[1:] + plain
 
 
 def update_proportions(problem: Problem, state: State, present: Floats, costs: Floats) -> State:
@@ -189,14 +193,14 @@ def update_proportions(problem: Problem, state: State, present: Floats, costs: F
     positive, negative = state.positive, state.negative
     costs = costs / (1 - problem.u)
 
-    hessians = np.tile(positive.gram, (len(present), 1, 1))
-    hessians[:, 0, :] *= present[:, None]
-    hessians[:, 1:, 0] *= present[:, None]
-    hessians[:, 0, 0] += (1 - present) * problem.presence.slack_penalty
+    hessians = np.repeat(positive.gram[..., None], len(present), axis=-1)  # as the solver has them
+    hessians[0] *= present
+    hessians[1:, 0] *= present
+    hessians[0, 0] += (1 - present) * problem.presence.slack_penalty
     linear = np.column_stack(
         [present * positive.dots[:, 0], positive.dots[:, 1:] - costs / problem.weight]
     )
-    mixed = solve_simplex(hessians, linear, positive.proportions)
+    mixed = solve_simplex(np.moveaxis(hessians, -1, 0), linear, positive.proportions)
     plain = solve_simplex(negative.gram, negative.dots - costs, negative.proportions)
     return State(replace(positive, proportions=mixed), replace(negative, proportions=plain))
 
@@ -224,8 +228,8 @@ def _normal_equations(problem: Problem, state: State, present: Floats) -> tuple[
     left = problem.weight * (expected.T @ expected)
     left[0, 0] = problem.weight * (expected[:, 0] @ mixed[:, 0])  # the mean of z² is P, not P²
     left[1:, 1:] += plain.T @ plain
-    right = problem.weight * (expected.T @ problem.positive.spectra)
-    right[1:] += plain.T @ problem.negative.spectra
+    right = problem.weight * weighted_sums(expected, problem.positive.spectra)
+    right[1:] += weighted_sums(plain, problem.negative.spectra)
     u = problem.u
     return (1 - u) * left + u * np.eye(len(left)), (1 - u) * right + u * problem.mean
 
@@ -247,7 +251,7 @@ def penalties(problem: Problem, state: State, costs: Floats) -> float:
 def prune(problem: Problem, state: State) -> State:
     """Drop from a `state` the endmembers that no pixel of the `problem` needs, but never all."""
     mixed, plain = state.positive.proportions, state.negative.proportions
-    peaks = np.maximum(mixed[:, 1:].max(axis=0), plain.max(axis=0))
+    peaks = np.array([max(one.max(), other.max()) for one, other in zip(mixed.T[1:], plain.T)])
     needed = peaks >= min(problem.options.prune_below, peaks.max())
     if needed.all():
         return state

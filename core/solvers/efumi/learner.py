@@ -12,6 +12,7 @@ from ... import log
 from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
 from ...data.background import Background
 from ...data.bags import Bags
+from ...data.blas import times
 from ...data.options import EfumiOptions, LearnOptions
 from ...data.signature import Fit, Mixture, Presence, Signature
 from ...progress import NO_PROGRESS, Progress
@@ -159,7 +160,10 @@ def _guess_pixels(bags: Bags, background: Background, progress: Progress) -> _Gu
     ascent = best_direction(bags, background, progress, cosine=False)
     weights = background.whitener @ ascent.direction
     zero = background.mean @ weights
-    scores, negative = bags.positive_pixels @ weights - zero, bags.negative @ weights - zero
+    scores, negative = (
+        times(bags.positive_pixels, weights) - zero,
+        times(bags.negative, weights) - zero,
+    )
     # VCA would make a background endmember of any undiscovered target among the negatives.
     suspect = max(
         SUSPECT_SHARE * np.median(scores[ascent.picks]), np.quantile(negative, SUSPECT_QUANTILE)
@@ -177,7 +181,7 @@ def _bag_evidence(bags: Bags, background: Background, length: float) -> Callable
 
     def evidence(target: Floats) -> float:
         weights = background.filter_weights(length * target - background.mean)
-        scores = bags.positive_pixels @ weights - background.mean @ weights
+        scores = times(bags.positive_pixels, weights) - times(background.mean, weights)
         best = bags.stack.maxima(scores)
         return float(np.exp(np.log(np.maximum(best, MIN_BAG_SCORE)).mean()))
 

@@ -9,6 +9,7 @@ import numpy as np
 from ...data.arrays import Flags, Floats, in_steps, squared_lengths
 from ...data.background import Background
 from ...data.bags import Stack
+from ...data.blas import times
 from ...data.classifier import Classifier, Rbf, squared_gaps, terms_of
 from ...data.options import EmilOptions
 from ...errors import BagsightError
@@ -29,7 +30,9 @@ class Features:
 
     def of(self, pixels: Floats) -> Floats:
         """Return the features of some `pixels`."""
-        return np.dot(terms_of(pixels - self.centre, self.kernel), self.projection) - self.offset
+        return (times if self.projection.ndim else np.dot)(
+            terms_of(pixels - self.centre, self.kernel), self.projection
+        ) - self.offset
 
     def classifier(self, plane: Floats, kappa: float) -> Classifier:
         """Fold a `plane` in this space, and its `kappa`, into a classifier of raw pixels."""

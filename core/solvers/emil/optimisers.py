@@ -32,6 +32,7 @@ ROUNDING_TOLERANCE = 1e-4
 TOLERANCE_PER_DELTA = 1e-4
 MAX_ITERATIONS = 3000
 FIRST_STEP = 0.1
+LARGE_VALUES = 2**17  # in the factors, from which on a rough solve is in single precision
 # SciPy's tolerance is relative only for objectives over 1, and this one is always under it.
 MAGNIFICATION = 1e9
 
@@ -132,6 +133,8 @@ def solve_gradient(
 def _minimise(problem: Problem, start: Floats, delta: float) -> Descent:
     tried: list[float] = []
     history: list[float] = []
+    if delta in ROUGH and problem.ellipsoids.factors.rows.size > LARGE_VALUES:
+        problem = replace(problem, ellipsoids=problem.ellipsoids.single)
     # The first step has length 1, and must not leap across w = 0 to the upside-down twin.
     unit = FIRST_STEP * float(np.linalg.norm(start[:-1])) or 1.0
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
-from ...data.arrays import Flags, Floats
+from ...data.arrays import Flags, Floats, like
 from ...data.bags import Stack
+from ...data.blas import times
 from ...data.options import EmilOptions
 from ...progress import check_cancelled
 from .features import Features, learn_features
@@ -36,6 +38,13 @@ class Ellipsoids:
             factors.append(_thin(bag - centres[-1]))
         return cls(np.array(centres), Stack.of(factors))
 
+    @cached_property
+    def single(self) -> "Ellipsoids":
+        """The same in single precision, in which a rough solve reads half the memory."""
+        return Ellipsoids(
+            self.centres, Stack(self.factors.rows.astype(np.float32), self.factors.sizes)
+        )
+
     def without_extent(self) -> "Ellipsoids":
         """Shrink each ellipsoid to its centre."""
         sizes = np.ones(len(self.centres), np.intp)
@@ -47,8 +56,9 @@ def _thin(centred: Floats) -> Floats:
     rows = centred / np.sqrt(max(len(centred) - 1, 1))
     if len(rows) <= rows.shape[1]:
         return rows
-    variances, axes = np.linalg.eigh(rows.T @ rows)
-    return (axes * np.sqrt(np.maximum(variances, 0))).T
+    covariance = times(rows.T, rows)
+    upper, order, rank, _ = dpstrf(covariance)  # Cholesky's, pivoted, since it may be singular
+    return np.triu(upper)[: max(rank, 1), np.argsort(order)] * (rank > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +83,8 @@ class Problem:
     def evaluate(self, plane: Floats) -> "Evaluation":
         """Score every bag under a `plane`."""
         factors = self.ellipsoids.factors
-        projections = factors.rows @ plane[:-1]
-        reaches = self.kappa * np.sqrt(factors.sums(projections**2))
+        projections = times(factors.rows, like(plane[:-1], factors.rows))
+        reaches = self.kappa * np.sqrt(factors.sums(projections**2), dtype=float)
         scores = reaches + self.ellipsoids.centres @ plane[:-1] + plane[-1]
         return Evaluation(self, plane, projections, reaches, scores)
 
@@ -112,7 +122,8 @@ class Evaluation:
         """Return the gradient of Σ `shares` · f, rounded over `delta`. ‖Aw‖ adds none at 0."""
         ellipsoids, widths = self.problem.ellipsoids, np.maximum(self.reaches, delta)
         gains = self.problem.kappa**2 * shares / np.where(widths > 0, widths, np.inf)
-        widening = (ellipsoids.factors.per_row(gains) * self.projections) @ ellipsoids.factors.rows
+        weights = ellipsoids.factors.per_row(like(gains, self.projections)) * self.projections
+        widening = times(weights, ellipsoids.factors.rows)
         return np.append(widening + shares @ ellipsoids.centres, shares.sum())
 
     def _total(self, losses: Floats) -> float:

@@ -96,7 +96,7 @@ def test_a_mosaic_survives_a_killed_worker(planted, model, client, alone, tmp_pa
 
 
 def test_classes_on_several_products_survive_a_killed_worker(client, tmp_path):
-    products = [make(tmp_path)[0] for make in (deliveries.emit, deliveries.dlr, deliveries.landsat)]
+    products = [make(tmp_path)[0] for make in (deliveries.emit, deliveries.dlr, deliveries.neon)]
     places = [shapely.Point(deliveries.GRID * (column, 2.5)) for column in (2.5, 8.5)]
     labels = Labels(GeoDataFrame({"kind": ["a", "b"]}, geometry=places), "kind", position_error=0)
     model, options = (

@@ -117,7 +117,7 @@ def test_a_name_that_ends_in_cog_gives_one(planted, tmp_path):
 def test_a_result_shows_its_spectrum_bags_and_list(planted):
     found = find_targets(planted.raster, planted.labels)
     page = found._repr_html_()
-    assert (page.count("<polyline"), page.count("<td>positive</td>")) == (1, 4)
+    assert (page.count("<polyline"), page.count("<td>ok</td>")) == (1, 4)
     assert f"<td>{found.detections['score'][0]:.3g}</td>" in page
 
 
