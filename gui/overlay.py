@@ -47,7 +47,8 @@ class Overlay(QgsMapCanvasItem):
             levels = (np.nan_to_num(preview.heights).clip(0, 1) * (LEVELS - 1)).astype(np.uint8)
             self._image = as_image(table[preview.classes, levels])
             for row, column in self._peaks:
-                if table[number := preview.classes[row, column], levels[row, column], 3]:
+                number = preview.classes[row, column]
+                if table[number, levels[row, column], 3]:
                     colour = QColor(style.mark_colours(preview.names)[number])
                     self.rings.append((column + 0.5, row + 0.5, colour))
         self.update()

@@ -64,6 +64,8 @@ def log():
 @pytest.fixture(scope="module")
 def client():
     """A real Dask cluster of two worker processes, on loopback."""
+    if sys.platform == "win32" and "WINEPREFIX" in os.environ:
+        pytest.skip("Dask's cluster does not start under Wine")
     from distributed import Client, LocalCluster
 
     with (

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +46,16 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert broken == []
+
+
+def test_the_notebook_runs_and_shows_its_results(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/example.ipynb", 4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    shown = [
+        one["data"] for cell in notebook.cells for one in cell.get("outputs", ()) if "data" in one
+    ]
+    assert any("The top of the list" in one.get("text/html", "") for one in shown)
+    assert any("image/png" in one for one in shown)
 
 
 def test_the_readme_lists_every_page():

@@ -26,7 +26,7 @@ class _MainThread(QObject):
         self.moveToThread(QgsApplication.instance().thread())
         self._asked.connect(self._do, Qt.ConnectionType.BlockingQueuedConnection)
 
-    @pyqtSlot(object)
+    @pyqtSlot(object)  # type: ignore[untyped-decorator]
     def _do(self, step: Callable[[], None]) -> None:
         step()
 

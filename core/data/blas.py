@@ -107,7 +107,7 @@ def _integer(number: int) -> object:
     return _at(ctypes.c_int(number))
 
 
-def _at(value: ctypes.c_int | ctypes.c_float | ctypes.c_double) -> object:
+def _at(value: ctypes._CData) -> object:
     return ctypes.byref(value)
 
 

@@ -159,7 +159,7 @@ def _by_multipliers(hessian: Floats, codes: Indices, right: Floats) -> Floats:
     values, unused = times(right, inverse.T), ~_supports(codes, k)
     counts, response = np.count_nonzero(unused, axis=1), np.ascontiguousarray(inverse[:, :k])
     pushes = np.zeros(values.size)
-    for size in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+    for size in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
         alike, most = np.flatnonzero(counts == size), max(VALUES_AT_ONCE // size**2, 64)
         for rows in (alike[first : first + most] for first in range(0, len(alike), most)):
             check_cancelled()

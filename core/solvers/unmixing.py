@@ -115,7 +115,7 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
     chosen: list[int] = []
     for _ in range(count):
         spanned = lifted[chosen] if chosen else np.eye(lifted.shape[1])[-1:]
-        direction = rng.standard_normal(lifted.shape[1])
+        direction = np.asarray(rng.standard_normal(lifted.shape[1]))
         direction -= np.linalg.pinv(spanned) @ (spanned @ direction)
         chosen.append(int(np.abs(lifted @ direction).argmax()))
     return mean + projected[chosen] @ axes.T

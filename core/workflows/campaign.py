@@ -138,7 +138,7 @@ def _source(raster: Raster) -> RasterSource | Cube:
     return replace(source, path=absolute_name(source.path))
 
 
-def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
+def _map(draw: Callable[..., object], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
     journal = Journal()
     own = replace(progress, info=lambda _: None, warn=journal.warnings.append, journal=journal)
     try:
@@ -154,7 +154,7 @@ def _map(draw: Callable[..., bool], scene: Outcome, progress: Progress = NO_PROG
 
 
 def _on_cluster(
-    client: Client, draw: Callable[..., bool], scenes: list[Outcome], progress: Progress
+    client: Client, draw: Callable[..., object], scenes: list[Outcome], progress: Progress
 ) -> list[Outcome]:
     check_installed(client)
     futures, outcomes = [], []

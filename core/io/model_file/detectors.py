@@ -21,6 +21,7 @@ from ...data.sources import MAX_CLASSES
 
 Part = dict[str, Any]
 SHARED = {"ensemble": ("space", "kernel"), "cover": ("kernel",)}  # by a model's classes
+NEEDS: dict[str, tuple[type, ...]] = {"blend": (Blend, Ensemble), "cover": (Cover,), "emil": ()}
 LARGEST = 1e100  # whose square is still finite
 
 
@@ -114,10 +115,7 @@ def read_detector(document: Part, bands: int) -> Detector:
         learned = _cover(document["cover"], bands)
     elif "blend" in document:
         learned = _blend(document["blend"], bands)
-    needs = {"blend": (Blend, Ensemble), "cover": Cover, "emil": Classifier}.get(
-        document["detector"]
-    )
-    if needs and not isinstance(learned, needs):
+    if not isinstance(learned, NEEDS.get(document["detector"], (object,))):
         raise ValueError(f"it lacks what its detector '{document['detector']}' has learned")
     fit = Fit(learned, dict(record["settings"]), history, record["ending"])
     rejected = array(document, "rejected", None, bands) if "rejected" in document else None

@@ -57,10 +57,9 @@ def product_of(item: Any, path: str = "") -> Product:  # noqa: ANN401 (pystac is
             f"The STAC item '{item.get('id')}' describes under two spectral bands. Its assets need "
             "'eo:bands' or 'bands'. Or give the address of the one raster that holds them."
         )
-    flags = {"scl": {"values": CLOUD_CLASSES}, "qapixel": {"bits": CLOUD_BITS}}
-    clouds = [
-        Clouds(assets[key]["href"], **flags[plain(key)]) for key in assets if plain(key) in flags
-    ]  # type: ignore[arg-type]
+    hrefs = {plain(key): one["href"] for key, one in assets.items()}
+    clouds = [Clouds(hrefs["scl"], values=CLOUD_CLASSES)] if "scl" in hrefs else []
+    clouds += [Clouds(hrefs["qapixel"], bits=CLOUD_BITS)] if "qapixel" in hrefs else []
     return Product(f"the STAC item {item.get('id')}", channels, clouds, [path] if path else [])
 
 

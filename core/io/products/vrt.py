@@ -86,7 +86,7 @@ def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, fo
     name = SubElement(source, "SourceFilename", relativeToVRT=str(int(bool(folder) and is_near)))
     name.text = channel.file[len(folder) + 1 :] if folder and is_near else channel.file
     _add(source, SourceBand=channel.band)
-    boxes = {"SrcRect": (0, 0, file.width, file.height)}
+    boxes: dict[str, tuple[float, ...]] = {"SrcRect": (0, 0, file.width, file.height)}
     boxes["DstRect"] = tuple(round(v, 6) for v in (left, top, right - left, bottom - top))
     for tag, box in boxes.items():
         SubElement(source, tag, dict(zip(("xOff", "yOff", "xSize", "ySize"), map(str, box))))

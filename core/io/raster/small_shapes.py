@@ -42,7 +42,7 @@ def sample_each(
 
     `limit`, `rng`, `outside` and `with_contrasts` are as there, and `touching` is as in `Region`.
     """
-    size, found = np.array([scene.grid.height, scene.grid.width]), {}
+    size, found = np.array([scene.grid.height, scene.grid.width]), dict[int, Sample]()
     groups = [*_groups(scene, shapes)]
     for group, step in zip(groups, progress.split(len(groups))):
         step.report(0)
@@ -110,7 +110,7 @@ def _read(
         drawn[np.arange(len(drawn)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < limit]
     )
     pixels = values[at[kept, 0]]
-    contrasts = np.empty((len(kept), 0), np.float32)
+    contrasts: np.ndarray = np.empty((len(kept), 0), np.float32)
     if with_contrasts:
         counts = (is_inside & complete[at])[kept, 1:]
         rows, steps = np.nonzero(counts)
@@ -119,7 +119,10 @@ def _read(
         contrasts = np.where(counts.any(axis=1)[:, None], pixels - around, np.nan).astype(
             np.float32
         )
-    ends, places = np.cumsum(np.minimum(sizes, limit)).tolist(), cells[kept] @ [scene.grid.width, 1]
+    ends, places = (
+        np.cumsum(np.minimum(sizes, limit)).tolist(),
+        cells[kept] @ np.array([scene.grid.width, 1], np.intp),
+    )
     return [
         Sample(pixels[some], places[some], bool(lost[k]), bool(sizes[k] > limit), contrasts[some])
         for k, some in enumerate(map(slice, [0, *ends], ends))

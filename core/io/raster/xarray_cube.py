@@ -150,9 +150,9 @@ def _place(array: DataArray) -> tuple[Affine | None, CRS | None]:
             return Affine.from_gdal(*map(float, words)) if words else None, crs
         centres = np.asarray(array[axis], float)
         step = (centres[-1] - centres[0]) / (len(centres) - 1)
-        if not np.abs(centres - np.linspace(*centres[[0, -1]], len(centres))).max() < EVEN * abs(
-            step
-        ):
+        if not np.abs(
+            centres - np.linspace(centres[0], centres[-1], len(centres))
+        ).max() < EVEN * abs(step):
             raise BagsightError(
                 f"The array's {axis} is not evenly spaced. Put it on a regular grid."
             )

@@ -30,9 +30,8 @@ class Features:
 
     def of(self, pixels: Floats) -> Floats:
         """Return the features of some `pixels`."""
-        return (times if self.projection.ndim else np.dot)(
-            terms_of(pixels - self.centre, self.kernel), self.projection
-        ) - self.offset
+        terms, projection = terms_of(pixels - self.centre, self.kernel), self.projection
+        return (times(terms, projection) if projection.ndim else terms * projection) - self.offset
 
     def classifier(self, plane: Floats, kappa: float) -> Classifier:
         """Fold a `plane` in this space, and its `kappa`, into a classifier of raw pixels."""

@@ -1,4 +1,4 @@
-"""One generated cube in four layouts, two of them ten times as large too, and its models."""
+"""One generated cube in five layouts, two of them ten times as large too, and its models."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,7 @@ LAYOUTS: dict[str, dict[str, object]] = {
     "tiled.tif": {"driver": "GTiff", "tiled": True, "compress": "deflate", "predictor": 2}
     | {"num_threads": "all_cpus", "bigtiff": "yes"},
 }
+LAYOUTS["zstd.tif"] = LAYOUTS["tiled.tif"] | {"compress": "zstd", "zstd_level": 3}
 ENLARGED = ("bil.img", "tiled.tif")
 
 

@@ -10,40 +10,34 @@ import numpy as np
 import rasterio
 import spectral
 from rasterio.windows import Window
-from scipy.linalg import blas
 
-from ....core.io.raster.scene import open_scene
 from ....core.workflows import detection_map
 from ....core.workflows import map as precision
 from ....core.workflows.matching import load_model
 from ..timing import QUIET, apart, cost, megabytes, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
 
-FASTER, NEAR_FLOOR = 5.0, 1.5
-REPEATS = 3
-ROWS_AT_ONCE = 4096
+FASTER, NEAR_PLAIN, NEAR_DECODING = 10.0, 1.5, 1.3
+REPEATS, ROWS_AT_ONCE = 3, 4096
 
 
 def run(cubes: Cubes) -> bool:
     print(f"\nACE with scene statistics on 1024 x 1024 x {BANDS}, the best of {REPEATS}.")
-    print("The floor is one read and one triangular product. Statistics add a read and a product.")
+    print("The floor is one read and one product, or for compressed tiles one threaded read.")
     passed, model = True, cubes.model("mi-ace")
-    for layout in LAYOUTS:
-        path = cubes.small(layout)
-        ours, one_pass, floor, first_pass = apart(partial(_ours_and_floors, path, model))
+    for layout, options in LAYOUTS.items():
+        path, is_packed = cubes.small(layout), "compress" in options
+        ours, floor = apart(partial(_ours_and_floor, path, model, is_packed))
         theirs, memory = np.min(
             [apart(partial(_theirs, path, model)) for _ in range(REPEATS)], axis=0
         )
-        both = floor + first_pass
         print(
             f"{layout:10}{ours:5.2f} s; Spectral Python {theirs:4.1f} s, "
-            f"ratio {theirs / ours:4.1f}; floor {floor:.2f} s, ratio {ours / floor:.1f}; "
-            f"with statistics {both:.2f} s, ratio {ours / both:.2f}\n"
-            f"{'':10}{one_pass:5.2f} s with the model's statistics, ratio {one_pass / floor:.2f}",
+            f"ratio {theirs / ours:4.1f}; floor {floor:.2f} s, ratio {ours / floor:.2f}",
             flush=True,
         )
-        passed &= theirs / ours >= FASTER and ours / floor <= NEAR_FLOOR
-    print(f"Targets: {FASTER:g} times Spectral Python, and {NEAR_FLOOR:g} times the floor.")
+        passed &= ours / floor <= (NEAR_DECODING if is_packed else NEAR_PLAIN)
+        passed &= is_packed or theirs / ours >= FASTER
     print(f"Spectral Python took {memory:.0f} MB. It cannot open a GeoTIFF, so rasterio read that.")
     _in_qgis(cubes, model)
     for detector, method in (("ACE", "mi-ace"), ("blend", "auto")):
@@ -52,20 +46,9 @@ def run(cubes: Cubes) -> bool:
     return passed
 
 
-def _ours_and_floors(path: Path, model: Path) -> list[float]:
-    upper = np.asfortranarray(np.triu(np.ones((BANDS, BANDS), np.float32)))
-
-    def product(rows: np.ndarray) -> object:
-        if rows.flags.f_contiguous:
-            return blas.strmm(1, upper, rows, side=1, overwrite_b=1)
-        return blas.strmm(1, upper, rows.T, trans_a=1, overwrite_b=1)
-
-    calls: list[Callable[[], object]] = [
-        partial(_map, path, model, "scene"),
-        partial(_map, path, model, "model"),
-        partial(_bare, path, product),
-        partial(_bare, path, lambda rows: rows.T @ rows),
-    ]
+def _ours_and_floor(path: Path, model: Path, is_packed: bool) -> list[float]:
+    floor = _decode if is_packed else _read_and_multiply
+    calls: list[Callable[[], object]] = [partial(_map, path, model, "scene"), partial(floor, path)]
     warm(path)
     return np.min([list(map(seconds, calls)) for _ in range(REPEATS)], axis=0).tolist()
 
@@ -75,13 +58,17 @@ def _map(path: Path, model: Path, background: str) -> Path:
     return path.with_name("map.tif")
 
 
-def _bare(path: Path, step: Callable[[np.ndarray], object]) -> None:
-    """Read as Bagsight does, in one thread, and multiply in single precision on all cores."""
-    with open_scene(path) as scene:
-        for window in scene.windows():
-            stored, _ = scene.cube.read_stored(window, scene.bands)
-            for first in range(0, len(stored), ROWS_AT_ONCE):
-                step(stored[first : first + ROWS_AT_ONCE].astype(np.float32))
+def _read_and_multiply(path: Path) -> None:
+    """Read the bytes as they lie, and multiply them in single precision on all cores."""
+    matrix = np.ones((BANDS, BANDS), np.float32)
+    with path.open("rb") as file:
+        while (values := np.fromfile(file, np.int16, ROWS_AT_ONCE * BANDS)).size:
+            values.reshape(-1, BANDS).astype(np.float32) @ matrix
+
+
+def _decode(path: Path) -> None:
+    with rasterio.open(path, num_threads="all_cpus") as file:
+        file.read()
 
 
 def _theirs(path: Path, model: Path) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from ..timing import seconds
 from .cubes import BANDS
 
 FASTER, SAME = 20.0, 1e-6
-JUDGED, BEYOND = (4, 8, 12), (20,)
+COUNTS = 4, 8, 12, 20
 PIXELS, REPEATS = 50_000, 3
 HEAVY = 1e5  # the weight of the row that asks for a sum of one
 
@@ -19,7 +19,7 @@ HEAVY = 1e5  # the weight of the row that asks for a sum of one
 def run() -> bool:
     print(f"\nUnmixing {PIXELS} noisy pixels of {BANDS} bands, the best of {REPEATS}.")
     rng, passed = np.random.default_rng(0), True
-    for count in (*JUDGED, *BEYOND):
+    for count in COUNTS:
         endmembers = rng.uniform(0.1, 0.6, (count, BANDS))
         pixels = rng.normal(rng.dirichlet(np.full(count, 0.3), PIXELS) @ endmembers, 0.02)
         calls = [partial(solve, pixels, endmembers) for solve in (unmix, _by_pixel)]
@@ -30,7 +30,7 @@ def run() -> bool:
             f"ratio {theirs / ours:.0f}; at most {gap:.0e} apart",
             flush=True,
         )
-        passed &= gap < SAME and (theirs / ours >= FASTER or count in BEYOND)
+        passed &= gap < SAME and theirs / ours >= FASTER
     print(f"Target: {FASTER:g} times as fast, with the same answers.")
     return bool(passed)
 
