@@ -13,11 +13,11 @@ if [ ! -f "$home/.complete" ]; then
     rm -rf "$home"
     micromamba create --quiet --yes --override-channels --channel conda-forge \
         --platform win-64 --prefix "$home/python" python=3.12
-    # Wine 8 lacks what Python asks of WMI, and what newer builds of NumPy ask of the C library.
+    # Wine 8 lacks what Python asks of WMI.
     mv "$home/python/DLLs/_wmi.pyd" "$home/python/DLLs/_wmi.off"
     PYTHONPATH= python3 -m pip install --quiet --target "$home/site" --platform win_amd64 \
         --python-version 3.12 --only-binary=:all: --requirement tools/systems/packages.txt \
-        colorama tzdata # which pip leaves out, since it runs on Linux
+        colorama tzdata clarabel==0.7.1 # pip on Linux skips the first two; Wine 8 loads no later one
     wine winecfg -v win10
     touch "$home/.complete"
 fi

@@ -102,7 +102,7 @@ def read_usgs(lines: list[str], path: Path) -> Library:
 
 def _wavelength_files(path: Path, count: int) -> dict[Path, Floats]:
     found: dict[Path, Floats] = {}
-    for folder in path.absolute().parents[:3]:
+    for folder in [*path.absolute().parents][:3]:
         for file in sorted(folder.glob("*.txt")):
             if _WAVELENGTH_FILE.search(file.name) and file.is_file():
                 with suppress(ValueError):

@@ -54,7 +54,7 @@ def test_each_sample_gives_the_scores_that_its_release_gave(planted, tmp_path, n
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_model_saved_again_by_an_editor(tmp_path, encoding):
-    (tmp_path / "m.json").write_text(SAMPLE, encoding, newline="\r\n")
+    (tmp_path / "m.json").write_bytes(SAMPLE.replace("\n", "\r\n").encode(encoding))
     assert read_model(tmp_path / "m.json").method == "efumi"
 
 

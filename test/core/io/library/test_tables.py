@@ -44,7 +44,7 @@ VARIANTS = {
 @pytest.fixture
 def read(tmp_path):
     def read(text, encoding="utf-8"):
-        (tmp_path / "s.csv").write_text(text, encoding, newline="\r\n")
+        (tmp_path / "s.csv").write_bytes(text.replace("\n", "\r\n").encode(encoding))
         return read_library(tmp_path / "s.csv")
 
     return read
