@@ -4,7 +4,7 @@ from .credentials import without_secrets
 
 
 class BagsightError(Exception):
-    """A fault in the user's input. The message names the cause and is shown as it is."""
+    """A fault in the user's input. The `message` names the cause, and is shown less any secrets."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(without_secrets(message))

@@ -61,11 +61,15 @@ def log():
         yield log
 
 
-@pytest.fixture(scope="module")
-def client():
-    """A real Dask cluster of two worker processes, on loopback."""
+@pytest.fixture(scope="session")
+def can_cluster():
     if sys.platform == "win32" and "WINEPREFIX" in os.environ:
         pytest.skip("Dask's cluster does not start under Wine")
+
+
+@pytest.fixture(scope="module")
+def client(can_cluster):
+    """A real Dask cluster of two worker processes, on loopback."""
     from distributed import Client, LocalCluster
 
     with (

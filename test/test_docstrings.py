@@ -14,6 +14,7 @@ UNDERSTOOD = {"self", "cls", "progress"}
 INHERITED = {
     *("name", "displayName", "group", "groupId", "shortHelpString", "tags", "createInstance"),
     *("initAlgorithm", "checkParameterValues", "processAlgorithm", "postProcessLayer", "execute"),
+    *("helpUrl", "prepareAlgorithm"),
 }
 
 

@@ -18,7 +18,7 @@ from osgeo import gdal, ogr
 from qgis.core import QgsDataSourceUri
 
 from ...core.errors import BagsightError
-from ...core.io.output import at_the_end, digest, draft, publish, refuse_overwrite
+from ...core.io.output import at_the_end, digest, draft, publish, refuse_overwrite, waiting
 from .layers import file_of_table
 
 _TEXT_FORMATS = (".csv", ".geojson", ".geojsonl", ".geojsons", ".gml", ".gmt", ".jml", ".kml")
@@ -74,10 +74,12 @@ class PackageTable:
                 self._check_package()
             yield temporary
             if not self._has_package():
-                publish(temporary)
+                if begun := waiting(temporary):  # by another of the run's outputs
+                    PackageTable(begun, self.name)._copy_in(temporary, self.name)
+                publish(begun or temporary)
                 return
             at_the_end(self._swap, self._tidy)
-            self._copy_in(temporary)
+            self._copy_in(temporary, self._spare("new"))
             temporary.unlink()  # which leaves room for the swap
 
     def _tidy(self) -> None:
@@ -100,9 +102,9 @@ class PackageTable:
     def _spare(self, kind: str) -> str:
         return f"bagsight_{kind}_{digest(self.name.lower())}"
 
-    def _copy_in(self, temporary: Path) -> None:
+    def _copy_in(self, temporary: Path, name: str) -> None:
         self._drop_spares()  # a killed run's
-        options = ["-nln", self._spare("new"), "-ds_transaction", "-gt", "unlimited"]
+        options = ["-nln", name, "-ds_transaction", "-gt", "unlimited"]
         with _raising_failures():
             if not gdal.VectorTranslate(self._open(), str(temporary), options=options):
                 raise OSError("the table cannot be copied in")

@@ -58,12 +58,12 @@ def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -
     edited: list[str] = []
 
     def close() -> None:
+        for canvas in utils.iface.mapCanvases() if utils.iface else ():
+            canvas.waitWhileRendering()  # since its jobs have files of their own open
         layers = [one for one in project.mapLayers().values() if _key(files_of(one)[0]) in wanted]
         edited.extend(
             one.name() for one in layers if isinstance(one, QgsVectorLayer) and one.isModified()
         )
-        for canvas in utils.iface.mapCanvases() if utils.iface else ():
-            canvas.cancelJobs()  # which have files of their own open
         for layer in () if edited else layers:
             sources[layer.id()] = layer.source()
             _point(layer, "")

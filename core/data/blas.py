@@ -27,7 +27,7 @@ NUMPY_HAS_BLAS = _has_blas()
 
 
 def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return `left @ right`, for matrices or vectors that may be large."""
+    """Return the product of `left` and `right`, matrices or vectors that may be large."""
     if not NUMPY_HAS_BLAS and left.ndim > 2 and right.ndim <= 2 and left.size:
         flat = times(left.reshape(-1, left.shape[-1]), right)
         return flat.reshape(*left.shape[:-1], *right.shape[1:])
@@ -55,13 +55,13 @@ def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def dots(rows: np.ndarray, few: np.ndarray) -> np.ndarray:
-    """Return `rows @ few.T`. For few columns, small blocks save the BLAS from copying the rows."""
+    """Return each of the `rows` dotted with a `few` others. Small blocks save the BLAS a copy."""
     blocks, rest = _blocks(rows, len(few))
     return np.concatenate([(blocks @ few.T).reshape(-1, len(few)), times(few, rest.T).T])
 
 
 def weighted_sums(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return `weights.T @ rows`, in the manner of `dots`."""
+    """Return a sum of the `rows` for each column of `weights`, in the manner of `dots`."""
     blocks, rest = _blocks(rows, weights.shape[1])
     own = weights[: len(rows) - len(rest)].reshape(len(blocks), BLOCK, weights.shape[1])
     return (own.swapaxes(1, 2) @ blocks).sum(axis=0) + times(

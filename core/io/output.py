@@ -154,6 +154,11 @@ def publish(temporary: Path, stale: Iterable[PathLike] = ()) -> None:
     changes.stale |= {temporary.parents[1] / Path(name).name: temporary for name in stale}
 
 
+def waiting(temporary: Path) -> Path | None:
+    """Return the published draft that has the same final name as a `temporary` file, if any."""
+    return (_changes.get() or Changes()).moves.get(temporary.parents[1] / temporary.name)
+
+
 def at_the_end(step: Callable[[], None], tidy: Callable[[], None]) -> None:
     """Within a draft, have a `step` taken once all files are in place, and `tidy` in any case."""
     changes = _changes.get() or Changes()

@@ -36,7 +36,10 @@ def is_xarray(raster: object) -> bool:
 
 
 class XarrayCube(Cube):
-    """Some `data` with rows, columns and bands in any order, or with a variable for each band."""
+    """Some `data` with rows, columns and bands in any order, or with a variable for each band.
+
+    Unless it `holds_spectra`, it is a map or a mask, whose bands need no description.
+    """
 
     name = "xarray"
 

@@ -275,7 +275,7 @@ def test_a_damaged_mosaic_is_named(planted, model, client, tmp_path):
 
 
 @pytest.fixture
-def empty_cluster():
+def empty_cluster(can_cluster):
     address = "127.0.0.1"
     with (
         LocalCluster(n_workers=0, host=address, dashboard_address=f"{address}:0") as cluster,
@@ -316,7 +316,7 @@ def test_a_worker_without_bagsight_is_named(planted, model, empty_cluster, tmp_p
             worker.kill()
 
 
-def test_an_address_with_no_scheduler_is_refused(monkeypatch):
+def test_an_address_with_no_scheduler_is_refused(can_cluster, monkeypatch):
     monkeypatch.setattr("bagsight.core.io.maps.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
