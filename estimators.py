@@ -93,6 +93,10 @@ class _Estimator:
 
     def score(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> float:
         """Return the area under the ROC curve of the bags in `X`, `y` and `groups`."""
+        if groups is None:
+            warnings.warn(
+                "No groups are given, so each pixel is scored as a bag of its own.", stacklevel=2
+            )
         ranks = rankdata(self.bag_scores(X, groups))
         *_, positive = _bags(len(np.asarray(y)), np.asarray(y) == self.classes_[1], groups)
         if positive.all() or not positive.any():

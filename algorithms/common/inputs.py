@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -26,6 +25,7 @@ from qgis.core import (
 
 from ...core.errors import BagsightError
 from ...core.io.output import refuse_overwrite
+from ...core.io.paths import resolved
 from .field_files import as_features
 from .layers import (
     file_of_table,
@@ -103,7 +103,7 @@ class Inputs:
         if not (layers := self.raster_layers("MORE_INPUTS")):
             return []
         _, *layers = {
-            os.path.realpath(source_of(one)): one for one in [self.raster_layer(), *layers]
+            resolved(source_of(one)): one for one in [self.raster_layer(), *layers]
         }.values()
         return [(layer, cube) for layer in layers if is_of_use(cube := self._open(layer))]
 

@@ -28,6 +28,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 from ...core import log
 from ...core.data.sources import CLASS, REVIEW, RasterSource, check_bag_count, name_field
 from ...core.errors import BagsightError
+from ...core.io.paths import resolved
 from ...core.progress import check_cancelled
 from .dependencies import require
 
@@ -147,7 +148,7 @@ def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
         own = QgsDataSourceUri(layer.source())
         names = [(uri.host(), uri.database(), uri.schema(), uri.table()) for uri in (own, target)]
         return bool(target.table()) and names[0] == names[1]
-    if os.path.realpath(file_of_table(destination)) != os.path.realpath(files_of(layer)[0]):
+    if resolved(file_of_table(destination)) != resolved(files_of(layer)[0]):
         return False
     registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("ogr", layer.source())

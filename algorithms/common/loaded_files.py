@@ -12,7 +12,7 @@ from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QEvent, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 
 from ...core.errors import BagsightError
-from ...core.io.paths import readable
+from ...core.io.paths import readable, resolved
 from .layers import files_of
 
 
@@ -35,7 +35,7 @@ class _MainThread(QObject):
 
 
 def _key(path: str | Path) -> str:
-    return os.path.normcase(os.path.realpath(readable(path)))
+    return os.path.normcase(resolved(readable(path)))
 
 
 def shown_files(project: QgsProject | None) -> set[str]:

@@ -15,7 +15,7 @@ from tempfile import gettempdir
 from typing import Union
 
 from ..errors import BagsightError
-from .paths import readable, unlimited
+from .paths import readable, resolved, unlimited
 from .publishing import Changes
 
 PathLike = Union[str, os.PathLike[str]]
@@ -80,7 +80,7 @@ def draft(path: PathLike, part: str = "") -> Iterator[Path]:
     The folder is named after the output, which may be a `part` of the file, so that those of killed
     runs can be told and removed. Its random end keeps two runs from ever writing one file.
     """
-    final = unlimited(os.path.realpath(unlimited(path)))
+    final = unlimited(resolved(unlimited(path)))
     prefix = f"{PREFIX}{digest(os.path.normcase(final.name) + part)}-"
     try:
         if final.exists() and not final.is_file():
@@ -180,7 +180,7 @@ def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLi
 
 def _identities(path: PathLike) -> list[object]:
     """A file's name, and its inode, which also tells a hard link or a name in another case."""
-    identities: list[object] = [os.path.normcase(readable(os.path.realpath(path)))]
+    identities: list[object] = [os.path.normcase(readable(resolved(path)))]
     with suppress(OSError):
         file = os.stat(unlimited(path))
         if file.st_ino:  # some drives give none, or repeat them

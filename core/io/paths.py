@@ -18,6 +18,14 @@ def unlimited(path: "str | os.PathLike[str]") -> Path:
     return Path("\\\\?\\UNC" + whole[1:] if whole.startswith("\\\\") else "\\\\?\\" + whole)
 
 
+def resolved(path: "str | os.PathLike[str]") -> str:
+    """Return a `path` with its links followed. Some of Windows' drives cannot do that."""
+    try:
+        return os.path.realpath(path)
+    except OSError:
+        return os.path.abspath(path)
+
+
 def readable(path: "str | os.PathLike[str]") -> str:
     """Return a `path` as its user would write it."""
     return os.fspath(path).replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")

@@ -21,6 +21,7 @@ from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..io.labels.geometry import regrid
 from ..io.output import PathLike
+from ..io.paths import resolved
 from ..io.raster.cube import Cube
 from ..io.raster.encoding import is_complete
 from ..io.raster.regions import Region
@@ -136,7 +137,7 @@ def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]
         for one in (raster, *more):
             scene = stack.enter_context(open_scene(one))
             if not scenes or is_of_use(scene.cube):
-                key = os.path.realpath(scene.cube.name) if scene.cube.files else id(one)
+                key = resolved(scene.cube.name) if scene.cube.files else id(one)
                 scenes.setdefault(key, scene)
         yield [*scenes.values()]
 

@@ -45,6 +45,8 @@ def test_it_is_cross_validated_by_bag_in_a_pipeline(kind):
     assert cross_val_score(
         steps, X, y, groups=groups, params={"mil__groups": groups}, **folds
     ).all()
+    if sklearn.__version__.startswith("1.6."):
+        pytest.skip("this scikit-learn does not route the groups to `score`")
     with sklearn.config_context(enable_metadata_routing=True):
         assert (
             cross_val_score(
@@ -68,6 +70,8 @@ def test_the_score_is_the_auc_of_the_bags():
     fitted, wrong = MIACE().fit(X, y, groups), groups % 3 == 0
     right = roc_auc_score(np.arange(24) % 3 == 0, fitted.bag_scores(X, groups))
     assert fitted.score(X, wrong, groups) == pytest.approx(right)
+    with pytest.warns(UserWarning, match="each pixel is scored as a bag"):
+        fitted.score(X, wrong)
 
 
 def test_labels_that_are_not_a_bags_are_refused_and_missing_groups_are_warned_of():

@@ -7,7 +7,6 @@ each part in a folder beside it until the map is whole, for a rerun to start fro
 from __future__ import annotations
 
 import importlib
-import os
 import shutil
 import sys
 import time
@@ -30,6 +29,7 @@ from ...errors import BagsightError, Cancelled
 from ...progress import Progress
 from ...version import version
 from ..output import PathLike, WriteError, digest
+from ..paths import resolved
 from ..raster.layout import gdal_cache
 from ..raster.scene import Scene
 from ..raster.threads import Task, ahead, awaited, blas
@@ -151,7 +151,7 @@ def drop_parts(output: PathLike) -> None:
 
 
 def _folder(output: PathLike) -> Path:
-    final = Path(os.path.realpath(output))
+    final = Path(resolved(output))
     return final.with_name(f".{final.name}.parts")
 
 

@@ -42,7 +42,7 @@ class Header:
     def read(cls, file: File) -> Header | None:
         """Read a `file`, or return `None` if it is missing or is not an ENVI header."""
         try:
-            if not file.is_file():
+            if not (file.exists() and file.is_file()):  # in a zip, Python 3.9 needs both
                 return None
             if size_of(file) > MAX_BYTES:
                 raise BagsightError(

@@ -88,7 +88,7 @@ def is_branch(value):
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.data())
 def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name, data):
-    document = part = json.loads((SAMPLES / f"model-{name}.json").read_text())
+    document = part = json.loads((SAMPLES / f"model-{name}.json").read_text("utf-8"))
     key = data.draw(st.sampled_from(list(part)))
     while part[key] and is_branch(part[key]) and data.draw(st.integers(0, 3)):
         part = part[key]

@@ -52,7 +52,7 @@ def test_a_kill_keeps_the_old_map_and_a_rerun_clears_up(planted, tmp_path, out):
     assert planted.found_in(path)
 
 
-@pytest.mark.parametrize("other", ["b.txt", "a.txt.txt", "*.txt", "名" * 80 + ".txt"])
+@pytest.mark.parametrize("other", ["b.txt", "a.txt.txt", "[a].txt", "名" * 80 + ".txt"])
 def test_runs_that_share_a_folder_leave_each_other_alone(out, other):
     with staged(out / "a.txt") as first:
         first.write_text("first")
@@ -127,9 +127,10 @@ def test_a_full_disk_names_the_outputs_that_may_have_met_it(planted, out):
 
 def test_an_input_is_known_by_any_of_its_names(out):
     (scene := out / "scene.tif").write_text("input")
-    (out / "hard.tif").hardlink_to(scene)
+    os.link(scene, out / "hard.tif")
     (out / "soft.tif").symlink_to(scene)
-    for name in ("hard.tif", "soft.tif", "../out/scene.tif"):
+    links = [name for name in ("hard.tif", "soft.tif") if (out / name).exists()]  # Wine lacks one
+    for name in (*links, "../out/scene.tif"):
         with pytest.raises(BagsightError, match="would overwrite an input"):
             refuse_overwrite([out / name], [scene])
     with pytest.raises(BagsightError, match="would overwrite another output"):

@@ -56,6 +56,7 @@ def test_a_folder_that_cannot_be_written_is_refused_at_the_first_try(tmp_path, m
         raise PermissionError(13, "Access is denied", path)
 
     monkeypatch.setattr(os, "mkdir", refuse)
+    monkeypatch.setattr(Path, "mkdir", refuse)  # which in Python 3.9 has its own copy
     with pytest.raises(BagsightError, match="Access is denied"), staged(tmp_path / "a"):
         pass
     assert len(tries) <= 2

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import shapely
@@ -82,6 +84,7 @@ def test_each_assumption_is_stated_once(planted, report, log):
         assert sum(words in line for line in log.infos) == 1, words
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no file can have such a name")
 def test_a_users_text_stays_text(planted, tmp_path):
     raster = planted.variant(f"{MARKUP}.tif", planted.cube)
     features = on_map(planted.boxes, **{MARKUP: [MARKUP] * 4})

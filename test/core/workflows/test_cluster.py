@@ -189,7 +189,7 @@ def test_a_cluster_under_another_python_is_refused(client, monkeypatch):
     monkeypatch.setattr(
         "bagsight.core.io.maps.cluster.sys", SimpleNamespace(version_info=(3, 4, 0))
     )
-    with pytest.raises(BagsightError, match=r"is Python 3\.4, but the scheduler runs Python 3\.1"):
+    with pytest.raises(BagsightError, match=r"is Python 3\.4, but the scheduler runs Python 3\.\d"):
         check_installed(client)
 
 

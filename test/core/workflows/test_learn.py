@@ -151,7 +151,7 @@ def test_unknown_method(planted):
 
 
 def test_the_manuals_new_learner_needs_only_a_row(planted, tmp_path, monkeypatch):
-    manual, names = (Path(__file__).parents[3] / "docs/architecture.md").read_text(), {}
+    manual, names = (Path(__file__).parents[3] / "docs/architecture.md").read_text("utf-8"), {}
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     exec(next(code for code in examples if "def learn_oddest" in code), names)
     monkeypatch.setitem(LEARNERS, "oddest", Learner(names["learn_oddest"], "ace", ""))

@@ -1,6 +1,8 @@
 """Each source of a virtual raster keeps its own scale, or the raster is refused."""
 
+import os
 import pickle
+import shutil
 import subprocess
 
 import numpy as np
@@ -21,6 +23,8 @@ def tile(folder, place, cube=CUBE, **fields):
 
 
 def build(path, *arguments):
+    if not shutil.which("gdalbuildvrt") and not os.environ.get("CI"):
+        pytest.skip("GDAL's programs are not installed")
     subprocess.run(["gdalbuildvrt", "-q", path, *arguments], check=True)
     return path
 

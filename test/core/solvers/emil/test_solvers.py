@@ -15,7 +15,9 @@ from sklearn.svm import SVC
 START = np.array([0.1, 0, 0, 0.1, 0, 0])
 
 
-@pytest.mark.parametrize("solve", [solve_gradient, partial(solve_socp, progress=NO_PROGRESS)])
+@pytest.mark.parametrize(
+    "solve", [solve_gradient, partial(solve_socp, progress=NO_PROGRESS)], ids=["gradient", "socp"]
+)
 def test_with_no_extent_both_solvers_find_the_svm(problem_of, solve):
     problem, _ = problem_of(0, kappa=0)
     svm = SVC(kernel="linear", C=1 / problem.penalty, tol=1e-9)

@@ -177,7 +177,7 @@ def test_bad_arrays(bags, labels, message):
 
 
 def test_the_manuals_example_runs():
-    manual = (Path(__file__).parents[4] / "docs/emil.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/emil.md").read_text("utf-8")
     names = {}
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], names)
     assert np.mean(names["verdicts"].predicted == names["labels"][80:]) >= 0.9
