@@ -292,7 +292,7 @@ def _adapted(stream: Stream, adaptation: Adaptation, progress: Progress) -> Dete
     """Measure a large scene on a sample, unless nodata or a mask leaves too little of that."""
 
     def sums(some: Stream, step: Progress) -> list[Floats]:
-        tables = some.each_window(lambda blocks: adaptation.sums(b.pixels for b in blocks), step)
+        tables = some.each_batch(adaptation.sums, step)
         with closing(tables):
             return [adaptation.merged(tables)]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Optional
+from typing import Any, Optional
 
 import numpy as np
 from rasterio.windows import Window, intersect
@@ -27,12 +27,15 @@ from .map_file import Pieces, write_map
 
 # A block is small enough to stay in the processor's cache through all the steps of a detector.
 BLOCK_PIXELS, BLOCK_VALUES = 2**15, 2**19
+STRIPS_AT_ONCE = 16  # a task for each thin strip would cost more than its arithmetic
 SEAM_COLUMNS = 1024  # of a seam that are scored at once
 
 Part = tuple[Window, Optional[Flags]]  # and which of its pixels are wanted, if not all
+Batch = tuple[list[Window], list[Optional[Flags]]]
 Arrays = tuple[Floats, ...]
+# It is given parts or batches.
 Runner = Callable[
-    [Scene, Task[Part, Arrays], Iterable[Part], int, Progress], Generator[Arrays, None, None]
+    [Scene, Task[Any, Arrays], Iterable[Any], int, Progress], Generator[Arrays, None, None]
 ]
 Patch = tuple[Window, Floats]  # features of shape (rows, columns, count)
 
@@ -90,17 +93,24 @@ class Stream:
             check_cancelled()
             yield from _blocks(self.precision, self.scene, self._part(window))
 
-    def each_window(
-        self, work: Callable[[Iterator[Block]], Floats], progress: Progress
+    def each_batch(
+        self, work: Callable[[Iterable[Floats]], Floats], progress: Progress
     ) -> Generator[Floats, None, None]:
-        """Yield what `work` makes of the blocks of each window, in order."""
-        precision = self.precision
+        """Yield in order what `work` makes of the pixels of each window, or of several strips."""
+        precision, windows = self.precision, self._windows()
+        size = STRIPS_AT_ONCE if self.strips else 1
 
-        def task(scene: Scene, part: Part) -> Arrays:
-            return (work(_blocks(precision, scene, part)),)
+        def task(scene: Scene, batch: Batch) -> Arrays:
+            pixels = (one.pixels for part in zip(*batch) for one in _blocks(precision, scene, part))
+            if size == 1:
+                return (work(pixels),)
+            each = [*pixels]
+            return (work(each and [np.concatenate(each)]),)
 
-        with closing(self._run(task, self._windows(), progress)) as results:
-            yield from (result for _, (result,) in results)
+        groups = [windows[first : first + size] for first in range(0, len(windows), size)]
+        batches = ((group, [self._part(one)[1] for one in group]) for group in groups)
+        with closing(self.runner(self.scene, task, batches, len(groups), progress)) as results:
+            yield from (result for (result,) in results)
 
     def write_map(
         self,

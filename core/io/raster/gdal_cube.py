@@ -22,6 +22,7 @@ from ..files import on_disk
 from .collar import Collar
 from .cube import Cube
 from .encoding import Encoding, Gap
+from .envi_data import EnviData
 from .grid import Grid
 from .layout import Layout
 from .metadata import plain_metadata, spectral_metadata
@@ -73,7 +74,7 @@ class GdalCube(Cube):
             self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)
             dataset.close()
             dataset = self._dataset = open_quietly(self._path, **self._options)
-        self._types = np.array(dataset.dtypes)
+        self._types, self._plain = np.array(dataset.dtypes), EnviData.of(dataset)
         self._shown = list(zip(dataset.scales, dataset.offsets))
         flags = [set(one) for one in dataset.mask_flag_enums]
         # With the flag for nodata too, the mask is that of NODATA_VALUES.
@@ -172,8 +173,10 @@ class GdalCube(Cube):
         return files, source, ties, replace(self._metadata, files=())
 
     def _stored(self, window: Window, numbers: Indices) -> np.ndarray:
+        if self._plain and (bands := self._plain.read(window, numbers)) is not None:
+            return self._by_pixel(bands, numbers)
         if self._layout.is_direct:
-            return self._direct(window, numbers)
+            return self._by_pixel(self._direct(window, numbers), numbers)
         if len(set(self._types[numbers - 1])) == 1:
             bands = self._dataset.read(numbers.tolist(), window=window)
         else:  # as in some virtual rasters, which rasterio cannot read in one call
@@ -199,8 +202,12 @@ class GdalCube(Cube):
             options = self.source.open_options
             with self._layout.settings(direct=False), open_quietly(self._path, **options) as plain:
                 plain.read(asked, window=window, out=bands)
-        rows = bands.reshape(len(asked), -1).T
-        if not by_pixel:
+        return bands
+
+    def _by_pixel(self, bands: np.ndarray, numbers: Indices) -> np.ndarray:
+        """Make rows of some `bands`, which are all of them where a block holds all."""
+        rows = bands.reshape(len(bands), -1).T
+        if not self._layout.by_pixel:
             return rows
         # To pick columns by their unbroken runs is several times as fast as one by one.
         parts = [rows[:, run[0] - 1 : run[-1]] for run in unbroken_runs(numbers)]

@@ -102,6 +102,7 @@ class Spool:
 
     def _part(self, block: Window, part: Window, bands: Bands) -> Stored:
         (file, hidden), (rows, columns) = self._kept[block], within(part, block)
-        at = np.searchsorted(self._bands.numbers, bands.numbers)
-        values = np.asarray(np.load(file, mmap_mode="r"))[at, rows, columns]
-        return values.reshape(len(at), -1).T, hidden[rows, columns].flatten()
+        values = np.asarray(np.load(file, mmap_mode="r"))[:, rows, columns]
+        if not np.array_equal(self._bands.numbers, bands.numbers):
+            values = values[np.searchsorted(self._bands.numbers, bands.numbers)]
+        return values.reshape(len(bands), -1).T, hidden[rows, columns].flatten()
