@@ -37,6 +37,7 @@ FOLDS = 5
 PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
 STANDARD_ERRORS = 2
 MIN_GROUPS = 2 * FOLDS
+FOLD_PIXELS, FOLD_PIXELS_PER_BAND = 6000, 25  # a fold trains on the more of these negatives
 REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
 
 
@@ -156,7 +157,8 @@ def _cross_validate(
     for fold, step in enumerate(progress.split(int(folds.max()) + 1)):
         out = folds == fold
         try:
-            scores[:, out] = _score_path(task.select(~out), penalties, task.bags.select(out), step)
+            kept = task.select(_enough(task, ~out))
+            scores[:, out] = _score_path(kept, penalties, task.bags.select(out), step)
         except BagsightError:  # without this fold, the instances are all alike
             return usual, None
     middle = penalties.index(usual)
@@ -165,6 +167,18 @@ def _cross_validate(
         listed = ", ".join(f"{penalty:.3g}" for penalty in penalties)
         log.info(f"Cross-validation over bags chose λ = {chosen:.3g} from {listed}.")
     return chosen, unbiased_scores(scores, task.positive, folds, middle)
+
+
+def _enough(task: Task, given: Flags) -> Flags:
+    """Thin a fold's negative tiles evenly, where there are far more than it needs to judge λ."""
+    negative, bands = np.flatnonzero(given & ~task.positive), task.bags.rows.shape[1]
+    share = max(FOLD_PIXELS, FOLD_PIXELS_PER_BAND * bands) / task.bags.sizes[negative].sum()
+    count = max(round(share * len(negative)), MIN_GROUPS)
+    if not task.pixels or count >= len(negative):
+        return given
+    kept = given & task.positive
+    kept[negative[np.linspace(0, len(negative) - 1, count).astype(np.intp)]] = True
+    return kept
 
 
 def _score_path(task: Task, penalties: list[float], unseen: Stack, progress: Progress) -> Floats:
