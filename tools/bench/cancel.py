@@ -18,7 +18,9 @@ from ...core.solvers.learners import LEARNERS
 from ...core.workflows import (
     abundance_maps,
     apply_emil,
+    classify,
     detection_map,
+    find_anomalies,
     find_targets,
     learn_signature,
     score_map,
@@ -75,6 +77,9 @@ def run() -> bool:
         )
         jobs["score"] = partial(score_map, RasterSource(str(scores)), labels, report=report)
         jobs["unmix"] = partial(abundance_maps, raster, folder / "auto.json", folder / "map.tif")
+        jobs["anomalies"] = partial(find_anomalies, raster)
+        kinds = Labels(labels.features.assign(kind=["a", "b", "c"]), "kind")
+        jobs["classify"] = partial(classify, raster, kinds, folder / "map.tif")
         longest = max(_longest_wait(title, job) for title, job in jobs.items())
     print(f"Longest of all: {longest:.2f} s (target: {MAX_WAIT:.0f} s)")
     return longest <= MAX_WAIT

@@ -209,7 +209,7 @@ def test_a_crowd_of_targets_is_not_taken_for_background(tmp_path, targets, bunch
     scores[places] = (20 - 10 * drop) * scores.std()
     found = listed(tmp_path, scores)
     assert (found["chance"][:targets] < 0.5).all()
-    assert 0 <= len(found) - targets <= 20
+    assert 3 <= len(found) - targets <= 12
 
 
 @pytest.mark.parametrize("steps", [1, 2])
