@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 from bagsight.processing_provider.provider import ALGORITHMS
+from bagsight.test.deliveries import landsat
 from qgis.core import (
     QgsApplication,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelOutput,
+    QgsVectorLayer,
 )
 from qgis.core import QgsProcessingModelChildParameterSource as Source
 
@@ -142,3 +144,39 @@ def test_the_other_algorithms_connect_in_a_model(run, tmp_path):
     results = run(model)["CHILD_RESULTS"]
     assert len(results) == 5
     assert results["score"]["NAUC"] == 1
+
+
+def test_the_tools_for_surveys_and_libraries_connect_in_a_saved_model(run, tmp_path):
+    model, output = QgsProcessingModelAlgorithm("survey", "test"), Source.fromChildOutput
+    scene, library = output("examplescene", "OUTPUT"), output("learnsignature", "OUTPUT_SPECTRA")
+    given = Source.fromStaticValue
+    for name, sources in {
+        "examplescene": {},
+        "importproduct": {"INPUT": given(str(landsat(tmp_path)[0]))},
+        "learnsignature": {"INPUT": scene, "BAGS": output("examplescene", "OUTPUT_BAGS")}
+        | {"POSITION_ERROR": given(5)},
+        "searchlibrary": {"INPUT": scene, "LIBRARY": library, "SPECTRA": given("target")}
+        | {"TOP_N": given(6)},
+        "anomalies": {"INPUT": scene, "TOP_N": given(3)},
+        "identify": {"INPUT": scene, "LIBRARY": library}
+        | {"DETECTIONS": output("searchlibrary", "OUTPUT")},
+        "classify": {"INPUT": scene, "BAGS": output("examplescene", "OUTPUT_COVER")}
+        | {"LABEL_FIELD": given("class")},
+    }.items():
+        child = QgsProcessingModelChildAlgorithm(f"bagsight:{name}")
+        child.setChildId(name)
+        for parameter, source in sources.items():
+            child.addParameterSources(parameter, [source])
+        if name == "identify":
+            named = QgsProcessingModelOutput("named")
+            named.setChildOutputName("OUTPUT")
+            child.setModelOutputs({"named": named})
+        model.addChildAlgorithm(child)
+    model.updateDestinationParameters()
+    model.toFile(str(tmp_path / "survey.model3"))
+
+    saved = QgsProcessingModelAlgorithm()
+    saved.fromFile(str(tmp_path / "survey.model3"))
+    results = run(saved, **{saved.destinationParameterDefinitions()[0].name(): tmp_path / "n.gpkg"})
+    assert len(results["CHILD_RESULTS"]) == 7
+    assert QgsVectorLayer(str(tmp_path / "n.gpkg")).featureCount() == 6
