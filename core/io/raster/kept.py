@@ -6,8 +6,8 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from threading import Lock
+from weakref import finalize
 
-import numpy as np
 from rasterio.windows import Window
 
 from ...data.arrays import Flags, Floats
@@ -15,8 +15,7 @@ from ...data.bands import Bands
 from .cube import Cube
 from .encoding import Encoding
 from .layout import Layout
-
-Stored = tuple[np.ndarray, Flags]
+from .spool import Spool, Stored
 
 
 class Store:
@@ -25,6 +24,16 @@ class Store:
     def __init__(self, capacity: int) -> None:
         self._capacity, self._lock, self.size = capacity, Lock(), 0
         self._windows: OrderedDict[Hashable, Stored] = OrderedDict()
+        self._spool: Spool | None = None
+
+    def spool(self, cube: Cube) -> Spool | None:
+        """Return the files that keep a `cube`'s costly blocks for as long as the store lives."""
+        with self._lock:
+            if self._spool is None:
+                self._spool = Spool.for_raster(cube.layout, cube.grid.window, cube.bands)
+                if self._spool:
+                    finalize(self, self._spool.close)
+            return self._spool
 
     def get(self, key: Hashable) -> Stored | None:
         """Return the window that is kept under a `key`, if any."""
@@ -64,7 +73,9 @@ class KeptCube(Cube):
         """Return some `bands` of a `window`, from the store if they are there."""
         key = window.flatten(), bands.numbers.tobytes()
         if (stored := self._store.get(key)) is None:
-            stored = self._cube.read_stored(window, bands)
+            spool, read = self._store.spool(self._cube), self._cube.read_stored
+            values, hidden = spool.read(window, bands, read) if spool else read(window, bands)
+            stored = values.copy(order="K"), hidden  # a view would hold a spool's file open
             self._store.put(key, stored)
         return stored[0].copy(order="K"), stored[1].copy()  # decoding may work in place
 

@@ -1,7 +1,9 @@
 """What keeps a large or remote raster cheap: a sample for statistics, and no block got twice."""
 
+import gc
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import shapely
 from bagsight.core.io.raster import sampling
 from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature
+from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature, live
 from bagsight.core.workflows import map as mapping
 from geopandas import GeoDataFrame
 from rasterio.transform import Affine
@@ -85,7 +87,9 @@ def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, monkeypa
     assert (sampled - exact).std() < 0.03 * exact.std()
 
 
-def test_no_tile_is_decoded_twice(cog, model, monkeypatch):
+@pytest.fixture
+def counts(model, monkeypatch):
+    """How often each pixel is decoded."""
     counts, read = np.zeros((SIDE, SIDE), int), GdalCube._read
 
     def counted(cube, window, bands):
@@ -93,8 +97,23 @@ def test_no_tile_is_decoded_twice(cog, model, monkeypatch):
         return read(cube, window, bands)
 
     monkeypatch.setattr(GdalCube, "_read", counted)
+    return counts
+
+
+def test_no_tile_is_decoded_twice(cog, model, counts):
     detection_map(cog, model, detector="ace", background="scene")
     assert (counts == 1).all()
+
+
+def test_a_workspace_decodes_once_and_leaves_no_file(cog, counts, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    workspace = live.Workspace(cog)
+    workspace.sketch(LABELS)
+    workspace.sketch(Labels(GeoDataFrame(geometry=LABELS.features.translate(2, 2))))
+    assert (counts.max(), len([*tmp_path.iterdir()])) == (1, 1)
+    del workspace
+    gc.collect()
+    assert not [*tmp_path.iterdir()]
 
 
 @pytest.mark.parametrize("seed", range(3))
