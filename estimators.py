@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from .core.data.background import Background
 from .core.data.bags import Bags, Stack
 from .core.data.model import Detector
 from .core.data.options import EfumiOptions, EmilOptions, LearnOptions
+from .core.errors import BagsightError
 from .core.progress import NO_PROGRESS
 from .core.solvers.detectors.rules import scores_apart
 from .core.solvers.emil import fit_emil
@@ -23,6 +25,7 @@ from .core.solvers.learners import LEARNERS
 __all__ = ["EFUMI", "EMIL", "MIACE", "AutoDetector", "NotFittedError"]
 
 Self = TypeVar("Self", bound="_Estimator")
+Seed = Union[int, np.random.RandomState, None]
 FALSE_ALARMS = 0.001  # the share of the negative pixels that `predict` calls target
 
 
@@ -66,28 +69,35 @@ class _Estimator:
             )
         order, sizes, positive = _bags(len(pixels), np.asarray(y) == classes[1], groups)
         bags = Stack(pixels[order], sizes)
-        self._learn(bags, positive)
+        try:
+            self._learn(bags, positive)
+        except BagsightError as error:
+            raise ValueError(str(error)) from error
         self.classes_, self.n_features_in_ = classes, pixels.shape[1]
-        scores = self.decision_function(bags.select(~positive).rows)
+        scores = self.score_samples(bags.select(~positive).rows)
         self.threshold_ = float(np.quantile(scores, 1 - FALSE_ALARMS))
         return self
 
-    def decision_function(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: ArrayLike) -> Floats:
         """Score each pixel of `X` as the map would. Higher is more like the target."""
         if not hasattr(self, "classes_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise _not_fitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if (pixels := _pixels(X)).shape[1] != self.n_features_in_:
             raise ValueError(f"X has {pixels.shape[1]} bands, not {self.n_features_in_}.")
         return self._scores(pixels)
 
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return by how much each pixel of `X` scores over `threshold_`."""
+        return self.score_samples(X) - self.threshold_
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Label each pixel of `X`, by whether it scores over `threshold_`."""
-        is_target = self.decision_function(X) > self.threshold_
+        is_target = self.decision_function(X) > 0
         return self.classes_[is_target.astype(np.intp)]
 
     def bag_scores(self, X: ArrayLike, groups: ArrayLike | None) -> Floats:
         """Score each bag of the pixels `X`, in the sorted order of their `groups`."""
-        scores = self.decision_function(X)
+        scores = self.score_samples(X)
         order, sizes, _ = _bags(len(scores), np.zeros(len(scores), bool), groups)
         return self._of_bags(Stack(_pixels(X)[order], sizes), scores[order])
 
@@ -154,10 +164,10 @@ class _SignatureEstimator(_Estimator):
 class AutoDetector(_SignatureEstimator):
     """The automatic method, without a pixel's neighbours. It learns `signature_`."""
 
-    random_state: int | None = 0
+    random_state: Seed = 0
 
     def _options(self) -> LearnOptions:
-        return LearnOptions("auto", seed=self.random_state or 0)
+        return LearnOptions("auto", seed=_seed(self.random_state))
 
 
 @dataclass(eq=False)
@@ -188,11 +198,11 @@ class EFUMI(_SignatureEstimator):
     max_iterations: int = EfumiOptions.max_iterations
     tolerance: float = EfumiOptions.tolerance
     settings: str | None = None
-    random_state: int | None = 0
+    random_state: Seed = 0
 
     def _options(self) -> LearnOptions:
         params = self.get_params()
-        seed = params.pop("random_state") or 0
+        seed = _seed(params.pop("random_state"))
         return LearnOptions("efumi", seed=seed, efumi=EfumiOptions(**params))
 
 
@@ -211,11 +221,11 @@ class EMIL(_Estimator):
     probability: float | None = None
     gamma: float | None = None
     pixels: bool = True
-    random_state: int | None = 0
+    random_state: Seed = 0
 
     def _learn(self, bags: Stack, positive: Flags) -> None:
         params = self.get_params()
-        seed, pixels = params.pop("random_state") or 0, params.pop("pixels")
+        seed, pixels = _seed(params.pop("random_state")), params.pop("pixels")
         options, chooses = EmilOptions(**params, seed=seed), self.penalty is None
         trained = fit_emil(bags.split(), positive, options, pixels=pixels, validate=chooses)
         self.classifier_, self.penalty_ = trained.classifier, trained.fit.settings["lambda"]
@@ -226,6 +236,17 @@ class EMIL(_Estimator):
     def _of_bags(self, bags: Stack, scores: Floats) -> Floats:
         means, spreads = bags.moments(scores)
         return means + self.classifier_.kappa * spreads
+
+
+def _seed(state: Seed) -> int:
+    return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state or 0
+
+
+def _not_fitted(message: str) -> Exception:
+    """Where scikit-learn is in use, the error is also its own."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+    kind = type("NotFittedError", (NotFittedError, theirs), {}) if theirs else NotFittedError
+    return kind(message)
 
 
 def _pixels(X: ArrayLike) -> Floats:

@@ -5,10 +5,11 @@ import re
 _NAMES = "password|passwd|pwd|authcfg|token|secret|signature|sig|key"
 _VALUE = r"""(?:'(?:\\.|[^'])*'|"[^"]*"|[^\s;&|'"]+)"""
 _SECRETS = re.compile(
-    rf"(?i)(\|credential:\w+=)(?:[^|'\"\s]+)|(\b\w*(?:{_NAMES})=){_VALUE}|(://)[^/\s@]+(?=@)"
+    rf"(?i)(\|credential:\w+=)(?:[^|'\"\s]+)|(\b\w*(?:{_NAMES})=){_VALUE}|(://)[^/\s?]+(?=@)"
 )
-# A signed address has its secret under any name, and GDAL also takes one with its marks escaped.
-_QUERY = re.compile(r"(?i)((?:https?|ftp)://[^\s?]+\?|/vsi\w+\?)[^\s|'\"]+")
+# A signed address has its secret under any name. GDAL also takes one with its marks escaped, and
+# in its own messages it leaves out all before the file's name.
+_QUERY = re.compile(r"(?i)((?:https?|ftp)://[^\s?]+\?|/vsi\w+\?|\?(?=[\w.%-]+=))[^\s|'\"]+")
 
 
 def without_secrets(text: str) -> str:

@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from qgis.core import (
+    QgsDataSourceUri,
     QgsMapLayer,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterDefinition,
@@ -17,7 +18,7 @@ from qgis.core import (
 from ...core.credentials import without_secrets
 from .dependencies import FOR_REPORTS, require
 from .inputs import Inputs
-from .layers import is_temporary, raster_source, source_of
+from .layers import file_of_table, is_temporary, raster_source, source_of
 from .shell import command_line, launcher
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def command_of(inputs: Inputs) -> tuple[str, list[str]]:
         if not inputs.is_set(parameter.name()):
             continue
         if parameter.isDestination():
-            table = without_secrets(inputs.table(parameter.name()))
+            table = without_secrets(_anchored(inputs.table(parameter.name())))
             value = table or _destination(parameter, inputs.outputs.get(parameter.name()))
         elif parameter.type() in ("raster", "source", "multilayer"):
             for value, caveat in _layers(inputs, parameter):
@@ -55,6 +56,17 @@ def command_of(inputs: Inputs) -> tuple[str, list[str]]:
             continue
         words.append(f"{parameter.name()}={without_secrets(value)}")
     return command_line(words, sys.platform), caveats
+
+
+def _anchored(table: str) -> str:
+    """Give the whole path of a table's file, since the command may be run in any folder."""
+    if not (file := file_of_table(table)) or os.path.isabs(file):
+        return table
+    provider, _, address = table.partition(":")
+    if not (uri := QgsDataSourceUri(address)).database():
+        return f"{provider}:{os.path.abspath(file)}"
+    uri.setDatabase(os.path.abspath(file))
+    return f"{provider}:{uri.uri(False)}"
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:

@@ -1,17 +1,25 @@
 """Each of the command's jobs, as one call of a workflow."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from ..data.options import LearnOptions, Limit
 from ..data.sources import Labels
+from ..errors import BagsightError
 from ..io.labels.files import read_features, staged_layer
 from ..io.output import refuse_overwrite
 from ..progress import Progress
 from ..workflows import classify, detection_map, find_targets, learn_signature
 
+SHAPEFILE = (".dbf", ".shx", ".prj", ".cpg")
+
 
 def _labels(asked: Namespace, *outputs: str) -> Labels:
-    refuse_overwrite([asked.output, asked.report, *outputs], [asked.labels, asked.raster])
+    if asked.only and not asked.field:
+        raise BagsightError("--only needs --field, to say which column holds the classes.")
+    file = Path(asked.labels)
+    parts = [file.with_suffix(end) for end in SHAPEFILE if file.suffix.lower() == ".shp"]
+    refuse_overwrite([asked.output, asked.report, *outputs], [file, *parts, asked.raster])
     features = read_features(asked.labels, asked.layer)
     return Labels(features, asked.field, asked.only, position_error=asked.position_error)
 

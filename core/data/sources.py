@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Union
 
 import numpy as np
 
+from ..credentials import without_secrets
 from ..errors import BagsightError
 from .options import check_range
 
@@ -74,6 +75,10 @@ class RasterSource:
         object.__setattr__(self, "path", os.fspath(self.path))
         for name in ("wavelengths", "widths"):
             object.__setattr__(self, name, _as_text(getattr(self, name), name))
+
+    def __repr__(self) -> str:
+        own = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return without_secrets(f"RasterSource({own})")
 
     @property
     def name(self) -> str:

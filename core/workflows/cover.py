@@ -48,6 +48,10 @@ class Classified:
     areas: DataFrame
     confusion: Confusion | None
 
+    def _repr_html_(self) -> str:
+        areas = self.areas.round(3).to_html(index=False, border=0)
+        return f"{self.model._repr_html_()}<p><b>The areas</b></p>{areas}"
+
 
 @job
 def classify(

@@ -51,6 +51,11 @@ class Scored:
     targets: DataFrame
     classes: DataFrame
 
+    def _repr_html_(self) -> str:
+        figures = f"NAUC {self.scoring.nauc:.3f} and AUC {self.scoring.auc:.3f}"
+        targets = self.targets.round(3).to_html(na_rep="", max_rows=20, border=0)
+        return f"<p><b>The targets</b>, with {figures}</p>{targets}"
+
 
 @dataclass(frozen=True, eq=False)
 class _Truth:

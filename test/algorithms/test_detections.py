@@ -145,6 +145,14 @@ def test_a_table_in_a_geopackage(run, job, tmp_path):
     assert f"OUTPUT={find['OUTPUT']}" in shlex.split(Parsed(tmp_path / "r.html").command)
 
 
+def test_the_command_has_the_whole_path_of_a_table(run, job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = "ogr:dbname='p.gpkg' table=\"list\" (geom)"
+    run("findtargets", **job | {"OUTPUT": table, "REPORT": tmp_path / "r.html"})
+    words = shlex.split(Parsed(tmp_path / "r.html").command)
+    assert f"OUTPUT={table.replace('p.gpkg', str(tmp_path / 'p.gpkg'))}" in words
+
+
 def test_gps_points_reach_as_far_in_every_step(run, tmp_path):
     names = {"OUTPUT": "scene.tif", "OUTPUT_BAGS": "gps.gpkg", "OUTPUT_TRUTH": "truth.gpkg"}
     made = run("examplescene", **{key: tmp_path / name for key, name in names.items()})

@@ -56,6 +56,16 @@ def test_it_is_cross_validated_by_bag_in_a_pipeline(kind):
         )
 
 
+def test_errors_seeds_and_the_threshold_are_as_scikit_learn_has_them():
+    X, y, groups, _ = bags(0)
+    with pytest.raises(sklearn.exceptions.NotFittedError):
+        MIACE().predict(X)
+    with pytest.raises(ValueError, match="kernel"):
+        EMIL(kernel="x").fit(X, y, groups)
+    fitted = EFUMI(random_state=np.random.RandomState(0)).fit(X, y, groups)
+    np.testing.assert_array_equal(fitted.decision_function(X) > 0, fitted.predict(X))
+
+
 def test_its_settings_can_be_searched():
     X, y, groups, _ = bags(0)
     with sklearn.config_context(enable_metadata_routing=True):

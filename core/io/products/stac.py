@@ -26,7 +26,9 @@ _RASTER = re.compile(r"(?i)\.(tiff?|jp2|img|vrt)(\?|$)")
 
 def is_item(raster: object) -> bool:
     """Whether a `raster` is a pystac item, or an item's JSON as a dictionary."""
-    return "assets" in raster if isinstance(raster, Mapping) else hasattr(raster, "stac_extensions")
+    if isinstance(raster, Mapping):
+        return "assets" in raster
+    return hasattr(raster, "stac_extensions") and hasattr(raster, "geometry")
 
 
 @reader(r"(?P<id>.+)\.(geo)?json")

@@ -219,6 +219,11 @@ class GdalCube(Cube):
             yield
         except RasterioIOError as error:
             cause = str(error.__cause__ or error).rstrip(".")
+            if self._layout.is_remote:
+                raise BagsightError(
+                    f"The raster '{self.name}' cannot be read to its end: {cause}. Check the "
+                    "connection, and that its address has not expired."
+                ) from error
             raise BagsightError(
                 f"The raster '{self.name}' is damaged or cut short: {cause}. Copy it again, or "
                 "save it again from the program that made it."

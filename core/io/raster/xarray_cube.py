@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rasterio.crs import CRS
+from rasterio.errors import CRSError
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 COLUMNS, ROWS = ("x", "lon", "longitude", "easting"), ("y", "lat", "latitude", "northing")
 WAVELENGTHS = ("wavelength", "wavelengths", "wvl", "wl", "center_wavelength")
+TURNED = ("xc", "yc")  # as rioxarray names them
 EVEN = 0.05  # of a pixel, by which a coordinate may stray; single precision rounds them
 
 
@@ -60,6 +62,7 @@ class XarrayCube(Cube):
                 (("add_offset",), 0),
             )
         )
+        gains, offsets = _by_band(array, "scales", gains), _by_band(array, "offsets", offsets)
         self._encoding = Encoding(nodata, gains, offsets)
         names = (
             array[band].values if array[band].dtype.kind in "UO" else array.attrs.get("long_name")
@@ -99,6 +102,20 @@ class XarrayCube(Cube):
 
 def _first(attributes: dict[Hashable, Any], keys: Iterable[str], usual: object) -> object:
     return next((attributes[key] for key in keys if attributes.get(key) is not None), usual)
+
+
+def _by_band(array: DataArray, key: str, usual: Floats) -> Floats:
+    """Where bands differ, rioxarray lists a figure for each in the file, even after a selection."""
+    if (listed := array.attrs.get(key)) is None:
+        return usual
+    numbers = np.asarray(array.coords.get("band", np.nan)).reshape(-1)
+    if np.isin(numbers, np.arange(np.size(listed)) + 1).all() and len(numbers) == len(usual):
+        return np.asarray(listed, float).reshape(-1)[numbers.astype(int) - 1]
+    if np.shape(listed) != usual.shape:
+        raise BagsightError(
+            f"The array's '{key}' do not match its bands. Open it with mask_and_scale=True."
+        )
+    return np.asarray(listed, float)
 
 
 def _as_array(data: DataArray | Dataset) -> tuple[DataArray, list[dict[Hashable, Any]]]:
@@ -146,22 +163,45 @@ def _place(array: DataArray) -> tuple[Affine | None, CRS | None]:
     }
     stated = _first(about | array.attrs, ("crs_wkt", "spatial_ref", "crs"), None)
     stated = stated or ("EPSG:4326" if str(array.dims[0]).lower().startswith("lat") else None)
-    crs, lines = CRS.from_user_input(str(stated)) if stated else None, []
-    for axis in array.dims[:2]:
-        if axis not in array.coords or array.sizes[axis] < 2:
-            words = str(about.get("GeoTransform", "")).split()
-            return Affine.from_gdal(*map(float, words)) if words else None, crs
-        centres = np.asarray(array[axis], float)
-        step = (centres[-1] - centres[0]) / (len(centres) - 1)
-        if not np.abs(
-            centres - np.linspace(centres[0], centres[-1], len(centres))
-        ).max() < EVEN * abs(step):
-            raise BagsightError(
-                f"The array's {axis} is not evenly spaced. Put it on a regular grid."
-            )
-        lines.append((step, centres[0] - step / 2))
-    (down, top), (across, left) = lines
-    return Affine(across, 0, left, 0, down, top), crs
+    try:
+        crs = CRS.from_user_input(str(stated)) if stated else None
+    except CRSError as error:
+        raise BagsightError(f"The array's CRS, '{stated}', is unknown. Set a valid one.") from error
+    words = str(about.get("GeoTransform", "")).split()
+    return _transform(array, Affine.from_gdal(*map(float, words)) if words else None), crs
+
+
+def _transform(array: DataArray, stated: Affine | None) -> Affine | None:
+    """A rotated grid has its coordinates as two images. A lone row has no step of its own."""
+    down, across = array.dims[:2]
+    if all(key in array.coords and array[key].ndim == 2 for key in TURNED):
+        xs, ys = (array[key].transpose(down, across) for key in TURNED)
+        first_row, first_column = (
+            np.column_stack([np.asarray(one[at], float) for one in (xs, ys)])
+            for at in (np.s_[0, :], np.s_[:, 0])
+        )
+    elif down in array.coords and across in array.coords:
+        ys, xs = (np.asarray(array[axis], float) for axis in (down, across))
+        first_row = np.column_stack([xs, np.full_like(xs, ys[0])])
+        first_column = np.column_stack([np.full_like(ys, xs[0]), ys])
+    else:
+        return stated
+    if min(array.shape[:2]) < 2 and stated is None:
+        return None
+    usual = np.array((stated or Affine.identity()).column_vectors)
+    right, below = _step(first_row, across, usual[0]), _step(first_column, down, usual[1])
+    corner = first_row[0] - (right + below) / 2
+    return Affine(*np.column_stack([right, below, corner]).ravel().tolist())
+
+
+def _step(centres: Floats, axis: Hashable, usual: Floats) -> Floats:
+    if len(centres) < 2:
+        return usual
+    step = (centres[-1] - centres[0]) / (len(centres) - 1)
+    strays = centres - np.linspace(centres[0], centres[-1], len(centres))
+    if not np.abs(strays).max() < EVEN * np.hypot(*step):
+        raise BagsightError(f"The array's {axis} is not evenly spaced. Put it on a regular grid.")
+    return np.asarray(step)
 
 
 def _bands(array: DataArray) -> Bands:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import rasterio
 from bagsight.core.credentials import without_secrets
+from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io import paths
 from bagsight.core.io.library import read_library
@@ -118,6 +119,8 @@ def test_damage_to_an_automatic_model_is_named(spoil, cause, tmp_path):
         "/vsicurl/https://h.invalid/a.tif authcfg='HUSH'",
         "/vsicurl/https://h.invalid/a.tif?sv=1&X-Amz-Credential=HUSH&sig=HUSH",
         "/vsicurl?header.Authorization=HUSH&url=https%3A%2F%2Fh.invalid%2Fa.tif",
+        "a.tif?jwt=HUSH&auth=HUSH, band 1: IReadBlock failed",
+        "https://me:a@HUSH@h.invalid/my scene.tif?code=HUSH",
         "PG:dbname=a user=b password='a HUSH' table=c",
         "postgresql://me:HUSH@h.invalid/a",
     ],
@@ -132,6 +135,7 @@ def test_no_credential_is_logged_or_raised(source):
         *progress.journal.lines,
         *progress.journal.assumptions,
         str(BagsightError(source)),
+        repr(RasterSource(source)),
     ]
     assert [text for text in texts if "HUSH" in text] == []
     assert without_secrets("The band 'key' is 5.") == "The band 'key' is 5."

@@ -14,9 +14,17 @@ import rioxarray
 from bagsight.core.command import main
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.workflows import LearnOptions, detection_map, find_targets, learn_signature
+from bagsight.core.workflows import (
+    LearnOptions,
+    classify,
+    detection_map,
+    find_targets,
+    learn_signature,
+    score_map,
+)
 from bagsight.test import deliveries as made
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, read_map
+from rasterio.transform import Affine
 
 
 @pytest.fixture
@@ -148,3 +156,57 @@ def test_the_command_classifies(patchwork, tmp_path):
     assert main(["classify", *map(str, words), "-o", str(tmp_path / "c.tif")]) == 0
     classes = patchwork.labels.features[patchwork.labels.label_field].nunique()
     assert len(set(np.unique(read_map(tmp_path / "c.tif"))) - {0}) == classes
+
+
+def rewritten(planted, path, **changes):
+    with rasterio.open(planted.raster.path) as old, rasterio.open(path, "w", **old.meta) as new:
+        new.write(old.read())
+        for name, value in changes.items():
+            setattr(new, name, value)
+    return path
+
+
+@pytest.mark.parametrize("angle", [0, 20])
+@pytest.mark.parametrize("rows", [slice(7, None), slice(None, None, -1), slice(9, 10)])
+def test_a_slice_of_any_grid_keeps_its_place(planted, tmp_path, angle, rows):
+    grid = GRID * Affine.rotation(angle)
+    with rioxarray.open_rasterio(rewritten(planted, tmp_path / "a.tif", transform=grid)) as whole:
+        first, _, step = rows.indices(whole.sizes["y"])
+        with open_scene(whole.isel(y=rows, x=slice(5, None, 2))) as scene:
+            found = scene.grid.to_map(np.array([[1.5, 2.5]]))[0]
+    assert found == pytest.approx(grid * (7.5, first + 2 * step + 0.5), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*differ across bands")
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_each_band_keeps_its_own_scale_and_offset(planted, tmp_path, is_applied):
+    scales, bands = 1.0 + np.arange(len(WAVELENGTHS)), [5, 1, 2]
+    path = rewritten(planted, tmp_path / "a.tif", scales=[*scales], offsets=[*-scales])
+    with rioxarray.open_rasterio(path, mask_and_scale=is_applied) as whole:
+        some, right = whole.load().isel(band=bands), (planted.cube * scales - scales)[..., bands]
+    with open_scene(some) as scene:
+        np.testing.assert_allclose(scene.read(scene.grid.window), right, atol=1e-4)
+
+
+def test_an_unknown_crs_or_a_catalogue_is_refused(array):
+    catalogue, lost = pystac.Catalog("a", "b"), array.drop_vars("spatial_ref").assign_attrs(crs="x")
+    for raster, message in ((catalogue, "must be a path"), (lost, "CRS, 'x', is unknown")):
+        with pytest.raises(BagsightError, match=message), open_scene(raster):
+            pass
+
+
+def test_scores_and_class_maps_show_themselves(planted, kinds, tmp_path):
+    find_targets(
+        planted.raster, planted.labels, LearnOptions("mi-ace"), output_map=tmp_path / "m.tif"
+    )
+    scored = score_map(tmp_path / "m.tif", planted.labels)
+    assert f"NAUC {scored.scoring.nauc:.3f}" in scored._repr_html_()
+    classes = classify(kinds.raster, kinds.labels, tmp_path / "c.tif")
+    assert all(name in classes._repr_html_() for name in (*classes.model.detectors, "<table"))
+
+
+def test_the_command_keeps_every_file_of_a_shapefile(planted, tmp_path, capsys):
+    planted.labels.features.to_file(tmp_path / "a.shp")
+    names = [planted.raster.path, str(tmp_path / "a.shp"), "-o", str(tmp_path / "a.dbf")]
+    assert main(["learn", *names]) == 1
+    assert "would overwrite an input" in capsys.readouterr().err
