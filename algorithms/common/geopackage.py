@@ -18,7 +18,15 @@ from osgeo import gdal, ogr
 from qgis.core import QgsDataSourceUri
 
 from ...core.errors import BagsightError
-from ...core.io.output import at_the_end, digest, draft, publish, refuse_overwrite, waiting
+from ...core.io.output import (
+    WriteError,
+    at_the_end,
+    digest,
+    draft,
+    publish,
+    refuse_overwrite,
+    waiting,
+)
 from .layers import file_of_table
 
 _TEXT_FORMATS = (".csv", ".geojson", ".geojsonl", ".geojsons", ".gml", ".gmt", ".jml", ".kml")
@@ -170,6 +178,26 @@ def _raising_failures() -> Iterator[list[str]]:
             gdal.PopErrorHandler()
     if failures:
         raise OSError(failures[0].rpartition("failed: ")[2])  # less the SQL
+
+
+def store_drop_down(path: Path, field: str, values: Iterable[str], description: str) -> None:
+    """Give a `field` at `path` coded `values` and their `description`, which make a drop-down.
+
+    QGIS 3.40's own call for this leaves the file open, so that Windows could not move it.
+    """
+    try:
+        with _raising_failures():
+            if (package := gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)) is None:
+                raise OSError("it does not open as a GeoPackage")
+            codes, table = {value: value for value in values}, package.GetLayer(0)
+            package.AddFieldDomain(
+                ogr.CreateCodedFieldDomain(field, description, ogr.OFTString, ogr.OFSTNone, codes)
+            )
+            (coded := ogr.FieldDefn(field, ogr.OFTString)).SetDomainName(field)
+            table.AlterFieldDefn(table.FindFieldIndex(field, True), coded, ogr.ALTER_DOMAIN_FLAG)
+            del table, package
+    except OSError as error:
+        raise WriteError(path, error) from error
 
 
 def reads_back(path: Path, count: int) -> bool:

@@ -11,27 +11,23 @@ from typing import TYPE_CHECKING
 
 from qgis.core import (
     Qgis,
-    QgsCodedFieldDomain,
-    QgsCodedValue,
     QgsCoordinateReferenceSystem,
     QgsFeatureSink,
     QgsField,
     QgsFields,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
-    QgsProviderConnectionException,
     QgsProviderMetadata,
     QgsProviderRegistry,
     QgsVectorFileWriter,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
 from ...core.io.output import WriteError, as_cell, refuse_overwrite, scratch_folder, staged
 from ...core.progress import check_cancelled
 from .features import JoinedFeatures, NewFeatures
-from .geopackage import PackageTable, reads_back
+from .geopackage import PackageTable, reads_back, store_drop_down
 from .inputs import Inputs
 from .layers import file_of_table
 
@@ -84,7 +80,7 @@ class Sink:
         crs = self.inputs.raster_layer().crs()
         self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs))
         if self.temporary and self.temporary.suffix == ".gpkg":
-            _store_drop_down(self.temporary)
+            store_drop_down(self.temporary, REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
 
     def rehearse(self, copy_of: str) -> None:
         """Write one feature to a scratch file, and so refuse a format that cannot hold the layer.
@@ -267,18 +263,6 @@ def _csv_fields(fields: QgsFields) -> QgsFields:
         field.setName(as_cell(field.name()))
         renamed.append(field)
     return renamed
-
-
-def _store_drop_down(path: Path) -> None:
-    """Give the review field a coded domain, which QGIS and field apps show as a drop-down."""
-    values = [QgsCodedValue(verdict, verdict) for verdict in (CONFIRMED, REJECTED)]
-    domain = QgsCodedFieldDomain(REVIEW, "The analyst's verdict", QMetaType.Type.QString, values)
-    try:
-        package = _ogr().createConnection(str(path), {})
-        package.addFieldDomain(domain, "")
-        package.setFieldDomainName(REVIEW, "", package.tables()[0].tableName(), REVIEW)
-    except QgsProviderConnectionException as error:
-        raise WriteError(path, str(error).rpartition("failed: ")[2]) from error
 
 
 def _ogr() -> QgsProviderMetadata:

@@ -42,6 +42,15 @@ def test_loaded_outputs_are_let_go_and_keep_their_styles(run, outputs, project, 
     assert (found.renderer().symbol().color(), scores.renderer().opacity()) == (colour, 0.4)
 
 
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "csv", "sqlite"])
+def test_no_draft_is_still_open_as_it_is_moved(run, job, tmp_path, as_on_windows, suffix):
+    names = {"OUTPUT": f"a.{suffix}", "OUTPUT_BAGS": f"b.{suffix}", "OUTPUT_MAP": "m.cog.tif"}
+    outputs = {key: tmp_path / name for key, name in names.items()}
+    for count in (3, 4):
+        run("findtargets", TOP_N=count, METHOD="mean", **job | outputs)
+        assert len(geopandas.read_file(outputs["OUTPUT"])) == count
+
+
 def test_one_locked_output_keeps_them_all_as_they_were(run, outputs, as_on_windows):
     before = [Path(outputs[name]).read_bytes() for name in ("OUTPUT", "OUTPUT_MAP")]
     with open(outputs["OUTPUT"]), pytest.raises(QgsProcessingException, match=r"found\.gpkg.*used"):

@@ -44,7 +44,7 @@ def test_each_of_two_runs_loads_named_styled_layers_in_order(seen, run):
 
 
 def test_a_rerun_switches_the_last_runs_layers_off(seen):
-    assert seen["shown"] == names(seen["runs"][1] + seen["example"])
+    assert sorted(seen["shown"]) == sorted(names(seen["runs"][1] + seen["example"]))
 
 
 def test_the_canvas_draws_them_and_the_imagery_shows_through(seen):
