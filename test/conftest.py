@@ -69,6 +69,16 @@ def can_cluster():
 
 @pytest.fixture(scope="module")
 def client(can_cluster):
+    yield from _two_workers()
+
+
+@pytest.fixture
+def own_client(can_cluster):
+    """For a test that kills a worker, which Dask does not always bring back."""
+    yield from _two_workers()
+
+
+def _two_workers():
     """A real Dask cluster of two worker processes, on loopback."""
     from distributed import Client, LocalCluster
 

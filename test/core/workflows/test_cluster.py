@@ -51,7 +51,7 @@ def scenes(planted, tmp_path):
 
 def killing_a_worker(client, when):
     """Return a progress that kills a worker outright, once `when` holds, and who was killed."""
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     waiting, killed = list(client.run(os.getpid).items()), []
 
     def show(done):
@@ -86,16 +86,16 @@ def test_a_mosaic_is_the_same_as_in_one_process(planted, model, client, tmp_path
 
 
 @pytest.mark.parametrize("share", [0.15, 0.6], ids=["in the statistics", "in the scores"])
-def test_a_mosaic_survives_a_killed_worker(planted, model, client, alone, tmp_path, share):
-    progress, killed = killing_a_worker(client, lambda done: done > share)
+def test_a_mosaic_survives_a_killed_worker(planted, model, own_client, alone, tmp_path, share):
+    progress, killed = killing_a_worker(own_client, lambda done: done > share)
     output = tmp_path / "map.tif"
-    detection_map(planted.raster, model, output, client=client, progress=progress, **SMALL)
+    detection_map(planted.raster, model, output, client=own_client, progress=progress, **SMALL)
     assert killed
-    assert killed[0] not in client.nthreads()
+    assert killed[0] not in own_client.nthreads()
     np.testing.assert_array_equal(read_map(output), alone)
 
 
-def test_classes_on_several_products_survive_a_killed_worker(client, tmp_path):
+def test_classes_on_several_products_survive_a_killed_worker(own_client, tmp_path):
     products = [make(tmp_path)[0] for make in (deliveries.emit, deliveries.dlr, deliveries.neon)]
     places = [shapely.Point(deliveries.GRID * (column, 2.5)) for column in (2.5, 8.5)]
     labels = Labels(GeoDataFrame({"kind": ["a", "b"]}, geometry=places), "kind", position_error=0)
@@ -103,11 +103,11 @@ def test_classes_on_several_products_survive_a_killed_worker(client, tmp_path):
         learn_signature(products[1], labels, LearnOptions("mean")),
         {"block_pixels": 18},
     )
-    progress, killed = killing_a_worker(client, lambda done: done > 0.2)
+    progress, killed = killing_a_worker(own_client, lambda done: done > 0.2)
     detection_map(
-        products[0], model, tmp_path / "one.tif", client=client, progress=progress, **options
+        products[0], model, tmp_path / "one.tif", client=own_client, progress=progress, **options
     )
-    outcomes = detection_maps(products, model, tmp_path / "all", client=client)
+    outcomes = detection_maps(products, model, tmp_path / "all", client=own_client)
     for path, output in zip(
         [products[0], *products], [tmp_path / "one.tif", *(one.output for one in outcomes)]
     ):
@@ -224,9 +224,11 @@ def test_a_bad_scene_spares_the_rest_and_a_rerun_does_only_that(
         np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
 
 
-def test_a_campaign_survives_a_killed_worker(model, scenes, client, tmp_path):
-    progress, killed = killing_a_worker(client, lambda done: done > 0)
-    outcomes = detection_maps(scenes, model, tmp_path / "maps", client=client, progress=progress)
+def test_a_campaign_survives_a_killed_worker(model, scenes, own_client, tmp_path):
+    progress, killed = killing_a_worker(own_client, lambda done: done > 0)
+    outcomes = detection_maps(
+        scenes, model, tmp_path / "maps", client=own_client, progress=progress
+    )
     assert killed
     for scene, outcome in zip(scenes, outcomes):
         detection_map(scene, model, tmp_path / "one.tif")
