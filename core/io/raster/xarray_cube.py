@@ -106,8 +106,14 @@ def _first(attributes: dict[Hashable, Any], keys: Iterable[str], usual: object) 
 
 def _by_band(array: DataArray, key: str, usual: Floats) -> Floats:
     """Where bands differ, rioxarray lists a figure for each in the file, even after a selection."""
-    if (listed := array.attrs.get(key)) is None:
+    is_applied = array.encoding.keys() & {"scale_factor", "add_offset"}
+    if (listed := array.attrs.get(key)) is None or is_applied:
         return usual
+    if "dtype" in array.encoding and array.attrs.keys() >= {"scales", "offsets"}:
+        raise BagsightError(  # since rioxarray 0.15 leaves both lists there either way
+            "The array does not say whether its 'scales' and 'offsets' are applied. Open it with "
+            "mask_and_scale=True, and delete those two attributes if they remain."
+        )
     numbers = np.asarray(array.coords.get("band", np.nan)).reshape(-1)
     if np.isin(numbers, np.arange(np.size(listed)) + 1).all() and len(numbers) == len(usual):
         return np.asarray(listed, float).reshape(-1)[numbers.astype(int) - 1]

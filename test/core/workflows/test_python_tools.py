@@ -184,6 +184,10 @@ def test_each_band_keeps_its_own_scale_and_offset(planted, tmp_path, is_applied)
     path = rewritten(planted, tmp_path / "a.tif", scales=[*scales], offsets=[*-scales])
     with rioxarray.open_rasterio(path, mask_and_scale=is_applied) as whole:
         some, right = whole.load().isel(band=bands), (planted.cube * scales - scales)[..., bands]
+    if is_applied and "scales" in some.attrs:  # in an older rioxarray
+        with pytest.raises(BagsightError, match="does not say whether"), open_scene(some):
+            pass
+        del some.attrs["scales"], some.attrs["offsets"]
     with open_scene(some) as scene:
         np.testing.assert_allclose(scene.read(scene.grid.window), right, atol=1e-4)
 
