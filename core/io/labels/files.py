@@ -30,7 +30,8 @@ def read_features(path: str, layer: str | None = None) -> GeoDataFrame:
             raise BagsightError(f"Choose a layer of '{path}' with --layer: {log.list_some(names)}.")
         parts = [geopandas.read_file(path, layer=name, fid_as_index=True) for name in names]
     except (OSError, RuntimeError, ValueError) as error:
-        raise BagsightError(f"Cannot read the labels in '{path}': {error}") from error
+        cause = str(error).partition("; It might help")[0]  # pyogrio's advice, to name a driver
+        raise BagsightError(f"Cannot read the labels in '{path}': {cause}") from error
     if len(parts) > 1:
         return concat(
             [one.assign(**{FOLDER: n}) for one, n in zip(parts, names)], ignore_index=True

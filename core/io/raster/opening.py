@@ -54,9 +54,8 @@ def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
         dataset = open_quietly(name, **options)
     except (RasterioIOError, UnicodeDecodeError, CRSError) as error:
         _check_envi(as_file(name), Header.beside(as_file(name)))
-        cause = str(error).partition("; It might help")[0].partition(". It might help")[0]
         raise BagsightError(
-            f"Cannot open the raster '{name}': {cause.rstrip('.')}. Check the name, or save "
+            f"Cannot open the raster '{name}': {str(error).rstrip('.')}. Check the name, or save "
             "it as a GeoTIFF from the program that made it."
         ) from error
     try:

@@ -214,3 +214,8 @@ def test_the_command_keeps_every_file_of_a_shapefile(planted, tmp_path, capsys):
     names = [planted.raster.path, str(tmp_path / "a.shp"), "-o", str(tmp_path / "a.dbf")]
     assert main(["learn", *names]) == 1
     assert "would overwrite an input" in capsys.readouterr().err
+
+
+def test_the_command_names_a_raster_that_is_given_as_labels(planted, tmp_path, capsys):
+    assert main(["learn", planted.raster.path, planted.raster.path, "-o", str(tmp_path / "m")]) == 1
+    assert capsys.readouterr().err.endswith("in a supported file format.\n")
