@@ -8,6 +8,7 @@ import pytest
 from bagsight.core.data import style
 from bagsight.processing_provider.provider import ALGORITHMS
 from bagsight.tools.window import run_in_window
+from qgis.core import Qgis
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,11 @@ def test_each_of_two_runs_loads_named_styled_layers_in_order(seen, run):
 
 
 def test_a_rerun_switches_the_last_runs_layers_off(seen):
-    assert sorted(seen["shown"]) == sorted(names(seen["runs"][1] + seen["example"]))
+    outputs, example = names(seen["runs"][1]), names(seen["example"])
+    if Qgis.versionInt() < 34400:  # which loads them just above the selected layer, the scene
+        assert seen["shown"] == example[:2] + outputs + example[2:]
+    else:
+        assert seen["shown"] == outputs + example
 
 
 def test_the_canvas_draws_them_and_the_imagery_shows_through(seen):

@@ -52,7 +52,10 @@ def test_a_kill_keeps_the_old_map_and_a_rerun_clears_up(planted, tmp_path, out):
     assert planted.found_in(path)
 
 
-@pytest.mark.parametrize("other", ["b.txt", "a.txt.txt", "[a].txt", "名" * 80 + ".txt"])
+@pytest.mark.parametrize(
+    "other",
+    ["b.txt", "a.txt.txt", "[a].txt" if sys.platform == "win32" else "*.txt", "名" * 80 + ".txt"],
+)
 def test_runs_that_share_a_folder_leave_each_other_alone(out, other):
     with staged(out / "a.txt") as first:
         first.write_text("first")
@@ -129,8 +132,8 @@ def test_an_input_is_known_by_any_of_its_names(out):
     (scene := out / "scene.tif").write_text("input")
     os.link(scene, out / "hard.tif")
     (out / "soft.tif").symlink_to(scene)
-    links = [name for name in ("hard.tif", "soft.tif") if (out / name).exists()]  # Wine lacks one
-    for name in (*links, "../out/scene.tif"):
+    is_lost = sys.platform == "win32" and not (out / "soft.tif").exists()  # as under Wine
+    for name in ("hard.tif", *["soft.tif"] * (not is_lost), "../out/scene.tif"):
         with pytest.raises(BagsightError, match="would overwrite an input"):
             refuse_overwrite([out / name], [scene])
     with pytest.raises(BagsightError, match="would overwrite another output"):

@@ -189,7 +189,8 @@ def test_a_cluster_under_another_python_is_refused(client, monkeypatch):
     monkeypatch.setattr(
         "bagsight.core.io.maps.cluster.sys", SimpleNamespace(version_info=(3, 4, 0))
     )
-    with pytest.raises(BagsightError, match=r"is Python 3\.4, but the scheduler runs Python 3\.\d"):
+    message = rf"is Python 3\.4, but the scheduler runs Python 3\.{sys.version_info[1]},"
+    with pytest.raises(BagsightError, match=message):
         check_installed(client)
 
 
