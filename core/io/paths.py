@@ -10,8 +10,8 @@ LONG = 160  # Windows stops at 260 characters, and drafts and side files add to 
 
 def unlimited(path: "str | os.PathLike[str]") -> Path:
     """Return a form of `path` that works at any length."""
-    whole, is_windows = os.path.abspath(path), sys.platform == "win32"
-    if not is_windows or len(whole) < LONG:
+    whole = os.path.abspath(path) if sys.platform == "win32" else ""
+    if len(whole) < LONG:
         return Path(path)
     if whole.startswith("\\\\?\\"):
         return Path(whole)

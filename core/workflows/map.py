@@ -291,18 +291,17 @@ def _prepared(
 def _adapted(stream: Stream, adaptation: Adaptation, progress: Progress) -> Detector:
     """Measure a large scene on a sample, unless nodata or a mask leaves too little of that."""
 
-    def sums(some: Stream, step: Progress) -> list[Floats]:
-        tables = some.each_batch(adaptation.sums, step)
-        with closing(tables):
-            return [adaptation.merged(tables)]
+    def sums(some: Stream, step: Progress) -> Floats:
+        with closing(some.each_batch(adaptation.sums, step)) as tables:
+            return adaptation.merged(tables)
 
     wanted = max(STATISTICS_PIXELS, STATISTICS_PER_BAND * len(stream.scene.bands))
     if sample := stream.sampled(wanted):
-        (table,) = sums(sample, progress.part(0, 0.5))
-        if adaptation.count(table) >= wanted / 3:
-            log.info(f"The scene's statistics are from {adaptation.count(table):,} of its pixels.")
+        table = sums(sample, progress.part(0, 0.5))
+        if (count := adaptation.count(table)) >= wanted / 3:
+            log.info(f"The scene's statistics are from {count:,} of its pixels.")
             return adaptation.adapted([table])
-    return adaptation.adapted(sums(stream, progress.part(0.5 * bool(sample), 1)))
+    return adaptation.adapted([sums(stream, progress.part(0.5 * bool(sample), 1))])
 
 
 def _in_a_row(score: Scorer | LocalScorer, pixels: Floats) -> Floats:

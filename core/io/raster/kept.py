@@ -73,9 +73,11 @@ class KeptCube(Cube):
         """Return some `bands` of a `window`, from the store if they are there."""
         key = window.flatten(), bands.numbers.tobytes()
         if (stored := self._store.get(key)) is None:
-            spool, read = self._store.spool(self._cube), self._cube.read_stored
-            values, hidden = spool.read(window, bands, read) if spool else read(window, bands)
-            stored = values.copy(order="K"), hidden  # a view would hold a spool's file open
+            if spool := self._store.spool(self._cube):
+                values, hidden = spool.read(window, bands, self._cube.read_stored)
+                stored = values.copy(order="K"), hidden  # a view would hold its file open
+            else:
+                stored = self._cube.read_stored(window, bands)
             self._store.put(key, stored)
         return stored[0].copy(order="K"), stored[1].copy()  # decoding may work in place
 

@@ -38,7 +38,7 @@ class Region:
             some = slice(first, first + SHAPES_AT_ONCE)
             shapes = shapely.buffer(parts[some], margin) if margin else parts[some]
             if not touching and margin <= HALF_DIAGONAL:  # or none can be thin
-                self._touching[some] = shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
+                self._touching[some] = _are_thin(shapes)
             shapes[self._touching[some]] = _without_edges(shapes[self._touching[some]])
             parts[some] = shapes
         self._tree = shapely.STRtree(parts)
@@ -77,6 +77,11 @@ class Region:
         return covered > 0
 
 
+def _are_thin(shapes: np.ndarray) -> Flags:
+    """Flag the shapes that may hold no pixel's centre, and so take every pixel that they touch."""
+    return np.asarray(shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL)))
+
+
 def held_pixels(shapes: np.ndarray, touching: bool) -> tuple[Indices, Indices]:
     """Return the pixels that each of some small, simple `shapes` holds, by `Region` and `touching`.
 
@@ -89,11 +94,7 @@ def held_pixels(shapes: np.ndarray, touching: bool) -> tuple[Indices, Indices]:
     y, x = y + corners[owners, 1], x + corners[owners, 0]
     shapely.prepare(shapes)
     is_held = shapely.contains_xy(shapes[owners], x + 0.5, y + 0.5)
-    touches = (
-        np.full(len(shapes), True)
-        if touching
-        else shapely.is_empty(shapely.buffer(shapes, -HALF_DIAGONAL))
-    )
+    touches = np.full(len(shapes), True) if touching else _are_thin(shapes)
     rest = np.flatnonzero(touches[owners] & ~is_held)
     inset = np.where(shapely.area(shapes) > HAIR * shapely.length(shapes), HAIR, 0)[owners[rest]]
     boxes = shapely.box(x[rest] + inset, y[rest] + inset, x[rest] + 1 - inset, y[rest] + 1 - inset)

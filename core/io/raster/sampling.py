@@ -31,7 +31,7 @@ ONE_READ_PIXELS = 128 * 128
 PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
 COSTLY_BLOCK, FEWEST_BLOCKS = 4 * MB, 8
 FETCHED = 16 * MB  # of a remote raster's blocks, for a sample
-STRIP, STRIPS_DECODED = 256, 768 * MB
+STRIP = 256  # pixels
 MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
 MOST_LOST = 0.05  # of the pixels, to gaps in some of their bands, without a warning
 
@@ -240,7 +240,7 @@ def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
         _, ranks = np.unique(
             _turn(tops // layout.rows, lefts // layout.columns), return_inverse=True
         )
-        kept = kept[ranks < max(STRIPS_DECODED // scene.block_bytes, FEWEST_BLOCKS)]
+        kept = kept[ranks < max(LINES.decoded // scene.block_bytes, FEWEST_BLOCKS)]
     kept = kept[np.argsort(keys[kept])[: -(-pixels * across // (extent.width * height))]]
     return [
         Window(lefts[k].item(), tops[k].item(), width, height).intersection(extent) for k in kept

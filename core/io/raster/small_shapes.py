@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -53,12 +54,8 @@ def sample_each(
         found.update(zip(group.tolist(), each))
     frame = shapely.box(0, 0, *size[::-1]).buffer(0.5)
     return [
-        Sample(
-            one.pixels, one.places, one.is_clipped or not is_within, one.is_partial, one.contrasts
-        )
-        for one, is_within in zip(
-            map(found.__getitem__, sorted(found)), shapely.covers(frame, shapes)
-        )
+        found[at] if is_within else replace(found[at], is_clipped=True)
+        for at, is_within in enumerate(shapely.covers(frame, shapes))
     ]
 
 

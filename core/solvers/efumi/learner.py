@@ -181,7 +181,7 @@ def _bag_evidence(bags: Bags, background: Background, length: float) -> Callable
 
     def evidence(target: Floats) -> float:
         weights = background.filter_weights(length * target - background.mean)
-        scores = times(bags.positive_pixels, weights) - times(background.mean, weights)
+        scores = times(bags.positive_pixels, weights) - background.mean @ weights
         best = bags.stack.maxima(scores)
         return float(np.exp(np.log(np.maximum(best, MIN_BAG_SCORE)).mean()))
 
