@@ -6,7 +6,8 @@ from pathlib import Path
 from ..data.options import LearnOptions, Limit
 from ..data.sources import Labels
 from ..errors import BagsightError
-from ..io.labels.files import read_features, staged_layer
+from ..io.labels.files import read_features
+from ..io.layer_file import staged_layer
 from ..io.output import refuse_overwrite
 from ..progress import Progress
 from ..workflows import classify, detection_map, find_targets, learn_signature

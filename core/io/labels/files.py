@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas
@@ -14,10 +10,7 @@ from pandas import DataFrame, concat
 
 from ... import log
 from ...errors import BagsightError
-from ..output import WriteError, staged
 from .coordinates import FOLDER, are_degrees, coordinate, coordinate_columns
-
-LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb")
 
 
 def read_features(path: str, layer: str | None = None) -> GeoDataFrame:
@@ -48,27 +41,3 @@ def _points(table: DataFrame, name: str) -> GeoDataFrame:
     crs = "EPSG:4326" if are_degrees(columns, [*zip(x[is_placed], y[is_placed])], name) else None
     log.assume(f"'{name}' is placed by '{columns.x}' and '{columns.y}'{', on WGS 84' * bool(crs)}.")
     return GeoDataFrame(table, geometry=geopandas.points_from_xy(x, y), crs=crs)
-
-
-@contextmanager
-def staged_layer(path: str) -> Iterator[Callable[[GeoDataFrame], None]]:
-    """Yield what writes a layer to `path` if the block succeeds. A GeoPackage keeps its others."""
-    if (suffix := Path(path).suffix.lower()) not in LAYER_SUFFIXES:
-        raise BagsightError(f"The name '{path}' must end in one of: {', '.join(LAYER_SUFFIXES)}.")
-    if Path(f"{path}-wal").exists():
-        raise BagsightError(
-            f"'{path}' is open in another program. Close it, or choose another name."
-        )
-
-    def write(table: GeoDataFrame) -> None:
-        if suffix == ".gpkg" and Path(path).is_file():
-            shutil.copyfile(path, file)
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "'crs' was not provided")
-                table.to_file(file, layer=file.stem)
-        except RuntimeError as error:
-            raise WriteError(path, error) from error
-
-    with staged(path) as file:
-        yield write
