@@ -21,7 +21,6 @@ def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: 
         for window in tiles(scene.grid):
             values = scene.read(window)[..., 0]
             is_new = ~np.any([np.isnan(values), *(covers(window) for covers in earlier)], axis=0)
-            centre = np.mean(window.toranges(), axis=1)[None, ::-1]
-            area = scene.grid.pixel_areas(centre)[0] / M2_PER_HA
-            totals += area * np.bincount(kind(values[is_new]).astype(np.intp), minlength=count)
-    return totals
+            areas = scene.grid.areas_in(window)[is_new]
+            totals += np.bincount(kind(values[is_new]).astype(np.intp), areas, count)
+    return totals / M2_PER_HA

@@ -142,13 +142,15 @@ def parted_by_class(
 
 
 def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:
-    counts, tops, samples = [], [], []
+    counts, tops, samples, area = [], [], [], 0.0
     # The sample lies on a lattice that does not depend on how the file is cut.
     every = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
     for window, step in zip(windows, progress.split(len(windows))):
         step.report(0)
         scores = scene.read(window)[..., 0]
-        counts.append(int(np.count_nonzero(~np.isnan(scores))))
+        is_valid = ~np.isnan(scores)
+        counts.append(int(np.count_nonzero(is_valid)))
+        area += float(scene.grid.areas_in(window).sum(where=is_valid))
         tops.append(np.fmax.reduce(scores, axis=None))
         some = scores[-window.row_off % every :: every, -window.col_off % every :: every]
         samples.append(some[~np.isnan(some)])
@@ -159,10 +161,8 @@ def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> Scor
         sample = _every_valid(scene, windows, sum(counts))
     median = float(np.median(sample))
     deviation = MAD_TO_DEVIATION * float(np.median(np.abs(sample - median)))
-    centres = np.array([(w.col_off + w.width / 2, w.row_off + w.height / 2) for w in windows])
-    hectares = float(scene.grid.pixel_areas(centres) @ counts) / M2_PER_HA
     spread = Spread(median, deviation, float(np.nanmax(tops)))
-    return ScoreMap(scene, windows, np.array(tops), spread, sum(counts), hectares)
+    return ScoreMap(scene, windows, np.array(tops), spread, sum(counts), area / M2_PER_HA)
 
 
 def _every_valid(scene: Scene, windows: list[Window], count: int) -> Floats:

@@ -5,23 +5,20 @@ Points on the grid are columns and rows, counted from the top left corner of the
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-from rasterio import warp
-from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from ...data.arrays import Floats
+from . import earth
+from .pixel_areas import PixelAreas
 
-_ELLIPSOID = re.compile(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)')
-# A projection that keeps areas this well is taken at its word, as QGIS's measuring tools may.
-TRUE_ENOUGH = 0.01
-EARTH_RADII = 6.3e6, 6.4e6
+RIM_POINTS = 33  # along each side of the lattice that finds where a grid lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +56,30 @@ class Grid:
 
     @property
     def footprint(self) -> Floats | None:
-        """West, south, east and north in degrees, or `None` if the raster is not on the Earth."""
-        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [self.width, self.height]
-        degrees = self.degrees(*self.to_map(corners).T)
-        if not (self.georeference and np.isfinite(degrees).all()):
+        """West, south, east and north in degrees, or `None` if the raster is not on the Earth.
+
+        West is from -180 to under 180. Across the antimeridian, east runs on past 180.
+        """
+        if not (self.georeference and earth.is_on_earth(self.crs)):
             return None
-        return np.r_[degrees.min(axis=1), degrees.max(axis=1)]
+        box = self.bounds_on(
+            Grid(360, 180, Affine(1, 0, -180, 0, -1, 90), earth.DEGREES), self.window
+        )
+        if box is None:
+            return None
+        west, south, east, north = box
+        start = -180.0 if east - west >= 360 else (west + 180) % 360 - 180
+        return np.array([start, max(south, -90), start + min(east - west, 360), min(north, 90)])
+
+    @cached_property
+    def turn(self) -> float | None:
+        """By how much x grows once round the world, if the map repeats as one in degrees does."""
+        return earth.turn_of(self.crs)
+
+    @property
+    def centre(self) -> Floats:
+        """The middle of the raster, on the map."""
+        return self.to_map(np.array([self.width, self.height]) / 2)
 
     def to_map(self, points: Floats) -> Floats:
         """Return x and y, along the last axis, of `points` on the grid."""
@@ -74,15 +89,46 @@ class Grid:
         """Return the column and the row, along the last axis, of `points` on the map."""
         return _apply(~self.transform, points)
 
-    def onto(self, other: Grid, points: Floats) -> Floats:
-        """Return rows of `points` on an `other` grid, or NaN if they lie beyond its CRS's reach."""
+    def wrap(self, points: Floats) -> Floats:
+        """Move `points` on the map by whole turns of the world, to lie nearest to the raster."""
+        if self.turn is None:
+            return points
+        turns = np.floor((points[..., :1] - self.centre[0]) / self.turn + 0.5)
+        return points - turns * np.array([self.turn, 0])
+
+    def in_crs_of(self, other: Grid, points: Floats) -> Floats:
+        """Return `points` on the grid as x and y on an `other`'s map, or NaN beyond its reach."""
         points = self.to_map(points)
-        if self.crs and other.crs and self.crs != other.crs and len(points):
-            try:
-                points = np.transpose(warp.transform(self.crs, other.crs, *points.T))
-            except CPLE_BaseError:
-                return np.full(points.shape, np.nan)
-        return other.from_map(points)
+        if self.crs and other.crs and self.crs != other.crs:
+            return earth.reproject(points, self.crs, other.crs)
+        return points
+
+    def onto(self, other: Grid, points: Floats) -> Floats:
+        """Return rows of `points` on an `other` grid, with NaN for each beyond its CRS's reach."""
+        return other.from_map(other.wrap(self.in_crs_of(other, points)))
+
+    def bounds_on(self, other: Grid, window: Window) -> Floats | None:
+        """Return the least x and y, then the greatest, of a `window` on an `other` grid's map.
+
+        They are `None` if it lies beyond that map's reach. Where the map repeats, x runs on
+        across the antimeridian without a jump, and may be whole turns away from the other raster.
+        """
+        sides = [np.linspace(*span, RIM_POINTS) for span in reversed(window.toranges())]
+        lattice = self.in_crs_of(other, np.dstack(np.meshgrid(*sides)))
+        points = lattice[np.isfinite(lattice).all(axis=-1)]
+        if not len(points):
+            return None
+        box = np.r_[points.min(axis=0), points.max(axis=0)]
+        if other.turn is None or self.crs == other.crs or not self.crs:
+            return box
+        box[[0, 2]] = _shortest_span(points[:, 0], other.turn)
+        if other.crs and other.crs.is_geographic and not self.turn:
+            poles = np.array([[0, -1], [0, 1]]) * other.turn / 4
+            cells = self.from_map(earth.reproject(poles, other.crs, self.crs))
+            least, most = [side[0] for side in sides], [side[-1] for side in sides]
+            for _, y in poles[((cells >= least) & (cells <= most)).all(axis=1)]:
+                box = np.array([-other.turn / 2, min(box[1], y), other.turn / 2, max(box[3], y)])
+        return box
 
     def ground_steps(self, points: Floats) -> Floats:
         """Return, at `points` on the grid, the vectors in metres of a step across and a step down.
@@ -91,40 +137,53 @@ class Grid:
         """
         if not self.crs or not len(points):
             return np.tile(np.eye(2), (len(points), 1, 1))
-        near = np.clip(points, 0, [self.width - 1, self.height - 1])
-        corners = self.to_map(near[:, None] + np.array([[0, 0], [1, 0], [0, 1]]))
-        if ellipsoid := self._ellipsoid():
-            x, y = corners.reshape(-1, 2).T
-            in_space = warp.transform(self.crs, {"proj": "geocent", **ellipsoid}, x, y, zs=0 * x)
-            corners = np.transpose(in_space).reshape(-1, 3, 3)
-        else:  # a local grid, tied to no place
-            corners = corners * self.crs.units_factor[1]
-        return corners[:, 1:] - corners[:, :1]
+        # From the middles of a pixel's edges, since at a pole one edge has no length.
+        centres = np.clip(points, 0.5, [self.width - 0.5, self.height - 0.5])[:, None]
+        ahead, behind = (self._in_space(centres + step * np.eye(2)) for step in (0.5, -0.5))
+        return ahead - behind
+
+    def areas_in(self, window: Window) -> Floats:
+        """Return the area in square metres of each pixel of a `window`."""
+        return self._areas.of(window)
 
     def pixel_areas(self, points: Floats) -> Floats:
         """Return a pixel's area in square metres, at `points` on the grid."""
-        steps = self.ground_steps(points)
-        areas = np.sqrt(np.linalg.det(steps @ steps.swapaxes(1, 2)))
-        if not (self.crs and self.crs.is_projected):
-            return areas
-        nominal = abs(self.transform.determinant) * self.crs.units_factor[1] ** 2
-        return np.where(np.abs(areas / nominal - 1) < TRUE_ENOUGH, nominal, areas)
+        cells = points.astype(int).tolist()
+        return np.array([self.areas_in(Window(*cell, 1, 1)).item() for cell in cells])
 
     def degrees(self, x: Floats, y: Floats) -> Floats:
         """Return the longitudes and latitudes of `x` and `y` for a GPS, or NaN if off the Earth."""
-        if not (len(x) and EARTH_RADII[0] < self._ellipsoid().get("a", 0) < EARTH_RADII[1]):
+        if not (self.crs and earth.is_on_earth(self.crs)):
             return np.full((2, len(x)), np.nan)
-        try:
-            return np.array(warp.transform(self.crs, "EPSG:4326", x, y))
-        except CPLE_BaseError:  # such as a datum grid that is not installed
-            return np.full((2, len(x)), np.nan)
+        longitudes, latitudes = earth.reproject(np.column_stack([x, y]), self.crs, earth.DEGREES).T
+        return np.array([longitudes - 360 * np.floor(longitudes / 360 + 0.5), latitudes])
 
-    def _ellipsoid(self) -> dict[str, float]:
-        """The CRS's own ellipsoid needs no datum shift, for which PROJ may try to fetch a grid."""
-        if not (found := _ELLIPSOID.search(self.crs.to_wkt()) if self.crs else None):
-            return {}
-        radius, flattening = float(found[1]), 1 / (float(found[2]) or np.inf)
-        return {"a": radius, "b": radius * (1 - flattening)}
+    @cached_property
+    def _areas(self) -> PixelAreas:
+        if not self.crs:
+            return PixelAreas.uniform(1.0)
+        metres, axes = self.crs.units_factor[1], earth.axes_of(self.crs)
+        if self.crs.is_geographic and axes:
+            metres *= axes[0]
+        nominal = abs(self.transform.determinant) * metres**2
+        across, down = np.linalg.norm(self.transform.column_vectors[:2], axis=1) * metres
+        shape = self.height, self.width
+        areas = PixelAreas.measure(shape, np.array([down, across]), self._in_space)
+        is_true = not self.crs.is_geographic and areas.are_all(nominal)
+        return PixelAreas.uniform(nominal) if is_true else areas
+
+    def _in_space(self, points: Floats) -> Floats:
+        return earth.in_space(self.to_map(points), self.crs)
+
+
+def _shortest_span(x: Floats, turn: float) -> tuple[float, float]:
+    """Return the ends of the shortest stretch that holds all of `x`, on a circle of one `turn`."""
+    ordered = np.sort(x % turn)
+    gaps = np.diff(ordered, append=ordered[0] + turn)
+    if gaps.max() < 2 * turn / RIM_POINTS:  # no wider than those between the points of a lattice
+        return -turn / 2, turn / 2
+    start = float(ordered[(gaps.argmax() + 1) % len(ordered)])
+    return start, start + turn - float(gaps.max())
 
 
 def _apply(transform: Affine, points: Floats) -> Floats:
