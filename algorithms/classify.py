@@ -35,7 +35,7 @@ class Classify(Algorithm):
     LOOKS = (("OUTPUT", CLASSES), ("OUTPUT_AREAS", TABLE))
 
     def initAlgorithm(self, configuration: object = None) -> None:
-        add_bag_parameters(self, position_error=None, has_reviews=False)
+        add_bag_parameters(self, has_reviews=False)
         self.add(
             features("TRUTH", "Truth", optional=True),
             "Points or polygons whose class is known, and which were not learned from. For honest "
@@ -65,15 +65,14 @@ class Classify(Algorithm):
     def execute(self, inputs: Inputs, progress: Progress) -> None:
         from ..core.workflows import classify
 
-        field = inputs["TRUTH_FIELD"] or inputs["LABEL_FIELD"]
         with claim(inputs, "OUTPUT_AREAS") as sink:
             classify(
                 inputs.cube,
                 read_labels(inputs),
                 inputs.outputs["OUTPUT"],
                 more_rasters=inputs.more_cubes,
-                truth=inputs.features("TRUTH", field) if inputs.is_set("TRUTH") else None,
-                truth_field=field or None,
+                truth=inputs.optional_features("TRUTH"),
+                truth_field=inputs["TRUTH_FIELD"] or None,
                 exclude_bands=inputs["EXCLUDE_BANDS"],
                 seed=inputs["SEED"],
                 output_model=inputs.outputs.get("OUTPUT_MODEL"),

@@ -4,7 +4,7 @@ from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
-from .common.learning_parameters import add_label_field, read_labels
+from .common.learning_parameters import add_error_field, add_label_field, read_labels
 from .common.parameters import (
     LIMITS_HELP,
     add_detections_output,
@@ -47,6 +47,7 @@ class ExtractDetections(Algorithm):
             "The positive training bags grow by this many metres, as they did for learning. "
             f"If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons.",
         )
+        add_error_field(self, advanced=True)
         add_label_field(self, "BAGS", advanced=True)
         add_detections_output(self)
 

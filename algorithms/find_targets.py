@@ -46,7 +46,7 @@ class FindTargets(Algorithm):
     LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES), ("OUTPUT_BAGS", DIAGNOSED_BAGS))
 
     def initAlgorithm(self, configuration: object = None) -> None:
-        add_bag_parameters(self, position_error=None)
+        add_bag_parameters(self)
         add_limit_parameters(self)
         self.add(
             library("Library to name the detections from", optional=True),

@@ -10,7 +10,7 @@ from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
-from .common.learning_parameters import add_label_field, read_labels
+from .common.learning_parameters import add_error_field, add_label_field, read_labelled_layer
 from .common.parameters import add_score_map, choice, features, number, report_output
 from .common.sinks import claim
 from .common.styles import SCORED_TRUTH, TABLE
@@ -67,6 +67,7 @@ class ScoreMap(Algorithm):
             "They grow by this much, as they did for learning. If not set, by the position error, "
             f"and points by at least {USUAL_GPS_ERROR:g}.",
         )
+        add_error_field(self, advanced=True)
         self.add_advanced(
             number("FALSE_ALARM_LIMIT", "False-alarm limit (% of background pixels)", NAUC_LIMIT),
             "Where the curve ends. A target is missed if this much of the background scores as "
@@ -94,14 +95,18 @@ class ScoreMap(Algorithm):
 
         training = None
         if inputs.is_set("BAGS"):
-            training = Labels(inputs.features("BAGS"), position_error=inputs["BAGS_ERROR"])
+            training = Labels(
+                inputs.features("BAGS"),
+                position_error=inputs["BAGS_ERROR"],
+                error_field=inputs["ERROR_FIELD"] or None,
+            )
         with (
             claim(inputs, "OUTPUT_TRUTH", copy_of="TRUTH") as sink,
             claim(inputs, "OUTPUT_CLASSES") as classes,
         ):
             scoring = score_map(
                 inputs.cube,
-                read_labels(inputs, "TRUTH"),
+                read_labelled_layer(inputs, "TRUTH"),
                 training=training,
                 background=inputs["BACKGROUND"],
                 false_alarm_limit=inputs["FALSE_ALARM_LIMIT"],

@@ -152,7 +152,7 @@ class MarkPage(QWidget):
             source = QgsProcessingFeatureSource(layer, context)
             if (meant := as_features(source, layer)) is not None:
                 source = QgsProcessingFeatureSource(meant, context)
-            features = read_features(source, field, raster.crs(), context)
+            features = read_features(source, raster.crs(), context)
         except BagsightError as error:
             session.failed.emit(str(error))
             return

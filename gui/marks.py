@@ -99,7 +99,7 @@ class Marks(QObject):
             return None
         context, raster = processing_context(), self._project.mapLayer(self._raster)
         marks, verdicts = (
-            read_features(QgsProcessingFeatureSource(layer, context), CLASS, raster.crs(), context)
+            read_features(QgsProcessingFeatureSource(layer, context), raster.crs(), context)
             if layer is not None and layer.featureCount()
             else None
             for layer in map(self.layer, LOOKS)

@@ -9,15 +9,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
-    Qgis,
     QgsMapLayer,
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
-    QgsProcessingOutputLayerDefinition,
-    QgsProperty,
     QgsRasterLayer,
     QgsVariantUtils,
     QgsVectorLayer,
@@ -37,6 +34,7 @@ from .layers import (
     read_features,
     source_of,
 )
+from .values import as_flag, as_number, evaluated
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -63,22 +61,24 @@ class Inputs:
     figures: dict[str, object] = field(default_factory=dict)
     _layers: dict[str, QgsMapLayer | None] = field(default_factory=dict)  # each is made once
 
+    def __post_init__(self) -> None:
+        """Refuse a faulty value before any work, even one that this run would not read."""
+        for one in self.algorithm.parameterDefinitions():
+            if self.is_set(one.name()) and one.type() in ("number", "boolean"):
+                self[one.name()]
+
     def __getitem__(self, name: str) -> Any:  # noqa: ANN401 (the parameter's own type)
         """Read a flag, a number, a file's path, a text or a choice. An unset number is `None`."""
         one, asked = self.algorithm.parameterDefinition(name), (self.parameters, name, self.context)
-        if one.type() == "boolean":
-            return self.algorithm.parameterAsBoolean(*asked)
+        if one.type() in ("number", "boolean"):
+            value = self._unwrapped(name) if self.is_set(name) else one.defaultValue()
+            if one.type() == "boolean":
+                return as_flag(one, value or False)
+            return None if value is None else as_number(one, value)
         if one.type() == "file":
             return self.algorithm.parameterAsFile(*asked)
         # QGIS's own reader of choices would turn a wrong one into the default.
-        text = self.algorithm.parameterAsString(*asked)
-        if one.type() != "number":
-            return text
-        if not text and one.defaultValue() is None:
-            return None
-        number = self.algorithm.parameterAsDouble(*asked)
-        is_whole = one.dataType() == Qgis.ProcessingNumberParameterType.Integer
-        return int(number) if is_whole else number
+        return self.algorithm.parameterAsString(*asked)
 
     def is_set(self, name: str) -> bool:
         """Whether the algorithm has a parameter of this `name`, and it was given a value."""
@@ -125,7 +125,7 @@ class Inputs:
             source = replace(source, wavelengths=self["WAVELENGTHS"], widths=self["BAND_WIDTHS"])
         areas, mask = None, None
         if self.is_set("EXCLUDE_AREAS"):
-            areas = read_features(self.source("EXCLUDE_AREAS"), "", layer.crs(), self.context)
+            areas = read_features(self.source("EXCLUDE_AREAS"), layer.crs(), self.context)
         if self.is_set("EXCLUDE_MASK"):
             mask = raster_source(self.raster_layer("EXCLUDE_MASK"))
         if areas is None and mask is None:
@@ -180,9 +180,9 @@ class Inputs:
             value = value.source
         return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
 
-    def features(self, name: str, field: str = "") -> GeoDataFrame:
-        """Read the features of the parameter `name` in the raster's CRS, with one `field`."""
-        return read_features(self.source(name), field, self.raster_layer().crs(), self.context)
+    def features(self, name: str) -> GeoDataFrame:
+        """Read the features of the parameter `name` in the raster's CRS."""
+        return read_features(self.source(name), self.raster_layer().crs(), self.context)
 
     def optional_features(self, name: str) -> GeoDataFrame | None:
         """Read the features of the parameter `name`, if it is set."""
@@ -226,13 +226,8 @@ class Inputs:
         return [*files, *(file for cube in cubes for file in cube.files)]
 
     def _unwrapped(self, name: str) -> object:
-        """Batch mode wraps even an output that is skipped."""
-        value = self.parameters.get(name)
-        if isinstance(value, QgsProcessingOutputLayerDefinition):
-            value = value.sink
-        if isinstance(value, QgsProperty):
-            value, _ = value.value(self.context.expressionContext(), None)
-        return value
+        parameter = self.algorithm.parameterDefinition(name)
+        return evaluated(parameter, self.parameters.get(name), self.context)
 
     def _path(self, name: str, kind: str) -> str:
         if kind == "sink":

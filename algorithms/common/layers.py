@@ -26,7 +26,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from ...core import log
-from ...core.data.sources import CLASS, REVIEW, RasterSource, check_bag_count, name_field
+from ...core.data.sources import CLASS, REVIEW, RasterSource, check_bag_count
 from ...core.errors import BagsightError
 from ...core.io.paths import resolved
 from ...core.progress import check_cancelled
@@ -158,11 +158,10 @@ def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
 
 def read_features(
     source: QgsProcessingFeatureSource,
-    field: str,
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
 ) -> GeoDataFrame:
-    """Read the shapes of a `source`, one `field`, and any name, class and review, by their ids.
+    """Read the shapes and the fields of a `source`, by their ids.
 
     QGIS reprojects them to `crs` as the `context` says, and the result has no CRS: giving it one
     would call pyproj, which crashes QGIS on an algorithm's second run in the background.
@@ -170,12 +169,6 @@ def read_features(
     from geopandas import GeoDataFrame, GeoSeries
 
     check_bag_count(source.featureCount())
-    column = source.fields().lookupField(field) if field else -1
-    if field and column < 0:
-        raise BagsightError(
-            f"'{source.sourceName()}' has no field '{field}'. Its fields are: "
-            f"{', '.join(source.fields().names()) or 'none'}."
-        )
     request = QgsFeatureRequest()
     if crs.isValid() and source.sourceCrs().isValid():
         request.setDestinationCrs(crs, context.transformContext())
@@ -185,22 +178,24 @@ def read_features(
     else:
         log.assume(f"'{source.sourceName()}' or the raster has no CRS; taking them to share one.")
 
-    known = (name_field(source.fields().names()) or REVIEW, CLASS, REVIEW)
-    found = {name: source.fields().lookupField(name) for name in known} | {field: column}
-    columns = {name: position for name, position in found.items() if position >= 0}
     ids, shapes, rows = [], [], []
     for feature in source.getFeatures(request, UNCHECKED):
         check_cancelled()
         ids.append(feature.id())
         shapes.append(_flat_wkb(feature.geometry()))
-        rows.append({name: _plain(feature.attribute(at)) for name, at in columns.items()})
-    shape = f"{field} geometry"  # never the field's own name
+        rows.append([*map(_plain, feature.attributes())])
+    names = [
+        one.lower() if one.lower() in (CLASS, REVIEW) else one for one in source.fields().names()
+    ]
+    values = {name: [row[at] for row in rows] for at, name in enumerate(names)}
+    shape = max(["", *names], key=len) + " geometry"  # never a field's own name
     geometry = GeoSeries.from_wkb(shapes, index=ids, on_invalid="ignore")
-    values = {name: [row[name] for row in rows] for name in columns}
     return GeoDataFrame({shape: geometry, **values}, geometry=shape, index=ids)
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, (str, int, float)):
+        return value
     if QgsVariantUtils.isNull(value):
         return None
     if isinstance(value, (QDate, QDateTime, QTime)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from qgis.core import (
     Qgis,
@@ -20,7 +20,7 @@ from ...core.data.options import (
     EfumiOptions,
     LearnOptions,
 )
-from ...core.data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
+from ...core.data.sources import USUAL_GPS_ERROR, Labels
 from ...core.solvers.learners import LEARNERS
 from .base import Algorithm
 from .inputs import Inputs
@@ -46,10 +46,8 @@ REPORT_HELP = (
 )
 
 
-def add_bag_parameters(
-    algorithm: Algorithm, position_error: float | None = 0.0, has_reviews: bool = True
-) -> None:
-    """Give an `algorithm` its rasters, labels and seed. `position_error` is the default.
+def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
+    """Give an `algorithm` its rasters, labels and seed.
 
     Unless it `has_reviews` among its usual inputs, those are advanced.
     """
@@ -72,14 +70,13 @@ def add_bag_parameters(
         "target somewhere, perhaps in less than a pixel; a negative bag holds none.",
     )
     add_label_field(algorithm, "BAGS")
-    advice = f"For GPS points, set it to their accuracy, such as {USUAL_GPS_ERROR:g}."
-    if position_error is None:
-        advice = f"If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons."
     algorithm.add(
-        number("POSITION_ERROR", "Position error (metres)", position_error),
+        number("POSITION_ERROR", "Position error (metres)", None),
         "How far the target may be from a positive feature. Positive features grow by this many "
-        f"metres, also on a raster in degrees or feet. {advice}",
+        f"metres, also on a raster in degrees or feet. If not set, {USUAL_GPS_ERROR:g} for points, "
+        "and 0 for lines and polygons.",
     )
+    add_error_field(algorithm)
     algorithm.add(
         features("NEGATIVE_BAGS", "Negative bags", optional=True),
         "A second layer, of places without the target. With no negatives, or under ten negative "
@@ -97,6 +94,18 @@ def add_bag_parameters(
     )
 
 
+def add_error_field(algorithm: Algorithm, advanced: bool = False) -> None:
+    """Give an `algorithm` the field of its bags' own errors, perhaps as an `advanced` parameter."""
+    add = algorithm.add_advanced if advanced else algorithm.add
+    add(
+        QgsProcessingParameterField(
+            "ERROR_FIELD", "Field of each bag's own position error", None, "BAGS", optional=True
+        ),
+        "A field in metres, such as the accuracy that a GPS records. A bag with no value there "
+        "gets the position error of all the bags.",
+    )
+
+
 def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
     """Give an `algorithm` the field that classes a `layer`, perhaps as `advanced` parameters."""
     add = algorithm.add_advanced if advanced else algorithm.add
@@ -106,13 +115,18 @@ def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) ->
         ),
         "The field that names each feature's class. A class named 'background' is only ever "
         "negative. Or the field may say which features are positive, as 1/0, true/false, yes/no or "
-        "the like. Without it, all are positive.",
+        "the like. If not set, a field that plainly does so is taken, such as 'label' or 'class'. "
+        "With no such field, all are positive.",
     )
     value = QgsProcessingParameterString("POSITIVE_VALUE", "Only this class", optional=True)
     add(
         with_drop_down(value, layer, "LABEL_FIELD"),
         "Features with this value in the label field are positive, and the others negative. Letter "
         "case does not matter. If not set, every class counts.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterBoolean("ALL_POSITIVE", "Every feature is positive", False),
+        "Take every feature as the one target, whatever its fields say.",
     )
 
 
@@ -125,18 +139,24 @@ def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
     )
 
 
-def read_labels(inputs: Inputs, layer: str = "BAGS") -> Labels:
-    """Read the labels from the `inputs`, whose parameter `layer` holds the features."""
-    field, metres = inputs["LABEL_FIELD"], inputs["POSITION_ERROR"]
-    if metres == inputs.algorithm.parameterDefinition("POSITION_ERROR").defaultValue() == 0:
-        metres = NO_ERROR_STATED  # a dialog sends its default like any other value
+def read_labelled_layer(inputs: Inputs, layer: str) -> Labels:
+    """Read from the `inputs` the features of a `layer`, their labels and their position error."""
     return Labels(
-        inputs.features(layer, field),
-        label_field=field or None,
+        inputs.features(layer),
+        label_field=inputs["LABEL_FIELD"] or None,
         positive_value=inputs["POSITIVE_VALUE"].strip() or None,
+        position_error=inputs["POSITION_ERROR"],
+        all_positive=inputs["ALL_POSITIVE"],
+    )
+
+
+def read_labels(inputs: Inputs) -> Labels:
+    """Read the training bags from the `inputs`, with any negatives and reviewed detections."""
+    return replace(
+        read_labelled_layer(inputs, "BAGS"),
         negatives=inputs.optional_features("NEGATIVE_BAGS"),
-        position_error=metres,
         reviewed=inputs.optional_features("REVIEWED"),
+        error_field=inputs["ERROR_FIELD"] or None,
     )
 
 

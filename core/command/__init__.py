@@ -27,9 +27,12 @@ def parser() -> ArgumentParser:
             one.add_argument("labels", help="points or polygons, or a table with coordinates")
             one.add_argument("--layer", help="the layer of the labels, if the file has several")
             one.add_argument(
-                "--field",
-                default="class" if name == "classify" else None,
-                help="the field that holds the labels",
+                "--field", help="the field that holds the labels, if it is not plain which does"
+            )
+            one.add_argument(
+                "--all-positive",
+                action="store_true",
+                help="take every feature as the target, whatever its fields say",
             )
             one.add_argument("--only", metavar="CLASS", help="the one class to learn")
             one.add_argument(
@@ -37,6 +40,11 @@ def parser() -> ArgumentParser:
                 type=float,
                 metavar="METRES",
                 help="by default 5 for points, else 0",
+            )
+            one.add_argument(
+                "--error-field",
+                metavar="FIELD",
+                help="the field with each feature's own position error, in metres",
             )
             one.add_argument(
                 "--more", nargs="+", default=[], metavar="RASTER", help="further flight lines"

@@ -4,9 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..data.options import LearnOptions, Limit
-from ..data.sources import Labels
+from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
 from ..io.labels.files import read_features
+from ..io.labels.words import find_field
 from ..io.layer_file import staged_layer
 from ..io.output import refuse_overwrite
 from ..progress import Progress
@@ -16,13 +17,23 @@ SHAPEFILE = (".dbf", ".shx", ".prj", ".cpg")
 
 
 def _labels(asked: Namespace, *outputs: str) -> Labels:
-    if asked.only and not asked.field:
-        raise BagsightError("--only needs --field, to say which column holds the classes.")
     file = Path(asked.labels)
     parts = [file.with_suffix(end) for end in SHAPEFILE if file.suffix.lower() == ".shp"]
     refuse_overwrite([asked.output, asked.report, *outputs], [file, *parts, asked.raster])
     features = read_features(asked.labels, asked.layer)
-    return Labels(features, asked.field, asked.only, position_error=asked.position_error)
+    field = asked.field
+    if asked.job == "classify" and not (field or asked.all_positive):
+        field = find_field(features, CLASS)
+    if asked.only and not field:
+        raise BagsightError("--only needs --field, to say which column holds the classes.")
+    return Labels(
+        features,
+        field,
+        asked.only,
+        position_error=asked.position_error,
+        error_field=asked.error_field,
+        all_positive=asked.all_positive,
+    )
 
 
 def _options(asked: Namespace) -> LearnOptions:

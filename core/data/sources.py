@@ -29,13 +29,6 @@ _NAME = re.compile(r"(?i)(\w+_)?name|title|(target|site|plot|sample)s?_?id")
 Figures = Union[str, os.PathLike[str], float, Sequence[float], np.ndarray]
 
 
-class _Unstated(float):
-    """A default that can be told from the same number given on purpose."""
-
-
-NO_ERROR_STATED = _Unstated(0)
-
-
 def check_bag_count(count: int) -> None:
     """Refuse a layer of labels whose `count` of features is too large."""
     if count > MAX_BAGS:
@@ -147,44 +140,40 @@ class Labels:
     Args:
         features: Polygons, lines or points, each of which becomes a bag of pixels.
         label_field: The column that says which are positive, by values such as 1 and 0 or yes and
-            no, or that names their classes. Without it, every feature is positive.
+            no, or that names their classes. By default it is a column that plainly does so, such
+            as `label` or `class`. If there is none, every feature is positive.
         positive_value: For a column of classes, the only one to learn. The others are then
             negative. Without it, all are learned but `background`.
         negatives: A second layer, all of whose features are negative.
         position_error: How far a positive feature may lie from its target, in metres; it is grown
-            by so much. The default is 0, with a warning if the features are points. `None` means 5
-            m, a usual GPS error, for points and 0 for other shapes.
+            by so much. By default a point has 5 m, a usual GPS error, and other shapes have none.
+            The truth of `score_map` has none by default.
         reviewed: An earlier run's detections, with `confirmed` or `rejected` in the column
             `review`.
+        error_field: The column with each feature's own position error, in metres. Where it is
+            empty, `position_error` applies.
+        all_positive: Whether every feature is the target, whatever its columns say.
     """
 
     features: GeoDataFrame
     label_field: str | None = None
     positive_value: str | float | None = None
     negatives: GeoDataFrame | None = None
-    position_error: float | None = NO_ERROR_STATED
+    position_error: float | None = None
     reviewed: GeoDataFrame | None = None
+    error_field: str | None = None
+    all_positive: bool = False
 
     def __post_init__(self) -> None:
         if self.positive_value is not None:
             object.__setattr__(self, "positive_value", str(self.positive_value) or None)
+        if isinstance(self.position_error, str):
+            raise BagsightError(
+                f"The position error is the text '{self.position_error}'. Give a number, or name "
+                "a column as error_field."
+            )
+        if self.all_positive and (self.label_field or self.positive_value):
+            raise BagsightError("With ALL_POSITIVE set, give no label field or positive value.")
         check_range("The position error", self.position_error, 0)
         for layer in (self.features, self.negatives, self.reviewed):
             check_bag_count(0 if layer is None else len(layer))
-
-    @property
-    def metres(self) -> float:
-        """How far the positive features grow."""
-        if self.position_error is not None:
-            return float(self.position_error)
-        are_points = self.features.geom_type.dropna().str.endswith("Point").all()
-        return USUAL_GPS_ERROR if are_points else 0.0
-
-    @property
-    def record(self) -> dict[str, object]:
-        """How the features were read, for the model file."""
-        return {
-            "label_field": self.label_field,
-            "positive_value": self.positive_value,
-            "position_error": self.metres,
-        }

@@ -16,7 +16,9 @@ from ..data.style import NO_CLASS
 from ..errors import BagsightError
 from ..io.labels.classes import named, numbers_among, read_classes
 from ..io.labels.geometry import describe_extents, regrid
-from ..io.labels.placing import Placed, locate_classes
+from ..io.labels.label_field import find_label_field
+from ..io.labels.placing import Placed, locate_some
+from ..io.labels.words import find_field
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
 from ..progress import check_cancelled
@@ -29,13 +31,16 @@ def place_truth(
     """Return the `truth` on the grid of some `data`, and each feature's value in a class map.
 
     That comes from where its `field`, or else that of the `labels`, stands among the `names`.
+    With neither, it comes from the field that plainly labels the truth.
     """
-    field = field or labels.label_field
-    if field is None or field not in truth.columns:
-        raise BagsightError(
-            "The truth needs a field that names each feature's class. Give it as TRUTH_FIELD (in "
-            "Python, truth_field)."
-        )
+    remedy = "Give it as TRUTH_FIELD (in Python, truth_field)."
+    if field:
+        field = find_field(truth, field)
+    else:
+        shared = data.placed.labels.label_field or labels.label_field
+        field = (shared and find_field(truth, shared)) or find_label_field(truth, "truth", remedy)
+    if field is None:
+        raise BagsightError(f"The truth needs a field that names each feature's class. {remedy}")
     if names == [TARGET]:
         numbers = read_classes(Labels(truth, field)).numbers
     else:
@@ -50,13 +55,13 @@ def place_truth(
             f"In the truth, these count as {NO_CLASS}: {log.list_some(others)}."
         )
     values = np.where(numbers == UNLABELLED, -1, numbers + 1)
-    shapes, values = locate_classes(named(truth, field), values, data.scene, "True features")
+    shapes, kept = locate_some(named(truth, field), values >= 0, data.scene, "True features")
     if len(shapes) and shapes.within(shapely.union_all(data.placed.features)).all():
         raise BagsightError(
             "All of the truth lies in the bags, so it cannot show how the map does elsewhere. Give "
             "other features as the truth."
         )
-    return shapes, values
+    return shapes, values[kept]
 
 
 def confusion_of(
@@ -68,9 +73,10 @@ def confusion_of(
     """
     counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
     is_used = np.zeros(len(shapes), bool)
+    is_grown = np.pad(placed.is_grown, (0, len(placed.negative) + len(placed.rejected)))
     for scene in maps:
         own = regrid(shapes.to_numpy(), maps[0], scene)
-        trained = Region(placed.moved(maps[0], scene).features, placed.metres > 0)
+        trained = Region(placed.moved(maps[0], scene).features, is_grown)
         for at in np.flatnonzero(~is_used):
             found = _tally(Region([own[at]]), trained, scene, len(hectares))
             counts[:, values[at]] += found

@@ -11,7 +11,7 @@ from ..data import style
 from ..data.model import Model
 from ..data.options import LIKELY
 from ..data.sources import CLASS
-from ..io.labels.geometry import describe_length, regrid
+from ..io.labels.geometry import describe_lengths, regrid
 from ..io.maps.score_map import M2_PER_HA, ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import Progress
@@ -165,7 +165,7 @@ def learning_facts(model: Model, data: TrainingSet) -> Facts:
         **({"Further rasters": ", ".join(more)} if more else {}),
         "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
         "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
-        "Position error": describe_length(data.placed.metres, data.scene),
+        "Position error": describe_lengths(data.placed.metres, data.scene),
         "Negative bags": f"{len(bags.features) - len(bags.positive):,}",
         "Background": f"{count(len(bags.negative), 'pixel')} of {background}",
         "Method": f"{method}, with the seed {model.options['seed']}",

@@ -23,14 +23,15 @@ from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
 from ..io.labels.classes import (
     Classes,
-    labelled_by_review,
     named,
     numbers_among,
     read_classes,
     unnamed,
 )
-from ..io.labels.geometry import describe_extents, describe_length, grow, warn_of_pixel_units
-from ..io.labels.placing import locate, locate_classes
+from ..io.labels.geometry import describe_extents, describe_lengths, grow, warn_of_pixel_units
+from ..io.labels.label_field import with_label_field
+from ..io.labels.placing import locate, locate_some
+from ..io.labels.position_errors import position_errors
 from ..io.maps.score_map import ScoreMap, open_scores
 from ..io.maps.stream import Stream
 from ..io.output import PathLike
@@ -62,13 +63,14 @@ class _Truth:
     """Shapes on the grid: targets as drawn and as grown, training areas, and labelled background.
 
     `others` are the grown targets of other classes, which may count as background or not at all.
+    `is_grown` flags the targets that have a position error, and `training_is_grown` the areas.
     """
 
     drawn: GeoSeries
     grown: GeoSeries
     training: GeoSeries
-    touching: bool
-    training_is_grown: bool
+    is_grown: Flags
+    training_is_grown: Flags
     negative: GeoSeries | None
     others: GeoSeries
 
@@ -78,7 +80,10 @@ class _Truth:
             negative = GeoSeries([*negative, *self.drawn[~own]])
         others = self.grown[:0] if others_count else self.grown[~own]
         drawn, grown = self.drawn[own], self.grown[own]
-        return replace(self, drawn=drawn, grown=grown, negative=negative, others=others)
+        is_grown = self.is_grown[own]
+        return replace(
+            self, drawn=drawn, grown=grown, is_grown=is_grown, negative=negative, others=others
+        )
 
 
 @job
@@ -101,7 +106,7 @@ def score_map(
     Args:
         scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
         truth: Each positive feature is one target. If they have classes, each is scored apart.
-        training: Areas to leave out. With a position error of `None`, it has at least the truth's.
+        training: Areas to leave out. With no position error, they have at least the truth's.
         background: All that is `unlabelled` counts as such, or only what is `labelled` negative.
         false_alarm_limit: Where the curve ends, in percent of the background's pixels.
         write_targets, write_classes: Get a table of each, before any file is replaced.
@@ -123,7 +128,7 @@ def score_map(
                 "This is a class map, whose values are no scores. To measure it, give the truth to "
                 "'Map classes from rough labels'."
             )
-        truth = labelled_by_review(truth, "targets")
+        truth = with_label_field(truth, "targets")
         classes = read_classes(truth)
         placed, numbers = _place(truth, classes, training, background == "labelled", surface)
         names = [str(truth.positive_value)] if truth.positive_value else classes.names
@@ -193,8 +198,9 @@ def _place(
     truth: Labels, classes: Classes, training: Labels | None, is_labelled: bool, surface: ScoreMap
 ) -> tuple[_Truth, Indices]:
     """Return the truth of all the classes, and the number of each target's."""
-    scene, metres, features = surface.scene, truth.metres, named(truth.features, truth.label_field)
-    drawn, numbers = locate_classes(features, classes.numbers, scene, "Targets")
+    scene, features = surface.scene, named(truth.features, truth.label_field)
+    drawn, kept = locate_some(features, classes.numbers >= 0, scene, "Targets")
+    numbers, metres = classes.numbers[kept], position_errors(truth, kept, of_points=0)[kept]
     if drawn.empty:
         raise BagsightError("The truth has no target with a geometry. Give points or polygons.")
     negative = None
@@ -210,19 +216,23 @@ def _place(
         log.assume("Only the truth's negative features count as background.")
     warn_of_pixel_units(scene)
     log.assume(
-        f"A pixel within {describe_length(metres, scene)} of a target finds it, and is no false "
+        f"A pixel within {describe_lengths(metres, scene)} of a target finds it, and is no false "
         "alarm."
-        if metres
+        if metres.any()
         else "No position error is given, so only a target's own pixels can find it."
     )
-    grown = grow(drawn, metres, scene) if metres else drawn
+    grown = grow(drawn, metres, scene)
     if training is None:
         log.assume("No training area is given, so any target learned from counts too.")
-        return _Truth(drawn, grown, drawn[:0], metres > 0, False, negative, drawn[:0]), numbers
-    areas = locate(training.features, scene, "Training areas")
-    reach = max(training.metres, metres if training.position_error is None else 0)
-    if reach:
-        log.assume(f"The training areas grow by {describe_length(reach, scene)}.")
+        none = np.zeros(0, bool)
+        return _Truth(drawn, grown, drawn[:0], metres > 0, none, negative, drawn[:0]), numbers
+    every = np.full(len(training.features), True)
+    areas, kept = locate_some(training.features, every, scene, "Training areas")
+    reach = position_errors(training, kept)[kept]
+    if training.position_error is None and not training.error_field:
+        reach = np.maximum(reach, truth.position_error or 0)
+    if reach.any():
+        log.assume(f"The training areas grow by {describe_lengths(reach, scene)}.")
         areas = grow(areas, reach, scene)
     if not overlaps(drawn, areas).any():
         log.warn("No target lies in a training area. If some should, raise the areas' error.")
@@ -235,11 +245,13 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
     frame = shapely.box(0, 0, surface.scene.grid.width, surface.scene.grid.height)
     area = shapely.area(shapely.intersection(truth.drawn.to_numpy(), frame)).sum()
     every = 1 + int(area // MAX_TARGET_PIXELS)
-    steps = zip(truth.drawn, truth.grown, is_trained, progress.split(len(is_trained)))
-    for drawn, grown, trained, step in steps:
+    steps = zip(
+        truth.drawn, truth.grown, truth.is_grown, is_trained, progress.split(len(is_trained))
+    )
+    for drawn, grown, is_grown, trained, step in steps:
         step.report(0)
-        peak, own = _read(grown, truth.touching, every, surface)
-        if truth.touching and drawn.area:
+        peak, own = _read(grown, is_grown, every, surface)
+        if is_grown and drawn.area:
             own = _read(drawn, False, every, surface)[1]
         peaks.append(peak)
         if not (trained or np.isnan(peak)):  # a point or a line does not say which pixel is meant
@@ -279,7 +291,7 @@ def _judge(
     progress: Progress,
 ) -> Scoring:
     """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
-    targets = Region([*truth.grown, *truth.others], truth.touching)
+    targets = Region([*truth.grown, *truth.others], bool(truth.is_grown.any()))
     negative = None if truth.negative is None else Region(truth.negative)
     training = Region(truth.training, truth.training_is_grown)
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)

@@ -16,9 +16,8 @@ from ..data.background import Background
 from ..data.bags import NONE, Bags, Diagnosis
 from ..data.model import Detector, Model, SceneSummary
 from ..data.options import LearnOptions
-from ..data.sources import NO_ERROR_STATED, USUAL_GPS_ERROR, Labels
+from ..data.sources import Labels
 from ..io.labels.bags import read_bags
-from ..io.labels.geometry import describe_length
 from ..io.labels.placing import Placed, place_labels
 from ..io.raster.scene import Scene
 from ..progress import Progress, check_cancelled
@@ -112,13 +111,6 @@ def read_training_set(
     survey = Survey.join(scenes, options.exclude_bands, progress.part(0, 0.3))
     scene = survey.scenes[0]
     placed = place_labels(labels, scene)
-    are_points = placed.positive.geom_type.str.endswith("Point").any()
-    if are_points and labels.position_error is NO_ERROR_STATED:
-        log.warn(
-            "The positive points have a position error of 0, so the target is sought only in the "
-            "very pixel under each. For GPS points, set POSITION_ERROR (in Python, position_error) "
-            f"to how far off they may be, such as {describe_length(USUAL_GPS_ERROR, scene)}."
-        )
     bags = read_bags(survey.scenes, placed, options.seed, progress.part(0.3, 0.95), uses_scene)
     log.info(
         f"Learning with {options.method} from {len(bags.positive_pixels)} pixels in "
@@ -130,7 +122,7 @@ def read_training_set(
     if not (bags.is_whole_scene or uses_scene):
         _check_coverage(background, bags.negative, np.vstack(survey.samples))
     progress.report(1)
-    return TrainingSet(survey, placed, bags, background, labels.record)
+    return TrainingSet(survey, placed, bags, background, placed.record)
 
 
 def _check_coverage(background: Background, negative: Floats, scene: Floats) -> None:

@@ -147,26 +147,20 @@ def test_a_run_opens_its_raster_once_and_closes_it(run, job, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("name", "given", "warnings"),
+    ("name", "given", "metres"),
     [
-        ("learnsignature", {"METHOD": "mean"}, 1),
-        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 0.0}, 1),  # as the dialog sends
-        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 3}, 0),
-        ("trainemil", {}, 1),
-        ("findtargets", {"METHOD": "mean", "OUTPUT": "memory:"}, 0),
+        ("learnsignature", {"METHOD": "mean"}, 5),
+        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 0.0}, 0),
+        ("learnsignature", {"METHOD": "mean", "POSITION_ERROR": 3}, 3),
+        ("learnsignature", {"METHOD": "mean", "ERROR_FIELD": "ACC"}, 2.5),
+        ("trainemil", {}, 5),
     ],
 )
-def test_points_with_no_position_error_are_warned_of(run, job, planted, name, given, warnings):
+def test_the_position_error_of_points(run, job, planted, name, given, metres):
     points = on_map(shapely.Point(column + 0.5, row + 0.5) for row, column in planted.LABELLED)
-    points.set_crs(CRS).to_file(job["BAGS"])
-    run(name, feedback := Warnings(), **job | given)
-    assert feedback.count("POSITION_ERROR") == warnings
-
-
-@pytest.mark.parametrize("name", ["learnsignature", "trainemil"])
-def test_the_help_tells_gps_users_to_set_the_position_error(name):
-    algorithm = QgsApplication.processingRegistry().algorithmById(f"bagsight:{name}")
-    assert "For GPS points, set it" in algorithm.parameterDefinition("POSITION_ERROR").help()
+    points.assign(acc="2,5").set_crs(CRS).to_file(job["BAGS"])
+    run(name, **job | given)
+    assert read_model(job["OUTPUT"]).options["position_error"] == metres
 
 
 @pytest.mark.parametrize(("value", "column"), [("1.1", 0), ("1.10", 10)])

@@ -137,7 +137,7 @@ def test_bags_without_a_crs_are_taken_to_share_the_rasters(layer, mean_of, corne
 
 def test_gps_points_grow_by_their_error(layer, mean_of, planted):
     point = layer([("POINT(500011 4999989)", NULL)], "Point")
-    assert mean_of(point) == pytest.approx(planted.cube[5, 5])
+    assert mean_of(point, POSITION_ERROR=0) == pytest.approx(planted.cube[5, 5])
     assert mean_of(point, POSITION_ERROR=2) == pytest.approx(
         planted.cube[4:7, 4:7].mean(axis=(0, 1))
     )

@@ -103,8 +103,8 @@ def _read_role(
     """Return, for each feature of a role, its sample of each raster."""
     each = []
     for raster, step in zip(rasters, progress.split(len(rasters))):
-        shapes, is_grown = getattr(raster.placed, role), raster.placed.metres > 0
-        touching, taken = role == "positive" and is_grown, None
+        shapes, is_grown, taken = getattr(raster.placed, role), raster.placed.is_grown, None
+        touching = is_grown if role == "positive" else np.zeros(len(shapes), bool)
         if role == "negative" and len(shapes):
             taken = Region(raster.placed.positive, is_grown)
         own = partial(read, outside=taken)
@@ -118,9 +118,8 @@ def _read_rest(
     """Sample each raster away from the positive bags."""
     rest = []
     for raster, step in zip(rasters, progress.split(len(rasters))):
-        guard = Region(
-            raster.placed.positive, margin=GUARD_RING_PIXELS + (raster.placed.metres > 0)
-        )
+        margin = GUARD_RING_PIXELS + (1 if raster.placed.is_grown.any() else 0)
+        guard = Region(raster.placed.positive, margin=margin)
         rest.append(read(raster.scene, budget // len(rasters), progress=step, outside=guard))
     return rest
 
@@ -158,7 +157,7 @@ def _read_each(
     geometries: GeoSeries,
     budget: int,
     read: partial[Sample],
-    touching: bool,
+    touching: Flags,
     progress: Progress,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
@@ -170,16 +169,16 @@ def _read_each(
         is_small.sum() / max(len(shapes), 1),
     )
     with scene.caching():
-        if len(small):
-            step = progress.part(0, share)
-            found = sample_each(
-                scene, shapes[small], limit, progress=step, touching=touching, **read.keywords
-            )
-            samples.update(zip(small, found))
+        for is_touching, step in zip((False, True), progress.part(0, share).split(2)):
+            if len(some := small[touching[small] == is_touching]):
+                found = sample_each(
+                    scene, shapes[some], limit, progress=step, touching=is_touching, **read.keywords
+                )
+                samples.update(zip(some, found))
         for at, step in zip(
             others[in_reading_order(shapes[others])], progress.split(len(others), share)
         ):
-            inside = Region([shapes[at]], touching)
+            inside = Region([shapes[at]], touching[at])
             samples[at] = read(scene, limit, progress=step, inside=inside)
     return [samples[at] for at in sorted(samples)]
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -34,16 +33,23 @@ from ...errors import BagsightError
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
 from .geometry import to_grid
+from .words import (
+    ABSENCES,
+    REFUSALS,
+    UNREADABLE,
+    are_among,
+    as_number,
+    bare_name,
+    find_field,
+    loose,
+    require_field,
+    spelled,
+    spelling,
+    yes_and_no,
+)
 
-POSITIVE_WORDS = ("1", "t", "y", "yes", "positive", TARGET, CONFIRMED)
-NEGATIVE_WORDS = ("0", "-1", "f", "n", "no", "negative", BACKGROUND, REJECTED)
-REFUSALS = ("false", "no", "negative", REJECTED)  # which are no names of classes
-
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")  # as pasted text often holds
-_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,000 may be a thousand
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_STROKED = str.maketrans("øłđħı", "oldhi")
-
+_AMOUNT_FIELD = re.compile(r"percent|pct|fraction|abundance|proportion")
+_CODE_FIELD = re.compile(r"class|code|type|land|world|id$")
 
 Table = TypeVar("Table", bound=DataFrame)
 
@@ -66,44 +72,86 @@ class Classes:
 
 def read_classes(labels: Labels) -> Classes:
     """Return the class of each feature of some `labels`."""
+    features = labels.features
     if not labels.label_field:
         if labels.positive_value:
             raise BagsightError("A positive value needs a label field to be looked for in.")
-        return Classes((TARGET,), np.zeros(len(labels.features), np.intp))
-    words = _spelled(labels.features, labels.label_field)
+        return Classes((TARGET,), np.zeros(len(features), np.intp))
+    field = require_field(features, labels.label_field)
+    words = _legible(features, field)
     labelled = words != ""
     if labels.positive_value:
         found = np.unique(words[labelled]).tolist()
-        positive = words == _match(str(labels.positive_value), found, labels.label_field)
-        return Classes.of_target(positive, labelled)
-    bare = np.array([_unaccented(_as_number(word)) for word in words], dtype=str)
-    positive, negative = np.isin(bare, POSITIVE_WORDS), np.isin(bare, NEGATIVE_WORDS)
+        positive = words == _match(str(labels.positive_value), found, field)
+        negative = labelled & ~positive
+    else:
+        positive, negative = yes_and_no(words, field)
     if not (unknown := words[labelled & ~positive & ~negative]).size:
+        if spelling(field) == CLASS:  # as detections have it
+            positive, negative = _heed_verdicts(features, positive, negative)
         return Classes.of_target(positive, negative)
-    if np.isin(words, REFUSALS).any():
+    if (are_among(words, ABSENCES) | np.isin(words, REFUSALS)).any():
         raise BagsightError(
-            f"The field '{labels.label_field}' has values that mean neither positive nor "
-            f"negative: {log.list_some(np.unique(unknown))}. Name the target's class as the "
-            "positive value, or label with 1 and 0."
+            f"The field '{field}' has values that mean neither positive nor negative: "
+            f"{log.list_some(np.unique(unknown))}. Name the target's class as the positive value, "
+            "or label with 1 and 0."
         )
-    return _by_name(labels.features, labels.label_field, words)
+    if _are_amounts(words[labelled], field):
+        raise BagsightError(
+            f"The field '{field}' seems to hold amounts, such as percent cover, and not classes. "
+            "Add a field with 1 where the target is present and 0 where it is not. If the numbers "
+            "are codes, put them in a field called 'class'."
+        )
+    return _by_name(features, field, words)
 
 
 def check_class_name(name: str) -> None:
     """Refuse a `name` for a new class that a label field would read as a yes or a no."""
-    word = _unaccented(_as_number(_spelling(name)))
-    if word != TARGET and word in (*POSITIVE_WORDS, *NEGATIVE_WORDS, *REFUSALS, NO_CLASS):
+    words = np.array([spelling(name)])
+    positive, negative = yes_and_no(words, CLASS)
+    if words[0] != TARGET and (positive | negative | are_among(words, (NO_CLASS,))).any():
         raise BagsightError(f"In labels, '{name}' means yes or no. Give the class another name.")
 
 
+def _legible(features: GeoDataFrame, field: str) -> np.ndarray:
+    """Letters that were lost in decoding could make two classes one."""
+    words = spelled(features, field)
+    if spoilt := [word for word in np.unique(words).tolist() if UNREADABLE in word]:
+        raise BagsightError(
+            f"The field '{field}' has letters that were lost to a wrong encoding, as in "
+            f"'{spoilt[0]}'. Open the original file in its own encoding, or type the names again."
+        )
+    return words
+
+
+def _are_amounts(words: np.ndarray, field: str) -> bool:
+    """Whether a field's values measure something from 0 to 100, rather than name classes."""
+    distinct, name = np.unique(words).tolist(), bare_name(field)
+    try:
+        numbers = np.unique([float(as_number(word.removesuffix("%").strip())) for word in distinct])
+    except ValueError:
+        return False
+    if any(word.endswith("%") for word in distinct) or "%" in field or _AMOUNT_FIELD.search(name):
+        return True
+    are_consecutive = (np.diff(numbers) == 1).all()
+    if are_consecutive or _CODE_FIELD.search(name) or numbers[0] < 0 or numbers[-1] > 100:
+        return False
+    return "cover" in name or len(numbers) > max(4, len(words) / 2)
+
+
+def _heed_verdicts(features: GeoDataFrame, positive: Flags, negative: Flags) -> tuple[Flags, Flags]:
+    """Of reviewed detections, only the confirmed ones are positive."""
+    if not has_verdicts(features[~negative]):
+        return positive, negative
+    log.assume("The features are reviewed detections, so only those with a verdict count.")
+    words = verdicts(features)
+    return positive & (words == CONFIRMED), negative | (words == REJECTED)
+
+
 def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
-    """A class is called as its first feature spells it. Of detections, the confirmed ones count."""
+    """A class is called as its first feature spells it."""
     is_negative = np.isin(words, [BACKGROUND, NO_CLASS])
-    is_named = (words != "") & ~is_negative
-    if has_verdicts(features[~is_negative]):
-        log.assume("The features are reviewed detections, so only those with a verdict count.")
-        is_named &= verdicts(features) == CONFIRMED
-        is_negative |= verdicts(features) == REJECTED
+    is_named, is_negative = _heed_verdicts(features, (words != "") & ~is_negative, is_negative)
     spellings, firsts = np.unique(words[is_named], return_index=True)
     values = features[field].to_numpy()[is_named][firsts]
     if len(values) > MAX_CLASSES:
@@ -130,13 +178,20 @@ def numbers_among(names: Sequence[str], features: GeoDataFrame, field: str) -> I
 
     It is `NEGATIVE` if it is none of them, and `UNLABELLED` if it is empty.
     """
-    exact = {_spelling(name): number for number, name in enumerate(names)} | {"": UNLABELLED}
-    loose = {_unaccented(_as_number(word)): number for word, number in exact.items()}
-    found = (
-        exact.get(word, loose.get(_unaccented(_as_number(word)), NEGATIVE))
-        for word in _spelled(features, field)
-    )
-    return np.fromiter(found, np.intp)
+    exact = {spelling(name): number for number, name in enumerate(names)} | {"": UNLABELLED}
+    words = _legible(features, field).tolist()
+    unmatched, unused = set(words) - set(exact), set(exact) - set(words)
+    for word in unmatched:  # only where no other name, and no other value, could be meant
+        meant = [name for name in exact if loose(name) == loose(word)]
+        rivals = [one for one in unmatched if loose(one) == loose(word)] if meant else []
+        if len(meant) == len(rivals) == 1 and meant[0] in unused and _is_plainer(word, meant[0]):
+            exact[word] = exact[meant[0]]
+    return np.array([exact.get(word, NEGATIVE) for word in words], np.intp)
+
+
+def _is_plainer(word: str, other: str) -> bool:
+    """Whether either of two alike words has no accent. Two different accents are two names."""
+    return word.isascii() or other.isascii()
 
 
 def confirmed_classes(confirmed: GeoDataFrame, names: Sequence[str], labels: Labels) -> Indices:
@@ -144,12 +199,13 @@ def confirmed_classes(confirmed: GeoDataFrame, names: Sequence[str], labels: Lab
 
     With a positive value in the `labels`, the detections of other classes join none.
     """
-    if len(names) > 1 and CLASS not in confirmed.columns and len(confirmed):
+    has_classes = find_field(confirmed, CLASS) is not None
+    if len(names) > 1 and not has_classes and len(confirmed):
         raise BagsightError(
             f"The labels have several classes, so the reviewed detections need a field '{CLASS}'. "
             f"Add it, and name the class of each confirmed one: {log.list_some(names)}."
         )
-    if CLASS not in confirmed.columns or (names[0] == TARGET and not labels.positive_value):
+    if not has_classes or (names[0] == TARGET and not labels.positive_value):
         return np.zeros(len(confirmed), np.intp)
     wanted = [str(labels.positive_value)] if labels.positive_value else names
     numbers = numbers_among(wanted, confirmed, CLASS)
@@ -186,10 +242,9 @@ def unnamed(table: Table) -> Table:
 
 def _match(value: str, found: list[str], field: str) -> str:
     """Return the label that is meant by a value. Spelling is overlooked only if it must be."""
-    wanted = _spelling(value)
-    loose = _unaccented(_as_number(wanted))
-    alike = [word for word in found if word != wanted and _unaccented(_as_number(word)) == loose]
-    how = "accents" if loose.strip("-.0123456789e") else "how the number is written"
+    wanted = spelling(value)
+    alike = [word for word in found if word != wanted and loose(word) == loose(wanted)]
+    how = "accents" if loose(wanted).strip("-.0123456789e") else "how the number is written"
     if wanted in found:
         if alike:
             log.warn(
@@ -206,38 +261,6 @@ def _match(value: str, found: list[str], field: str) -> str:
     return alike[0]
 
 
-def _spelled(features: GeoDataFrame, field: str) -> np.ndarray:
-    if field not in features.columns:
-        fields = [name for name in features.columns if name != features.geometry.name]
-        raise BagsightError(
-            f"The bags have no field '{field}'. They have: {log.list_some(fields)}."
-        )
-    pairs = zip(features[field], features[field].isna())
-    return np.array(["" if null else _spelling(value) for value, null in pairs], dtype=str)
-
-
-def _spelling(value: object) -> str:
-    """Make case, spacing and the encoding of accents alike. As text, 1.1 and 1.10 still differ."""
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", str(value)))
-    text = " ".join(text.casefold().split())
-    return text if isinstance(value, str) else _as_number(text)
-
-
-def _as_number(text: str) -> str:
-    """Spell 1, 1.0 and true alike."""
-    digits = _DECIMAL_COMMA.sub(".", text).replace("−", "-")
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, digits))
-    except ValueError:
-        return text
-    # A long code has more digits than a float can tell apart.
-    return str(number + 0.0).removesuffix(".0") if abs(number) < 2**53 else text
-
-
-def _unaccented(word: str) -> str:
-    return _ACCENTS.sub("", unicodedata.normalize("NFD", word)).translate(_STROKED)
-
-
 def verdicts(features: GeoDataFrame) -> np.ndarray:
     """Return the review of each of the `features`: confirmed, rejected, or else ""."""
     words = _reviews(features)
@@ -247,17 +270,6 @@ def verdicts(features: GeoDataFrame) -> np.ndarray:
 def has_verdicts(features: GeoDataFrame) -> bool:
     """Return whether any of the `features` is a confirmed or a rejected detection."""
     return bool((verdicts(features) != "").any())
-
-
-def labelled_by_review(labels: Labels, what: str = "bags") -> Labels:
-    """Give `labels` of reviewed detections their label field. `what` names them in the log.
-
-    With no label field, even a rejected detection would count as positive.
-    """
-    if labels.label_field or not has_verdicts(labels.features):
-        return labels
-    log.assume(f"The {what} are reviewed detections, so '{REVIEW}' is their label field.")
-    return replace(labels, label_field=REVIEW)
 
 
 def split_negatives(
@@ -271,7 +283,7 @@ def split_negatives(
     if has_verdicts(features):
         log.assume("The negative layer is of reviewed detections: only the rejected ones count.")
         return none, _by_verdict(features)[1]
-    if REVIEW not in features.columns or (_reviews(features) != "").any():
+    if find_field(features, REVIEW) is None or (_reviews(features) != "").any():
         return features, none
     if overlaps(to_grid(features, scene), positives).any():
         raise BagsightError(
@@ -307,4 +319,4 @@ def _by_verdict(features: GeoDataFrame) -> tuple[GeoDataFrame, GeoDataFrame]:
 
 
 def _reviews(features: GeoDataFrame) -> np.ndarray:
-    return _spelled(features, REVIEW) if REVIEW in features.columns else np.full(len(features), "")
+    return spelled(features, REVIEW) if find_field(features, REVIEW) else np.full(len(features), "")

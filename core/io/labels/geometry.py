@@ -1,5 +1,7 @@
 """Geometries brought from the map onto a raster's grid of columns and rows."""
 
+from __future__ import annotations
+
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
@@ -8,6 +10,7 @@ from rasterio.transform import Affine
 from shapely import Geometry
 
 from ... import log
+from ...data.arrays import Floats
 from ...errors import BagsightError
 from ...progress import check_cancelled
 from ..raster.regions import SHAPES_AT_ONCE, Region, simple_parts
@@ -72,17 +75,20 @@ def require_grid(scene: Scene) -> None:
         )
 
 
-def grow(geometries: GeoSeries, metres: float, scene: Scene) -> GeoSeries:
-    """Grow `geometries` on the grid of a `scene` by a distance in `metres`."""
+def grow(geometries: GeoSeries, metres: float | Floats, scene: Scene) -> GeoSeries:
+    """Grow `geometries` on the grid of a `scene` by some `metres`, for all or for each."""
+    distances = np.broadcast_to(metres, len(geometries))
+    if not (growing := np.flatnonzero(distances)).size:
+        return geometries
     if not scene.grid.crs:
         log.warn("The raster has no CRS, so the position error is taken to be in pixels.")
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
     grown, scales = geometries.to_numpy().copy(), np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
-    for first in range(0, len(grown), SHAPES_AT_ONCE):
+    for first in range(0, len(growing), SHAPES_AT_ONCE):
         check_cancelled()
-        some = slice(first, first + SHAPES_AT_ONCE)
-        in_metres = shapely.buffer(_times(grown[some], scales[some]), metres, quad_segs=16)
+        some = growing[first : first + SHAPES_AT_ONCE]
+        in_metres = shapely.buffer(_times(grown[some], scales[some]), distances[some], quad_segs=16)
         grown[some] = _times(in_metres, np.linalg.inv(scales[some]))
     return GeoSeries(grown, index=geometries.index)
 
@@ -101,7 +107,7 @@ def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
     own = to_grid(GeoDataFrame(geometry=[shape]), scene)
     if own.isna().all() or shape.is_empty:
         return shapely.Polygon()
-    own = grow(own, metres, scene) if metres else own
+    own = grow(own, metres, scene)
     region = Region(own, touching=metres > 0)
     window = region.extent(scene.grid.window)
     if not window.width * window.height:
@@ -158,6 +164,12 @@ def describe_length(metres: float, scene: Scene) -> str:
     """Give a length in `metres`, and also in the pixels of a `scene`."""
     counts = dict.fromkeys(f"{count:.3g}" for count in metres / scene.grid.pixel_size)
     return f"{metres:g} m ({' by '.join(counts)} pixel{'s' * ([*counts] != ['1'])})"
+
+
+def describe_lengths(metres: Floats, scene: Scene) -> str:
+    """Give the range of some lengths in `metres`, and also in the pixels of a `scene`."""
+    ends = dict.fromkeys([metres.min(), metres.max()])
+    return " to ".join(describe_length(end, scene) for end in ends)
 
 
 def warn_of_pixel_units(scene: Scene) -> None:

@@ -8,7 +8,7 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from ... import log
-from ...data.arrays import Indices
+from ...data.arrays import Flags, Floats, Indices
 from ...data.bags import NEGATIVE
 from ...data.model import TARGET
 from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
@@ -17,14 +17,15 @@ from ..raster.regions import overlaps
 from ..raster.scene import Scene
 from .classes import (
     confirmed_classes,
-    labelled_by_review,
     named,
     read_classes,
     split_negatives,
     split_reviewed,
     verdicts,
 )
-from .geometry import describe_length, describe_loss, grow, regrid, to_grid
+from .geometry import describe_lengths, describe_loss, grow, regrid, to_grid
+from .label_field import with_label_field
+from .position_errors import position_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +33,21 @@ class Placed:
     """The labels' geometries on the grid, indexed by the features' names.
 
     Args:
-        positive: Grown by the position error, and then holding every pixel that they touch.
+        positive: Each is grown by any position error, and then holds every pixel that it touches.
         negative: The plain negatives.
         rejected: False detections. They look like the target, so do not describe the background.
-        metres: The position error.
+        metres: The position error of each positive feature.
         names, classes: The names of the classes, and the number of each positive feature's.
+        labels: What they were read from, with any label field that was found.
     """
 
     positive: GeoSeries
     negative: GeoSeries
     rejected: GeoSeries
-    metres: float
+    metres: Floats
     names: tuple[str, ...]
     classes: Indices
+    labels: Labels
 
     def moved(self, scene: Scene, other: Scene) -> "Placed":
         """Take them from the grid of their `scene` to that of an `other`."""
@@ -59,27 +62,44 @@ class Placed:
         """All of them, in the order in which `Bags` numbers the features."""
         return _joined([self.positive, self.negative, self.rejected])
 
+    @property
+    def is_grown(self) -> Flags:
+        """Which of the positive features have a position error."""
+        return self.metres > 0
+
+    @property
+    def record(self) -> dict[str, object]:
+        """How the features were read, for the model file. It has the largest position error."""
+        labels = self.labels
+        return {
+            "label_field": labels.label_field,
+            "positive_value": labels.positive_value,
+            "position_error": float(self.metres.max()),
+            **({"error_field": labels.error_field} if labels.error_field else {}),
+        }
+
 
 def place_labels(labels: Labels, scene: Scene) -> Placed:
     """Sort `labels` by their class, and place them on the grid of a `scene`."""
-    labels = labelled_by_review(labels)
+    labels = with_label_field(labels)
     classes, features = read_classes(labels), named(labels.features, labels.label_field)
     positive, negative = classes.numbers >= 0, classes.numbers == NEGATIVE
     log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
     if not positive.any():
+        by_field = f" by the field '{labels.label_field}'" if labels.label_field else ""
         raise BagsightError(
-            f"None of the {len(features)} features in the bags is positive. Label at least one "
-            "place that holds the target, or name its class as the positive value."
+            f"None of the {len(features)} features in the bags is positive{by_field}. Label at "
+            "least one place that holds the target, or name its class as the positive value."
         )
-    positives, numbers = locate_classes(features, classes.numbers, scene)
+    positives, kept = locate_some(features, positive, scene)
+    numbers, metres = classes.numbers[kept], position_errors(labels, kept)[kept]
     if positives.empty:
         raise BagsightError(
             "No positive bag has a geometry that can be brought into the raster's CRS. "
             + describe_loss(features[positive], scene)
         )
-    _log_reading(labels, classes.names, scene)
-    if labels.metres:
-        positives = grow(positives, labels.metres, scene)
+    _log_reading(labels, classes.names, metres, scene)
+    positives = grow(positives, metres, scene)
 
     is_rejected = negative & (verdicts(features) == REJECTED)
     negatives, rejected = [features[negative & ~is_rejected]], [features[is_rejected]]
@@ -89,8 +109,10 @@ def place_labels(labels: Labels, scene: Scene) -> Placed:
         negatives, rejected = [*negatives, plain], [*rejected, judged]
     if labels.reviewed is not None:
         confirmed, judged = split_reviewed(named(labels.reviewed).rename(index=Reviewed))
-        more = locate_classes(confirmed, confirmed_classes(confirmed, classes.names, labels), scene)
-        positives, numbers = _joined([positives, more[0]]), np.r_[numbers, more[1]]
+        joins = confirmed_classes(confirmed, classes.names, labels)
+        more, kept = locate_some(confirmed, joins >= 0, scene)
+        positives, numbers = _joined([positives, more]), np.r_[numbers, joins[kept]]
+        metres = np.r_[metres, np.zeros(len(more))]
         rejected.append(judged)
     negative_shapes, rejected_shapes = (
         _joined([locate(part, scene) for part in some]) for some in (negatives, rejected)
@@ -105,19 +127,20 @@ def place_labels(labels: Labels, scene: Scene) -> Placed:
         rejected_shapes.index[overlaps(rejected_shapes, positives)],
     )
     return Placed(
-        positives, negative_shapes, rejected_shapes, labels.metres, classes.names, numbers
+        positives, negative_shapes, rejected_shapes, metres, classes.names, numbers, labels
     )
 
 
-def locate_classes(
-    features: GeoDataFrame, numbers: Indices, scene: Scene, what: str = "Bags"
-) -> tuple[GeoSeries, Indices]:
-    """Place on a `scene` the `features` whose `numbers` are a class's, and return those too.
+def locate_some(
+    features: GeoDataFrame, wanted: Flags, scene: Scene, what: str = "Bags"
+) -> tuple[GeoSeries, Flags]:
+    """Place the `wanted` `features` on a `scene`, and flag those that have a place there.
 
     `what` names them in a warning.
     """
-    shapes = _placed(features[numbers >= 0], scene, what)
-    return shapes.dropna(), numbers[numbers >= 0][shapes.notna().to_numpy()]
+    shapes, kept = _placed(features[wanted], scene, what), wanted.copy()
+    kept[wanted] = shapes.notna().to_numpy()
+    return shapes.dropna(), kept
 
 
 def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
@@ -136,7 +159,7 @@ def _placed(features: GeoDataFrame, scene: Scene, what: str) -> GeoSeries:
     return geometries
 
 
-def _log_reading(labels: Labels, names: Sequence[str], scene: Scene) -> None:
+def _log_reading(labels: Labels, names: Sequence[str], metres: Floats, scene: Scene) -> None:
     field, value = labels.label_field, labels.positive_value
     if not field:
         log.assume("There is no label field, so every feature of the bags is positive.")
@@ -144,11 +167,14 @@ def _log_reading(labels: Labels, names: Sequence[str], scene: Scene) -> None:
         log.assume(f"Bags with '{value}' in '{field}' are positive, and the others negative.")
     elif names != (TARGET,):
         log.assume(f"The field '{field}' names the classes: {log.list_some(names)}.")
-    reach = describe_length(labels.metres, scene)
-    if labels.position_error is None and labels.metres:
+    reach = describe_lengths(metres, scene)
+    if labels.error_field:
+        log.assume(f"By the field '{labels.error_field}', the position error is {reach}.")
+    elif labels.position_error is None and metres.any():
         log.assume(
-            f"No position error is given, so the target is sought within {reach} of each point. "
-            "Give 0 for points that are exact."
+            "No position error is given, so the target is sought within "
+            f"{describe_lengths(metres[metres > 0], scene)} of each point. Give 0 for points that "
+            "are exact."
         )
     else:
         log.assume(f"The position error is {reach}.")

@@ -25,20 +25,24 @@ class Region:
     """The pixels that some `geometries` hold, once grown by a `margin` in pixels.
 
     Polygons hold the pixels whose centres they cover, as elsewhere in GIS. Points, lines, polygons
-    too thin to be sure of a centre, and with `touching` all shapes, hold those that they touch.
+    too thin to be sure of a centre, and the shapes that are flagged as `touching`, hold those that
+    they touch.
     """
 
     def __init__(
-        self, geometries: Iterable[Geometry], touching: bool = False, margin: float = 0.0
+        self, geometries: Iterable[Geometry], touching: bool | Flags = False, margin: float = 0.0
     ) -> None:
-        parts = simple_parts(geometries)
-        self._touching = np.full(len(parts), touching)
+        given = np.array(list(geometries), dtype=object)
+        flags = np.broadcast_to(np.asarray(touching, bool), len(given))
+        touched, others = simple_parts(given[flags]), simple_parts(given[~flags])
+        parts = np.concatenate([touched, others])
+        self._touching = np.arange(len(parts)) < len(touched)
         for first in range(0, len(parts), SHAPES_AT_ONCE):
             check_cancelled()
             some = slice(first, first + SHAPES_AT_ONCE)
             shapes = shapely.buffer(parts[some], margin) if margin else parts[some]
-            if not touching and margin <= HALF_DIAGONAL:  # or none can be thin
-                self._touching[some] = _are_thin(shapes)
+            if len(others) and margin <= HALF_DIAGONAL:  # or none can be thin
+                self._touching[some] |= _are_thin(shapes)
             shapes[self._touching[some]] = _without_edges(shapes[self._touching[some]])
             parts[some] = shapes
         self._tree = shapely.STRtree(parts)

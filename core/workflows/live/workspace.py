@@ -10,16 +10,19 @@ import numpy as np
 from geopandas import GeoSeries
 from shapely import Geometry
 
+from ... import log
 from ...data.arrays import Floats, LocalScorer, Scorer, thinned
-from ...data.bags import NEGATIVE, Bags
+from ...data.bags import NEGATIVE, UNLABELLED, Bags
 from ...data.ensemble import SPACE_PIXELS, Space
 from ...data.model import TARGET, Detector
 from ...data.options import LearnOptions
 from ...data.sources import BACKGROUND, REJECTED, Labels, Reviewed
 from ...errors import BagsightError
-from ...io.labels.classes import labelled_by_review, read_classes, unnamed, verdicts
+from ...io.labels.classes import named, read_classes, unnamed, verdicts
 from ...io.labels.geometry import pixels_near, require_grid
+from ...io.labels.label_field import with_label_field
 from ...io.labels.placing import Placed, place_labels
+from ...io.labels.position_errors import position_errors
 from ...io.maps.stream import Stream
 from ...io.raster.kept import KeptCube, Store
 from ...io.raster.regions import Region
@@ -133,23 +136,30 @@ class Workspace:
                 f"The layer has {len(labels.features)} features, and the panel takes {MAX_MARKS}. "
                 "Use 'Find targets from rough labels' in the toolbox."
             )
-        labels = labelled_by_review(labels)
-        classes = read_classes(labels)
-        found: list[tuple[Geometry, str, str | None]] = []
+        labels = with_label_field(labels, "features")
+        classes, features = read_classes(labels), named(labels.features, labels.label_field)
         names = [name] if classes.names == (TARGET,) else classes.names
-        for shape, number, verdict in zip(
-            labels.features.geometry, classes.numbers, verdicts(labels.features)
-        ):
+        errors = position_errors(labels, classes.numbers >= 0)
+        found: list[tuple[Geometry, str, str | None]] = []
+        lost = []
+        rows = zip(features.geometry.items(), classes.numbers, errors, verdicts(features))
+        for (feature, shape), number, metres, verdict in rows:
             progress.check()
-            if shape is not None and number >= 0:
-                found.append((self.mark(shape, labels.metres), names[number], None))
-            elif shape is not None and number == NEGATIVE:
-                review = REJECTED if verdict == REJECTED else None
-                found.append((self.mark(shape, 0), BACKGROUND, review))
-        if not (found := [one for one in found if not one[0].is_empty]):
+            if number == UNLABELLED:
+                continue
+            if shape is None or (outline := self.mark(shape, metres)).is_empty:
+                lost.append(feature)
+            elif number == NEGATIVE:
+                found.append((outline, BACKGROUND, REJECTED if verdict == REJECTED else None))
+            else:
+                found.append((outline, names[number], None))
+        if not found:
             raise BagsightError(
                 "No labelled feature of the layer lies on the raster. Check the CRS of both."
             )
+        unlabelled = features.index[classes.numbers == UNLABELLED]
+        log.warn_features("Features with no label are left out", unlabelled)
+        log.warn_features("Features with no place on the raster are left out", lost)
         return found
 
     @job

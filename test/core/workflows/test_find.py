@@ -51,7 +51,8 @@ def test_the_example_scene_needs_nothing_filled_in_and_meets_a_budget(tmp_path, 
 
 
 def test_polygons_do_not_grow_unless_asked(planted):
-    assert Labels(planted.labels.features, position_error=None).metres == 0
+    model = find_targets(planted.raster, planted.labels, LearnOptions("mean")).model
+    assert model.options["position_error"] == 0
 
 
 @pytest.mark.parametrize("with_others", [True, False])

@@ -82,12 +82,9 @@ def test_a_repeated_index_changes_nothing(planted, tmp_path):
 
 
 @pytest.mark.parametrize("job", [learn_signature, train_emil, find_targets])
-def test_points_with_no_stated_error_are_warned_of(planted, gps, log, job):
-    job(planted.raster, Labels(gps, position_error=0), progress=log.progress)
-    job(planted.raster, planted.labels, progress=log.progress)
-    assert not log.warned("POSITION_ERROR")
+def test_points_with_no_stated_error_get_that_of_a_gps(planted, gps, log, job):
     job(planted.raster, Labels(gps), progress=log.progress)
-    assert log.warned("set POSITION_ERROR (in Python, position_error)")
+    assert log.said("within 5 m (2.5 pixels) of each point")
 
 
 @pytest.mark.parametrize("job", [learn_signature, train_emil, find_targets])

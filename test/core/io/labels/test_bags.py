@@ -62,7 +62,7 @@ def block(left, top, right, bottom):
     ],
 )
 def test_pixels_of_each_kind_of_shape(read, shape, expected):
-    assert read(Labels(on_map([shape])))[0] == [expected]
+    assert read(Labels(on_map([shape]), position_error=0))[0] == [expected]
 
 
 def test_a_bow_tie_keeps_both_halves(read):
