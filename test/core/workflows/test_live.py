@@ -75,7 +75,7 @@ def test_a_mark_on_nodata_is_an_error_that_says_so(planted):
     cube[3, 3] = np.nan
     workspace = Workspace(planted.variant("gap.tif", cube))
     with pytest.raises(BagsightError, match="valid pixel"):
-        workspace.sketch(Labels(GeoDataFrame(geometry=[shapely.Point(at(3, 3))])))
+        workspace.sketch(Labels(GeoDataFrame(geometry=[shapely.Point(at(3, 3))]), position_error=0))
     assert Inspector(workspace).inspect(*at(3, 3), None) is None
 
 
