@@ -31,6 +31,7 @@ class Channel:
         centre, width: In nm, or NaN if unknown.
         gain, offset, nodata: How its values are stored.
         is_good: False if the maker marks it as bad.
+        is_short: Whether its file covers less ground than the others'.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Channel:
     nodata: float = np.nan
     is_good: bool = True
     common: str = ""
+    is_short: bool = False
 
     @classmethod
     def of(cls, name: str, file: str, known: Known, *storage: float, band: int = 1) -> Channel:

@@ -110,6 +110,10 @@ class ProductCube(Cube):
             if self._numbers.max() > count or (product.arrays and count != len(channels)):
                 raise ValueError(f"it describes {len(channels)} bands, and holds {count}")
             self.grid, self.bands = self._pixels.grid, self._bands()
+            is_short = np.isin(self._numbers, [*self._pixels.short_bands])
+            self.short_bands = (np.flatnonzero(is_short) + 1).tolist()
+            channels = [replace(one, is_short=it) for one, it in zip(channels, is_short.tolist())]
+            self.product = replace(product, channels=channels)
             self._flags = []
             for clouds in product.clouds if source.masks_clouds else ():
                 self._flags.append((clouds, self._open_flags(clouds)))

@@ -16,6 +16,7 @@ from ...errors import BagsightError
 from ..raster.grid import Grid
 from ..raster.metadata import DESCRIBED
 from ..raster.opening import open_dataset
+from ..raster.virtual import SHORT
 from .product import Channel
 
 
@@ -24,6 +25,7 @@ def band_tags(channel: Channel) -> dict[str, str]:
     tags = {"wavelength": f"{channel.centre:.8g}", "fwhm": f"{channel.width:.8g}"}
     tags |= {"common_name": channel.common, "bbl": str(int(channel.is_good))}
     tags |= {} if math.isnan(channel.centre) else {"wavelength_units": "nanometers"}
+    tags |= {SHORT: "yes"} if channel.is_short else {}
     return {key: value for key, value in tags.items() if value not in ("", "nan")}
 
 
@@ -41,7 +43,9 @@ def virtual_raster(
         names = dict.fromkeys(one.file for one in channels if one.file)
         files = {name: stack.enter_context(open_dataset(name, {})) for name in names}
         if grid is None:
-            finest = min(files.values(), key=lambda file: (abs(file.res[0]), -file.width))
+            finest = min(
+                files.values(), key=lambda file: (abs(file.res[0]), -file.width * file.height)
+            )
             grid = Grid(finest.width, finest.height, finest.transform, finest.crs)
         root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
         _add(root, SRS=grid.crs.to_wkt() if grid.crs else None)
@@ -49,11 +53,14 @@ def virtual_raster(
             _add(root, GeoTransform=", ".join(map(repr, grid.transform.to_gdal())))
         _tag(root, {DESCRIBED: "yes"})
         kind = np.result_type(np.uint8, *(file.dtypes[0] for file in files.values()))
-        for one in channels:
+        nodatas = [_nodata(one, files.get(one.file)) for one in channels]
+        needed = [nodata for one, nodata in zip(channels, nodatas) if clouds or one.is_short]
+        if not all(_can_hold(kind, nodata) for nodata in needed):
+            kind = np.result_type(kind, np.float32)  # since any whole number may be data
+        for one, nodata in zip(channels, nodatas):
             band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[kind.name]])
-            nodata = one.nodata if kind.kind == "f" or not math.isnan(one.nodata) else None
-            nodata = 0 if clouds and nodata is None else nodata
-            _add(band, Description=one.name, NoDataValue=nodata, Scale=one.gain, Offset=one.offset)
+            stated = nodata if _can_hold(kind, nodata) else None
+            _add(band, Description=one.name, NoDataValue=stated, Scale=one.gain, Offset=one.offset)
             _tag(band, band_tags(one))
             if one.file:
                 _source(band, one, files[one.file], grid, folder)
@@ -62,6 +69,18 @@ def virtual_raster(
                 SubElement(cover, "SourceFilename", relativeToVRT="1").text = clouds
                 _add(cover, SourceBand=1, NODATA=0, ScaleRatio=0, ScaleOffset=nodata)
     return tostring(root, "unicode")
+
+
+def _nodata(channel: Channel, file: DatasetReader | None) -> float:
+    """Return the nodata value that the product states for a band, or else the one in its file."""
+    if not math.isnan(channel.nodata) or file is None or channel.band > file.count:
+        return channel.nodata
+    own = file.nodatavals[channel.band - 1]
+    return math.nan if own is None else float(own)
+
+
+def _can_hold(kind: np.dtype, nodata: float) -> bool:
+    return kind.kind == "f" or np.iinfo(kind).min <= nodata <= np.iinfo(kind).max
 
 
 def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, folder: str) -> None:

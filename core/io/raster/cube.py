@@ -35,6 +35,7 @@ class Cube(ABC):
         files: Every file that it reads. No output may replace one.
         notes: What was assumed in opening it, for the log.
         band_names: What its file calls each band, if anything.
+        short_bands: The numbers of the bands whose files cover less ground than the others'.
     """
 
     grid: Grid
@@ -43,6 +44,7 @@ class Cube(ABC):
     files: Collection[str] = ()
     notes: Sequence[str] = ()
     band_names: Sequence[str] = ()
+    short_bands: Collection[int] = ()
 
     @abstractmethod
     def read(self, window: Window) -> tuple[Floats, Flags]:

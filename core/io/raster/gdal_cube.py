@@ -36,6 +36,7 @@ from .opening import (
     open_quietly,
 )
 from .spool import Spool
+from .virtual import SHORT, VirtualRaster
 
 MARK = 113  # fits every type
 
@@ -69,6 +70,9 @@ class GdalCube(Cube):
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
         self.band_names = band_names(dataset)
+        self._covered = VirtualRaster(dataset).short_bands()
+        tagged = {number for number in dataset.indexes if SHORT in dataset.tags(number)}
+        self.short_bands = tagged.union(self._covered)
         self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
         if xml := self._metadata.rescaled_xml:
             self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)
@@ -132,7 +136,19 @@ class GdalCube(Cube):
             if self._masked.intersection(bands.numbers.tolist()):
                 masks = dataset.read_masks(bands.numbers.tolist(), window=window)
                 stored = np.where(masks.reshape(len(bands), -1).T, stored, np.float32("nan"))
+        if self._covered.keys() & set(bands.numbers.tolist()):
+            covered = [self._covers(number, window) for number in bands.numbers.tolist()]
+            stored = np.where(np.transpose(covered), stored, np.float32("nan"))
         return stored, hidden.ravel()
+
+    def _covers(self, number: int, window: Window) -> Flags:
+        """Flag, in one row, the pixels of a window that the files of a band reach."""
+        covered = np.full((window.height, window.width), number not in self._covered)
+        for box in self._covered.get(number, ()):
+            origin = [window.col_off, window.row_off] * 2
+            left, top, right, bottom = np.maximum(np.subtract(box, origin), 0)
+            covered[top:bottom, left:right] = True
+        return covered.ravel()
 
     def encoding(self, bands: Bands) -> Encoding:
         """Return what the file and the user say of some `bands`."""

@@ -59,6 +59,7 @@ class KeptCube(Cube):
         self._cube, self._store = cube, store
         self.grid, self.bands, self.name = cube.grid, cube.bands, cube.name
         self.files, self.notes, self.band_names = cube.files, cube.notes, cube.band_names
+        self.short_bands = cube.short_bands
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Read a `window` as the cube does."""

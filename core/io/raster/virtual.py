@@ -3,10 +3,14 @@
 import os
 import re
 from dataclasses import dataclass
+from math import ceil
 from xml.etree import ElementTree  # nosec B405
 
+import shapely
 from rasterio.io import DatasetReader
 
+SHORT = "falls_short"  # the tag of a band whose file covered less ground than the others'
+Box = tuple[int, int, int, int]  # the left, top, right and bottom edges of some pixels
 _RESCALING = {"ScaleRatio", "ScaleOffset", "Exponent", "LUT", "ColorTableComponent"}
 
 
@@ -22,6 +26,18 @@ class Source:
     def is_rescaled(self) -> bool:
         """Whether the virtual raster changes the stored values."""
         return any(child.tag in _RESCALING for child in self.element)
+
+    def box(self, width: int, height: int) -> Box:
+        """Return the pixels whose centres it covers, in a raster of some `width` and `height`."""
+        place = self.element.find("DstRect")
+        if place is None:
+            return 0, 0, width, height
+        x, y, across, down = (
+            float(place.attrib[key]) for key in ("xOff", "yOff", "xSize", "ySize")
+        )
+        left, right = (min(max(ceil(edge - 0.5), 0), width) for edge in (x, x + across))
+        top, bottom = (min(max(ceil(edge - 0.5), 0), height) for edge in (y, y + down))
+        return left, top, right, bottom
 
     def rescale(self, gain: float, offset: float, nodata: float) -> None:
         """Have GDAL apply a `gain` and an `offset` to every value but `nodata`."""
@@ -42,6 +58,7 @@ class VirtualRaster:
         # GDAL has parsed the file and written this text, which has no entities.
         self._root = ElementTree.fromstring(text or "<none/>")  # nosec B314
         self._folder = os.path.dirname(dataset.name)
+        self._size = dataset.width, dataset.height
         self._bands = dict(enumerate(self._root.findall("VRTRasterBand"), 1))
         self.sources: dict[int, list[Source]] = {}
         if self._root.find(".//PixelFunctionType") is not None:
@@ -56,6 +73,22 @@ class VirtualRaster:
                 if part.tag.endswith("Source") and file is not None and own.isdecimal():
                     source = Source(self._name(file), int(own), part)
                     self.sources.setdefault(number, []).append(source)
+
+    def short_bands(self) -> dict[int, frozenset[Box]]:
+        """Return, by its number, what each band covers whose sources cover less than others' do.
+
+        GDAL fills the rest with the band's nodata value, or else with 0.
+        """
+        boxes = {
+            number: frozenset(source.box(*self._size) for source in sources)
+            for number, sources in self.sources.items()
+        }
+        kinds = set(boxes.values())
+        if len(kinds) < 2:
+            return {}
+        covered = {kind: shapely.union_all([shapely.box(*box) for box in kind]) for kind in kinds}
+        whole = shapely.union_all([*covered.values()]).area
+        return {number: kind for number, kind in boxes.items() if covered[kind].area < whole}
 
     def as_floats(self, numbers: list[int]) -> str:
         """Return the XML, with the bands of these `numbers` as plain floats, and NaN for nodata."""
