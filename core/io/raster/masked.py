@@ -56,6 +56,7 @@ class MaskedCube(Cube):
             self._cube = cube = stack.enter_context(open_cube(raster, holds_spectra))
             self.grid, self.bands, self.name = cube.grid, cube.bands, cube.name
             self.files, self.band_names = cube.files, cube.band_names
+            self.short_bands = cube.short_bands
             scene = Scene(cube, cube.bands)
             covers: list[Cover] = (
                 [] if areas is None else [Region(to_grid(areas, scene).dropna()).covers]
@@ -107,8 +108,11 @@ class MaskedCube(Cube):
 
     def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
         """Return some `bands` of a `window` as stored, with the excluded pixels hidden."""
+        excluded = self._hidden(window).ravel()
+        if excluded.all():
+            return np.zeros((len(excluded), len(bands)), np.uint8), excluded
         stored, hidden = self._cube.read_stored(window, bands)
-        return stored, hidden | self._hidden(window).ravel()
+        return stored, hidden | excluded
 
     def encoding(self, bands: Bands) -> Encoding:
         """Return the raster's own, for some `bands`."""

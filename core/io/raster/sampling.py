@@ -2,40 +2,48 @@
 
 A region is read whole, or if it is too large, as small patches on a fixed grid, in a bounded number
 of reads. The sample does not depend on the file's layout, unless its blocks are very large.
+Where most patches come back empty, the region is swept once instead.
 """
 
 from __future__ import annotations
 
-from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from rasterio.windows import Window, union
+from rasterio.windows import Window
 
 from ... import log
 from ...data.arrays import Flags, Floats, Indices, neighbour_means
 from ...data.bands import list_numbers
 from ...data.options import BandList, band_text
 from ...errors import BagsightError
-from ...progress import Progress, check_cancelled, unseen
+from ...progress import Progress, check_cancelled
 from .band_lists import named_bands
 from .encoding import is_complete, is_fill
-from .layout import LARGEST_WINDOW_BYTES, MB, Layout
+from .layout import MB
+from .patches import (
+    COSTLY_BLOCK,
+    Patch,
+    has_costly_blocks,
+    may_have_data,
+    read_windows,
+    trim,
+    with_rim,
+)
 from .regions import Region
 from .scene import Scene
-from .threads import in_threads
 
 PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
 ONE_READ_PIXELS = 128 * 128
 PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
-COSTLY_BLOCK, FEWEST_BLOCKS = 4 * MB, 8
+FEWEST_BLOCKS = 8
+SPARSE_SHARE = 0.25  # of the pixels in the patches, under which one pass may be the faster
+READ_BYTES = MB // 4  # that a pass gets through in the time that a patch takes to start
 FETCHED = 16 * MB  # of a remote raster's blocks, for a sample
 STRIP = 256  # pixels
 MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
 MOST_LOST = 0.05  # of the pixels, to gaps in some of their bands, without a warning
-
-Patch = tuple[Window, Flags]  # and which of its pixels are wanted
 
 
 @dataclass(frozen=True)
@@ -94,60 +102,131 @@ def sample_pixels(
         with_contrasts: Whether to compare each pixel with its neighbours, in the region or not.
         pattern: The shape of the patches.
     """
-    pixels, places = [scene.convert(np.empty((0, len(scene.bands))))], [np.empty(0, np.intp)]
-    count, clipped = 0, inside is not None and not inside.lies_within(scene.grid.window)
-    contrasts = [np.empty((0, pixels[0].shape[1] * with_contrasts), np.float32)]
-
-    patches = _wanted(_windows(scene, inside, pattern, rng), inside, outside)
+    request, extent = _Request(scene, inside, outside, with_gaps, with_contrasts), scene.grid.window
+    extent = inside.extent(extent) if inside else extent
+    patches = map(request.patch, _windows(scene, extent, inside, pattern, rng))
+    parts, count, tried = [request.empty_sample()], 0, 0
     while count <= limit and (batch := _enough(patches, limit - count)):
+        if _is_sparse(scene, extent, pattern, tried, count, limit):
+            return _sweep(request, extent, pattern, limit, rng, progress.part(count / limit, 1))
         progress.report(count / limit)
-        if with_contrasts:
-            batch = [_with_rim(patch, scene, len(batch) > 1) for patch in batch]
-        read = _read_windows(scene, [w for w, _ in batch])
-        for (window, wanted), values in zip(batch, read):
-            valid = ~np.isnan(values).all(axis=-1) if with_gaps else is_complete(values)
-            clipped |= bool((wanted & ~valid).any())
-            rows, columns = np.nonzero(wanted & valid)
-            pixels.append(values[rows, columns])
-            places.append((rows + window.row_off) * scene.grid.width + columns + window.col_off)
-            around = neighbour_means(values) if with_contrasts else values[..., :0]
-            own = pixels[-1][:, : around.shape[-1]]
-            contrasts.append((own - around[rows, columns]).astype(np.float32))
-            count += len(rows)
-    kept = rng.permutation(count)[:limit]
-    found = np.concatenate(places)
-    kept = kept[np.argsort(found[kept])]
-    pixels = [np.concatenate(pixels)]  # which frees the pieces before the next copy is made
-    return Sample(pixels[0][kept], found[kept], clipped, count > limit, np.vstack(contrasts)[kept])
+        tried += len(batch)
+        batch = [patch for patch in batch if patch[1].any()]
+        samples = request.read(batch, len(batch) > 1)
+        count += sum(len(sample.places) for sample in samples)
+        parts += samples
+    return _join(parts, rng.permutation(count)[:limit])
 
 
-def _with_rim(patch: Patch, scene: Scene, is_one_of_many: bool) -> Patch:
-    """Widen a patch by a pixel, but not at the price of decoding more costly blocks."""
-    (window, wanted), layout = patch, scene.cube.layout
-    is_costly = is_one_of_many and (scene.block_bytes >= COSTLY_BLOCK or layout.is_remote)
-    steps = (layout.rows, layout.columns) if is_costly else (0, 0)
-    rims = [
-        [int(edge not in (0, size) and (not step or edge % step > 0)) for edge in edges]
-        for edges, size, step in zip(
-            window.toranges(), (scene.grid.height, scene.grid.width), steps
-        )
-    ]
-    wanted = np.pad(wanted, rims)
-    return Window(
-        window.col_off - rims[1][0], window.row_off - rims[0][0], *wanted.shape[::-1]
-    ), wanted
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """Which pixels are wanted, and what of each, as in `sample_pixels`."""
 
+    scene: Scene
+    inside: Region | None
+    outside: Region | None
+    with_gaps: bool
+    with_contrasts: bool
 
-def _wanted(
-    windows: Iterable[Window], inside: Region | None, outside: Region | None
-) -> Iterator[Patch]:
-    for window in windows:
+    def empty_sample(self) -> Sample:
+        pixels = self.scene.convert(np.empty((0, len(self.scene.bands))))
+        contrasts = np.empty((0, pixels.shape[1] if self.with_contrasts else 0), np.float32)
+        is_clipped = self.inside is not None and not self.inside.lies_within(self.scene.grid.window)
+        return Sample(pixels, np.empty(0, np.intp), is_clipped, False, contrasts)
+
+    def patch(self, window: Window) -> Patch:
         check_cancelled()
-        wanted = inside.covers(window) if inside else np.ones((window.height, window.width), bool)
-        if outside:
-            wanted &= ~outside.covers(window)
-        if wanted.any():
-            yield window, wanted
+        shape = window.height, window.width
+        wanted = self.inside.covers(window) if self.inside else np.ones(shape, bool)
+        if self.outside:
+            wanted &= ~self.outside.covers(window)
+        return window, wanted
+
+    def read(self, patches: list[Patch], are_many: bool) -> list[Sample]:
+        if self.with_contrasts:
+            patches = [with_rim(patch, self.scene, are_many) for patch in patches]
+        samples, images = [], read_windows(self.scene, [window for window, _ in patches])
+        for (window, wanted), values in zip(patches, images):
+            valid = ~np.isnan(values).all(axis=-1) if self.with_gaps else is_complete(values)
+            rows, columns = np.nonzero(wanted & valid)
+            pixels = values[rows, columns]
+            places = (rows + window.row_off) * self.scene.grid.width + columns + window.col_off
+            contrasts = np.empty((len(rows), 0), np.float32)
+            if self.with_contrasts:
+                contrasts = (pixels - neighbour_means(values)[rows, columns]).astype(np.float32)
+            samples.append(Sample(pixels, places, bool((wanted & ~valid).any()), False, contrasts))
+        return samples
+
+
+def _join(parts: list[Sample], kept: Indices) -> Sample:
+    """Return in reading order the pixels that are `kept`, counted through all the `parts`.
+
+    The list is emptied, which frees the parts before the next copy is made.
+    """
+    places = np.concatenate([part.places for part in parts])
+    kept = kept[np.argsort(places[kept])]
+    is_clipped = any(part.is_clipped for part in parts)
+    contrasts = np.vstack([part.contrasts for part in parts])[kept]
+    pixels = np.concatenate([part.pixels for part in parts])
+    parts.clear()
+    return Sample(pixels[kept], places[kept], is_clipped, len(kept) < len(places), contrasts)
+
+
+def _is_sparse(
+    scene: Scene, extent: Window, pattern: Pattern, tried: int, count: int, limit: int
+) -> bool:
+    """Whether the patches that were `tried` gave so few pixels that one pass would cost less."""
+    layout, bands = scene.cube.layout, len(scene.bands)
+    if tried < PATCHES_AT_ONCE or count > SPARSE_SHARE * tried * pattern.rows * pattern.columns:
+        return False
+    if has_costly_blocks(scene):  # all the patches of a block are read in any case
+        return True
+    to_come = tried * (limit - count) / max(count, 1)
+    each = READ_BYTES if layout.is_direct else READ_BYTES + scene.block_bytes
+    return to_come * each > extent.width * extent.height * layout.pixel_bytes(bands)
+
+
+def _sweep(
+    request: _Request,
+    extent: Window,
+    pattern: Pattern,
+    limit: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Sample:
+    """Sample an `extent` in one pass. Each pixel draws a key, and the lowest keys are kept."""
+    scene, layout = request.scene, request.scene.cube.layout
+    windows = np.array([window.flatten() for window in scene.windows(extent)])
+    if request.inside:
+        windows = windows[request.inside.meets(windows)]
+    turns = _turn(windows[:, 1] // layout.rows, windows[:, 0] // layout.columns)
+    enough = _blocks_at_a_time(scene, pattern) if has_costly_blocks(scene) else len(windows)
+    parts, keys, bar = [request.empty_sample()], np.empty(0), 1.0
+    is_clipped, fruitful = False, 0
+    for done, figures in enumerate(windows[np.argsort(turns, kind="stable")].tolist()):
+        progress.report(done / len(windows))
+        window, wanted = request.patch(Window(*figures))
+        if not wanted.any():
+            continue
+        window, wanted = trim(window, wanted)
+        present = wanted & may_have_data(scene, window)
+        is_clipped |= bool((wanted & ~present).any())
+        present[np.nonzero(present)] = rng.random(np.count_nonzero(present)) < bar
+        if not present.any():
+            continue
+        (part,) = request.read([trim(window, present)], True)
+        parts.append(part)
+        keys = np.r_[keys, rng.uniform(0, bar, len(part.places))]
+        if len(keys) > 2 * limit:
+            lowest = np.argsort(keys)[: limit + 1]  # one more shows that there were too many
+            places = np.concatenate([part.places for part in parts])
+            keys = keys[lowest[np.argsort(places[lowest])]]
+            parts, bar = [_join(parts, lowest)], keys.max()
+        fruitful += bool(len(part.places))
+        if fruitful >= enough and len(keys) > limit:
+            break
+    sample = _join(parts, np.argsort(keys)[:limit])
+    return replace(sample, is_clipped=is_clipped or sample.is_clipped)
 
 
 def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
@@ -160,17 +239,16 @@ def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
 
 
 def _windows(
-    scene: Scene, region: Region | None, pattern: Pattern, rng: np.random.Generator
+    scene: Scene, extent: Window, region: Region | None, pattern: Pattern, rng: np.random.Generator
 ) -> Iterator[Window]:
     """Cover the region with one window if it is small, else with patches in random order."""
-    extent = region.extent(scene.grid.window) if region else scene.grid.window
     if extent.width * extent.height <= ONE_READ_PIXELS:
         if extent.width and extent.height:
             yield extent
         return
     across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
     orders = _shuffled(across * down, rng)
-    if scene.block_bytes >= COSTLY_BLOCK or scene.cube.layout.is_remote:
+    if has_costly_blocks(scene):
         orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
     step = PATCHES_AT_ONCE
     for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
@@ -247,40 +325,6 @@ def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
     ]
 
 
-def _read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
-    """Read together the windows that start in one block, so that it is decoded once."""
-    layout, groups = scene.cube.layout, defaultdict(list)
-    if len(windows) < 2 or not COSTLY_BLOCK <= scene.block_bytes <= LARGEST_WINDOW_BYTES:
-        found = {}
-        for one in sorted(windows, key=lambda one: _block_of(one, layout)):
-            check_cancelled()
-            found[one] = scene.read(one)
-        return [found[one] for one in windows]
-    for one in windows:
-        groups[_block_of(one, layout)].append(one)
-
-    def at_once(own: Scene, group: list[Window]) -> dict[Window, Floats]:
-        whole = union(*group)
-        stored, hidden = own.cube.read_stored(whole, own.bands)
-        rows = {one: _rows_within(one, whole) for one in group}
-        return {one: own.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
-
-    no_bar = unseen()
-    each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), no_bar))
-    return [each[one].reshape(one.height, one.width, -1) for one in windows]
-
-
-def _block_of(window: Window, layout: Layout) -> tuple[int, int]:
-    return window.row_off // layout.rows, window.col_off // layout.columns
-
-
-def _rows_within(part: Window, whole: Window) -> Indices:
-    """Return where a window's pixels come among those of one that holds it."""
-    rows = np.arange(part.height) + part.row_off - whole.row_off
-    columns = np.arange(part.width) + part.col_off - whole.col_off
-    return (rows[:, None] * whole.width + columns).ravel()
-
-
 def exclude(scene: Scene, bands: BandList) -> Scene:
     """Return the `scene` without the `bands` that the user names."""
     _require_two(len(scene.bands), scene)
@@ -306,13 +350,15 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
             f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
             "value, any that is set on the layer, and what is excluded."
         )
-    missing = np.isnan(values).mean(axis=0) > MAX_MISSING_SHARE
+    # Where a band's file ends, the raster does. To drop the band would change every other pixel.
+    gaps = np.isnan(values) & ~np.isin(scene.bands.numbers, [*scene.cube.short_bands])
+    missing = gaps.mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
     _log_dropped(scene, missing, "mostly nodata")
     _log_dropped(scene, constant, "constant")
 
     live = ~missing & ~constant
-    patchy = _patchy(np.isnan(values), live)
+    patchy = _patchy(gaps, live)
     _log_dropped(scene, patchy, "nodata in patches, where the other bands have values")
     live &= ~patchy
     _require_two(int(live.sum()), scene)

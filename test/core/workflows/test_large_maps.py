@@ -231,7 +231,7 @@ def test_learning_reads_no_more_of_a_larger_raster(planted, tmp_path, reads, mon
 
 
 def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.raster.sampling.COSTLY_BLOCK", 1)
+    monkeypatch.setattr("bagsight.core.io.raster.patches.COSTLY_BLOCK", 1)
     rows, columns = np.mgrid[:1024, :1024].astype(np.int16)
     cube = np.dstack([rows, columns + 1])
     tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "lzw"}
@@ -243,7 +243,7 @@ def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeyp
 
 
 def test_a_cancel_is_seen_between_the_large_tiles_of_a_sample(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.raster.sampling.COSTLY_BLOCK", 1)
+    monkeypatch.setattr("bagsight.core.io.raster.patches.COSTLY_BLOCK", 1)
     raster = write_raster(tmp_path / "a.tif", np.ones((256, 256, 2)), compress="lzw", **TILES)
     progress = Progress(is_cancelled=lambda: bool(reads))
     with threadpool_limits(1), open_scene(raster) as scene, progress.running():
