@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SIDE_INCHES = 5.2
 TOO_SMALL = 0.02  # of the picture's side; a smaller feature gets a ring
+MAX_VERTICES = 50_000  # of an overlay, beside the ends of its lines
 MAX_DRAWN = 2000
 
 
@@ -114,17 +115,28 @@ def _draw_overlay(axes: Axes, overlay: Overlay, least: float) -> None:
     is_small = np.maximum(right - left, bottom - top) < least
     x, y = (left + right) / 2, (top + bottom) / 2
     rings = axes.scatter(x[is_small], y[is_small], 110, "none", edgecolors=overlay.colour)
-    parts = shapely.get_parts(shapely.simplify(shapes[~is_small], least / 20))
-    lines = [*shapely.get_rings(parts), *parts[shapely.get_dimensions(parts) == 1]]
-    paths = [shapely.get_coordinates(line) for line in lines]
+    path = _outline_path(shapes[~is_small], least / 20)
     halo = [withStroke(linewidth=2.4, foreground="#000000a0")]
-    for drawn in (rings, axes.add_collection(LineCollection(paths, colors=overlay.colour))):
+    for drawn in (rings, axes.add_collection(LineCollection([path], colors=overlay.colour))):
         drawn.set(linewidth=1.2, path_effects=halo)
     for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y):
         text = axes.annotate(
             tag, (place[0], place[1]), (6, 3), textcoords="offset points", parse_math=False
         )
         text.set(color=overlay.colour, fontsize=9, path_effects=halo, in_layout=False, clip_on=True)
+
+
+def _outline_path(shapes: np.ndarray, step: float) -> Floats:
+    """Return the outlines as one path with NaN between them, with no detail under a `step`."""
+    parts = shapely.get_parts(shapely.get_parts(shapes))
+    lines = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+    points, owners = shapely.get_coordinates(lines, return_index=True)
+    is_first, is_last = np.diff(owners, prepend=-1) > 0, np.diff(owners, append=len(lines)) > 0
+    has_moved = np.diff(points // step, axis=0, prepend=np.nan).any(axis=1)
+    moves = np.flatnonzero(has_moved)
+    is_kept = is_first | is_last
+    is_kept[moves[:: len(moves) // MAX_VERTICES + 1]] = True
+    return np.insert(points[is_kept], np.flatnonzero(is_last[is_kept]) + 1, np.nan, axis=0)
 
 
 def _draw_scale(axes: Axes, frame: Frame) -> None:

@@ -12,9 +12,10 @@ from shapely import Geometry
 from ... import log
 from ...data.arrays import Floats
 from ...errors import BagsightError
-from ...progress import check_cancelled
-from ..raster.regions import SHAPES_AT_ONCE, Region, simple_parts
+from ..raster.regions import Region
 from ..raster.scene import Scene
+from ..raster.shapes import are_intricate, batches, merge, need_repair, simple_parts, widen
+from .antimeridian import wrap_shapes
 
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
 # accuracy, settles such ties the same way whatever the rounding.
@@ -23,7 +24,7 @@ MAX_TRACED = 100_000  # pixels
 
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
-    """Return valid 2-D geometries for `features` on the grid of a `scene`, or else `None`."""
+    """Return repaired 2-D geometries for `features` on the grid of a `scene`, or else `None`."""
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.grid.crs:  # never inside QGIS, which pyproj can crash
@@ -36,10 +37,10 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
             ) from error
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    shapes = wrap_shapes(shapes, scene.grid)
     shapes = shapely.transform(shapes, lambda xy: scene.grid.from_map(xy) + NUDGE)
-    for at in np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)):
-        # Part by part, or where two overlap would become a hole.
-        shapes[at] = shapely.union_all(shapely.make_valid(simple_parts([shapes[at]])))
+    for at in np.flatnonzero(need_repair(shapes) | are_intricate(shapes)):
+        shapes[at] = merge(simple_parts([shapes[at]]))
     return GeoSeries(shapes, index=features.index)
 
 
@@ -52,12 +53,14 @@ def regrid(shapes: np.ndarray, scene: Scene, other: Scene) -> np.ndarray:
     """Move `shapes` from the grid of a `scene` to an `other`'s. One out of its reach is empty."""
     if scene.grid is other.grid:
         return shapes
-    moved = np.empty(len(shapes), dtype=object)
-    for at, shape in enumerate(shapes):
-        points = scene.grid.onto(other.grid, shapely.get_coordinates(shape))
-        is_lost = not np.isfinite(points).all()
-        moved[at] = shapely.Point() if is_lost else shapely.set_coordinates(shape, points)
-    return moved
+    moved = np.array(shapes, dtype=object)
+    points, owners = shapely.get_coordinates(moved, return_index=True)
+    points = scene.grid.in_crs_of(other.grid, points)
+    is_lost = np.isin(np.arange(len(moved)), owners[np.isnan(points).any(axis=1)])
+    moved[is_lost] = shapely.Point()
+    moved = shapely.set_coordinates(moved, points[~is_lost[owners]])
+    moved = wrap_shapes(moved, other.grid, may_jump=scene.grid.crs != other.grid.crs)
+    return shapely.transform(moved, other.grid.from_map)
 
 
 def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
@@ -85,10 +88,10 @@ def grow(geometries: GeoSeries, metres: float | Floats, scene: Scene) -> GeoSeri
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
     grown, scales = geometries.to_numpy().copy(), np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
-    for first in range(0, len(growing), SHAPES_AT_ONCE):
-        check_cancelled()
-        some = growing[first : first + SHAPES_AT_ONCE]
-        in_metres = shapely.buffer(_times(grown[some], scales[some]), distances[some], quad_segs=16)
+    for batch in batches(grown[growing]):
+        some = growing[batch]
+        pixel = np.linalg.norm(steps[some], axis=-1).min()
+        in_metres = widen(_times(grown[some], scales[some]), distances[some], pixel, quad_segs=16)
         grown[some] = _times(in_metres, np.linalg.inv(scales[some]))
     return GeoSeries(grown, index=geometries.index)
 
@@ -113,7 +116,8 @@ def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
     if not window.width * window.height:
         return shapely.Polygon()
     if window.width * window.height > MAX_TRACED:  # the steps would not show
-        outline = own.iloc[0] if own.iloc[0].area else own.iloc[0].buffer(0.5)
+        whole = own.to_numpy() if own.iloc[0].area else widen(own.to_numpy(), 0.5)
+        outline = shapely.union_all(shapely.make_valid(simple_parts(whole)))
     else:
         held, origin = region.covers(window), Affine.translation(window.col_off, window.row_off)
         parts = polygonise(held.astype(np.uint8), held, transform=origin)
@@ -136,8 +140,13 @@ def _swap(points: np.ndarray, scene: Scene) -> str:
     """Say so if any of the points would lie on the raster with its two coordinates exchanged."""
     turned, box = points[:, ::-1], scene.grid.footprint
     cells = scene.grid.from_map(turned)
-    if box is not None and ((turned >= box[:2]) & (turned <= box[2:])).all(axis=1).any():
-        return "Latitude and longitude look swapped: the other way round, they lie on the raster. "
+    if box is not None:
+        east = box[0] + (turned[:, 0] - box[0]) % 360
+        is_within = (east <= box[2]) & (turned[:, 1] >= box[1]) & (turned[:, 1] <= box[3])
+        if (is_within & (np.abs(turned[:, 0]) <= 360)).any():
+            return (
+                "Latitude and longitude look swapped: the other way round, they lie on the raster. "
+            )
     is_on = ((cells >= 0) & (cells <= [scene.grid.width, scene.grid.height])).all(axis=1).any()
     return "x and y look swapped: the other way round, they lie on the raster. " if is_on else ""
 

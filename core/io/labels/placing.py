@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from ... import log
@@ -15,6 +14,7 @@ from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
 from ...errors import BagsightError
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
+from ..raster.shapes import need_repair
 from .classes import (
     confirmed_classes,
     named,
@@ -150,7 +150,7 @@ def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSerie
 
 def _placed(features: GeoDataFrame, scene: Scene, what: str) -> GeoSeries:
     geometries, given = to_grid(features, scene), features.geometry.to_numpy()
-    if len(invalid := features.index[~shapely.is_valid(given) & geometries.notna().to_numpy()]):
+    if len(invalid := features.index[need_repair(given) & geometries.notna().to_numpy()]):
         log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")
     lost = geometries.isna().to_numpy()
     log.warn_features(

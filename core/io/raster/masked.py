@@ -177,35 +177,58 @@ def flags_on(
             )
         return lambda window: test(other.read(window)[..., 0])
     source, target = (theirs.crs, ours.crs) if theirs.crs and ours.crs else (ANY_CRS, ANY_CRS)
+    is_finer = any_part and ours.pixel_size.prod() > 1.5 * theirs.pixel_size.prod()
 
     def cover(window: Window) -> Flags:
         flags = np.zeros((window.height, window.width), np.uint8)
-        under = _footprint(window, ours, theirs)
-        is_finer = any_part and ours.pixel_size.prod() > 1.5 * theirs.pixel_size.prod()
-        for part in other.windows(under, TILE_SIDE**2 * 4) if under.width * under.height else ():
-            some = np.zeros_like(flags)
-            warp.reproject(
-                test(other.read(part)[..., 0]).astype(np.uint8),
-                some,
-                theirs.transform * Affine.translation(part.col_off, part.row_off),
-                src_crs=source,
-                dst_transform=ours.transform * Affine.translation(window.col_off, window.row_off),
-                dst_crs=target,
-                resampling=Resampling.max if is_finer else Resampling.nearest,
-            )
-            flags |= some
+        for under, shift in _windows_under(window, ours, theirs):
+            for part in other.windows(under, TILE_SIDE**2 * 4):
+                some, corner = np.zeros_like(flags), Affine.translation(part.col_off, part.row_off)
+                warp.reproject(
+                    test(other.read(part)[..., 0]).astype(np.uint8),
+                    some,
+                    Affine.translation(shift, 0) * theirs.transform * corner,
+                    src_crs=source,
+                    dst_transform=ours.transform
+                    * Affine.translation(window.col_off, window.row_off),
+                    dst_crs=target,
+                    resampling=Resampling.max if is_finer else Resampling.nearest,
+                )
+                flags |= some
         return flags > 0
 
     return cover
 
 
-def _footprint(window: Window, grid: Grid, other: Grid) -> Window:
-    """Return the part of another grid that lies under a window, with a pixel to spare."""
-    steps = np.array([*product(np.linspace(0, 1, 9), repeat=2)])
-    points = steps * [window.width, window.height] + [window.col_off, window.row_off]
-    there = grid.onto(other, points)
-    if not np.isfinite(there).all():
-        return Window(0, 0, 0, 0)
+def _windows_under(window: Window, grid: Grid, other: Grid) -> Iterator[tuple[Window, float]]:
+    """Yield the parts of another grid that lie under a window, with a pixel to spare.
+
+    With each comes the whole turns of the world, as a step in x, that put it where GDAL looks.
+    """
+    box = grid.bounds_on(other, window)
+    if box is None:
+        return
+    left, bottom, right, top = box
+    if other.turn is None:
+        yield from ((part, 0) for part in _window_of(box, other))
+        return
+    # Through another CRS, x comes back within half a turn of the middle of the map.
+    is_reprojected = grid.crs and other.crs and grid.crs != other.crs
+    for turns in range(-2, 3):
+        shift = turns * other.turn
+        for part in _window_of(np.array([left - shift, bottom, right - shift, top]), other):
+            if not is_reprojected:
+                yield part, shift
+                continue
+            ends = other.to_map(np.array([*product(*reversed(part.toranges()))]))[:, 0]
+            for own in np.unique(np.round(ends / other.turn)).tolist():
+                yield part, -own * other.turn
+
+
+def _window_of(box: Floats, grid: Grid) -> Iterator[Window]:
+    """Yield the pixels of a grid in a box on its map, unless there is none."""
+    there = grid.from_map(np.array([*product(box[0::2], box[1::2])]))
     corners = np.r_[there.min(axis=0) - 1, there.max(axis=0) + 2]
-    left, top, right, bottom = map(math.floor, np.clip(corners, 0, [other.width, other.height] * 2))
-    return Window(left, top, right - left, bottom - top)
+    left, top, right, bottom = map(math.floor, np.clip(corners, 0, [grid.width, grid.height] * 2))
+    if right > left and bottom > top:
+        yield Window(left, top, right - left, bottom - top)

@@ -15,6 +15,7 @@ from ...progress import Progress
 from .regions import Region, held_pixels
 from .sampling import Sample
 from .scene import Scene
+from .shapes import are_intricate
 
 MOST_PIXELS = 1024  # in the bounds of a small shape
 PIXELS_A_READ = 4000  # that could be read in the time that a read takes to start
@@ -25,7 +26,11 @@ def are_small(shapes: np.ndarray) -> Flags:
     """Flag the `shapes` that are one small point, line or polygon."""
     left, top, right, bottom = shapely.bounds(shapes).T
     is_single = shapely.get_type_id(shapes) < shapely.GeometryType.MULTIPOINT
-    return is_single & ((right - left + 1) * (bottom - top + 1) <= MOST_PIXELS)
+    return (
+        is_single
+        & ~are_intricate(shapes)
+        & ((right - left + 1) * (bottom - top + 1) <= MOST_PIXELS)
+    )
 
 
 def sample_each(
