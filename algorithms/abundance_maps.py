@@ -3,6 +3,7 @@
 from qgis.core import QgsProcessingParameterBoolean, QgsProcessingParameterRasterDestination
 
 from ..core.data.options import BRIGHTNESSES
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
@@ -58,17 +59,18 @@ class AbundanceMaps(Algorithm):
             "mean square in the raster's units.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import abundance_maps
 
         abundance_maps(
             inputs.cube,
             inputs["MODEL"],
-            inputs.outputs["OUTPUT"],
+            inputs.destinations["OUTPUT"],
             spectra=inputs["SPECTRA"],
             brightness=inputs["BRIGHTNESS"],
             other_band=inputs["OTHER_BAND"],
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
+            outputs=outputs,
             progress=progress,
         )

@@ -4,6 +4,7 @@ from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDe
 
 from ..core import log
 from ..core.errors import BagsightError
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import EMIL_GROUP, Algorithm
 from .common.inputs import Inputs
@@ -64,23 +65,27 @@ class ApplyEmil(Algorithm):
             "Chebyshev. 'peak': its best pixel's score. 'pixels': how many were valid.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import apply_emil
 
         # The dialog always offers a temporary layer, which with no bags is simply not made.
-        if "OUTPUT_BAGS" in inputs.outputs and not inputs.is_set("BAGS"):
+        if "OUTPUT_BAGS" in inputs.destinations and not inputs.is_set("BAGS"):
             raise BagsightError("There are no bags to classify. Give BAGS, or skip OUTPUT_BAGS.")
-        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS" * inputs.is_set("BAGS")) as sink:
-            if inputs.is_set("BAGS") and not sink:
-                log.warn("The bags are ignored, since no output is given for them.")
-            apply_emil(
-                inputs.cube,
-                inputs["MODEL"],
-                inputs.outputs.get("OUTPUT"),
-                bags=inputs.optional_features("BAGS") if sink else None,
-                window=inputs["WINDOW"],
-                write_bags=sink.write_bags if sink else None,
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                scale=inputs["SCALE"],
-                progress=progress,
-            )
+        sink = (
+            claim(inputs, outputs, "OUTPUT_BAGS", copy_of="BAGS") if inputs.is_set("BAGS") else None
+        )
+        if inputs.is_set("BAGS") and not sink:
+            log.warn("The bags are ignored, since no output is given for them.")
+        table = apply_emil(
+            inputs.cube,
+            inputs["MODEL"],
+            inputs.destinations.get("OUTPUT"),
+            bags=inputs.optional_features("BAGS") if sink else None,
+            window=inputs["WINDOW"],
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            scale=inputs["SCALE"],
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink and table is not None:
+            sink.write_joined("BAGS", table)

@@ -8,6 +8,7 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
 )
 
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
@@ -62,22 +63,24 @@ class Classify(Algorithm):
         self.add(report_output(), "One HTML file with the map, the areas and any confusion matrix.")
         self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import classify
 
-        with claim(inputs, "OUTPUT_AREAS") as sink:
-            classify(
-                inputs.cube,
-                read_labels(inputs),
-                inputs.outputs["OUTPUT"],
-                more_rasters=inputs.more_cubes,
-                truth=inputs.optional_features("TRUTH"),
-                truth_field=inputs["TRUTH_FIELD"] or None,
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                seed=inputs["SEED"],
-                output_model=inputs.outputs.get("OUTPUT_MODEL"),
-                write_areas=sink.write_table if sink else None,
-                report=requested_report(inputs),
-                progress=progress,
-            )
-        inputs.figures["ALL_MAPS"] = inputs.map_files("OUTPUT")
+        sink = claim(inputs, outputs, "OUTPUT_AREAS")
+        classified = classify(
+            inputs.cube,
+            read_labels(inputs),
+            inputs.destinations["OUTPUT"],
+            more_rasters=inputs.more_cubes,
+            truth=inputs.optional_features("TRUTH"),
+            truth_field=inputs["TRUTH_FIELD"] or None,
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            seed=inputs["SEED"],
+            output_model=inputs.destinations.get("OUTPUT_MODEL"),
+            report=requested_report(inputs),
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_table(classified.areas)
+        inputs.figures["ALL_MAPS"] = [str(path) for path in classified.map_files]

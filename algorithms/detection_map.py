@@ -10,6 +10,7 @@ from qgis.core import (
 )
 
 from ..core.data.options import BACKGROUNDS
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from ..core.solvers.detectors import choices
 from .common.base import STEPS, Algorithm
@@ -85,7 +86,7 @@ class DetectionMap(Algorithm):
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.io.maps.cluster import connect
         from ..core.workflows import detection_map
 
@@ -98,7 +99,7 @@ class DetectionMap(Algorithm):
             detection_map(
                 inputs.cube,
                 inputs["MODEL"],
-                inputs.outputs["OUTPUT"],
+                inputs.destinations["OUTPUT"],
                 spectrum=inputs["SPECTRUM"],
                 detector=inputs["DETECTOR"],
                 background=inputs["BACKGROUND"],
@@ -106,5 +107,6 @@ class DetectionMap(Algorithm):
                 client=client,
                 exclude_bands=inputs["EXCLUDE_BANDS"],
                 scale=inputs["SCALE"],
+                outputs=outputs,
                 progress=progress,
             )

@@ -1,13 +1,12 @@
 """The algorithm `bagsight:examplescene`."""
 
-from functools import partial
-
 from qgis.core import (
     Qgis,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterRasterDestination,
 )
 
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import TUTORIAL, Algorithm
 from .common.inputs import Inputs
@@ -72,22 +71,13 @@ class ExampleScene(Algorithm):
             "Random points on each kind of land cover, with their true 'class'.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
-        from ..core.workflows.example import CRS, example_scene
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+        from ..core.workflows.example import CRS, make_example
 
-        with (
-            claim(inputs, "OUTPUT_BAGS") as bags,
-            claim(inputs, "OUTPUT_TRUTH") as truth,
-            claim(inputs, "OUTPUT_COVER") as cover,
-            claim(inputs, "OUTPUT_COVER_TRUTH") as checks,
-        ):
-            example_scene(
-                inputs.outputs["OUTPUT"],
-                seed=inputs["SEED"],
-                write_bags=partial(bags.write_features, CRS) if bags else None,
-                write_truth=partial(truth.write_features, CRS) if truth else None,
-                write_cover=partial(cover.write_features, CRS) if cover else None,
-                write_cover_truth=partial(checks.write_features, CRS) if checks else None,
-                with_crs=False,
-                progress=progress,
-            )
+        names = ("OUTPUT_BAGS", "OUTPUT_TRUTH", "OUTPUT_COVER", "OUTPUT_COVER_TRUTH")
+        sinks = [claim(inputs, outputs, name) for name in names]
+        example = make_example(outputs, inputs.destinations["OUTPUT"], inputs["SEED"], progress)
+        layers = (example.bags, example.truth, example.cover, example.cover_truth)
+        for sink, features in zip(sinks, layers):
+            if sink:
+                sink.write_features(CRS, features)

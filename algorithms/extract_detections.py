@@ -1,6 +1,7 @@
 """The algorithm `bagsight:extractdetections`."""
 
 from ..core.data.sources import USUAL_GPS_ERROR
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
@@ -51,18 +52,20 @@ class ExtractDetections(Algorithm):
         add_label_field(self, "BAGS", advanced=True)
         add_detections_output(self)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import extract_detections
 
         limit = read_limit(inputs)
-        with claim(inputs, "OUTPUT") as sink:
-            extract_detections(
-                inputs.cube,
-                limit,
-                band=inputs["BAND"],
-                labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
-                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
-                write_detections=sink.write_detections if sink else None,
-                with_crs=False,
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT")
+        detections = extract_detections(
+            inputs.cube,
+            limit,
+            band=inputs["BAND"],
+            labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
+            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            with_crs=False,
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_detections(detections)

@@ -1,6 +1,7 @@
 """The algorithm `bagsight:anomalies`."""
 
 from ..core.data.options import ANOMALY_DETECTORS
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.inputs import Inputs
@@ -43,19 +44,21 @@ class FindAnomalies(Algorithm):
         add_detections_output(self)
         add_map_output(self)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import find_anomalies
 
         limit = read_limit(inputs)
-        with claim(inputs, "OUTPUT") as sink:
-            find_anomalies(
-                inputs.cube,
-                limit,
-                detector=inputs["DETECTOR"],
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                output_map=inputs.outputs.get("OUTPUT_MAP"),
-                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
-                write_detections=sink.write_detections if sink else None,
-                with_crs=False,
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT")
+        detections = find_anomalies(
+            inputs.cube,
+            limit,
+            detector=inputs["DETECTOR"],
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            output_map=inputs.destinations.get("OUTPUT_MAP"),
+            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            with_crs=False,
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_detections(detections)

@@ -4,6 +4,7 @@ from qgis.core import QgsProcessingOutputMultipleLayers
 
 from ..core.data.options import LearnOptions
 from ..core.data.sources import USUAL_GPS_ERROR
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
@@ -67,26 +68,31 @@ class FindTargets(Algorithm):
         )
         self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import find_targets
 
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"])
         limit = read_limit(inputs)
-        with claim(inputs, "OUTPUT") as sink, claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as bags:
-            find_targets(
-                inputs.cube,
-                read_labels(inputs),
-                options,
-                limit,
-                more_rasters=inputs.more_cubes,
-                library=inputs["LIBRARY"] or None,
-                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
-                output_map=inputs.outputs.get("OUTPUT_MAP"),
-                output_model=inputs.outputs.get("OUTPUT_MODEL"),
-                write_detections=sink.write_detections if sink else None,
-                write_bags=bags.write_bags if bags else None,
-                report=requested_report(inputs),
-                with_crs=False,
-                progress=progress,
-            )
-        inputs.figures["ALL_MAPS"] = inputs.map_files("OUTPUT_MAP")
+        sink = claim(inputs, outputs, "OUTPUT")
+        bags = claim(inputs, outputs, "OUTPUT_BAGS", copy_of="BAGS")
+        found = find_targets(
+            inputs.cube,
+            read_labels(inputs),
+            options,
+            limit,
+            more_rasters=inputs.more_cubes,
+            library=inputs["LIBRARY"] or None,
+            diagnose=bags is not None,
+            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            output_map=inputs.destinations.get("OUTPUT_MAP"),
+            output_model=inputs.destinations.get("OUTPUT_MODEL"),
+            report=requested_report(inputs),
+            with_crs=False,
+            outputs=outputs,
+            progress=progress,
+        )
+        if bags and found.bags is not None:
+            bags.write_joined("BAGS", found.bags)
+        if sink:
+            sink.write_detections(found.detections)
+        inputs.figures["ALL_MAPS"] = [str(path) for path in found.map_files]

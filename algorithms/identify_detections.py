@@ -1,9 +1,8 @@
 """The algorithm `bagsight:identify`."""
 
-from functools import partial
-
 from qgis.core import QgsProcessingParameterFeatureSink
 
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
@@ -40,16 +39,17 @@ class IdentifyDetections(Algorithm):
             "'unknown'. 'fill': the share of its fullest pixel. 'runner_up': the next best.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import identify_detections
 
-        with claim(inputs, "OUTPUT", copy_of="DETECTIONS") as sink:
-            identify_detections(
-                inputs.cube,
-                inputs.features("DETECTIONS"),
-                inputs["LIBRARY"],
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                scale=inputs["SCALE"],
-                write_names=partial(sink.write_joined, "DETECTIONS") if sink else None,
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT", copy_of="DETECTIONS")
+        names = identify_detections(
+            inputs.cube,
+            inputs.features("DETECTIONS"),
+            inputs["LIBRARY"],
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            scale=inputs["SCALE"],
+            progress=progress,
+        )
+        if sink:
+            sink.write_joined("DETECTIONS", names)

@@ -9,6 +9,7 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
 )
 
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
@@ -51,11 +52,11 @@ class ImportProduct(Algorithm):
             "products are copied to a .tif.",
         )
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.io.products.export import can_be_virtual
         from ..core.workflows.product import import_product, require_product
 
-        output = Path(inputs.outputs["OUTPUT"])
+        output = Path(inputs.destinations["OUTPUT"])
         with closing(require_product(inputs["INPUT"])) as cube:
             if output.suffix.lower() == ".vrt" and not can_be_virtual(cube):
                 tiff = output.with_suffix(".tif")
@@ -65,5 +66,9 @@ class ImportProduct(Algorithm):
             elif inputs.is_unnamed("OUTPUT") and can_be_virtual(cube):
                 inputs.redirect("OUTPUT", str(output := output.with_suffix(".vrt")))
         import_product(
-            inputs["INPUT"], output, mask_clouds=inputs["MASK_CLOUDS"], progress=progress
+            inputs["INPUT"],
+            output,
+            mask_clouds=inputs["MASK_CLOUDS"],
+            outputs=outputs,
+            progress=progress,
         )

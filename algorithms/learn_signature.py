@@ -1,8 +1,11 @@
 """The algorithm `bagsight:learnsignature`."""
 
+from functools import partial
+
 from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
@@ -60,20 +63,23 @@ class LearnSignature(Algorithm):
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
-        from ..core.workflows import learn_signature
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+        from ..core.io.labels.classes import unnamed
+        from ..core.workflows.learn import learn, train
 
         efumi = read_efumi_options(inputs)
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"], efumi)
-        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as sink:
-            learn_signature(
-                inputs.cube,
-                read_labels(inputs),
-                options,
-                more_rasters=inputs.more_cubes,
-                output=inputs.outputs["OUTPUT"],
-                output_spectra=inputs.outputs.get("OUTPUT_SPECTRA"),
-                write_bags=sink.write_bags if sink else None,
-                report=requested_report(inputs),
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT_BAGS", copy_of="BAGS")
+        report = requested_report(inputs)
+        learned = train(
+            partial(learn, read_labels(inputs), options, bool(sink or report)),
+            inputs.cube,
+            inputs.more_cubes,
+            outputs,
+            model=inputs.destinations["OUTPUT"],
+            spectra=inputs.destinations.get("OUTPUT_SPECTRA"),
+            report=report,
+            progress=progress,
+        )
+        if sink:
+            sink.write_joined("BAGS", unnamed(learned.table))

@@ -1,11 +1,10 @@
 """The algorithm `bagsight:score`."""
 
-from functools import partial
-
 from qgis.core import Qgis, QgsProcessingOutputNumber, QgsProcessingParameterFeatureSink
 
 from ..core.data.options import NAUC_LIMIT, SCORE_BACKGROUNDS
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
@@ -90,7 +89,7 @@ class ScoreMap(Algorithm):
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import score_map
 
         training = None
@@ -100,22 +99,24 @@ class ScoreMap(Algorithm):
                 position_error=inputs["BAGS_ERROR"],
                 error_field=inputs["ERROR_FIELD"] or None,
             )
-        with (
-            claim(inputs, "OUTPUT_TRUTH", copy_of="TRUTH") as sink,
-            claim(inputs, "OUTPUT_CLASSES") as classes,
-        ):
-            scoring = score_map(
-                inputs.cube,
-                read_labelled_layer(inputs, "TRUTH"),
-                training=training,
-                background=inputs["BACKGROUND"],
-                false_alarm_limit=inputs["FALSE_ALARM_LIMIT"],
-                band=inputs["BAND"],
-                write_targets=partial(sink.write_joined, "TRUTH") if sink else None,
-                write_classes=classes.write_table if classes else None,
-                report=requested_report(inputs),
-                progress=progress,
-            ).scoring
+        sink = claim(inputs, outputs, "OUTPUT_TRUTH", copy_of="TRUTH")
+        classes = claim(inputs, outputs, "OUTPUT_CLASSES")
+        scored = score_map(
+            inputs.cube,
+            read_labelled_layer(inputs, "TRUTH"),
+            training=training,
+            background=inputs["BACKGROUND"],
+            false_alarm_limit=inputs["FALSE_ALARM_LIMIT"],
+            band=inputs["BAND"],
+            report=requested_report(inputs),
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_joined("TRUTH", scored.targets)
+        if classes:
+            classes.write_table(scored.classes)
+        scoring = scored.scoring
         found = int(scoring.found.sum())
         figures = scoring.nauc, scoring.auc, found, len(scoring.peaks) - found
         inputs.figures.update(zip(FIGURES, figures))

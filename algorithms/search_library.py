@@ -1,5 +1,6 @@
 """The algorithm `bagsight:searchlibrary`."""
 
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
@@ -46,22 +47,24 @@ class SearchLibrary(Algorithm):
         add_map_output(self)
         self.add(report_output(), "One HTML file with the map and the detections.")
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import search_library
 
         limit = read_limit(inputs)
-        with claim(inputs, "OUTPUT") as sink:
-            search_library(
-                inputs.cube,
-                inputs["LIBRARY"],
-                limit,
-                spectra=inputs["SPECTRA"],
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                scale=inputs["SCALE"],
-                output_map=inputs.outputs.get("OUTPUT_MAP"),
-                output_waypoints=inputs.outputs.get("OUTPUT_WAYPOINTS"),
-                write_detections=sink.write_detections if sink else None,
-                report=requested_report(inputs),
-                with_crs=False,
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT")
+        detections = search_library(
+            inputs.cube,
+            inputs["LIBRARY"],
+            limit,
+            spectra=inputs["SPECTRA"],
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            scale=inputs["SCALE"],
+            output_map=inputs.destinations.get("OUTPUT_MAP"),
+            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            report=requested_report(inputs),
+            with_crs=False,
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_detections(detections)

@@ -1,6 +1,7 @@
 """The algorithm `bagsight:trainemil`."""
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
+from ..core.io.output import Outputs
 from ..core.progress import Progress
 from .common.base import EMIL_GROUP, Algorithm
 from .common.command import requested_report
@@ -72,7 +73,7 @@ class TrainEmil(Algorithm):
         )
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
         from ..core.workflows import train_emil
 
         options = EmilOptions(
@@ -87,15 +88,17 @@ class TrainEmil(Algorithm):
         if options.solver == "socp":
             instead = "Use the gradient solver, which minimises the same objective."
             require_extra("cvxpy", "The SOCP solver", instead)
-        with claim(inputs, "OUTPUT_BAGS", copy_of="BAGS") as sink:
-            train_emil(
-                inputs.cube,
-                read_labels(inputs),
-                options,
-                more_rasters=inputs.more_cubes,
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                output=inputs.outputs["OUTPUT"],
-                write_bags=sink.write_bags if sink else None,
-                report=requested_report(inputs),
-                progress=progress,
-            )
+        sink = claim(inputs, outputs, "OUTPUT_BAGS", copy_of="BAGS")
+        trained = train_emil(
+            inputs.cube,
+            read_labels(inputs),
+            options,
+            more_rasters=inputs.more_cubes,
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            output=inputs.destinations["OUTPUT"],
+            report=requested_report(inputs),
+            outputs=outputs,
+            progress=progress,
+        )
+        if sink:
+            sink.write_joined("BAGS", trained.bags)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -69,6 +70,7 @@ class Progress:
     @contextmanager
     def running(self) -> Iterator[Progress]:
         """Let this progress hear the log, and answer `check_cancelled`, in this thread."""
+        _keep_thread_state()
         token = _current.set(self)
         try:
             yield self
@@ -135,3 +137,12 @@ def job(function: Function) -> Function:
             return function(*args, **kwargs)
 
     return cast(Function, run)
+
+
+def _keep_thread_state() -> None:
+    """Have Python remember this thread for as long as it lives, though Qt may have made it.
+
+    Python forgets such a thread each time that a task ends. pyproj 3.7 then frees the thread's
+    context but keeps its address, and crashes QGIS in the next task that touches a frame's CRS.
+    """
+    ctypes.pythonapi.PyGILState_Ensure()

@@ -8,8 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted(path for top in ("core", "algorithms") for path in (ROOT / top).rglob("*.py"))
-# `progress` means the same everywhere, and docs/architecture.md describes it.
-UNDERSTOOD = {"self", "cls", "progress"}
+# `progress` and `outputs` mean the same everywhere, and docs/architecture.md describes them.
+UNDERSTOOD = {"self", "cls", "progress", "outputs"}
 # These override a method that QGIS, or the algorithms' base class, describes.
 INHERITED = {
     *("name", "displayName", "group", "groupId", "shortHelpString", "tags", "createInstance"),

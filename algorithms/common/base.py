@@ -18,7 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.errors import BagsightError, Cancelled
-from ...core.io.publishing import releasing
+from ...core.io.output import Outputs
 from ...core.progress import Progress
 from .dependencies import require
 from .inputs import Inputs
@@ -43,8 +43,8 @@ class Algorithm(QgsProcessingAlgorithm):
     GROUP: tuple[str, str]  # the id and title of its folder in the toolbox
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
-    def execute(self, inputs: Inputs, progress: Progress) -> None:
-        """Hand the `inputs` to a workflow, which writes their outputs."""
+    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+        """Hand the `inputs` to a workflow, and write its results as layers among the `outputs`."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -115,10 +115,13 @@ class Algorithm(QgsProcessingAlgorithm):
             require()
             progress.report(0)
             inputs = Inputs(self, parameters, context)
-            with progress.running(), releasing(self._let_go), inputs.opened:
-                outputs = inputs.outputs  # which refuses a bad name before any work
-                self.execute(inputs, progress)
-                results: dict[str, Any] = outputs | inputs.figures
+            with progress.running(), inputs.opened:
+                destinations = inputs.destinations  # which refuses a bad name before any work
+                with Outputs(self._let_go) as outputs:
+                    outputs.protect(inputs.files())
+                    self.execute(inputs, outputs, progress)
+                    progress.check()
+                results: dict[str, Any] = destinations | inputs.figures
                 prepare_loading(inputs, self.LOOKS)
             # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).
             if feedback and feedback.inherits("QgsProcessingBatchFeedback") and "REPORT" in results:

@@ -29,12 +29,12 @@ def requested_report(inputs: Inputs) -> Report | None:
     """Return the report that the `inputs` ask for, if any, with the command for their run."""
     from ...core.workflows.reporting import Report
 
-    if "REPORT" not in inputs.outputs:
+    if "REPORT" not in inputs.destinations:
         return None
     require(FOR_REPORTS, "The report, which you can also skip,")
     raster = inputs.raster_layer()
     name = raster.name() if raster and is_temporary(raster.source()) else ""
-    return Report(inputs.outputs["REPORT"], *command_of(inputs), name)
+    return Report(inputs.destinations["REPORT"], *command_of(inputs), name)
 
 
 def command_of(inputs: Inputs) -> tuple[str, list[str]]:
@@ -46,7 +46,7 @@ def command_of(inputs: Inputs) -> tuple[str, list[str]]:
             continue
         if parameter.isDestination():
             table = without_secrets(_anchored(inputs.table(parameter.name())))
-            value = table or _destination(parameter, inputs.outputs.get(parameter.name()))
+            value = table or _destination(parameter, inputs.destinations.get(parameter.name()))
         elif parameter.type() in ("raster", "source", "multilayer"):
             for value, caveat in _layers(inputs, parameter):
                 words.append(f"{parameter.name()}={value}")

@@ -21,11 +21,9 @@ from qgis.core import (
 )
 
 from ...core.errors import BagsightError
-from ...core.io.output import refuse_overwrite
 from ...core.io.paths import resolved
 from .field_files import as_features
 from .layers import (
-    file_of_table,
     files_of,
     is_table_of,
     load_raster,
@@ -58,7 +56,7 @@ class Inputs:
     parameters: dict[str, Any]
     context: QgsProcessingContext
     opened: ExitStack = field(default_factory=ExitStack)
-    figures: dict[str, object] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
     _layers: dict[str, QgsMapLayer | None] = field(default_factory=dict)  # each is made once
 
     def __post_init__(self) -> None:
@@ -106,14 +104,6 @@ class Inputs:
             resolved(source_of(one)): one for one in [self.raster_layer(), *layers]
         }.values()
         return [(layer, cube) for layer in layers if is_of_use(cube := self._open(layer))]
-
-    def map_files(self, name: str) -> list[str]:
-        """Return the map of each raster, given the `name` of the first one's output."""
-        from ...core.workflows.survey import map_paths
-
-        if name not in self.outputs:
-            return []
-        return [*map(str, map_paths(self.outputs[name], 1 + len(self.further)))]
 
     def _open(self, layer: QgsRasterLayer) -> Cube:
         from ...core.io.raster.masked import MaskedCube
@@ -189,13 +179,10 @@ class Inputs:
         return self.features(name) if self.is_set(name) else None
 
     @cached_property
-    def outputs(self) -> dict[str, str]:
+    def destinations(self) -> dict[str, str]:
         """The path of each file that was asked for, and of each layer once it is written."""
         outputs = self.algorithm.destinationParameterDefinitions()
         paths = {o.name(): self._path(o.name(), o.type()) for o in outputs if self.is_set(o.name())}
-        refuse_overwrite(paths.values(), self.files(with_raster=False))
-        for table in filter(None, map(self.table, paths)):
-            refuse_overwrite([file_of_table(table), *paths.values()], [])
         return {name: path for name, path in paths.items() if path}
 
     def is_unnamed(self, name: str) -> bool:
@@ -205,7 +192,7 @@ class Inputs:
     def redirect(self, name: str, path: str) -> None:
         """Have the output `name` go to another `path`, and be loaded from there."""
         loads = self.context.layersToLoadOnCompletion()
-        old, self.outputs[name] = self.outputs[name], path
+        old, self.destinations[name] = self.destinations[name], path
         self.context.setLayersToLoadOnCompletion(
             {path if k == old else k: v for k, v in loads.items()}
         )
@@ -216,14 +203,12 @@ class Inputs:
         is_layer = self.algorithm.parameterDefinition(name).type() == "sink"
         return value if is_layer and _PROVIDER.match(value) and value[:7] != "memory:" else ""
 
-    def files(self, with_raster: bool = True) -> list[str]:
-        """List the files that the run reads. To list them `with_raster` opens that."""
+    def files(self) -> list[str]:
+        """List the files that the run reads, but for the first raster's, which the job lists."""
         files = [self[name] for name in self._names_of("file")]
         files += [name for layer in self._vector_layers() for name in files_of(layer)]
-        has_raster = with_raster and "INPUT" in self._names_of("raster")
         files += [name for layer in self.raster_layers("MORE_INPUTS") for name in files_of(layer)]
-        cubes = [self.cube, *self.more_cubes] if has_raster else []
-        return [*files, *(file for cube in cubes for file in cube.files)]
+        return files
 
     def _unwrapped(self, name: str) -> object:
         parameter = self.algorithm.parameterDefinition(name)

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from qgis import utils
-from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt.QtCore import QEvent, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 
 from ...core.errors import BagsightError
+from ...core.io.geopackage import is_same_name
 from ...core.io.paths import readable, resolved
+from ...core.io.publishing import Replaced
 from .layers import files_of
 
 
@@ -45,12 +47,14 @@ def shown_files(project: QgsProject | None) -> set[str]:
 
 
 @contextmanager
-def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -> Iterator[None]:
-    """Close the layers of a `project` that show any of some `files`, and open them afterwards.
+def let_go(
+    project: QgsProject | None, shown: set[str], replaced: Sequence[Replaced]
+) -> Iterator[None]:
+    """Close the layers of a `project` that show what is `replaced`, and open them afterwards.
 
-    The main thread is troubled only if one is among the files that were `shown` as the run began.
+    The main thread is troubled only if that is among the files that were `shown` as the run began.
     """
-    wanted = shown.intersection(map(_key, files))
+    wanted = [(_key(file), table) for file, table in replaced if _key(file) in shown]
     if not wanted or project is None:
         yield
         return
@@ -60,7 +64,7 @@ def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -
     def close() -> None:
         for canvas in utils.iface.mapCanvases() if utils.iface else ():
             canvas.waitWhileRendering()  # since its jobs have files of their own open
-        layers = [one for one in project.mapLayers().values() if _key(files_of(one)[0]) in wanted]
+        layers = [one for one in project.mapLayers().values() if _shows_any(one, wanted)]
         edited.extend(
             one.name() for one in layers if isinstance(one, QgsVectorLayer) and one.isModified()
         )
@@ -79,12 +83,27 @@ def let_go(project: QgsProject | None, shown: set[str], files: Sequence[Path]) -
     try:
         if edited:
             raise BagsightError(
-                f"The layer '{edited[0]}' has unsaved edits, and an output would replace its file. "
+                f"The layer '{edited[0]}' has unsaved edits, and an output would replace it. "
                 "Save or discard them, or choose another name. No output was changed."
             )
         yield
     finally:
         main.do(reopen)
+
+
+def _shows_any(layer: QgsMapLayer, wanted: list[tuple[str, str]]) -> bool:
+    """The other tables of a GeoPackage stay open, and may be in the middle of an edit."""
+    own_file = _key(files_of(layer)[0])
+    tables = [table for file, table in wanted if file == own_file]
+    if not tables or "" in tables:
+        return bool(tables)
+    if layer.providerType() != "ogr":
+        return False
+    registry = QgsProviderRegistry.instance()
+    names = [registry.decodeUri("ogr", layer.source()).get("layerName")]
+    if not names[0]:
+        names = [one.name() for one in registry.querySublayers(layer.source())[:1]]
+    return any(is_same_name(name, table) for name in names for table in tables)
 
 
 def _point(layer: QgsMapLayer, source: str) -> None:

@@ -83,7 +83,7 @@ def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext)
 def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
     """Name, order and style by their `looks` the outputs that the `inputs` have QGIS load."""
     for name, look in looks:
-        destination = inputs.outputs.get(name, "")
+        destination = inputs.destinations.get(name, "")
         if not inputs.context.willLoadLayerOnCompletion(destination):
             continue
         details = inputs.context.layerToLoadOnCompletionDetails(destination)
@@ -112,7 +112,7 @@ def _further_maps(
     inputs: Inputs, name: str, first: QgsProcessingContext.LayerDetails
 ) -> list[tuple[str, QgsProcessingContext.LayerDetails]]:
     """Have QGIS load the maps of any further rasters too."""
-    _, *paths = inputs.map_files(name)
+    paths = inputs.figures.get("ALL_MAPS", [])[1:]
     hint = QgsProcessingUtils.LayerHint.Raster
     for path in paths:
         inputs.context.addLayerToLoadOnCompletion(

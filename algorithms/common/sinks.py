@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,24 +10,27 @@ from typing import TYPE_CHECKING
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
     QgsFeatureSink,
     QgsField,
     QgsFields,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
-    QgsProviderMetadata,
-    QgsProviderRegistry,
     QgsVectorFileWriter,
 )
 
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
-from ...core.io.output import WriteError, as_cell, refuse_overwrite, scratch_folder, staged
+from ...core.io.cells import as_cell
+from ...core.io.draft import Draft, WriteError
+from ...core.io.geopackage import is_same_name, tables_of
+from ...core.io.layer_file import is_complete
+from ...core.io.output import Outputs, scratch_draft
 from ...core.progress import check_cancelled
 from .features import JoinedFeatures, NewFeatures
-from .geopackage import PackageTable, reads_back, store_drop_down
 from .inputs import Inputs
 from .layers import file_of_table
+from .ogr_files import count_features, store_drop_down
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -49,18 +50,12 @@ class Sink:
 
     Args:
         inputs, name: The run, and which of its outputs this is.
-        temporary: A file that stands in for the real one. With none, QGIS makes the layer.
-        table: The GeoPackage's table that the temporary file will become, if any.
+        draft: The file that stands in for the real one. With none, QGIS makes the layer.
     """
 
     inputs: Inputs
     name: str
-    temporary: Path | None = None
-    table: PackageTable | None = None
-
-    def write_bags(self, table: DataFrame) -> None:
-        """Copy every bag, with its row of a `table`."""
-        self.write_joined("BAGS", table)
+    draft: Draft | None = None
 
     def write_joined(self, layer: str, table: DataFrame) -> None:
         """Copy every feature of the input `layer`, with its row of a `table`."""
@@ -78,9 +73,7 @@ class Sink:
     def write_detections(self, table: GeoDataFrame) -> None:
         """Write a `table` of detections in the raster's CRS."""
         crs = self.inputs.raster_layer().crs()
-        self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs))
-        if self.temporary and self.temporary.suffix == ".gpkg":
-            store_drop_down(self.temporary, REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
+        self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs), has_verdicts=True)
 
     def rehearse(self, copy_of: str) -> None:
         """Write one feature to a scratch file, and so refuse a format that cannot hold the layer.
@@ -103,43 +96,75 @@ class Sink:
             layer = NewFeatures(table, kind, QgsCoordinateReferenceSystem())
         else:
             return
-        with scratch_folder() as folder:
-            scratch = Path(folder, Path(self._path).name)
-            self._check(scratch, self._copy(layer, str(scratch), most=1)[1])
+        with scratch_draft(Path(self._path).name) as draft:
+            self._store(layer, draft, most=1)
 
-    def _write(self, layer: JoinedFeatures | NewFeatures) -> None:
-        """Write the features, and name the layer among the outputs."""
+    def _write(self, layer: JoinedFeatures | NewFeatures, has_verdicts: bool = False) -> None:
+        """Write the features, and name the layer among the destinations."""
         value = self.inputs.parameters[self.name]
-        if self.temporary is None:
-            self.inputs.outputs[self.name], _ = self._copy(layer, value)
+        if self.draft is None:
+            self.inputs.destinations[self.name], _ = self._copy(layer, value)
             return
-        _, count = self._copy(layer, str(self.temporary))
-        self._check(self.temporary, count)
-        if self.table:
-            self.inputs.outputs[self.name] = self.table.source
+        self._store(layer, self.draft, has_verdicts)
+        if table := self.draft.table:
+            has_others = not all(
+                is_same_name(one, table) for one in tables_of(self.draft.final) or ()
+            )
+            if has_others or self.inputs.table(self.name):
+                source = f"{self.draft.name.as_posix()}|layername={table}"
+                self.inputs.destinations[self.name] = source
         if isinstance(value, QgsProcessingOutputLayerDefinition):  # which may have QGIS load it
             loaded = QgsProcessingOutputLayerDefinition(
-                self.inputs.outputs[self.name], value.destinationProject
+                self.inputs.destinations[self.name], value.destinationProject
             )
             loaded.destinationName = value.destinationName
             self.inputs.algorithm.parameterAsOutputLayer(
                 {self.name: loaded}, self.name, self.inputs.context
             )
 
+    def _store(
+        self,
+        layer: JoinedFeatures | NewFeatures,
+        draft: Draft,
+        has_verdicts: bool = False,
+        most: int | None = None,
+    ) -> None:
+        count = 0
+
+        def write(path: Path) -> None:
+            nonlocal count
+            _, count = self._copy(layer, str(path), most)
+            self._require_name(path)
+            if has_verdicts and draft.table:
+                store_drop_down(path, REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
+
+        def read(path: Path) -> None:
+            found = count_features(path) if path.exists() else None
+            if found is None or found < count or not is_complete(draft):
+                raise BagsightError(
+                    f"Cannot write '{self._path}': it does not read back with all {count} "
+                    "features. Check the free space, or use a format that holds any feature, such "
+                    "as .gpkg."
+                )
+
+        draft.write(write, read)
+
     @property
     def _path(self) -> str:
         """The file that is written in the end, if any is."""
-        return file_of_table(self.inputs.table(self.name)) or self.inputs.outputs.get(self.name, "")
+        return file_of_table(self.inputs.table(self.name)) or self.inputs.destinations.get(
+            self.name, ""
+        )
 
     def _copy(
         self, layer: JoinedFeatures | NewFeatures, destination: object, most: int | None = None
     ) -> tuple[str, int]:
         is_csv, count = self._path.lower().endswith(".csv"), 0
-        fields = _csv_fields(layer.fields) if is_csv and self.temporary else layer.fields
+        fields = _csv_fields(layer.fields) if is_csv and self.draft else layer.fields
         sink, name = self._open(layer, fields, destination)
         try:
             for feature in islice(layer, most):
-                if self.temporary:  # a cancel would leave half a table in a database
+                if self.draft:  # a cancel would leave half a table in a database
                     check_cancelled()
                 if is_csv:
                     cells = [as_cell(v) if isinstance(v, str) else v for v in feature.attributes()]
@@ -160,8 +185,8 @@ class Sink:
         options = dict(getattr(self.inputs.parameters[self.name], "createOptions", {}))
         if str(options.get("fileEncoding", "")).lower() in ("", "system"):
             options["fileEncoding"] = "UTF-8"  # the system's may lack the user's script
-        if self.table:
-            options["layerName"] = self.table.name
+        if self.draft and self.draft.table:
+            options["layerName"] = self.draft.table
         try:
             return self.inputs.algorithm.parameterAsSink(
                 {self.name: destination},
@@ -190,8 +215,8 @@ class Sink:
             cause = f"{cause.rstrip('.')}. If the format cannot hold these features, use .gpkg"
         return self._failure(cause)
 
-    def _check(self, temporary: Path, count: int) -> None:
-        """QGIS may rename the file or add others, and hides a failure as it closes them."""
+    def _require_name(self, temporary: Path) -> None:
+        """QGIS may write a file under another name than it is given."""
         final, files = Path(self._path), sorted(temporary.parent.iterdir())
         if files and not temporary.exists() and final.suffix in (".shp", ".dbf"):
             raise BagsightError(
@@ -202,58 +227,36 @@ class Sink:
                 f"QGIS does not write a file named '{final.name}'. End it in .gpkg, .shp or "
                 "another suffix that its Save dialog offers, in lower case."
             )
-        if not self.table:
-            others = [path for name, path in self.inputs.outputs.items() if name != self.name]
-            refuse_overwrite(
-                [*others, *(final.with_name(f.name) for f in files)], self.inputs.files()
-            )
-        if not temporary.exists() or not reads_back(temporary, count):
-            raise BagsightError(
-                f"Cannot write '{final}': it does not read back with all {count} features. Check "
-                "the free space, or use a format that holds any feature, such as .gpkg."
-            )
 
 
-@contextmanager
-def claim(inputs: Inputs, name: str, copy_of: str = "") -> Iterator[Sink | None]:
-    """Claim the layer `name`, if the `inputs` ask for it, so that a bad one costs no wait.
+def claim(inputs: Inputs, outputs: Outputs, name: str, copy_of: str = "") -> Sink | None:
+    """Claim the layer `name` among the `outputs`, if the `inputs` ask for it, before any work.
 
     If it will be a `copy_of` an input's features, that is the input's name.
     """
-    path, value = inputs.outputs.get(name), inputs.parameters.get(name)
+    path, value = inputs.destinations.get(name), inputs.parameters.get(name)
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
-    if not is_append and (table := PackageTable.at(inputs.table(name))):
-        sinks = (output.name() for output in inputs.algorithm.destinationParameterDefinitions())
-        table.refuse_any_of(inputs.table(other) for other in sinks if other != name)
-        with table.staged() as temporary:
-            yield Sink(inputs, name, temporary, table=table)
-        return
-    if not path:
-        file = file_of_table(inputs.table(name))
-        if file and not file.lower().endswith(DATABASES):
-            refuse_overwrite([file], inputs.files())
-        yield Sink(inputs, name) if inputs.is_set(name) else None
-        return
-    taken = inputs.files()  # a workflow guards only what it writes
-    refuse_overwrite([path], taken)
-    if is_append:
-        yield Sink(inputs, name)
-        return
-    if table := PackageTable.among_others(path):
-        with table.staged() as temporary:
-            yield Sink(inputs, name, temporary, table=table)
-        return
+    file, table = _file_and_table(inputs.table(name))
+    if table and file.lower().endswith(".gpkg") and not is_append:
+        return Sink(inputs, name, outputs.claim_layer(file, table))
+    if not path or is_append:
+        if path or file:
+            outputs.reserve(path or file, table)
+        return Sink(inputs, name) if inputs.is_set(name) else None
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
-    sidecars = _ogr().sidecarFilesForUri(path) if Path(path).exists() else []
-    if path.lower().endswith(DATABASES):  # SQLite would replay the old file's log into the new one
-        sidecars += [f"{path}-{end}" for end in ("wal", "shm", "journal")]
-    refuse_overwrite(sidecars, taken)
-    with staged(path, stale=sidecars) as temporary:
-        sink = Sink(inputs, name, temporary)
-        if not path.endswith(".gpkg"):
-            sink.rehearse(copy_of)
-        yield sink
+    sink = Sink(inputs, name, outputs.claim_layer(path))
+    if not path.endswith(".gpkg"):
+        sink.rehearse(copy_of)
+    return sink
+
+
+def _file_and_table(destination: str) -> tuple[str, str]:
+    """Split `ogr:dbname='a.gpkg' table="b"`. A file that is no database has no table."""
+    file = file_of_table(destination)
+    if not file.lower().endswith(DATABASES):
+        return file, ""
+    return file, QgsDataSourceUri(destination.partition(":")[2]).table() or Path(file).stem
 
 
 def _csv_fields(fields: QgsFields) -> QgsFields:
@@ -263,7 +266,3 @@ def _csv_fields(fields: QgsFields) -> QgsFields:
         field.setName(as_cell(field.name()))
         renamed.append(field)
     return renamed
-
-
-def _ogr() -> QgsProviderMetadata:
-    return QgsProviderRegistry.instance().providerMetadata("ogr")

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from ..errors import BagsightError
+from ..io.output import Outputs
 from ..progress import Progress
 from ..solvers.learners import LEARNERS
 from ..version import version
@@ -106,6 +107,6 @@ def _run(asked: Namespace) -> None:
             info=lambda text: None if asked.quiet else bar.write(text, sys.stderr),
             warn=lambda text: bar.write(f"Warning: {text}", sys.stderr),
         ).recording()
-        with progress.running():
-            jobs.JOBS[asked.job](asked, progress)
+        with progress.running(), Outputs() as outputs:
+            jobs.JOBS[asked.job](asked, outputs, progress)
         progress.show(1)

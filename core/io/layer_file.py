@@ -1,40 +1,87 @@
-"""A table of features as a file, for jobs outside QGIS."""
+"""A layer's file: written for jobs outside QGIS, and checked whoever wrote it."""
 
 from __future__ import annotations
 
-import shutil
+import json
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-from geopandas import GeoDataFrame
+from typing import TYPE_CHECKING
+from xml.parsers import expat  # nosec B407
+from zipfile import BadZipFile, ZipFile
 
 from ..errors import BagsightError
-from .output import WriteError, staged
+from . import geopackage
+from .draft import Draft
+from .output import Outputs
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb")
+_XML = (".gml", ".xsd", ".kml", ".gpx", ".jml")
+_ARCHIVES = (".ods", ".xlsx", ".kmz", ".zip")
+_LINES = (".csv", ".geojsonl", ".geojsons", ".gmt")
+_NEVER_EMPTY = (".csv", ".csvt", ".prj", ".cpg", ".shx", ".dbf")
 
 
-@contextmanager
-def staged_layer(path: str) -> Iterator[Callable[[GeoDataFrame], None]]:
-    """Yield what writes a layer to `path` if the block succeeds. A GeoPackage keeps its others."""
-    if (suffix := Path(path).suffix.lower()) not in LAYER_SUFFIXES:
+def claim_features(outputs: Outputs, path: str) -> Draft:
+    """Claim among the `outputs` a layer at `path`, in a format that `write_features` knows."""
+    if Path(path).suffix.lower() not in LAYER_SUFFIXES:
         raise BagsightError(f"The name '{path}' must end in one of: {', '.join(LAYER_SUFFIXES)}.")
-    if Path(f"{path}-wal").exists():
-        raise BagsightError(
-            f"'{path}' is open in another program. Close it, or choose another name."
-        )
+    return outputs.claim_layer(path)
 
-    def write(table: GeoDataFrame) -> None:
-        if suffix == ".gpkg" and Path(path).is_file():
-            shutil.copyfile(path, file)
+
+def write_features(features: GeoDataFrame, draft: Draft) -> None:
+    """Write some `features` to a `draft`."""
+    import geopandas
+
+    def write(path: Path) -> tuple[int, ...]:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "'crs' was not provided")
-                table.to_file(file, layer=file.stem)
+                features.to_file(path, layer=draft.table or path.stem)
         except RuntimeError as error:
-            raise WriteError(path, error) from error
+            raise OSError(str(error).rpartition("failed: ")[2]) from error  # less any SQL
+        return _counts(features)
 
-    with staged(path) as file:
-        yield write
+    def read(path: Path) -> tuple[int, ...] | None:
+        try:
+            written = geopandas.read_file(path)
+        except RuntimeError:
+            return None
+        has_lost_crs = features.crs is not None and written.crs is None and len(written) > 0
+        return _counts(written) if is_complete(draft) and not has_lost_crs else None
+
+    draft.write(write, read)
+
+
+def _counts(features: GeoDataFrame) -> tuple[int, ...]:
+    """Count the features, their vertices, and those that have any value."""
+    shapes = features.geometry
+    has_values = features.drop(columns=shapes.name).notna().any(axis=1)
+    return len(features), int(shapes.count_coordinates().sum()), int(has_values.sum())
+
+
+def is_complete(draft: Draft) -> bool:
+    """Whether each file of a layer's `draft` ends as it should. One that is cut may still open."""
+    try:
+        return all(_is_complete(file) for file in draft.files())
+    except (ValueError, expat.ExpatError, BadZipFile):
+        return False
+
+
+def _is_complete(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    if suffix in (".gpkg", ".sqlite"):
+        return geopackage.is_sound(file)
+    if suffix in _ARCHIVES:
+        with ZipFile(file) as archive:
+            return archive.testzip() is None
+    if suffix in _XML:
+        return bool(expat.ParserCreate().Parse(file.read_bytes(), True))
+    if suffix in (".geojson", ".json"):
+        # Each object is dropped as it is parsed, to keep memory small.
+        return bool(json.loads(file.read_bytes(), object_pairs_hook=len))
+    if not file.stat().st_size:
+        return suffix not in _NEVER_EMPTY
+    return suffix not in _LINES or file.read_bytes().endswith(b"\n")

@@ -1,181 +1,211 @@
-"""Outputs that appear whole or not at all, and never in place of an input."""
+"""A run's outputs, which appear whole and together or not at all, and in place of nothing else."""
 
 from __future__ import annotations
 
-import errno
-import hashlib
+import filecmp
 import os
-import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Union
 
 from ..errors import BagsightError
+from . import geopackage
+from .draft import Draft, naming_failures
 from .paths import readable, resolved, unlimited
-from .publishing import Changes
+from .publishing import Changes, Release, flush
+from .scratch import clear_abandoned, temporary_folder
+from .sidecars import sidecars_of
 
 PathLike = Union[str, os.PathLike[str]]
-
-PREFIX, SUFFIX = ".bagsight-", ".part"
-CANNOT_SYNC = (errno.EINVAL, errno.ENOTSUP)  # as some network drives answer
-_NO_ROOM = re.compile(
-    r"(?i)no space|not enough space|disk is full|quota|file too large|"
-    r"TIFF(Append|Write|Flush|Seek)|_tiff(Write|Seek)Proc|write error|does not read back whole"
-)
-_changes: ContextVar[Changes | None] = ContextVar("changes", default=None)
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+INPUT, OUTPUT = "an input", "another output"
 
 
-class WriteError(BagsightError):
-    """A failure to write `path`, or perhaps one of the `others`, with the system's own `cause`."""
+@dataclass(frozen=True)
+class _Use:
+    """What a run does with a file: its `role`, its `name`, and the one `table` that it writes."""
 
-    def __init__(self, path: PathLike, cause: object, others: Iterable[PathLike] = ()) -> None:
-        self.cause, self.paths = cause, [*others, path]
-        names = " or ".join(dict.fromkeys(f"'{_final_name(one)}'" for one in self.paths))
-        advice = (
-            "Check the folder's rights and free space, and that no other program or run is using "
-            "the file."
-        )
-        if _NO_ROOM.search(str(cause)):
-            own = "" if "tiff" in str(cause).lower() else f"{str(cause).rstrip('.: ')}, so "
-            cause = f"{own}the disk is full, or the file is larger than the disk or a quota allows"
-            advice = "Make more free space, or write to another disk."
-        super().__init__(f"Cannot write {names}: {str(cause).rstrip('.: ')}. {advice}")
+    role: str
+    name: str
+    table: str = ""
 
 
-class _UnnamedWriteError(WriteError):
-    """The system names no file when a write fails, so each output under way is listed."""
+@dataclass(eq=False)
+class Outputs:
+    """All the files and tables that one run writes.
 
+    A job names its inputs and claims its outputs before it does any work, in any order, and then
+    writes the drafts. They take their places as the `with` block ends, unless it raises.
 
-def _is_draft(folder: str) -> bool:
-    return folder.startswith(PREFIX) and folder.endswith(SUFFIX)
-
-
-def _final_name(path: PathLike) -> Path:
-    """One output may be staged within another."""
-    return Path(*(part for part in Path(readable(path)).parts if not _is_draft(part)))
-
-
-@contextmanager
-def staged(path: PathLike, stale: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """Yield a name in a temporary folder beside `path`, and move it there if the block succeeds.
-
-    Files written next to it, such as a shapefile's table, move too. Those in `stale` belong to the
-    file that is replaced, and are removed. Nested blocks all move as the outermost ends.
+    Args:
+        release: Has the host program let go of files and tables while they are replaced.
     """
-    with draft(path) as temporary:
-        yield temporary
-        publish(temporary, stale)
 
+    release: Release = nullcontext
+    _uses: dict[object, list[_Use]] = field(default_factory=dict)
+    _drafts: list[Draft] = field(default_factory=list)
+    _obsolete: list[Path] = field(default_factory=list)
+    _afterwards: list[Callable[[], None]] = field(default_factory=list)
+    _folders: dict[Path, Path] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=count)
+    _stack: ExitStack = field(default_factory=ExitStack)
 
-@contextmanager
-def draft(path: PathLike, part: str = "") -> Iterator[Path]:
-    """Yield the name of `path` in a new folder beside it, which lasts until the run's end.
+    @staticmethod
+    def of_job(given: Outputs | None) -> AbstractContextManager[Outputs]:
+        """Return the outputs that a job was `given`, which its caller commits, or else its own."""
+        return Outputs() if given is None else nullcontext(given)
 
-    The folder is named after the output, which may be a `part` of the file, so that those of killed
-    runs can be told and removed. Its random end keeps two runs from ever writing one file.
-    """
-    final = unlimited(resolved(unlimited(path)))
-    prefix = f"{PREFIX}{digest(os.path.normcase(final.name) + part)}-"
-    try:
-        if final.exists() and not final.is_file():
-            raise BagsightError(f"Cannot write '{path}': it is not a file. Give a file name.")
-        final.parent.mkdir(parents=True, exist_ok=True)
-        for abandoned in final.parent.glob(f"{prefix}*{SUFFIX}"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with _gathering(is_apart=_is_draft(final.parent.name)) as changes:
-            yield changes.folders.enter_context(_folder(final.parent, prefix)) / final.name
-    except _UnnamedWriteError as error:
-        raise _UnnamedWriteError(path, error.cause, error.paths) from error
-    except OSError as error:
-        kind = _UnnamedWriteError if error.errno and not error.filename else WriteError
-        raise kind(path, error.strerror or error.__cause__ or error) from error
+    def __enter__(self) -> Outputs:
+        clear_abandoned()
+        return self
 
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._stack:
+            if kind is None:
+                self._commit()
 
-@contextmanager
-def _gathering(is_apart: bool) -> Iterator[Changes]:
-    """A draft of a draft `is_apart` from the run's changes, since the run goes on to read it."""
-    if (changes := _changes.get()) and not is_apart:
-        yield changes
-        return
-    token = _changes.set(changes := Changes())
-    try:
-        with changes.folders:
-            yield changes
-            try:
-                changes.make()
-            except OSError as error:
-                names = (name for name in (error.filename, error.filename2) if name)
-                if (name := next(names, None)) is None:
-                    raise
-                raise WriteError(name, error.strerror) from error
-    finally:
-        _changes.reset(token)
+    def protect(self, inputs: Iterable[PathLike]) -> None:
+        """Let no output replace any of the files that are the run's `inputs`."""
+        for path in inputs:
+            self._register(path, _Use(INPUT, readable(path)))
 
+    def reserve(self, path: PathLike, table: str = "") -> None:
+        """Check a `path`, or one `table` in it, that the run writes with no draft."""
+        self._register(path, _Use(OUTPUT, readable(path), table))
 
-@contextmanager
-def _folder(parent: Path, prefix: str) -> Iterator[Path]:
-    """On Windows, tempfile hangs in a read-only folder, and makes its files private."""
-    (folder := parent / f"{prefix}{os.urandom(4).hex()}{SUFFIX}").mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    def claim(self, path: PathLike, is_ours: Callable[[Path], bool] | None = None) -> Draft:
+        """Return the draft of the file at `path`.
 
+        For a name that Bagsight derives, `is_ours` tells whether it made a file that is there.
+        """
+        self.reserve(path)
+        return self._draft(path, is_ours=is_ours)
 
-def scratch_folder() -> AbstractContextManager[Path]:
-    """Yield a temporary folder for files that a job writes only for itself."""
-    return _folder(Path(gettempdir()), PREFIX)
+    def claim_layer(self, path: PathLike, table: str = "") -> Draft:
+        """Return the draft of a layer at `path`. In a GeoPackage it replaces only its own table.
 
+        That is named after the file, unless the user names a `table`.
+        """
+        if Path(path).suffix.lower() != ".gpkg":
+            return self.claim(path)
+        self.reserve(path, table)
+        with naming_failures(path):
+            geopackage.check_table(Path(path), table or Path(path).stem, is_named=bool(table))
+        return self._draft(path, table or Path(path).stem)
 
-def digest(name: str) -> str:
-    """Return ten characters that stand for a `name`, and suit any file or table."""
-    return hashlib.sha256(os.fsencode(name)).hexdigest()[:10]
+    def scratch(self, name: str) -> Draft:
+        """Return the draft of a file of some `name` that is only for the run's own use."""
+        return self._stack.enter_context(scratch_draft(name))
 
+    def omit(self, path: PathLike, is_ours: Callable[[Path], bool]) -> None:
+        """Write no file under a derived `path` after all, and remove an old one that `is_ours`."""
+        self._drafts = [draft for draft in self._drafts if draft.name != Path(path)]
+        if is_ours(Path(path)):
+            self._obsolete.append(Path(path))
 
-def publish(temporary: Path, stale: Iterable[PathLike] = ()) -> None:
-    """Have a `temporary` file and its companions moved into place, and `stale` files removed."""
-    files = [temporary, *(file for file in temporary.parent.iterdir() if file != temporary)]
-    files = [file for file in files if file == temporary or not _is_draft(file.name)]
-    for file in filter(Path.is_file, files):  # all are on the disk before any is replaced
-        try:
-            with file.open("r+b") as stream:
-                os.fsync(stream.fileno())
-        except OSError as error:
-            if error.errno not in CANNOT_SYNC:
-                raise WriteError(temporary, error.strerror) from error
-    changes = _changes.get() or Changes()
-    changes.moves |= {file.parents[1] / file.name: file for file in files}
-    changes.stale |= {temporary.parents[1] / Path(name).name: temporary for name in stale}
+    def afterwards(self, step: Callable[[], None]) -> None:
+        """Take a `step` once all the outputs are in place."""
+        self._afterwards.append(step)
 
+    def _register(self, path: PathLike, use: _Use) -> None:
+        identities = _identities(path)
+        for other in (one for key in identities for one in self._uses.get(key, ())):
+            output, rival = (other, use) if use.role == INPUT else (use, other)
+            if _collide(output, rival):
+                raise BagsightError(
+                    f"The output '{output.name}' would overwrite {rival.role}. Choose another name."
+                )
+        for key in identities:
+            self._uses.setdefault(key, []).append(use)
 
-def waiting(temporary: Path) -> Path | None:
-    """Return the published draft that has the same final name as a `temporary` file, if any."""
-    return (_changes.get() or Changes()).moves.get(temporary.parents[1] / temporary.name)
+    def _draft(
+        self, path: PathLike, table: str = "", is_ours: Callable[[Path], bool] | None = None
+    ) -> Draft:
+        """Each draft has a folder to itself, since a format may add files beside it."""
+        final = unlimited(resolved(unlimited(path)))
+        with naming_failures(path):
+            if final.exists() and not final.is_file():
+                raise BagsightError(f"Cannot write '{path}': it is not a file. Give a file name.")
+            if is_ours:
+                require_ours(path, is_ours)
+            if final.parent not in self._folders:
+                final.parent.mkdir(parents=True, exist_ok=True)
+                folder = self._stack.enter_context(temporary_folder(final.parent))
+                self._folders[final.parent] = folder
+            own = self._folders[final.parent] / str(next(self._numbers))
+            own.mkdir()
+        self._drafts.append(Draft(Path(path), own / final.name, final, table, is_ours))
+        return self._drafts[-1]
 
+    def _commit(self) -> None:
+        changes = Changes(self._folders)
+        for draft in self._drafts:
+            with naming_failures(draft.name):
+                self._plan(draft, changes)
+        changes.stale += self._obsolete
+        for path in changes.stale:
+            self._require_no_input(path)
+        changes.make(self.release)
+        for step in self._afterwards:
+            step()
 
-def at_the_end(step: Callable[[], None], tidy: Callable[[], None]) -> None:
-    """Within a draft, have a `step` taken once all files are in place, and `tidy` in any case."""
-    changes = _changes.get() or Changes()
-    changes.last.append(step)
-    changes.folders.callback(tidy)
+    def _plan(self, draft: Draft, changes: Changes) -> None:
+        """What is on the disk is looked at again, since it may have changed during the run."""
+        if not draft.is_whole:
+            raise OSError("it was not written")
+        if draft.is_ours:
+            require_ours(draft.name, draft.is_ours)
+        if draft.table and (begun := changes.moves.get(draft.final)):
+            with geopackage.replacing([geopackage.NewTable(begun, draft.table, draft.path)]):
+                return
+        if draft.table and geopackage.tables_of(draft.final) is not None:
+            changes.tables.append(geopackage.NewTable(draft.final, draft.table, draft.path))
+            return
+        stale = sidecars_of(draft.final)
+        for file in draft.files():
+            final = draft.final.with_name(file.name)
+            if file != draft.path:
+                self.reserve(final)
+                require_ours(final, partial(_gives_way, file, stale))
+            flush(file)
+            changes.moves[final] = file
+        changes.stale += stale
 
-
-def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
-    """Refuse any of the `outputs` that is also one of the `inputs`, or another output."""
-    taken = {identity: "an input" for path in inputs for identity in _identities(path)}
-    for output in (path for path in outputs if path):
-        identities = _identities(output)
-        if clash := next((taken[one] for one in identities if one in taken), None):
+    def _require_no_input(self, path: Path) -> None:
+        uses = (one for key in _identities(path) for one in self._uses.get(key, ()))
+        if any(one.role == INPUT for one in uses):
             raise BagsightError(
-                f"The output '{output}' would overwrite {clash}. Choose another name."
+                f"An output would overwrite an input, '{readable(path)}', which by its name goes "
+                "with the file that is replaced. Choose another name."
             )
-        taken |= dict.fromkeys(identities, "another output")
+
+
+def require_ours(path: PathLike, is_ours: Callable[[Path], bool]) -> None:
+    """Refuse a `path` that the user never named, if a file is there and not one that `is_ours`."""
+    if os.path.exists(unlimited(path)) and not is_ours(unlimited(path)):
+        raise BagsightError(
+            f"The run would overwrite '{readable(path)}', which you did not name, and which is not "
+            "from an earlier run with these outputs. Move that file, or choose another name."
+        )
+
+
+def _collide(output: _Use, rival: _Use) -> bool:
+    if output.role == INPUT:
+        return False
+    if rival.role == INPUT:
+        return not output.table  # one that is named may lie beside the table that is read
+    if output.table and rival.table:
+        return geopackage.is_same_name(output.table, rival.table)
+    return True
+
+
+def _gives_way(new: Path, stale: list[Path], old: Path) -> bool:
+    """Whether a new sidecar may replace an old file."""
+    is_stale = any(key in _identities(one) for one in stale for key in _identities(old))
+    return is_stale or filecmp.cmp(old, new, shallow=False)
 
 
 def _identities(path: PathLike) -> list[object]:
@@ -188,8 +218,11 @@ def _identities(path: PathLike) -> list[object]:
     return identities
 
 
-def as_cell(text: str) -> str:
-    """Put an apostrophe before a `text` that a spreadsheet would take as a formula."""
-    if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text):
-        return "'" + text
-    return text
+@contextmanager
+def scratch_draft(name: str) -> Iterator[Draft]:
+    """Yield the draft of a file of some `name`, which a job writes only for itself."""
+    with ExitStack() as stack:
+        with naming_failures(name):
+            path = stack.enter_context(temporary_folder()) / "0" / name
+            path.parent.mkdir()
+        yield Draft(path.parents[2] / name, path, path)

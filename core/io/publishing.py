@@ -2,52 +2,72 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
-Release = Callable[[Sequence[Path]], AbstractContextManager[object]]
-_release: ContextVar[Release | None] = ContextVar("release", default=None)
+from . import geopackage
+from .draft import naming_failures
+
+CANNOT_SYNC = (errno.EINVAL, errno.ENOTSUP)  # as some network drives answer
+Replaced = tuple[Path, str]  # a file, and its one table that changes, or "" for all of it
+Release = Callable[[Sequence[Replaced]], AbstractContextManager[object]]
 
 
 @dataclass
 class Changes:
-    """What waits for a run to succeed.
+    """What a run does to the disk once it has succeeded.
 
     Args:
+        folders: For each folder that changes, a temporary one inside it.
         moves: For each final name, the draft to put there.
-        stale: For each file to remove, the draft that succeeds it.
-        last: Changes inside databases, which cannot be taken back and so come last.
-        folders: Removes the drafts' folders.
+        stale: The files to remove.
+        tables: The tables to replace inside GeoPackages.
     """
 
+    folders: dict[Path, Path]
     moves: dict[Path, Path] = field(default_factory=dict)
-    stale: dict[Path, Path] = field(default_factory=dict)
-    last: list[Callable[[], None]] = field(default_factory=list)
-    folders: ExitStack = field(default_factory=ExitStack)
+    stale: list[Path] = field(default_factory=list)
+    tables: list[geopackage.NewTable] = field(default_factory=list)
 
-    def make(self) -> None:
-        """Make them. Each old file waits among the drafts, to go back if a later one fails."""
-        drafts, numbers = self.stale | self.moves, count()
-        release = _release.get() or nullcontext
-        with release([name for name in drafts if name.exists()]), ExitStack() as undo:
-            for final, draft in drafts.items():
-                if os.path.lexists(final):
-                    kept = draft.with_name(f".old-{next(numbers)}")
-                    _set_aside(final, kept, is_replaced=final in self.moves)
-                    undo.callback(_quietly, os.replace, kept, final)
-                else:
-                    undo.callback(_quietly, os.unlink, final)
-                if final in self.moves:
-                    os.replace(draft, final)
-            for step in self.last:
-                step()
+    def make(self, release: Release) -> None:
+        """Make them, while the host is made to `release` what it has open.
+
+        Each old file waits among the drafts, to go back if a later step fails. The transaction on
+        the tables cannot be taken back once it is committed, so it ends last.
+        """
+        names = [*(name for name in self.stale if name not in self.moves), *self.moves]
+        replaced = [(name, "") for name in names if name.exists()]
+        replaced += [(table.package, table.name) for table in self.tables]
+        with release(replaced), ExitStack() as undo:
+            with geopackage.replacing(self.tables):
+                for number, final in enumerate(names):
+                    with naming_failures(final):
+                        self._change(final, self.folders[final.parent] / f"old-{number}", undo)
             undo.pop_all()
+
+    def _change(self, final: Path, kept: Path, undo: ExitStack) -> None:
+        if os.path.lexists(final):
+            _set_aside(final, kept, is_replaced=final in self.moves)
+            undo.callback(_quietly, os.replace, kept, final)
+        else:
+            undo.callback(_quietly, os.unlink, final)
+        if final in self.moves:
+            os.replace(self.moves[final], final)
+
+
+def flush(file: Path) -> None:
+    """Have a `file` reach the disk. A network drive may say only now that it is full."""
+    try:
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    except OSError as error:
+        if error.errno not in CANNOT_SYNC:
+            raise
 
 
 def _set_aside(file: Path, kept: Path, is_replaced: bool) -> None:
@@ -61,13 +81,3 @@ def _set_aside(file: Path, kept: Path, is_replaced: bool) -> None:
 def _quietly(step: Callable[..., None], *paths: Path) -> None:
     with suppress(OSError):
         step(*paths)
-
-
-@contextmanager
-def releasing(release: Release) -> Iterator[None]:
-    """Within the block, have the host `release` any open files while they are replaced."""
-    token = _release.set(release)
-    try:
-        yield
-    finally:
-        _release.reset(token)

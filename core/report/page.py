@@ -88,8 +88,8 @@ class Page:
     command: str = ""
     caveats: Sequence[str] = ()
 
-    def write(self, path: Path) -> None:
-        """Write the page as one HTML file at `path`."""
+    def html(self) -> str:
+        """Return the page as one HTML document that needs no other file."""
         from jinja2 import Environment, StrictUndefined
 
         engine = Environment(
@@ -97,8 +97,7 @@ class Page:
         )
         template = engine.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
         when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
-        html = template.render(page=self, when=when, version=version(), max_rows=MAX_ROWS)
-        path.write_text(html, encoding="utf-8", errors="replace")
+        return template.render(page=self, when=when, version=version(), max_rows=MAX_ROWS)
 
 
 def number(value: float, form: str = "#.3g") -> str:

@@ -21,7 +21,8 @@ from ..data.options import BACKGROUNDS, BandList, check_choice
 from ..data.sources import RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.maps.cluster import LostCluster, check_installed, result_of, submit
-from ..io.output import PathLike, refuse_overwrite
+from ..io.maps.map_file import job_of
+from ..io.output import Outputs, PathLike, require_ours
 from ..io.raster.cube import ArrayCube, Cube
 from ..io.raster.opening import absolute_name
 from ..io.raster.scene import Raster
@@ -82,7 +83,11 @@ def detection_maps(
         An `Outcome` for each raster, in their order.
     """
     scenes = _scenes(rasters, Path(folder).absolute())
-    given = load_spectra(model, None)
+    with Outputs() as outputs:  # each map is committed by itself, so this only checks the names
+        given = load_spectra(model, outputs)
+        outputs.protect(scene.raster.name for scene in scenes)
+        for scene in scenes:
+            outputs.reserve(scene.output)
     check_choice("background", background, BACKGROUNDS)
     choose_detector(given, detector)
     if isinstance(given, Library):
@@ -127,7 +132,6 @@ def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> l
             "one another. Give a dictionary from a name for each to its raster."
         )
     outputs = [folder / f"{name}_map.tif" for name in names]
-    refuse_overwrite(outputs, [source.name for source in sources])
     return list(map(Outcome, sources, outputs))
 
 
@@ -142,6 +146,7 @@ def _map(draw: Callable[..., object], scene: Outcome, progress: Progress = NO_PR
     journal = Journal()
     own = replace(progress, info=lambda _: None, warn=journal.warnings.append, journal=journal)
     try:
+        require_ours(scene.output, lambda old: job_of(old) != "")
         status = MAPPED if draw(scene.raster, output=scene.output, progress=own) else SKIPPED
         scene = replace(scene, status=status)
     except Cancelled:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from geopandas import GeoDataFrame
@@ -21,16 +22,16 @@ from ..data.sources import CLASS, Labels
 from ..data.style import NO_CLASS
 from ..io.labels.geometry import warn_of_pixel_units
 from ..io.maps.areas import hectares_of
-from ..io.maps.map_file import staged_maps
+from ..io.maps.map_file import claim_maps
 from ..io.maps.stream import Stream
-from ..io.model_file import write_model
-from ..io.output import PathLike
+from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.cover import learn_cover, number_scorer
 from .assessment import confusion_of, place_truth
-from .reporting import Report, report_classes, staged_outputs
-from .survey import map_paths, open_scenes
+from .learn import save_model
+from .reporting import Report, claim_report, report_classes
+from .survey import open_scenes
 from .training_set import read_training_set
 
 METHOD = "cover"
@@ -42,11 +43,15 @@ FEW_SAMPLES = 20  # in a class, under which its interval is itself unsure
 
 @dataclass(frozen=True, eq=False)
 class Classified:
-    """The `model` that was learned, a table of `areas`, and with truth the `confusion`."""
+    """The `model` that was learned, a table of `areas`, and with truth the `confusion`.
+
+    `map_files` has the file of each raster's map.
+    """
 
     model: Model
     areas: DataFrame
     confusion: Confusion | None
+    map_files: tuple[Path, ...]
 
     def _repr_html_(self) -> str:
         areas = self.areas.round(3).to_html(index=False, border=0)
@@ -67,6 +72,7 @@ def classify(
     output_model: PathLike | None = None,
     write_areas: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Classified:
     """Learn every class of land cover from rough labels, and give each pixel one or none.
@@ -88,12 +94,15 @@ def classify(
         An object with the `model`, that table as `areas`, and with truth the `confusion`.
     """
     options = LearnOptions(METHOD, exclude_bands, seed)
-    with open_scenes(raster, more_rasters) as scenes, ExitStack() as stack:
-        maps = map_paths(output, len(scenes))
-        report, model_file = stack.enter_context(
-            staged_outputs(scenes, report, output_model, *maps)
-        )
-        files = stack.enter_context(staged_maps(maps))
+    with (
+        Outputs.of_job(outputs) as outputs,
+        open_scenes(raster, more_rasters) as scenes,
+        ExitStack() as stack,
+    ):
+        outputs.protect(file for scene in scenes for file in scene.cube.files)
+        maps = claim_maps(outputs, output, len(scenes))
+        model_draft = outputs.claim(output_model) if output_model else None
+        report_draft = claim_report(outputs, report)
         data = read_training_set(scenes, labels, options, progress.part(0, 0.2), uses_scene=True)
         names = [str(labels.positive_value)] if labels.positive_value else [*data.placed.names]
         known = None if truth is None else place_truth(truth, truth_field, labels, names, data)
@@ -113,23 +122,25 @@ def classify(
 
         drawn, score = [], number_scorer(covers)
         steps = progress.part(0.35, 0.8).split(len(scenes))
-        for scene, file, step in zip(data.survey.scenes, files, steps):
-            Stream(scene).write_map(file, score, CLASS, step, classes=names)
-            drawn.append(stack.enter_context(open_scene(file, holds_spectra=False)))
+        for scene, draft, step in zip(data.survey.scenes, maps, steps):
+            Stream(scene).write_map(draft, score, CLASS, step, classes=names)
+            drawn.append(stack.enter_context(open_scene(draft.path, holds_spectra=False)))
         warn_of_pixel_units(scenes[0])
         hectares = hectares_of(drawn, np.asarray, len(names) + 1)
         progress.report(0.85)
         confusion = known and confusion_of(*known, drawn, data.placed, hectares)
         areas = _areas(names, hectares, confusion)
         _report(areas, confusion, has_background=not data.placed.negative.empty)
-        if report:
-            report_classes(report, model, data, drawn, areas, confusion, progress.part(0.9, 0.99))
-        if model_file:
-            write_model(model, model_file)
+        if report_draft:
+            report_classes(
+                report_draft, model, data, drawn, areas, confusion, progress.part(0.9, 0.99)
+            )
+        if model_draft:
+            save_model(model, model_draft)
         if write_areas:
             write_areas(areas)
         progress.report(1)
-    return Classified(model, areas, confusion)
+    return Classified(model, areas, confusion, tuple(draft.name for draft in maps))
 
 
 def _brightened(bags: Bags) -> list[object]:

@@ -22,20 +22,19 @@ from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
 from ..io.labels.classes import named, unnamed
 from ..io.labels.geometry import describe_extents, to_grid
-from ..io.maps.map_file import check_map_name
+from ..io.maps.map_file import claim_map
 from ..io.maps.stream import Stream
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import Outputs, PathLike
 from ..io.raster.regions import Region, in_reading_order
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.diagnosis import chance_of, conclude, group_overlaps
 from ..solvers.emil import fit_emil
 from ..solvers.emil.training import Tiles, tile_negatives
-from .learn import learn_and_save
+from .learn import train
 from .map import map_scene
 from .matching import load_model, match
 from .reporting import Report
-from .survey import open_scenes
 from .training_set import (
     Checked,
     Learned,
@@ -69,6 +68,7 @@ def train_emil(
     output: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Trained:
     """Train eMIL, which classifies whole bags by whether they hold the target.
@@ -87,9 +87,12 @@ def train_emil(
         An object with the `model`, for `apply_emil`, and that table as `bags`.
     """
     method = partial(_learn, labels, options or EmilOptions(), exclude_bands)
-    with open_scenes(raster, more_rasters) as scenes:
-        learned = learn_and_save(scenes, method, output, None, write_bags, report, progress)
-    return Trained(learned.model, unnamed(learned.table))
+    with Outputs.of_job(outputs) as outputs:
+        learned = train(method, raster, more_rasters, outputs, output, None, report, progress)
+        trained = Trained(learned.model, unnamed(learned.table))
+        if write_bags:
+            write_bags(trained.bags)
+    return trained
 
 
 def _learn(
@@ -199,6 +202,7 @@ def apply_emil(
     exclude_bands: BandList = "",
     scale: float | None = None,
     block_pixels: int | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> DataFrame | None:
     """Map a raster with an eMIL classifier, or classify polygons on it, or both.
@@ -217,18 +221,17 @@ def apply_emil(
     Returns:
         A table with the class and the score of each of the `bags`, or `None` without them.
     """
-    if output:
-        check_map_name(output)
-    elif bags is None:
+    if not output and bags is None:
         raise BagsightError("There is nothing to do. Ask for the map, or for classified bags.")
     if window not in range(1, MAX_WINDOW + 1, 2):
         raise BagsightError(
             f"The window is {window} pixels wide, but must be an odd number from 1 to "
             f"{MAX_WINDOW}, so that it has a centre."
         )
-    model = load_model(model, output, classifier=True)
-    with open_scene(raster) as scene:
-        refuse_overwrite([output], scene.cube.files)
+    with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
+        model = load_model(model, outputs, classifier=True)
+        outputs.protect(scene.cube.files)
+        draft = claim_map(outputs, output) if output else None
         matched = match(scene, model, exclude_bands, scale, progress.part(0, 0.04))
         detectors, lost = matched.model.detectors, len(model.bands) - len(matched.model.bands)
         if lost or matched.is_resampled:
@@ -248,9 +251,9 @@ def apply_emil(
             table = _best_class(stream, bags, matched.model, progress.part(0.04, done))
             if write_bags:
                 write_bags(table)
-        if output:
+        if draft:
             detectors = {name: replace(one, window=int(window)) for name, one in detectors.items()}
-            map_scene(stream, detectors, matched.pixels, output, progress.part(done, 1))
+            map_scene(stream, detectors, matched.pixels, draft, progress.part(done, 1))
     return table
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +21,10 @@ from ..io.labels.geometry import in_crs, regrid, require_grid, to_map, warn_of_p
 from ..io.labels.placing import Placed, place_labels
 from ..io.maps.areas import hectares_of
 from ..io.maps.score_map import M2_PER_HA, ScoreMap, open_scores, parted_by_class, trace
-from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.output import Outputs, PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene
-from ..io.waypoints import check_waypoints, write_waypoints
+from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import NO_PROGRESS, Progress, check_cancelled, job
 from ..solvers.peaks import (
     PEAKS_WANTED,
@@ -75,6 +74,7 @@ def extract_detections(
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
     tile_pixels: int | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> GeoDataFrame:
     """Turn a map of scores into a ranked list of places to visit.
@@ -85,7 +85,7 @@ def extract_detections(
         labels: Those that were learned from, so that the detections inside them are marked.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections: Gets the detections, before any file is replaced.
-        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+        with_crs: Whether to set the CRS on the result.
         tile_pixels: The most pixels to read at once. It does not change the result.
 
     Returns:
@@ -93,29 +93,18 @@ def extract_detections(
     """
     name = labels.positive_value if labels else None
     with (
+        Outputs.of_job(outputs) as outputs,
         open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
-        staged_waypoints(output_waypoints, surface.scene, name) as write_points,
     ):
+        outputs.protect(surface.scene.cube.files)
+        waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
         placed = place_labels(labels, surface.scene) if labels else None
         table = extract([surface], limit or Limit(), placed, progress.part(0.12, 1)).table
-        write_points(table)
+        if waypoints:
+            write_waypoints(table, waypoints, str(name or TARGET))
         if write_detections:
             write_detections(table)
         return in_crs(table, surface.scene) if with_crs else table
-
-
-@contextmanager
-def staged_waypoints(
-    path: PathLike | None, scene: Scene, name: object = None
-) -> Iterator[Callable[[GeoDataFrame], None]]:
-    """Yield what writes detections on a `scene` to any `path`, by their class or else a `name`."""
-    if not path:
-        yield lambda table: None
-        return
-    check_waypoints(path, scene.grid)
-    refuse_overwrite([path], scene.cube.files)
-    with staged(path) as draft:
-        yield lambda table: write_waypoints(table, draft, str(name or TARGET))
 
 
 def extract(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,27 +13,27 @@ from geopandas import GeoDataFrame, GeoSeries
 from pandas import DataFrame, concat, notna
 
 from ..data.library import Library
-from ..data.model import Model
+from ..data.model import TARGET, Model
 from ..data.options import LearnOptions, Limit
 from ..data.sources import CLASS, CONFIRMED, REVIEW, Labels
 from ..io.labels.classes import has_verdicts, unnamed, verdicts
 from ..io.labels.geometry import in_crs, regrid, to_grid, to_map
-from ..io.maps.map_file import staged_maps
+from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
-from ..io.model_file import write_model
-from ..io.output import PathLike
+from ..io.output import Outputs, PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene
 from ..io.raster.xarray_cube import is_xarray
+from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import NO_PROGRESS, Progress, job
-from .extract import Detections, extract, staged_waypoints
+from .extract import Detections, extract
 from .identify import Identifier, with_materials
-from .learn import learn
+from .learn import learn, save_model
 from .map import map_scene, map_values
 from .matching import load_library
-from .reporting import Report, report_finding, staged_outputs
-from .survey import map_paths, names_of, open_scenes
+from .reporting import Report, claim_report, report_finding
+from .survey import names_of, open_scenes
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -48,12 +49,14 @@ class Found:
         model, detections: What was learned, and the list, best first.
         bags: The diagnosis of each feature, if the method is `auto` or one was asked for.
         map: The scores, if the raster was an xarray one. They are lazy if it was on Dask.
+        map_files: The file of each raster's map, if maps were asked for.
     """
 
     model: Model
     detections: GeoDataFrame
     bags: DataFrame | None = None
     map: DataArray | None = None
+    map_files: tuple[Path, ...] = ()
 
     def _repr_html_(self) -> str:
         form = {"float_format": "{:.7g}".format, "na_rep": "", "max_rows": 2 * SHOWN, "border": 0}
@@ -81,6 +84,7 @@ def find_targets(
     *,
     more_rasters: Iterable[Raster] = (),
     library: Library | PathLike | None = None,
+    diagnose: bool = False,
     output_map: PathLike | None = None,
     output_model: PathLike | None = None,
     output_waypoints: PathLike | None = None,
@@ -88,6 +92,7 @@ def find_targets(
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     with_crs: bool = True,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Found:
     """Learn the targets, map them and list the detections. A failed run replaces no file.
@@ -99,47 +104,54 @@ def find_targets(
         limit: How far down the list of detections runs.
         more_rasters: Further flight lines or tiles, to learn from and to search.
         library: A spectral library or its file, from which to name each detection.
+        diagnose: Whether to return the diagnosed `bags` with any method, which must learn again.
         output_map: Where to write the GeoTIFF of scores. A further raster's gets _2, _3 and so on.
         output_model: Where to write the model.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections, write_bags: Get the detections, and the diagnosis of each feature.
         report: Where to write an HTML report, as a path or a `Report`.
-        with_crs: Whether to set the CRS on the returned detections. Inside QGIS it must be false.
+        with_crs: Whether to set the CRS on the returned detections.
 
     Returns:
         An object with the `model`, and the `detections` in the raster's CRS, best first.
     """
-    with open_scenes(raster, more_rasters) as scenes, ExitStack() as stack:
+    with (
+        Outputs.of_job(outputs) as outputs,
+        open_scenes(raster, more_rasters) as scenes,
+        ExitStack() as stack,
+    ):
         scene, options = scenes[0], options or LearnOptions()
-        maps = map_paths(output_map, len(scenes)) if output_map else [None] * len(scenes)
-        drafts = staged_outputs(scenes, report, output_model, output_waypoints, *maps)
-        report, model_file = stack.enter_context(drafts)
-        waypoints = staged_waypoints(output_waypoints, scene, labels.positive_value)
-        write_points, files = stack.enter_context(waypoints), stack.enter_context(staged_maps(maps))
+        outputs.protect(file for one in scenes for file in one.cube.files)
+        maps = claim_maps(outputs, output_map, len(scenes))
+        model_draft = outputs.claim(output_model) if output_model else None
+        waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
+        report_draft = claim_report(outputs, report)
         identifiers = []
         if library is not None:
-            known = load_library(library, output_model, output_waypoints, *maps)
+            known = load_library(library)
+            outputs.protect(known.files)
             for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes))):
                 identifiers.append(Identifier.of(one, known, options.exclude_bands, None, step))
 
-        wants_table = bool(write_bags or report) or options.method == "auto"  # where it is free
+        wants_table = bool(diagnose or write_bags or report) or options.method == "auto"
         learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
         survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
         steps = progress.part(0.5, 0.82).split(len(scenes))
-        for one, sample, file, step in zip(survey.scenes, survey.samples, files, steps):
-            map_scene(Stream(one), detectors, sample, file, step.part(0, 0.95))
-            surfaces.append(stack.enter_context(open_scores(file, step.part(0.95, 1))))
+        for one, sample, draft, step in zip(survey.scenes, survey.samples, maps, steps):
+            map_scene(Stream(one), detectors, sample, draft, step.part(0, 0.95))
+            surfaces.append(stack.enter_context(open_scores(draft.path, step.part(0.95, 1))))
         is_cover, step = all(one.is_cover for one in detectors.values()), progress.part(0.82, 0.88)
         placed = learned.data.placed
         detections = extract(surfaces, limit or Limit(), placed, step, names_of(scenes), is_cover)
         if identifiers:
             detections = _with_names(detections, identifiers, progress.part(0.88, 0.9))
         detections = _with_reviews(detections, labels, scene)
-        if report:
-            report_finding(report, learned, surfaces, detections, progress.part(0.9, 0.99))
-        if model_file:
-            write_model(learned.model, model_file)
-        write_points(detections.table)
+        if report_draft:
+            report_finding(report_draft, learned, surfaces, detections, progress.part(0.9, 0.99))
+        if model_draft:
+            save_model(learned.model, model_draft)
+        if waypoints:
+            write_waypoints(detections.table, waypoints, str(labels.positive_value or TARGET))
         if write_bags:
             write_bags(unnamed(learned.table))
         if write_detections:
@@ -150,7 +162,9 @@ def find_targets(
             stream, step = Stream(survey.scenes[0]), progress.part(0.99, 1)
             scores = map_values(stream, detectors, survey.samples[0], step)
         progress.report(1)
-    return Found(learned.model, table, unnamed(learned.table) if wants_table else None, scores)
+    bags = unnamed(learned.table) if wants_table else None
+    map_files = tuple(draft.name for draft in maps) if output_map else ()
+    return Found(learned.model, table, bags, scores, map_files)
 
 
 def _with_names(

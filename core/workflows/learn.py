@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from pandas import DataFrame
@@ -19,16 +20,17 @@ from ..data.model import Detector, Model
 from ..data.options import EfumiOptions, LearnOptions, check_choice
 from ..data.signature import Fit
 from ..data.sources import Labels
+from ..io.draft import Draft
 from ..io.labels.classes import unnamed
-from ..io.library.export import spectra_files, write_spectra
+from ..io.library.export import claim_spectra, write_spectra
 from ..io.model_file import write_model
-from ..io.output import PathLike, staged
+from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import bag_scores
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS
-from .reporting import Report, report_learning, staged_outputs
+from .reporting import Report, claim_report, report_learning
 from .survey import open_scenes
 from .training_set import (
     Checked,
@@ -51,6 +53,7 @@ def learn_signature(
     output_spectra: PathLike | None = None,
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Model:
     """Learn the signature of the target, or of each class, from rough labels.
@@ -69,41 +72,53 @@ def learn_signature(
     Returns:
         The model, for `detection_map` or `abundance_maps`.
     """
-    fit = partial(learn, labels, options or LearnOptions(), bool(write_bags or report))
-    with open_scenes(raster, more_rasters) as scenes:
-        return learn_and_save(
-            scenes, fit, output, output_spectra, write_bags, report, progress
-        ).model
+    method = partial(learn, labels, options or LearnOptions(), bool(write_bags or report))
+    with Outputs.of_job(outputs) as outputs:
+        learned = train(
+            method, raster, more_rasters, outputs, output, output_spectra, report, progress
+        )
+        if write_bags:
+            write_bags(unnamed(learned.table))
+    return learned.model
 
 
-def learn_and_save(
-    scenes: list[Scene],
+def train(
     method: Callable[[list[Scene], Progress], Learned],
-    output: PathLike | None,
+    raster: Raster,
+    more_rasters: Iterable[Raster],
+    outputs: Outputs,
+    model: PathLike | None,
     spectra: PathLike | None,
-    write_bags: Callable[[DataFrame], None] | None,
     report: Report | PathLike | None,
     progress: Progress,
 ) -> Learned:
-    """Learn from some `scenes` by a `method`, and hand over what is asked for.
+    """Learn from a `raster` and `more_rasters` by a `method`, and write what is asked for.
 
-    `output`, `spectra`, `write_bags` and `report` are as in `learn_signature`.
+    Among the `outputs` go any file of the `model`, of its `spectra`, and of a `report`.
     """
-    with ExitStack() as stack:
-        others = spectra_files(spectra) if spectra else []
-        report, output = stack.enter_context(staged_outputs(scenes, report, output, *others))
-        spectra = stack.enter_context(staged(spectra)) if spectra else None
+    with open_scenes(raster, more_rasters) as scenes:
+        outputs.protect(file for scene in scenes for file in scene.cube.files)
+        model_draft = outputs.claim(model) if model else None
+        spectra_drafts = claim_spectra(outputs, spectra) if spectra else None
+        report_draft = claim_report(outputs, report)
         learned = method(scenes, progress.part(0, 0.9 if report else 0.99))
-        if output:
-            write_model(learned.model, output)
-        if spectra:
-            write_spectra(learned.model, spectra)
-        if report:
-            report_learning(report, learned, progress.part(0.9, 0.99))
-        if write_bags:
-            write_bags(unnamed(learned.table))
+        if model_draft:
+            save_model(learned.model, model_draft)
+        if spectra_drafts:
+            write_spectra(learned.model, spectra_drafts)
+        if report_draft:
+            report_learning(report_draft, learned, progress.part(0.9, 0.99))
         progress.report(1)
     return learned
+
+
+def save_model(model: Model, draft: Draft) -> None:
+    """Write a `model` to a `draft`."""
+
+    def parse(path: Path) -> None:
+        json.loads(path.read_bytes())
+
+    draft.write(partial(write_model, model), parse)
 
 
 def learn(

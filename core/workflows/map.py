@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,12 +21,13 @@ from ..data.options import BACKGROUNDS, BandList, band_text, check_choice
 from ..data.scores import BEST_CLASS
 from ..data.signature import Fit, Signature
 from ..errors import BagsightError
+from ..io.draft import Draft
 from ..io.labels.geometry import describe_extents, to_grid
 from ..io.maps.arrays import map_array
 from ..io.maps.cluster import drop_parts, on_cluster
-from ..io.maps.map_file import check_map_name, fingerprint, job_of
+from ..io.maps.map_file import claim_map, fingerprint, job_of
 from ..io.maps.stream import Stream
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import Outputs, PathLike
 from ..io.raster.regions import Region
 from ..io.raster.sampling import LINES, ONE_READ_PIXELS, sample_pixels
 from ..io.raster.scene import Raster, Scene, open_scene
@@ -63,6 +65,7 @@ def detection_map(
     block_pixels: int | None = None,
     client: Client | None = None,
     skip_finished: bool | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> bool | np.ndarray | DataArray:
     """Score every valid pixel for its likeness to the target, on the raster's own grid.
@@ -87,15 +90,13 @@ def detection_map(
         `output`, the map itself: a `DataArray` for an xarray raster, and else a NumPy array.
     """
     check_choice("background", background, BACKGROUNDS)
-    if output is not None:
-        check_map_name(output)
-    elif client is not None:
+    if output is None and client is not None:
         raise BagsightError("A client needs an output file. Or give an xarray cube on Dask.")
-    given = load_spectra(model, output)
-    name = choose_detector(given, detector)
-
-    with open_scene(raster) as scene, ExitStack() as stack:
-        refuse_overwrite([output], scene.cube.files)
+    with Outputs.of_job(outputs) as outputs, ExitStack() as stack:
+        given = load_spectra(model, outputs)
+        name = choose_detector(given, detector)
+        scene = stack.enter_context(open_scene(raster))
+        outputs.protect(scene.cube.files)
         area, tag = None if mask is None else to_grid(mask, scene).dropna(), ""
         skips = client is not None if skip_finished is None else skip_finished
         if skips or client is not None:
@@ -105,6 +106,7 @@ def detection_map(
         if skips and output and job_of(output) == tag:
             log.info(f"'{output}' is already finished, from the same inputs, so it is kept.")
             return False
+        draft = None if output is None else claim_map(outputs, output)
 
         step = progress.part(0, 0.04)
         if isinstance(given, Library):
@@ -134,10 +136,10 @@ def detection_map(
             targets = {key: _in_space(one, space, background) for key, one in targets.items()}
         screens = name == "blend" or (isinstance(given, Library) and background != "scene")
         step = progress.part(0.04, 1)
-        if output is None:
+        if draft is None:
             return map_values(stream, targets, sample, step, adapts=adapts, screens=screens)
-        map_scene(stream, targets, sample, output, step, adapts=adapts, screens=screens, job=tag)
-    drop_parts(output)
+        map_scene(stream, targets, sample, draft, step, adapts=adapts, screens=screens, job=tag)
+        outputs.afterwards(partial(drop_parts, draft.name))
     return True
 
 
@@ -209,7 +211,7 @@ def map_scene(
     stream: Stream,
     detectors: dict[str, Detector],
     sample: Floats,
-    output: PathLike,
+    draft: Draft,
     progress: Progress,
     *,
     adapts: bool = False,
@@ -222,7 +224,7 @@ def map_scene(
         stream: The scene, and how to read it.
         detectors: What scores it, by class. Named classes each get a band, after that of the best.
         sample: Some of its pixels, on which to try single precision.
-        output: The map's file.
+        draft: The map's file.
         adapts: Whether a first pass takes the background from this scene.
         screens: Whether that pass leaves out what is plainly target.
         job: A fingerprint to tag the map with.
@@ -231,7 +233,7 @@ def map_scene(
     first = next(iter(detectors.values()))
     name = first.rule.replace("emil", "eMIL")
     name += f" in {first.window} x {first.window} windows" * (first.window > 1)
-    stream.write_map(output, score, name, step, _band_names(detectors), job)
+    stream.write_map(draft, score, name, step, _band_names(detectors), job)
 
 
 def map_values(

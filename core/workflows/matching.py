@@ -20,7 +20,7 @@ from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.library import read_library
 from ..io.model_file import is_model_file, read_model
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import Outputs, PathLike
 from ..io.raster.sampling import exclude, live_bands
 from ..io.raster.scene import Scene
 from ..progress import Progress
@@ -76,10 +76,10 @@ class Alignment:
     is_exact: bool
 
 
-def load_model(model: Model | PathLike, output: PathLike | None, classifier: bool = False) -> Model:
-    """Open a `model` that `output` must not replace. Only "Apply eMIL" takes a `classifier`."""
+def load_model(model: Model | PathLike, outputs: Outputs, classifier: bool = False) -> Model:
+    """Open a `model` that no `outputs` may replace. Only "Apply eMIL" takes a `classifier`."""
     if not isinstance(model, Model):
-        refuse_overwrite([output], [model])
+        outputs.protect([model])
         model = read_model(model)
     if model.is_classifier == classifier:
         return model
@@ -94,18 +94,18 @@ def load_model(model: Model | PathLike, output: PathLike | None, classifier: boo
     )
 
 
-def load_spectra(given: Model | Library | PathLike, output: PathLike | None) -> Model | Library:
-    """Open what is `given` as a signature or a library, which `output` must not replace."""
+def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model | Library:
+    """Open what is `given` as a signature or a library, which no `outputs` may replace."""
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
         given = read_library(given)
     if not isinstance(given, Library):
-        return load_model(given, output)
-    refuse_overwrite([output], given.files)
+        return load_model(given, outputs)
+    outputs.protect(given.files)
     return given
 
 
-def load_library(given: Library | PathLike, *outputs: PathLike | None) -> Library:
-    """Open what is `given` as a library, which none of the `outputs` may replace."""
+def load_library(given: Library | PathLike) -> Library:
+    """Open what is `given` as a library."""
     if not isinstance(given, Library):
         if is_model_file(Path(given)):
             raise BagsightError(
@@ -113,7 +113,6 @@ def load_library(given: Library | PathLike, *outputs: PathLike | None) -> Librar
                 "write them with OUTPUT_SPECTRA as you learn."
             )
         given = read_library(given)
-    refuse_overwrite(outputs, given.files)
     return given
 
 

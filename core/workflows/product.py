@@ -1,5 +1,7 @@
 """A sensor's product, made into a raster that any program opens."""
 
+from __future__ import annotations
+
 from contextlib import closing
 from dataclasses import replace
 
@@ -8,7 +10,7 @@ import rasterio
 from .. import log
 from ..data.sources import RasterSource
 from ..errors import BagsightError
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import Outputs, PathLike
 from ..io.products.export import write_product
 from ..io.products.product_cube import ProductCube, open_product
 from ..progress import NO_PROGRESS, Progress, job
@@ -31,6 +33,7 @@ def import_product(
     output: PathLike,
     *,
     mask_clouds: bool = True,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> None:
     """Write a sensor's product as one raster of reflectance from 0 to 1, with wavelengths.
@@ -42,8 +45,12 @@ def import_product(
         output: A `.vrt`, which copies no band, or a `.tif`. HDF and netCDF products need a `.tif`.
         mask_clouds: Whether what the product flags as cloud or its shadow becomes nodata.
     """
-    with rasterio.Env(), closing(require_product(product, mask_clouds)) as cube:
-        refuse_overwrite([output], cube.files)
+    with (
+        Outputs.of_job(outputs) as outputs,
+        rasterio.Env(),
+        closing(require_product(product, mask_clouds)) as cube,
+    ):
+        outputs.protect(cube.files)
         for note in cube.notes:
             log.assume(note)
-        write_product(cube, output, progress)
+        write_product(cube, outputs, output, progress)

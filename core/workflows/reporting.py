@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,9 +18,10 @@ from ..data.model import TARGET, Model
 from ..data.options import LIKELY
 from ..data.scores import Scoring
 from ..data.sources import CLASS
+from ..io.draft import Draft
 from ..io.labels.geometry import regrid
 from ..io.maps.score_map import ScoreMap
-from ..io.output import PathLike, refuse_overwrite, staged
+from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Scene
 from ..progress import Journal, Progress, check_cancelled, current
 from ..report.classes import area_section, class_section, confusion_section
@@ -69,27 +69,23 @@ class Report:
     raster_name: str = ""
 
 
-@contextmanager
-def staged_outputs(
-    scenes: Sequence[Scene],
-    report: Report | PathLike | None,
-    model: PathLike | None,
-    *others: PathLike | None,
-) -> Iterator[tuple[Report | None, Path | None]]:
-    """Yield drafts of any `report` and `model` file, which move into place if the block succeeds.
+@dataclass(frozen=True)
+class ReportDraft:
+    """A report as it was `asked` for, and the `draft` of its file."""
 
-    Neither they nor the `others` may replace a file of the `scenes`. Call this before the work, so
-    that a folder that cannot be written costs no waiting.
-    """
-    report = report if report is None or isinstance(report, Report) else Report(report)
-    files = [file for scene in scenes for file in scene.cube.files]
-    refuse_overwrite([model, *others, report.path if report else None], files)
-    with ExitStack() as stack:
-        draft = stack.enter_context(staged(model)) if model else None
-        yield report and replace(report, path=stack.enter_context(staged(report.path))), draft
+    asked: Report
+    draft: Draft
 
 
-def report_learning(report: Report, learned: Learned, progress: Progress) -> None:
+def claim_report(outputs: Outputs, report: Report | PathLike | None) -> ReportDraft | None:
+    """Claim among the `outputs` the file of a `report`, if one is asked for."""
+    if not report:
+        return None
+    asked = report if isinstance(report, Report) else Report(report)
+    return ReportDraft(asked, outputs.claim(asked.path))
+
+
+def report_learning(report: ReportDraft, learned: Learned, progress: Progress) -> None:
     """Write the `report` on what was `learned`."""
     data, model = learned.data, learned.model
     overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.4))
@@ -104,7 +100,7 @@ def report_learning(report: Report, learned: Learned, progress: Progress) -> Non
 
 
 def report_finding(
-    report: Report,
+    report: ReportDraft,
     learned: Learned,
     surfaces: Sequence[ScoreMap],
     detections: Detections,
@@ -130,7 +126,7 @@ def report_finding(
 
 
 def report_search(
-    report: Report, scene: Scene, surface: ScoreMap, detections: Detections, progress: Progress
+    report: ReportDraft, scene: Scene, surface: ScoreMap, detections: Detections, progress: Progress
 ) -> None:
     """Write the `report` on the `detections` of a library's map `surface` of a `scene`."""
     (overview,), step = read_overviews([scene], progress.part(0, 0.4)), progress.part(0.4, 1)
@@ -143,7 +139,7 @@ def report_search(
 
 
 def report_classes(
-    report: Report,
+    report: ReportDraft,
     model: Model,
     data: TrainingSet,
     maps: Sequence[Scene],
@@ -179,7 +175,7 @@ def report_classes(
 
 
 def report_scoring(
-    report: Report,
+    report: ReportDraft,
     scoring: Scoring,
     targets: DataFrame,
     classes: DataFrame,
@@ -220,10 +216,17 @@ def report_scoring(
 
 
 def _write(
-    report: Report, scene: Scene, title: str, figures: Facts, sections: list[Section], facts: Facts
+    report: ReportDraft,
+    scene: Scene,
+    title: str,
+    figures: Facts,
+    sections: list[Section],
+    facts: Facts,
 ) -> None:
     check_cancelled()
-    name = report.raster_name or Path(without_secrets(scene.cube.name).partition("?")[0]).name
+    name = report.asked.raster_name or Path(without_secrets(scene.cube.name).partition("?")[0]).name
     page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
-    page = replace(page, journal=journal, command=report.command, caveats=report.caveats)
-    page.write(Path(report.path))
+    page = replace(
+        page, journal=journal, command=report.asked.command, caveats=report.asked.caveats
+    )
+    report.draft.write_text(page.html())

@@ -34,12 +34,12 @@ from ..io.labels.placing import locate, locate_some
 from ..io.labels.position_errors import position_errors
 from ..io.maps.score_map import ScoreMap, open_scores
 from ..io.maps.stream import Stream
-from ..io.output import PathLike
+from ..io.output import Outputs, PathLike
 from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Raster
 from ..progress import NO_PROGRESS, Progress, job, unseen
 from ..solvers.peaks import highest_objects
-from .reporting import Report, report_scoring, staged_outputs
+from .reporting import Report, claim_report, report_scoring
 
 MAX_TARGET_PIXELS = 2**20  # for the AUC; of more, every so many are taken
 
@@ -99,6 +99,7 @@ def score_map(
     write_classes: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     tile_pixels: int | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Scored:
     """Judge a map of scores by how well it finds targets whose places are known.
@@ -120,9 +121,11 @@ def score_map(
     check_range("The false-alarm limit", limit, 1e-9, 100)
     check_choice("background", background, SCORE_BACKGROUNDS)
     with (
+        Outputs.of_job(outputs) as outputs,
         open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
-        staged_outputs([surface.scene], report, None) as (report, _),
     ):
+        outputs.protect(surface.scene.cube.files)
+        report_draft = claim_report(outputs, report)
         if [*surface.scene.cube.band_names] == [CLASS]:
             raise BagsightError(
                 "This is a class map, whose values are no scores. To measure it, give the truth to "
@@ -146,9 +149,9 @@ def score_map(
         scoring, by_class = Scoring.pooled([*each.values()]), _class_table(each)
         if len(names) > 1:
             log.info(f"All classes: NAUC {scoring.nauc:.3f}, pixel AUC {scoring.auc:.4f}.")
-        if report:
+        if report_draft:
             step, shapes = progress.part(0.9, 0.99), (placed.grown, placed.training)
-            report_scoring(report, scoring, table, by_class, *shapes, surface, step)
+            report_scoring(report_draft, scoring, table, by_class, *shapes, surface, step)
         if write_targets:
             write_targets(unnamed(table))
         if write_classes:

@@ -12,27 +12,28 @@ from geopandas import GeoDataFrame, GeoSeries
 from ..data.background import Moments
 from ..data.ensemble import SPACE_PIXELS
 from ..data.library import Library
-from ..data.model import Detector
+from ..data.model import TARGET, Detector
 from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
 from ..data.signature import Fit, Signature
 from ..data.sources import MAX_CLASSES
 from ..errors import BagsightError
 from ..io.labels.geometry import in_crs
-from ..io.maps.map_file import staged_maps
+from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
-from ..io.output import PathLike
+from ..io.output import Outputs, PathLike
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, open_scene
+from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.anomalies import anomaly_scorer, usual_rows
 from ..solvers.detectors.adaptation import MAX_TARGET_SHARE
 from ..solvers.naming import Namer
-from .extract import extract, staged_waypoints
+from .extract import extract
 from .identify import Identifier, with_materials
 from .map import LIBRARY_DETECTOR, map_scene
 from .matching import load_library, match_library
-from .reporting import Report, report_search, staged_outputs
+from .reporting import Report, claim_report, report_search
 from .survey import Survey
 
 # Ten times the usual shrinkage. Whitening would otherwise enlarge the small ways in which a field
@@ -54,6 +55,7 @@ def search_library(
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     with_crs: bool = True,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> GeoDataFrame:
     """Find the materials of a spectral library, as one ranked list.
@@ -69,23 +71,23 @@ def search_library(
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections: Gets the detections, before any file is replaced.
         report: Where to write an HTML report, as a path or a `Report`.
-        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+        with_crs: Whether to set the CRS on the result.
 
     Returns:
         The detections in the raster's CRS, best first. Each one's `class` is a spectrum's name.
     """
-    known = load_library(library, output_map, output_waypoints)
+    known = load_library(library)
     known = replace(known, spectra=tuple(known.choose_some(spectra)))
     if len(known.spectra) > MAX_CLASSES:
         raise BagsightError(
             f"A search takes up to {MAX_CLASSES} spectra, not {len(known.spectra)}. Choose some of "
             "them, or run 'Find anomalies' and then 'Name detections from a library'."
         )
-    with open_scene(raster) as scene, ExitStack() as stack:
-        drafts = staged_outputs([scene], report, None, output_map, output_waypoints)
-        report, _ = stack.enter_context(drafts)
-        write_points = stack.enter_context(staged_waypoints(output_waypoints, scene))
-        (file,) = stack.enter_context(staged_maps([output_map]))
+    with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene, ExitStack() as stack:
+        outputs.protect([*scene.cube.files, *known.files])
+        (draft,) = claim_maps(outputs, output_map, 1)
+        waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
+        report_draft = claim_report(outputs, report)
         found = match_library(
             scene, known, known.spectra, exclude_bands, scale, progress.part(0, 0.05)
         )
@@ -98,8 +100,8 @@ def search_library(
             name: Detector(LIBRARY_DETECTOR, Fit(Signature(spectrum, "spectrum")), background)
             for name, spectrum in zip(known.distinct_names, found.spectra)
         }
-        map_scene(Stream(found.scene), detectors, found.pixels, file, progress.part(0.15, 0.7))
-        surface = stack.enter_context(open_scores(file, progress.part(0.7, 0.72)))
+        map_scene(Stream(found.scene), detectors, found.pixels, draft, progress.part(0.15, 0.7))
+        surface = stack.enter_context(open_scores(draft.path, progress.part(0.7, 0.72)))
         detections = extract([surface], limit or Limit(), None, progress.part(0.72, 0.8))
         identifier = Identifier(
             found.scene,
@@ -108,9 +110,10 @@ def search_library(
         )
         names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.8, 0.9))
         detections = replace(detections, table=with_materials(detections.table, names))
-        if report:
-            report_search(report, found.scene, surface, detections, progress.part(0.9, 0.99))
-        write_points(detections.table)
+        if report_draft:
+            report_search(report_draft, found.scene, surface, detections, progress.part(0.9, 0.99))
+        if waypoints:
+            write_waypoints(detections.table, waypoints, TARGET)
         if write_detections:
             write_detections(detections.table)
         progress.report(1)
@@ -129,6 +132,7 @@ def find_anomalies(
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
     block_pixels: int | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> GeoDataFrame:
     """List the places whose spectra are the most unusual, by the RX detector.
@@ -141,26 +145,27 @@ def find_anomalies(
         output_map: Where to write the GeoTIFF of scores.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections: Gets the detections, before any file is replaced.
-        with_crs: Whether to set the CRS on the result. Inside QGIS it must be false.
+        with_crs: Whether to set the CRS on the result.
         block_pixels: The most pixels to read at once. It does not change the result.
 
     Returns:
         The detections in the raster's CRS, best first. Once reviewed, they serve as `Labels`.
     """
     check_choice("detector", detector, ANOMALY_DETECTORS)
-    with open_scene(raster) as scene, ExitStack() as stack:
-        stack.enter_context(staged_outputs([scene], None, None, output_map, output_waypoints))
-        write_points = stack.enter_context(staged_waypoints(output_waypoints, scene, "anomaly"))
-        (file,) = stack.enter_context(staged_maps([output_map]))
+    with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene, ExitStack() as stack:
+        outputs.protect(scene.cube.files)
+        (draft,) = claim_maps(outputs, output_map, 1)
+        waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         (live,) = Survey.join([scene], exclude_bands, progress.part(0, 0.05)).scenes
         rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
         some = sample_pixels(live, SPACE_PIXELS, rng, step, with_contrasts=True)
         score = anomaly_scorer(some.pixels, some.around, detector)
         name = "global and local RX" if detector == "both" else f"{detector} RX"
-        Stream(live, None, block_pixels).write_map(file, score, name, progress.part(0.15, 0.8))
-        surface = stack.enter_context(open_scores(file, progress.part(0.8, 0.82)))
+        Stream(live, None, block_pixels).write_map(draft, score, name, progress.part(0.15, 0.8))
+        surface = stack.enter_context(open_scores(draft.path, progress.part(0.8, 0.82)))
         table = extract([surface], limit or Limit(), None, progress.part(0.82, 0.99)).table
-        write_points(table)
+        if waypoints:
+            write_waypoints(table, waypoints, "anomaly")
         if write_detections:
             write_detections(table)
         progress.report(1)

@@ -20,7 +20,6 @@ from ..data.options import BandList
 from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..io.labels.geometry import regrid
-from ..io.output import PathLike
 from ..io.paths import resolved
 from ..io.raster.cube import Cube
 from ..io.raster.encoding import is_complete
@@ -165,9 +164,3 @@ def names_of(scenes: Sequence[Scene]) -> list[str]:
     stems = [Path(scene.cube.name.partition("?")[0]).stem for scene in scenes]
     counts = Counter(stems)
     return [f"{stem}_{k}" if counts[stem] > 1 else stem for k, stem in enumerate(stems, 1)]
-
-
-def map_paths(output: PathLike, count: int) -> list[Path]:
-    """Name the maps of a `count` of rasters: the first is `output`, and the next has _2 added."""
-    path = Path(output)
-    return [path, *(path.with_stem(f"{path.stem}_{k}") for k in range(2, count + 1))]

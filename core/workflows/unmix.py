@@ -13,9 +13,9 @@ from ..data.library import Library, Spectrum, listed_names
 from ..data.model import Model
 from ..data.options import BRIGHTNESSES, BandList, check_choice
 from ..errors import BagsightError
-from ..io.maps.map_file import check_map_name
+from ..io.maps.map_file import claim_map
 from ..io.maps.stream import Stream
-from ..io.output import PathLike, refuse_overwrite
+from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import scores_apart
@@ -52,6 +52,7 @@ def abundance_maps(
     exclude_bands: BandList = "",
     scale: float | None = None,
     block_pixels: int | None = None,
+    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> list[str]:
     """Unmix each pixel, and write a band for each endmember's share and one for the residual.
@@ -73,10 +74,10 @@ def abundance_maps(
         The names of the bands.
     """
     check_choice("brightness", brightness, BRIGHTNESSES)
-    check_map_name(output)
-    source = load_spectra(endmembers, output)
-    with open_scene(raster) as scene:
-        refuse_overwrite([output], scene.cube.files)
+    with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
+        source = load_spectra(endmembers, outputs)
+        outputs.protect(scene.cube.files)
+        draft = claim_map(outputs, output)
         first = progress.part(0, 0.1)
         if isinstance(source, Library):
             chosen = _choose(source, spectra)
@@ -101,7 +102,7 @@ def abundance_maps(
 
         names, title = [*given.names, "residual"], f"{len(given.names)} endmembers"
         stream = Stream(given.scene, block_pixels=block_pixels)
-        stream.write_map(output, score, title, progress.part(0.1, 1), band_names=names)
+        stream.write_map(draft, score, title, progress.part(0.1, 1), band_names=names)
     return names
 
 

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsTask,
 )
 from qgis.PyQt.QtCore import QEventLoop
 
@@ -26,6 +27,17 @@ def run_in_background(name, parameters):
         sys.exit(feedback.textLog())
 
 
+def call_in_background(code):
+    """Run a user's script as a task of its own."""
+    loop = QEventLoop()
+    task = QgsTask.fromFunction("script", lambda task: exec(code, {"bagsight": bagsight}))
+    task.taskCompleted.connect(lambda: loop.exit(0))
+    task.taskTerminated.connect(lambda: loop.exit(1))
+    QgsApplication.taskManager().addTask(task)
+    if loop.exec():
+        sys.exit(repr(task.exception))
+
+
 if __name__ == "__main__":
     application = QgsApplication([], False)
     application.initQgis()
@@ -34,5 +46,8 @@ if __name__ == "__main__":
     # The crash that this guards against needs a second run on the same thread.
     QgsApplication.taskManager().threadPool().setMaxThreadCount(1)
     for job in json.loads(sys.argv[1]):
-        run_in_background(*job)
+        if isinstance(job, str):
+            call_in_background(job)
+        else:
+            run_in_background(*job)
     application.exitQgis()

@@ -3,8 +3,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+SCRIPT = """
+raster, mean = FOLDER + "/scene.tif", bagsight.LearnOptions("mean")
+gps, truth = bagsight.example_scene(raster)
+labels = bagsight.Labels(gps.to_crs(4326))
+scene = bagsight.MaskedCube(raster, truth[:1].buffer(3).to_frame("geometry").to_crs(3857))
+found = bagsight.find_targets(scene, labels, mean, output_map=FOLDER + "/map.tif").detections
+listed = bagsight.extract_detections(FOLDER + "/map.tif", labels=labels)
+assert [one.crs.to_epsg() for one in (gps, found, listed)] == [32633] * 3
+assert bagsight.extract_detections(FOLDER + "/map.tif", with_crs=False).crs is None
+"""
 
-def test_each_algorithm_runs_twice_in_a_row_in_the_background(job, planted, tmp_path):
+
+def test_each_algorithm_and_a_script_with_a_crs_run_twice_in_a_row_in_the_background(
+    job, planted, tmp_path
+):
     learn, signature = job | {"POSITION_ERROR": 1}, str(tmp_path / "signature.json")
     detect = {"INPUT": job["INPUT"], "MODEL": job["OUTPUT"]}
     jobs = [
@@ -20,6 +33,7 @@ def test_each_algorithm_runs_twice_in_a_row_in_the_background(job, planted, tmp_
     jobs += 2 * [("extractdetections", scores | {"BAGS": job["BAGS"], "OUTPUT": "memory:"})]
     jobs += 2 * [("score", scores | {"TRUTH": job["BAGS"], "POSITION_ERROR": 1})]
     jobs += 2 * [("unmix", detect | {"MODEL": signature, "OUTPUT": "TEMPORARY_OUTPUT"})]
+    jobs += 2 * [SCRIPT.replace("FOLDER", repr(str(tmp_path)))]
     script = Path(__file__).with_name("background_runs.py")
     subprocess.run([sys.executable, script, json.dumps(jobs)], check=True, timeout=120)
     assert (tmp_path / "first.tif").exists()

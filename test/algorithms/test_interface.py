@@ -12,7 +12,7 @@ from bagsight.core import workflows
 from qgis.core import Qgis
 
 SNAPSHOT = Path(__file__).parents[1] / "samples/interface.txt"
-UNPROMISED = ("block_pixels", "tile_pixels")
+UNPROMISED = ("block_pixels", "tile_pixels", "outputs")
 
 
 def toolbox(provider):

@@ -27,15 +27,17 @@ from qgis.core import (
 
 MODEL = Path(__file__).parents[1] / "samples/model-v1-emil-linear.json"
 TEXTS = ["=1+1", "@home", "-5", "屋根, «Крыша»"]
-# Dies in the swap, when the old table has lost its name and the new one has not yet taken it.
+# Dies when the old table is gone and the new one is in, just before the commit.
 KILLED_SWAP = """
-import os, shutil, signal, sys
-from bagsight.algorithms.common import geopackage as package_table
+import os, signal, sys
+import geopandas
+from bagsight.core.io.layer_file import write_features
+from bagsight.core.io.output import Outputs
 
-rename = package_table._rename
-package_table._rename = lambda *names: (rename(*names), os.kill(os.getpid(), signal.SIGKILL))
-with package_table.PackageTable.at(sys.argv[1]).staged() as temporary:
-    shutil.copy(sys.argv[2], temporary)
+os.replace = lambda *names: os.kill(os.getpid(), signal.SIGKILL)
+with Outputs() as outputs:
+    write_features(geopandas.read_file(sys.argv[2]), outputs.claim_layer(sys.argv[1], "Список 1"))
+    outputs.claim(sys.argv[1] + ".txt").write_text("")
 """
 
 
@@ -185,7 +187,7 @@ def test_a_disk_that_fills_keeps_the_old_table(run, extract, package):
 
 
 def test_a_kill_keeps_the_old_table_and_a_rerun_clears_up(run, extract, parcels, package):
-    child = subprocess.run([sys.executable, "-c", KILLED_SWAP, table(package), parcels["BAGS"]])
+    child = subprocess.run([sys.executable, "-c", KILLED_SWAP, package, parcels["BAGS"]])
     assert child.returncode == -signal.SIGKILL
     assert query(package, 'SELECT rank FROM "Список 1"') == [7]
     run("extractdetections", OUTPUT=table(package), **extract | {"TOP_N": 2})

@@ -52,10 +52,14 @@ def test_no_draft_is_still_open_as_it_is_moved(run, job, tmp_path, as_on_windows
 
 
 def test_one_locked_output_keeps_them_all_as_they_were(run, outputs, as_on_windows):
-    before = [Path(outputs[name]).read_bytes() for name in ("OUTPUT", "OUTPUT_MAP")]
-    with open(outputs["OUTPUT"]), pytest.raises(QgsProcessingException, match=r"found\.gpkg.*used"):
+    before = Path(outputs["OUTPUT_MAP"]).read_bytes()
+    with (
+        open(outputs["OUTPUT_MAP"]),
+        pytest.raises(QgsProcessingException, match=r"map\.tif.*used"),
+    ):
         run("findtargets", TOP_N=5, METHOD="mi-ace", **outputs)
-    assert [Path(outputs[name]).read_bytes() for name in ("OUTPUT", "OUTPUT_MAP")] == before
+    assert Path(outputs["OUTPUT_MAP"]).read_bytes() == before
+    assert len(geopandas.read_file(outputs["OUTPUT"])) == 3
 
 
 def test_unsaved_verdicts_are_not_replaced(run, outputs, project):

@@ -1,7 +1,11 @@
 """A model's spectra as a library: a CSV table, or ENVI's binary one with its header."""
 
+from __future__ import annotations
+
 import csv
+import io
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,50 +13,68 @@ import numpy as np
 from ...data.arrays import Floats
 from ...data.model import Model
 from ...errors import BagsightError
-from ..output import PathLike, as_cell
+from ..cells import as_cell
+from ..draft import Draft
+from ..files import peek
+from ..output import Outputs, PathLike
 from ..raster.envi_header import LIBRARY, Header, is_header_name
 
 ENVI_SUFFIXES = (".sli", ".lib")
+DESCRIPTION = "Learned by Bagsight, in the physical units of its raster"
 
 
-def spectra_files(path: PathLike) -> list[Path]:
-    """Return the files that a library at `path` takes. No image's header may be one."""
+@dataclass(frozen=True)
+class SpectraDrafts:
+    """The draft of a library's `values`, and in ENVI's format that of its `header`."""
+
+    values: Draft
+    header: Draft | None = None
+
+
+def claim_spectra(outputs: Outputs, path: PathLike) -> SpectraDrafts:
+    """Claim among the `outputs` the files of a library at `path`."""
     path = Path(path)
     if is_header_name(path.name):
         raise BagsightError(f"'{path}' would be only a header. End the name in .sli or .csv.")
     if path.suffix.lower() not in ENVI_SUFFIXES:
-        return [path]
-    header = path.with_suffix(".hdr")
-    if (old := Header.read(header)) and not old.is_library:
-        raise BagsightError(
-            f"The library's header would overwrite '{header}', an image's. Choose another name."
-        )
-    return [path, header]
+        return SpectraDrafts(outputs.claim(path))
+
+    def is_ours(header: Path) -> bool:
+        """The header of the very library that the user names goes with it."""
+        old = Header.read(header)
+        is_of_named = old is not None and old.is_library and path.exists()
+        return is_of_named or DESCRIPTION.encode() in peek(header)
+
+    return SpectraDrafts(outputs.claim(path), outputs.claim(path.with_suffix(".hdr"), is_ours))
 
 
-def write_spectra(model: Model, path: Path) -> None:
-    """Write a `model`'s classes, its background, and then any other materials, to `path`."""
+def write_spectra(model: Model, drafts: SpectraDrafts) -> None:
+    """Write a `model`'s classes, its background, and then any other materials, to `drafts`."""
     mixture = model.detector.fit.mixture
     others = mixture.endmembers if mixture else [model.detector.background.mean]
     spectra = {name: detector.spectra[0] for name, detector in model.detectors.items()}
     spectra |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
-    write = _write_envi if path.suffix.lower() in ENVI_SUFFIXES else _write_csv
-    write(model, spectra | model.targets, path)
+    spectra |= model.targets
+    if drafts.header:
+        _write_envi(model, spectra, drafts.values, drafts.header)
+    else:
+        _write_csv(model, spectra, drafts.values)
 
 
-def _write_csv(model: Model, spectra: dict[str, Floats], path: Path) -> None:
+def _write_csv(model: Model, spectra: dict[str, Floats], draft: Draft) -> None:
     bands = model.bands
     if bands.wavelengths is None:
         columns = {"band": bands.numbers.astype(float)} | spectra
     else:
         columns = {"wavelength_nm": bands.wavelengths} | spectra
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(as_cell, columns))
-        writer.writerows([f"{v:.10g}" for v in row] for row in np.column_stack([*columns.values()]))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(as_cell, columns))
+    writer.writerows([f"{v:.10g}" for v in row] for row in np.column_stack([*columns.values()]))
+    draft.write_text(text.getvalue())
 
 
-def _write_envi(model: Model, spectra: dict[str, Floats], path: Path) -> None:
+def _write_envi(model: Model, spectra: dict[str, Floats], draft: Draft, header: Draft) -> None:
     """Without wavelengths a band is known by its place, so those left out stay, marked bad."""
     bands, values = model.bands, np.array([*spectra.values()])
     lists = {"wavelength": bands.wavelengths, "fwhm": bands.widths}
@@ -65,7 +87,7 @@ def _write_envi(model: Model, spectra: dict[str, Floats], path: Path) -> None:
             "bbl": np.isin(every, bands.numbers).astype(float),
         }
     fields = {
-        "description": "{Learned by Bagsight, in the physical units of its raster}",
+        "description": "{" + DESCRIPTION + "}",
         "samples": values.shape[1],
         "lines": len(values),
         "bands": 1,
@@ -80,6 +102,6 @@ def _write_envi(model: Model, spectra: dict[str, Floats], path: Path) -> None:
     for key, figures in lists.items():
         if figures is not None:
             fields[key] = "{\n " + ",\n ".join(f"{figure:.10g}" for figure in figures) + "}"
-    path.write_bytes(values.astype("<f8").tobytes())
+    draft.write_bytes(values.astype("<f8").tobytes())
     text = "".join(f"{key} = {value}\n" for key, value in fields.items())
-    path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="utf-8")
+    header.write_text(f"ENVI\n{text}")

@@ -28,11 +28,13 @@ from ... import log
 from ...errors import BagsightError, Cancelled
 from ...progress import Progress
 from ...version import version
-from ..output import PathLike, WriteError, digest
+from ..draft import WriteError
+from ..output import PathLike
 from ..paths import resolved
 from ..raster.layout import gdal_cache
 from ..raster.scene import Scene
 from ..raster.threads import Task, ahead, awaited, blas
+from ..scratch import digest
 from .stream import Arrays, Part, Runner
 
 if TYPE_CHECKING:

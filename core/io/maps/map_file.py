@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from xml.etree import ElementTree  # nosec B405
@@ -15,7 +15,6 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 from shapely import Geometry
@@ -24,12 +23,14 @@ from ...data.arrays import Floats
 from ...data.scores import BEST_CLASS
 from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
-from ...progress import Progress, check_cancelled
+from ...progress import Progress
 from ...version import version
-from ..output import PathLike, scratch_folder, staged
+from ..draft import Draft
+from ..output import Outputs, PathLike
 from ..raster.cube import Cube
 from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.scene import Scene
+from .geotiff import NAME_TAG, Checksum, has_derived_name, read_checksum, tag_of
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 _COG = re.compile(r"(?i)\.cog(_\d+)?\.tiff?$")  # with the number of any further raster
@@ -39,8 +40,27 @@ CLASS_NODATA = 255
 Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
 
 
+def claim_map(outputs: Outputs, path: PathLike) -> Draft:
+    """Claim among the `outputs` the GeoTIFF at `path`."""
+    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
+        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+    return outputs.claim(path)
+
+
+def claim_maps(outputs: Outputs, path: PathLike | None, count: int) -> list[Draft]:
+    """Claim among the `outputs` the maps of a `count` of rasters.
+
+    The first is at `path`, and the next has _2 added. With no path, they last only for the run.
+    """
+    if not path:
+        return [outputs.scratch("map.tif") for _ in range(count)]
+    first, path = claim_map(outputs, path), Path(path)
+    further = (path.with_stem(f"{path.stem}_{number}") for number in range(2, count + 1))
+    return [first, *(outputs.claim(one, has_derived_name) for one in further)]
+
+
 def write_map(
-    path: PathLike,
+    draft: Draft,
     scene: Scene,
     names: list[str],
     pieces: Pieces,
@@ -48,38 +68,40 @@ def write_map(
     progress: Progress,
     classes: Sequence[str] = (),
 ) -> int:
-    """Write a map whole or not at all, and return how many pixels have a score.
+    """Write a map, and return how many pixels have a score.
 
     Args:
-        path: The file to write.
+        draft: The file to write.
         scene: Whose grid the map has.
         names: One for each band.
         pieces: The scores, window by window.
         job: A fingerprint to keep in a tag, for a rerun to know the map by, or "".
         classes: The names of the classes from 1 on, if the scores are their numbers.
     """
-    count, windows = 0, []
-    with staged_raster(path) as temporary:
-        with _create(temporary, scene, names, classes) as output, closing(pieces):
+
+    def write(path: Path) -> Checksum:
+        checksum = Checksum()
+        with _create(path, scene, names, classes) as output, closing(pieces):
             output.descriptions = names
             if job:
                 output.update_tags(**{JOB_TAG: job})
+            if draft.is_ours:
+                output.update_tags(**{NAME_TAG: draft.name.name})
             for window, scores in pieces:
-                count += int(np.count_nonzero(~np.isnan(scores[0])))
                 stored = np.nan_to_num(scores, nan=CLASS_NODATA).astype("u1") if classes else scores
+                checksum.add(stored, CLASS_NODATA)
                 output.write(stored, window=window)
-                windows.append(window)
-        if not count:
+        if not checksum.pixels:
             raise BagsightError("The mask covers no valid pixel of the raster.")
-        # GDAL writes most of the file as it closes, and rasterio hides a failure then.
-        if _count_scores(temporary, windows) != count:
-            raise OSError("the file does not read back whole")
-        if _COG.search(temporary.name):
-            _make_cog(temporary)
-        if classes:
-            _write_legend(temporary, [NO_CLASS, *classes])
-        progress.report(1)
-    return count
+        if _COG.search(path.name):
+            _make_cog(path)
+        return checksum
+
+    checksum = draft.write(write, read_checksum)
+    if classes:
+        draft.beside(f"{draft.path.name}.aux.xml").write_bytes(_legend([NO_CLASS, *classes]))
+    progress.report(1)
+    return checksum.pixels
 
 
 def _create(path: Path, scene: Scene, names: list[str], classes: Sequence[str]) -> DatasetWriter:
@@ -116,50 +138,14 @@ def _make_cog(path: Path) -> None:
     plain.unlink()
 
 
-def _write_legend(path: Path, names: Sequence[str]) -> None:
+def _legend(names: Sequence[str]) -> bytes:
     """GDAL keeps the names of a GeoTIFF's values beside it, and rasterio cannot write them."""
     root = ElementTree.Element("PAMDataset")
     band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
     categories = ElementTree.SubElement(band, "CategoryNames")
     for name in names:
         ElementTree.SubElement(categories, "Category").text = name
-    ElementTree.ElementTree(root).write(f"{path}.aux.xml", "utf-8")
-
-
-def _count_scores(path: Path, windows: list[Window]) -> int | None:
-    """Count the scores in a written map, or return `None` if it cannot be read."""
-    count = 0
-    with suppress(RasterioIOError), open_quietly(str(path)) as written:
-        for window in windows:
-            check_cancelled()
-            values = written.read([1], window=window)
-            count += int(np.count_nonzero(~np.isnan(values) & (values != written.nodata)))
-        return count
-    return None
-
-
-def staged_raster(path: PathLike) -> AbstractContextManager[Path]:
-    """Stage a GeoTIFF for `path`. The statistics and overviews of an old one go with it."""
-    check_map_name(path)
-    return staged(path, stale=[f"{path}.aux.xml", f"{path}.ovr"])
-
-
-@contextmanager
-def staged_maps(paths: Sequence[PathLike | None]) -> Iterator[list[Path]]:
-    """Stage a GeoTIFF for each of some `paths`. For `None`, it lasts only as long as the block."""
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(staged_raster(path))
-            if path
-            else Path(stack.enter_context(scratch_folder()), "map.tif")
-            for path in paths
-        ]
-
-
-def check_map_name(path: PathLike) -> None:
-    """Refuse a `path` that is not a GeoTIFF's."""
-    if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
-        raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
+    return bytes(ElementTree.tostring(root, "utf-8"))
 
 
 def class_names(path: PathLike) -> list[str]:
@@ -171,9 +157,7 @@ def class_names(path: PathLike) -> list[str]:
 
 def job_of(path: PathLike) -> str:
     """Return the job that the map at `path` is tagged with, or "" if there is no such map."""
-    with suppress(RasterioIOError), open_quietly(str(path)) as written:
-        return str(written.tags().get(JOB_TAG, ""))
-    return ""
+    return tag_of(path, JOB_TAG)
 
 
 def fingerprint(cube: Cube, *settings: object) -> str:

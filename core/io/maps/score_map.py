@@ -20,8 +20,8 @@ from ...data.arrays import Floats, Indices, LocalScorer
 from ...data.scores import BEST_CLASS, MAD_TO_DEVIATION, Spread, Tile
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
+from ..output import scratch_draft
 from ..raster.scene import Raster, Scene, open_scene
-from .map_file import staged_maps
 from .stream import Stream
 
 TILE_PIXELS, TILE_ROWS = 2**19, 64
@@ -121,12 +121,12 @@ def parted_by_class(
         return parted
 
     whole = Stream(replace(surface.scene, bands=surface.scene.cube.bands))
-    with staged_maps([None]) as (file,):
+    with scratch_draft("map.tif") as draft:
         with replace(progress, info=lambda text: None).running():
             whole.write_map(
-                file, LocalScorer(of_pixels, of_image, 1), "", progress, ["score", "class"]
+                draft, LocalScorer(of_pixels, of_image, 1), "", progress, ["score", "class"]
             )
-        with open_scene(file, holds_spectra=False) as scene:
+        with open_scene(draft.path, holds_spectra=False) as scene:
 
             def classes_at(places: Indices) -> np.ndarray:
                 numbers, best = (

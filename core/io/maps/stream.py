@@ -16,7 +16,7 @@ from scipy.ndimage import maximum_filter
 from ... import log
 from ...data.arrays import Flags, Floats, LocalScorer, Scorer, rows_of
 from ...progress import Progress, check_cancelled
-from ..output import PathLike
+from ..draft import Draft
 from ..raster.layout import within
 from ..raster.regions import Region
 from ..raster.sampling import spread_strips
@@ -114,7 +114,7 @@ class Stream:
 
     def write_map(
         self,
-        path: PathLike,
+        draft: Draft,
         score: Scorer | LocalScorer,
         name: str,
         progress: Progress,
@@ -125,7 +125,7 @@ class Stream:
         """Score every valid pixel, and write a float32 GeoTIFF with NaN for the others.
 
         Args:
-            path: The file to write.
+            draft: The file to write.
             score: Gives each pixel a score, or with `band_names` a row of them.
             name: What the log calls the scorer, and the name of a lone band.
             band_names: The names of several bands.
@@ -134,7 +134,7 @@ class Stream:
         """
         names, grid = list(band_names) or [name], self.scene.grid
         pieces = self.scores(score, len(names), progress)
-        count = write_map(path, self.scene, names, pieces, job, progress, classes)
+        count = write_map(draft, self.scene, names, pieces, job, progress, classes)
         total, bands = grid.width * grid.height, len(self.scene.bands)
         log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 

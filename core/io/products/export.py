@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import rasterio
 
 from ...errors import BagsightError
 from ...progress import Progress
-from ..output import PathLike, staged
+from ..maps.geotiff import NAME_TAG, Checksum, has_derived_name, read_checksum
+from ..output import Outputs, PathLike
 from ..raster.masked import tiles
-from ..raster.opening import INCIDENTAL, ignoring_missing_georeference
+from ..raster.opening import ignoring_missing_georeference
 from ..raster.scene import Scene
 from .product_cube import ProductCube
 from .vrt import band_tags, virtual_raster
@@ -31,17 +33,16 @@ def can_be_virtual(cube: ProductCube) -> bool:
     return cube.product.arrays is None
 
 
-def write_product(cube: ProductCube, path: PathLike, progress: Progress) -> None:
-    """Write a `cube` to `path`, whose suffix chooses the format."""
+def write_product(cube: ProductCube, outputs: Outputs, path: PathLike, progress: Progress) -> None:
+    """Write a `cube` among the `outputs` to `path`, whose suffix chooses the format."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".tif", ".tiff") and not (suffix == ".vrt" and can_be_virtual(cube)):
         kinds = ".vrt or .tif" if can_be_virtual(cube) else ".tif, since a VRT cannot show it"
         raise BagsightError(f"Write {cube.product.title} to a file that ends in {kinds}.")
-    with staged(path, [f"{path}{end}" for end in INCIDENTAL]) as file:
-        if suffix == ".vrt":
-            _write_virtual(cube, file, os.path.dirname(os.path.abspath(path)), progress)
-        else:
-            _write_copy(cube, file, progress)
+    if suffix == ".vrt":
+        _write_virtual(cube, outputs, path, progress)
+    else:
+        outputs.claim(path).write(partial(_write_copy, cube, progress), read_checksum)
 
 
 def _profile(cube: ProductCube) -> dict[str, object]:
@@ -50,25 +51,35 @@ def _profile(cube: ProductCube) -> dict[str, object]:
     return {"width": grid.width, "height": grid.height, **place, **TILED}
 
 
-def _write_virtual(cube: ProductCube, file: Path, folder: str, progress: Progress) -> None:
+def _write_virtual(cube: ProductCube, outputs: Outputs, path: PathLike, progress: Progress) -> None:
     """A VRT cannot test bits, so the clouds go into a small file beside it."""
-    clouds, windows, flagged = file.with_suffix(".clouds.tif"), [*tiles(cube.grid)], False
+    draft = outputs.claim(path)
+    clouds, is_cloudy = draft.final.with_suffix(".clouds.tif"), False
     if cube.has_clouds:
-        with rasterio.open(clouds, "w", count=1, dtype="uint8", **_profile(cube)) as mask:
-            for window, step in zip(windows, progress.split(len(windows))):
-                step.report(0)
-                flags = cube.clouds(window).reshape(window.height, -1)
-                mask.write(flags.astype(np.uint8), 1, window=window)
-                flagged |= bool(flags.any())
-        if not flagged:
-            clouds.unlink()
+        mask = outputs.claim(clouds, has_derived_name)
+        is_cloudy = mask.write(partial(_write_clouds, cube, progress), read_checksum).total > 0
+    if not is_cloudy:
+        outputs.omit(clouds, has_derived_name)
     every = replace(cube.bands, numbers=np.arange(cube.bands.total) + 1)
     pairs = zip(cube.product.channels, cube.encoding(every).nodata.tolist())
     channels = [replace(one, nodata=nodata) for one, nodata in pairs]
-    file.write_text(virtual_raster(channels, cube.grid, clouds.name * flagged, folder), "utf-8")
+    folder = os.path.dirname(os.path.abspath(path))
+    draft.write_text(virtual_raster(channels, cube.grid, clouds.name if is_cloudy else "", folder))
 
 
-def _write_copy(cube: ProductCube, file: Path, progress: Progress) -> None:
+def _write_clouds(cube: ProductCube, progress: Progress, file: Path) -> Checksum:
+    windows, checksum = [*tiles(cube.grid)], Checksum()
+    with rasterio.open(file, "w", count=1, dtype="uint8", **_profile(cube)) as mask:
+        mask.update_tags(**{NAME_TAG: file.name})
+        for window, step in zip(windows, progress.split(len(windows))):
+            step.report(0)
+            flags = cube.clouds(window).reshape(1, window.height, -1).astype(np.uint8)
+            checksum.add(flags)
+            mask.write(flags, window=window)
+    return checksum
+
+
+def _write_copy(cube: ProductCube, progress: Progress, file: Path) -> Checksum:
     """Only the good bands are copied, as reflectance, in the order of their wavelengths."""
     bands = cube.bands
     order = np.argsort(bands.numbers if bands.wavelengths is None else bands.wavelengths)
@@ -76,6 +87,7 @@ def _write_copy(cube: ProductCube, file: Path, progress: Progress) -> None:
     shape = {"count": len(bands), "blockxsize": SIDE, "blockysize": SIDE, "interleave": "band"}
     with ignoring_missing_georeference():
         copy = rasterio.open(file, "w", dtype="float32", nodata=np.nan, **shape, **_profile(cube))
+    checksum = Checksum()
     with copy:
         for band, number in enumerate(scene.bands.numbers, 1):
             copy.set_band_description(band, cube.product.channels[number - 1].name)
@@ -86,4 +98,7 @@ def _write_copy(cube: ProductCube, file: Path, progress: Progress) -> None:
         )
         for window, step in zip(windows, progress.split(len(windows))):
             step.report(0)
-            copy.write(np.moveaxis(scene.read(window), -1, 0).astype(np.float32), window=window)
+            values = np.moveaxis(scene.read(window), -1, 0).astype(np.float32)
+            checksum.add(values)
+            copy.write(values, window=window)
+    return checksum

@@ -16,7 +16,7 @@ from rasterio.windows import Window
 
 from ...data.arrays import Flags
 from ...data.bands import Bands
-from ..output import scratch_folder
+from ..scratch import temporary_folder
 from .layout import LARGEST_WINDOW_BYTES, MB, Layout, within
 
 Stored = tuple[np.ndarray, Flags]
@@ -93,7 +93,7 @@ class Spool:
             with suppress(OSError):  # with no room on the disk, it is only slower
                 with self._lock:
                     self._room -= 1
-                    self._folder = self._folder or self._stack.enter_context(scratch_folder())
+                    self._folder = self._folder or self._stack.enter_context(temporary_folder())
                 file = self._folder / f"{block.row_off}-{block.col_off}.npy"
                 np.save(file, stored.T.reshape(-1, block.height, block.width))
                 self._kept[block] = file, hidden.reshape(block.height, block.width)

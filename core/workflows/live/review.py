@@ -10,9 +10,9 @@ from shapely import Geometry
 from ...data.arrays import Floats, neighbour_means
 from ...data.options import LIKELY, Limit
 from ...data.sources import CLASS
-from ...io.maps.map_file import staged_maps
 from ...io.maps.score_map import open_scores
 from ...io.maps.stream import Stream
+from ...io.output import scratch_draft
 from ...io.raster.regions import in_reading_order
 from ...io.raster.scene import Scene
 from ...progress import NO_PROGRESS, Progress, check_cancelled, job
@@ -55,10 +55,10 @@ def rank(
     workspace: Workspace, lesson: Lesson, *, progress: Progress = NO_PROGRESS
 ) -> list[Candidate]:
     """Map the whole raster of a `workspace` by a `lesson`, and list its best detections."""
-    with workspace.opened(keeps=False) as scene, staged_maps([None]) as (file,):
+    with workspace.opened(keeps=False) as scene, scratch_draft("map.tif") as draft:
         sample, detectors = workspace.sample.pixels, lesson.detectors
-        map_scene(Stream(scene), detectors, sample, file, progress.part(0, 0.8))
-        with open_scores(file, progress.part(0.8, 0.85)) as surface:
+        map_scene(Stream(scene), detectors, sample, draft, progress.part(0, 0.8))
+        with open_scores(draft.path, progress.part(0.8, 0.85)) as surface:
             limit = Limit(top_n=LISTED + len(lesson.placed.positive))
             found = extract([surface], limit, lesson.placed, progress.part(0.85, 0.95))
         with scene.caching():

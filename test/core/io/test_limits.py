@@ -9,12 +9,13 @@ from bagsight.test import libraries
 CAPPED = """
 import resource, sys
 from bagsight.core.errors import BagsightError
+from bagsight.core.io.output import Outputs
 from bagsight.core.workflows.matching import load_spectra
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 2**20,) * 2)
 for path in sys.argv[1:]:
     try:
-        load_spectra(path, "map.tif")
+        load_spectra(path, Outputs())
     except BagsightError as error:
         print(error)
 """

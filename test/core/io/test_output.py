@@ -4,12 +4,12 @@ import errno
 import os
 import subprocess
 import sys
-from contextvars import Context
 
 import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.output import as_cell, refuse_overwrite, staged
+from bagsight.core.io.cells import as_cell
+from bagsight.core.io.output import Outputs
 from bagsight.core.workflows import detection_map, find_targets, learn_signature
 from bagsight.core.workflows.reporting import Report
 from bagsight.test.faults import KILL, contents, disk_full_at
@@ -25,7 +25,7 @@ from bagsight.core.workflows import detection_map
 raster, model, output = sys.argv[1:]
 
 def show(done):
-    if done > 0.7 and any(Path(output).parent.glob("*/*.tif")):
+    if done > 0.7 and any(Path(output).parent.glob("*/*/*.tif")):
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 detection_map(RasterSource(raster), model, output, block_pixels=100, progress=Progress(show))
@@ -57,23 +57,20 @@ def test_a_kill_keeps_the_old_map_and_a_rerun_clears_up(planted, tmp_path, out):
     ["b.txt", "a.txt.txt", "[a].txt" if sys.platform == "win32" else "*.txt", "名" * 80 + ".txt"],
 )
 def test_runs_that_share_a_folder_leave_each_other_alone(out, other):
-    with staged(out / "a.txt") as first:
-        first.write_text("first")
-        with staged(out / other) as second:
-            second.write_text("second")
+    with Outputs() as first:
+        first.claim(out / "a.txt").write_text("first")
+        with Outputs() as second:
+            second.claim(out / other).write_text("second")
     assert contents(out) == {"a.txt": b"first", other: b"second"}
 
 
-def test_of_two_runs_with_one_output_the_earlier_fails_and_publishes_nothing(out):
-    earlier, own = staged(out / "a.txt"), Context()  # as in another thread
-    own.run(earlier.__enter__).write_text("earlier")
-    with staged(out / "a.txt") as later:
-        later.write_text("half")
-        with pytest.raises(BagsightError, match="no other program or run"):
-            own.run(earlier.__exit__, None, None, None)
-        assert not (out / "a.txt").exists()
-        later.write_text("whole")
-    assert contents(out) == {"a.txt": b"whole"}
+def test_of_two_runs_with_one_output_the_last_to_end_stands_whole(out):
+    with Outputs() as earlier:
+        earlier.claim(out / "a.txt").write_text("earlier")
+        with Outputs() as later:
+            later.claim(out / "a.txt").write_text("later")
+        assert (out / "a.txt").read_text() == "later"
+    assert contents(out) == {"a.txt": b"earlier"}
 
 
 def test_every_file_is_on_the_disk_before_any_is_replaced(out, monkeypatch):
@@ -81,9 +78,10 @@ def test_every_file_is_on_the_disk_before_any_is_replaced(out, monkeypatch):
         (out / name).write_text("old")
     seen = []
     monkeypatch.setattr(os, "fsync", lambda file: seen.append((out / "a.shp").read_text()))
-    with staged(out / "a.shp", stale=[out / "a.dbf", out / "a.qix"]) as temporary:
-        temporary.write_text("shapes")
-        temporary.with_suffix(".dbf").write_text("table")
+    with Outputs() as outputs:
+        draft = outputs.claim(out / "a.shp")
+        draft.write_text("shapes")
+        draft.beside("a.dbf").write_text("table")
     assert seen == ["old", "old"]
     assert contents(out) == {"a.shp": b"shapes", "a.dbf": b"table"}
 
@@ -94,12 +92,9 @@ def test_a_failure_to_reach_the_disk_keeps_the_old_file(out, monkeypatch):
 
     (out / "a.txt").write_text("old")
     monkeypatch.setattr(os, "fsync", fail)
-    with (
-        pytest.raises(BagsightError, match=r"write '[^']*out.a\.txt': No space left"),
-        staged(out / "b.txt"),
-        staged(out / "a.txt") as temporary,
-    ):
-        temporary.write_text("new")
+    no_space = r"write '[^']*out.a\.txt': No space left"
+    with pytest.raises(BagsightError, match=no_space), Outputs() as outputs:
+        outputs.claim(out / "a.txt").write_text("new")
     assert contents(out) == {"a.txt": b"old"}
 
 
@@ -117,10 +112,10 @@ def test_a_full_disk_keeps_the_old_model_spectra_or_report(planted, out, output)
     assert contents(out) == before
 
 
-def test_a_full_disk_names_the_outputs_that_may_have_met_it(planted, out):
-    either = r"write '[^']*out.report\.html' or '[^']*out.model\.json': File too large"
+def test_a_full_disk_names_the_output_that_met_it(planted, out):
+    model = r"write '[^']*out.model\.json': File too large"
     others = {"output": out / "model.json", "report": Report(out / "report.html")}
-    with pytest.raises(BagsightError, match=either), disk_full_at(500):
+    with pytest.raises(BagsightError, match=model), disk_full_at(500):
         learn_signature(planted.raster, planted.labels, MEAN, **others)
     others["output_model"] = others.pop("output")
     with pytest.raises(BagsightError, match=r"write '[^']*out.map\.tif':"), disk_full_at(500):
@@ -134,10 +129,15 @@ def test_an_input_is_known_by_any_of_its_names(out):
     (out / "soft.tif").symlink_to(scene)
     is_lost = sys.platform == "win32" and not (out / "soft.tif").exists()  # as under Wine
     for name in ("hard.tif", *["soft.tif"] * (not is_lost), "../out/scene.tif"):
+        input_first, output_first = Outputs(), Outputs()
+        input_first.protect([scene])
         with pytest.raises(BagsightError, match="would overwrite an input"):
-            refuse_overwrite([out / name], [scene])
+            input_first.claim(out / name)
+        output_first.reserve(out / name)
+        with pytest.raises(BagsightError, match="would overwrite an input"):
+            output_first.protect([scene])
     with pytest.raises(BagsightError, match="would overwrite another output"):
-        refuse_overwrite([out / "hard.tif", scene], [])
+        output_first.claim(out / "hard.tif")
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "-", "-inf"])

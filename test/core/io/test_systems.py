@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io import paths
 from bagsight.core.io.library import read_library
-from bagsight.core.io.output import staged
+from bagsight.core.io.output import Outputs
 from bagsight.core.progress import Progress
 from bagsight.core.workflows import LearnOptions, detection_map, find_targets, read_model
 from bagsight.test import libraries
@@ -21,16 +22,17 @@ from bagsight.test.faults import contents, disk_full_at
 MEAN = LearnOptions("mean")
 
 
-def test_nested_outputs_change_together_or_not_at_all(tmp_path):
-    for name in ("a", "a.aux", "c"):
+def test_outputs_change_together_or_not_at_all(tmp_path):
+    for name in ("a.tif", "a.tif.ovr", "c"):
         (tmp_path / name).write_text("old")
     before = contents(tmp_path)
 
     def run():
-        with staged(tmp_path / "c"):  # which is never written
-            for name in "ab":
-                with staged(tmp_path / name, [tmp_path / f"{name}.aux"]) as file:
-                    file.write_text("new")
+        with Outputs() as outputs:
+            drafts = [outputs.claim(tmp_path / name) for name in ("a.tif", "b", "c")]
+            for draft in drafts:
+                draft.write_text("new")
+            outputs.release = lambda replaced: nullcontext(drafts[-1].path.unlink())
 
     with pytest.raises(BagsightError, match="Cannot write"):
         run()
@@ -58,16 +60,18 @@ def test_a_folder_that_cannot_be_written_is_refused_at_the_first_try(tmp_path, m
 
     monkeypatch.setattr(os, "mkdir", refuse)
     monkeypatch.setattr(Path, "mkdir", refuse)  # which in Python 3.9 has its own copy
-    with pytest.raises(BagsightError, match="Access is denied"), staged(tmp_path / "a"):
-        pass
+    with pytest.raises(BagsightError, match="Access is denied"), Outputs() as outputs:
+        outputs.claim(tmp_path / "a")
     assert len(tries) <= 2
 
 
 def test_a_draft_has_its_folders_usual_rights(tmp_path):
     (tmp_path / "usual").mkdir()
-    with staged(tmp_path / "a") as file:
-        file.touch()
-        assert file.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    with Outputs() as outputs:
+        draft = outputs.claim(tmp_path / "a")
+        draft.write_text("")
+        for folder in draft.path.parents[0], draft.path.parents[1]:
+            assert folder.stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_paths_of_any_length_work(planted, tmp_path):

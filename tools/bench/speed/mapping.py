@@ -11,9 +11,9 @@ import rasterio
 import spectral
 from rasterio.windows import Window
 
+from ....core.io.model_file import read_model
 from ....core.workflows import detection_map
 from ....core.workflows import map as precision
-from ....core.workflows.matching import load_model
 from ..timing import QUIET, apart, cost, megabytes, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
 
@@ -72,7 +72,7 @@ def _decode(path: Path) -> None:
 
 
 def _theirs(path: Path, model: Path) -> tuple[float, float]:
-    target = load_model(model, None).spectrum
+    target = read_model(model).spectrum
 
     def detect() -> None:
         if path.suffix == ".img":

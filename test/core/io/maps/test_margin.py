@@ -7,6 +7,7 @@ from bagsight import apply_emil, train_emil
 from bagsight.core.data.arrays import LocalScorer
 from bagsight.core.io.maps.cluster import on_cluster
 from bagsight.core.io.maps.stream import Stream
+from bagsight.core.io.output import Outputs
 from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.scene import open_scene
@@ -37,8 +38,9 @@ def test_any_block_size_layout_and_mask(tmp_path_factory, margin, block_pixels, 
     folder, scorer = tmp_path_factory.mktemp("margin"), lopsided(margin)
     raster = write_raster(folder / "cube.tif", CUBE, **TILES if tiled else {})
     mask = Region([shapely.box(5, 7, 20, 30), shapely.box(40, 0, 45, 3)]) if masked else None
-    with open_scene(raster) as scene:
-        Stream(scene, mask, block_pixels).write_map(folder / "a.tif", scorer, "a", NO_PROGRESS)
+    with Outputs() as outputs, open_scene(raster) as scene:
+        draft = outputs.claim(folder / "a.tif")
+        Stream(scene, mask, block_pixels).write_map(draft, scorer, "a", NO_PROGRESS)
         inside = mask.covers(scene.grid.window) if mask else True
     expected = np.where(inside, scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0], np.nan)
     np.testing.assert_array_equal(read_map(folder / "a.tif"), expected)
@@ -47,10 +49,13 @@ def test_any_block_size_layout_and_mask(tmp_path_factory, margin, block_pixels, 
 def test_a_cluster_gives_the_same_map(tmp_path, client):
     scorer, output = lopsided(2), tmp_path / "a.tif"
     with (
+        Outputs() as outputs,
         open_scene(write_raster(tmp_path / "cube.tif", CUBE, **TILES)) as scene,
         on_cluster(client, output, "job") as runner,
     ):
-        Stream(scene, None, 256, runner=runner).write_map(output, scorer, "a", NO_PROGRESS)
+        Stream(scene, None, 256, runner=runner).write_map(
+            outputs.claim(output), scorer, "a", NO_PROGRESS
+        )
     np.testing.assert_array_equal(
         read_map(output), scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0]
     )
