@@ -4,6 +4,8 @@ The estimators are those of Olofsson et al. (2014), "Good practices for estimati
 assessing accuracy of land change", for a sample whose strata are the map's classes.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,17 +24,20 @@ class Confusion:
         counts: The pixels of each mapped class (a row) that are truly of each class (a column).
         samples: How many independent samples each row holds. A polygon's pixels are only one.
         hectares: The mapped area of each class.
+        ground: The area of the pixels in `counts`, in any unit, if they are not all one size.
     """
 
     counts: Floats
     samples: Floats
     hectares: Floats
+    ground: Floats | None = None
 
     @cached_property
     def _rates(self) -> Floats:
         """What each mapped class truly is. One that no sample fell in is taken at its word."""
-        totals = self.counts.sum(axis=1, keepdims=True)
-        return np.where(totals > 0, self.counts / np.maximum(totals, 1), np.eye(len(totals)))
+        sizes = self.counts if self.ground is None else self.ground
+        totals = sizes.sum(axis=1, keepdims=True)
+        return np.asarray(np.divide(sizes, totals, out=np.eye(len(totals)), where=totals > 0))
 
     @cached_property
     def _variances(self) -> Floats:

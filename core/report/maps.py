@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 SIDE_INCHES = 5.2
 TOO_SMALL = 0.02  # of the picture's side; a smaller feature gets a ring
-MAX_VERTICES = 50_000  # of an overlay, beside the ends of its lines
+MAX_LINES, MAX_VERTICES = 10_000, 50_000  # of the outlines in an overlay
 MAX_DRAWN = 2000
 
 
@@ -130,6 +130,7 @@ def _outline_path(shapes: np.ndarray, step: float) -> Floats:
     """Return the outlines as one path with NaN between them, with no detail under a `step`."""
     parts = shapely.get_parts(shapely.get_parts(shapes))
     lines = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+    lines = lines[np.argsort(-shapely.length(lines), kind="stable")[:MAX_LINES]]
     points, owners = shapely.get_coordinates(lines, return_index=True)
     is_first, is_last = np.diff(owners, prepend=-1) > 0, np.diff(owners, append=len(lines)) > 0
     has_moved = np.diff(points // step, axis=0, prepend=np.nan).any(axis=1)

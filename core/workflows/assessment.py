@@ -21,6 +21,7 @@ from ..io.labels.placing import Placed, locate_some
 from ..io.labels.words import find_field
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
+from ..io.raster.shapes import are_intricate
 from ..progress import check_cancelled
 from .training_set import TrainingSet
 
@@ -56,12 +57,20 @@ def place_truth(
         )
     values = np.where(numbers == UNLABELLED, -1, numbers + 1)
     shapes, kept = locate_some(named(truth, field), values >= 0, data.scene, "True features")
-    if len(shapes) and shapes.within(shapely.union_all(data.placed.features)).all():
+    if len(shapes) and _lies_in(shapes.to_numpy(), data.placed.features.to_numpy()):
         raise BagsightError(
             "All of the truth lies in the bags, so it cannot show how the map does elsewhere. Give "
             "other features as the truth."
         )
     return shapes, values[kept]
+
+
+def _lies_in(shapes: np.ndarray, bags: np.ndarray) -> bool:
+    """Whether it is plain, before anything is learned, that the bags hold all of the shapes."""
+    if are_intricate(np.r_[shapes, bags]).any():
+        return False
+    tree = shapely.STRtree(bags)
+    return all(shape.within(shapely.union_all(bags[tree.query(shape)])) for shape in shapes)
 
 
 def confusion_of(
@@ -72,14 +81,17 @@ def confusion_of(
     Each counts on the first map that holds it, and only outside the bags that are `placed`.
     """
     counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
-    is_used = np.zeros(len(shapes), bool)
+    ground, is_used = np.zeros_like(counts), np.zeros(len(shapes), bool)
     is_grown = np.pad(placed.is_grown, (0, len(placed.negative) + len(placed.rejected)))
     for scene in maps:
         own = regrid(shapes.to_numpy(), maps[0], scene)
         trained = Region(placed.moved(maps[0], scene).features, is_grown)
+        # A point is one sample, and weighs no more for lying on a raster of larger pixels.
+        coarseness = scene.grid.pixel_size.prod() / maps[0].grid.pixel_size.prod()
         for at in np.flatnonzero(~is_used):
-            found = _tally(Region([own[at]]), trained, scene, len(hectares))
+            found, areas = _tally(Region([own[at]]), trained, scene, len(hectares))
             counts[:, values[at]] += found
+            ground[:, values[at]] += areas if own[at].area else areas / coarseness
             samples += found / max(found.sum(), 1)
             is_used[at] = found.any()
     if not is_used.any():
@@ -91,13 +103,17 @@ def confusion_of(
         log.assume(f"True features in a bag or off the map are left out: {np.sum(~is_used)}.")
     if counts.sum() > is_used.sum():
         log.assume("For the intervals, each true polygon is one sample, however many its pixels.")
-    return Confusion(counts, samples, hectares)
+    return Confusion(counts, samples, hectares, ground)
 
 
-def _tally(region: Region, trained: Region, scene: Scene, count: int) -> Floats:
-    found, extent = np.zeros(count), region.extent(scene.grid.window)
+def _tally(region: Region, trained: Region, scene: Scene, count: int) -> tuple[Floats, Floats]:
+    """Return how many pixels of each class lie in a region but not in the bags, and their area."""
+    found, areas, extent = np.zeros(count), np.zeros(count), region.extent(scene.grid.window)
     for window in scene.windows(extent) if extent.width * extent.height else ():
         check_cancelled()
-        values = scene.read(window)[..., 0][region.covers(window) & ~trained.covers(window)]
-        found += np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=count)
-    return found
+        values = scene.read(window)[..., 0]
+        is_counted = region.covers(window) & ~trained.covers(window) & ~np.isnan(values)
+        numbers = values[is_counted].astype(np.intp)
+        found += np.bincount(numbers, minlength=count)
+        areas += np.bincount(numbers, scene.grid.areas_in(window)[is_counted], count)
+    return found, areas

@@ -32,11 +32,12 @@ from ..io.labels.geometry import describe_extents, describe_lengths, grow, warn_
 from ..io.labels.label_field import with_label_field
 from ..io.labels.placing import locate, locate_some
 from ..io.labels.position_errors import position_errors
-from ..io.maps.score_map import ScoreMap, open_scores
+from ..io.maps.score_map import M2_PER_HA, ScoreMap, open_scores
 from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
 from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Raster
+from ..io.raster.shapes import roughly_within
 from ..progress import NO_PROGRESS, Progress, job, unseen
 from ..solvers.peaks import highest_objects
 from .reporting import Report, claim_report, report_scoring
@@ -246,7 +247,7 @@ def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple
     """Return each target's status and peak, and the scores of the targets' pixels, in order."""
     is_trained, peaks, pixels = overlaps(truth.drawn, truth.training), [], []
     frame = shapely.box(0, 0, surface.scene.grid.width, surface.scene.grid.height)
-    area = shapely.area(shapely.intersection(truth.drawn.to_numpy(), frame)).sum()
+    area = shapely.area(roughly_within(truth.drawn.to_numpy(), frame)).sum()
     every = 1 + int(area // MAX_TARGET_PIXELS)
     steps = zip(
         truth.drawn, truth.grown, truth.is_grown, is_trained, progress.split(len(is_trained))
@@ -300,7 +301,7 @@ def _judge(
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
     objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
     false_pixels, is_false = np.zeros(len(peaks)), np.zeros(len(objects), bool)
-    count, beaten = 0, 0.0
+    count, area, beaten = 0, 0.0, 0.0
     for tile in surface.tiles(-np.inf, progress.part(0.6, 1)):
         window = Window(tile.left, tile.top, *tile.scores.shape[::-1])
         is_background = ~np.isnan(tile.scores) & ~targets.covers(window) & ~training.covers(window)
@@ -308,6 +309,7 @@ def _judge(
             is_background &= negative.covers(window)
         background = np.sort(tile.scores[is_background])
         count += len(background)
+        area += surface.scene.grid.areas_in(window).sum(where=is_background)
         false_pixels += len(background) - np.searchsorted(background, peaks)
         under = np.searchsorted(background, pixels) + np.searchsorted(background, pixels, "right")
         beaten += under.mean() / 2  # a tie counts half
@@ -326,7 +328,7 @@ def _judge(
     detections = np.searchsorted(-objects.peaks[is_false], -peaks, "right").astype(float)
     lowest = objects.peaks[-1] if len(objects) == wanted else surface.spread.median
     detections[(peaks <= lowest) & (false_pixels > 0)] = np.nan
-    hectares = surface.hectares * count / surface.pixels
+    hectares = float(area) / M2_PER_HA
     return Scoring(peaks, false_pixels, detections, limit * count, hectares, float(beaten / count))
 
 

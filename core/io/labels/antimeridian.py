@@ -18,7 +18,7 @@ from ..raster.shapes import merge, outlines_of, owned_parts
 # As shares of a turn. An edge from 175 to -175 degrees crosses the line. One from -100 to 100 does
 # not, and nor does any edge of a box as tall as a hemisphere, which is meant to hold the world.
 LEAST_JUMP, MOST_HEIGHT = 3 / 4, 1 / 4
-NEARBY = 1 / 360  # a shape that misses the raster by no more may still be grown to reach it
+NEARBY = 1 / 4  # a shape further from the raster is counted from -180 to 180, as messages show it
 
 
 def wrap_shapes(shapes: np.ndarray, grid: Grid, may_jump: bool = True) -> np.ndarray:
@@ -81,7 +81,9 @@ def _turns(bounds: Floats, grid: Grid, turn: float) -> tuple[Indices, Floats]:
     left, right = (bounds[:, [side]] + choices * turn for side in (0, 2))
     gaps = np.maximum(west - right, left - east)
     is_chosen = (gaps < 0) | ((left == west) & (right == west))
-    nearest = np.where(gaps.min(axis=1) < NEARBY * turn, gaps.argmin(axis=1), 0)
+    offsets = np.abs(left + right) / 2
+    usual = np.where(offsets.min(axis=1) <= turn / 2, offsets.argmin(axis=1), 0)
+    nearest = np.where(gaps.min(axis=1) < NEARBY * turn, gaps.argmin(axis=1), usual)
     missing = np.flatnonzero(~is_chosen.any(axis=1))
     is_chosen[missing, nearest[missing]] = True
     copied, chosen = np.nonzero(is_chosen)

@@ -183,18 +183,22 @@ def flags_on(
         flags = np.zeros((window.height, window.width), np.uint8)
         for under, shift in _windows_under(window, ours, theirs):
             for part in other.windows(under, TILE_SIDE**2 * 4):
-                some, corner = np.zeros_like(flags), Affine.translation(part.col_off, part.row_off)
-                warp.reproject(
-                    test(other.read(part)[..., 0]).astype(np.uint8),
-                    some,
-                    Affine.translation(shift, 0) * theirs.transform * corner,
-                    src_crs=source,
-                    dst_transform=ours.transform
-                    * Affine.translation(window.col_off, window.row_off),
-                    dst_crs=target,
-                    resampling=Resampling.max if is_finer else Resampling.nearest,
-                )
-                flags |= some
+                passed = test(other.read(part)[..., 0]).astype(np.uint8)
+                placings = [(_placing(theirs, part, shift), _placing(ours, window, 0))]
+                if source != target:
+                    placings = [*product(_within_180(theirs, part), _within_180(ours, window))]
+                for there, here in placings:
+                    some = np.zeros_like(flags)
+                    warp.reproject(
+                        passed,
+                        some,
+                        there,
+                        src_crs=source,
+                        dst_transform=here,
+                        dst_crs=target,
+                        resampling=Resampling.max if is_finer else Resampling.nearest,
+                    )
+                    flags |= some
         return flags > 0
 
     return cover
@@ -203,32 +207,30 @@ def flags_on(
 def _windows_under(window: Window, grid: Grid, other: Grid) -> Iterator[tuple[Window, float]]:
     """Yield the parts of another grid that lie under a window, with a pixel to spare.
 
-    With each comes the whole turns of the world, as a step in x, that put it where GDAL looks.
+    With each comes the step in x, of whole turns of the world, that takes it to the window.
     """
     box = grid.bounds_on(other, window)
     if box is None:
         return
-    left, bottom, right, top = box
-    if other.turn is None:
-        yield from ((part, 0) for part in _window_of(box, other))
-        return
-    # Through another CRS, x comes back within half a turn of the middle of the map.
-    is_reprojected = grid.crs and other.crs and grid.crs != other.crs
-    for turns in range(-2, 3):
-        shift = turns * other.turn
-        for part in _window_of(np.array([left - shift, bottom, right - shift, top]), other):
-            if not is_reprojected:
-                yield part, shift
-                continue
-            ends = other.to_map(np.array([*product(*reversed(part.toranges()))]))[:, 0]
-            for own in np.unique(np.round(ends / other.turn)).tolist():
-                yield part, -own * other.turn
+    corners, size = np.array([*product(box[0::2], box[1::2])]), [other.width, other.height]
+    for shift in [turns * other.turn for turns in range(-2, 3)] if other.turn else [0.0]:
+        there = other.from_map(corners - [shift, 0])
+        edges = np.clip(np.r_[there.min(axis=0) - 1, there.max(axis=0) + 2], 0, size * 2)
+        left, top, right, bottom = map(math.floor, edges)
+        if right > left and bottom > top:
+            yield Window(left, top, right - left, bottom - top), shift
 
 
-def _window_of(box: Floats, grid: Grid) -> Iterator[Window]:
-    """Yield the pixels of a grid in a box on its map, unless there is none."""
-    there = grid.from_map(np.array([*product(box[0::2], box[1::2])]))
-    corners = np.r_[there.min(axis=0) - 1, there.max(axis=0) + 2]
-    left, top, right, bottom = map(math.floor, np.clip(corners, 0, [grid.width, grid.height] * 2))
-    if right > left and bottom > top:
-        yield Window(left, top, right - left, bottom - top)
+def _placing(grid: Grid, window: Window, shift: float) -> Affine:
+    """Return the transform of a window of a grid, moved east by a shift in x."""
+    corner = Affine.translation(window.col_off, window.row_off)
+    return Affine.translation(shift, 0) * grid.transform * corner
+
+
+def _within_180(grid: Grid, window: Window) -> list[Affine]:
+    """Place a window so that each part of it lies once within 180 degrees, where GDAL looks."""
+    if grid.turn is None:
+        return [_placing(grid, window, 0)]
+    x = grid.to_map(np.array([*product(*reversed(window.toranges()))]))[:, 0]
+    turns = np.unique(np.round(x / grid.turn)).tolist()
+    return [_placing(grid, window, -count * grid.turn) for count in turns]

@@ -124,7 +124,7 @@ def widen(
         is_large = are_intricate(parts)
         slack = max(SLACK_SHARE * distance, SLACK_PIXELS * pixel)
         runs = _smooth_runs(outlines_of(parts[is_large])[0], distance, slack)
-        pieces = widen(np.concatenate([parts[~is_large], runs]), distance, pixel, quad_segs)
+        pieces = widen(np.concatenate([parts[~is_large], runs]), distance)
         widened[at] = shapely.geometrycollections(np.concatenate([parts[is_large], pieces]))
     return widened
 

@@ -80,7 +80,7 @@ class Inspector:
     ) -> Inspection | None:
         """Look at `x` and `y` in the raster's CRS with any `lesson`. Nodata gives `None`."""
         grid = self._workspace.scene.grid
-        column, row = np.floor(grid.from_map(np.array([x, y]))).tolist()
+        column, row = np.floor(grid.from_map(grid.wrap(np.array([x, y])))).tolist()
         if not (0 <= column < grid.width and 0 <= row < grid.height):
             return None
         with self._workspace.opened() as scene:

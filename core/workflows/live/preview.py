@@ -7,10 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from rasterio.windows import Window, intersect
 from scipy.ndimage import maximum_filter
 
 from ...data.arrays import Floats, Indices
+from ...io.labels.antimeridian import wrap_shapes
 from ...io.maps.stream import Stream
 from ...progress import NO_PROGRESS, Progress, job
 from .workspace import Lesson, Workspace
@@ -85,6 +87,9 @@ def preview(
 
 def _window(workspace: Workspace, corners: Floats) -> Window | None:
     grid = workspace.scene.grid
+    # A canvas in another CRS gives longitudes within 180, however the raster counts them.
+    view = wrap_shapes(np.array([shapely.LineString(corners)]), grid, may_jump=False)
+    corners = shapely.get_coordinates(view)
     points, size = grid.from_map(corners), [grid.width, grid.height]
     left, top = np.clip(np.floor(points.min(axis=0)), 0, size).astype(int).tolist()
     right, bottom = np.clip(np.ceil(points.max(axis=0)), 0, size).astype(int).tolist()
