@@ -146,17 +146,30 @@ class Bags:
     @classmethod
     def of(cls, positive: Sequence[Floats], negative: Floats) -> Bags:
         """Lay `positive` bags and `negative` pixels that have no place out in a line."""
-        pixels = np.concatenate([*positive, negative])
-        sizes = [*map(len, positive), len(negative)]
-        features = np.repeat([*range(len(positive)), NONE], sizes)
-        places = np.column_stack([np.zeros(len(pixels), np.intp), np.arange(len(pixels))])
-        table = rows_for(np.where(features == NONE, NEGATIVE, 0), features, places)
-        return cls.join([(pixels, table)], range(len(positive)))
+        bags = [(bag, 0, feature) for feature, bag in enumerate(positive)]
+        return cls.in_line([*bags, (negative, NEGATIVE, NONE)])
+
+    @classmethod
+    def in_line(cls, groups: Sequence[tuple[Floats, int, int]]) -> Bags:
+        """Lay out in a line some `groups` of pixels, each with its class and its feature."""
+        pixels, kinds, features = zip(*groups)
+        sizes = [len(group) for group in pixels]
+        places = np.column_stack([np.zeros(sum(sizes), np.intp), np.arange(sum(sizes))])
+        table = rows_for(np.repeat(kinds, sizes), np.repeat(features, sizes), places)
+        return cls.join([(np.concatenate(pixels), table)], range(max(features) + 1))
 
     def select(self, rows: Flags) -> Bags:
         """Keep some `rows`, and number the bags that are left afresh."""
         part = self.pixels[rows], self.table[rows], self.contrasts[rows]
         return self.join([part], self.feature_names)
+
+    def with_background(self, chosen: Indices) -> Bags:
+        """Let the `chosen` pixels of the sample of the scene serve as negative ones too."""
+        end = self.negative_rows.stop
+        rows = np.r_[:end, self.scene_rows.start + chosen, end : len(self.pixels)]
+        table = self.table[rows]
+        table["class"][end : end + len(chosen)] = NEGATIVE
+        return Bags(self.pixels[rows], table, self.feature_names, self.contrasts[rows])
 
     def around(self, rows: Indices | slice) -> Floats:
         """Return the mean of the neighbours of the pixels in some `rows`, or NaN if unknown."""
@@ -239,7 +252,7 @@ class Bags:
 
     @cached_property
     def negative_rows(self) -> slice:
-        """Where the background's pixels are: the labelled ones, and with too few the scene's."""
+        """Where the background's pixels are: the labelled ones, and then those of the scene."""
         return self._rows(NEGATIVE)
 
     @property
@@ -253,9 +266,15 @@ class Bags:
         return self.table["bag"][self.negative_rows] != NONE
 
     @property
-    def is_whole_scene(self) -> bool:
-        """Whether the negative pixels stand for all the rest of the scene, labelled or not."""
-        return not self.is_labelled.all()
+    def has_own_scene(self) -> bool:
+        """Whether there is a sample of the scene apart from the negative pixels."""
+        return self.scene_rows != self.negative_rows
+
+    @property
+    def scene_is_negative(self) -> Flags:
+        """Which pixels of the sample of the scene are among the negative ones already."""
+        keys = self.places @ [self.places[:, 1].max() + 1, 1]
+        return np.isin(keys[self.scene_rows], keys[self.negative_rows])
 
     @cached_property
     def negative_sizes(self) -> Indices:

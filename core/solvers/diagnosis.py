@@ -77,7 +77,7 @@ def diagnose(folds: Folds, score_without: Callable[[Indices], Iterable[Floats]])
     if not len(folds):
         return conclude(held_out, chances, leads, count)
     every, usual_size = np.arange(len(bags.pixels)), int(np.median(bags.stack.sizes))
-    spans = [bags.scene_rows, *[bags.negative_rows] * (not bags.is_whole_scene)]
+    spans = [bags.scene_rows, bags.negative_rows] if bags.has_own_scene else [bags.scene_rows]
     references = [_patches(every[span], bags.places[span], usual_size) for span in spans]
     dealt = np.full(len(every), -1)
     dealt[: len(bags.positive_pixels)] = bags.stack.per_row(folds.positive)

@@ -24,7 +24,9 @@ class Learner:
     Args:
         learn: Finds the target from the bags, the background's statistics and the options.
         rule, summary: The scoring rule that suits what it learns, and a line for the help text.
-        uses_scene: Whether it also samples the scene, so that negative bags may miss much of it.
+        uses_scene: Whether it compares each pixel with its neighbours in the scene.
+        unmixes: Whether it takes the background for pure materials, which no trace of the target
+            may be among.
         together: Learns several classes on what they share of the scene, if it can.
     """
 
@@ -32,6 +34,7 @@ class Learner:
     rule: str
     summary: str
     uses_scene: bool = False
+    unmixes: bool = False
     together: Callable[[Bags, Iterable[Bags], LearnOptions, Progress], list[Fit]] | None = None
 
 
@@ -47,7 +50,9 @@ LEARNERS = {
         uses_scene=True,
         together=learn_ensembles,
     ),
-    "efumi": Learner(learn_efumi, "ace", "unmixes the bags to find the target's own spectrum"),
+    "efumi": Learner(
+        learn_efumi, "ace", "unmixes the bags to find the target's own spectrum", unmixes=True
+    ),
     "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),
     "mi-smf": Learner(learn_mi_smf, "smf", "the best direction for the matched filter"),
     "mean": Learner(_mean, "smf", "the average positive pixel; suits polygons full of target"),

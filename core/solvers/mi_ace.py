@@ -66,7 +66,7 @@ def best_direction(bags: Bags, background: Background, progress: Progress, cosin
 
     merit = _objectives(candidates, stack, progress.part(0.2, 0.7))
     best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
-    ascents = [_ascend(start, stack) for start in best]
+    ascents = [ascend(start, stack) for start in best]
     return max(ascents, key=lambda ascent: ascent.history[-1])
 
 
@@ -89,7 +89,8 @@ def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floa
     return np.concatenate(merit)
 
 
-def _ascend(direction: Floats, positive: Stack) -> Ascent:
+def ascend(direction: Floats, positive: Stack) -> Ascent:
+    """Turn a `direction` to the mean of the `positive` bags' best rows, until those stay."""
     picks = positive.best_rows(times(positive.rows, direction))
     history = []
     for _ in range(MAX_ITERATIONS):

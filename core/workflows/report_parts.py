@@ -160,7 +160,9 @@ def learning_facts(model: Model, data: TrainingSet) -> Facts:
     """Say what `data` a `model` was learned from."""
     bags, (_, *more) = data.bags, names_of(data.survey.scenes)
     method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
-    background = "the rest of the scene" if bags.is_whole_scene else "the negative bags"
+    background = "the rest of the scene"
+    if bags.is_labelled.any():
+        background = "the negative bags, and the scene where it is unlike the target"
     return raster_facts(data.scene) | {
         **({"Further rasters": ", ".join(more)} if more else {}),
         "Bands": f"{len(model.bands)} in use, of {model.bands.total}",

@@ -20,11 +20,11 @@ from ..data.sources import Labels
 from ..io.labels.bags import read_bags
 from ..io.labels.placing import Placed, place_labels
 from ..io.raster.scene import Scene
-from ..progress import Progress, check_cancelled
+from ..progress import Progress
 from ..solvers.detectors import bag_scores
+from ..solvers.learners import LEARNERS
+from ..solvers.screening import screen_scene
 from .survey import Survey
-
-MAX_UNLIKE_SHARE = 0.2  # of the scene that may be unlike the negative bags
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,14 @@ def read_training_set(
     survey = Survey.join(scenes, options.exclude_bands, progress.part(0, 0.3))
     scene = survey.scenes[0]
     placed = place_labels(labels, scene)
-    bags = read_bags(survey.scenes, placed, options.seed, progress.part(0.3, 0.95), uses_scene)
+    bags = read_bags(survey.scenes, placed, options.seed, progress.part(0.3, 0.9), uses_scene)
+    learner = LEARNERS.get(options.method)
+    bags = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
+    if bags.has_own_scene:
+        log.assume(
+            f"Beside the {bags.is_labelled.sum()} negative pixels, the scene serves as background "
+            "where it is unlike the target."
+        )
     log.info(
         f"Learning with {options.method} from {len(bags.positive_pixels)} pixels in "
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
@@ -119,27 +126,8 @@ def read_training_set(
     )
     progress.report(0.95)
     background = Background.estimate(bags.negative)
-    if not (bags.is_whole_scene or uses_scene):
-        _check_coverage(background, bags.negative, np.vstack(survey.samples))
     progress.report(1)
     return TrainingSet(survey, placed, bags, background, placed.record)
-
-
-def _check_coverage(background: Background, negative: Floats, scene: Floats) -> None:
-    """Warn of negatives that miss much of the scene, as one polygon on a lake does.
-
-    Taking the scene as background instead would ruin a target that covers much of it, so the
-    choice is the user's.
-    """
-    check_cancelled()
-    reach = np.quantile(background.squared_distances(negative), 0.99)
-    unlike = np.mean(background.squared_distances(scene) > reach)
-    if unlike > MAX_UNLIKE_SHARE:
-        log.warn(
-            f"{unlike:.0%} of the scene is unlike the negative bags, and may score as target. "
-            "Unless the target is that common, add negatives on other kinds of ground, or give "
-            "none, so that the whole scene serves as background."
-        )
 
 
 def report_settings(settings: dict[str, float]) -> None:

@@ -28,7 +28,6 @@ POSITIVE_BUDGET = 200_000, 20_000_000
 NEGATIVE_BUDGET = 100_000, 8_000_000
 MIN_SAMPLE = 16
 MANY = 200  # features, from which on the small ones are read together
-NEGATIVES_PER_BAND = 10
 GUARD_RING_PIXELS = 1.0
 Part = tuple[np.ndarray, ...]  # pixels, their rows of the table, and their contrasts
 OTHER_LINE = "If they lie on another flight line or tile, add it to MORE_INPUTS."
@@ -56,7 +55,8 @@ def read_bags(
     """Read from all the `scenes` the pixels of labels that are `placed` on the first one's grid.
 
     A feature in an overlap is one bag, with the pixels of both rasters. The `seed` samples large
-    bags. `with_contrasts`, each pixel is also compared with its neighbours.
+    bags. `with_contrasts`, each pixel is also compared with its neighbours. A sample of the rest of
+    the scene is read too, which stands for the negative pixels if there are none.
     """
     read = partial(sample_pixels, rng=np.random.default_rng(seed), with_contrasts=with_contrasts)
     rasters = [_Raster(scene, placed.moved(scenes[0], scene)) for scene in scenes]
@@ -73,7 +73,6 @@ def read_bags(
     background = _parts(found, NEGATIVE, len(placed.positive), scenes)
     labelled = sum(len(part[0]) for part in background)
 
-    enough = min(NEGATIVES_PER_BAND * bands, budget // 2)
     rest = _read_rest(rasters, budget, read, progress.part(0.7, 0.98))
     if (
         len(placed.names) > 1 and sum(len(one.pixels) for one in rest) <= bands
@@ -82,9 +81,15 @@ def read_bags(
             read(scene, budget // len(scenes), progress=progress.part(0.98, 0.98))
             for scene in scenes
         ]
-    if labelled < enough:
-        cause = f"{labelled} negative pixels are too few" if labelled else "No pixel is negative"
-        log.assume(f"{cause}, so the scene away from the positive bags serves as background.")
+    if max(labelled, sum(len(one.pixels) for one in rest)) < 2:
+        raise BagsightError(
+            "The positive bags cover the whole raster, which leaves no background to learn from. "
+            "Draw them smaller, or lower the position error."
+        )
+    if not labelled:
+        log.assume(
+            "No pixel is negative, so the scene away from the positive bags serves as background."
+        )
         background += _parts([rest], NEGATIVE, NONE, scenes)
     parts.append(_distinct(background, placed.negative, len(placed.positive)))
     del background
@@ -92,7 +97,8 @@ def read_bags(
     found = _read_role(rasters, "rejected", budget, read, progress.part(0.98, 1))
     _warn_of_losses("rejected", rasters, found)
     parts += _parts(found, FALSE_ALARM, len(placed.positive) + len(placed.negative), scenes)
-    if min(labelled, sum(len(one.pixels) for one in rest)) >= enough:
+    # The rest takes in the negative bags, unless the positive ones leave hardly any of it.
+    if labelled and 2 * sum(len(one.pixels) for one in rest) > labelled:
         parts += _parts([rest], UNLABELLED, NONE, scenes)
     return Bags.join(parts, placed.features.index)
 
@@ -140,11 +146,6 @@ def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     """Keep each negative pixel once, for the first feature that holds it."""
     pixels, table, contrasts = map(np.concatenate, zip(*background))
     kept = np.unique(table[["raster", "row", "column"]], return_index=True)[1]
-    if len(kept) < 2:
-        raise BagsightError(
-            "The positive bags cover the whole raster, which leaves no background to learn from. "
-            "Draw them smaller, or lower the position error."
-        )
     hidden = np.setdiff1d(table["feature"], np.r_[NONE, table["feature"][kept]])
     log.warn_features(
         "Negative bags that lie within earlier ones add nothing", negatives.index[hidden - first]

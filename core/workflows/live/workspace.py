@@ -12,7 +12,7 @@ from shapely import Geometry
 
 from ... import log
 from ...data.arrays import Floats, LocalScorer, Scorer, thinned
-from ...data.bags import NEGATIVE, UNLABELLED, Bags
+from ...data.bags import NEGATIVE, NONE, UNLABELLED, Bags
 from ...data.ensemble import SPACE_PIXELS, Space
 from ...data.model import TARGET, Detector
 from ...data.options import LearnOptions
@@ -33,6 +33,7 @@ from ...report.maps import stretch_of
 from ...solvers.detectors.classes import class_scorer
 from ...solvers.detectors.rules import loosely
 from ...solvers.mi_ace import learn_mi_ace
+from ...solvers.screening import screen_scene
 from ..learn import learn
 from ..map import as_fast_as_safe
 from ..training_set import Learned
@@ -164,21 +165,23 @@ class Workspace:
 
     @job
     def sketch(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:
-        """Learn roughly from `labels`: MI-ACE on their pixels and the kept background."""
+        """Learn roughly from `labels`: MI-ACE on their pixels and the kept sample of the scene."""
         with self.opened() as scene:
-            placed, detectors, marked = place_labels(labels, scene), {}, []
-            negative = self._ground[0]
+            placed = place_labels(labels, scene)
             rejected = np.array([one.mean(axis=0) for one in _read(scene, placed.rejected)])
+            negative, marked = _read(scene, placed.negative), []
             for number, name in enumerate(placed.names):
-                if not (bags := _read(scene, placed.positive[placed.classes == number])):
+                marked.append(_read(scene, placed.positive[placed.classes == number]))
+                if not marked[-1]:
                     raise BagsightError(f"No mark of '{name}' lies on a valid pixel of the raster.")
-                background, options = self.space.background, LearnOptions()
-                fit = learn_mi_ace(Bags.of(bags, negative), background, options, progress=unseen())
-                detectors[name] = Detector(
-                    "ace", fit, background, rejected if rejected.size else None
-                )
-                marked += bags
-        pixels = np.vstack(marked)
+        ground, background, detectors = self._ground[0], self.space.background, {}
+        if negative:
+            ground = screen_scene(_with_scene(marked, np.vstack(negative), ground)).negative
+            background = Space.estimate(ground, ground).background
+        for name, bags in zip(placed.names, marked):
+            fit = learn_mi_ace(Bags.of(bags, ground), background, LearnOptions(), unseen())
+            detectors[name] = Detector("ace", fit, background, rejected if rejected.size else None)
+        pixels = np.vstack([bag for bags in marked for bag in bags])
         return self._lesson(detectors, placed, (pixels, pixels * np.nan), None)
 
     @job
@@ -207,6 +210,14 @@ class Workspace:
         return Lesson(
             detectors, placed, floors, np.maximum(tops, floors + 1e-6), precision, learned
         )
+
+
+def _with_scene(marked: list[list[Floats]], negative: Floats, scene: Floats) -> Bags:
+    """Make bags of each class's marks, of the negative pixels, and of a sample of the scene."""
+    groups = [(bag, number) for number, bags in enumerate(marked) for bag in bags]
+    groups.append((negative, NEGATIVE))
+    owned = [(pixels, kind, feature) for feature, (pixels, kind) in enumerate(groups)]
+    return Bags.in_line([*owned, (scene, UNLABELLED, NONE)])
 
 
 def _read(scene: Scene, shapes: GeoSeries) -> list[Floats]:

@@ -1,17 +1,15 @@
 import csv
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import shapely
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError, Cancelled
 from bagsight.core.solvers.learners import LEARNERS, Learner
 from bagsight.core.workflows import detection_map, learn_signature
-from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle, on_map
+from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle
 
 
 def columns(path):
@@ -29,23 +27,6 @@ def test_rough_polygons_lead_to_the_hidden_targets(planted, tmp_path, log, metho
     assert log.warnings == []
     assert (np.diff(log.bar) >= -1e-12).all()
     assert (log.bar[0], log.bar[-1]) == (0, 1)
-
-
-@pytest.mark.parametrize(
-    ("method", "rows", "warned"),
-    [("efumi", (33, 40), True), ("efumi", (20, 40), False), ("auto", (33, 40), False)],
-)
-def test_negatives_on_one_kind_of_ground_draw_a_warning(planted, log, method, rows, warned):
-    planted.cube[33:] = np.random.default_rng(0).normal(0.02, 0.003, (7, 50, 21))  # a lake
-    negatives = on_map([shapely.box(0, rows[0], 50, rows[1])])
-    labels = replace(planted.labels, negatives=negatives)
-    learn_signature(
-        planted.variant("lake.tif", planted.cube),
-        labels,
-        LearnOptions(method),
-        progress=log.progress,
-    )
-    assert log.warned("of the scene is unlike the negative bags") == warned
 
 
 def test_a_range_that_excludes_no_band_draws_a_warning(planted, log):

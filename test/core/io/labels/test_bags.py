@@ -175,8 +175,8 @@ def test_negatives_of_both_layers_are_pooled_less_the_positives(read, log):
     assert log.said("the pixels are not negative: feature 1.")
 
 
-@pytest.mark.parametrize("negatives", [None, on_map([]), on_map([Point(70, 70)])])
-def test_without_enough_negatives_the_scene_serves_less_a_guard_ring(read, log, negatives):
+@pytest.mark.parametrize("negatives", [None, on_map([]), on_map([Point(105, 105)])])
+def test_without_negative_pixels_the_scene_serves_less_a_guard_ring(read, log, negatives):
     _, negative = read(Labels(on_map([SQUARE]), negatives=negatives))
     assert negative == block(0, 0, SIDE, SIDE) - block(9, 9, 15, 15) - block(100, 100, 110, 110)
     assert log.said("serves as background")
@@ -266,7 +266,7 @@ def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_
         placed = place_labels(labels, scene)
         bags = bag_reader.read_bags([scene], placed, 0, log.progress)
     assert len(bags.negative) == bag_reader.NEGATIVE_BUDGET[0]
-    assert not bags.is_whole_scene
+    assert bags.is_labelled.all()
     assert np.histogram2d(*bags.places[bags.negative_rows].T, 3, [[0, side]] * 2)[0].min() > 5000
     assert log.warned("Negative bags too large to read whole are sampled with the seed: feature 1.")
 

@@ -1,0 +1,130 @@
+"""The background: the negative bags, and the scene less what the labels show to be the target.
+
+Negative bags alone may miss whole kinds of ground, which would then score as target. The scene
+alone may be full of the target, which would then score as nothing. The numbers below were set on
+other draws than those of `./dev bench negatives`.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
+from ..data.background import Background
+from ..data.bags import Bags, Stack
+from ..data.blas import times
+from ..progress import check_cancelled
+from .auto.views import spread
+from .diagnosis import cut_patches
+from .rarity import Scenery, find_oddity
+
+# Objects and implants are mostly like under 2% of a scene, and common materials like over 7%.
+RARE_SHARE = 0.05
+LIKE_A_RARE_TARGET = 0.5
+
+SCENE_PIXELS, NEGATIVE_PIXELS, POSITIVE_PIXELS, MAX_BAGS = 2000, 1000, 4000, 100
+ROUNDS = 8
+# Of each band's variance in the scene. With less, the filter keys on the quirks of a few bags.
+RIDGE = 0.005
+TARGET_SHARE = 0.3  # of each bag, the pixels that are taken for a common target
+# A pixel is clear of the target if it scores under this, where the target scores 1, or no higher
+# than most negative pixels do. Some of the scene always is.
+TRACE, MOST_NEGATIVES, LEAST_CLEAR = 0.05, 0.7, 0.05
+# A pixel is another thing if this many times as much of it is unexplained as of most target pixels.
+OTHER_THING, MOST_TARGETS = 1.5, 0.9
+LEAST_SCENE_PIXELS, LARGEST_PATCH = 2000, 64
+
+
+def screen_scene(bags: Bags, unmixes: bool = False) -> Bags:
+    """Add to the negative pixels of some `bags` those of the scene that are unlike every class.
+
+    A detector needs the target's look-alikes in its background. To a method that `unmixes`, they
+    may be mixtures with the target, so they are left out. Without negative bags, nothing says
+    what the target is not, and the whole scene is the background already.
+    """
+    if not bags.has_own_scene:
+        return bags
+    scenery, is_target = Scenery.of(bags), np.zeros(len(bags.scene), bool)
+    for number in np.unique(bags.positive_classes):
+        is_own = bags.positive_classes == number
+        oddity = find_oddity(bags, is_own, scenery)
+        if oddity.share < RARE_SHARE:
+            is_target |= oddity.likeness(bags.scene) > LIKE_A_RARE_TARGET
+        else:
+            is_target |= _like_a_common_target(bags, is_own, unmixes)
+    return bags.with_background(_enough(bags, np.flatnonzero(~is_target & ~bags.scene_is_negative)))
+
+
+def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:
+    """Flag the pixels of the scene that hold what the chosen bags do, and the negatives do not.
+
+    A matched filter finds the target, and the background is measured again without it, which
+    sharpens the filter. The negatives make half of that background, however few they are.
+    """
+    scene = spread(bags.scene, SCENE_PIXELS)
+    negative, positive = spread(bags.negative, NEGATIVE_PIXELS), _some_pixels(bags, chosen)
+    variances = np.vstack([scene, negative, positive.rows]).var(axis=0)
+    ridge = RIDGE * np.diag(np.where(variances > 0, variances, 1))
+    clear, is_picked = scene, np.ones(len(positive.rows), bool)
+    for _ in range(ROUNDS):
+        check_cancelled()
+        background = _in_halves(negative, clear, ridge)
+        whitened = Stack(background.whiten(positive.rows), positive.sizes)
+        target, is_picked = _pick_target(whitened, is_picked)
+        to_score = target / max(target @ target, 1e-12)
+        weights = background.whitener @ to_score
+        scores, negatives = (times(one - background.mean, weights) for one in (scene, negative))
+        bar = max(TRACE, np.quantile(negatives, MOST_NEGATIVES), np.quantile(scores, LEAST_CLEAR))
+        clear = scene[scores <= bar]
+
+    def unexplained(rows: Floats) -> Floats:
+        return squared_lengths(rows - np.outer(times(rows, to_score), target))
+
+    reach = OTHER_THING * np.quantile(unexplained(whitened.rows[is_picked]), MOST_TARGETS)
+
+    def is_like(pixels: Floats) -> Flags:
+        rows = background.whiten(pixels)
+        scores = times(rows, to_score)
+        if unmixes:
+            return scores > bar
+        return (scores > bar) & (unexplained(rows) <= reach * np.maximum(scores, 1) ** 2)
+
+    return in_steps(is_like, bags.scene).astype(bool)
+
+
+def _some_pixels(bags: Bags, chosen: Flags) -> Stack:
+    numbers = spread(np.flatnonzero(chosen), MAX_BAGS)
+    return Stack.of([spread(bags.positive[k], POSITIVE_PIXELS // len(numbers)) for k in numbers])
+
+
+def _in_halves(first: Floats, second: Floats, ridge: Floats) -> Background:
+    """Return the statistics of two sets of pixels that count alike, whatever their sizes."""
+    mean = (first.mean(axis=0) + second.mean(axis=0)) / 2
+    scatters = [times((one - mean).T, one - mean) / len(one) for one in (first, second)]
+    return Background(mean, (scatters[0] + scatters[1]) / 2 + ridge)
+
+
+def _pick_target(whitened: Stack, is_picked: Flags) -> tuple[Floats, Flags]:
+    """Return the mean of the pixels that are picked in each bag, and pick those most like it."""
+    wanted = whitened.per_row(np.ceil(TARGET_SHARE * whitened.sizes))
+    for _ in range(2):
+        weights = is_picked / whitened.per_row(whitened.sums(is_picked.astype(float)))
+        target = times(weights, whitened.rows) / weights.sum()
+        is_picked = whitened.ranks(times(whitened.rows, target)) < wanted
+    return target, is_picked
+
+
+def _enough(bags: Bags, rows: Indices) -> Indices:
+    """Thin some rows of the scene, the more as there are negative pixels, down to as many as those.
+
+    Negatives are often drawn on what was mistaken for the target, and must not be drowned. Whole
+    patches are kept, since eMIL and the check of the labels compare bags with such patches.
+    """
+    labelled, bands = bags.negative.shape
+    wanted = max(len(rows) / (1 + labelled / bands), labelled, LEAST_SCENE_PIXELS)
+    if wanted >= len(rows):
+        return rows
+    size = min(int(np.median(bags.stack.sizes)), LARGEST_PATCH)
+    patches = cut_patches(bags.places[bags.scene_rows][rows], size)
+    kept = spread(np.arange(len(patches)), round(wanted / size))
+    return rows[np.sort(np.concatenate([patches[at] for at in kept]))]

@@ -1,0 +1,91 @@
+"""A target survives few negative bags, whether it is common or rare, and wherever they lie."""
+
+import numpy as np
+import pytest
+import shapely
+from bagsight import (
+    Labels,
+    LearnOptions,
+    abundance_maps,
+    apply_emil,
+    detection_map,
+    learn_signature,
+    train_emil,
+)
+from bagsight.core.workflows.live import Workspace
+from bagsight.test.scenes import SPECTRA, on_map, read_map, write_raster
+from scipy.ndimage import gaussian_filter
+from sklearn.metrics import roc_auc_score
+
+
+class Woodland:
+    """Four materials that grade into one another, and plots with and without the first of them."""
+
+    def __init__(self, folder, seed=0):
+        rng = np.random.default_rng(seed)
+        fields = gaussian_filter(rng.normal(size=(4, 48, 48)), (0, 3, 3))
+        fields = fields / fields.std() + np.array([0.5, 0, 0, 0])[:, None, None]
+        shares = np.exp(4 * fields) / np.exp(4 * fields).sum(axis=0)
+        self.trees, self.folder = shares[0], folder
+        self.cube = np.moveaxis(shares, 0, -1) @ SPECTRA + rng.normal(0, 0.003, (48, 48, 21))
+        self.raster = write_raster(folder / "woodland.tif", self.cube)
+        corners = rng.permutation([(r, c) for r in range(0, 48, 3) for c in range(0, 48, 3)])
+        plots = np.array([shapely.box(c, r, c + 3, r + 3) for r, c in corners])
+        most = np.array([self.trees[r : r + 3, c : c + 3].max() for r, c in corners])
+        self.wooded, self.bare = plots[most > 0.6][:10], plots[most < 0.05]
+
+    def labels(self, negatives):
+        return Labels(on_map(self.wooded), negatives=on_map(self.bare[:negatives]))
+
+    def auc(self, scores):
+        is_clear = (self.trees > 0.6) | (self.trees < 0.05)
+        return roc_auc_score(self.trees[is_clear] > 0.6, scores[is_clear])
+
+
+@pytest.fixture
+def woodland(tmp_path):
+    return Woodland(tmp_path)
+
+
+@pytest.mark.parametrize("negatives", [1, 3, 23, 24])
+def test_the_abundance_of_a_common_target_does_not_hang_on_their_number(woodland, negatives):
+    assert woodland.trees.mean() > 0.25
+    model = learn_signature(woodland.raster, woodland.labels(negatives), LearnOptions("efumi"))
+    abundance_maps(woodland.raster, model, woodland.folder / "shares.tif")
+    shares = read_map(woodland.folder / "shares.tif")
+    assert np.corrcoef(shares.ravel(), woodland.trees.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("method", ["mean", "mi-ace", "mi-smf", "emil"])
+def test_every_method_maps_a_common_target_from_two_negative_plots(woodland, method):
+    labels, path = woodland.labels(2), woodland.folder / "map.tif"
+    if method == "emil":
+        apply_emil(woodland.raster, train_emil(woodland.raster, labels).model, path)
+    else:
+        model = learn_signature(woodland.raster, labels, LearnOptions(method))
+        detection_map(woodland.raster, model, path)
+    assert woodland.auc(read_map(path)) > 0.99
+
+
+def test_the_sketch_heeds_negative_marks(woodland):
+    pixels = woodland.cube.reshape(-1, 21)
+    scores = Workspace(woodland.raster).sketch(woodland.labels(2)).scores(pixels, pixels)
+    assert woodland.auc(scores.reshape(48, 48)) > 0.99
+
+
+@pytest.mark.parametrize("bags", [1, 4])
+@pytest.mark.parametrize("shore", [(0, 37, 2, 39), (0, 37, 50, 46)], ids=["plot", "whole"])
+def test_a_rare_target_is_found_with_negatives_only_on_a_lake(planted, tmp_path, bags, shore):
+    lake = np.random.default_rng(0).normal(0.02, 0.003, (10, 50, 21))
+    raster = planted.variant("lake.tif", np.vstack([planted.cube[:37], lake]))
+    labels = Labels(on_map(planted.boxes[-bags:]), negatives=on_map([shapely.box(*shore)]))
+    model = learn_signature(raster, labels, LearnOptions("mi-smf"))
+    detection_map(raster, model, tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
+
+
+def test_one_negative_pixel_will_do(planted, tmp_path):
+    labels = Labels(on_map(planted.boxes), negatives=on_map([shapely.Point(1.5, 20.5)]))
+    model = learn_signature(planted.raster, labels, LearnOptions("mi-ace"))
+    detection_map(planted.raster, model, tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
