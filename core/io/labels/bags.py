@@ -19,6 +19,7 @@ from ...progress import Progress
 from ..raster.regions import Region, in_reading_order
 from ..raster.sampling import Sample, sample_pixels
 from ..raster.scene import Scene
+from ..raster.shapes import roughly_within
 from ..raster.small_shapes import are_small, sample_each
 from .geometry import describe_extents
 from .placing import Placed
@@ -186,7 +187,7 @@ def _read_each(
 
 def _fair_share(geometries: GeoSeries, scene: Scene, budget: int) -> int:
     """Return the highest cap on a bag's size that keeps all the bags within the budget."""
-    shapes = shapely.intersection(
+    shapes = roughly_within(
         geometries.to_numpy(), shapely.box(0, 0, scene.grid.width, scene.grid.height)
     )
     sizes = np.sort(shapely.area(shapes) + shapely.length(shapes) + 1)
