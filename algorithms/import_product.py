@@ -53,22 +53,20 @@ class ImportProduct(Algorithm):
         )
 
     def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+        from ..core.io.maps.geotiff import has_derived_name
         from ..core.io.products.export import can_be_virtual
-        from ..core.workflows.product import import_product, require_product
+        from ..core.workflows.product import convert_product, require_product
 
-        output = Path(inputs.destinations["OUTPUT"])
+        path = Path(inputs.destinations["OUTPUT"])
         with closing(require_product(inputs["INPUT"])) as cube:
-            if output.suffix.lower() == ".vrt" and not can_be_virtual(cube):
-                tiff = output.with_suffix(".tif")
-                if not tiff.exists():
-                    progress.info(f"A VRT cannot show this product, so it is copied to '{tiff}'.")
-                    inputs.redirect("OUTPUT", str(output := tiff))
-            elif inputs.is_unnamed("OUTPUT") and can_be_virtual(cube):
-                inputs.redirect("OUTPUT", str(output := output.with_suffix(".vrt")))
-        import_product(
-            inputs["INPUT"],
-            output,
-            mask_clouds=inputs["MASK_CLOUDS"],
-            outputs=outputs,
-            progress=progress,
-        )
+            is_virtual = can_be_virtual(cube)
+        if path.suffix.lower() == ".vrt" and not is_virtual:
+            draft = outputs.claim(path.with_suffix(".tif"), has_derived_name)
+            progress.info(f"A VRT cannot show this product, so it is copied to '{draft.name}'.")
+        elif inputs.is_unnamed("OUTPUT") and is_virtual:
+            draft = outputs.claim(path.with_suffix(".vrt"))
+        else:
+            draft = outputs.claim(path)
+        if draft.name != path:
+            inputs.redirect("OUTPUT", str(draft.name))
+        convert_product(inputs["INPUT"], inputs["MASK_CLOUDS"], outputs, draft, progress)

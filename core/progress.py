@@ -11,11 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from .credentials import without_secrets
+from .credentials import hide_in_causes, hide_in_record, without_secrets
 from .errors import Cancelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _logger = logging.getLogger("bagsight")
+for _name in ("rasterio._env", "rasterio._err"):  # through which GDAL's own warnings come
+    logging.getLogger(_name).addFilter(hide_in_record)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Progress:
         token = _current.set(self)
         try:
             yield self
+        except Exception as error:
+            hide_in_causes(error)
+            raise
         finally:
             _current.reset(token)
 

@@ -70,7 +70,8 @@ class RasterSource:
             object.__setattr__(self, name, _as_text(getattr(self, name), name))
 
     def __repr__(self) -> str:
-        own = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        values = vars(self) | {"path": without_secrets(self.path)}
+        own = ", ".join(f"{name}={value!r}" for name, value in values.items())
         return without_secrets(f"RasterSource({own})")
 
     @property

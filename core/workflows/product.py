@@ -10,6 +10,7 @@ import rasterio
 from .. import log
 from ..data.sources import RasterSource
 from ..errors import BagsightError
+from ..io.draft import Draft
 from ..io.output import Outputs, PathLike
 from ..io.products.export import write_product
 from ..io.products.product_cube import ProductCube, open_product
@@ -33,7 +34,6 @@ def import_product(
     output: PathLike,
     *,
     mask_clouds: bool = True,
-    outputs: Outputs | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> None:
     """Write a sensor's product as one raster of reflectance from 0 to 1, with wavelengths.
@@ -42,15 +42,20 @@ def import_product(
 
     Args:
         product: Its metadata file, container, archive or folder, or the file of one band.
-        output: A `.vrt`, which copies no band, or a `.tif`. HDF and netCDF products need a `.tif`.
+        output: A `.vrt`, which copies no band unless its address is signed, or a `.tif`. HDF and
+            netCDF products need a `.tif`.
         mask_clouds: Whether what the product flags as cloud or its shadow becomes nodata.
     """
-    with (
-        Outputs.of_job(outputs) as outputs,
-        rasterio.Env(),
-        closing(require_product(product, mask_clouds)) as cube,
-    ):
+    with Outputs() as outputs:
+        convert_product(product, mask_clouds, outputs, outputs.claim(output), progress)
+
+
+def convert_product(
+    product: PathLike, mask_clouds: bool, outputs: Outputs, draft: Draft, progress: Progress
+) -> None:
+    """Write a `product` to a `draft` among the `outputs`, and perhaps `mask_clouds`."""
+    with rasterio.Env(), closing(require_product(product, mask_clouds)) as cube:
         outputs.protect(cube.files)
         for note in cube.notes:
             log.assume(note)
-        write_product(cube, outputs, output, progress)
+        write_product(cube, outputs, draft, progress)

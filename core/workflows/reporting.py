@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from geopandas import GeoSeries
 from pandas import DataFrame
 
 from .. import log
-from ..credentials import without_secrets
+from ..credentials import file_name, without_secrets
 from ..data import style
 from ..data.accuracy import Confusion
 from ..data.model import TARGET, Model
@@ -224,9 +223,12 @@ def _write(
     facts: Facts,
 ) -> None:
     check_cancelled()
-    name = report.asked.raster_name or Path(without_secrets(scene.cube.name).partition("?")[0]).name
+    name = report.asked.raster_name or file_name(scene.cube.name).name
     page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
     page = replace(
-        page, journal=journal, command=report.asked.command, caveats=report.asked.caveats
+        page,
+        journal=journal,
+        command=without_secrets(report.asked.command),
+        caveats=report.asked.caveats,
     )
     report.draft.write_text(page.html())

@@ -1,5 +1,7 @@
 """A product written as a plain raster that any program opens: a VRT, or else a GeoTIFF."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import replace
 from functools import partial
@@ -8,13 +10,19 @@ from pathlib import Path
 import numpy as np
 import rasterio
 
+from ... import log
+from ...credentials import without_secrets
 from ...errors import BagsightError
 from ...progress import Progress
+from ..draft import Draft
+from ..files import on_disk
 from ..maps.geotiff import NAME_TAG, Checksum, has_derived_name, read_checksum
-from ..output import Outputs, PathLike
+from ..output import Outputs
+from ..raster.cube import Cube
 from ..raster.masked import tiles
 from ..raster.opening import ignoring_missing_georeference
 from ..raster.scene import Scene
+from .product import Channel
 from .product_cube import ProductCube
 from .vrt import band_tags, virtual_raster
 
@@ -33,38 +41,64 @@ def can_be_virtual(cube: ProductCube) -> bool:
     return cube.product.arrays is None
 
 
-def write_product(cube: ProductCube, outputs: Outputs, path: PathLike, progress: Progress) -> None:
-    """Write a `cube` among the `outputs` to `path`, whose suffix chooses the format."""
-    suffix = Path(path).suffix.lower()
+def write_product(cube: ProductCube, outputs: Outputs, draft: Draft, progress: Progress) -> None:
+    """Write a `cube` to a `draft` among the `outputs`. Its suffix chooses the format."""
+    suffix = draft.name.suffix.lower()
     if suffix not in (".tif", ".tiff") and not (suffix == ".vrt" and can_be_virtual(cube)):
         kinds = ".vrt or .tif" if can_be_virtual(cube) else ".tif, since a VRT cannot show it"
         raise BagsightError(f"Write {cube.product.title} to a file that ends in {kinds}.")
-    if suffix == ".vrt":
-        _write_virtual(cube, outputs, path, progress)
+    if suffix != ".vrt":
+        _copy(cube, draft, progress)
+        return
+    clouds, bands = (draft.final.with_suffix(end) for end in (".clouds.tif", ".bands.tif"))
+    if any(_is_signed(one.file) for one in cube.product.channels):
+        log.info(
+            "The product's addresses are signed. A signature is secret and soon expires, so the "
+            f"bands are copied to '{bands.name}', which the VRT shows."
+        )
+        outputs.omit(clouds, has_derived_name)
+        draft.write_text(_over_copy(cube, outputs.claim(bands, has_derived_name), progress))
     else:
-        outputs.claim(path).write(partial(_write_copy, cube, progress), read_checksum)
+        outputs.omit(bands, has_derived_name)
+        cloud_name = _write_any_clouds(cube, outputs, clouds, progress)
+        draft.write_text(
+            _over_product(cube, cloud_name, os.path.dirname(os.path.abspath(draft.name)))
+        )
 
 
-def _profile(cube: ProductCube) -> dict[str, object]:
+def _is_signed(name: str) -> bool:
+    return not os.path.exists(on_disk(name)) and without_secrets(name) != name
+
+
+def _profile(cube: Cube) -> dict[str, object]:
     grid = cube.grid
     place = {"transform": grid.georeference, "crs": grid.crs}
     return {"width": grid.width, "height": grid.height, **place, **TILED}
 
 
-def _write_virtual(cube: ProductCube, outputs: Outputs, path: PathLike, progress: Progress) -> None:
-    """A VRT cannot test bits, so the clouds go into a small file beside it."""
-    draft = outputs.claim(path)
-    clouds, is_cloudy = draft.final.with_suffix(".clouds.tif"), False
-    if cube.has_clouds:
-        mask = outputs.claim(clouds, has_derived_name)
-        is_cloudy = mask.write(partial(_write_clouds, cube, progress), read_checksum).total > 0
-    if not is_cloudy:
-        outputs.omit(clouds, has_derived_name)
+def _over_product(cube: ProductCube, clouds: str, folder: str) -> str:
     every = replace(cube.bands, numbers=np.arange(cube.bands.total) + 1)
     pairs = zip(cube.product.channels, cube.encoding(every).nodata.tolist())
     channels = [replace(one, nodata=nodata) for one, nodata in pairs]
-    folder = os.path.dirname(os.path.abspath(path))
-    draft.write_text(virtual_raster(channels, cube.grid, clouds.name if is_cloudy else "", folder))
+    return virtual_raster(channels, cube.grid, clouds, folder)
+
+
+def _over_copy(cube: ProductCube, copy: Draft, progress: Progress) -> str:
+    channels = [
+        Channel(one.name, str(copy.path), band, one.centre, one.width, common=one.common)
+        for band, one in enumerate(_copy(cube, copy, progress), 1)
+    ]
+    return virtual_raster(channels, cube.grid, folder=str(copy.path.parent))
+
+
+def _write_any_clouds(cube: ProductCube, outputs: Outputs, path: Path, progress: Progress) -> str:
+    """A VRT cannot test bits, so any clouds go into a small file, whose name is returned."""
+    if cube.has_clouds:
+        draft = outputs.claim(path, has_derived_name)
+        if draft.write(partial(_write_clouds, cube, progress), read_checksum).total:
+            return path.name
+    outputs.omit(path, has_derived_name)
+    return ""
 
 
 def _write_clouds(cube: ProductCube, progress: Progress, file: Path) -> Checksum:
@@ -79,23 +113,32 @@ def _write_clouds(cube: ProductCube, progress: Progress, file: Path) -> Checksum
     return checksum
 
 
-def _write_copy(cube: ProductCube, progress: Progress, file: Path) -> Checksum:
-    """Only the good bands are copied, as reflectance, in the order of their wavelengths."""
+def _copy(cube: ProductCube, draft: Draft, progress: Progress) -> list[Channel]:
+    """Copy only the good bands, as reflectance, in the order of their wavelengths. List them."""
     bands = cube.bands
     order = np.argsort(bands.numbers if bands.wavelengths is None else bands.wavelengths)
     scene = Scene(cube, bands).select(order)
-    shape = {"count": len(bands), "blockxsize": SIDE, "blockysize": SIDE, "interleave": "band"}
+    channels = [cube.product.channels[number - 1] for number in scene.bands.numbers]
+    tags = {NAME_TAG: draft.name.name} if draft.is_ours else {}
+    draft.write(partial(_write_bands, scene, channels, tags, progress), read_checksum)
+    return channels
+
+
+def _write_bands(
+    scene: Scene, channels: list[Channel], tags: dict[str, str], progress: Progress, file: Path
+) -> Checksum:
+    cube, count = scene.cube, len(channels)
+    shape = {"count": count, "blockxsize": SIDE, "blockysize": SIDE, "interleave": "band"}
     with ignoring_missing_georeference():
         copy = rasterio.open(file, "w", dtype="float32", nodata=np.nan, **shape, **_profile(cube))
     checksum = Checksum()
     with copy:
-        for band, number in enumerate(scene.bands.numbers, 1):
-            copy.set_band_description(band, cube.product.channels[number - 1].name)
-            copy.update_tags(band, **band_tags(cube.product.channels[number - 1]))
+        copy.update_tags(**tags)
+        for band, channel in enumerate(channels, 1):
+            copy.set_band_description(band, channel.name)
+            copy.update_tags(band, **band_tags(channel))
         blocks = replace(cube.layout, rows=SIDE, columns=SIDE)
-        windows = blocks.windows(
-            cube.grid.window, cube.grid.width, max(2**22 // len(bands), SIDE**2)
-        )
+        windows = blocks.windows(cube.grid.window, cube.grid.width, max(2**22 // count, SIDE**2))
         for window, step in zip(windows, progress.split(len(windows))):
             step.report(0)
             values = np.moveaxis(scene.read(window), -1, 0).astype(np.float32)

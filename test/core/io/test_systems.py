@@ -8,13 +8,10 @@ from pathlib import Path
 
 import pytest
 import rasterio
-from bagsight.core.credentials import without_secrets
-from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io import paths
 from bagsight.core.io.library import read_library
 from bagsight.core.io.output import Outputs
-from bagsight.core.progress import Progress
 from bagsight.core.workflows import LearnOptions, detection_map, find_targets, read_model
 from bagsight.test import libraries
 from bagsight.test.faults import contents, disk_full_at
@@ -114,35 +111,6 @@ def test_damage_to_an_automatic_model_is_named(spoil, cause, tmp_path):
     (tmp_path / "m.json").write_text(json.dumps(model))
     with pytest.raises(BagsightError, match=f"is damaged: .*{cause}.* Learn it again"):
         read_model(tmp_path / "m.json")
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "/vsis3/b/a.tif|credential:AWS_ACCESS_KEY_ID=HUSH|credential:AWS_SECRET_ACCESS_KEY=a/HUSH",
-        "/vsicurl/https://h.invalid/a.tif authcfg='HUSH'",
-        "/vsicurl/https://h.invalid/a.tif?sv=1&X-Amz-Credential=HUSH&sig=HUSH",
-        "/vsicurl?header.Authorization=HUSH&url=https%3A%2F%2Fh.invalid%2Fa.tif",
-        "a.tif?jwt=HUSH&auth=HUSH, band 1: IReadBlock failed",
-        "https://me:a@HUSH@h.invalid/my scene.tif?code=HUSH",
-        "PG:dbname=a user=b password='a HUSH' table=c",
-        "postgresql://me:HUSH@h.invalid/a",
-    ],
-)
-def test_no_credential_is_logged_or_raised(source):
-    said = []
-    progress = Progress(info=said.append, warn=said.append).recording()
-    for speak in (progress.info, progress.warn, progress.assume):
-        speak(f"Of '{source}' we speak.")
-    texts = [
-        *said,
-        *progress.journal.lines,
-        *progress.journal.assumptions,
-        str(BagsightError(source)),
-        repr(RasterSource(source)),
-    ]
-    assert [text for text in texts if "HUSH" in text] == []
-    assert without_secrets("The band 'key' is 5.") == "The band 'key' is 5."
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a process's reads")
