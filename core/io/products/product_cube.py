@@ -27,8 +27,9 @@ from ...errors import BagsightError
 from ..raster.band_lists import given_bands
 from ..raster.cube import Cube, opener
 from ..raster.encoding import Encoding
-from ..raster.gdal_cube import GdalCube, stamp
+from ..raster.gdal_cube import GdalCube
 from ..raster.layout import Layout
+from ..raster.stamps import stamp
 from .arrays import Arrays, HdfCube
 from .delivery import ARCHIVE, Delivery, base_name
 from .product import READERS, Channel, Clouds, Product

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import replace
 
@@ -36,6 +36,7 @@ from .opening import (
     open_quietly,
 )
 from .spool import Spool
+from .stamps import stamp
 from .virtual import SHORT, VirtualRaster
 
 MARK = 113  # fits every type
@@ -182,8 +183,9 @@ class GdalCube(Cube):
 
         Incidental files count only through what they change in the metadata.
         """
-        files = sorted(stamp(name) for name in self.files if not name.endswith(INCIDENTAL))
-        source = replace(self.source, path=stamp(self.name)[0])
+        names = [name for name in self.files if not name.endswith(INCIDENTAL)]
+        files = sorted(map(stamp, names or [self.name]))
+        source = replace(self.source, path=os.path.basename(self.name))
         points = [(one.row, one.col, one.x, one.y) for one in self._dataset.gcps[0]]
         ties = points, str(self._dataset.gcps[1]), self._dataset.tags(ns="RPC")
         return files, source, ties, replace(self._metadata, files=())
@@ -279,11 +281,3 @@ def _overrides(source: RasterSource) -> Iterator[str]:
         yield "The nodata values set on the layer are left out, with the file's own."
     if source.without_own_nodata:
         yield "The file's nodata value is switched off on the layer, so it is data."
-
-
-def stamp(name: str) -> tuple[str, int, int]:
-    """Return what tells the file of some `name` from its earlier self, on any machine."""
-    with suppress(OSError):
-        file = os.stat(name)
-        return os.path.basename(name), file.st_size, file.st_mtime_ns
-    return name, 0, 0

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
+from threading import Lock, RLock
 
 import numpy as np
 from rasterio.windows import Window
@@ -22,7 +22,32 @@ from .layout import LARGEST_WINDOW_BYTES, MB, Layout, within
 Stored = tuple[np.ndarray, Flags]
 Read = Callable[[Window, Bands], Stored]
 MAX_BYTES, LEAST_BLOCK = 1024 * MB, MB // 4
+HEADER_BYTES = 128  # of a NumPy file
 SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact statistics
+
+
+class _Allowance:
+    """The bytes that the spools of a process hold between them, however many rasters are open."""
+
+    def __init__(self) -> None:
+        self._lock, self._used = RLock(), 0  # the garbage collector may close a spool
+
+    def has_room(self, size: int) -> bool:
+        return self._used + size <= MAX_BYTES
+
+    def take(self, size: int) -> bool:
+        with self._lock:
+            is_granted = self.has_room(size)
+            if is_granted:
+                self._used += size
+            return is_granted
+
+    def give_back(self, size: int) -> None:
+        with self._lock:
+            self._used -= size
+
+
+_allowance = _Allowance()
 
 
 class Spool:
@@ -32,7 +57,7 @@ class Spool:
         self._layout, self._whole, self._bands = layout, whole, bands
         self._kept: dict[Window, tuple[Path, Flags]] = {}
         self._lock, self._locks = Lock(), defaultdict[Window, Lock](Lock)
-        self._room, self._stack = MAX_BYTES // layout.block_bytes(len(bands)), ExitStack()
+        self._is_full, self._stack = False, ExitStack()
         self._folder: Path | None = None
 
     @classmethod
@@ -44,7 +69,7 @@ class Spool:
 
     def close(self) -> None:
         """Remove the files."""
-        self._kept, self._room = {}, 0
+        self._kept, self._is_full = {}, True
         self._stack.close()
 
     def read(self, window: Window, bands: Bands, read: Read) -> Stored:
@@ -87,18 +112,26 @@ class Spool:
         with self._lock:
             own = self._locks[block]
         with own:
-            if block in self._kept or self._room <= 0:
+            size = block.width * block.height * len(self._bands) * self._layout.item_bytes
+            if block in self._kept or self._is_full or not _allowance.has_room(size):
                 return
             stored, hidden = read(block, self._bands)
-            with suppress(OSError):  # with no room on the disk, it is only slower
-                with self._lock:
-                    self._room -= 1
-                    self._folder = self._folder or self._stack.enter_context(temporary_folder())
-                file = self._folder / f"{block.row_off}-{block.col_off}.npy"
-                np.save(file, stored.T.reshape(-1, block.height, block.width))
-                self._kept[block] = file, hidden.reshape(block.height, block.width)
+            try:
+                self._save(block, stored, hidden)
+            except OSError:  # with no room on the disk, it is only slower
+                self._is_full = True
+
+    def _save(self, block: Window, stored: np.ndarray, hidden: Flags) -> None:
+        size = stored.nbytes + HEADER_BYTES
+        with self._lock:
+            if not _allowance.take(size):
+                self._is_full = True
                 return
-            self._room = 0
+            self._stack.callback(_allowance.give_back, size)
+            self._folder = self._folder or self._stack.enter_context(temporary_folder())
+        file = self._folder / f"{block.row_off}-{block.col_off}.npy"
+        np.save(file, stored.T.reshape(-1, block.height, block.width))
+        self._kept[block] = file, hidden.reshape(block.height, block.width)
 
     def _part(self, block: Window, part: Window, bands: Bands) -> Stored:
         (file, hidden), (rows, columns) = self._kept[block], within(part, block)

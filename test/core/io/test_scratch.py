@@ -1,0 +1,72 @@
+"""Temporary files stay within one cap, and do not outlast a killed run for long."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from bagsight.core.io.output import Outputs
+from bagsight.core.io.raster import spool
+from bagsight.core.io.raster.scene import open_scene
+from bagsight.test.scenes import write_raster
+from rasterio.windows import Window
+
+HOLDER = """
+import sys
+from bagsight.core.io.output import Outputs
+with Outputs() as outputs:
+    outputs.scratch("map.tif").write_text("scores")
+    outputs.claim(sys.argv[1]).write_text("draft")
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+def test_any_later_run_clears_up_after_a_killed_one_and_not_a_live_one(temporary, tmp_path):
+    def left_after_a_run():
+        with Outputs() as outputs:
+            outputs.claim(tmp_path / "other.txt").write_text("")
+        return sorted(path.name for path in tmp_path.glob("**/.bagsight-*/*/*"))
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER, tmp_path / "a.txt"], **pipes) as child:
+        child.stdout.readline()
+        assert left_after_a_run() == ["a.txt", "map.tif"]
+        child.kill()
+    assert left_after_a_run() == []
+    assert [*temporary.iterdir()] == []
+
+
+def test_another_machines_folder_goes_only_once_it_is_idle(temporary):
+    (folder := temporary / ".bagsight-elsewhere-1.part").mkdir()
+    (folder / "lock").touch()
+    for is_idle in (False, True):
+        with Outputs():
+            assert folder.exists() != is_idle
+        for path in temporary.rglob("*"):
+            os.utime(path, (0, 0))
+
+
+def test_the_cap_holds_for_all_rasters_together_and_is_given_back(temporary, tmp_path, monkeypatch):
+    cube = np.random.default_rng(0).random((256, 256, 4), np.float32)
+    tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "packbits"}
+    raster = write_raster(tmp_path / "a.tif", cube, **tiles)
+    monkeypatch.setattr(spool, "_allowance", type(spool._allowance)())
+    monkeypatch.setattr(spool, "MAX_BYTES", cap := int(1.6 * cube.nbytes))
+    for _ in range(2):
+        with ExitStack() as stack:
+            for _ in range(3):
+                scene = stack.enter_context(open_scene(raster))
+                assert (scene.read(Window(100, 100, 50, 50)) == cube[100:150, 100:150]).all()
+            assert cube.nbytes < sum(f.stat().st_size for f in temporary.rglob("*.npy")) <= cap
