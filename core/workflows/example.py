@@ -20,6 +20,7 @@ from ..data.arrays import Floats, Indices
 from ..data.bands import Bands
 from ..data.options import check_range
 from ..data.sources import CLASS
+from ..io.labels.geometry import set_crs
 from ..io.maps.geotiff import Checksum, read_checksum
 from ..io.maps.map_file import claim_map
 from ..io.output import Outputs, PathLike
@@ -113,7 +114,7 @@ def example_scene(
             if write:
                 write(features)
     if with_crs:
-        return example.bags.set_crs(CRS), example.truth.set_crs(CRS)
+        return set_crs(example.bags, CRS), set_crs(example.truth, CRS)
     return example.bags, example.truth
 
 

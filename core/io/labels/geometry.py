@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
@@ -17,6 +22,8 @@ from ..raster.scene import Scene
 from ..raster.shapes import are_intricate, batches, merge, need_repair, simple_parts, widen
 from .antimeridian import wrap_shapes
 
+Result = TypeVar("Result")
+
 # Drawn shapes often run exactly through pixel corners and centres. This shift, far below any real
 # accuracy, settles such ties the same way whatever the rounding.
 NUDGE = np.array([1.0e-6, 1.7e-6])
@@ -27,14 +34,8 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     """Return repaired 2-D geometries for `features` on the grid of a `scene`, or else `None`."""
     require_grid(scene)
     geometries = features.geometry
-    if geometries.crs is not None and scene.grid.crs:  # never inside QGIS, which pyproj can crash
-        try:
-            geometries = geometries.to_crs(scene.grid.crs.to_wkt())
-        except RuntimeError as error:  # pyproj's
-            raise BagsightError(
-                f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
-                f"'{scene.cube.name}'. Correct the CRS of one of them."
-            ) from error
+    if geometries.crs is not None and scene.grid.crs:
+        geometries = _apart(partial(_reprojected, geometries, scene))
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     shapes = wrap_shapes(shapes, scene.grid)
@@ -64,8 +65,29 @@ def regrid(shapes: np.ndarray, scene: Scene, other: Scene) -> np.ndarray:
 
 
 def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
-    """Give `features` the CRS of a `scene`. Never call it inside QGIS, which pyproj can crash."""
-    return features.set_crs(scene.grid.crs.to_wkt()) if scene.grid.crs else features
+    """Give `features` the CRS of a `scene`."""
+    return set_crs(features, scene.grid.crs.to_wkt()) if scene.grid.crs else features
+
+
+def set_crs(features: GeoDataFrame, crs: str) -> GeoDataFrame:
+    """Return some `features` with a `crs`."""
+    return _apart(partial(features.set_crs, crs))
+
+
+def _reprojected(geometries: GeoSeries, scene: Scene) -> GeoSeries:
+    try:
+        return geometries.to_crs(scene.grid.crs.to_wkt())
+    except RuntimeError as error:  # pyproj's
+        raise BagsightError(
+            f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
+            f"'{scene.cube.name}'. Correct the CRS of one of them."
+        ) from error
+
+
+def _apart(call: Callable[[], Result]) -> Result:
+    """Call pyproj in a new thread. In one of QGIS's, 3.7 crashes if an earlier task has used it."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call).result()
 
 
 def require_grid(scene: Scene) -> None:
