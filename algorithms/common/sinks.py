@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,11 +50,12 @@ class Sink:
     """Where a layer goes.
 
     Args:
-        inputs, name: The run, and which of its outputs this is.
+        inputs, outputs, name: The run, and which of its outputs this is.
         draft: The file that stands in for the real one. With none, QGIS makes the layer.
     """
 
     inputs: Inputs
+    outputs: Outputs
     name: str
     draft: Draft | None = None
 
@@ -103,7 +105,7 @@ class Sink:
         """Write the features, and name the layer among the destinations."""
         value = self.inputs.parameters[self.name]
         if self.draft is None:
-            self.inputs.destinations[self.name], _ = self._copy(layer, value)
+            self.outputs.write_directly(partial(self._make, layer))
             return
         self._store(layer, self.draft, has_verdicts)
         if table := self.draft.table:
@@ -121,6 +123,11 @@ class Sink:
             self.inputs.algorithm.parameterAsOutputLayer(
                 {self.name: loaded}, self.name, self.inputs.context
             )
+
+    def _make(self, layer: JoinedFeatures | NewFeatures) -> None:
+        self.inputs.destinations[self.name], _ = self._copy(
+            layer, self.inputs.parameters[self.name]
+        )
 
     def _store(
         self,
@@ -238,14 +245,14 @@ def claim(inputs: Inputs, outputs: Outputs, name: str, copy_of: str = "") -> Sin
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     file, table = _file_and_table(inputs.table(name))
     if table and file.lower().endswith(".gpkg") and not is_append:
-        return Sink(inputs, name, outputs.claim_layer(file, table))
+        return Sink(inputs, outputs, name, outputs.claim_layer(file, table))
     if not path or is_append:
         if path or file:
             outputs.reserve(path or file, table)
-        return Sink(inputs, name) if inputs.is_set(name) else None
+        return Sink(inputs, outputs, name) if inputs.is_set(name) else None
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
-    sink = Sink(inputs, name, outputs.claim_layer(path))
+    sink = Sink(inputs, outputs, name, outputs.claim_layer(path))
     if not path.endswith(".gpkg"):
         sink.rehearse(copy_of)
     return sink

@@ -11,8 +11,9 @@ import os
 import re
 import sqlite3
 import struct
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -170,6 +171,8 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
         yield
         return
     schemas = {path: f"package_{number}" for number, path in enumerate(paths)} | {paths[0]: "main"}
+    for path in paths:
+        _require_rewritable(path)
     suspects = paths
     try:
         with closing(_connect(paths[0])) as connection:  # which rolls back what is not committed
@@ -188,7 +191,25 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
             yield
             connection.execute("COMMIT")
     except sqlite3.Error as error:
+        for path in paths:
+            _finish_rollback(path)
         raise WriteError("' or '".join(map(readable, suspects)), error) from error
+
+
+def _finish_rollback(path: Path) -> None:
+    """After a failed write, SQLite leaves that to the next reader, and GDAL's would only fail."""
+    with suppress(sqlite3.Error), closing(_connect(path)) as connection:
+        _Package(connection).select("count(*)", "sqlite_master")
+
+
+def _require_rewritable(path: Path) -> None:
+    """Past a limit on the size of files, as `ulimit -f` sets, not even a rollback can write."""
+    if sys.platform != "win32":
+        import resource
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if limit != resource.RLIM_INFINITY and path.stat().st_size > limit:
+            raise WriteError(path, "File too large")
 
 
 def _replace(package: _Package, name: str, draft: _Package) -> None:

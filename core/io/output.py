@@ -48,6 +48,7 @@ class Outputs:
     _uses: dict[object, list[_Use]] = field(default_factory=dict)
     _drafts: list[Draft] = field(default_factory=list)
     _obsolete: list[Path] = field(default_factory=list)
+    _direct: list[Callable[[], None]] = field(default_factory=list)
     _afterwards: list[Callable[[], None]] = field(default_factory=list)
     _folders: dict[Path, Path] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
@@ -106,6 +107,10 @@ class Outputs:
         if is_ours(Path(path)):
             self._obsolete.append(Path(path))
 
+    def write_directly(self, write: Callable[[], None]) -> None:
+        """Put off a `write` that can have no draft until the drafts have passed their checks."""
+        self._direct.append(write)
+
     def afterwards(self, step: Callable[[], None]) -> None:
         """Take a `step` once all the outputs are in place."""
         self._afterwards.append(step)
@@ -141,7 +146,7 @@ class Outputs:
         return self._drafts[-1]
 
     def _commit(self) -> None:
-        changes = Changes(self._folders)
+        changes = Changes(self._folders, self._direct)
         for draft in self._drafts:
             with naming_failures(draft.name):
                 self._plan(draft, changes)

@@ -24,12 +24,14 @@ class Changes:
 
     Args:
         folders: For each folder that changes, a temporary one inside it.
+        direct: Writes that have no draft, and cannot be taken back.
         moves: For each final name, the draft to put there.
         stale: The files to remove.
         tables: The tables to replace inside GeoPackages.
     """
 
     folders: dict[Path, Path]
+    direct: list[Callable[[], None]]
     moves: dict[Path, Path] = field(default_factory=dict)
     stale: list[Path] = field(default_factory=list)
     tables: list[geopackage.NewTable] = field(default_factory=list)
@@ -44,6 +46,8 @@ class Changes:
         replaced = [(name, "") for name in names if name.exists()]
         replaced += [(table.package, table.name) for table in self.tables]
         with release(replaced), ExitStack() as undo:
+            for write in self.direct:
+                write()
             with geopackage.replacing(self.tables):
                 for number, final in enumerate(names):
                     with naming_failures(final):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import geopandas
 import pytest
-from qgis.core import QgsProcessingException, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsFeatureRequest, QgsProcessingException, QgsRasterLayer, QgsVectorLayer
 
 
 @pytest.fixture
@@ -76,3 +76,22 @@ def test_a_geopackage_keeps_its_other_tables(run, outputs):
     done = run("findtargets", TOP_N=5, METHOD="mean", **outputs)
     assert sorted(geopandas.list_layers(outputs["OUTPUT"])["name"]) == ["found", "roads"]
     assert QgsVectorLayer(done["OUTPUT"]).featureCount() == 5
+
+
+def test_a_package_that_is_open_shows_its_new_table_and_keeps_its_style(run, outputs, project):
+    path = outputs["OUTPUT"]
+    geopandas.read_file(outputs["BAGS"]).to_file(path, layer="roads")
+    geopandas.read_file(outputs["BAGS"]).to_file(path, layer="found")
+    found, roads = (QgsVectorLayer(f"{path}|layername={name}") for name in ("found", "roads"))
+    project.addMapLayers([found, roads])
+    found.setOpacity(0.3)
+    found.saveStyleToDatabase("mine", "", True, "")
+    roads.startEditing()
+    roads.deleteFeature(1)
+    run("findtargets", TOP_N=5, METHOD="mean", **outputs)
+    assert roads.commitChanges()
+    request = QgsFeatureRequest(found.extent())
+    assert sorted(one["rank"] for one in found.getFeatures(request)) == [1, 2, 3, 4, 5]
+    assert QgsVectorLayer(found.source()).opacity() == 0.3
+    count = len(geopandas.read_file(outputs["BAGS"]))
+    assert len(geopandas.read_file(path, layer="roads")) == count - 1
