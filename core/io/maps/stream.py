@@ -269,7 +269,10 @@ def _with_seams(
 
 
 def _of_image(scorer: LocalScorer, features: Floats) -> Floats:
-    return np.where(np.isnan(features[..., :1]), np.nan, np.atleast_3d(scorer.of_image(features)))
+    is_missing = np.isnan(features[..., :1])
+    if is_missing.all():
+        return features[..., :1]
+    return np.where(is_missing, np.nan, np.atleast_3d(scorer.of_image(features)))
 
 
 def _joined(patches: list[Patch], window: Window) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats, like
+from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats, Indices, like
 
 # Fill that no nodata tag declares: one of these in every band, or a number too large to measure.
 USUAL_FILLS = (0, -99, -999, -9999, -99999, -32767, -32768, 32767, 65535)
@@ -66,12 +66,14 @@ class Encoding:
         """
         values = stored.astype(np.result_type(stored.dtype, precision))
         missing, largest = self._missing(values, stored)
-        complete = ~hidden
+        complete, is_blank = ~hidden, np.zeros(len(hidden), bool)
         if missing is not None:
             np.copyto(values, np.nan, where=missing)
-            complete &= ~missing.any(axis=1)
+            gaps = _count(missing)
+            complete &= gaps == 0
+            is_blank = gaps == values.shape[1]
         if fills is not None:
-            filled = _filled(values, hidden, fills)
+            filled = _filled(values, hidden | is_blank, fills)
             hidden, complete = hidden | filled, complete & ~filled
         if hidden.any():
             values[hidden] = np.nan
@@ -104,6 +106,11 @@ class Encoding:
         sizes = np.abs(values)
         missing |= ~(sizes < LARGEST_MEASUREMENT)
         return missing, float(sizes.max(where=~missing, initial=0))
+
+
+def _count(flags: Flags) -> Indices:
+    """Count the flags in each row. On a few bands, this is several times as fast as `sum`."""
+    return np.asarray(np.einsum("ij->i", flags.view(np.uint8), dtype=np.uint16, casting="safe"))
 
 
 def _filled(values: Floats, hidden: Flags, fills: set[float]) -> Flags:
