@@ -96,7 +96,7 @@ class Inputs:
     @cached_property
     def further(self) -> list[tuple[QgsRasterLayer, Cube]]:
         """The layer and the cube of each further raster, but for repeats and empty ones."""
-        from ...core.workflows.survey import is_of_use
+        from ...core.workflows.inputs import is_of_use
 
         if not (layers := self.raster_layers("MORE_INPUTS")):
             return []

@@ -46,7 +46,7 @@ def rows_of(values: Floats, chosen: Flags) -> Floats:
     return values[chosen] if values.flags.c_contiguous else values.T.compress(chosen, axis=1).T
 
 
-def thinned(rows: Floats, limit: int) -> Floats:
+def thinned(rows: np.ndarray, limit: int) -> np.ndarray:
     """Return at most `limit` of the `rows`, evenly spaced."""
     return rows[:: 1 + max(len(rows) - 1, 0) // limit]
 

@@ -11,8 +11,9 @@ from ..errors import BagsightError
 from .arrays import ROWS_AT_ONCE, Floats, like, squared_lengths, thinned, unit_length
 from .blas import times, times_upper
 
-# Added to every band's variance, as a share of the mean variance. It makes duplicate bands and
-# small samples harmless, and stops whitening from blowing up the noise in a learned signature.
+# Added to each band's variance, as a share of it, so that no band's units matter. It makes
+# duplicate bands and small samples harmless, and stops whitening from blowing up the noise in a
+# learned signature.
 SHRINKAGE = 1e-3
 ORIGIN_PIXELS = 64
 
@@ -28,6 +29,16 @@ class Background:
     def estimate(cls, pixels: Floats) -> Background:
         """Estimate it from `pixels` of shape (pixels, bands)."""
         return Moments.of(pixels).background()
+
+    @property
+    def deviations(self) -> Floats:
+        """The standard deviation of each band."""
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def noise(self) -> Floats:
+        """The deviation of each band that the other bands do not explain."""
+        return 1 / np.sqrt(squared_lengths(self.whitener))
 
     @cached_property
     def whitener(self) -> Floats:
@@ -61,8 +72,10 @@ class Background:
     def resample(self, weights: Floats) -> Background:
         """Return it on other bands, each a row of `weights`. Averaging must not thin the ridge."""
         covariance = weights @ self.covariance @ weights.T
-        if (lost := np.eye(len(weights)) - weights @ weights.T).any():
-            covariance += np.linalg.eigvalsh(self.covariance)[0] * lost
+        if not np.isin(weights, (0, 1)).all() or (weights.sum(axis=0) > 1).any():
+            correlation = self.covariance / np.outer(self.deviations, self.deviations)
+            ridge = np.linalg.eigvalsh(correlation)[0] * self.covariance.diagonal()
+            covariance += np.diag(weights @ ridge) - (weights * ridge) @ weights.T
         return Background(weights @ self.mean, covariance)
 
 
@@ -112,7 +125,7 @@ class Moments:
         scatter += their_scatter + cross + cross.T
 
     def background(self, shrinkage: float = SHRINKAGE) -> Background:
-        """Return the statistics, with `shrinkage` times the mean variance added to each band's."""
+        """Return the statistics, with a share of `shrinkage` added to each band's variance."""
         count, (_, origin, total, scatter) = self.count, _parts(self.table)
         if not scatter.any():
             raise BagsightError(
@@ -120,7 +133,8 @@ class Moments:
                 "of them differ. Give it a larger area of the raster."
             )
         covariance = (scatter - np.outer(total, total) / count) / (count - 1)
-        ridge = shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
+        variances = covariance.diagonal()
+        ridge = np.diag(shrinkage * np.where(variances > 0, variances, variances.mean()))
         return Background(origin + total / count, covariance + ridge)
 
 

@@ -61,6 +61,14 @@ class Bands:
             order = np.argsort(self.wavelengths)
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
+    def are(self, other: Bands) -> bool:
+        """Return whether they are the very same as some `other` bands."""
+        return (
+            (self.total, self.names) == (other.total, other.names)
+            and np.array_equal(self.numbers, other.numbers)
+            and np.array_equal(np.asarray(self.wavelengths), np.asarray(other.wavelengths))
+        )
+
     def select(self, positions: Indices) -> Bands:
         """Keep the bands at some `positions`, which count from 0."""
         wavelengths, widths = (

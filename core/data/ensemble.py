@@ -35,7 +35,7 @@ class Space:
         scarcity = max(AMPLE_PIXELS_PER_BAND * pixels.shape[1] / len(pixels), 1)
         shrinkage = min(LEAST_SHRINKAGE * scarcity**5, MOST_SHRINKAGE)
         background = Moments.of(pixels).background(shrinkage)
-        ridge = shrinkage * background.covariance.diagonal().mean() * np.eye(pixels.shape[1])
+        ridge = np.diag(shrinkage * background.covariance.diagonal())
         steps = pixels - np.where(np.isnan(surroundings), background.mean, surroundings)
         return cls(background, times(steps.T, steps) / len(steps) + ridge)
 

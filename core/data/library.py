@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,7 +36,8 @@ class Library:
     """The `spectra` that were read from some `files`, with `notes` of what was assumed.
 
     It `is_percent` if the files say that their values are percentages, and it `is_fraction` if
-    their format fixes them as reflectance from 0 to 1.
+    their format fixes them as reflectance from 0 to 1. A choice of spectra keeps the `whole`, which
+    tells their units.
     """
 
     spectra: tuple[Spectrum, ...]
@@ -44,6 +45,7 @@ class Library:
     notes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     is_fraction: bool = False
+    whole: Library | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -56,9 +58,13 @@ class Library:
         counts = Counter(self.names)
         return tuple(f"{n} #{k}" if counts[n] > 1 else n for k, n in enumerate(self.names, 1))
 
-    def choose_some(self, names: str | int | Iterable[str | int] | None) -> list[Spectrum]:
+    def only(self, spectra: Iterable[Spectrum]) -> Library:
+        """Return a choice of its `spectra`."""
+        return replace(self, spectra=tuple(spectra), whole=self.whole or self)
+
+    def choose_some(self, names: str | int | Iterable[str | int] | None) -> Library:
         """Choose by each of some `names`, which a text parts with a bar. With none, take all."""
-        return list(dict.fromkeys(map(self.choose, listed_names(names))) or self.spectra)
+        return self.only(dict.fromkeys(map(self.choose, listed_names(names))) or self.spectra)
 
     def choose(self, name: str | int = "") -> Spectrum:
         """Find a spectrum by its `name`, its number, or a part of its name that no other has.
@@ -95,6 +101,8 @@ class Library:
     @cached_property
     def level(self) -> float:
         """A high value of its brighter spectra, short of the spikes that noise makes."""
+        if self.whole:
+            return self.whole.level
         alike = [one for one in self.spectra if self.is_percent or "(%)" not in one.name]
         some = alike[:: 1 + len(alike) // 200] or self.spectra[:200]
         return float(np.quantile([one.quantile(0.75) for one in some], 0.9, method="higher"))

@@ -47,13 +47,28 @@ def band_quantiles(pixels: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class Anchors:
+    """Some `pixels` of the scene learned on, and their `points` on the map of a `crs`, as WKT.
+
+    Another raster of that ground has pixels at the same points, which show how its light differs.
+    """
+
+    crs: str | None
+    points: Floats
+    pixels: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class SceneSummary:
     """Figures by which to notice that a raster is unlike the one learned on, or in other units.
 
-    The `brightness`, the `squared_distance` from the background and the `spectrum` are medians
-    over pixels. They are per band, so that the loss of a few bands leaves them be. Files of
-    version 1 lack each band's `quantiles`, and the `footprint`: west, south, east and north in
-    degrees, if the raster lies on the Earth.
+    Args:
+        brightness, squared_distance, spectrum: Medians over the pixels. The distance is from the
+            background. They are per band, so that the loss of a few bands leaves them be.
+        quantiles: The `QUANTILES` of each band. Files of version 1 lack these and all that follows.
+        footprint: West, south, east and north in degrees, if the raster lies on the Earth.
+        anchors: Pixels to pair with another raster's. Files of version 2 lack them.
+        states_units: Whether the raster's file stated its scale.
     """
 
     brightness: float
@@ -61,14 +76,14 @@ class SceneSummary:
     spectrum: Floats | None = None
     quantiles: Floats | None = None
     footprint: Floats | None = None
+    anchors: Anchors | None = None
+    states_units: bool = False
 
     @classmethod
-    def of(cls, pixels: Floats, background: Background, footprint: Floats | None) -> SceneSummary:
-        """Sum up a sample of the `pixels` in a `footprint`, against the model's `background`."""
+    def of(cls, pixels: Floats, background: Background) -> SceneSummary:
+        """Sum up a sample of `pixels`, against the model's `background`."""
         distance, spectrum = typical_distance(pixels, background), typical_spectrum(pixels)
-        return cls(
-            typical_brightness(pixels), distance, spectrum, band_quantiles(pixels), footprint
-        )
+        return cls(typical_brightness(pixels), distance, spectrum, band_quantiles(pixels))
 
     def resample(self, weights: Floats) -> SceneSummary:
         """Return it on other bands, each a row of `weights`. For quantiles that is not exact."""
@@ -76,7 +91,8 @@ class SceneSummary:
             None if values is None else values @ weights.T
             for values in (self.spectrum, self.quantiles)
         )
-        return replace(self, spectrum=spectrum, quantiles=quantiles)
+        anchors = self.anchors and replace(self.anchors, pixels=self.anchors.pixels @ weights.T)
+        return replace(self, spectrum=spectrum, quantiles=quantiles, anchors=anchors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,11 +34,18 @@ class Mixture:
         endmembers: The background's, of shape (count, bands).
         presence: How to judge whether a pixel holds the target.
         unit_norm: Whether pixels are scaled to length 1 first.
+        deviations: What each band is divided by to measure a misfit, unless that is physical.
     """
 
     endmembers: Floats
     presence: Presence
     unit_norm: bool
+    deviations: Floats | None = None
+
+    def resample(self, weights: Floats) -> Mixture:
+        """Return it on other bands, each a row of `weights`."""
+        deviations = None if self.deviations is None else weights @ self.deviations
+        return replace(self, endmembers=self.endmembers @ weights.T, deviations=deviations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +73,7 @@ class Signature:
 
     def resample(self, weights: Floats, background: Background) -> Signature:
         """Return it on other bands, each a row of `weights`. It needs no `background` for that."""
-        mixture = self.mixture
-        mixture = mixture and replace(mixture, endmembers=mixture.endmembers @ weights.T)
+        mixture = self.mixture and self.mixture.resample(weights)
         return Signature(weights @ self.values, self.kind, mixture)
 
 

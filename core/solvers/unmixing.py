@@ -1,5 +1,7 @@
 """Unmixing: the endmembers of a scene, and each pixel as a mixture of them."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ..data.arrays import Floats, squared_lengths
@@ -19,10 +21,13 @@ COMMON, UNEXPLAINED = 0.1, 0.1
 TRIED, AVERAGED = np.linspace(0.2, 1, 8), 5
 
 
-def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
+def abundances(
+    pixels: Floats, endmembers: Floats, any_brightness: bool, deviations: Floats | None = None
+) -> Floats:
     """Return the shares of the `endmembers` in each of the `pixels`, and then its RMS residual.
 
     The shares sum to one. With `any_brightness`, a pixel may be any multiple of their mixture.
+    With `deviations`, each band counts by its misfit over its deviation, whatever its units.
     """
     rows = max(VALUES_AT_ONCE // (len(endmembers) + 2) ** 2, 1)
     result = np.empty((len(pixels), len(endmembers) + 1))
@@ -30,7 +35,10 @@ def abundances(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floa
     for first in range(0, len(pixels), rows):
         some = pixels[first : first + rows]
         dots, squares = (times(endmembers, some.T)).T, squared_lengths(some)
-        if any_brightness:
+        if deviations is not None:
+            fit = amounts if any_brightness else unmix
+            weights = fit(some / deviations, endmembers / deviations)
+        elif any_brightness:
             weights = _amounts(dots, squares, endmembers)
         else:
             weights = solve_simplex(gram, dots)

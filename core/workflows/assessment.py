@@ -17,7 +17,7 @@ from ..errors import BagsightError
 from ..io.labels.classes import named, numbers_among, read_classes
 from ..io.labels.geometry import describe_extents, regrid
 from ..io.labels.label_field import find_label_field
-from ..io.labels.placing import Placed, locate_some
+from ..io.labels.placing import locate_some
 from ..io.labels.words import find_field
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
@@ -74,20 +74,21 @@ def _lies_in(shapes: np.ndarray, bags: np.ndarray) -> bool:
 
 
 def confusion_of(
-    shapes: GeoSeries, values: Indices, maps: list[Scene], placed: Placed, hectares: Floats
+    shapes: GeoSeries, values: Indices, maps: list[Scene], data: TrainingSet, hectares: Floats
 ) -> Confusion:
     """Set the `shapes` of known `values` against some `maps`, whose classes have these `hectares`.
 
-    Each counts on the first map that holds it, and only outside the bags that are `placed`.
+    Each counts on one map, as the areas do, and only outside the bags of the `data`.
     """
     counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
     ground, is_used = np.zeros_like(counts), np.zeros(len(shapes), bool)
+    placed, ordered = data.placed, data.survey.in_order(maps)
     is_grown = np.pad(placed.is_grown, (0, len(placed.negative) + len(placed.rejected)))
-    for scene in maps:
+    for scene in ordered:
         own = regrid(shapes.to_numpy(), maps[0], scene)
         trained = Region(placed.moved(maps[0], scene).features, is_grown)
         # A point is one sample, and weighs no more for lying on a raster of larger pixels.
-        coarseness = scene.grid.pixel_size.prod() / maps[0].grid.pixel_size.prod()
+        coarseness = scene.grid.pixel_size.prod() / ordered[0].grid.pixel_size.prod()
         for at in np.flatnonzero(~is_used):
             found, areas = _tally(Region([own[at]]), trained, scene, len(hectares))
             counts[:, values[at]] += found

@@ -27,8 +27,8 @@ from ..io.raster.cube import ArrayCube, Cube
 from ..io.raster.opening import absolute_name
 from ..io.raster.scene import Raster
 from ..progress import NO_PROGRESS, Journal, Progress, job
+from .inputs import load_spectra
 from .map import choose_detector, detection_map
-from .matching import load_spectra
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -29,9 +29,9 @@ from ..io.raster.scene import Raster, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.cover import learn_cover, number_scorer
 from .assessment import confusion_of, place_truth
+from .inputs import open_scenes
 from .learn import save_model
 from .reporting import Report, claim_report, report_classes
-from .survey import open_scenes
 from .training_set import read_training_set
 
 METHOD = "cover"
@@ -126,9 +126,9 @@ def classify(
             Stream(scene).write_map(draft, score, CLASS, step, classes=names)
             drawn.append(stack.enter_context(open_scene(draft.path, holds_spectra=False)))
         warn_of_pixel_units(scenes[0])
-        hectares = hectares_of(drawn, np.asarray, len(names) + 1)
+        hectares = hectares_of(data.survey.in_order(drawn), np.asarray, len(names) + 1)
         progress.report(0.85)
-        confusion = known and confusion_of(*known, drawn, data.placed, hectares)
+        confusion = known and confusion_of(*known, drawn, data, hectares)
         areas = _areas(names, hectares, confusion)
         _report(areas, confusion, has_background=not data.placed.negative.empty)
         if report_draft:

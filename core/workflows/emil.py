@@ -31,9 +31,10 @@ from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.diagnosis import chance_of, conclude, group_overlaps
 from ..solvers.emil import fit_emil
 from ..solvers.emil.training import Tiles, tile_negatives
+from ..transfer import transfer
+from .inputs import load_model
 from .learn import train
 from .map import map_scene
-from .matching import load_model, match
 from .reporting import Report
 from .training_set import (
     Checked,
@@ -232,28 +233,28 @@ def apply_emil(
         model = load_model(model, outputs, classifier=True)
         outputs.protect(scene.cube.files)
         draft = claim_map(outputs, output) if output else None
-        matched = match(scene, model, exclude_bands, scale, progress.part(0, 0.04))
-        detectors, lost = matched.model.detectors, len(model.bands) - len(matched.model.bands)
-        if lost or matched.is_resampled:
-            cause = "is resampled" if matched.is_resampled else f"lacks {lost} of the model's bands"
+        moved = transfer(model, scene, exclude_bands, scale, progress.part(0, 0.04))
+        detectors, lost = moved.model.detectors, len(model.bands) - len(moved.model.bands)
+        if lost or moved.is_resampled:
+            cause = "is resampled" if moved.is_resampled else f"lacks {lost} of the model's bands"
             log.warn(
                 f"This raster {cause}, so targets will score lower than in training, and may be "
                 "classed as background."
             )
-        if matched.differs:
+        if moved.is_unlike:
             log.warn(
                 "This scene is unlike the one trained on, and eMIL cannot adapt. Train on this "
                 "scene, or learn a signature, which can."
             )
-        stream, table, done = Stream(matched.scene, block_pixels=block_pixels), None, 0.04
+        stream, table, done = Stream(moved.scene, block_pixels=block_pixels), None, 0.04
         if bags is not None:
             done = 0.5 if output else 1.0
-            table = _best_class(stream, bags, matched.model, progress.part(0.04, done))
+            table = _best_class(stream, bags, moved.model, progress.part(0.04, done))
             if write_bags:
                 write_bags(table)
         if draft:
             detectors = {name: replace(one, window=int(window)) for name, one in detectors.items()}
-            map_scene(stream, detectors, matched.pixels, draft, progress.part(done, 1))
+            map_scene(stream, detectors, moved.pixels, draft, progress.part(done, 1))
     return table
 
 

@@ -34,6 +34,7 @@ from ..solvers.peaks import (
     paint,
     within_budget,
 )
+from ..transfer import Survey, names_of
 
 KEPT_BUDGET = 30  # false alarms; see docs/benchmarks.md
 NEIGHBOURS_OF_A_REJECTION = 8  # the most new detections that one is expected to overlap
@@ -112,25 +113,27 @@ def extract(
     limit: Limit,
     placed: Placed | None,
     progress: Progress,
-    names: Sequence[str] = (),
+    survey: Survey | None = None,
     is_cover: bool = False,
 ) -> Detections:
     """List the detections on some maps. What the user has rejected takes no other's place.
 
     Args:
-        surfaces, names: The maps, and if there are several, what to call their rasters.
+        surfaces, survey: The maps, and if there are several, the rasters that they are of.
         limit: How far down the list runs.
         placed: Any labels, on the first map's grid.
         is_cover: Whether the target is already known to be land cover.
     """
     scene, hectares = surfaces[0].scene, surfaces[0].hectares
-    if len(surfaces) > 1:
-        hectares = float(hectares_of([one.scene for one in surfaces], np.zeros_like, 1)[0])
+    order, names = [0], []
+    if survey and len(surfaces) > 1:
+        order, names = survey.order, names_of(survey.scenes)
+        hectares = float(hectares_of([surfaces[at].scene for at in order], np.zeros_like, 1)[0])
     warn_of_pixel_units(scene)
     spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
     steps = zip(surfaces, progress.part(0, 0.95).split(len(surfaces)))
     parts = [_found_on(surface, scene, limit, spare, step) for surface, step in steps]
-    found = concat([part.assign(raster=k) for k, part in enumerate(parts)], ignore_index=True)
+    found = concat([parts[at].assign(raster=at) for at in order], ignore_index=True)
     found = found.sort_values("score", ascending=False, kind="stable")
     if placed is not None:
         shapes = found["outline"]
@@ -142,7 +145,7 @@ def extract(
     largest = max(COVER_SHARE * sum(one.pixels for one in surfaces), COVER_PIXELS)
     is_cover = is_cover or bool((found["pixels"][:1] > largest).any())
     detections = Detections(
-        _layer(found, scene, placed, names if len(surfaces) > 1 else ()),
+        _layer(found, scene, placed, names),
         found["outline"].to_numpy(),
         found[["column", "row"]].to_numpy(),
         found["raster"].to_numpy(),

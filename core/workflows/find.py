@@ -27,13 +27,13 @@ from ..io.raster.scene import Raster, Scene
 from ..io.raster.xarray_cube import is_xarray
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import NO_PROGRESS, Progress, job
+from ..transfer import transfer
 from .extract import Detections, extract
 from .identify import Identifier, with_materials
+from .inputs import load_library, open_scenes
 from .learn import learn, save_model
 from .map import map_scene, map_values
-from .matching import load_library
 from .reporting import Report, claim_report, report_finding
-from .survey import names_of, open_scenes
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -131,18 +131,19 @@ def find_targets(
             known = load_library(library)
             outputs.protect(known.files)
             for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes))):
-                identifiers.append(Identifier.of(one, known, options.exclude_bands, None, step))
+                moved = transfer(known, one, options.exclude_bands, None, step.part(0, 0.5))
+                identifiers.append(Identifier.of(moved, known.names, step.part(0.5, 1)))
 
         wants_table = bool(diagnose or write_bags or report) or options.method == "auto"
         learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
         survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
         steps = progress.part(0.5, 0.82).split(len(scenes))
-        for one, sample, draft, step in zip(survey.scenes, survey.samples, maps, steps):
-            map_scene(Stream(one), detectors, sample, draft, step.part(0, 0.95))
+        for sampled, draft, step in zip(survey.rasters, maps, steps):
+            map_scene(Stream(sampled.scene), detectors, sampled.pixels, draft, step.part(0, 0.95))
             surfaces.append(stack.enter_context(open_scores(draft.path, step.part(0.95, 1))))
         is_cover, step = all(one.is_cover for one in detectors.values()), progress.part(0.82, 0.88)
         placed = learned.data.placed
-        detections = extract(surfaces, limit or Limit(), placed, step, names_of(scenes), is_cover)
+        detections = extract(surfaces, limit or Limit(), placed, step, survey, is_cover)
         if identifiers:
             detections = _with_names(detections, identifiers, progress.part(0.88, 0.9))
         detections = _with_reviews(detections, labels, scene)
@@ -160,7 +161,7 @@ def find_targets(
         scores = None
         if is_xarray(raster):
             stream, step = Stream(survey.scenes[0]), progress.part(0.99, 1)
-            scores = map_values(stream, detectors, survey.samples[0], step)
+            scores = map_values(stream, detectors, survey.rasters[0].pixels, step)
         progress.report(1)
     bags = unnamed(learned.table) if wants_table else None
     map_files = tuple(draft.name for draft in maps) if output_map else ()

@@ -25,7 +25,8 @@ from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.naming import Namer
-from .matching import load_library, match_library
+from ..transfer import Transfer, transfer
+from .inputs import load_library
 
 COLUMNS = ["material", "fill", "runner_up"]
 SURROUNDINGS = 7  # pixels beyond a detection
@@ -41,22 +42,11 @@ class Identifier:
     names: tuple[str, ...]
 
     @classmethod
-    def of(
-        cls,
-        scene: Scene,
-        library: Library,
-        excluded: BandList,
-        scale: float | None,
-        progress: Progress,
-    ) -> Identifier:
-        """Match a `scene`, less its `excluded` bands, with a `library` at any given `scale`."""
-        found = match_library(
-            scene, library, library.spectra, excluded, scale, progress.part(0, 0.5)
-        )
-        rng, step = np.random.default_rng(0), progress.part(0.5, 1)
-        some = sample_pixels(found.scene, SPACE_PIXELS, rng, step, with_contrasts=True)
-        namer = Namer(found.spectra, some.pixels, some.around)
-        return cls(found.scene, namer, library.names)
+    def of(cls, moved: Transfer, names: tuple[str, ...], progress: Progress) -> Identifier:
+        """Measure the scene that a library with these `names` was `moved` to."""
+        rng = np.random.default_rng(0)
+        some = sample_pixels(moved.scene, SPACE_PIXELS, rng, progress, with_contrasts=True)
+        return cls(moved.scene, Namer(moved.spectra, some.pixels, some.around), names)
 
     def name_all(self, shapes: GeoSeries, progress: Progress) -> DataFrame:
         """Return the material, its fill and the runner-up for each of some `shapes` on the grid."""
@@ -111,7 +101,8 @@ def identify_detections(
     known = load_library(library)
     with open_scene(raster) as scene:
         shapes = to_grid(named(detections), scene)
-        identifier = Identifier.of(scene, known, exclude_bands, scale, progress.part(0, 0.2))
+        moved = transfer(known, scene, exclude_bands, scale, progress.part(0, 0.1))
+        identifier = Identifier.of(moved, known.names, progress.part(0.1, 0.2))
         table = identifier.name_all(shapes, progress.part(0.2, 1))
         is_lost = table["material"].isna().to_numpy()
         if is_lost.all() and shapes.notna().any():

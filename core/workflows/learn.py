@@ -30,8 +30,8 @@ from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import bag_scores
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS
+from .inputs import open_scenes
 from .reporting import Report, claim_report, report_learning
-from .survey import open_scenes
 from .training_set import (
     Checked,
     Learned,

@@ -29,9 +29,9 @@ from ..report.sections import (
     spectrum_section,
 )
 from ..solvers.detectors import bag_scores
+from ..transfer import names_of
 from .extract import Detections
 from .report_pictures import Overview, chips, raster_facts, score_picture
-from .survey import names_of
 from .training_set import Learned, TrainingSet
 
 TAGGED = 30  # the most detections or targets that a picture names

@@ -9,12 +9,10 @@ from dataclasses import replace
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
 
-from ..data.background import Moments
 from ..data.ensemble import SPACE_PIXELS
 from ..data.library import Library
-from ..data.model import TARGET, Detector
+from ..data.model import TARGET
 from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
-from ..data.signature import Fit, Signature
 from ..data.sources import MAX_CLASSES
 from ..errors import BagsightError
 from ..io.labels.geometry import in_crs
@@ -26,19 +24,13 @@ from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, open_scene
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import NO_PROGRESS, Progress, job
-from ..solvers.anomalies import anomaly_scorer, usual_rows
-from ..solvers.detectors.adaptation import MAX_TARGET_SHARE
-from ..solvers.naming import Namer
+from ..solvers.anomalies import anomaly_scorer
+from ..transfer import LIBRARY_DETECTOR, Survey, detectors_for, transfer
 from .extract import extract
 from .identify import Identifier, with_materials
-from .map import LIBRARY_DETECTOR, map_scene
-from .matching import load_library, match_library
+from .inputs import load_library
+from .map import map_scene
 from .reporting import Report, claim_report, report_search
-from .survey import Survey
-
-# Ten times the usual shrinkage. Whitening would otherwise enlarge the small ways in which a field
-# spectrum differs from the image's, and sink dark, flat materials such as bitumen.
-RIDGE = 0.01
 
 
 @job
@@ -76,8 +68,7 @@ def search_library(
     Returns:
         The detections in the raster's CRS, best first. Each one's `class` is a spectrum's name.
     """
-    known = load_library(library)
-    known = replace(known, spectra=tuple(known.choose_some(spectra)))
+    known = load_library(library).choose_some(spectra)
     if len(known.spectra) > MAX_CLASSES:
         raise BagsightError(
             f"A search takes up to {MAX_CLASSES} spectra, not {len(known.spectra)}. Choose some of "
@@ -88,30 +79,17 @@ def search_library(
         (draft,) = claim_maps(outputs, output_map, 1)
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         report_draft = claim_report(outputs, report)
-        found = match_library(
-            scene, known, known.spectra, exclude_bands, scale, progress.part(0, 0.05)
-        )
-        rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
-        some = sample_pixels(found.scene, SPACE_PIXELS, rng, step, with_contrasts=True)
-        background = Moments.of(some.pixels[usual_rows(some.pixels, MAX_TARGET_SHARE)]).background(
-            RIDGE
-        )
-        detectors = {
-            name: Detector(LIBRARY_DETECTOR, Fit(Signature(spectrum, "spectrum")), background)
-            for name, spectrum in zip(known.distinct_names, found.spectra)
-        }
-        map_scene(Stream(found.scene), detectors, found.pixels, draft, progress.part(0.15, 0.7))
+        moved = transfer(known, scene, exclude_bands, scale, progress.part(0, 0.05))
+        stream, step = Stream(moved.scene), progress.part(0.05, 0.2)
+        detectors = detectors_for(stream, moved, LIBRARY_DETECTOR, "auto", step)
+        map_scene(stream, detectors, moved.pixels, draft, progress.part(0.2, 0.7))
         surface = stack.enter_context(open_scores(draft.path, progress.part(0.7, 0.72)))
         detections = extract([surface], limit or Limit(), None, progress.part(0.72, 0.8))
-        identifier = Identifier(
-            found.scene,
-            Namer(found.spectra, some.pixels, some.around),
-            known.distinct_names,
-        )
-        names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.8, 0.9))
+        identifier = Identifier.of(moved, known.distinct_names, progress.part(0.8, 0.83))
+        names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.83, 0.9))
         detections = replace(detections, table=with_materials(detections.table, names))
         if report_draft:
-            report_search(report_draft, found.scene, surface, detections, progress.part(0.9, 0.99))
+            report_search(report_draft, moved.scene, surface, detections, progress.part(0.9, 0.99))
         if waypoints:
             write_waypoints(detections.table, waypoints, TARGET)
         if write_detections:

@@ -14,7 +14,7 @@ from .. import log
 from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.bags import NONE, Bags, Diagnosis
-from ..data.model import Detector, Model, SceneSummary
+from ..data.model import Detector, Model
 from ..data.options import LearnOptions
 from ..data.sources import Labels
 from ..io.labels.bags import read_bags
@@ -24,7 +24,7 @@ from ..progress import Progress
 from ..solvers.detectors import bag_scores
 from ..solvers.learners import LEARNERS
 from ..solvers.screening import screen_scene
-from .survey import Survey
+from ..transfer import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class TrainingSet:
     Args:
         survey: The rasters, on the bands in use.
         placed: The labels on the first one's grid.
-        bags: Their pixels, of every class.
+        bags: Their pixels, of every class. They number the rasters in the survey's own order.
         background: The statistics of the negative ones.
         record: How the labels were read, for the model file.
     """
@@ -64,9 +64,7 @@ class TrainingSet:
 
     def model(self, method: str, detectors: list[Detector], options: dict[str, object]) -> Model:
         """Return the model of the `detectors` that a `method` learned here with some `options`."""
-        summary = SceneSummary.of(
-            self.survey.samples[0], self.background, self.scene.grid.footprint
-        )
+        summary = self.survey.summary(self.background)
         by_name = dict(zip(self.placed.names, detectors))
         return Model(method, self.survey.bands, by_name, summary, options | self.record)
 
@@ -111,7 +109,10 @@ def read_training_set(
     survey = Survey.join(scenes, options.exclude_bands, progress.part(0, 0.3))
     scene = survey.scenes[0]
     placed = place_labels(labels, scene)
-    bags = read_bags(survey.scenes, placed, options.seed, progress.part(0.3, 0.9), uses_scene)
+    ordered = survey.in_order(survey.scenes)
+    bags = read_bags(
+        ordered, placed.moved(scene, ordered[0]), options.seed, progress.part(0.3, 0.9), uses_scene
+    )
     learner = LEARNERS.get(options.method)
     bags = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
     if bags.has_own_scene:
@@ -175,9 +176,10 @@ def bag_table(
 def _centres(survey: Survey, pixels: np.ndarray) -> Floats:
     """Return the x and the y, in the first raster's CRS, of some rows of a table of bags."""
     points, first = np.column_stack([pixels["column"], pixels["row"]]) + 0.5, survey.scenes[0].grid
-    for number, scene in [*enumerate(survey.scenes)][1:]:
+    for number, scene in enumerate(survey.in_order(survey.scenes)):
         own = pixels["raster"] == number
-        points[own] = scene.grid.onto(first, points[own])
+        if scene.grid is not first:
+            points[own] = scene.grid.onto(first, points[own])
     return first.to_map(points).T
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import log
 from ..data.arrays import Floats, Indices, squared_lengths, thinned, unit_length
-from ..data.library import Library, Spectrum, listed_names
+from ..data.library import Library, listed_names
 from ..data.model import Model
 from ..data.options import BRIGHTNESSES, BandList, check_choice
 from ..errors import BagsightError
@@ -20,7 +20,8 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.detectors import scores_apart
 from ..solvers.unmixing import abundances, amounts, background_endmembers, missing_ground
-from .matching import Matched, MatchedLibrary, load_spectra, match, match_library
+from ..transfer import Transfer, transfer
+from .inputs import load_spectra
 
 MAX_ENDMEMBERS = 100
 OTHER = "other"
@@ -38,6 +39,7 @@ class _Endmembers:
     spectra: Floats
     is_to_scale: bool  # whether they are as bright as its pixels
     factor: float = 1.0
+    deviations: Floats | None = None  # of the bands, which may be in different units
 
 
 @job
@@ -78,25 +80,22 @@ def abundance_maps(
         source = load_spectra(endmembers, outputs)
         outputs.protect(scene.cube.files)
         draft = claim_map(outputs, output)
-        first = progress.part(0, 0.1)
         if isinstance(source, Library):
-            chosen = _choose(source, spectra)
-            found = match_library(scene, source, chosen, exclude_bands, scale, first)
-            given = _of_library(found, [spectrum.name for spectrum in chosen])
-        else:
-            if listed_names(spectra):
-                log.warn("The choice of spectra is ignored, since this is no library.")
-            given = _of_model(match(scene, source, exclude_bands, scale, first))
+            source = _choose(source, spectra)
+        elif listed_names(spectra):
+            log.warn("The choice of spectra is ignored, since this is no library.")
+        moved = transfer(source, scene, exclude_bands, scale, progress.part(0, 0.1))
+        given = _of_library(moved, source) if isinstance(source, Library) else _of_model(moved)
         is_free = brightness == "free" or (brightness == "auto" and not given.is_to_scale)
         owners = np.arange(len(given.names))
         if brightness != "fixed" and isinstance(source, Library):
-            given, owners = _with_other_ground(given, found.pixels, is_free)
+            given, owners = _with_other_ground(given, moved.pixels, is_free)
         given = replace(given, names=[*given.names, *[OTHER] * other_band])
         to_bands = (owners[:, None] == np.arange(len(given.names))).astype(float)
         _report(given, is_free)
 
         def score(pixels: Floats) -> Floats:
-            rows = abundances(pixels, given.spectra, is_free)
+            rows = abundances(pixels, given.spectra, is_free, given.deviations)
             rows[:, -1] /= given.factor
             return np.column_stack([rows[:, :-1] @ to_bands, rows[:, -1]])
 
@@ -106,9 +105,9 @@ def abundance_maps(
     return names
 
 
-def _of_model(matched: Matched) -> _Endmembers:
-    model, pixels = matched.model, matched.pixels
-    if matched.differs:
+def _of_model(moved: Transfer) -> _Endmembers:
+    model, pixels = moved.model, moved.pixels
+    if moved.is_unlike:
         log.warn("This scene is unlike the one learned on. Look at the residual band.")
     log.assume(
         "The shares are of the learned spectrum. If no labelled pixel was pure, that is itself a "
@@ -119,10 +118,11 @@ def _of_model(matched: Matched) -> _Endmembers:
     counts = [len(spectra) for one in model.detectors.values() for spectra in one.materials]
     targets = dict([*model.targets.items()][first] for first in np.cumsum([0, *counts[:-1]]))
     if mixture:
-        others = mixture.endmembers
+        others, deviations = mixture.endmembers, mixture.deviations
     else:
         scores = [scores_apart(one)(pixels, np.nan * pixels) for one in model.detectors.values()]
-        others = background_endmembers(pixels, np.max(scores, axis=0))
+        deviations = model.detector.background.noise
+        others = background_endmembers(pixels / deviations, np.max(scores, axis=0)) * deviations
         log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "
             "taken from this raster."
@@ -130,23 +130,23 @@ def _of_model(matched: Matched) -> _Endmembers:
     names = [*targets, *(f"background_{k}" for k in range(1, len(others) + 1))]
     spectra = np.vstack([*targets.values(), others])
     is_to_scale = not (mixture and mixture.unit_norm)
-    return _Endmembers(matched.scene, names, spectra, is_to_scale, matched.factor)
+    return _Endmembers(moved.scene, names, spectra, is_to_scale, moved.factor, deviations)
 
 
-def _choose(library: Library, names: str | int | Iterable[str | int]) -> list[Spectrum]:
+def _choose(library: Library, names: str | int | Iterable[str | int]) -> Library:
     chosen = library.choose_some(names)
-    if not 2 <= len(chosen) <= MAX_ENDMEMBERS:
+    if not 2 <= len(chosen.spectra) <= MAX_ENDMEMBERS:
         raise BagsightError(
-            f"Unmixing takes 2 to {MAX_ENDMEMBERS} spectra, not {len(chosen)}. Choose one for each "
-            "main material of the scene."
+            f"Unmixing takes 2 to {MAX_ENDMEMBERS} spectra, not {len(chosen.spectra)}. Choose "
+            "one for each main material of the scene."
         )
     return chosen
 
 
-def _of_library(found: MatchedLibrary, names: list[str]) -> _Endmembers:
-    pixels = thinned(found.pixels, SCALE_PIXELS)
-    ratio = float(np.median(amounts(pixels, found.spectra).sum(axis=1)))
-    if not (ratio > 0 and squared_lengths(found.spectra).any()):
+def _of_library(moved: Transfer, library: Library) -> _Endmembers:
+    pixels = thinned(moved.pixels, SCALE_PIXELS)
+    ratio = float(np.median(amounts(pixels, moved.spectra).sum(axis=1)))
+    if not (ratio > 0 and squared_lengths(moved.spectra).any()):
         raise BagsightError(
             "No mixture of the library's spectra is at all like the raster's. Check that both "
             "hold reflectance."
@@ -157,7 +157,7 @@ def _of_library(found: MatchedLibrary, names: list[str]) -> _Endmembers:
             f"A typical pixel is {ratio:.2g} times as bright as its mixture of the library's "
             "spectra, so the two are not on one scale."
         )
-    return _Endmembers(found.scene, names, found.spectra, is_to_scale)
+    return _Endmembers(moved.scene, [*library.names], moved.spectra, is_to_scale)
 
 
 def _with_other_ground(

@@ -9,8 +9,8 @@ from ...core.data.background import Background
 from ...core.io.maps.stream import Stream
 from ...core.io.raster.scene import open_scene
 from ...core.solvers.detectors.rules import pixel_scorer
+from ...core.transfer.background import STATISTICS_PER_BAND, STATISTICS_PIXELS
 from ...core.workflows import LearnOptions, learn_signature
-from ...core.workflows.map import STATISTICS_PER_BAND, STATISTICS_PIXELS
 from .draws import Task, drawn
 from .fresh import SEEDS, Row, measure
 from .timing import QUIET

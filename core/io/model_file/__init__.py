@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...data.bands import MAX_BANDS, Bands
-from ...data.model import QUANTILES, TARGET, Model, SceneSummary
+from ...data.model import QUANTILES, TARGET, Anchors, Model, SceneSummary
 from ...errors import BagsightError
 from ..files import peek, read_bytes
 from ..output import PathLike
@@ -18,25 +18,26 @@ from .detectors import (
     class_keys,
     detector_keys,
     expect,
+    omitting,
     read_classes,
     read_detector,
 )
 
 FORMAT = "bagsight-model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
 
 
 def write_model(model: Model, path: Path) -> None:
-    """Write a `model` to `path`, with a line for each key. One of version 1 stays so."""
+    """Write a `model` to `path`, with a line for each key. One of an older version stays so."""
     document = {
         "format": FORMAT,
-        "version": 1 if model.scene.quantiles is None else VERSION,
+        "version": _version(model.scene),
         "method": model.method,
         **(class_keys(model.detectors) if model.has_classes else detector_keys(model.detector)),
         "options": model.options,
-        "bands": _omitting(_omitting(asdict(model.bands), "widths"), "names"),
-        "scene": _omitting(asdict(model.scene), "spectrum", "quantiles", "footprint"),
+        "bands": omitting(asdict(model.bands), "widths", "names"),
+        "scene": _scene_keys(model.scene),
         "background": asdict(model.detector.background),
     }
     lines = (
@@ -46,8 +47,17 @@ def write_model(model: Model, path: Path) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def _omitting(part: Part, *keys: str) -> Part:
-    return {name: value for name, value in part.items() if name not in keys or value is not None}
+def _version(scene: SceneSummary) -> int:
+    if scene.anchors:
+        return VERSION
+    return 1 if scene.quantiles is None else 2
+
+
+def _scene_keys(scene: SceneSummary) -> Part:
+    keys = omitting(asdict(scene), "spectrum", "quantiles", "footprint")
+    if not scene.anchors:
+        del keys["anchors"], keys["states_units"]
+    return keys
 
 
 def is_model_file(path: Path) -> bool:
@@ -74,7 +84,7 @@ def read_model(path: PathLike) -> Model:
             f"version {VERSION}. Update the plugin."
         )
     try:
-        expect(version in (1, VERSION), "version")
+        expect(version in range(1, VERSION + 1), "version")
         return _model(document)
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
@@ -103,11 +113,20 @@ def _model(document: Part) -> Model:
         footprint = array(scene, "footprint", 4) if "footprint" in scene else None
         quantiles = array(scene, "quantiles", len(QUANTILES), len(bands))
         summary = replace(summary, quantiles=quantiles, footprint=footprint)
+    if document["version"] > 2:
+        anchors = _anchors(scene["anchors"], len(bands))
+        summary = replace(summary, anchors=anchors, states_units=bool(scene["states_units"]))
     if "classes" in document:
         detectors = read_classes(document, len(bands))
     else:
         detectors = {TARGET: read_detector(document, len(bands))}
     return Model(str(document["method"]), bands, detectors, summary, dict(document["options"]))
+
+
+def _anchors(part: Part, bands: int) -> Anchors:
+    points = array(part, "points", None, 2)
+    expect(part["crs"] is None or isinstance(part["crs"], str), "crs")
+    return Anchors(part["crs"], points, array(part, "pixels", len(points), bands))
 
 
 def _bands(part: Part) -> Bands:

@@ -52,6 +52,11 @@ def expect(condition: object, key: str) -> None:
         raise ValueError(f"its '{key}' is not valid")
 
 
+def omitting(part: Part, *keys: str) -> Part:
+    """Return a `part` without those of some `keys` that hold nothing."""
+    return {name: value for name, value in part.items() if name not in keys or value is not None}
+
+
 def detector_keys(detector: Detector) -> Part:
     """Return the keys that hold a `detector`, but for its background."""
     fit, learned = detector.fit, detector.fit.learned
@@ -64,7 +69,7 @@ def detector_keys(detector: Detector) -> Part:
         "detector": detector.rule,
         "fit": record | {"ending": fit.ending},
         "signature": {"values": main.values, "kind": main.kind},
-        "mixture": main.mixture and asdict(main.mixture),
+        "mixture": main.mixture and omitting(asdict(main.mixture), "deviations"),
     }
     if isinstance(learned, Blend):
         keys["blend"] = asdict(learned)
@@ -138,7 +143,10 @@ def _mixture(part: Part, bands: int) -> Mixture:
     rule = part["presence"]
     expect(rule["rule"] in EFUMI_E_STEPS, "rule")
     presence = Presence(rule["rule"], amount(rule, "beta"), amount(rule, "slack_penalty"))
-    return Mixture(array(part, "endmembers", None, bands), presence, bool(part["unit_norm"]))
+    deviations = array(part, "deviations", bands) if "deviations" in part else None
+    expect(deviations is None or (deviations > 1 / LARGEST).all(), "deviations")
+    endmembers = array(part, "endmembers", None, bands)
+    return Mixture(endmembers, presence, bool(part["unit_norm"]), deviations)
 
 
 def _ensemble(part: Part, bands: int) -> Ensemble:

@@ -334,7 +334,7 @@ def exclude(scene: Scene, bands: BandList) -> Scene:
     return scene.select(np.flatnonzero(~excluded))
 
 
-def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
+def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Sample]:
     """Return the positions of the live bands of a `scene`, and a sample of pixels on those.
 
     A dead band must go first, or it would mask every pixel.
@@ -344,7 +344,8 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
     _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
     size = min(max(PREVIEW_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
-    values = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=PREVIEW).pixels
+    sample = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=PREVIEW)
+    values = sample.pixels
     if not len(values):
         raise BagsightError(
             f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
@@ -372,12 +373,14 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Floats]:
             f"About {lost:.0%} of the pixels lack a value in some band ({gapped}), and get no "
             "score. To map them too, exclude those bands."
         )
-    values = values[is_complete(values) & ~is_fill(values)]  # a dead band may have hidden the fill
-    if not len(values):
+    kept = is_complete(values) & ~is_fill(values)  # a dead band may have hidden the fill
+    if not kept.any():
         raise BagsightError(
             "No pixel of the raster has a value in every band. Exclude the bands with gaps."
         )
-    return np.flatnonzero(live), values
+    return np.flatnonzero(live), replace(
+        sample, pixels=values[kept], places=sample.places[kept], contrasts=sample.contrasts[kept]
+    )
 
 
 def _patchy(gaps: Flags, live: Flags) -> Flags:

@@ -195,10 +195,9 @@ def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
     """Return where in a view a smooth spectrum, lit like the scene, has its energy.
 
     Noise fills all directions alike, and such a spectrum only a few dozen. The variances sum
-    to one.
+    to one. The light goes by each band's spread, which unlike its level no offset can move.
     """
-    background, whitener = space.background, space.whitener(view)
-    light = np.sqrt(background.mean**2 + background.covariance.diagonal())
+    light, whitener = space.background.deviations, space.whitener(view)
     lit = light[:, None] * whitener
     variances, axes = np.linalg.eigh(lit.T @ smoothness(len(light)) @ lit)
     return np.maximum(variances / variances.sum(), 0), axes.astype(np.float32)

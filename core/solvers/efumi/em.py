@@ -269,6 +269,9 @@ def _sum_to_one(proportions: Floats) -> Floats:
 def target_abundance(pixels: Floats, target: Floats, mixture: Mixture) -> Floats:
     """Return the `target`'s share of some `pixels` under a `mixture`, weighted by P(z = 1)."""
     endmembers, pixels = np.vstack([target, mixture.endmembers]), pixels.astype(float, copy=False)
+    if mixture.deviations is not None:
+        origin = mixture.endmembers.mean(axis=0)  # shares that sum to 1 are the same from any
+        pixels, endmembers = ((one - origin) / mixture.deviations for one in (pixels, endmembers))
     if mixture.unit_norm:
         pixels, endmembers = unit_length(pixels), unit_length(endmembers)
     unmixing = Unmixing.of(Pixels(pixels), endmembers, unmix(pixels, endmembers))

@@ -1,7 +1,10 @@
 """eFUMI as a learner: its start, and the settings that it takes from the data.
 
-Every automatic setting is a multiple of a length measured in the data, so none depends on units.
+Every automatic setting is a multiple of a length measured in the data, and the bands are first
+brought to one level of noise, so nothing depends on the units of any band.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,24 +38,48 @@ LIKELY_QUANTILE = 0.999
 # A negative pixel is suspect above both this share of the picks' score and this quantile.
 SUSPECT_SHARE = 0.25
 SUSPECT_QUANTILE = 0.95
+LEVEL = 3.0  # deviations, at which each band's mean is put; reflectance lies about there
+
+
+@dataclass(frozen=True, eq=False)
+class _Units:
+    """What eFUMI fits in: each band less its `origin`, over its `deviations`, if it has those."""
+
+    origin: Floats
+    deviations: Floats | None
+
+    @classmethod
+    def of(cls, background: Background, options: EfumiOptions) -> _Units:
+        """The paper's settings, and those that a user gives as distances, are in physical units."""
+        distances = options.gamma, options.beta, options.slack_penalty
+        is_published = "published" in (options.start, options.settings)
+        if is_published or options.unit_norm or distances != (None, None, None):
+            return cls(np.zeros_like(background.mean), None)
+        return cls(background.mean - LEVEL * background.deviations, background.noise)
+
+    def standardise(self, pixels: Floats) -> Floats:
+        return pixels if self.deviations is None else (pixels - self.origin) / self.deviations
+
+    def restore(self, spectra: Floats) -> Floats:
+        return spectra if self.deviations is None else spectra * self.deviations + self.origin
 
 
 def learn_efumi(
     bags: Bags, background: Background, options: LearnOptions, progress: Progress
 ) -> Fit:
     """Learn the target's spectrum from `bags` and their `background`, as the `options` say."""
-    unit_norm = options.efumi.unit_norm
+    unit_norm, units = options.efumi.unit_norm, _Units.of(background, options.efumi)
     problem, start = prepare(bags, background, options, progress.part(0, 0.2))
     if options.efumi.start == "published":
         state, history, ending = solve(problem, start, progress.part(0.2, 1))
     else:
         length = _physical_lengths(start.endmembers[:1], bags)[0] if unit_norm else 1.0
-        evidence = _bag_evidence(bags, background, length)
+        evidence = _bag_evidence(bags, background, lambda target: units.restore(length * target))
         state, history, ending = solve(problem, start, progress.part(0.2, 1), evidence)
-    endmembers = state.endmembers
+    endmembers = units.restore(state.endmembers)
     if unit_norm:
         endmembers = endmembers * _physical_lengths(endmembers, bags)[:, None]
-    mixture = Mixture(endmembers[1:], problem.presence, unit_norm)
+    mixture = Mixture(endmembers[1:], problem.presence, unit_norm, units.deviations)
     settings = {
         "endmembers_at_start": len(start.endmembers) - 1,
         "endmembers": len(mixture.endmembers),
@@ -75,7 +102,10 @@ def prepare(
     negative = bags.negative[guess.clean] if guess else bags.negative
     negative = negative[np.sort(rng.permutation(len(negative))[:MAX_NEGATIVE_PIXELS])]
     scaled = unit_length if efumi.unit_norm else np.asarray
-    positive, negative = scaled(bags.positive_pixels), scaled(negative)
+    units = _Units.of(background, efumi)
+    positive, negative = (
+        scaled(units.standardise(one)) for one in (bags.positive_pixels, negative)
+    )
     others = scaled(vca(negative, efumi.endmembers or count_endmembers(negative), rng))
 
     if guess:
@@ -173,14 +203,16 @@ def _guess_pixels(bags: Bags, background: Background, progress: Progress) -> _Gu
     return _Guess(ascent.picks, scores, likely, clean=negative <= suspect)
 
 
-def _bag_evidence(bags: Bags, background: Background, length: float) -> Callable[[Floats], float]:
+def _bag_evidence(
+    bags: Bags, background: Background, physical: Callable[[Floats], Floats]
+) -> Callable[[Floats], float]:
     """Measure a target by the geometric mean, over the bags, of their best matched-filter score.
 
-    `length` turns the target as fitted into a physical spectrum.
+    `physical` turns the target as fitted into a spectrum.
     """
 
     def evidence(target: Floats) -> float:
-        weights = background.filter_weights(length * target - background.mean)
+        weights = background.filter_weights(physical(target) - background.mean)
         scores = times(bags.positive_pixels, weights) - background.mean @ weights
         best = bags.stack.maxima(scores)
         return float(np.exp(np.log(np.maximum(best, MIN_BAG_SCORE)).mean()))

@@ -9,15 +9,14 @@ from rasterio.windows import Window
 
 from ...data.arrays import Floats, neighbour_means
 from ...data.bands import Bands
-from ...data.ensemble import SPACE_PIXELS
 from ...data.library import Library
 from ...io.output import PathLike
-from ...io.raster.sampling import sample_pixels
 from ...io.raster.scene import Scene
 from ...progress import NO_PROGRESS, Progress, job
 from ...report.maps import in_colour
-from ...solvers.naming import Namer
-from ..matching import MatchedLibrary, load_library, match_library
+from ...transfer import transfer
+from ..identify import Identifier
+from ..inputs import load_library
 from .workspace import Lesson, Workspace
 
 CHIP_REACH, GUARD, SURROUNDINGS = 15, 1, 5  # pixels from the place
@@ -65,14 +64,14 @@ class Inspector:
         progress: Progress = NO_PROGRESS,
     ) -> None:
         self._workspace = workspace
-        self._library: tuple[MatchedLibrary, Namer, tuple[str, ...]] | None = None
+        self._library: tuple[Identifier, list[Curve]] | None = None
         if library is not None:
-            known, rng = load_library(library), np.random.default_rng(0)
+            known = load_library(library)
             with workspace.opened(all_bands=True) as scene:
-                found = match_library(scene, known, known.spectra, "", None, progress.part(0, 0.5))
-                step = progress.part(0.5, 1)
-                some = sample_pixels(found.scene, SPACE_PIXELS, rng, step, with_contrasts=True)
-            self._library = found, Namer(found.spectra, some.pixels, some.around), known.names
+                moved = transfer(known, scene, "", None, progress.part(0, 0.5))
+                identifier = Identifier.of(moved, known.names, progress.part(0.5, 1))
+            pairs = zip(known.names, moved.spectra)
+            self._library = identifier, [Curve(*pair, moved.model.bands) for pair in pairs]
 
     @job
     def inspect(
@@ -94,14 +93,15 @@ class Inspector:
                 in_colour(image[..., bands.colours], self._workspace.stretch),
             )
             if self._library:
-                library, namer, names = self._library
-                theirs = _round(replace(library.scene, cube=scene.cube), int(column), int(row))
-                naming = namer.name(theirs[CHIP_REACH, CHIP_REACH][None], _ground(theirs))
+                identifier, curves = self._library
+                theirs = _round(replace(identifier.scene, cube=scene.cube), int(column), int(row))
+                naming = identifier.namer.name(
+                    theirs[CHIP_REACH, CHIP_REACH][None], _ground(theirs)
+                )
                 if (
                     at := naming.runner_up if naming.material is None else naming.material
                 ) is not None:
-                    match = Curve(names[at], library.spectra[at], library.bands)
-                    found = replace(found, match=match, fits=naming.material is not None)
+                    found = replace(found, match=curves[at], fits=naming.material is not None)
         if lesson is None:
             return found
         near = slice(CHIP_REACH - 1, CHIP_REACH + 2)

@@ -23,6 +23,7 @@ from ...io.labels.geometry import pixels_near, require_grid
 from ...io.labels.label_field import with_label_field
 from ...io.labels.placing import Placed, place_labels
 from ...io.labels.position_errors import position_errors
+from ...io.maps.precision import as_fast_as_safe
 from ...io.maps.stream import Stream
 from ...io.raster.kept import KeptCube, Store
 from ...io.raster.regions import Region
@@ -35,7 +36,6 @@ from ...solvers.detectors.rules import loosely
 from ...solvers.mi_ace import learn_mi_ace
 from ...solvers.screening import screen_scene
 from ..learn import learn
-from ..map import as_fast_as_safe
 from ..training_set import Learned
 
 KEPT_BYTES, MAX_MARKS = 400 * 2**20, 2000

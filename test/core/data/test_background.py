@@ -18,7 +18,7 @@ def test_blocks_give_numpys_statistics(cuts, offset):
         sums.merge(own.table)
     background = sums.background()
     plain = np.cov(PIXELS.T)
-    ridge = SHRINKAGE * np.trace(plain) / len(plain) * np.eye(len(plain))
+    ridge = SHRINKAGE * np.diag(plain.diagonal())
     assert background.mean - offset == pytest.approx(PIXELS.mean(axis=0), abs=1e-8)
     assert background.covariance == pytest.approx(plain + ridge, abs=1e-10)
 

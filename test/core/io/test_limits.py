@@ -10,7 +10,7 @@ CAPPED = """
 import resource, sys
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.output import Outputs
-from bagsight.core.workflows.matching import load_spectra
+from bagsight.core.workflows.inputs import load_spectra
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 2**20,) * 2)
 for path in sys.argv[1:]:

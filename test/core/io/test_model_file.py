@@ -47,9 +47,17 @@ def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, 
 def test_each_sample_gives_the_scores_that_its_release_gave(planted, tmp_path, name):
     apply = apply_emil if "emil" in name else detection_map
     rasters = planted.raster, planted.variant("hazy.tif", planted.cube + 0.03)
+    # A sample has no scores under haze if its release guessed at the light there.
     for raster, expected in zip(rasters, RELEASED_SCORES[name]):
         apply(raster, SAMPLES / name, tmp_path / "map.tif")
         assert read_map(tmp_path / "map.tif")[17, 20:25] == pytest.approx(expected, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["v1-auto", "v1-efumi", "v1-mi-ace", "v1-reviewed", "v2-classes"])
+def test_an_old_sample_still_finds_its_targets_under_haze(planted, tmp_path, name):
+    hazy = planted.variant("hazy.tif", planted.cube + 0.03)
+    detection_map(hazy, SAMPLES / f"model-{name}.json", tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -83,7 +91,7 @@ def is_branch(value):
 
 
 @pytest.mark.parametrize(
-    "name", ["v1-auto", "v2-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf"]
+    "name", ["v1-auto", "v3-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf"]
 )
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.data())

@@ -12,7 +12,7 @@ from bagsight.core.data.model import Detector
 from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
 from bagsight.core.errors import BagsightError
 from bagsight.core.solvers.detectors import pixel_scorer
-from bagsight.core.solvers.detectors.adaptation import Adaptation
+from bagsight.core.transfer.adaptation import Adaptation
 from bagsight.test.scenes import SPECTRA, mixed_bags
 
 BAGS, TARGET = mixed_bags(), SPECTRA[0]

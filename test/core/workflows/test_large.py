@@ -12,8 +12,8 @@ import shapely
 from bagsight.core.io.raster import sampling
 from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.scene import open_scene
+from bagsight.core.transfer import background
 from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature, live
-from bagsight.core.workflows import map as mapping
 from geopandas import GeoDataFrame
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -82,7 +82,7 @@ def served(cog):
 def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, monkeypatch, log):
     sampled = detection_map(cog, model, detector="ace", background="scene", progress=log.progress)
     assert log.said("statistics are from 65,536")
-    monkeypatch.setattr(mapping, "STATISTICS_PIXELS", SIDE**2)
+    monkeypatch.setattr(background, "STATISTICS_PIXELS", SIDE**2)
     exact = detection_map(cog, model, detector="ace", background="scene")
     assert (sampled - exact).std() < 0.03 * exact.std()
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rasterio.shutil
+from bagsight.core.io.maps import precision
 from bagsight.core.io.maps.stream import Stream
 from bagsight.core.io.raster import threads as settings
 from bagsight.core.io.raster.gdal_cube import MARK, GdalCube
@@ -24,7 +25,6 @@ from bagsight.core.workflows import (
     learn_signature,
     train_emil,
 )
-from bagsight.core.workflows import map as precision
 from bagsight.test.rasters import write_envi
 from bagsight.test.scenes import Log, read_map, write_raster
 from rasterio.env import get_gdal_config

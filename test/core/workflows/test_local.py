@@ -83,7 +83,7 @@ def test_a_change_of_gain_or_offset_is_undone(planted, draw, log, method, change
     assert not log.warnings
 
 
-def test_other_ground_in_other_light_is_mapped_with_a_warning(planted, draw, log):
+def test_other_ground_in_other_light_is_mapped_against_its_own_background(planted, draw, log):
     model, rng = learn_signature(planted.raster, planted.labels), np.random.default_rng(5)
     cube = mixtures(2000, rng).reshape(40, 50, 21)
     cube[:, 25:] = 0.7 * SPECTRA[1] + 0.3 * cube[:, 25:]
@@ -91,7 +91,8 @@ def test_other_ground_in_other_light_is_mapped_with_a_warning(planted, draw, log
         cube[place] += 0.5 * (SPECTRA[0] - cube[place])
     draw(np.moveaxis(CHANGES["haze"](cube), -1, 0), model, progress=log.progress)
     assert planted.found_in(planted.folder / "map.tif")
-    assert log.warned("not sure whether this scene differs")
+    assert log.said("its own background is used")
+    assert not log.said("gain and offset")
 
 
 def test_a_model_of_version_1_is_not_calibrated(planted, draw, log):

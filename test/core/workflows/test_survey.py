@@ -23,7 +23,8 @@ from bagsight import (
 )
 from bagsight.core.io.raster import masked
 from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.workflows.survey import Survey, open_scenes
+from bagsight.core.transfer import Survey
+from bagsight.core.workflows.inputs import open_scenes
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, on_map, places, read_map, write_raster
 from hypothesis import given
@@ -114,7 +115,7 @@ def test_only_shared_ground_tells_a_change_of_light(patchwork, gain, first_of_ea
 
 def test_a_raster_that_cannot_join_is_named(planted, tmp_path):
     other = write_raster(tmp_path / "rgb.tif", planted.cube[..., :3])
-    with pytest.raises(BagsightError, match=r"further raster '.*rgb.tif'"):
+    with pytest.raises(BagsightError, match=r"rgb.tif.*does not fit"):
         learn_signature(planted.raster, planted.labels, more_rasters=[other])
     with pytest.raises(BagsightError, match="not both placed on a map"):
         learn_signature(

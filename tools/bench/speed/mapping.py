@@ -11,9 +11,9 @@ import rasterio
 import spectral
 from rasterio.windows import Window
 
+from ....core.io.maps import precision
 from ....core.io.model_file import read_model
 from ....core.workflows import detection_map
-from ....core.workflows import map as precision
 from ..timing import QUIET, apart, cost, megabytes, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.library import read_library
-from bagsight.core.solvers.units import library_scale
+from bagsight.core.transfer.units import library_scale
 from bagsight.test.field_files import FILES, NM, TRUE, asd, sig
 from bagsight.tools.shared_data import shared_file
 

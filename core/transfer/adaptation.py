@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Floats, like, rows_of
-from ...data.background import Background, Moments
-from ...data.blas import times
-from ...data.blend import Blend, View, seen
-from ...data.model import Detector
-from ...data.scores import MAD_TO_DEVIATION
+from ..data.arrays import Floats, like, rows_of
+from ..data.background import Background, Moments
+from ..data.blas import times
+from ..data.blend import Blend, View, seen
+from ..data.model import Detector
+from ..data.scores import MAD_TO_DEVIATION
 
 # A pixel is plainly target this many deviations out. A target that is commoner than the share has
 # no clean edge, and to cut off only its purest pixels does harm.
 PLAIN_DEVIATIONS, MAX_TARGET_SHARE, SCREENING_ROUNDS = 6.0, 0.05, 3
+MAX_SCREENED_SHARE = 0.25  # for all the targets together
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ def screen(sample: Floats, targets: Floats) -> Callable[[Floats], Floats]:
 
     Left in a scene's statistics, they would suppress their like.
     """
-    kept = sample
+    kept, is_common = sample, np.zeros(len(targets), bool)
     for _ in range(SCREENING_ROUNDS):
         background = Background.estimate(kept)
         directions = targets - background.mean
@@ -83,8 +84,11 @@ def screen(sample: Floats, targets: Floats) -> Callable[[Floats], Floats]:
         middles = np.median(scores, axis=0)
         deviations = MAD_TO_DEVIATION * np.median(np.abs(scores - middles), axis=0)
         bars = middles + PLAIN_DEVIATIONS * deviations
+        is_common |= np.mean(scores > bars, axis=0) > MAX_TARGET_SHARE
+        bars[is_common] = np.inf
         kept = sample[(scores <= bars).all(axis=1)]
-        if len(kept) < (1 - MAX_TARGET_SHARE) * len(sample) or not np.ptp(kept, axis=0).any():
+        is_too_much = len(kept) < (1 - MAX_SCREENED_SHARE) * len(sample)
+        if is_common.all() or is_too_much or not np.ptp(kept, axis=0).any():
             return lambda pixels: pixels
     return lambda pixels: rows_of(
         pixels, (times(pixels, like(weights, pixels)) <= bars).all(axis=1)

@@ -11,6 +11,9 @@ from ..data.arrays import Flags, Floats, Indices
 from ..data.bands import Bands
 
 SAME_WAVELENGTH_NM = 0.6  # some files round to whole nanometres
+# Like sensors put a broad band a few nanometres apart. Bands whose neighbours are at least so far
+# off are the same within this share of that distance, up to this share of the wavelength.
+BROAD_STEP_NM, SAME_SHARE_OF_STEP, SAME_SHARE_OF_WAVELENGTH = 20.0, 0.2, 0.02
 MOSTLY = 0.8
 # A band this many times as wide as another at its wavelength is not the same band. A width that
 # is only guessed from the spacing counts for less: every other band of a sensor is no wider.
@@ -45,17 +48,83 @@ class Resampling:
 
 
 def resampling(source: Bands, target: Bands) -> Resampling:
-    """Match `source` bands to `target` bands: by their names or their wavelengths, or by number."""
+    """Match `source` bands to `target` bands: by their names or their wavelengths, or by number.
+
+    In a stack of dates, each date is matched with its own.
+    """
     if go_by_name(source, target):
         _, covered, picked = np.intersect1d(target.names or (), source.names or (), True, True)
         return Resampling.picking(np.sort(covered), picked[np.argsort(covered)], len(source))
     if source.wavelengths is None or target.wavelengths is None:
-        _, covered, picked = np.intersect1d(target.numbers, source.numbers, return_indices=True)
-        return Resampling.picking(covered, picked, len(source))
-    known, wanted = _Grid.of(source, source.wavelengths), _Grid.of(target, target.wavelengths)
-    centres, widths = target.wavelengths, wanted.widths[np.argsort(wanted.order)]
-    nearest = known.nearest(centres)
-    is_same = np.abs(known.centres[nearest] - centres) <= SAME_WAVELENGTH_NM
+        return _by_number(source, target)
+    if _are_like_stacks(source, target):
+        return _by_number(source, target)
+    our_dates, their_dates = dates_of(source), dates_of(target)
+    covered, rows, is_exact = [], [], True
+    for ours, theirs in zip(our_dates, their_dates):
+        link = _by_wavelength(source.select(ours), target.select(theirs))
+        covered.append(theirs[link.covered])
+        rows.append(link.weights @ sparse.identity(len(source), format="csr")[ours])
+        is_exact &= link.is_exact
+    order = np.argsort(np.concatenate(covered))
+    return Resampling(np.concatenate(covered)[order], sparse.vstack(rows, "csr")[order], is_exact)
+
+
+def dates_of(bands: Bands) -> list[Indices]:
+    """Return the positions of each date's `bands`, if they are a stack that repeats wavelengths.
+
+    A stack has all the bands of one date and then those of the next, or each band for all dates.
+    """
+    index, centres = bands.numbers - 1, bands.wavelengths
+    for count in range(bands.total // 2, 1, -1):
+        if centres is None or bands.total % count:
+            continue
+        by_date, by_band = np.divmod(index, bands.total // count), np.divmod(index, count)[::-1]
+        for dates, kinds in (by_date, by_band):
+            if _repeat(centres, kinds):
+                return [np.flatnonzero(dates == date) for date in np.unique(dates)]
+    return [np.arange(len(bands))]
+
+
+def _repeat(centres: Floats, kinds: Indices) -> bool:
+    """Whether bands of one kind lie together, and far nearer than a spectrum's neighbours would."""
+    _, firsts, kinds, counts = np.unique(kinds, True, True, True)
+    if len(firsts) < 2 or np.mean(counts > 1) < MOSTLY:
+        return False
+    gaps = np.abs(centres - centres[firsts][kinds])
+    if not (gaps <= SAME_SHARE_OF_WAVELENGTH * centres).all():
+        return False
+    is_repeat = np.arange(len(centres)) != firsts[kinds]
+    are_adjacent = (np.diff(kinds) == 0).any()
+    step = np.median(np.diff(np.sort(centres[firsts]))) if are_adjacent else np.ptp(centres)
+    return bool(np.median(gaps[is_repeat]) <= SAME_SHARE_OF_STEP * step)
+
+
+def _are_like_stacks(source: Bands, target: Bands) -> bool:
+    """Whether both have the same bands in the same order, among which whole dates of uneven length.
+
+    Each later date makes the wavelengths step back over most of their range.
+    """
+    known, wanted = cast(Floats, source.wavelengths), cast(Floats, target.wavelengths)
+    _, ours, theirs = np.intersect1d(source.numbers, target.numbers, return_indices=True)
+    if source.total != target.total or len(ours) < 2 or len(dates_of(source)) > 1:
+        return False
+    steps_back = np.diff(known[ours]).min() < -np.ptp(known) / 2
+    gaps = np.abs(known[ours] - wanted[theirs])
+    return bool(steps_back and (gaps <= SAME_SHARE_OF_WAVELENGTH * known[ours]).all())
+
+
+def _by_number(source: Bands, target: Bands) -> Resampling:
+    _, covered, picked = np.intersect1d(target.numbers, source.numbers, return_indices=True)
+    return Resampling.picking(covered, picked, len(source))
+
+
+def _by_wavelength(source: Bands, target: Bands) -> Resampling:
+    centres = cast(Floats, target.wavelengths)
+    known, wanted = _Grid.of(source, cast(Floats, source.wavelengths)), _Grid.of(target, centres)
+    widths, nearest = wanted.widths[np.argsort(wanted.order)], known.nearest(centres)
+    leeway = np.minimum(known.leeway[nearest], wanted.leeway[np.argsort(wanted.order)])
+    is_same = np.abs(known.centres[nearest] - centres) <= leeway
     is_within = is_same | known.bridges(centres)
     limit = WIDER if source.widths is not None and target.widths is not None else WIDER_IF_GUESSED
     if (
@@ -132,6 +201,14 @@ class _Grid:
             reach = np.maximum(widths / 4, SAME_WAVELENGTH_NM)
             is_gap |= steps > 1.5 * (widths[1:] + widths[:-1])
         return cls(order, centres, widths, reach, np.pad(~is_gap, 1))
+
+    @property
+    def leeway(self) -> Floats:
+        """How far from each band's centre another band is still the same one."""
+        steps = np.diff(self.centres, prepend=-np.inf, append=np.inf)
+        room = np.minimum(steps[:-1], steps[1:])
+        broad = np.minimum(SAME_SHARE_OF_STEP * room, SAME_SHARE_OF_WAVELENGTH * self.centres)
+        return np.where(room >= BROAD_STEP_NM, broad, SAME_WAVELENGTH_NM)
 
     def nearest(self, wavelengths: Floats) -> Indices:
         return np.searchsorted((self.centres[1:] + self.centres[:-1]) / 2, wavelengths)

@@ -17,9 +17,10 @@ from bagsight.core.workflows import (
     apply_emil,
     detection_map,
     learn_signature,
+    search_library,
     train_emil,
 )
-from bagsight.test.scenes import SPECTRA, WAVELENGTHS, read_map
+from bagsight.test.scenes import SPECTRA, WAVELENGTHS, mixtures, read_map
 from bagsight.tools.bench import inputs
 from spectral.io import envi
 
@@ -94,7 +95,8 @@ def test_a_hazy_scene_in_other_units_is_brought_to_the_models(planted, run, tmp_
 
 
 def test_darker_ground_is_not_taken_for_other_units(planted, run, log):
-    run(planted.variant("lake.tif", planted.cube * np.linspace(0.3, 0.01, 21)), *learn(planted))
+    lake = mixtures(900, np.random.default_rng(1)).reshape(30, 30, 21) * np.linspace(0.2, 0.01, 21)
+    run(planted.variant("lake.tif", lake), *learn(planted))
     assert not log.said("multiplied")
     assert log.warned("may not be in the model's units")
 
@@ -196,6 +198,14 @@ def test_a_finer_raster_is_brought_to_a_coarse_library(planted, run, tmp_path, l
     assert planted.found_in(tmp_path / "map.tif")
 
 
+@pytest.mark.parametrize("units", [1, 10_000])
+def test_a_spectrum_gives_the_same_map_in_both_tools(kinds, run, tmp_path, units):
+    raster, path = kinds.variant("a.tif", units * kinds.cube), kinds.library(soil=SPECTRA[1])
+    search_library(raster, path, spectra="net", output_map=tmp_path / "search.tif")
+    scores = run(raster, path, spectrum="net")
+    assert read_map(tmp_path / "search.tif") == pytest.approx(scores, abs=1e-6)
+
+
 def test_the_target_stays_out_of_a_librarys_background(planted, run):
     planted.cube[:8, 15:22] += 0.8 * (SPECTRA[0] - planted.cube[:8, 15:22])
     raster = planted.variant("a.tif", planted.cube)
@@ -224,7 +234,7 @@ def test_exported_spectra_read_back(planted, run, tmp_path, name, wavelengths):
 
 def test_an_export_keeps_off_an_images_header(planted, tmp_path):
     planted.variant("other.img", planted.cube, driver="ENVI")
-    for name, message in (("other.sli", "overwrite.*an image's"), ("a.hdr", "only a header")):
+    for name, message in (("other.sli", "overwrite.*other.hdr"), ("a.hdr", "only a header")):
         with pytest.raises(BagsightError, match=message):
             learn_signature(planted.raster, planted.labels, output_spectra=tmp_path / name)
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bagsight.core.data.bands import Bands
-from bagsight.core.solvers.resampling import resampling
+from bagsight.core.transfer.resampling import resampling
 from hypothesis import given
 from hypothesis import strategies as st
 from spectral import BandResampler

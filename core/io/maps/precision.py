@@ -1,0 +1,40 @@
+"""Single precision, which is twice as fast, for the maps that it does not change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.arrays import Floats, LocalScorer, Scorer, thinned
+from ...data.blend import AMPLE_PIXELS_PER_BAND
+from ...errors import BagsightError
+from .stream import Stream
+
+LARGE_VALUES = 2**24  # pixels times bands; a smaller map takes no time worth saving
+TRIAL_PIXELS = 2048  # or more, since a blend would regularise few pixels more than a whole scene
+# The largest error of single precision, in standard deviations of the scores. In statistics over a
+# whole scene the roundings cancel, and the map's own error is far smaller.
+TOLERANCE = 0.01
+
+
+def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer | LocalScorer) -> Stream:
+    """Take a `stream` to single precision, if a `score` agrees in both on a `sample`."""
+    scene = stream.scene
+    if scene.grid.width * scene.grid.height * len(scene.bands) < LARGE_VALUES:
+        return stream
+    some = thinned(sample, max(TRIAL_PIXELS, 2 * AMPLE_PIXELS_PER_BAND * sample.shape[1]))
+    try:
+        with np.errstate(all="ignore"):
+            double, single = (in_a_row(score, some.astype(kind)) for kind in (float, np.float32))
+    except (BagsightError, np.linalg.LinAlgError):
+        return stream
+    is_safe = np.abs(single - double).max() <= TOLERANCE * double.std()
+    return replace(stream, precision=np.float32) if is_safe else stream
+
+
+def in_a_row(score: Scorer | LocalScorer, pixels: Floats) -> Floats:
+    """Apply a `score` to `pixels` for a trial, in which any pixels will do as neighbours."""
+    if isinstance(score, LocalScorer):
+        return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
+    return score(pixels)

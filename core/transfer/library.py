@@ -1,0 +1,90 @@
+"""A library's spectra, on the bands of a raster and in its units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import log
+from ..data.arrays import Floats
+from ..data.bands import Bands, list_numbers
+from ..data.library import Library, Spectrum
+from ..data.model import typical_spectrum
+from ..data.options import BandList
+from ..errors import BagsightError
+from ..io.raster.scene import Scene
+from ..progress import Progress
+from .air import has_dips, without_vapour
+from .bands import Alignment, align
+from .resampling import resampling
+from .units import Scale, library_scale
+
+
+def library_on(
+    scene: Scene, library: Library, excluded: BandList, scale: float | None, progress: Progress
+) -> tuple[Alignment, Floats]:
+    """Return a `scene` less its `excluded` bands, and a row for each spectrum of a `library`.
+
+    `scale` takes the raster's values to the library's units. With `None` it is worked out.
+    """
+    for note in library.notes:
+        log.assume(note)
+    cleaned = [without_vapour(spectrum) for spectrum in library.spectra]
+    if any(new is not old for new, old in zip(cleaned, library.spectra)):
+        log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
+    known, values = _common(cleaned, scene.bands)
+    found = align(scene, known, "library", excluded, progress)
+    if len(lost := np.delete(scene.bands.numbers, resampling(known, scene.bands).covered)):
+        log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
+    pixels = found.sampled.pixels
+    scales = [Scale(scale) if scale else library_scale(pixels, library, one) for one in cleaned]
+    spectra = values @ found.weights.T / np.array([[one.factor] for one in scales])
+    _report_scales(scales)
+    centres = found.bands.wavelengths
+    if centres is not None and has_dips(centres, typical_spectrum(pixels), spectra.mean(axis=0)):
+        log.warn(
+            "The raster looks like radiance: it dips where the air absorbs, and the library does "
+            "not. Correct the raster to reflectance, or learn the target on it."
+        )
+    return found, spectra
+
+
+def _report_scales(scales: list[Scale]) -> None:
+    factors = sorted({1 / scale.factor for scale in scales})
+    if factors != [1]:
+        listed = " or ".join(f"{factor:g}" for factor in factors)
+        log.assume(f"The library is multiplied by {listed}, to the raster's scale.")
+    if len(factors) > 1 or not all(scale.is_sure for scale in scales):
+        log.warn(
+            "The raster and the library do not both look like reflectance, so they may not be in "
+            "the same units. Correct the raster to reflectance, or set the scale under Advanced."
+        )
+
+
+def _common(spectra: Sequence[Spectrum], raster: Bands) -> tuple[Bands, Floats]:
+    """Return the bands in which every spectrum has a value: their own, or else the raster's."""
+    for spectrum in spectra:
+        if np.count_nonzero(~np.isnan(spectrum.values)) < 2:
+            raise BagsightError(f"The spectrum '{spectrum.name}' has no values. Leave it out.")
+    bands = spectra[0].bands
+    if all(spectrum.bands.are(bands) for spectrum in spectra):
+        values = np.array([spectrum.values for spectrum in spectra])
+    else:
+        bands, values = raster, np.array([_on(raster, spectrum) for spectrum in spectra])
+    kept = np.flatnonzero(~np.isnan(values).any(axis=0))
+    if len(kept) < 2:
+        raise BagsightError(
+            f"The library's spectra have under two of the raster's {raster} in common. Choose "
+            "spectra that all cover its wavelengths."
+        )
+    return bands.select(kept), values[:, kept]
+
+
+def _on(raster: Bands, spectrum: Spectrum) -> Floats:
+    known, values = np.flatnonzero(~np.isnan(spectrum.values)), np.full(len(raster), np.nan)
+    by_number = raster.wavelengths is None or spectrum.bands.wavelengths is None
+    if not by_number or spectrum.bands.total == raster.total:
+        link = resampling(spectrum.bands.select(known), raster)
+        values[link.covered] = link.weights @ spectrum.values[known]
+    return values

@@ -1,0 +1,58 @@
+"""A scene together with a sample of its pixels, which every change of bands or light must suit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices
+from ..io.raster.sampling import live_bands
+from ..io.raster.scene import Scene
+from ..progress import Progress
+from .light import Light
+
+
+@dataclass(frozen=True, eq=False)
+class SampledScene:
+    """A `scene`, and some of its `pixels` as it reads them, with their `places` on its grid."""
+
+    scene: Scene
+    pixels: Floats
+    places: Indices
+
+    @classmethod
+    def of(cls, scene: Scene, progress: Progress) -> SampledScene:
+        """Sample a `scene`, and leave out the bands that the sample shows to be dead."""
+        live, sample = live_bands(scene, progress)
+        return cls(scene.select(live), sample.pixels, sample.places)
+
+    def select(self, positions: Indices) -> SampledScene:
+        """Keep the bands at some `positions`."""
+        return SampledScene(self.scene.select(positions), self.pixels[:, positions], self.places)
+
+    def resample(self, weights: Floats) -> SampledScene:
+        """Return it on other bands, each a row of `weights`."""
+        conversion = self.scene.conversion
+        if isinstance(conversion, np.ndarray):
+            conversion = conversion @ weights.T
+        elif np.isin(weights, (0, 1)).all():
+            return self.select(weights.argmax(axis=1))
+        else:
+            conversion = conversion * weights.T
+        scene = replace(self.scene, conversion=conversion)
+        return SampledScene(scene, self.pixels @ weights.T, self.places)
+
+    def in_light(self, light: Light) -> SampledScene:
+        """Return it in another `light`."""
+        if light.is_factor:
+            scene = replace(self.scene, conversion=self.scene.conversion * float(light.gains[0]))
+        else:
+            scene = replace(self.scene, calibration=np.array([light.gains, light.offsets]))
+        return SampledScene(scene, light.apply(self.pixels), self.places)
+
+
+def states_units(scene: Scene) -> bool:
+    """Return whether the file of a `scene` says how its numbers stand for physical values."""
+    encoding = scene.cube.encoding(scene.bands)
+    return bool(np.mean((encoding.gains != 1) | (encoding.offsets != 0)) > 0.5)

@@ -1,0 +1,122 @@
+"""The factor between the units of a raster and those of a model, another raster or a library.
+
+With no pixels in common it is a guess. Ground alone makes one scene far brighter than another, so
+the guess is made only where no ground could explain the values.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats, thinned
+from ..data.library import Library, Spectrum
+
+# Ground and light make one scene this many times as bright as another in all its bands at once:
+# often, and at the very most.
+USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
+# Two scenes have the same look if one factor brings most bands' levels, and their spreads, so near.
+SAME_LEVEL, SAME_SPREAD, MOST_BANDS = 1.25, 1.6, 0.9
+FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
+# Bounds on the bright end of reflectances. Between the inner two, the unit is beyond doubt.
+DARKEST, DIM, WHITE, BRIGHTEST = 0.01, 0.1, 1.0, 1.4
+DARKEST_IN_LIBRARY = 60.0  # times under its brighter spectra
+USUAL_OFFSET = 1000.0  # which Sentinel-2 adds to its integers
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The `factor` to multiply the raster's values by, which `is_sure` if the evidence is good."""
+
+    factor: float
+    is_sure: bool = True
+
+
+def scene_scale(ours: Floats, theirs: Floats, are_stated: bool) -> Scale:
+    """Find the factor from `ours` to `theirs`, which are the same quantiles of two scenes' bands.
+
+    If the units of both `are_stated` by their files, that settles it.
+    """
+    our_levels, their_levels = (np.sqrt(np.mean(one**2, axis=0)) for one in (ours, theirs))
+    is_lit = (our_levels > 0) & (their_levels > 0)
+    if not is_lit.any():
+        return Scale(1.0, False)
+    ratios = their_levels[is_lit] / our_levels[is_lit]
+    if _gap(ratios) <= USUAL_RATIO:
+        return Scale(1.0)
+    if are_stated:
+        return Scale(1.0, _gap(ratios) <= WIDEST_RATIO)
+
+    ratio = float(np.median(ratios))
+    if _have_one_look(ratio * ours[:, is_lit], theirs[:, is_lit], ratios / ratio):
+        power = _nearest_power(10, ratio)
+        return Scale(power if _is_within(ratio / power, SAME_LEVEL) else ratio)
+    factor = _scene_full_scale(theirs) / _scene_full_scale(ours)
+    if _gap(ratios) > WIDEST_RATIO and _gap(ratios / factor) <= USUAL_RATIO:
+        return Scale(factor)
+    return Scale(1.0, False)
+
+
+def _gap(ratios: Floats) -> float:
+    """Return how many times brighter or darker a scene is, in the bands where it differs least."""
+    low = np.quantile(ratios, 1 - MOST_BANDS, method="lower")
+    high = np.quantile(ratios, MOST_BANDS, method="higher")
+    return float(max(low, 1 / high, 1.0))
+
+
+def _have_one_look(ours: Floats, theirs: Floats, level_ratios: Floats) -> bool:
+    our_spreads, their_spreads = np.ptp(ours, axis=0), np.ptp(theirs, axis=0)
+    spreads_agree = np.maximum(our_spreads, their_spreads) <= SAME_SPREAD * np.minimum(
+        our_spreads, their_spreads
+    )
+    levels_agree = np.abs(np.log(level_ratios)) <= np.log(SAME_LEVEL)
+    return bool(np.mean(spreads_agree & levels_agree) >= MOST_BANDS)
+
+
+def _scene_full_scale(quantiles: Floats) -> float:
+    """Whole numbers are counts, however dark the scene."""
+    if np.array_equal(quantiles, np.round(quantiles)):
+        return FULL_SCALES[-1]
+    return _full_scale(float(np.median(quantiles[-1])))
+
+
+def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:
+    """Find the factor from a raster's `pixels` to the units of a `spectrum` of a `library`.
+
+    Each side is judged by its bright end, since a target may be far brighter or darker than most.
+    The rest of the library tells the unit of a dark spectrum, unless it must be in another.
+    """
+    some = thinned(pixels, 2000)
+    (floor, here), own = np.quantile(some, [0.001, 0.99]).tolist(), spectrum.quantile(0.95)
+    there = own if 0 < own < library.level / DARKEST_IN_LIBRARY else max(own, library.level)
+    if not (here > 0 and there > 0):
+        return Scale(1.0, False)
+    ours, theirs = _full_scale(here), _full_scale(there)
+    if library.is_fraction:
+        has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
+        return Scale(1 / ours, DIM <= here / ours <= WHITE and not has_offset)
+    theirs = max(theirs, 100.0) if library.is_percent else theirs
+    is_plainly_other = (here <= 1 < theirs) or (library.is_percent and ours != theirs)
+    if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:
+        # Both may be radiance. Or a very dark one may be in the next larger unit.
+        is_past_white = theirs == ours == 1 and there > max(WHITE, here)
+        return Scale(1.0, (theirs <= ours or _is_within(there / here, 2)) and not is_past_white)
+    if not DARKEST <= here / ours <= 10 or there / theirs > BRIGHTEST:
+        return Scale(_nearest_power(100, there / here), False)
+    has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
+    is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
+    is_usual &= _full_scale(own) == _full_scale(there) or there / theirs >= DIM
+    return Scale(theirs / ours, is_usual and not has_offset)
+
+
+def _full_scale(level: float) -> float:
+    return next((full for full in FULL_SCALES if level <= BRIGHTEST * full), FULL_SCALES[-1])
+
+
+def _nearest_power(base: int, ratio: float) -> float:
+    return float(base) ** round(np.log(ratio) / np.log(base))
+
+
+def _is_within(ratio: float, bound: float) -> bool:
+    return 1 / bound <= ratio <= bound

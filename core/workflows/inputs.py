@@ -1,0 +1,92 @@
+"""Opening what a job is given: its rasters, and its model or its library."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from .. import log
+from ..data.library import Library
+from ..data.model import Model
+from ..data.sources import RasterSource
+from ..errors import BagsightError
+from ..io.library import read_library
+from ..io.model_file import is_model_file, read_model
+from ..io.output import Outputs, PathLike
+from ..io.paths import resolved
+from ..io.raster.cube import Cube
+from ..io.raster.sampling import sample_pixels
+from ..io.raster.scene import Raster, Scene, open_scene
+from ..io.raster.xarray_cube import is_xarray
+from ..progress import unseen
+
+
+@contextmanager
+def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]:
+    """Yield the scene of a `raster`, then those of some `more`, but none twice and none empty."""
+    if isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict)) or is_xarray(
+        more
+    ):
+        raise BagsightError("Give the further rasters as a list.")
+    with ExitStack() as stack:
+        scenes: dict[object, Scene] = {}
+        for one in (raster, *more):
+            scene = stack.enter_context(open_scene(one))
+            if not scenes or is_of_use(scene.cube):
+                key = resolved(scene.cube.name) if scene.cube.files else id(one)
+                scenes.setdefault(key, scene)
+        yield [*scenes.values()]
+
+
+def is_of_use(cube: Cube) -> bool:
+    """Return whether a further `cube` has any valid pixel, and warn if it has none."""
+    quiet = unseen()
+    with open_scene(cube) as scene:
+        some = sample_pixels(scene, 1, np.random.default_rng(0), quiet, with_gaps=True)
+    if not len(some.pixels):
+        log.warn(f"'{cube.name}' is all nodata or excluded, so it is left out.")
+    return bool(len(some.pixels))
+
+
+def load_model(model: Model | PathLike, outputs: Outputs, classifier: bool = False) -> Model:
+    """Open a `model` that no `outputs` may replace. Only "Apply eMIL" takes a `classifier`."""
+    if not isinstance(model, Model):
+        outputs.protect([model])
+        model = read_model(model)
+    if model.is_classifier == classifier:
+        return model
+    if model.is_classifier:
+        raise BagsightError(
+            "The model is an eMIL classifier, not a signature. Give it to 'Apply eMIL' "
+            "(bagsight:applyemil)."
+        )
+    raise BagsightError(
+        "The model is a signature, not an eMIL classifier. Give it to 'Target detection map' "
+        "(bagsight:detectionmap)."
+    )
+
+
+def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model | Library:
+    """Open what is `given` as a signature or a library, which no `outputs` may replace."""
+    if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
+        given = read_library(given)
+    if not isinstance(given, Library):
+        return load_model(given, outputs)
+    outputs.protect(given.files)
+    return given
+
+
+def load_library(given: Library | PathLike) -> Library:
+    """Open what is `given` as a library."""
+    if not isinstance(given, Library):
+        if is_model_file(Path(given)):
+            raise BagsightError(
+                f"'{given}' is a model, and not a spectral library. To use its spectra as one, "
+                "write them with OUTPUT_SPECTRA as you learn."
+            )
+        given = read_library(given)
+    return given
