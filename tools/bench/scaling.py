@@ -11,6 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from ...core.workflows import Labels, Limit, find_targets, learn_signature
+from . import awkward
 from .cube import MATERIALS, SIDE, write_cube
 from .speed.cubes import BANDS
 from .timing import QUIET, apart, cost
@@ -52,7 +53,7 @@ def run() -> bool:
         write_cube(path, BANDS)
         seconds, memory = apart(partial(_learn_from_points, path))
     print(f"{POINTS} points on {SIDE} x {SIDE} x {BANDS}: {seconds:.1f} s, {memory:.0f} MB")
-    return passed and seconds <= MOST_SECONDS
+    return awkward.run() and passed and seconds <= MOST_SECONDS
 
 
 def _write(path: Path, size: Size) -> Labels:
