@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from geopandas import GeoDataFrame
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeatureSource
 from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QDialog,
     QDialogButtonBox,
@@ -17,6 +21,7 @@ from qgis.PyQt.QtWidgets import (
     QToolButton,
     QWidget,
 )
+from shapely import Geometry
 
 from ..algorithms.common.field_files import as_features
 from ..algorithms.common.layers import read_features
@@ -24,13 +29,13 @@ from ..core.data.model import TARGET
 from ..core.data.sources import BACKGROUND, USUAL_GPS_ERROR, Labels
 from ..core.errors import BagsightError
 from ..core.io.labels.classes import check_class_name
+from ..core.progress import Progress
 from .keeping import ROLE
 from .keys import Keys
 from .mark_tool import MarkTool
 from .marks import Mark, outline_of, processing_context
 from .session import Session
 
-POINTS = Qgis.GeometryType.Point, Qgis.GeometryType.Null  # a table holds points too
 GESTURES = "Click the map, or drag a lasso. A right click takes a mark away."
 
 
@@ -144,23 +149,29 @@ class MarkPage(QWidget):
 
     def _copy(self, dialog: LayerDialog) -> None:
         session, layer, name = self._session, dialog.layer.currentLayer(), self._class()
-        workspace, raster, field = session.workspace, session.raster, dialog.field.currentField()
+        workspace, raster = session.workspace, session.raster
         if workspace is None or raster is None or layer is None:
             return
-        context = processing_context()
+        context, warnings = processing_context(), list[str]()
         try:
-            source = QgsProcessingFeatureSource(layer, context)
-            if (meant := as_features(source, layer)) is not None:
-                source = QgsProcessingFeatureSource(meant, context)
-            features = read_features(source, raster.crs(), context)
+            with Progress(info=lambda _: None, warn=warnings.append).running():
+                source = as_features(QgsProcessingFeatureSource(layer, context), layer, context)
+                labels = dialog.labels(read_features(source, raster.crs(), context))
         except BagsightError as error:
             session.failed.emit(str(error))
             return
-        labels = Labels(features, field or None, position_error=dialog.error.value())
-        session.errands.start(
-            lambda progress: workspace.marks_of(labels, name, progress=progress),
-            lambda found: session.marks.edit([Mark(outline_of(one[0]), *one[1:]) for one in found]),
-        )
+
+        def add(found: list[tuple[Geometry, str, str | None]]) -> None:
+            session.marks.edit([Mark(outline_of(one[0]), *one[1:]) for one in found])
+            if warnings:
+                made = f"{len(found)} of the {len(labels.features)} features are now marks."
+                session.failed.emit(" ".join([made, *warnings]))
+
+        def work(progress: Progress) -> list[tuple[Geometry, str, str | None]]:
+            heard = replace(progress, warn=warnings.append)
+            return workspace.marks_of(labels, name, progress=heard)
+
+        session.errands.start(work, add)
 
 
 class LayerDialog(QDialog):
@@ -174,23 +185,47 @@ class LayerDialog(QDialog):
         layers = map(self.layer.layer, range(self.layer.count()))
         self.layer.setExceptedLayerList([one for one in layers if one.customProperty(ROLE)])
         self.field.setAllowEmptyFieldName(True)
-        self.field.setToolTip("Names each feature's class, or says 1 or 0. It may stay empty.")
+        self.field.setToolTip(
+            "Names each feature's class, or says 1 or 0. If it stays empty, a field such as "
+            "'label' or 'class' is taken."
+        )
+        self.all_positive = QCheckBox("Every feature is positive")
+        self.all_positive.toggled.connect(self.field.setDisabled)
+        self.error.setMinimum(-1)
+        self.error.setClearValue(-1, f"{USUAL_GPS_ERROR:g} m for points")
+        self.error.clear()
+        self.error.setToolTip("How far from a feature its target may be.")
+        self.error_field = QgsFieldComboBox()
+        self.error_field.setAllowEmptyFieldName(True)
+        self.error_field.setToolTip("Holds each feature's own position error, in metres.")
         kinds = QDialogButtonBox.StandardButton
         self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
         form = QFormLayout(self)
         form.addRow("Layer", self.layer)
-        form.addRow("Class field (optional)", self.field)
+        form.addRow("Label field (optional)", self.field)
+        form.addRow("", self.all_positive)
         form.addRow("Position error", self.error)
+        form.addRow("Error field (optional)", self.error_field)
         form.addRow(self.buttons)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
         self.layer.layerChanged.connect(self._suggest)
         self._suggest()
 
+    def labels(self, features: GeoDataFrame) -> Labels:
+        """Return the layer's `features` as the labels that were asked for."""
+        is_all, metres = self.all_positive.isChecked(), self.error.value()
+        return Labels(
+            features,
+            None if is_all else self.field.currentField() or None,
+            position_error=metres if metres >= 0 else None,
+            error_field=self.error_field.currentField() or None,
+            all_positive=is_all,
+        )
+
     def _suggest(self) -> None:
         layer = self.layer.currentLayer()
-        self.field.setLayer(layer)
-        self.field.setField("")
-        are_points = layer is not None and layer.geometryType() in POINTS
-        self.error.setValue(USUAL_GPS_ERROR if are_points else 0)
+        for box in (self.field, self.error_field):
+            box.setLayer(layer)
+            box.setField("")
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(layer is not None)

@@ -21,6 +21,7 @@ from ...core.errors import BagsightError, Cancelled
 from ...core.io.output import Outputs
 from ...core.progress import Progress
 from .dependencies import require
+from .field_files import with_text_tables
 from .inputs import Inputs
 from .loaded_files import let_go, shown_files
 from .loading import prepare_loading
@@ -82,6 +83,7 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
         """QGIS would call any raster that it cannot load "not found", a header too."""
+        parameters = with_text_tables(self, parameters)
         name, definition = parameters.get("INPUT"), self.parameterDefinition("INPUT")
         is_raster = definition and definition.type() == "raster"
         if name and isinstance(name, str) and is_raster:
@@ -114,7 +116,7 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             require()
             progress.report(0)
-            inputs = Inputs(self, parameters, context)
+            inputs = Inputs(self, with_text_tables(self, parameters), context)
             with progress.running(), inputs.opened:
                 destinations = inputs.destinations  # which refuses a bad name before any work
                 with Outputs(self._let_go) as outputs:

@@ -13,7 +13,6 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsRasterLayer,
     QgsVariantUtils,
@@ -23,6 +22,7 @@ from qgis.core import (
 from ...core.errors import BagsightError
 from ...core.io.paths import resolved
 from .field_files import as_features
+from .held_features import Source
 from .layers import (
     files_of,
     is_table_of,
@@ -58,6 +58,7 @@ class Inputs:
     opened: ExitStack = field(default_factory=ExitStack)
     figures: dict[str, Any] = field(default_factory=dict)
     _layers: dict[str, QgsMapLayer | None] = field(default_factory=dict)  # each is made once
+    _sources: dict[str, Source] = field(default_factory=dict)  # likewise
 
     def __post_init__(self) -> None:
         """Refuse a faulty value before any work, even one that this run would not read."""
@@ -153,15 +154,19 @@ class Inputs:
             ]
         return layers
 
-    def source(self, name: str) -> QgsProcessingFeatureSource:
+    def source(self, name: str) -> Source:
         """Return the features of the parameter `name`, with any selection or filter applied."""
         source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
         if source is None:
             raise BagsightError(self.algorithm.invalidSourceError(self.parameters, name))
-        if name not in self._layers:
-            self._layers[name] = as_features(source, self.vector_layer(name))
-        meant = self._layers[name]
-        return source if meant is None else QgsProcessingFeatureSource(meant, self.context)
+        if name not in self._sources:
+            value = self.parameters.get(name)
+            is_narrowed = isinstance(value, QgsProcessingFeatureSourceDefinition) and bool(
+                value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
+            )
+            layer = self.vector_layer(name)
+            self._sources[name] = as_features(source, layer, self.context, is_narrowed)
+        return self._sources[name]
 
     def vector_layer(self, name: str) -> QgsVectorLayer | None:
         """Return the whole layer behind the parameter `name`, if there is one."""

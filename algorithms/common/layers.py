@@ -17,7 +17,6 @@ from qgis.core import (
     QgsGeometry,
     QgsMapLayer,
     QgsProcessingContext,
-    QgsProcessingFeatureSource,
     QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
@@ -31,6 +30,7 @@ from ...core.errors import BagsightError
 from ...core.io.paths import resolved
 from ...core.progress import check_cancelled
 from .dependencies import require
+from .held_features import Source
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -157,7 +157,7 @@ def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
 
 
 def read_features(
-    source: QgsProcessingFeatureSource,
+    source: Source,
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
 ) -> GeoDataFrame:
@@ -183,7 +183,7 @@ def read_features(
         check_cancelled()
         ids.append(feature.id())
         shapes.append(_flat_wkb(feature.geometry()))
-        rows.append([*map(_plain, feature.attributes())])
+        rows.append([*map(plain_value, feature.attributes())])
     names = [
         one.lower() if one.lower() in (CLASS, REVIEW) else one for one in source.fields().names()
     ]
@@ -193,7 +193,8 @@ def read_features(
     return GeoDataFrame({shape: geometry, **values}, geometry=shape, index=ids)
 
 
-def _plain(value: object) -> object:
+def plain_value(value: object) -> object:
+    """Return an attribute's `value` without Qt's types."""
     if isinstance(value, (str, int, float)):
         return value
     if QgsVariantUtils.isNull(value):

@@ -43,7 +43,7 @@ def drawn(project):
     ids=lambda value: value.split("(")[0] if isinstance(value, str) else "",
 )
 def test_curves_surfaces_and_heights(run, job, planted, drawn, wkt, inside):
-    run("learnsignature", METHOD="mean", **job | {"BAGS": drawn(wkt)})
+    run("learnsignature", METHOD="mean", POSITION_ERROR=0, **job | {"BAGS": drawn(wkt)})
     assert read_model(job["OUTPUT"]).spectrum == pytest.approx(planted.cube[inside].mean(axis=0))
 
 

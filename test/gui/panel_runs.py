@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from bagsight.tools.window.driving import layers_named, wait, when_ready
 from qgis import utils
-from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject
+from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QScrollArea
@@ -67,6 +67,16 @@ def gestures(hands, x, y):
     QTest.keyClick(page.name, "a", CTRL)
     QTest.keyClicks(page.name, "no\r")
     seen["refused"] = [page.name.currentText(), messages()]
+
+
+def lossy_layer(hands, x, y):
+    rows = [f"near,0,{x + 9},{y + 9}", f"far,0,{x - 99},{y}", f"blank,,{x + 19},{y + 9}"]
+    Path("plots.csv").write_text("\n".join(["name,label,x,y", *rows]))
+    layer = project.addMapLayer(QgsVectorLayer(str(Path("plots.csv").absolute()), "Plots"))
+    hands.use_layer("Plots")
+    seen["lossy layer"] = [marks(hands), messages()]
+    hands.session.marks.history.undo()
+    project.removeMapLayer(layer)
 
 
 def see(hands):
@@ -181,6 +191,7 @@ def steps():
     hands.settle()
     extent = hands.session.raster.extent()
     gestures(hands, extent.xMinimum(), extent.yMinimum())
+    lossy_layer(hands, extent.xMinimum(), extent.yMinimum())
     for step in (see, review, finish, reopen, mishaps):
         step(hands)
     Path("seen.json").write_text(json.dumps(seen))

@@ -44,6 +44,12 @@ def test_a_right_click_erases_and_undo_brings_back(seen):
     assert seen["emptied"] == [[], None, ["That is off the raster. Mark a place on it."]]
 
 
+def test_a_layer_keeps_its_labels_and_what_is_left_out_is_named(seen):
+    marks, (message,) = seen["lossy layer"]
+    assert marks == [["background", None, 1]]
+    assert all(words in message for words in ("1 of the 3", "'far'", "'blank'"))
+
+
 def test_a_class_cannot_be_called_no(seen):
     name, (message,) = seen["refused"]
     assert (name, "another name" in message) == ("target", True)

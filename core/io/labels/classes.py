@@ -48,6 +48,8 @@ from .words import (
     yes_and_no,
 )
 
+# A lost letter, a control code, or a Mac's small vowel that Windows-1252 takes for a capital.
+_SPOILT = re.compile(f"[{UNREADABLE}\x80-\x9f]|[a-z][ŠŒŽ]")
 _AMOUNT_FIELD = re.compile(r"percent|pct|fraction|abundance|proportion")
 _CODE_FIELD = re.compile(r"class|code|type|land|world|id$")
 
@@ -114,14 +116,14 @@ def check_class_name(name: str) -> None:
 
 
 def _legible(features: GeoDataFrame, field: str) -> np.ndarray:
-    """Letters that were lost in decoding could make two classes one."""
-    words = spelled(features, field)
-    if spoilt := [word for word in np.unique(words).tolist() if UNREADABLE in word]:
+    """Letters that were spoilt in decoding could make two classes one."""
+    texts = features[require_field(features, field)].astype(str).unique().tolist()
+    if spoilt := [text for text in texts if _SPOILT.search(str(text))]:
         raise BagsightError(
-            f"The field '{field}' has letters that were lost to a wrong encoding, as in "
-            f"'{spoilt[0]}'. Open the original file in its own encoding, or type the names again."
+            f"The field '{field}' has letters that were spoilt by a wrong encoding, as in "
+            f"'{spoilt[0]}'. Open the original file in its own encoding, or save it as UTF-8."
         )
-    return words
+    return spelled(features, field)
 
 
 def _are_amounts(words: np.ndarray, field: str) -> bool:

@@ -2,74 +2,119 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+import shapely
+from shapely import Geometry
 
 from ...errors import BagsightError
 
-FOLDER = "folder"  # the field that names the folder of a feature from a KML file
-_AFFIX = r"(?:gps|decimal|dec|point|wgs84|dd|deg|degrees|utm|coord|m)*"
+WGS84 = "EPSG:4326"
+_AFFIX = r"(?:gps|decimal|dec|point|wgs84|dd|deg|degrees|utm|coord|coordinate|m)*"
 _PAIRS = ("lon|long|lng|longitude", "lat|latitude"), ("x|east|easting", "y|north|northing")
-_ANGLE = re.compile(
-    r"([NSEW]?)\s*([-+]?)([\d.]+)(?:[°º:\s]+(?:([\d.]+)['′:\s]*(?:([\d.]+)[\"″'\s]*)?)?)?([NSEW]?)"
+_SHAPE = re.compile(r"wkt\w*|(the)?geom(etry)?(wkt)?|geo(json)?|stastext|shape")
+_ANGLE = re.compile(  # decoding turns the º that stands for a degree sign into the letter o
+    r"([NSEW]?)\s*([-+]?)([\d.]+)"
+    r"(?:[°ºO:\s]+(?:([\d.]+)['′\u2019:\s]*(?:([\d.]+)[\"″”'′\u2019\s]*)?)?)?([NSEW]?)"
 )
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 class Columns(NamedTuple):
-    """The names of a table's columns for `x` and `y`, and whether they `are_degrees` by name."""
+    """The positions `at` which a table has x and y, or one geometry, and if they `are_degrees`."""
 
-    x: str
-    y: str
-    are_degrees: bool
+    at: tuple[int, ...]
+    are_degrees: bool = False
 
 
-def coordinate_columns(names: Iterable[str], table: str) -> Columns:
-    """Find the coordinates among the `names` of a `table`'s columns."""
-    words = {re.sub(r"[\W_]|\(.*\)", "", name.casefold()): name for name in names}
+def find_columns(headings: Sequence[object]) -> Columns | None:
+    """Find the coordinates, or else the geometry, among the `headings` of a table."""
+    words = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(one)[:80].casefold()) for one in headings]
+    if "wkt" in words:  # as QGIS and GDAL write it, perhaps beside fields that hold a centre
+        return Columns((words.index("wkt"),))
     for pair in _PAIRS:
         x, y = (
-            [
-                name
-                for word, name in words.items()
-                if re.fullmatch(f"{_AFFIX}({kind}){_AFFIX}", word)
-            ]
+            [at for at, word in enumerate(words) if re.fullmatch(f"{_AFFIX}({kind}){_AFFIX}", word)]
             for kind in pair
         )
         if x and y:
-            return Columns(x[0], y[0], pair is _PAIRS[0])
-    raise BagsightError(
-        f"'{table}' has no geometry, and no columns called longitude and latitude, or x and y. Its "
-        f"columns are: {', '.join(words.values()) or 'none'}. Name them so in its first row."
-    )
+            return Columns((x[0], y[0]), pair is _PAIRS[0])
+    return next((Columns((at,)) for at, word in enumerate(words) if _SHAPE.fullmatch(word)), None)
 
 
-def coordinate(cell: object, table: str) -> float | None:
-    """Read a `cell` of a `table`: a number, perhaps with a decimal comma or in minutes, or none."""
-    if isinstance(cell, (int, float)):
-        return None if cell != cell else float(cell)
-    text = str(cell or "").strip().replace(",", ".").replace("−", "-").upper()
-    if text in ("", "NA", "NAN", "NULL"):
+def thousands_mark(cells: Iterable[object]) -> str:
+    """Return the point or the comma that any of some `cells` proves to mark thousands, or ""."""
+    for text in (str(cell).strip() for cell in cells):
+        if (grouped := _GROUPED.fullmatch(text)) and len(re.findall("[.,]", text)) > 1:
+            return grouped[1]
+    return ""
+
+
+def read_shape(cells: Sequence[object], thousands: str = "") -> Geometry | None:
+    """Read the `cells` that place a row: x and y, or one in WKT or GeoJSON.
+
+    In a number such as 53.250 the mark is a decimal one, unless it is that of the `thousands`. A
+    cell such as n/a or #DIV/0! gives no shape. A faulty one raises `ValueError`.
+    """
+    if not all(re.match(r"[^#\d]*\d", str(cell)) for cell in cells):
         return None
+    if len(cells) == 2:
+        return shapely.Point(*(_coordinate(cell, thousands) for cell in cells))
+    text = str(cells[0]).strip()
     try:
-        if not (found := _ANGLE.fullmatch(text)):
-            return float(text)
-        before, sign, *parts, after = found.groups()
-        size = sum(float(part or 0) / 60**power for power, part in enumerate(parts))
+        if text.startswith("{"):
+            return shapely.from_geojson(text)
+        start, _, rest = text.rpartition(";")
+        return shapely.set_srid(
+            shapely.from_wkt(rest), int(start.upper().removeprefix("SRID=") or 0)
+        )
+    except (shapely.errors.ShapelyError, ValueError, NotImplementedError):
+        raise ValueError(f"'{text[:40]}' as a geometry. Write it as WKT or GeoJSON") from None
+
+
+def _coordinate(cell: object, thousands: str) -> float:
+    """Read a number, perhaps with a decimal comma, in groups of thousands, or in minutes."""
+    if isinstance(cell, (int, float)):
+        return float(cell)
+    text = str(cell).strip().lstrip("'").replace("−", "-").upper()
+    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] in (thousands, " ", "'", "\u2019"):
+        text = text.replace(grouped[1], "")
+    text = text.replace(",", ".")
+    try:
+        if found := _ANGLE.fullmatch(text):
+            before, sign, *parts, after = found.groups()
+            size = sum(float(part or 0) / 60**power for power, part in enumerate(parts))
+            return -size if sign == "-" or (before or after) in ("S", "W") else size
+        if math.isfinite(number := float(text)):
+            return number
     except ValueError:
-        raise BagsightError(
-            f"'{table}' has '{str(cell)[:40]}' as a coordinate. Write it as a plain number."
-        ) from None
-    return -size if sign == "-" or (before or after) in ("S", "W") else size
+        pass
+    raise ValueError(f"'{str(cell)[:40]}' as a coordinate. Write it as a plain number")
 
 
-def are_degrees(columns: Columns, points: list[tuple[float, float]], table: str) -> bool:
-    """Whether the `points` from some `columns` of a `table` are longitudes and latitudes."""
-    fit = all(abs(x) <= 360 and abs(y) <= 90 for x, y in points)
+def crs_of(columns: Columns, shapes: Iterable[Geometry | None], subject: str) -> str:
+    """Return the CRS that some `columns` and their `shapes` imply, or "" for the raster's.
+
+    `subject` names the columns in a message.
+    """
+    placed = [shape for shape in shapes if shape is not None]
+    x, y = abs(shapely.get_coordinates(placed)).max(axis=0, initial=0)
+    fit = x <= 360 and y <= 90
+    if len(columns.at) == 1:
+        codes = set(shapely.get_srid(placed).tolist()) - {0}
+        if len(codes) > 1:
+            raise BagsightError(f"The geometries in {subject} are in several CRSs. Use only one.")
+        if codes:
+            return f"EPSG:{codes.pop()}"
+        return WGS84 if fit else ""
     if columns.are_degrees and not fit:
-        is_swapped = all(abs(x) <= 90 and abs(y) <= 360 for x, y in points)
+        is_swapped = x <= 90 and y <= 360
         cause = "They look swapped" if is_swapped else "If they are metres, call them x and y"
         raise BagsightError(
-            f"In '{table}', '{columns.x}' and '{columns.y}' are no longitude and latitude. {cause}."
+            f"The columns {subject} are no longitude and latitude, since they reach {x:.8g} and "
+            f"{y:.8g}. {cause}."
         )
-    return columns.are_degrees
+    return WGS84 if columns.are_degrees else ""

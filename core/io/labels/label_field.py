@@ -58,9 +58,8 @@ def with_label_field(labels: Labels, what: str = "bags") -> Labels:
     if labels.all_positive or labels.positive_value:
         return labels
     remedy = (
-        "Give the field that holds the labels as LABEL_FIELD, or set ALL_POSITIVE if every feature "
-        "is the target (in Python, label_field or all_positive; for the command, --field or "
-        "--all-positive)."
+        "Choose the label field (LABEL_FIELD, label_field or --field), or say that every feature "
+        "is positive (ALL_POSITIVE, all_positive or --all-positive)."
     )
     return replace(labels, label_field=find_label_field(labels.features, what, remedy))
 
@@ -76,12 +75,17 @@ def find_label_field(features: GeoDataFrame, what: str, remedy: str) -> str | No
         [field for field, finding in findings.items() if finding is wanted]
         for wanted in (_Finding.LABELS, _Finding.DOUBT, _Finding.KINDS)
     )
-    if review and has_verdicts(features) and not plain:
+    is_reviewed = has_verdicts(features)
+    if is_reviewed and not plain:
         log.assume(f"The {what} are reviewed detections, so '{review}' is their label field.")
         return review
-    if (field := _fullest(features, plain)) is not None and (
-        not doubtful or _has_negatives(features, field)
-    ):
+    field = _fullest(features, plain)
+    if field is not None and bare_name(field) == "role":  # diagnosed bags may be of several kinds
+        positives = features[yes_and_no(spelled(features, field), field)[0]]
+        doubtful = [one for one in kinds if _judge(positives, one) is _Finding.KINDS]
+    elif field is not None and (is_reviewed or _has_negatives(features, field)):
+        doubtful = []
+    if field is not None and not doubtful:
         log.assume(f"No label field is given, so '{field}' is taken for that of the {what}.")
         return field
     if suspects := [*plain, *doubtful] or kinds:

@@ -50,7 +50,9 @@ def find_field(features: DataFrame, name: str) -> str | None:
     """Return the field of some `features` that a `name` means, in any case or spacing."""
     if name in features.columns:
         return name
-    return next((one for one in features.columns if spelling(one) == spelling(name)), None)
+    # A dialog offers the name as QGIS shows it, which may be with unreadable letters.
+    pattern = re.compile(".".join(map(re.escape, spelling(name).split(UNREADABLE))))
+    return next((one for one in features.columns if pattern.fullmatch(spelling(one))), None)
 
 
 def require_field(features: DataFrame, name: str) -> str:

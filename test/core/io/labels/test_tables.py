@@ -1,0 +1,106 @@
+"""Tables of points as people save them: every row arrives, with its own text."""
+
+import csv
+import zipfile
+
+import geopandas
+import pytest
+import shapely
+from bagsight.core.errors import BagsightError
+from bagsight.core.io.labels.files import read_features
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables") / "points.csv"
+
+
+def read(file, text):
+    file.write_text(text, "utf-8")
+    return read_features(str(file))
+
+
+def texts(letters):
+    return st.lists(st.text(letters, max_size=6).map("a{}z".format), min_size=2, max_size=6)
+
+
+@given(
+    texts('äøåéÉß€,;|\t"\n x'),
+    st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.permutations(range(3)),
+)
+def test_what_a_spreadsheet_writes_comes_back(file, names, encoding, separator, quoting, order):
+    rows = [["kind", "lon", "lat"], *([name, k + 0.5, 53] for k, name in enumerate(names))]
+    with file.open("w", encoding=encoding, newline="") as stream:
+        writer = csv.writer(stream, delimiter=separator, quoting=quoting)
+        writer.writerows([row[at] for at in order] for row in rows)
+    found = read_features(str(file))
+    assert [name.split() for name in found["kind"]] == [name.split() for name in names]
+    assert found.geometry.x.tolist() == [k + 0.5 for k in range(len(names))]
+
+
+@given(st.lists(st.lists(st.text('"x ,', max_size=3), min_size=2, max_size=2), min_size=1))
+def test_no_quotation_mark_in_a_table_of_tabs_loses_a_row(file, notes):
+    lines = [f"{before}\t{k % 90}\t53\t{after}\n" for k, (before, after) in enumerate(notes)]
+    found = read(file, "place\tlon\tlat\tnote\n" + "".join(lines))
+    assert found.geometry.x.tolist() == [k % 90 for k in range(len(notes))]
+
+
+@pytest.mark.parametrize(
+    ("text", "crs"),
+    [
+        ("sep=;\nMy survey\n\nLongitude ;LAT\ndeg;deg\n15,5;53,25\nTotal;;\n", 4326),
+        ("lon lat\n15º30'  53°15′00″N\n", 4326),
+        ('name,WKT\nP,"POINT (15.5 53.25)"\n', 4326),
+        ("geom\nSRID=4258;POINT(15.5 53.25)\n", 4258),
+        ('id,.geo\n1,"{""type"":""Point"",""coordinates"":[15.5,53.25]}"\n', 4326),
+        ("id,x,y\n1,15.500,53.250\nmean,15.5,53.25\n", None),
+    ],
+)
+def test_ways_to_write_a_place(file, text, crs):
+    found = read(file, text)
+    assert (found.geometry.tolist(), found.crs) == ([shapely.Point(15.5, 53.25)], crs)
+
+
+def test_one_number_shows_that_the_others_are_in_thousands(file):
+    assert read(file, "x;y\n501.020;5.901.031,5\n").geometry[1] == shapely.Point(501020, 5901031.5)
+
+
+def test_a_row_with_no_coordinates_keeps_its_id_and_has_no_shape(file):
+    found = read(file, "id,lon,lat\na,n/a,53\nb,15,53\nc,#DIV/0!,53\n")
+    assert found.geometry.isna().to_dict() == {1: True, 2: False, 3: True}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lon,lat\n15,5,53,25\n", "Row 1.*4 cells under 2 headings"),
+        ("lon,lat\n15,53\nabout 15,53\n", "Row 2.*'about 15'"),
+        ("", "empty"),
+    ],
+)
+def test_a_row_that_cannot_be_read_is_named(file, text, message):
+    with pytest.raises(BagsightError, match=message):
+        read(file, text)
+
+
+def test_a_table_alone_in_a_zip(tmp_path):
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        archive.writestr("records.csv", 'place\tlon\tlat\n"Long Field\t15\t53\nwood\t16\t53\n')
+    assert read_features(str(tmp_path / "download.zip"))["place"].tolist() == [
+        '"Long Field',
+        "wood",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_shapefile_that_states_no_encoding(tmp_path, encoding):
+    names = ["à", "Å", "bør"]
+    points = geopandas.GeoDataFrame({"år": names}, geometry=[shapely.Point(1, 2)] * 3, crs=4326)
+    points.to_file(tmp_path / "a.shp", encoding=encoding)
+    (tmp_path / "a.cpg").unlink()
+    assert read_features(str(tmp_path / "a.shp"))["år"].tolist() == names
