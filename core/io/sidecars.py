@@ -79,5 +79,9 @@ def _is_twin(file: Path, path: Path) -> bool:
 
 def _suits_better(sidecar: Path, twin: Path, path: Path) -> bool:
     """Whether a sidecar is spelt more like the twin than like the path."""
-    theirs, ours = (len(os.path.commonprefix([sidecar.name, one.name])) for one in (twin, path))
-    return theirs > ours
+
+    def likeness(file: Path) -> tuple[bool, ...]:
+        has_name, has_stem = (sidecar.name.startswith(one) for one in (file.name, file.stem))
+        return has_stem, has_name, file.suffix.isupper() == sidecar.suffix.isupper()
+
+    return likeness(twin) > likeness(path)

@@ -35,7 +35,9 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.grid.crs:
-        geometries = _apart(partial(_reprojected, geometries, scene))
+        geometries = _apart(
+            partial(_reprojected, geometries, scene.grid.crs.to_wkt(), scene.cube.name)
+        )
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     shapes = wrap_shapes(shapes, scene.grid)
@@ -74,13 +76,13 @@ def set_crs(features: GeoDataFrame, crs: str) -> GeoDataFrame:
     return _apart(partial(features.set_crs, crs))
 
 
-def _reprojected(geometries: GeoSeries, scene: Scene) -> GeoSeries:
+def _reprojected(geometries: GeoSeries, crs: str, raster: str) -> GeoSeries:
     try:
-        return geometries.to_crs(scene.grid.crs.to_wkt())
+        return geometries.to_crs(crs)
     except RuntimeError as error:  # pyproj's
         raise BagsightError(
             f"Features in '{geometries.crs.name}' cannot be brought into the CRS of the raster "
-            f"'{scene.cube.name}'. Correct the CRS of one of them."
+            f"'{raster}'. Correct the CRS of one of them."
         ) from error
 
 

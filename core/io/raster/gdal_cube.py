@@ -36,7 +36,7 @@ from .opening import (
     open_quietly,
 )
 from .spool import Spool
-from .stamps import stamp
+from .stamps import portable_name, stamp
 from .virtual import SHORT, VirtualRaster
 
 MARK = 113  # fits every type
@@ -185,7 +185,7 @@ class GdalCube(Cube):
         """
         names = [name for name in self.files if not name.endswith(INCIDENTAL)]
         files = sorted(map(stamp, names or [self.name]))
-        source = replace(self.source, path=os.path.basename(self.name))
+        source = replace(self.source, path=portable_name(self.name))
         points = [(one.row, one.col, one.x, one.y) for one in self._dataset.gcps[0]]
         ties = points, str(self._dataset.gcps[1]), self._dataset.tags(ns="RPC")
         return files, source, ties, replace(self._metadata, files=())

@@ -13,14 +13,19 @@ import rasterio._base
 VERSION_HEADERS = (b"ETag", b"Last-Modified")
 
 
+def portable_name(name: str) -> str:
+    """Return a raster's `name` less any folder on a disk, which differs between machines."""
+    return os.path.basename(name) if os.path.exists(name) else name
+
+
 def stamp(name: str) -> tuple[str, str]:
-    """Return the `name` of a file, less any folder on a disk, and its version.
+    """Return the `name` of a file as it is on any machine, and its version.
 
     Where that cannot be known, it differs every time, and the file counts as changed.
     """
     with suppress(OSError):
         file = os.stat(name)
-        return os.path.basename(name), f"{file.st_size} {file.st_mtime_ns}"
+        return portable_name(name), f"{file.st_size} {file.st_mtime_ns}"
     return name, _remote_version(name) or uuid.uuid4().hex
 
 

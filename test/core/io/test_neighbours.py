@@ -117,9 +117,9 @@ def test_a_maps_stale_sidecars_go_and_nothing_else(planted, out):
 
 
 def test_a_name_in_another_case_may_be_another_file_with_its_own_sidecars(out):
-    fill(out, ["A.shp", "A.dbf", "A.qix"])
+    fill(out, ["A.shp", "A.dbf", "A.qix", "a.SHP", "a.DBF"])
     if (out / "a.shp").exists():
         pytest.skip("this disk ignores letter case")
     for _ in range(2):
         save_points(out / "a.shp")
-    assert theirs(out) == ["A.dbf", "A.qix", "A.shp"]
+    assert theirs(out) == ["A.dbf", "A.qix", "A.shp", "a.DBF", "a.SHP"]

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import subprocess
 import sys
 import traceback
 
@@ -21,43 +20,16 @@ from bagsight import (
 )
 from bagsight.test.faults import contents
 from bagsight.test.scenes import WAVELENGTHS, read_map
+from bagsight.test.server import serving
 
 MEAN = LearnOptions("mean")
 SIGNED = "?se=2030&code=a.HUSH.b"
-# In a process of its own, since GDAL may hold Python's lock while it waits for an answer.
-SERVER = """
-import http.server, os, re
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_): pass
-    def do_GET(self):
-        name = self.translate_path(self.path)
-        span = re.findall("[0-9]+", self.headers.get("Range", ""))
-        if not (span and os.path.isfile(name)):
-            return self.send_error(404)
-        with open(name, "rb") as file:
-            file.seek(first := int(span[0]))
-            part = file.read(int(span[1]) + 1 - first)
-        self.send_response(206)
-        whole = os.path.getsize(name)
-        self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{whole}")
-        self.send_header("Content-Length", len(part))
-        self.end_headers()
-        self.wfile.write(part)
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-print(server.server_port, flush=True)
-server.serve_forever()
-"""
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    """The address at which the test's folder is served."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with subprocess.Popen(
-        [sys.executable, "-c", SERVER], cwd=tmp_path, stdout=subprocess.PIPE
-    ) as server:
-        yield f"http://127.0.0.1:{int(server.stdout.readline())}"
-        server.kill()
+def site(tmp_path):
+    with serving(tmp_path) as address:
+        yield address
 
 
 def assert_no_secret(folder):
