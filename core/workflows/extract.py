@@ -166,7 +166,7 @@ def _found_on(
     with parted_by_class(surface, progress.part(0, 0.1)) as (surface, classes_at):
         objects, chances = _choose(surface, limit, spare, progress.part(0.1, 0.7))
         tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
-        outlines = trace(paint(tiles, objects), len(objects))
+        outlines, areas = trace(paint(tiles, objects), len(objects), scene.grid)
         places = surface.on_grid(objects.places)
         classes = {CLASS: classes_at(objects.places)} if surface.classes else {}
     peaks = places[:, ::-1].astype(float) + 0.5
@@ -178,7 +178,7 @@ def _found_on(
         "column": column,
         "row": row,
         "side": scene.grid.pixel_size.max() / first.grid.pixel_size.max(),
-        "area_m2": objects.sizes * scene.grid.pixel_areas(peaks),
+        "area_m2": areas,
         "pixels": objects.sizes,
         "outline": regrid(outlines, scene, first),
     }

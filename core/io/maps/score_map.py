@@ -21,6 +21,7 @@ from ...data.scores import BEST_CLASS, MAD_TO_DEVIATION, Spread, Tile
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
 from ..output import scratch_draft
+from ..raster.grid import Grid
 from ..raster.scene import Raster, Scene, open_scene
 from .stream import Stream
 
@@ -174,13 +175,21 @@ def _every_valid(scene: Scene, windows: list[Window], count: int) -> Floats:
     return np.concatenate(samples)
 
 
-def trace(images: Iterable[tuple[Tile, Indices]], count: int) -> np.ndarray:
-    """Return a multipolygon on the grid for each number from 1 to `count` in tiled `images`."""
+def trace(
+    images: Iterable[tuple[Tile, Indices]], count: int, grid: Grid
+) -> tuple[np.ndarray, Floats]:
+    """Return a multipolygon on a `grid` for each number from 1 to `count` in tiled `images`.
+
+    With them come their areas in square metres.
+    """
     pieces: list[list[Geometry]] = [[] for _ in range(count)]
+    areas = np.zeros(count)
     for tile, image in images:
+        window, is_held = Window(tile.left, tile.top, *image.shape[::-1]), image > 0
+        areas += np.bincount(image[is_held] - 1, grid.areas_in(window)[is_held], count)
         origin = Affine.translation(tile.left, tile.top)
         # A ring round pixels that meet only at a corner would be invalid, so they are traced apart.
-        for shape, number in shapes(image.astype(np.int32), image > 0, 4, origin):
+        for shape, number in shapes(image.astype(np.int32), is_held, 4, origin):
             check_cancelled()
             shell, *holes = shape["coordinates"]
             pieces[int(number) - 1].append(Polygon(shell, holes))
@@ -191,4 +200,4 @@ def trace(images: Iterable[tuple[Tile, Indices]], count: int) -> np.ndarray:
         if len(parts) > 1:  # simplifying by 0 drops the corners that the tiles' seams left
             whole = shapely.union_all(shapely.make_valid(parts)).simplify(0)
         outlines[number] = MultiPolygon(list(shapely.get_parts(whole)))
-    return outlines
+    return outlines, areas

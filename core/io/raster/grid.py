@@ -146,11 +146,6 @@ class Grid:
         """Return the area in square metres of each pixel of a `window`."""
         return self._areas.of(window)
 
-    def pixel_areas(self, points: Floats) -> Floats:
-        """Return a pixel's area in square metres, at `points` on the grid."""
-        cells = points.astype(int).tolist()
-        return np.array([self.areas_in(Window(*cell, 1, 1)).item() for cell in cells])
-
     def degrees(self, x: Floats, y: Floats) -> Floats:
         """Return the longitudes and latitudes of `x` and `y` for a GPS, or NaN if off the Earth."""
         if not (self.crs and earth.is_on_earth(self.crs)):
