@@ -101,7 +101,7 @@ class _Package:
             f"rtree_{row['table_name']}_{row['column_name']}"
             for row in self.rows_about(GEOMETRIES, table)
         )
-        return [name for name in names if self.columns(name)]
+        return [name for name in names if self.columns(f"{name}_rowid")]
 
 
 def is_same_name(name: str, other: str) -> bool:
@@ -156,7 +156,8 @@ def is_sound(path: Path) -> bool:
                 flags = package.select(f"substr({column}, 4, 1)", table)
                 shapes = sum(1 for (flag,) in flags if flag and not flag[0] & IS_EMPTY)
                 for index in package.spatial_indexes(table):
-                    if package.select("count(*)", index).fetchone()[0] < shapes:
+                    # An R-tree's own plain table, which any build of SQLite can read.
+                    if package.select("count(*)", f"{index}_rowid").fetchone()[0] < shapes:
                         return False
             return bool(package.run("PRAGMA quick_check").fetchone() == ("ok",))
     except sqlite3.Error:
