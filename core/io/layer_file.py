@@ -28,6 +28,8 @@ def claim_features(outputs: Outputs, path: str) -> Draft:
     """Claim among the `outputs` a layer at `path`, in a format that `write_features` knows."""
     if Path(path).suffix.lower() not in LAYER_SUFFIXES:
         raise BagsightError(f"The name '{path}' must end in one of: {', '.join(LAYER_SUFFIXES)}.")
+    if path.lower().endswith(".shp") and not path.endswith(".shp"):  # GDAL would rename it
+        raise BagsightError(f"End the name '{path}' in .shp, in lower case.")
     return outputs.claim_layer(path)
 
 

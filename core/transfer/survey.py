@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import shapely
 
 from .. import log
+from ..credentials import file_name
 from ..data.arrays import Floats
 from ..data.background import Background
 from ..data.bands import Bands
@@ -86,7 +86,7 @@ class Survey:
 
 def names_of(scenes: Sequence[Scene]) -> list[str]:
     """Call each of the `scenes` after its file, and number any name that recurs."""
-    stems = [Path(scene.cube.name.partition("?")[0]).stem for scene in scenes]
+    stems = [file_name(scene.cube.name).stem for scene in scenes]
     counts = Counter(stems)
     return [f"{stem}_{k}" if counts[stem] > 1 else stem for k, stem in enumerate(stems, 1)]
 

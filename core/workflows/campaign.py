@@ -15,6 +15,7 @@ import numpy as np
 from geopandas import GeoDataFrame
 
 from .. import log
+from ..credentials import file_name
 from ..data.library import Library
 from ..data.model import Model
 from ..data.options import BACKGROUNDS, BandList, check_choice
@@ -122,7 +123,7 @@ def _scenes(rasters: Iterable[Raster] | Mapping[str, Raster], folder: Path) -> l
     if not sources:
         raise BagsightError("There are no rasters to map. Check the pattern that lists them.")
     stems = (
-        re.sub(r"[^\w. +-]", "_", Path(one.name).stem) + f"_{k}" * isinstance(one, ArrayCube)
+        re.sub(r"[^\w. +-]", "_", file_name(one.name).stem) + f"_{k}" * isinstance(one, ArrayCube)
         for k, one in enumerate(sources, 1)
     )
     names = list(rasters if isinstance(rasters, Mapping) else stems)

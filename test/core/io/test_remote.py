@@ -59,7 +59,7 @@ def test_no_output_names_a_signature(planted, site, tmp_path):
     raster, out = f"/vsicurl/{site}/far.tif{SIGNED}", tmp_path / "out"
     files = {"output_map": out / "m.tif", "output_model": out / "m.json", "report": out / "r.html"}
     found = find_targets(raster, planted.labels, MEAN, more_rasters=[planted.raster], **files)
-    (outcome,) = detection_maps({"far": raster}, found.model, out)
+    (outcome,) = detection_maps([raster], found.model, out)
     assert (outcome.status, outcome.output.name) == ("mapped", "far_map.tif")
     assert "HUSH" not in found.detections.to_csv()
     assert_no_secret(out)

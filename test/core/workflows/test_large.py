@@ -1,8 +1,6 @@
 """What keeps a large or remote raster cheap: a sample for statistics, and no block got twice."""
 
 import gc
-import subprocess
-import sys
 import tempfile
 
 import numpy as np
@@ -14,6 +12,7 @@ from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.transfer import background
 from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature, live
+from bagsight.test.server import serving
 from geopandas import GeoDataFrame
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -21,30 +20,6 @@ from rasterio.windows import Window
 SIDE, BANDS = 1024, 8
 LABELS = Labels(GeoDataFrame(geometry=[shapely.box(x, 900, x + 5, 905) for x in (100, 140, 700)]))
 MEAN = LearnOptions("mean")
-# In a process of its own, since GDAL may hold Python's lock while it waits for an answer.
-SERVER = """
-import http.server, os, re
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_): pass
-    def do_GET(self):
-        span = re.findall("[0-9]+", self.headers.get("Range", ""))
-        if not span or self.path != "/a.tif":
-            return self.send_error(404)
-        with open("a.tif", "rb") as file:
-            file.seek(first := int(span[0]))
-            part = file.read(int(span[1]) + 1 - first)
-        with open("sent", "a") as log:
-            print(len(part), file=log)
-        self.send_response(206)
-        last, size = first + len(part) - 1, os.path.getsize("a.tif")
-        self.send_header("Content-Range", f"bytes {first}-{last}/{size}")
-        self.send_header("Content-Length", len(part))
-        self.end_headers()
-        self.wfile.write(part)
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-print(server.server_port, flush=True)
-server.serve_forever()
-"""
 
 
 @pytest.fixture(scope="module")
@@ -70,13 +45,9 @@ def model(cog):
 def served(cog):
     """Yield the file's address, and what says how many times its size has been sent."""
     (sent := cog.with_name("sent")).write_text("")
-    with subprocess.Popen(
-        [sys.executable, "-c", SERVER], cwd=cog.parent, stdout=subprocess.PIPE
-    ) as server:
-        address = f"/vsicurl/http://127.0.0.1:{int(server.stdout.readline())}/a.tif"
-        with rasterio.Env(GDAL_HTTP_PROXY="", no_proxy="127.0.0.1"):
-            yield address, lambda: sum(map(int, sent.read_text().split())) / cog.stat().st_size
-        server.kill()
+    with serving(cog.parent) as site:
+        address = f"/vsicurl/{site}/a.tif"
+        yield address, lambda: sum(map(int, sent.read_text().split())) / cog.stat().st_size
 
 
 def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, monkeypatch, log):
