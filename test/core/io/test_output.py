@@ -148,3 +148,19 @@ def test_a_formula_becomes_text(text):
 @pytest.mark.parametrize("text", ["", "roof", "a=b", "-1", "+2.5", "-0,5", "-1e-3", "'=1"])
 def test_other_text_and_numbers_stay(text):
     assert as_cell(text) == text
+
+
+def test_nothing_is_appended_until_every_draft_has_passed(out):
+    appended = []
+
+    def run(is_written):
+        with Outputs() as outputs:
+            outputs.write_directly(lambda: appended.append(is_written))
+            draft = outputs.claim(out / "a.txt")
+            if is_written:
+                draft.write_text("new")
+
+    with pytest.raises(BagsightError, match="it was not written"):
+        run(is_written=False)
+    run(is_written=True)
+    assert appended == [True]
