@@ -101,7 +101,7 @@ def test_one_positive_bag_trains_but_gives_no_accuracy(planted, apply, tmp_path,
 
 def test_exact_points_are_one_pixel_bags(planted, apply, tmp_path):
     points = [shapely.Point(c + 0.5, r + 0.5) for r, c in planted.LABELLED]
-    model = train_emil(planted.raster, Labels(on_map(points))).model
+    model = train_emil(planted.raster, Labels(on_map(points), position_error=0)).model
     assert model.detector.fit.settings["bag_pixels"] == 1
     assert (apply(model=model) > 0).sum() == 8
     assert planted.found_in(tmp_path / "out/map.tif")
