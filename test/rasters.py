@@ -5,7 +5,7 @@ import zipfile
 import h5py
 import numpy as np
 from bagsight.core.data.sources import RasterSource
-from bagsight.core.io.raster.sampling import live_bands
+from bagsight.core.io.raster.band_choice import live_bands
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.scenes import Log
 

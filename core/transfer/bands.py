@@ -11,7 +11,7 @@ from ..data.arrays import Floats
 from ..data.bands import Bands
 from ..data.options import BandList
 from ..errors import BagsightError
-from ..io.raster.sampling import exclude
+from ..io.raster.band_choice import exclude
 from ..io.raster.scene import Scene
 from ..progress import Progress
 from .resampling import Resampling, dates_of, go_by_name, resampling

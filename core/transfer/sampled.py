@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.arrays import Floats, Indices
-from ..io.raster.sampling import live_bands
+from ..io.raster.band_choice import live_bands
 from ..io.raster.scene import Scene
 from ..progress import Progress
 from .light import Light

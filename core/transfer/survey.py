@@ -22,7 +22,8 @@ from ..data.model import SceneSummary, band_quantiles
 from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.labels.geometry import regrid
-from ..io.raster.sampling import PREVIEW, exclude, sample_pixels
+from ..io.raster.band_choice import exclude
+from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
 from ..progress import Progress, unseen
 from .bands import align

@@ -113,7 +113,9 @@ class Grid:
         They are `None` if it lies beyond that map's reach. Where the map repeats, x runs on
         across the antimeridian without a jump, and may be whole turns away from the other raster.
         """
-        sides = [np.linspace(*span, RIM_POINTS) for span in reversed(window.toranges())]
+        sides = [
+            np.linspace(start, stop, RIM_POINTS) for start, stop in reversed(window.toranges())
+        ]
         lattice = self.in_crs_of(other, np.dstack(np.meshgrid(*sides)))
         points = lattice[np.isfinite(lattice).all(axis=-1)]
         if not len(points):

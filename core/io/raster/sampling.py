@@ -1,4 +1,4 @@
-"""Samples of a raster's pixels, and the choice of the bands that a sample shows to be usable.
+"""Samples of a raster's pixels.
 
 A region is read whole, or if it is too large, as small patches on a fixed grid, in a bounded number
 of reads. The sample does not depend on the file's layout, unless its blocks are very large.
@@ -13,14 +13,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rasterio.windows import Window
 
-from ... import log
-from ...data.arrays import Flags, Floats, Indices, neighbour_means
-from ...data.bands import list_numbers
-from ...data.options import BandList, band_text
-from ...errors import BagsightError
+from ...data.arrays import Floats, Indices, neighbour_means
 from ...progress import Progress, check_cancelled
-from .band_lists import named_bands
-from .encoding import is_complete, is_fill
+from .encoding import is_complete
 from .layout import MB
 from .patches import (
     COSTLY_BLOCK,
@@ -36,14 +31,11 @@ from .scene import Scene
 
 PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
 ONE_READ_PIXELS = 128 * 128
-PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
 FEWEST_BLOCKS = 8
 SPARSE_SHARE = 0.25  # of the pixels in the patches, under which one pass may be the faster
 READ_BYTES = MB // 4  # that a pass gets through in the time that a patch takes to start
 FETCHED = 16 * MB  # of a remote raster's blocks, for a sample
 STRIP = 256  # pixels
-MAX_MISSING_SHARE = 0.5  # of the pixels in a band that is still used
-MOST_LOST = 0.05  # of the pixels, to gaps in some of their bands, without a warning
 
 
 @dataclass(frozen=True)
@@ -130,7 +122,8 @@ class _Request:
 
     def empty_sample(self) -> Sample:
         pixels = self.scene.convert(np.empty((0, len(self.scene.bands))))
-        contrasts = np.empty((0, pixels.shape[1] if self.with_contrasts else 0), np.float32)
+        columns = pixels.shape[1] if self.with_contrasts else 0
+        contrasts: np.ndarray = np.empty((0, columns), np.float32)
         is_clipped = self.inside is not None and not self.inside.lies_within(self.scene.grid.window)
         return Sample(pixels, np.empty(0, np.intp), is_clipped, False, contrasts)
 
@@ -151,7 +144,7 @@ class _Request:
             rows, columns = np.nonzero(wanted & valid)
             pixels = values[rows, columns]
             places = (rows + window.row_off) * self.scene.grid.width + columns + window.col_off
-            contrasts = np.empty((len(rows), 0), np.float32)
+            contrasts: np.ndarray = np.empty((len(rows), 0), np.float32)
             if self.with_contrasts:
                 contrasts = (pixels - neighbour_means(values)[rows, columns]).astype(np.float32)
             samples.append(Sample(pixels, places, bool((wanted & ~valid).any()), False, contrasts))
@@ -323,86 +316,3 @@ def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
     return [
         Window(lefts[k].item(), tops[k].item(), width, height).intersection(extent) for k in kept
     ]
-
-
-def exclude(scene: Scene, bands: BandList) -> Scene:
-    """Return the `scene` without the `bands` that the user names."""
-    _require_two(len(scene.bands), scene)
-    excluded = named_bands(band_text(bands), scene.bands)
-    _log_dropped(scene, excluded, "asked")
-    _require_two(int((~excluded).sum()), scene)
-    return scene.select(np.flatnonzero(~excluded))
-
-
-def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Sample]:
-    """Return the positions of the live bands of a `scene`, and a sample of pixels on those.
-
-    A dead band must go first, or it would mask every pixel.
-    """
-    for note in scene.cube.notes:
-        log.assume(note)
-    _require_two(len(scene.bands), scene)
-    rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
-    size = min(max(PREVIEW_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
-    sample = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=PREVIEW)
-    values = sample.pixels
-    if not len(values):
-        raise BagsightError(
-            f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
-            "value, any that is set on the layer, and what is excluded."
-        )
-    # Where a band's file ends, the raster does. To drop the band would change every other pixel.
-    gaps = np.isnan(values) & ~np.isin(scene.bands.numbers, [*scene.cube.short_bands])
-    missing = gaps.mean(axis=0) > MAX_MISSING_SHARE
-    constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
-    _log_dropped(scene, missing, "mostly nodata")
-    _log_dropped(scene, constant, "constant")
-
-    live = ~missing & ~constant
-    patchy = _patchy(gaps, live)
-    _log_dropped(scene, patchy, "nodata in patches, where the other bands have values")
-    live &= ~patchy
-    _require_two(int(live.sum()), scene)
-    if scene.fills:
-        listed = " or ".join(f"{value:g}" for value in sorted(scene.fills))
-        log.assume(f"Pixels that store {listed} in every band are taken as nodata.")
-    values = values[:, live]
-    if (lost := 1 - is_complete(values).mean()) > MOST_LOST:
-        gapped = list_numbers(scene.bands.numbers[live][np.isnan(values).any(axis=0)])
-        log.warn(
-            f"About {lost:.0%} of the pixels lack a value in some band ({gapped}), and get no "
-            "score. To map them too, exclude those bands."
-        )
-    kept = is_complete(values) & ~is_fill(values)  # a dead band may have hidden the fill
-    if not kept.any():
-        raise BagsightError(
-            "No pixel of the raster has a value in every band. Exclude the bands with gaps."
-        )
-    return np.flatnonzero(live), replace(
-        sample, pixels=values[kept], places=sample.places[kept], contrasts=sample.contrasts[kept]
-    )
-
-
-def _patchy(gaps: Flags, live: Flags) -> Flags:
-    """Flag the bands with `gaps` that cost more values, by the pixels they void, than they hold."""
-    order = np.flatnonzero(live)[np.argsort(gaps[:, live].sum(axis=0), kind="stable")]
-    complete = ~np.logical_or.accumulate(gaps[:, order], axis=1)
-    held = complete.sum(axis=0) * np.arange(1, len(order) + 1)  # with so many of the best bands
-    fewest = max(2, len(order) // 2)
-    kept = len(order) - int(held[fewest - 1 :][::-1].argmax()) if len(order) > 2 else len(order)
-    return np.isin(np.arange(len(live)), order[kept:])
-
-
-def _log_dropped(scene: Scene, dropped: Flags, reason: str) -> None:
-    if dropped.any():
-        numbers = list_numbers(scene.bands.numbers[dropped])
-        log.assume(f"Bands left out as {reason}: {numbers}.")
-
-
-def _require_two(live: int, scene: Scene) -> None:
-    if live < 2:
-        raise BagsightError(
-            f"A spectrum needs at least two bands, but only {live} of the raster's "
-            f"{scene.bands.total} can be used. Bands that are excluded, marked bad, nodata or "
-            "constant do not count. Stack single bands into one raster first."
-        )

@@ -25,9 +25,10 @@ from ...io.labels.placing import Placed, place_labels
 from ...io.labels.position_errors import position_errors
 from ...io.maps.precision import as_fast_as_safe
 from ...io.maps.stream import Stream
+from ...io.raster.band_choice import live_bands
 from ...io.raster.kept import KeptCube, Store
 from ...io.raster.regions import Region
-from ...io.raster.sampling import live_bands, sample_pixels
+from ...io.raster.sampling import sample_pixels
 from ...io.raster.scene import Raster, Scene, open_scene
 from ...progress import NO_PROGRESS, Progress, job, unseen
 from ...report.maps import stretch_of

@@ -5,8 +5,8 @@ import pytest
 import rasterio
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
+from bagsight.core.io.raster.band_choice import live_bands
 from bagsight.core.io.raster.encoding import is_complete
-from bagsight.core.io.raster.sampling import live_bands
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.rasters import read
 from bagsight.test.scenes import write_raster
