@@ -18,8 +18,9 @@ from ...data.background import Background
 from ...data.bags import Bags, Stack
 from ...errors import BagsightError
 from ...progress import Progress, check_cancelled
+from ..diagnosis import chance_of
 from ..mi_ace import best_direction
-from .problem import Descent, Problem
+from .problem import Descent, Posed, Problem
 
 if TYPE_CHECKING:
     import cvxpy
@@ -51,38 +52,60 @@ SMALLEST_GAP = 0.1
 OPPOSED_COSINE = -0.25
 
 
-def best_attempt(
-    problem: Problem, positive: Stack, rare: bool, progress: Progress
-) -> tuple[Floats, Descent]:
-    """Solve a `problem` roughly from several starts, and return the best start and its descent.
+def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
+    """Solve what is `posed` roughly from several starts, and return the best start and its descent.
 
-    The best has the lowest objective of those that are the right way up for the `positive` bags. A
-    `rare` target barely moves its bag's mean, so it also gets starts from single pixels. A result
-    that opposes the first of those is upside down too, however well it fits the noise.
+    The best has the lowest objective of those that are the right way up. Among pixels, the target
+    barely moves its bag's mean, so it also gets starts from single pixels. A result that opposes
+    the first of those loses to one that does not, however well it fits the noise.
     """
-    starts = [_svm(problem)]
-    guides = _directions(positive, progress.part(0.05, 0.2)) if rare else []
-    starts += [_plane(problem, w) for w in guides]
+    problem, guides = posed.problem, []
+    if posed.negative is not None:
+        guides = _directions(posed.positive, progress.part(0.05, 0.2))
+    starts = [_svm(problem), *(_plane(problem, w) for w in guides)]
 
-    def is_inverted(descent: Descent) -> bool:
+    def faults(descent: Descent) -> tuple[bool, bool]:
         opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
-        return opposed or not is_upright(descent.plane, positive)
+        return not is_upright(descent.plane, posed), opposed
 
     attempts = []
     for done, start in enumerate(starts, 1):
         attempts.append((start, solve_gradient(problem, start, ROUGH)))
         progress.report(0.2 + 0.8 * done / (len(starts) + 1))
     _, lowest = min(attempts, key=lambda tried: tried[1].history[-1])
-    if is_inverted(lowest):
+    if any(faults(lowest)):
         start = _plane(problem, -lowest.plane[:-1])
         attempts.append((start, solve_gradient(problem, start, ROUGH)))
-    return min(attempts, key=lambda tried: (is_inverted(tried[1]), tried[1].history[-1]))
+    return min(attempts, key=lambda tried: (faults(tried[1]), tried[1].history[-1]))
 
 
-def is_upright(plane: Floats, positive: Stack) -> bool:
-    """Whether the `positive` bags score farther above the negatives' 0 than below on a `plane`."""
-    scores = positive.rows @ plane[:-1]
-    return bool(np.sum(positive.maxima(scores) - positive.maxima(-scores)) >= 0)
+def is_upright(plane: Floats, posed: Posed) -> bool:
+    """Whether on a `plane` the positive bags that are `posed` stand out upwards, not downwards.
+
+    Ground is seldom symmetric: any patch may reach far down, to shadow or to some clutter. So each
+    end of a bag counts by how seldom a negative bag reaches as far that way, and no one bag can
+    decide. Bags that are not of pixels have no such like, and go by their reach from 0.
+    """
+    positive, negative = posed.positive, posed.negative
+    ends = []
+    for weights in (plane[:-1], -plane[:-1]):
+        reaches = positive.maxima(positive.rows @ weights)
+        if negative is not None:
+            usual = negative.maxima(negative.rows @ weights)
+            chances = chance_of(reaches, positive.sizes / negative.sizes.mean(), usual)
+            reaches = np.log1p(-np.log(np.maximum(chances, np.finfo(float).tiny)))
+        ends.append(reaches.sum())
+    return bool(ends[0] >= ends[1])
+
+
+def turned_over(descent: Descent, problem: Problem) -> Descent:
+    """Return the twin of the plane that a `descent` of a `problem` ended at, with w negated.
+
+    The negatives' mean is 0 and the root ignores the sign, so on the whole they keep their scores.
+    """
+    plane = np.append(-descent.plane[:-1], descent.plane[-1])
+    history = (*descent.history, problem.evaluate(plane).objective)
+    return replace(descent, plane=plane, history=history)
 
 
 def _svm(problem: Problem) -> Floats:

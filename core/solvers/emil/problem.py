@@ -1,12 +1,14 @@
 """Bags as ellipsoids, and the objective that both solvers minimise."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from ...data.arrays import Flags, Floats, like
+from ...data.arrays import Flags, Floats, like, thinned
 from ...data.bags import Stack
 from ...data.blas import times
 from ...data.options import EmilOptions
@@ -16,6 +18,7 @@ from .features import Features, learn_features
 PAPER_KAPPA = 1.0
 PIXEL_KAPPA = 6.0
 USUAL_PENALTY = 0.05  # times (1 + κ)², since scores grow with κ
+MAX_SHOWN = 300  # negative bags, to which the positive ones are compared
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +145,15 @@ class Descent:
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A `problem`, the `features` that it is posed in, and the `positive` bags in those."""
+    """A `problem`, the `features` that it is posed in, and the `positive` bags in those.
+
+    If the instances are pixels, it also has some `negative` bags, which show what ground does.
+    """
 
     problem: Problem
     features: Features
     positive: Stack
+    negative: Stack | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,4 +176,7 @@ class Task:
         penalty = self.options.penalty or USUAL_PENALTY * (1 + kappa) ** 2
         ellipsoids = Ellipsoids.of(bags)
         problem = Problem(ellipsoids, np.where(self.positive, 1.0, -1.0), penalty, kappa)
-        return Posed(problem, features, bags.select(self.positive))
+        is_shown = np.zeros(len(bags), bool)
+        is_shown[thinned(np.flatnonzero(~self.positive), MAX_SHOWN)] = True
+        negative = bags.select(is_shown) if self.pixels else None
+        return Posed(problem, features, bags.select(self.positive), negative)

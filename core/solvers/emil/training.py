@@ -30,6 +30,7 @@ from .optimisers import (
     is_upright,
     solve_gradient,
     solve_socp,
+    turned_over,
 )
 from .problem import Descent, Posed, Task
 
@@ -185,7 +186,7 @@ def _score_path(task: Task, penalties: list[float], unseen: Stack, progress: Pro
     """Score unseen bags at each λ, working outwards from the usual one with the gradient solver."""
     posed = task.pose()
     middle = penalties.index(posed.problem.penalty)
-    _, first = best_attempt(posed.problem, posed.positive, task.pixels, progress.part(0.1, 0.6))
+    _, first = best_attempt(posed, progress.part(0.1, 0.6))
     planes = {middle: first.plane}
     others = [*range(middle - 1, -1, -1), *range(middle + 1, len(penalties))]
     for done, row in enumerate(others):
@@ -235,17 +236,21 @@ def _solve(task: Task, posed: Posed, progress: Progress) -> Descent:
     """Find the best start quickly, then solve in full from it."""
     problem, by_cones = posed.problem, task.options.solver == "socp"
     share = 0.05 if by_cones else 0.5
-    start, rough = best_attempt(problem, posed.positive, task.pixels, progress.part(0, share))
+    start, rough = best_attempt(posed, progress.part(0, share))
     if by_cones:
         descent = solve_socp(problem, start, progress.part(share, 1))
     else:
         descent = solve_gradient(problem, rough.plane, FINE)
         descent = replace(descent, history=rough.history + descent.history[1:])
-    if not is_upright(descent.plane, posed.positive):
-        log.warn(
-            "The map of single pixels may be upside down: the positive bags stand out more by "
-            "their lowest scores than by their highest. Scores of windows and bags still hold."
-        )
+    if is_upright(descent.plane, posed):
+        return descent
+    if task.pixels:
+        return turned_over(descent, problem)
+    log.warn(
+        "The scores of single instances may be upside down: the positive bags stand out more by "
+        "their lowest scores than by their highest. Scores of bags still hold. If the instances "
+        "are pixels, set pixels=True."
+    )
     return descent
 
 
