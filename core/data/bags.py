@@ -207,7 +207,7 @@ class Bags:
         """The feature of each bag."""
         return np.unique(self.table["feature"][self.table["bag"] != NONE])
 
-    @property
+    @cached_property
     def names(self) -> list[object]:
         """The name of each bag."""
         return [self.feature_names[feature] for feature in self.features]
@@ -239,7 +239,7 @@ class Bags:
         """The bag of each positive pixel."""
         return self.table["bag"][: len(self.positive_pixels)]
 
-    @property
+    @cached_property
     def positive_classes(self) -> Indices:
         """The class of each positive bag."""
         return self.table["class"][self.stack.starts]
@@ -303,8 +303,8 @@ class Bags:
     def rejected(self) -> list[Floats]:
         """The pixels of each detection that the user found false."""
         rows = self._rows(FALSE_ALARM)
-        owners = self.table["bag"][rows]
-        return [self.pixels[rows][owners == bag] for bag in np.unique(owners)]
+        sizes = np.unique(self.table["bag"][rows], return_counts=True)[1]
+        return Stack(self.pixels[rows], sizes).split() if len(sizes) else []
 
     def _rows(self, kind: int) -> slice:
         found = np.flatnonzero(self.table["class"] == kind)

@@ -17,6 +17,8 @@ class Cover:
         own: Which of the landmarks are of this class.
         reach: How far from the nearest of those a pixel of the class may lie.
         spectrum: The mean of the pixels that were taken to be of the class.
+        is_thing: Whether it is a small thing that lies on the land cover. Things are told from one
+            another and from all ground by votes of their own, and are not blurred.
     """
 
     kernel: Kernel
@@ -25,6 +27,7 @@ class Cover:
     own: Indices
     reach: float
     spectrum: Floats
+    is_thing: bool = False
 
     def resample(self, weights: Floats, background: Background) -> "Cover":
         """Return it on other bands, each a row of `weights`, by its scene's `background`."""

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, LocalScorer, like, squared_lengths
+from ..data.arrays import Flags, Floats, Indices, LocalScorer, Scorer, like, squared_lengths
 from ..data.bags import NEGATIVE, Bags, Stack
 from ..data.blas import times
 from ..data.cover import Cover
-from ..data.ensemble import Kernel, Space
+from ..data.ensemble import SPACE_PIXELS, Kernel, Space
 from ..progress import Progress
 from .auto.judge import softmax
 from .auto.views import centrality, scene_rows, spread
+from .rarity import Scenery
+from .things import OF_THE_THING, Thing, find_things
 
 # Principal components tell the main kinds of ground apart, and the smoothest ones fields of crops.
 COMPONENTS, SMOOTH_SHARE = 14, 0.12
@@ -32,6 +34,7 @@ STRAY = 2.5
 # way if that leaves so much of the scene out that it must hold some cover with no class.
 REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
 LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
+LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as much as the whole
 BLUR, MARGIN = 1.0, 2  # pixels
 
 
@@ -68,40 +71,123 @@ class _Examples:
         return self.select(np.concatenate(drawn))
 
 
-def learn_cover(bags: Bags, seed: int, progress: Progress) -> tuple[list[Cover], Floats]:
-    """Learn every class of some `bags`, with a `seed` for the samples.
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """The `examples` of some classes and their `marks`, and each one's reach and spectrum.
+
+    The classes are counted from 0 here, and `numbers` has each one's place among all.
+    """
+
+    numbers: list[int]
+    examples: _Examples
+    marks: _Examples
+    reaches: Floats
+    spectra: list[Floats]
+    are_things: bool
+
+
+def learn_cover(
+    bags: Bags, names: Sequence[str], seed: int, progress: Progress
+) -> tuple[list[Cover], Floats]:
+    """Learn every class of some `bags`, which have these `names`, with a `seed` for the samples.
 
     Also return the share of each positive bag that the other bags bear out.
     """
-    rng, count = np.random.default_rng(seed), int(bags.positive_classes.max()) + 1
+    rng, scenery = np.random.default_rng(seed), Scenery.of(bags)
+    things = find_things(bags, scenery, names)
     centre, projection = _axes(bags)
-    rows, facts = _labelled(bags, count, rng)
-    labelled = _Examples(times(bags.pixels[rows] - centre, projection), *facts)
+    axes = [thing.axis(bags, scenery.background) for thing in things.values()]
+    projection = np.column_stack([projection, *axes])
+
+    def place(pixels: Floats) -> Floats:
+        return times(pixels - centre, projection)
+
+    lessons, agreed = [], np.zeros(len(bags.stack))
+    if others := [k for k in range(len(names)) if k not in things]:
+        lesson, agreed = _land_cover(bags, others, place, rng, progress)
+        lessons.append(lesson)
+    if things:
+        lessons.append(_things(bags, things, place, rng))
+        for thing in things.values():
+            agreed[bags.positive_owners[thing.own]] = 1
+    progress.report(0.8)
+    return _covers(lessons, centre, projection), agreed
+
+
+def _land_cover(
+    bags: Bags, numbers: list[int], place: Scorer, rng: np.random.Generator, progress: Progress
+) -> tuple[_Lesson, Floats]:
+    """Find the pixels that belong to the classes with some numbers, and their share of each bag."""
+    count = len(numbers)
+    rows, facts = _labelled(bags, numbers, rng)
+    labelled = _Examples(place(bags.pixels[rows]), *facts)
     trust, agreed = np.ones(len(rows)), np.ones(len(rows), bool)
     for step in progress.part(0.1, 0.7).split(ROUNDS):
         step.report(0)
         trust, agreed = _trust(labelled, trust, count, rng)
     is_kept = ~_strays(labelled, trust, count, rng)
     examples = labelled.select(is_kept, trust)
-    progress.report(0.8)
-
     marks = examples.landmarks(rng)
-    reaches = _reaches(
-        examples, marks, times(spread(bags.scene, SCENE_PIXELS) - centre, projection), count
-    )
-    scale, terms, mixing = _terms(examples.points, marks.points)
-    solution = _solve(_sums(terms, examples.shares, examples.classes, count), count)
-    kernel = Kernel(centre, projection / scale, marks.points / scale)
-    covers = []
+    reaches = _reaches(examples, marks, place(spread(bags.scene, SCENE_PIXELS)), count)
+    spectra = []
     for number in range(count):
         weights = labelled.weights * trust * is_kept * (labelled.classes == number)
-        spectrum = weights @ bags.pixels[rows] / weights.sum()
-        own, column = np.flatnonzero(marks.classes == number), solution[:, number]
-        reach = float(reaches[number] / scale)
-        covers.append(Cover(kernel, mixing @ column[:-1], float(column[-1]), own, reach, spectrum))
+        spectra.append(weights @ bags.pixels[rows] / weights.sum())
     is_positive = labelled.classes < count
-    owners = labelled.bags[is_positive]
-    return covers, np.bincount(owners, (agreed & is_kept)[is_positive]) / np.bincount(owners)
+    owners, size = labelled.bags[is_positive], len(bags.stack)
+    borne_out = np.bincount(owners, (agreed & is_kept)[is_positive], size)
+    shares = borne_out / np.maximum(np.bincount(owners, minlength=size), 1)
+    return _Lesson(numbers, examples, marks, reaches, spectra, are_things=False), shares
+
+
+def _things(
+    bags: Bags, things: dict[int, Thing], place: Scorer, rng: np.random.Generator
+) -> _Lesson:
+    """Set the pixels of some things against all ground, and above all against their look-alikes.
+
+    The scene holds more of a rare thing too, but so little that the thing still wins.
+    """
+    count, every = len(things), np.arange(len(bags.pixels))
+    own = [spread(thing.own, MAX_PIXELS // count) for thing in things.values()]
+    scene = spread(every[bags.scene_rows], SPACE_PIXELS)
+    for thing in things.values():
+        if not thing.is_rare:
+            scene = scene[thing.likeness(bags.pixels[scene]) <= OF_THE_THING]
+    likeness = np.max([one.likeness(bags.pixels[scene]) for one in things.values()], axis=0)
+    grounds = [
+        scene,
+        scene[likeness >= np.quantile(likeness, 1 - LOOK_ALIKES)],
+        np.concatenate([thing.ground for thing in things.values()]),
+        every[bags.negative_rows][bags.is_labelled],
+    ]
+    groups = own + [spread(rows, SCENE_PIXELS) for rows in grounds if len(rows)]
+    rows, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
+    classes = np.repeat(np.minimum(np.arange(len(groups)), count), sizes)
+    owners, weights = bags.table["bag"][rows], np.repeat(1 / sizes, sizes)
+    examples = _Examples(place(bags.pixels[rows]), classes, owners, weights)
+    marks = examples.landmarks(rng)
+    reaches = np.array([REACH * _usual_gap(examples, marks, number) for number in range(count)])
+    spectra = [bags.pixels[rows].mean(axis=0) for rows in own]
+    return _Lesson([*things], examples, marks, reaches, spectra, are_things=True)
+
+
+def _covers(lessons: list[_Lesson], centre: Floats, projection: Floats) -> list[Cover]:
+    """Fit a classifier for each lesson, on its own landmarks of one kernel."""
+    scale, landmarks = _scale(lessons[0].marks.points), [one.marks.points for one in lessons]
+    kernel = Kernel(centre, projection / scale, np.vstack(landmarks) / scale)
+    covers, first = {}, 0
+    for lesson in lessons:
+        examples, marks, count = lesson.examples, lesson.marks, len(lesson.numbers)
+        terms, mixing = _terms(examples.points, marks.points, scale)
+        solution = _solve(_sums(terms, examples.shares, examples.classes, count), count)
+        for at, number in enumerate(lesson.numbers):
+            weights = np.zeros(len(kernel.landmarks))
+            weights[first : first + len(marks.points)] = mixing @ solution[:-1, at]
+            own, bias = first + np.flatnonzero(marks.classes == at), float(solution[-1, at])
+            reach, spectrum = float(lesson.reaches[at] / scale), lesson.spectra[at]
+            covers[number] = Cover(kernel, weights, bias, own, reach, spectrum, lesson.are_things)
+        first += len(marks.points)
+    return [covers[number] for number in sorted(covers)]
 
 
 def _axes(bags: Bags) -> tuple[Floats, Floats]:
@@ -120,21 +206,22 @@ def _axes(bags: Bags) -> tuple[Floats, Floats]:
 
 
 def _labelled(
-    bags: Bags, count: int, rng: np.random.Generator
+    bags: Bags, numbers: list[int], rng: np.random.Generator
 ) -> tuple[Indices, tuple[Indices, Indices, Floats]]:
-    """Return a sample of the rows of every bag, and each one's class, bag and weight.
+    """Return a sample of the rows of some classes' bags, and each one's class, bag and weight.
 
     A large bag is not so many more witnesses, and the edge of any is the likeliest to be wrong.
     """
     table, weights = bags.table, np.ones(len(bags.pixels))
     weights[: len(bags.positive_pixels)] = 0.45 + 0.5 * centrality(bags)
-    rows = np.flatnonzero((table["bag"] >= 0) & (table["class"] >= NEGATIVE))
+    rows = np.flatnonzero((table["bag"] >= 0) & np.isin(table["class"], [*numbers, NEGATIVE]))
     rows = rows[np.argsort(table["bag"][rows], kind="stable")]
-    stack = Stack(weights[rows], np.bincount(table["bag"][rows]))
+    stack = Stack(weights[rows], np.unique(table["bag"][rows], return_counts=True)[1])
     most = int(np.clip(MAX_PIXELS // len(stack), 1, BAG_PIXELS))
     weights[rows] *= stack.per_row(np.sqrt(stack.sizes) / np.minimum(stack.sizes, most))
     rows = rows[stack.ranks(rng.random(len(rows))) < most]
-    classes = np.where(table["class"][rows] == NEGATIVE, count, table["class"][rows])
+    kinds = table["class"][rows]
+    classes = np.where(kinds == NEGATIVE, len(numbers), np.searchsorted(numbers, kinds))
     return rows, (classes, table["bag"][rows], weights[rows])
 
 
@@ -147,7 +234,8 @@ def _trust(
     """
     examples = labelled.select(np.ones(len(trust), bool), trust)
     classes, shares = examples.classes, examples.shares
-    terms = _terms(examples.points, examples.landmarks(rng).points)[1]
+    landmarks = examples.landmarks(rng).points
+    terms, _ = _terms(examples.points, landmarks, _scale(landmarks))
     firsts, sizes = np.unique(examples.bags, return_index=True, return_counts=True)[1:]
     folds = np.repeat(np.argsort(np.argsort(classes[firsts], kind="stable")) % FOLDS, sizes)
     parts = [folds == fold for fold in np.unique(folds)]
@@ -206,14 +294,17 @@ def _distances(points: Floats, landmarks: Floats) -> Floats:
     return np.sqrt(np.abs(squares))
 
 
-def _terms(points: Floats, landmarks: Floats) -> tuple[float, Floats, Floats]:
-    """Return the kernel's scale, Nyström's features and a 1 for each point, and their mixing."""
+def _scale(landmarks: Floats) -> float:
+    return float(np.median(_distances(landmarks, landmarks)))
+
+
+def _terms(points: Floats, landmarks: Floats, scale: float) -> tuple[Floats, Floats]:
+    """Return Nyström's features and a 1 for each point, and their mixing."""
     among = _distances(landmarks, landmarks)
-    scale = float(np.median(among))
     values, vectors = np.linalg.eigh(np.exp(-among / scale))
     mixing = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
     features = times(np.exp(-_distances(points, landmarks) / scale), mixing)
-    return scale, np.column_stack([features, np.ones(len(points))]), mixing
+    return np.column_stack([features, np.ones(len(points))]), mixing
 
 
 def _sums(terms: Floats, shares: Floats, classes: Indices, count: int) -> Floats:
@@ -232,18 +323,27 @@ def _chances(votes: Floats) -> Floats:
 
 
 def cover_scorer(covers: Sequence[Cover]) -> LocalScorer:
-    """Give a pixel the chance of each of some `covers`, averaged with those of its neighbours."""
+    """Give a pixel the chance of each of some `covers`, averaged with those of its neighbours.
+
+    A thing's chance is the pixel's own, and land cover has what the things leave.
+    """
     from scipy.ndimage import gaussian_filter
 
     kernel, weights = covers[0].kernel, np.column_stack([one.weights for one in covers])
     biases, reaches = np.array([(one.bias, one.reach) for one in covers]).T
+    is_thing = np.array([one.is_thing for one in covers])
+    rivals = [np.flatnonzero(kind) for kind in (~is_thing, is_thing) if kind.any()]
 
     def of_pixels(pixels: Floats) -> Floats:
         points = times(pixels - like(kernel.centre, pixels), like(kernel.projection, pixels))
         distances = _distances(points, like(kernel.landmarks, pixels))
-        chances = _chances(times(np.exp(-distances), like(weights, pixels)) + biases)[:, :-1]
+        votes = times(np.exp(-distances), like(weights, pixels)) + biases
         is_near = np.column_stack([distances[:, one.own].min(axis=1) for one in covers]) <= reaches
-        return chances * is_near.any(axis=1, keepdims=True)
+        chances = np.empty_like(votes)
+        for some in rivals:
+            is_reached = is_near[:, some].any(axis=1, keepdims=True)
+            chances[:, some] = np.where(is_reached, _chances(votes[:, some])[:, :-1], 0)
+        return chances
 
     def of_image(image: Floats) -> Floats:
         valid = ~np.isnan(image[..., :1])
@@ -251,7 +351,11 @@ def cover_scorer(covers: Sequence[Cover]) -> LocalScorer:
             gaussian_filter(part, (BLUR, BLUR, 0), mode="constant", truncate=MARGIN / BLUR)
             for part in (np.nan_to_num(image), valid.astype(image.dtype))
         )
-        return sums / np.where(valid, counts, 1)
+        blurred = sums / np.where(valid, counts, 1)
+        if not is_thing.any():
+            return blurred
+        left = 1 - image[..., is_thing].sum(axis=-1, keepdims=True)
+        return np.where(is_thing, image, blurred * left)
 
     return LocalScorer(of_pixels, of_image, MARGIN)
 

@@ -22,6 +22,7 @@ from .mi_ace import ascend
 # Budgets, which bound the time however many the bags and their pixels are.
 MAX_BAGS, BAG_PIXELS, SCENE_PIXELS, REFERENCE_PIXELS = 12, 150, 10_000, 4000
 STARTS = 5
+MOST_PIXELS = 0.9  # of a scene are plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +81,10 @@ def find_oddity(bags: Bags, chosen: Flags, scenery: Scenery) -> Oddity:
         direction = _shared_direction(stack, matches, folds.seen[fold])
         tops = stack.maxima(times(stack.rows, direction))[folds.positive == fold]
         shares += _shares_like(tops, times(scenery.reference, direction))
-    if not shares:  # a lone bag agrees with itself in any direction, so only length can tell
-        lengths = squared_lengths(stack.rows), squared_lengths(scenery.reference)
-        shares = _shares_like(stack.maxima(lengths[0]), lengths[1])
 
     direction = _shared_direction(stack, matches, folds.seen[-1])
+    if not shares:
+        shares = _shares_like(_lone_tops(stack, scenery), times(scenery.reference, direction))
     floor = np.median(times(scenery.reference, direction))
     top = np.median(stack.maxima(times(stack.rows, direction)))
     return Oddity(scenery.background, direction, float(floor), float(top), np.array(shares))
@@ -117,6 +117,16 @@ def _shared_direction(stack: Stack, matches: Floats, seen: Flags) -> Floats:
     starts = visible.rows[np.argsort(-merits, kind="stable")[:STARTS]]
     ascents = [ascend(start, visible) for start in starts]
     return max(ascents, key=lambda ascent: ascent.history[-1]).direction
+
+
+def _lone_tops(stack: Stack, scenery: Scenery) -> Floats:
+    """Estimate the held-out scores of bags that cannot be held out.
+
+    A pixel's noise agrees with itself, so only what exceeds a plain pixel's length counts.
+    """
+    squares = stack.maxima(squared_lengths(stack.rows))
+    plain = np.quantile(squared_lengths(scenery.reference), MOST_PIXELS)
+    return (squares - plain) / np.sqrt(squares + 1e-12)
 
 
 def _shares_like(tops: Floats, reference: Floats) -> list[float]:

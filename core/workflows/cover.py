@@ -107,8 +107,13 @@ def classify(
         names = [str(labels.positive_value)] if labels.positive_value else [*data.placed.names]
         known = None if truth is None else place_truth(truth, truth_field, labels, names, data)
 
-        covers, agreed = learn_cover(data.bags, seed, progress.part(0.2, 0.35))
+        covers, agreed = learn_cover(data.bags, names, seed, progress.part(0.2, 0.35))
         doubted = [data.bags.names[at] for at in np.flatnonzero(agreed < DOUBTED)]
+        if things := [name for name, cover in zip(names, covers) if cover.is_thing]:
+            log.assume(
+                "These classes are taken for things that lie somewhere in their bags, and the rest "
+                f"of those bags for plain ground: {log.list_some(things)}."
+            )
         log.warn_features("Bags are mostly unlike the others of their class", doubted)
         log.warn_features(
             "Bags are far brighter than others of their class. If they lie under cloud, exclude "
@@ -130,7 +135,8 @@ def classify(
         progress.report(0.85)
         confusion = known and confusion_of(*known, drawn, data, hectares)
         areas = _areas(names, hectares, confusion)
-        _report(areas, confusion, has_background=not data.placed.negative.empty)
+        is_whole = data.placed.negative.empty and len(names) - len(things) > 1
+        _report(areas, confusion, is_whole)
         if report_draft:
             report_classes(
                 report_draft, model, data, drawn, areas, confusion, progress.part(0.9, 0.99)
@@ -152,7 +158,7 @@ def _brightened(bags: Bags) -> list[object]:
     if (usual := typical_spectrum(thinned(bags.scene, 2000))).min() <= 0:
         return []
     levels = np.median(spectra / usual, axis=1)
-    darkest = np.array([levels[classes == number].min() for number in classes])
+    darkest = np.array([levels[classes == k].min() for k in range(classes.max() + 1)])[classes]
     return [bags.names[at] for at in np.flatnonzero(levels > BRIGHTER * np.maximum(darkest, 0.8))]
 
 
@@ -176,18 +182,15 @@ def _areas(names: list[str], hectares: Floats, confusion: Confusion | None) -> D
     return DataFrame(columns).iloc[np.roll(np.arange(len(hectares)), -1)].reset_index(drop=True)
 
 
-def _report(areas: DataFrame, confusion: Confusion | None, has_background: bool) -> None:
+def _report(areas: DataFrame, confusion: Confusion | None, is_whole: bool) -> None:
+    """A map `is_whole` if its classes seem meant to name all the ground."""
     for row in areas.to_dict("records"):
         text = f"{row[CLASS]}: {row['hectares']:,.5g} ha"
         if confusion:
             text += f" mapped, and truly {row['low_ha']:,.4g} to {row['high_ha']:,.4g} ha"
         log.info(f"{text}.")
     log.assume("Nodata and excluded pixels count towards no area.")
-    if (
-        (share := areas["percent"].iloc[-1] / 100) > MUCH_UNCLASSED
-        and len(areas) > 2
-        and not has_background
-    ):
+    if (share := areas["percent"].iloc[-1] / 100) > MUCH_UNCLASSED and is_whole:
         log.warn(
             f"{share:.0%} of the map is like none of the classes. If that is cloud or shadow, the "
             "areas are too small. Exclude it, or else label what it is."

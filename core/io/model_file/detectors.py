@@ -77,6 +77,8 @@ def detector_keys(detector: Detector) -> Part:
         keys["ensemble"] = asdict(learned)
     elif isinstance(learned, Cover):
         keys["cover"] = asdict(learned)
+        if not learned.is_thing:
+            del keys["cover"]["is_thing"]
     return keys if detector.rejected is None else keys | {"rejected": detector.rejected}
 
 
@@ -189,7 +191,8 @@ def _cover(part: Part, bands: int) -> Cover:
     expect(len(own) and np.isin(own, range(len(kernel.landmarks))).all(), "own")
     votes = array(part, "weights", len(kernel.landmarks)), float(array(part, "bias"))
     spectrum = array(part, "spectrum", bands)
-    return Cover(kernel, *votes, own.astype(np.intp), amount(part, "reach"), spectrum)
+    reach, is_thing = amount(part, "reach"), bool(part.get("is_thing", False))
+    return Cover(kernel, *votes, own.astype(np.intp), reach, spectrum, is_thing)
 
 
 def _blend(part: Part, bands: int) -> Blend:

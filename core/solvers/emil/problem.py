@@ -32,7 +32,7 @@ class Ellipsoids:
     factors: Stack
 
     @classmethod
-    def of(cls, bags: Stack) -> "Ellipsoids":
+    def of(cls, bags: Stack) -> Ellipsoids:
         """Fit an ellipsoid to each of the `bags`."""
         centres, factors = [], []
         for bag in bags.split():
@@ -42,13 +42,13 @@ class Ellipsoids:
         return cls(np.array(centres), Stack.of(factors))
 
     @cached_property
-    def single(self) -> "Ellipsoids":
+    def single(self) -> Ellipsoids:
         """The same in single precision, in which a rough solve reads half the memory."""
         return Ellipsoids(
             self.centres, Stack(self.factors.rows.astype(np.float32), self.factors.sizes)
         )
 
-    def without_extent(self) -> "Ellipsoids":
+    def without_extent(self) -> Ellipsoids:
         """Shrink each ellipsoid to its centre."""
         sizes = np.ones(len(self.centres), np.intp)
         return Ellipsoids(self.centres, Stack(np.zeros_like(self.centres), sizes))
@@ -83,7 +83,7 @@ class Problem:
         positive = self.labels > 0
         return 0.5 / np.where(positive, positive.sum(), (~positive).sum())
 
-    def evaluate(self, plane: Floats) -> "Evaluation":
+    def evaluate(self, plane: Floats) -> Evaluation:
         """Score every bag under a `plane`."""
         factors = self.ellipsoids.factors
         projections = times(factors.rows, like(plane[:-1], factors.rows))
@@ -165,7 +165,7 @@ class Task:
     options: EmilOptions
     pixels: bool
 
-    def select(self, bags: Flags) -> "Task":
+    def select(self, bags: Flags) -> Task:
         """Keep the `bags` that are flagged."""
         return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
 
