@@ -49,7 +49,7 @@ def test_two_things_lie_on_the_land_cover_in_the_map_and_in_its_model(patchwork,
     assert log.said("for plain ground: net, tarp.")
     detection_map(tmp_path / "things.tif", tmp_path / "model.json", tmp_path / "scores.tif")
     with rasterio.open(tmp_path / "scores.tif") as file:
-        assert file.read(5)[tarps].min() > 0.5 > np.quantile(file.read(5)[~tarps], 0.995)
+        assert np.mean((file.read(5) > 0.5) != (classes == 4)) < 0.001
 
 
 def test_gps_points_and_a_background_polygon_map_things_of_one_pixel(planted, tmp_path):

@@ -96,9 +96,22 @@ def test_the_map_is_the_right_way_up_over_many_seeds(options, share, size, seeds
     assert not log.warnings
 
 
+def test_a_dark_target_on_ground_that_reaches_far_into_the_bright_is_the_right_way_up():
+    lifts = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        bags = rng.normal(0, 0.2, (66, 100, 3)) + rng.exponential(size=(66, 100, 1))
+        bags[:6, :2] -= 2.5
+        labels = np.arange(66) < 6
+        classifier = fit_emil(bags, labels, pixels=True, validate=False).classifier
+        lifts.append(classifier.weights @ [-1, -1, -1])
+    assert min(lifts) > 0
+
+
 def test_the_papers_start_alone_would_turn_some_of_those_maps_over(monkeypatch):
     monkeypatch.setattr(starts, "_directions", lambda *_: [])
     monkeypatch.setattr(starts, "is_upright", lambda *_: True)
+    monkeypatch.setattr("bagsight.core.solvers.emil.training.is_upright", lambda *_: True)
     assert sum(target_lift(seed, EmilOptions(), 0.02, 40) < 0 for seed in range(60)) >= 3
 
 
