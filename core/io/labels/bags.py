@@ -22,6 +22,7 @@ from ..raster.scene import Scene
 from ..raster.shapes import roughly_within
 from ..raster.small_shapes import are_small, sample_each
 from .geometry import describe_extents
+from .large_bags import with_oddest
 from .placing import Placed
 
 # The most that is read: so many pixels, and so many values (pixels x bands).
@@ -115,7 +116,11 @@ def _read_role(
         if role == "negative" and len(shapes):
             taken = Region(raster.placed.positive, is_grown)
         own = partial(read, outside=taken)
-        each.append(_read_each(raster.scene, shapes, budget // len(rasters), own, touching, step))
+        reading, searching = step.split(2)
+        found = _read_each(raster.scene, shapes, budget // len(rasters), own, touching, reading)
+        if role == "positive":
+            found = with_oddest(found, raster.scene, shapes.to_numpy(), touching, searching)
+        each.append(found)
     return [*zip(*each)]
 
 

@@ -238,6 +238,25 @@ def test_only_the_large_bags_are_sampled_and_by_the_seed(read, log, monkeypatch)
     assert read(labels)[0][1] == sample != read(labels, seed=1)[0][1]
 
 
+@pytest.mark.parametrize(("side", "count"), [(75, 2), (10, 15)], ids=["large", "many"])
+def test_a_sampled_bag_keeps_its_one_target_pixel(tmp_path, log, monkeypatch, side, count):
+    monkeypatch.setattr(bag_reader, "POSITIVE_BUDGET", (400, 10**6))
+    rng = np.random.default_rng(0)
+    cube, corners = rng.normal(1, 0.01, (160, 160, 4)), side * np.argwhere(np.ones((count, count)))
+    targets = corners + rng.integers(1, side, corners.shape)
+    cube[tuple(targets.T)] += [0.2, 0, -0.2, 0]
+    labels = Labels(on_map([box(x, y, x + side, y + side) for y, x in corners]))
+    with scene_of(tmp_path, cube) as scene:
+        bags = bag_reader.read_bags([scene], place_labels(labels, scene), 0, log.progress, True)
+    assert bags.stack.sizes.max() <= 100
+    rows = bags.stack.best_rows(bags.positive_pixels[:, 0])
+    assert np.array_equal(bags.places[rows], targets)
+    (y, x), every = targets[0], slice(len(bags.positive_pixels))
+    around = (cube[y - 1 : y + 2, x - 1 : x + 2].sum(axis=(0, 1)) - cube[y, x]) / 8
+    assert bags.around(rows[:1])[0] == pytest.approx(around, abs=1e-6)
+    assert np.array_equal(bags.pixels[every], cube[tuple(bags.places[every].T)])
+
+
 def test_five_thousand_bags(read):
     corners = [(x, y) for x in range(0, 100, 2) for y in range(100)]
     kinds = [y % 2 for _, y in corners]

@@ -1,0 +1,112 @@
+"""Keeping the target in a positive bag that is too large to read whole.
+
+A random sample may miss a target of one pixel. So such a bag is searched from end to end, and its
+most unusual pixels take a few places in the sample: too few to bias that of a common target.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from ...data.arrays import Flags, Floats, Indices, in_steps, thinned
+from ...data.background import Background
+from ...progress import Progress, unseen
+from ..raster.encoding import is_complete
+from ..raster.regions import Region, in_reading_order
+from ..raster.sampling import Sample
+from ..raster.scene import Scene
+from ..raster.small_shapes import MOST_PIXELS, are_small, sample_each
+
+USUAL_PIXELS = 20_000  # of the samples, by which the others are judged
+VALUES_AT_ONCE = 4_000_000  # in the small bags that are searched together
+
+
+def with_oddest(
+    samples: Sequence[Sample], scene: Scene, shapes: np.ndarray, touching: Flags, progress: Progress
+) -> list[Sample]:
+    """Put into the `samples` that are partial the most unusual pixels of their `shapes`.
+
+    Those lie on a `scene`, and `touching` is as in `Region`.
+    """
+    samples, partial = list(samples), np.flatnonzero([one.is_partial for one in samples])
+    if not len(partial):
+        return samples
+    usual = np.vstack([thinned(samples[at].pixels, USUAL_PIXELS) for at in partial])
+    if not np.ptp(usual, axis=0).any():
+        usual = np.vstack([usual, usual[0] + 1])  # then any pixel that differs is unusual
+    background = Background.estimate(thinned(usual, USUAL_PIXELS))
+
+    oddest: dict[int, tuple[Floats, Indices]] = {}
+    with scene.caching():
+        for at, pixels, places in _all_pixels(scene, shapes, touching, partial, progress):
+            distances = in_steps(background.squared_distances, pixels)
+            if at in oddest:
+                distances, places = np.r_[oddest[at][0], distances], np.r_[oddest[at][1], places]
+            best = np.argsort(-distances, kind="stable")[: _room(samples[at])]
+            oddest[at] = distances[best], places[best]
+        missed = {at: np.setdiff1d(found[1], samples[at].places) for at, found in oddest.items()}
+        wanted = np.unique(np.concatenate([*missed.values()]))
+        singles = _read_places(scene, wanted, with_contrasts=samples[partial[0]].contrasts.size > 0)
+    for at, places in missed.items():
+        samples[at] = _swapped(samples[at], [singles[place] for place in places], oddest[at][1])
+    return samples
+
+
+def _room(sample: Sample) -> int:
+    """Return how many unusual pixels a sample takes: one in 16, and 150 in 200,000."""
+    return max(int(np.sqrt(len(sample.pixels)) / 3), 1)
+
+
+def _all_pixels(
+    scene: Scene, shapes: np.ndarray, touching: Flags, chosen: Indices, progress: Progress
+) -> Iterator[tuple[int, Floats, Indices]]:
+    """Yield the valid pixels of the chosen shapes, some at a time, with their shape and places."""
+    chosen = chosen[in_reading_order(shapes[chosen])]
+    is_small, rng = are_small(shapes[chosen]), np.random.default_rng(0)
+    count = max(VALUES_AT_ONCE // (MOST_PIXELS * len(scene.bands)), 1)
+    for is_touching in (False, True):
+        small = chosen[is_small & (touching[chosen] == is_touching)]
+        for first in range(0, len(small), count):
+            some = small[first : first + count]
+            found = sample_each(
+                scene, shapes[some], 4 * MOST_PIXELS, rng, unseen(), touching=is_touching
+            )
+            yield from ((at, one.pixels, one.places) for at, one in zip(some.tolist(), found))
+    large = chosen[~is_small].tolist()
+    for at, step in zip(large, progress.split(len(large))):
+        region = Region([shapes[at]], touching[at])
+        windows = scene.windows(region.extent(scene.grid.window))
+        for done, window in enumerate(windows):
+            step.report(done / len(windows))
+            if (is_inside := region.covers(window)).any():
+                values = scene.read(window)
+                rows, columns = np.nonzero(is_inside & is_complete(values))
+                places = (rows + window.row_off) * scene.grid.width + columns + window.col_off
+                yield at, values[rows, columns], places
+
+
+def _read_places(scene: Scene, places: Indices, with_contrasts: bool) -> dict[int, Sample]:
+    if not len(places):
+        return {}
+    rows, columns = np.divmod(places, scene.grid.width)
+    points, rng = shapely.points(columns + 0.5, rows + 0.5), np.random.default_rng(0)
+    found = sample_each(
+        scene, points, 1, rng, unseen(), touching=False, with_contrasts=with_contrasts
+    )
+    return dict(zip(places.tolist(), found))
+
+
+def _swapped(sample: Sample, singles: list[Sample], oddest: Indices) -> Sample:
+    """Let some single pixels replace an even spread of a sample, but none of its oddest places."""
+    plain = np.flatnonzero(~np.isin(sample.places, oddest))
+    dropped = plain[np.linspace(0, len(plain) - 1, len(singles)).astype(np.intp)]
+    kept = np.delete(np.arange(len(sample.places)), dropped)
+    places = np.concatenate([sample.places[kept], *(one.places for one in singles)])
+    pixels = np.vstack([sample.pixels[kept], *(one.pixels for one in singles)])
+    contrasts = np.vstack([sample.contrasts[kept], *(one.contrasts for one in singles)])
+    order = np.argsort(places)
+    return replace(sample, pixels=pixels[order], places=places[order], contrasts=contrasts[order])
