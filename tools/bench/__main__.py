@@ -16,6 +16,7 @@ from . import (
     emil,
     fresh,
     inputs,
+    negatives,
     no_blas,
     panel,
     review,
@@ -25,12 +26,14 @@ from . import (
     tasks,
     transfer,
     unlabelled,
+    upright,
 )
 
 BENCHMARKS = {
     "fresh": fresh.run,
     "methods": fresh.run_methods,
     "harder": fresh.run_harder,
+    "negatives": negatives.run,
     "transfer": transfer.run,
     "review": review.run,
     "classes": classes.run,
@@ -38,6 +41,7 @@ BENCHMARKS = {
     "unlabelled": unlabelled.run,
     "efumi": efumi.run,
     "emil": emil.run,
+    "upright": upright.run,
     "tasks": tasks.run,
     "detections": detections.run,
     "inputs": inputs.run,

@@ -1,0 +1,44 @@
+"""How often linear eMIL gives a faint target lower scores than the ground that it lies on."""
+
+import numpy as np
+
+from ...core.data.arrays import Floats
+from ...core.solvers.emil import fit_emil
+from .timing import QUIET
+
+SEEDS = range(100)
+NEGATIVE_BAGS, MOST_INVERTED = 80, 0.05
+GROUNDS = ("normal", "lopsided", "cluttered")
+
+
+def run() -> bool:
+    print(f"Of {len(SEEDS)} maps, those in which the target scores lower, or a deviation lower:")
+    lifts = np.array([[_lift(ground, seed) for seed in SEEDS] for ground in GROUNDS])
+    for ground, row in zip(GROUNDS, lifts):
+        print(f"{ground:10}{np.sum(row < 0):4}{np.sum(row < -1):4}")
+    return bool(np.mean(lifts < -1) <= MOST_INVERTED)
+
+
+def _lift(ground: str, seed: int) -> float:
+    """Return by how many of the ground's deviations a target of 2 to 8 raises a pixel's score."""
+    rng = np.random.default_rng([seed, GROUNDS.index(ground)])
+    count, size, bands = (rng.choice(one) for one in ([2, 3, 4, 6, 10], [16, 36, 100], [3, 6, 12]))
+    bright = rng.uniform(0.5, 1.5, bands)
+    bags = _ground(ground, (count + NEGATIVE_BAGS, size), bright, rng)
+    pixels = bags.reshape(-1, bands).copy()
+    step = -bright + rng.normal(0, 0.15, bands)
+    step *= rng.uniform(2, 8) / np.sqrt(step @ np.linalg.solve(np.cov(pixels.T), step))
+    bags[:count, : rng.choice([1, 1, 3])] += step
+    labels = np.arange(len(bags)) < count
+    found = fit_emil([*bags], labels, pixels=True, validate=False, progress=QUIET).classifier
+    return float(found.weights @ step / found.score_pixels(pixels).std())
+
+
+def _ground(kind: str, shape: tuple[int, int], bright: Floats, rng: np.random.Generator) -> Floats:
+    noise = rng.normal(size=(*shape, len(bright)))
+    if kind == "lopsided":
+        return 0.3 * noise + rng.exponential(size=(*shape, 1)) * bright
+    if kind == "cluttered":
+        heights = np.where(rng.random((*shape, 1)) < 0.006, rng.uniform(3, 12, (*shape, 1)), 0)
+        return noise + heights * bright / np.linalg.norm(bright)
+    return noise
