@@ -72,7 +72,7 @@ def shapes_differ(rows: Floats) -> bool:
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
 
 
-def in_steps(function: Callable[[np.ndarray], Floats], rows: np.ndarray) -> Floats:
+def in_steps(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Floats:
     """Apply a `function` to a few `rows` at a time, so that a cancel need not wait for all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
     for first in range(0, len(rows), ROWS_AT_ONCE):

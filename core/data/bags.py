@@ -164,9 +164,13 @@ class Bags:
         return self.join([part], self.feature_names)
 
     def with_background(self, chosen: Indices) -> Bags:
-        """Let the `chosen` pixels of the sample of the scene serve as negative ones too."""
-        end = self.negative_rows.stop
-        rows = np.r_[:end, self.scene_rows.start + chosen, end : len(self.pixels)]
+        """Let the `chosen` pixels of the sample of the scene, and no others, be negative too."""
+        if not self.has_own_scene:
+            return self
+        end = self.negative_rows.start + int(self.is_labelled.sum())
+        rows = np.r_[
+            :end, self.scene_rows.start + chosen, self.negative_rows.stop : len(self.pixels)
+        ]
         table = self.table[rows]
         table["class"][end : end + len(chosen)] = NEGATIVE
         return Bags(self.pixels[rows], table, self.feature_names, self.contrasts[rows])

@@ -7,6 +7,8 @@ other draws than those of `./dev bench negatives`.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
@@ -35,24 +37,42 @@ OTHER_THING, MOST_TARGETS = 1.5, 0.9
 LEAST_SCENE_PIXELS, LARGEST_PATCH = 2000, 64
 
 
-def screen_scene(bags: Bags, unmixes: bool = False) -> Bags:
-    """Add to the negative pixels of some `bags` those of the scene that are unlike every class.
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """Which pixels of the sample of the scene join the negative ones.
+
+    Args:
+        shared: Those of the one background that every class is scored against.
+        own: Those that a common class is learned against, by its number, where they differ. The
+            other classes stay in a class's background, so it must leave out only itself.
+    """
+
+    shared: Indices
+    own: dict[int, Indices]
+
+
+def screen_scene(bags: Bags, unmixes: bool = False) -> Screening:
+    """Find the pixels of the scene that are unlike the classes of some `bags`.
 
     A detector needs the target's look-alikes in its background. To a method that `unmixes`, they
     may be mixtures with the target, so they are left out. Without negative bags, nothing says
     what the target is not, and the whole scene is the background already.
     """
     if not bags.has_own_scene:
-        return bags
-    scenery, is_target = Scenery.of(bags), np.zeros(len(bags.scene), bool)
-    for number in np.unique(bags.positive_classes):
+        return Screening(np.empty(0, np.intp), {})
+    scenery, is_clear, common = Scenery.of(bags), ~bags.scene_is_negative, {}
+    numbers = np.unique(bags.positive_classes).tolist()
+    for number in numbers:
         is_own = bags.positive_classes == number
         oddity = find_oddity(bags, is_own, scenery)
         if oddity.share < RARE_SHARE:
-            is_target |= oddity.likeness(bags.scene) > LIKE_A_RARE_TARGET
+            is_clear &= oddity.likeness(bags.scene) <= LIKE_A_RARE_TARGET
         else:
-            is_target |= _like_a_common_target(bags, is_own, unmixes)
-    return bags.with_background(_enough(bags, np.flatnonzero(~is_target & ~bags.scene_is_negative)))
+            common[number] = _like_a_common_target(bags, is_own, unmixes)
+    own = {k: _enough(bags, np.flatnonzero(is_clear & ~is_like)) for k, is_like in common.items()}
+    if own and len(numbers) == 1:
+        return Screening(own[0], {})
+    return Screening(_enough(bags, np.flatnonzero(is_clear)), own)
 
 
 def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:
@@ -71,7 +91,7 @@ def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:
         background = _in_halves(negative, clear, ridge)
         whitened = Stack(background.whiten(positive.rows), positive.sizes)
         target, is_picked = _pick_target(whitened, is_picked)
-        to_score = target / max(target @ target, 1e-12)
+        to_score = target / max(float(target @ target), 1e-12)
         weights = background.whitener @ to_score
         scores, negatives = (times(one - background.mean, weights) for one in (scene, negative))
         bar = max(TRACE, np.quantile(negatives, MOST_NEGATIVES), np.quantile(scores, LEAST_CLEAR))

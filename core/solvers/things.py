@@ -33,6 +33,7 @@ LEAST_ENRICHMENT = 3.0  # an oddity fills so many times as much of its bags as o
 # Of the pixels that are like a patch of real land cover, this share or more have this likeness.
 MOSTLY_THE_SAME, THE_SAME = 0.35, 0.8
 CORE, RIM = 0.75, 0.4  # a bag's core lies above this centrality, and its rim below that
+LEAST_BAG = 30  # pixels, in which a rim can be told from a core
 LEAST_MATCHED, MATCHED_PIXELS, SCENE_PIXELS = 8, 400, 2000
 NEIGHBOURS, MOST_CORES = 3, 0.9
 RIDGE = 1.0  # of each band's variance, or noise would decide which pixels are near
@@ -130,6 +131,8 @@ def _thing_amid(bags: Bags, chosen: Flags, middles: Floats, scene: Background) -
     Each half of the pixels is judged by the other half, or a pixel would be most like its own
     neighbours. The halves are of whole bags, if there are several.
     """
+    if np.median(bags.stack.sizes[chosen]) < LEAST_BAG:
+        return None
     rows = np.flatnonzero(bags.stack.per_row(chosen))
     pixels, is_core, is_rim = bags.pixels[rows], middles[rows] > CORE, middles[rows] < RIM
     is_first = np.unique(bags.positive_owners[rows], return_inverse=True)[1] % 2 == 0

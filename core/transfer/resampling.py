@@ -53,8 +53,8 @@ def resampling(source: Bands, target: Bands) -> Resampling:
     In a stack of dates, each date is matched with its own.
     """
     if go_by_name(source, target):
-        _, covered, picked = np.intersect1d(target.names or (), source.names or (), True, True)
-        return Resampling.picking(np.sort(covered), picked[np.argsort(covered)], len(source))
+        _, named, picked = np.intersect1d(target.names or (), source.names or (), True, True)
+        return Resampling.picking(np.sort(named), picked[np.argsort(named)], len(source))
     if source.wavelengths is None or target.wavelengths is None:
         return _by_number(source, target)
     if _are_like_stacks(source, target):

@@ -232,7 +232,6 @@ def apply_emil(
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
         model = load_model(model, outputs, classifier=True)
         outputs.protect(scene.cube.files)
-        draft = claim_map(outputs, output) if output else None
         moved = transfer(model, scene, exclude_bands, scale, progress.part(0, 0.04))
         detectors, lost = moved.model.detectors, len(model.bands) - len(moved.model.bands)
         if lost or moved.is_resampled:
@@ -250,8 +249,9 @@ def apply_emil(
         if bags is not None:
             done = 0.5 if output else 1.0
             table = _best_class(stream, bags, moved.model, progress.part(0.04, done))
-            if write_bags:
-                write_bags(table)
+        draft = claim_map(outputs, output) if output else None
+        if write_bags and table is not None:
+            write_bags(table)
         if draft:
             detectors = {name: replace(one, window=int(window)) for name, one in detectors.items()}
             map_scene(stream, detectors, moved.pixels, draft, progress.part(done, 1))

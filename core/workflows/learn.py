@@ -18,7 +18,7 @@ from ..data.bags import Bags, Diagnosis
 from ..data.ensemble import Ensemble, Material
 from ..data.model import Detector, Model
 from ..data.options import EfumiOptions, LearnOptions, check_choice
-from ..data.signature import Fit
+from ..data.signature import Fit, Signature
 from ..data.sources import Labels
 from ..io.draft import Draft
 from ..io.labels.classes import unnamed
@@ -35,6 +35,7 @@ from .reporting import Report, claim_report, report_learning
 from .training_set import (
     Checked,
     Learned,
+    TrainingSet,
     bag_table,
     read_training_set,
     report_settings,
@@ -142,8 +143,8 @@ def learn(
     if learner.together:
         fits = learner.together(data.bags, data.each_class(), options, step)
     else:
-        pairs = zip(data.each_class(), step.split(count))
-        fits = [learner.learn(bags, data.background, options, own) for bags, own in pairs]
+        pairs = enumerate(zip(data.each_class(), step.split(count)))
+        fits = [_learn_class(data, number, bags, options, own) for number, (bags, own) in pairs]
     spectra = [pixels.mean(axis=0) for pixels in data.bags.rejected]
     rejected = np.array(spectra) if spectra else None
     detectors, checked = (
@@ -163,6 +164,21 @@ def learn(
                 warn_of_suspects(bags, diagnosis, data.placed)
         checked.append(Checked(diagnosis, table))
     return Learned(data.model(options.method, detectors, asdict(options)), data, checked)
+
+
+def _learn_class(
+    data: TrainingSet, number: int, bags: Bags, options: LearnOptions, progress: Progress
+) -> Fit:
+    """Learn against the class's own background, and give any direction from the shared one."""
+    learner = LEARNERS[options.method]
+    if number not in data.screening.own:
+        return learner.learn(bags, data.background, options, progress)
+    own = Background.estimate(bags.negative)
+    fit = learner.learn(bags, own, options, progress)
+    if isinstance(fit.learned, Signature) and fit.learned.kind == "direction":
+        step = fit.learned.spectrum(own) - data.background.mean
+        return replace(fit, learned=replace(fit.learned, values=step))
+    return fit
 
 
 def _fit(bags: Bags, background: Background, options: LearnOptions, progress: Progress) -> Detector:

@@ -23,7 +23,7 @@ from ..io.raster.scene import Scene
 from ..progress import Progress
 from ..solvers.detectors import bag_scores
 from ..solvers.learners import LEARNERS
-from ..solvers.screening import screen_scene
+from ..solvers.screening import Screening, screen_scene
 from ..transfer import Survey
 
 
@@ -37,6 +37,7 @@ class TrainingSet:
         bags: Their pixels, of every class. They number the rasters in the survey's own order.
         background: The statistics of the negative ones.
         record: How the labels were read, for the model file.
+        screening: What of the scene is among the negative pixels.
     """
 
     survey: Survey
@@ -44,6 +45,7 @@ class TrainingSet:
     bags: Bags
     background: Background
     record: dict[str, object]
+    screening: Screening
 
     @property
     def scene(self) -> Scene:
@@ -56,7 +58,9 @@ class TrainingSet:
         A signature does better without them, since they may hold some of its own target too. It is
         told from the other classes as it is mapped.
         """
-        return (self.bags.of_class(k, others_count) for k in range(len(self.placed.names)))
+        for number in range(len(self.placed.names)):
+            bags, own = self.bags.of_class(number, others_count), self.screening.own.get(number)
+            yield bags if own is None else bags.with_background(own)
 
     def about(self, number: int) -> AbstractContextManager[object]:
         """Name the class with a `number` in all that is said within the block, if it has rivals."""
@@ -114,7 +118,8 @@ def read_training_set(
         ordered, placed.moved(scene, ordered[0]), options.seed, progress.part(0.3, 0.9), uses_scene
     )
     learner = LEARNERS.get(options.method)
-    bags = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
+    screening = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
+    bags = bags.with_background(screening.shared)
     if bags.has_own_scene:
         log.assume(
             f"Beside the {bags.is_labelled.sum()} negative pixels, the scene serves as background "
@@ -128,7 +133,7 @@ def read_training_set(
     progress.report(0.95)
     background = Background.estimate(bags.negative)
     progress.report(1)
-    return TrainingSet(survey, placed, bags, background, placed.record)
+    return TrainingSet(survey, placed, bags, background, placed.record, screening)
 
 
 def report_settings(settings: dict[str, float]) -> None:

@@ -39,7 +39,7 @@ _LABEL_FIELD = re.compile(f"labels?{_ENDING}")  # which may also hold the text t
 _ROLE_FIELD = re.compile(r"role|(ground)?truth")
 # Fields of these names hold classes as often as they hold something else.
 _KIND_FIELD = re.compile(
-    rf"(kind|category|species|crop|land(cover|use)|lulc|\w+class){_ENDING}|covertype|targets?type"
+    rf"(kind|category|species|crop|land(cover|use)|lulc|\w+class){_ENDING}|covertype"
 )
 _VAGUE_FIELD = re.compile(r"\w*status|type|result|outcome|observation|folder|cover")
 
@@ -116,8 +116,8 @@ def _judge(features: GeoDataFrame, field: str) -> _Finding:
         return _judge_names(words, may_name_features=bool(_LABEL_FIELD.fullmatch(name)))
     if says_absent or (is_for_presence and negative.any()):
         return _Finding.DOUBT
-    may_name_classes = _KIND_FIELD.fullmatch(name) or name == "target"
-    return _Finding.KINDS if may_name_classes and len(set(words)) > 1 else _Finding.NOTHING
+    may_name_classes = _KIND_FIELD.fullmatch(name) and len(set(words)) > 1
+    return _Finding.KINDS if may_name_classes else _Finding.NOTHING
 
 
 def _judge_unrelated(features: GeoDataFrame, field: str) -> _Finding:

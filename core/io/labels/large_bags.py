@@ -32,8 +32,8 @@ def with_oddest(
 
     Those lie on a `scene`, and `touching` is as in `Region`.
     """
-    samples, partial = list(samples), np.flatnonzero([one.is_partial for one in samples])
-    if not len(partial):
+    samples, partial = list(samples), [at for at, one in enumerate(samples) if one.is_partial]
+    if not partial:
         return samples
     usual = np.vstack([thinned(samples[at].pixels, USUAL_PIXELS) for at in partial])
     if not np.ptp(usual, axis=0).any():
@@ -62,10 +62,10 @@ def _room(sample: Sample) -> int:
 
 
 def _all_pixels(
-    scene: Scene, shapes: np.ndarray, touching: Flags, chosen: Indices, progress: Progress
+    scene: Scene, shapes: np.ndarray, touching: Flags, numbers: list[int], progress: Progress
 ) -> Iterator[tuple[int, Floats, Indices]]:
-    """Yield the valid pixels of the chosen shapes, some at a time, with their shape and places."""
-    chosen = chosen[in_reading_order(shapes[chosen])]
+    """Yield the valid pixels of the shapes with some `numbers`, with their number and places."""
+    chosen = np.array(numbers)[in_reading_order(shapes[numbers])]
     is_small, rng = are_small(shapes[chosen]), np.random.default_rng(0)
     count = max(VALUES_AT_ONCE // (MOST_PIXELS * len(scene.bands)), 1)
     for is_touching in (False, True):

@@ -177,7 +177,8 @@ class Workspace:
                     raise BagsightError(f"No mark of '{name}' lies on a valid pixel of the raster.")
         ground, background, detectors = self._ground[0], self.space.background, {}
         if negative:
-            ground = screen_scene(_with_scene(marked, np.vstack(negative), ground)).negative
+            every = _with_scene(marked, np.vstack(negative), ground)
+            ground = every.with_background(screen_scene(every).shared).negative
             background = Space.estimate(ground, ground).background
         for name, bags in zip(placed.names, marked):
             fit = learn_mi_ace(Bags.of(bags, ground), background, LearnOptions(), unseen())

@@ -175,8 +175,16 @@ def test_reordered_and_dead_bands(planted, apply, models, tmp_path, kernel, log)
     assert planted.found_in(tmp_path / "out/map.tif")
 
 
-def test_another_scene_draws_a_warning(planted, apply, log):
+def test_the_same_ground_in_other_light_gives_the_same_map(planted, apply, tmp_path, log):
+    apply()
+    before = read_map(tmp_path / "out/map.tif")
     apply(planted.variant("other.tif", planted.cube + 0.3))
+    np.testing.assert_allclose(read_map(tmp_path / "out/map.tif"), before, atol=1e-3)
+    assert not log.warned("unlike the one trained on")
+
+
+def test_another_scene_draws_a_warning(planted, apply, log):
+    apply(planted.variant("other.tif", planted.cube[::-1, ::-1] ** 2 + 0.3))
     assert log.warned("unlike the one trained on")
 
 

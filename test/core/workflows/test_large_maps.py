@@ -201,13 +201,13 @@ def test_emil_in_single_precision_and_unmixing_in_double(planted, model, tmp_pat
 
 
 @pytest.mark.parametrize("change", [lambda x: x + 1e5, lambda x: x * 1e-25, lambda x: x * 1e25])
-def test_values_that_single_precision_would_spoil_keep_double(
-    planted, tmp_path, precisions, change
-):
+def test_single_precision_spoils_no_map_of_extreme_values(planted, tmp_path, request, change):
     raster = planted.variant("odd.tif", change(planted.cube))
     model = learn_signature(raster, planted.labels, LearnOptions("mi-ace"))
+    double = detection_map(raster, model, background="scene")
+    request.getfixturevalue("precisions")
     detection_map(raster, model, tmp_path / "a.tif", background="scene")
-    assert precisions == [np.float64]
+    np.testing.assert_allclose(read_map(tmp_path / "a.tif"), double, atol=double.std() / 100)
     assert planted.found_in(tmp_path / "a.tif")
 
 

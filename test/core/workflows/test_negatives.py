@@ -26,13 +26,14 @@ class Woodland:
         fields = gaussian_filter(rng.normal(size=(4, 48, 48)), (0, 3, 3))
         fields = fields / fields.std() + np.array([0.5, 0, 0, 0])[:, None, None]
         shares = np.exp(4 * fields) / np.exp(4 * fields).sum(axis=0)
-        self.trees, self.folder = shares[0], folder
+        self.shares, self.trees, self.folder = shares, shares[0], folder
         self.cube = np.moveaxis(shares, 0, -1) @ SPECTRA + rng.normal(0, 0.003, (48, 48, 21))
         self.raster = write_raster(folder / "woodland.tif", self.cube)
         corners = rng.permutation([(r, c) for r in range(0, 48, 3) for c in range(0, 48, 3)])
         plots = np.array([shapely.box(c, r, c + 3, r + 3) for r, c in corners])
         most = np.array([self.trees[r : r + 3, c : c + 3].max() for r, c in corners])
         self.wooded, self.bare = plots[most > 0.6][:10], plots[most < 0.05]
+        self.plots, self.corners = plots, corners
 
     def labels(self, negatives):
         return Labels(on_map(self.wooded), negatives=on_map(self.bare[:negatives]))
@@ -65,6 +66,22 @@ def test_every_method_maps_a_common_target_from_two_negative_plots(woodland, met
         model = learn_signature(woodland.raster, labels, LearnOptions(method))
         detection_map(woodland.raster, model, path)
     assert woodland.auc(read_map(path)) > 0.99
+
+
+@pytest.mark.parametrize("method", ["mean", "mi-ace"])
+def test_each_of_two_common_classes_is_learned_against_the_other(woodland, method):
+    most = np.array(
+        [woodland.shares[:2, r : r + 3, c : c + 3].max((1, 2)) for r, c in woodland.corners]
+    )
+    trees, grass = (woodland.plots[one > 0.6][:8] for one in most.T)
+    bare = woodland.plots[most.max(axis=1) < 0.05][:1]
+    features = on_map([*trees, *grass], kind=["trees"] * 8 + ["grass"] * 8)
+    labels = Labels(features, "kind", negatives=on_map(bare))
+    model = learn_signature(woodland.raster, labels, LearnOptions(method))
+    maps = dict(zip(model.detectors, detection_map(woodland.raster, model)[1:]))
+    for name, shares in zip(["trees", "grass"], woodland.shares):
+        is_clear = (shares > 0.6) | (shares < 0.05)
+        assert roc_auc_score(shares[is_clear] > 0.6, maps[name][is_clear]) > 0.9
 
 
 def test_the_sketch_heeds_negative_marks(woodland):

@@ -70,5 +70,8 @@ def test_a_margin_reads_no_pixel_twice(planted, tmp_path, monkeypatch, window):
         return read(cube, part, bands)
 
     monkeypatch.setattr(GdalCube, "read_stored", spy)
+    apply_emil(planted.raster, model, tmp_path / "a.tif", block_pixels=200)
+    with_no_margin = sum(areas)
+    areas.clear()
     apply_emil(planted.raster, model, tmp_path / "a.tif", window=window, block_pixels=200)
-    assert sum(areas[1:]) == 40 * 50  # after the first look, for dead bands
+    assert sum(areas) == with_no_margin
