@@ -26,6 +26,9 @@ STATISTICS_PIXELS, STATISTICS_PER_BAND = 2**16, 300  # a sample has the more of 
 # the mean variance is added to each band's, or whitening would enlarge those differences and sink
 # dark, flat materials such as bitumen. It was set on the HySU panels.
 FIELD_ERROR = 0.01
+# As shares of the variance in the scene learned on. Among tiles of one real image whose ground is
+# unlike, about one pair in a thousand stays within these bounds.
+MAIN_COMPONENTS, LEAST_VARIANCE, MOST_VARIANCE = 2, 0.5, 2.5
 
 
 def detectors_for(
@@ -98,8 +101,20 @@ def _allowing_for_field_spectra(detectors: dict[str, Detector]) -> dict[str, Det
 def _in_space(detector: Detector, space: Space, choice: str) -> Detector:
     learned = detector.fit.learned
     if isinstance(learned, Ensemble):
-        learned = learned.against(space, moves_cover=choice == "scene")
+        moves_cover = choice == "scene" or _varies_alike(learned.space, space)
+        learned = learned.against(space, moves_cover)
     return replace(detector, fit=replace(detector.fit, learned=learned))
+
+
+def _varies_alike(learned: Space, other: Space) -> bool:
+    """Whether two scenes have the same kinds of ground, so that their means can be compared.
+
+    Ground that one of them lacks takes variance from a main component, or adds it to any.
+    """
+    to_components = learned.background.whitener @ learned.components[1]
+    covariance = to_components.T @ other.background.covariance @ to_components
+    least = np.linalg.eigvalsh(covariance[:MAIN_COMPONENTS, :MAIN_COMPONENTS])[0]
+    return bool(least > LEAST_VARIANCE and np.linalg.eigvalsh(covariance)[-1] < MOST_VARIANCE)
 
 
 def _adapted(

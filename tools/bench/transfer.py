@@ -12,7 +12,6 @@ import rasterio
 from ...core.data.arrays import Floats
 from ...core.data.options import BACKGROUNDS
 from ...core.io.raster.cube import ArrayCube
-from ...core.progress import Progress
 from ..shared_data import shared_file
 from .draws import Task, drawn
 from .fresh import SEEDS, Row, Run, measure
@@ -31,11 +30,9 @@ def run() -> bool:
         [one | {"family": row.family} for row in table.itertuples() for one in row.changes]
     )
     rows["better of the two"] = rows[["model", "scene"]].max(axis=1)
-    rows["silent loss"] = (rows["auto"] < rows["better of the two"] - MAX_SHORTFALL) & ~rows[
-        "unsure"
-    ]
+    rows["far behind"] = rows["auto"] < rows["better of the two"] - MAX_SHORTFALL
     means = rows.drop(columns="family").groupby("change", sort=False).mean()
-    print(f"Mean NAUC by BACKGROUND, then shares of the runs:\n{means.round(3).to_string()}")
+    print(f"Mean NAUC by BACKGROUND, then a share of the runs:\n{means.round(3).to_string()}")
     return bool((means["auto"] >= means["better of the two"] - MAX_SHORTFALL).all())
 
 
@@ -47,18 +44,16 @@ def _carried(task: Task) -> Row:
         shapes = shapes.set_geometry(shapes.affine_transform((place[0] * rows).to_shapely()))
     found, changes = Run.of(ArrayCube(task.cube, *place), replace(task.labels, features=shapes)), []
     for name, other in _changes(task):
-        warnings: list[str] = []
         raster = ArrayCube(other.cube, *place if other.cube.shape == task.cube.shape else ())
         row: Row = {"change": name}
         for choice in BACKGROUNDS:
-            progress = Progress(warn=warnings.append if choice == "auto" else lambda _: None)
-            row[choice] = other.nauc(found.scores(raster, progress, background=choice))
-        changes.append(row | {"unsure": any("not sure" in line for line in warnings)})
+            row[choice] = other.nauc(found.scores(raster, background=choice))
+        changes.append(row)
     return {"changes": changes}
 
 
 def _place(task: Task) -> tuple[rasterio.Affine, rasterio.CRS] | tuple[()]:
-    """Only the dates are placed on the Earth, so that no other change is told by its footprint."""
+    """Place the scene that has dates on the Earth. The others pair only by row and column."""
     if task.scene != "slovenia":
         return ()
     with rasterio.open(shared_file(f"data/scenes/slovenia_{DATES[0]}.tif")) as file:

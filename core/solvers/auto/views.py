@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, squared_lengths
+from ...data.background import Background
 from ...data.bags import Bags, Stack
 from ...data.blas import times
 from ...data.ensemble import OWN_SHARE, SPACE_PIXELS, Kernel, Space
@@ -21,6 +22,8 @@ KERNEL_COMPONENTS, LANDMARKS = 24, 96
 KERNEL_RIDGE = 0.1  # of the terms' mean variance
 # Spectra of solids vary smoothly, over about this share of a sensor's range.
 SMOOTHNESS = 0.15
+# A fine spectrum is a run of at least so many bands, each with this correlation to the next.
+FINE_SPECTRUM, NEXT_BAND = 16, 0.5
 # Among a few bands many a plain pixel points at the target by chance, so its length must count
 # too. ACE is taken as if there were this many, with one deviation in each that is added.
 MIN_BANDS = 40
@@ -195,12 +198,25 @@ def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
     """Return where in a view a smooth spectrum, lit like the scene, has its energy.
 
     Noise fills all directions alike, and such a spectrum only a few dozen. The variances sum
-    to one. The light goes by each band's spread, which unlike its level no offset can move.
+    to one.
     """
-    light, whitener = space.background.deviations, space.whitener(view)
+    light, whitener = _light_on(space.background), space.whitener(view)
     lit = light[:, None] * whitener
     variances, axes = np.linalg.eigh(lit.T @ smoothness(len(light)) @ lit)
     return np.maximum(variances / variances.sum(), 0), axes.astype(np.float32)
+
+
+def _light_on(background: Background) -> Floats:
+    """Return how brightly each band is lit, in its own units.
+
+    In a fine spectrum, zero means no light, and a band's level shows how much there is. Any other
+    band may have its zero anywhere, as elevation does, so it goes by its spread.
+    """
+    deviations = background.deviations
+    correlations = background.covariance.diagonal(1) / (deviations[1:] * deviations[:-1])
+    runs = np.cumsum(np.r_[True, correlations < NEXT_BAND])
+    is_spectrum = np.bincount(runs)[runs] >= FINE_SPECTRUM
+    return np.where(is_spectrum, np.hypot(background.mean, deviations), deviations)
 
 
 def smoothness(bands: int) -> Floats:

@@ -5,6 +5,7 @@ import pytest
 import rasterio
 from bagsight import (
     ArrayCube,
+    Labels,
     LearnOptions,
     abundance_maps,
     apply_emil,
@@ -151,3 +152,24 @@ def test_stated_units_settle_it(planted, log):
     learn_signature(first, planted.labels, options, more_rasters=[second], progress=log.progress)
     assert not log.said("multiplied")
     assert not log.warned("units")
+
+
+@pytest.fixture
+def forest(patchwork):
+    features = patchwork.labels.features
+    return learn_signature(patchwork.raster, Labels(features[features["kind"] == "forest"]))
+
+
+def test_land_cover_is_found_on_like_ground_elsewhere_in_other_light(patchwork, forest):
+    ground = patchwork.cube[:45] + np.linspace(0.15, 0.05, 21)
+    scores, is_forest = detection_map(cube_at(ground, 500), forest), patchwork.values[:45] == 2
+    home = detection_map(patchwork.raster, forest)[:45]
+    assert np.median(scores[is_forest]) == pytest.approx(np.median(home[is_forest]), rel=0.25)
+    assert np.median(scores[is_forest]) > np.quantile(scores[~is_forest], 0.95)
+
+
+def test_land_cover_is_not_found_on_a_tile_of_other_ground(patchwork, forest):
+    lake = np.random.default_rng(0).normal(WATER, 0.01, (60, 60, 21))
+    lake[:, :30] += SPECTRA[2] - SPECTRA[1:].mean(axis=0)
+    home = detection_map(patchwork.raster, forest)[patchwork.values == 2]
+    assert np.quantile(detection_map(cube_at(lake, 500), forest), 0.9) < np.median(home) / 2
