@@ -6,7 +6,15 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 ROOT = Path(__file__).resolve().parents[1]
-FILES = ("metadata.txt", "__init__.py", "plugin.py", "estimators.py", "LICENSE", "README.md")
+FILES = (
+    "metadata.txt",
+    "__init__.py",
+    "plugin.py",
+    "estimators.py",
+    "LICENSE",
+    "README.md",
+    "CHANGELOG.md",
+)
 FOLDERS = {
     "algorithms": (".py",),
     "core": (".py", ".html", ".json"),
