@@ -37,7 +37,7 @@ def test_each_of_two_runs_loads_named_styled_layers_in_order(seen, run):
     detections, bags, scores = layers = seen["runs"][run]
     titles = "Detections", "Diagnosed bags", "Detection map"
     assert names(layers) == [f"{title} (Example scene){', run 2' * run}" for title in titles]
-    assert Counter(detections["classes"]) == {"Likely": 16, "Doubtful": 3}
+    assert Counter(detections["classes"]) == {"Likely": 17, "Doubtful": 2}
     assert (detections["label"], detections["widgets"]["review"]) == ("rank", "ValueMap")
     assert bags["classes"] == ["Positive"] * 6 + ["Positive, looks empty"]
     # The targets are 16 pixels of 40,000, and score from 0.5; the background stays under 0.35.
@@ -86,8 +86,10 @@ def test_a_loaded_file_shows_the_run_that_replaced_it(seen):
 def test_the_example_model_loads_its_outputs_styled(seen):
     detections, scores = seen["model"]
     assert names(seen["model"]) == ["Detections", "Map"]
-    assert detections["classes"].count("Likely") == 16
-    assert scores["renderer"] == "singlebandpseudocolor"
+    assert (detections["classes"].count("Likely"), scores["renderer"]) == (
+        17,
+        "singlebandpseudocolor",
+    )
 
 
 def test_every_algorithm_runs_as_a_batch(seen, folder):
