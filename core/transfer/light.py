@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.spatial.distance import cdist
 
-from ..data.arrays import Flags, Floats
+from ..data.arrays import Flags, Floats, thinned
 
 FEWEST_PAIRS = 40
 # A misfit is a mean square over the bands, in deviations of the scene. This one is mere rounding.
@@ -31,6 +32,8 @@ LEAST_CORRELATION, LEAST_AGREEMENT = 0.7, 0.25
 # A line must halve the misfit of this share of the unchanged pairs, and of so many times as many
 # as it doubles that of.
 LEAST_MENDED, MENDED_PER_SPOILT = 0.4, 4.0
+# A light is only the overlap's if it takes a raster's pixels so many times as far from the other's.
+ESTRANGED, COMPARED_PIXELS = 2.0, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +97,21 @@ def fit_light(ours: Floats, theirs: Floats) -> Light | None:
         if _clearly_beats(misfits(rival), misfits(best), unchanged, tolerance):
             best = rival
     return best
+
+
+def is_local(light: Light, factor: float, ours: Floats, theirs: Floats) -> bool:
+    """Whether a `light` holds only where it was fitted, as when a shadow covers a narrow overlap.
+
+    `ours` and `theirs` are samples of the whole rasters. With only the `factor` between their
+    units, our pixels then have far closer likes among theirs than they do in that light.
+    """
+    ours, theirs = thinned(ours, COMPARED_PIXELS // 4), thinned(theirs, COMPARED_PIXELS)
+    deviations = np.where(np.ptp(theirs, axis=0) > 0, theirs.std(axis=0), np.inf)
+    plain, lit = (
+        np.median(cdist(pixels / deviations, theirs / deviations).min(axis=1))
+        for pixels in (factor * ours, light.apply(ours))
+    )
+    return bool(lit > ESTRANGED * plain)
 
 
 def fit_same_pixels(ours: Floats, theirs: Floats) -> Light | None:

@@ -27,7 +27,7 @@ from ..io.raster.scene import Scene
 from ..progress import Progress
 from .bands import align, span_of
 from .library import library_on
-from .light import Light, fit_light, fit_same_pixels
+from .light import Light, fit_light, fit_same_pixels, is_local
 from .pairs import pair_with_anchors
 from .sampled import SampledScene, states_units
 from .units import Scale, scene_scale
@@ -93,8 +93,10 @@ def transfer(
         model = given.resample(found.weights, found.bands)
 
     raster = found.sampled
-    light = _light_to(model.scene, raster)
-    units = Scale(scale) if scale else _scale_to(model, raster, light)
+    units = Scale(scale) if scale else _scale_to(model, raster)
+    light = _light_to(model.scene, raster, units.factor)
+    if light and not scale:
+        units = _scale_of(light)
     if units.factor != 1:
         log.assume(f"The raster is multiplied by {units.factor:.4g}, to the model's units.")
     raster = raster.in_light(Light.of_factor(units.factor, len(model.bands)))
@@ -116,23 +118,29 @@ def transfer(
     return Transfer(raster.scene, model, raster.pixels, units.factor, is_unlike, not found.is_exact)
 
 
-def _light_to(learned: SceneSummary, raster: SampledScene) -> Light | None:
-    """Return the change of light, if the raster shows some of the ground that was learned on."""
-    light = None
+def _light_to(learned: SceneSummary, raster: SampledScene, factor: float) -> Light | None:
+    """Return the change of light, if the raster shows some of the ground that was learned on.
+
+    `factor` is the change of units that is assumed otherwise.
+    """
     if learned.anchors:
         light = fit_light(*pair_with_anchors(raster.scene, learned.anchors))
-    if light is None and learned.quantiles is not None:
-        light = fit_same_pixels(band_quantiles(raster.pixels), learned.quantiles)
-    return light
+        if light and not is_local(light, factor, raster.pixels, learned.anchors.pixels):
+            return light
+    if learned.quantiles is None:
+        return None
+    return fit_same_pixels(band_quantiles(raster.pixels), learned.quantiles)
 
 
-def _scale_to(model: Model, raster: SampledScene, light: Light | None) -> Scale:
-    if light and light.is_factor:
+def _scale_of(light: Light) -> Scale:
+    if light.is_factor:
         return Scale(float(light.gains[0]))
-    if light:
-        gain = float(np.median(light.gains))
-        power = 10.0 ** round(math.log10(gain))
-        return Scale(power if DIMMEST < gain / power < 1 / DIMMEST else gain)
+    gain = float(np.median(light.gains))
+    power = 10.0 ** round(math.log10(gain))
+    return Scale(power if DIMMEST < gain / power < 1 / DIMMEST else gain)
+
+
+def _scale_to(model: Model, raster: SampledScene) -> Scale:
     learned = model.scene
     if learned.quantiles is not None:
         are_stated = learned.states_units and states_units(raster.scene)

@@ -27,10 +27,10 @@ from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
 from ..progress import Progress, unseen
 from .bands import align
-from .light import Light, fit_light
+from .light import Light, fit_light, is_local
 from .pairs import anchors_of, frame_of, pair_scenes
 from .sampled import SampledScene, states_units
-from .units import BRIGHTEST, scene_scale
+from .units import BRIGHTEST, Scale, scene_scale
 
 GLANCE = 256  # pixels, by which to tell rasters apart
 
@@ -146,7 +146,9 @@ def _on_shared_bands(
                 ) from error
             if len(found.bands) < len(bands):
                 log.warn(f"It has fewer bands, so all the rasters are read on {len(found.bands)}.")
-        rasters = [*(one.resample(found.weights) for one in rasters), found.sampled]
+        if not np.array_equal(found.weights, np.eye(len(bands))):
+            rasters = [one.resample(found.weights) for one in rasters]
+        rasters.append(found.sampled)
         bands = found.bands
     return rasters, bands
 
@@ -167,7 +169,7 @@ def _in_one_light(rasters: list[SampledScene], names: list[str]) -> list[Sampled
         while settled:
             known = settled.popleft()
             for at in sorted(waiting.intersection(tree.query(frames[known]).tolist())):
-                if light := fit_light(*pair_scenes(rasters[at].scene, rasters[known].scene)):
+                if light := _light_to(rasters[known], rasters[at]):
                     _report(light, names[at], names[known])
                     rasters[at] = rasters[at].in_light(light)
                     waiting.remove(at)
@@ -175,9 +177,20 @@ def _in_one_light(rasters: list[SampledScene], names: list[str]) -> list[Sampled
     return rasters
 
 
+def _light_to(known: SampledScene, raster: SampledScene) -> Light | None:
+    light = fit_light(*pair_scenes(raster.scene, known.scene))
+    if light and is_local(light, _scale_to(known, raster).factor, raster.pixels, known.pixels):
+        return None
+    return light
+
+
+def _scale_to(known: SampledScene, raster: SampledScene) -> Scale:
+    are_stated = states_units(known.scene) and states_units(raster.scene)
+    return scene_scale(band_quantiles(raster.pixels), band_quantiles(known.pixels), are_stated)
+
+
 def _in_units_of(first: SampledScene, raster: SampledScene, name: str, other: str) -> SampledScene:
-    are_stated = states_units(first.scene) and states_units(raster.scene)
-    scale = scene_scale(band_quantiles(raster.pixels), band_quantiles(first.pixels), are_stated)
+    scale = _scale_to(first, raster)
     light = Light.of_factor(scale.factor, raster.pixels.shape[1])
     _report(light, name, other)
     if not scale.is_sure:

@@ -17,8 +17,12 @@ from ..data.library import Library, Spectrum
 # often, and at the very most.
 USUAL_RATIO, WIDEST_RATIO = 4.0, 20.0
 # Two scenes have the same look if one factor brings most bands' levels, and their spreads, so near.
-SAME_LEVEL, SAME_SPREAD, MOST_BANDS = 1.25, 1.6, 0.9
+SAME_LEVEL, SAME_SPREAD, MOST_BANDS = 1.4, 2.5, 0.9
+# Real tiles with one look in so many bands seldom differ more in brightness than like ground does.
+TELLING_BANDS, LIKE_GROUND, SAME_BRIGHTNESS = 6, 2.0, 1.1
 FULL_SCALES = (1.0, 100.0, 10_000.0)  # reflectance as a fraction, in percent, and as an integer
+# Beside the powers of 100: those of ten, and those between fractions and 8, 12, 15 or 16 bits.
+OTHER_FACTORS = (10, 1000, 16, 255, 4095, 32768, 65535)
 # Bounds on the bright end of reflectances. Between the inner two, the unit is beyond doubt.
 DARKEST, DIM, WHITE, BRIGHTEST = 0.01, 0.1, 1.0, 1.4
 DARKEST_IN_LIBRARY = 60.0  # times under its brighter spectra
@@ -50,12 +54,26 @@ def scene_scale(ours: Floats, theirs: Floats, are_stated: bool) -> Scale:
 
     ratio = float(np.median(ratios))
     if _have_one_look(ratio * ours[:, is_lit], theirs[:, is_lit], ratios / ratio):
-        power = _nearest_power(10, ratio)
-        return Scale(power if _is_within(ratio / power, SAME_LEVEL) else ratio)
+        factor = _usual_factor(ratio)
+        is_exact = factor != ratio and _is_within(ratio / factor, SAME_BRIGHTNESS)
+        if is_exact or len(ratios) >= TELLING_BANDS or _gap(ratios) > 2 * WIDEST_RATIO:
+            return Scale(factor)
     factor = _scene_full_scale(theirs) / _scene_full_scale(ours)
-    if _gap(ratios) > WIDEST_RATIO and _gap(ratios / factor) <= USUAL_RATIO:
-        return Scale(factor)
-    return Scale(1.0, False)
+    if factor == 1 or _gap(ratios) <= WIDEST_RATIO:
+        return Scale(1.0, False)
+    if _gap(ratios / factor) > WIDEST_RATIO:
+        return Scale(_usual_factor(ratio), False)
+    return Scale(factor, _is_within(ratio / factor, SAME_LEVEL))
+
+
+def _usual_factor(ratio: float) -> float:
+    """Return the usual change of units that a `ratio` of brightness is near, or else that ratio."""
+    commonest = _nearest_power(100, ratio)
+    if _is_within(ratio / commonest, LIKE_GROUND):
+        return commonest
+    factors = np.array([*OTHER_FACTORS, *(1 / np.array(OTHER_FACTORS))])
+    nearest = float(factors[np.abs(np.log(factors / ratio)).argmin()])
+    return nearest if _is_within(ratio / nearest, SAME_LEVEL) else ratio
 
 
 def _gap(ratios: Floats) -> float:
@@ -66,12 +84,12 @@ def _gap(ratios: Floats) -> float:
 
 
 def _have_one_look(ours: Floats, theirs: Floats, level_ratios: Floats) -> bool:
-    our_spreads, their_spreads = np.ptp(ours, axis=0), np.ptp(theirs, axis=0)
-    spreads_agree = np.maximum(our_spreads, their_spreads) <= SAME_SPREAD * np.minimum(
-        our_spreads, their_spreads
-    )
-    levels_agree = np.abs(np.log(level_ratios)) <= np.log(SAME_LEVEL)
-    return bool(np.mean(spreads_agree & levels_agree) >= MOST_BANDS)
+    """In a few bands much ground has one colour, so there the spreads must agree too."""
+    agree = np.abs(np.log(level_ratios)) <= np.log(SAME_LEVEL)
+    if len(agree) < TELLING_BANDS:
+        spreads = np.array([np.ptp(ours, axis=0), np.ptp(theirs, axis=0)])
+        agree &= spreads.max(axis=0) <= SAME_SPREAD * spreads.min(axis=0)
+    return bool(np.mean(agree) >= MOST_BANDS)
 
 
 def _scene_full_scale(quantiles: Floats) -> float:

@@ -43,7 +43,7 @@ def place_truth(
     if field is None:
         raise BagsightError(f"The truth needs a field that names each feature's class. {remedy}")
     if names == [TARGET]:
-        numbers = read_classes(Labels(truth, field)).numbers
+        numbers = read_classes(Labels(truth, field), of_cover=True).numbers
     else:
         numbers = numbers_among(names, truth, field)
     if not (numbers >= 0).any():

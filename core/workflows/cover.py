@@ -103,7 +103,8 @@ def classify(
         maps = claim_maps(outputs, output, len(scenes))
         model_draft = outputs.claim(output_model) if output_model else None
         report_draft = claim_report(outputs, report)
-        data = read_training_set(scenes, labels, options, progress.part(0, 0.2), uses_scene=True)
+        step = progress.part(0, 0.2)
+        data = read_training_set(scenes, labels, options, step, uses_scene=True, of_cover=True)
         names = [str(labels.positive_value)] if labels.positive_value else [*data.placed.names]
         known = None if truth is None else place_truth(truth, truth_field, labels, names, data)
 

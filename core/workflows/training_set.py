@@ -105,18 +105,24 @@ def read_training_set(
     options: LearnOptions,
     progress: Progress,
     uses_scene: bool = False,
+    of_cover: bool = False,
 ) -> TrainingSet:
     """Read the pixels of some `labels` on the `scenes`, with the bands and the seed of `options`.
 
-    A method that `uses_scene` also gets each pixel's neighbours.
+    A method that `uses_scene` also gets each pixel's neighbours. The labels may be `of_cover`.
     """
     survey = Survey.join(scenes, options.exclude_bands, progress.part(0, 0.3))
-    scene = survey.scenes[0]
-    placed = place_labels(labels, scene)
-    ordered = survey.in_order(survey.scenes)
-    bags = read_bags(
-        ordered, placed.moved(scene, ordered[0]), options.seed, progress.part(0.3, 0.9), uses_scene
+    scene, ordered = survey.scenes[0], survey.in_order(survey.scenes)
+    # Labels with no CRS are in that of the raster that the user gave first.
+    layers = (
+        one for one in (labels.features, labels.negatives, labels.reviewed) if one is not None
     )
+    home = ordered[0] if all(one.geometry.crs for one in layers) else scene
+    placed = place_labels(labels, home, of_cover)
+    bags = read_bags(
+        ordered, placed.moved(home, ordered[0]), options.seed, progress.part(0.3, 0.9), uses_scene
+    )
+    placed = placed.moved(home, scene)
     learner = LEARNERS.get(options.method)
     screening = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
     bags = bags.with_background(screening.shared)

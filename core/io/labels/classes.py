@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import TypeVar
 
 import numpy as np
@@ -28,19 +29,20 @@ from ...data.sources import (
     SecondLayer,
     name_field,
 )
-from ...data.style import NO_CLASS
 from ...errors import BagsightError
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
 from .geometry import to_grid
 from .words import (
     ABSENCES,
+    NAMELESS,
     REFUSALS,
     UNREADABLE,
     are_among,
     as_number,
     bare_name,
     find_field,
+    is_opposite,
     loose,
     require_field,
     spelled,
@@ -72,8 +74,11 @@ class Classes:
         return cls((TARGET,), np.where(positive, 0, np.where(negative, NEGATIVE, UNLABELLED)))
 
 
-def read_classes(labels: Labels) -> Classes:
-    """Return the class of each feature of some `labels`."""
+def read_classes(labels: Labels, of_cover: bool = False) -> Classes:
+    """Return the class of each feature of some `labels`.
+
+    Among the classes `of_cover`, non-forest is one like forest. To a search, it is the negative.
+    """
     features = labels.features
     if not labels.label_field:
         if labels.positive_value:
@@ -104,14 +109,14 @@ def read_classes(labels: Labels) -> Classes:
             "Add a field with 1 where the target is present and 0 where it is not. If the numbers "
             "are codes, put them in a field called 'class'."
         )
-    return _by_name(features, field, words)
+    return _by_name(features, field, words, of_cover)
 
 
 def check_class_name(name: str) -> None:
     """Refuse a `name` for a new class that a label field would read as a yes or a no."""
     words = np.array([spelling(name)])
     positive, negative = yes_and_no(words, CLASS)
-    if words[0] != TARGET and (positive | negative | are_among(words, (NO_CLASS,))).any():
+    if words[0] != TARGET and (positive | negative | are_among(words, NAMELESS)).any():
         raise BagsightError(f"In labels, '{name}' means yes or no. Give the class another name.")
 
 
@@ -150,9 +155,12 @@ def _heed_verdicts(features: GeoDataFrame, positive: Flags, negative: Flags) -> 
     return positive & (words == CONFIRMED), negative | (words == REJECTED)
 
 
-def _by_name(features: GeoDataFrame, field: str, words: np.ndarray) -> Classes:
+def _by_name(features: GeoDataFrame, field: str, words: np.ndarray, of_cover: bool) -> Classes:
     """A class is called as its first feature spells it."""
-    is_negative = np.isin(words, [BACKGROUND, NO_CLASS])
+    is_negative = np.isin(words, NAMELESS)
+    distinct = np.unique(words[(words != "") & ~is_negative]).tolist()
+    if len(distinct) == 2 and not of_cover:
+        is_negative |= np.isin(words, [a for a, b in permutations(distinct) if is_opposite(a, b)])
     is_named, is_negative = _heed_verdicts(features, (words != "") & ~is_negative, is_negative)
     spellings, firsts = np.unique(words[is_named], return_index=True)
     values = features[field].to_numpy()[is_named][firsts]

@@ -16,11 +16,11 @@ from geopandas import GeoDataFrame
 from ... import log
 from ...data.bags import NEGATIVE, UNLABELLED
 from ...data.sources import BACKGROUND, MAX_CLASSES, REVIEW, Labels
-from ...data.style import NO_CLASS
 from ...errors import BagsightError
 from .classes import has_verdicts, read_classes
 from .words import (
     ABSENCES,
+    NAMELESS,
     PRESENCE_FIELD,
     REFUSALS,
     are_among,
@@ -41,7 +41,10 @@ _ROLE_FIELD = re.compile(r"role|(ground)?truth")
 _KIND_FIELD = re.compile(
     rf"(kind|category|species|crop|land(cover|use)|lulc|\w+class){_ENDING}|covertype"
 )
-_VAGUE_FIELD = re.compile(r"\w*status|type|result|outcome|observation|folder|cover")
+_VAGUE_FIELD = re.compile(
+    r"\w*(status|label|truth|target)s?\d*|class\d+|lbl|cls|type|result|outcome|observation|folder"
+    r"|cover|(is)?(negative|absent|absence|background)"
+)
 
 
 class _Finding(Enum):
@@ -98,8 +101,9 @@ def _judge(features: GeoDataFrame, field: str) -> _Finding:
     name = bare_name(field)
     is_for_classes = _CLASS_FIELD.fullmatch(name) or _LABEL_FIELD.fullmatch(name)
     is_for_presence = PRESENCE_FIELD.fullmatch(name) or _ROLE_FIELD.fullmatch(name)
-    is_related = _KIND_FIELD.fullmatch(name) or _VAGUE_FIELD.fullmatch(name)
-    if not (is_for_classes or is_for_presence or is_related):
+    is_plain = is_for_classes or is_for_presence
+    is_related = _KIND_FIELD.fullmatch(name) or (not is_plain and _VAGUE_FIELD.fullmatch(name))
+    if not (is_plain or is_related):
         return _judge_unrelated(features, field)
     words = spelled(features, field)
     has_blanks, words = (words == "").any(), words[words != ""]
@@ -109,7 +113,7 @@ def _judge(features: GeoDataFrame, field: str) -> _Finding:
         is_partial = has_blanks and positive.any() and not is_related
         return _Finding.DOUBT if is_partial else _Finding.NOTHING
     if (positive | negative).all():
-        if is_for_classes or is_for_presence or (says_absent and positive.any()):
+        if is_plain or (says_absent and positive.any()):
             return _Finding.LABELS
         return _Finding.DOUBT if says_absent or positive.any() else _Finding.NOTHING
     if is_for_classes:
@@ -137,7 +141,7 @@ def _judge_unrelated(features: GeoDataFrame, field: str) -> _Finding:
 
 def _judge_names(words: np.ndarray, may_name_features: bool) -> _Finding:
     """Judge the `words` of a field called class or label, which are not all yes or no."""
-    is_background = np.isin(words, [BACKGROUND, NO_CLASS])
+    is_background = np.isin(words, NAMELESS)
     names = set(words[~is_background].tolist())
     are_codes = all(as_number(name).lstrip("-").isdigit() for name in names)
     if (are_among(words, ABSENCES) | np.isin(words, REFUSALS)).any():

@@ -79,10 +79,10 @@ class Placed:
         }
 
 
-def place_labels(labels: Labels, scene: Scene) -> Placed:
-    """Sort `labels` by their class, and place them on the grid of a `scene`."""
+def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed:
+    """Sort `labels` by their class, which may be one `of_cover`, and place them on a `scene`."""
     labels = with_label_field(labels)
-    classes, features = read_classes(labels), named(labels.features, labels.label_field)
+    classes, features = read_classes(labels, of_cover), named(labels.features, labels.label_field)
     positive, negative = classes.numbers >= 0, classes.numbers == NEGATIVE
     log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
     if not positive.any():

@@ -12,6 +12,7 @@ from ... import log
 from ...data.arrays import Flags
 from ...data.model import TARGET
 from ...data.sources import BACKGROUND, CONFIRMED, REJECTED
+from ...data.style import NO_CLASS
 from ...errors import BagsightError
 
 POSITIVE_WORDS = (
@@ -27,6 +28,7 @@ ABSENCES = (
     *("non target", "nontarget", "not target", "no target"),
 )
 REFUSALS = ("false", "no", REJECTED, *ABSENCES)  # which are no names of classes
+NAMELESS = (BACKGROUND, NO_CLASS, "none", "nothing")  # beside names, these are negative
 NEGATIVE_WORDS = (
     *("0", "-1", "-", "f", "n", "bg", BACKGROUND, *REFUSALS),
     *("nein", "nee", "nej", "non", "nao", "falsch", "faux", "falso"),
@@ -37,6 +39,8 @@ PRESENCE_FIELD = re.compile(
     r"(status)?|pres(ence|ent)?abs(ence|ent)?|pres|pa"
 )
 
+_LABEL_OR_STATUS = re.compile("label|status")
+_NEGATIONS = ("no", "non", "not", "nota", "kein", "nicht")
 _BLANK = re.compile(r"NA|(?i:#?n/a|#nv|nan|<?null>?)")  # as R, Excel and databases write it
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")  # as pasted text often holds
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,000 may be a thousand
@@ -125,6 +129,14 @@ def are_among(words: np.ndarray, known: tuple[str, ...]) -> Flags:
 
 def yes_and_no(words: np.ndarray, field: str) -> tuple[Flags, Flags]:
     """Flag the `words` of a `field` that mean positive, and those that mean negative."""
-    if PRESENCE_FIELD.fullmatch(bare_name(field)):  # elsewhere, P and A may be two classes
+    name, distinct = bare_name(field), set(words.tolist()) - {""}
+    are_initials = distinct in ({"p", "a"}, {"p", "n"}) and _LABEL_OR_STATUS.search(name)
+    if PRESENCE_FIELD.fullmatch(name) or are_initials:  # elsewhere, P and A may be two classes
         return are_among(words, (*POSITIVE_WORDS, "p")), are_among(words, (*NEGATIVE_WORDS, "a"))
     return are_among(words, POSITIVE_WORDS), are_among(words, NEGATIVE_WORDS)
+
+
+def is_opposite(word: str, name: str) -> bool:
+    """Whether a `word` only says that something is not the class of some `name`."""
+    word, name = bare_name(word), bare_name(name)
+    return word in ("other", "others", "rest") or word in (f"{no}{name}" for no in _NEGATIONS)

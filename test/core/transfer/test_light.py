@@ -13,7 +13,9 @@ from bagsight import (
     learn_signature,
     train_emil,
 )
+from bagsight.core.data.model import band_quantiles
 from bagsight.core.transfer.light import fit_light
+from bagsight.core.transfer.units import scene_scale
 from bagsight.test.scenes import CRS, GRID, SPECTRA, WAVELENGTHS, mixtures, read_map
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -130,11 +132,19 @@ def test_a_lake_elsewhere_keeps_its_values(model, log, units, brightness):
         assert not log.said("multiplied")
 
 
-@pytest.mark.parametrize("units", [0.01, 16, 100, 255, 10_000])
-def test_like_ground_elsewhere_is_brought_from_any_units(model, units):
+@pytest.mark.parametrize("variety", [1, 0.4])
+@pytest.mark.parametrize("units", [0.01, 10, 16, 100, 255, 1000, 10_000, 32_768])
+def test_like_ground_elsewhere_is_brought_from_any_units(model, units, variety):
     ground = mixtures(2000, np.random.default_rng(9)).reshape(40, 50, 21)
+    ground = variety * ground + (1 - variety) * ground.mean(axis=(0, 1))
     scores, expected = (detection_map(cube_at(k * ground, 900), model) for k in (units, 1))
     assert np.corrcoef(scores.ravel(), expected.ravel())[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("brightness", [5, 7.7, 25])
+def test_in_three_bands_brighter_ground_of_one_colour_keeps_its_values(brightness):
+    dark = band_quantiles(np.random.default_rng(0).normal(300, 60, (1000, 3)).round())
+    assert scene_scale((brightness * dark).round(), dark, are_stated=False).factor == 1
 
 
 def test_stated_units_settle_it(planted, log):

@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio.warp
 import shapely
 from bagsight import ArrayCube, Labels, LearnOptions, Limit, classify, find_targets, learn_signature
 from bagsight.test.scenes import CRS, GRID, SPECTRA, WAVELENGTHS, on_map, places, read_map
@@ -84,3 +85,28 @@ def test_a_plain_tile_beside_a_varied_one_keeps_its_light(planted, units):
     for first, second in ((west, east), (east, west)):
         model = learn_signature(first, planted.labels, options, more_rasters=[second])
         assert model.spectrum == pytest.approx(expected.spectrum)
+
+
+@pytest.mark.parametrize("units", [1, 10_000])
+def test_a_shadow_over_the_whole_overlap_is_not_the_tiles_light(patchwork, tmp_path, units):
+    west, maps = tile(patchwork.cube[:, :50], 0, "west"), []
+    for shade in (1, 0.6):
+        east = units * np.hstack([patchwork.cube[:, 44:], patchwork.cube[:, :30]])
+        east[:, :6] *= shade
+        more = [tile(east, 44, "east")]
+        result = classify(west, patchwork.labels, tmp_path / "map.tif", more_rasters=more)
+        maps.append(read_map(result.map_files[1])[:, 10:])
+    assert np.mean(maps[0] == maps[1]) > 0.98
+
+
+def test_rasters_in_two_zones_give_one_model_in_either_order(planted):
+    x, y = rasterio.warp.transform(CRS, "EPSG:32632", [GRID.c + 60], [GRID.f])
+    values, grid = np.moveaxis(planted.cube[:, 30:], -1, 0), Affine(2, 0, x[0], 0, -2, y[0])
+    rasters = [tile(planted.cube, 0, "west"), ArrayCube(values, grid, "EPSG:32632", WAVELENGTHS)]
+    points = on_map([shapely.Point(column, row) for row, column in planted.LABELLED])
+    points = points.set_crs(CRS)
+    one, other = (
+        learn_signature(first, Labels(points), LearnOptions("mean"), more_rasters=[second])
+        for first, second in permutations(rasters)
+    )
+    assert np.array_equal(one.spectrum, other.spectrum)

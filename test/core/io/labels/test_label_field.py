@@ -46,6 +46,14 @@ def meaning(scene, fields, **options):
         ),
         ({"class": ["oak", "elm"] * 2, "review": ["confirmed"] * 2 + ["rejected", None]}, "oe-?"),
         ({"class": ["oak"] * 4, "review": ["confirmed"] * 2 + ["rejected", None]}, "tt-?"),
+        ({"class": ["tarp", "Not tarp"] * 2}, "t-t-"),
+        ({"label": ["non-water", "water"] * 2}, "-w-w"),
+        ({"class": ["oak", "other"] * 2}, "o-o-"),
+        ({"class": ["oak", "elm", "none", "other"]}, "oe-o"),
+        ({"label": ["P", "N"] * 2}, "t-t-"),
+        ({"label": ["P", "A"] * 2}, "t-t-"),
+        ({"class": ["P", "A"] * 2}, "PAPA"),
+        ({"target_type": ["brown", "green"] * 2}, "tttt"),
         ({"Class": [3, 7, 3, 7]}, "3737"),
         ({"label": ["oak", "elm"] * 2}, "oeoe"),
         ({"id": [0, 1, 2, 3], "name": list("abcd"), "count": [0, 1, 0, 5]}, "tttt"),
@@ -165,3 +173,17 @@ def test_a_polygon_beside_grown_points_keeps_its_own_pixels(tmp_path, copies):
     labels, raster = Labels(features, error_field="acc"), write_raster(tmp_path / "s.tif", cube)
     model = learn_signature(raster, labels, LearnOptions("mean"))
     assert model.spectrum == pytest.approx(np.mean([cube[4:7, 4:7], cube[21:24, 21:24]], (0, 1, 2)))
+
+
+@pytest.mark.parametrize("field", ["bag_label", "lbl", "label_1", "absent", "is_background"])
+def test_ones_and_zeros_under_a_telling_name_are_asked_about(scene, field):
+    with pytest.raises(BagsightError, match=f"not clear whether the field '{field}'"):
+        meaning(scene, {field: [1, 1, 0, 0]})
+
+
+def test_a_class_map_keeps_the_opposite_of_a_class(patchwork, tmp_path):
+    features = patchwork.labels.features
+    kinds = np.where(features["kind"] == "forest", "forest", "non-forest")
+    labels = Labels(features.assign(kind=kinds), "kind")
+    areas = classify(patchwork.raster, labels, tmp_path / "map.tif").areas
+    assert areas["class"].tolist() == ["forest", "non-forest", "no class"]
