@@ -13,15 +13,19 @@ _ENDINGS = (
     "|(?:api|access|account|private|secret|subscription)[_-]?key|accesssignature"
 )
 # The others do so only as a word of their own, and not in monkey=3.
-_NAME = rf"(?:{_ENDINGS}|(?<![a-z0-9])(?:pwd|key|sig|signature|auth))"
+_NAME = rf"(?:{_ENDINGS}|(?<![a-z0-9])(?:pwd|pass|key|sig|signature|auth))"
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\{(?:\}\}|[^}])*\}"""
-_WORD = r"""[^\s;&|'"]+"""
+# A secret may hold any mark. So a bar ends one only before QGIS's own options, and a quotation mark
+# only where no word follows.
+_OPTION = r"(?:layername|layerid|subset|geometrytype)=|(?:option|credential):"
+_WORD = rf"""(?:[^\s|'"]|\|(?!{_OPTION})|['"]{{1,2}}(?=[\w%&]))+"""
 _LINE = r"""[^|'"\r\n]+"""
-_SCHEME = r"(?:bearer|basic|digest|negotiate|token)(?:\s+|%20)"
+_SCHEME = r"(?:bearer|basic|digest|negotiate|ntlm|oauth|token|api[_-]?key)(?:\s+|%20)"
 _FIELDS = r"""(?:\w+="[^"]*",?\s*)+"""
 _SUFFIXES = "tiff?|vrt|jp2|img|hdr|nc|h5|zip|gpkg|shp|csv|sli|json|geojson|html"
 # What may follow a password's @: a host or a database, but not the rest of a file's name.
 _HOST = rf"""(?![^\s'"|]*\.(?:{_SUFFIXES})\b)(?:[a-z(/]|\d+\.\d+\.)"""
+_DATABASE = r"\b(?:postgres(?:ql)?|postgis|mysql|mariadb|mssql|oracle|hana)(?:\+\w+)?"
 _ORACLE = r"""\b(?:oci|odbc|oracle|geor|georaster):[^\s/,@'"]+[/,]"""
 
 # In each, a group holds what leads up to the secret, and the rest of the match is hidden.
@@ -33,23 +37,25 @@ _SECRETS = [
         # A header of HTTP, whose value may have spaces.
         rf"""(authorization['"]?\s*[:=]\s*['"]?){_SCHEME}(?:{_FIELDS}|{_WORD})""",
         rf"(\b(?-i:Authorization|AUTHORIZATION|Cookie):[ \t]*){_LINE}",
-        rf"(\b(?:authorization|cookie):[ \t]*)(?=\S*[\d=]){_LINE}",
+        rf"(\b(?:authorization|cookie):[ \t]*)(?=\S*[\d=]|[\w-]+[ \t]+\S){_LINE}",
         rf"(\b(?:x-[\w-]*(?:key|token|auth)|(?:api|subscription)[_-]?key):[ \t]*){_WORD}",
         rf"(\b(?:private|access|auth)[_-]token:[ \t]*){_WORD}",
         r"(\bbearer\s+)(?=[\w.~+/-]*[\d_]|[\w.~+/-]{20})[\w.~+/=-]{6,}",
         # A setting in a connection string, a dictionary or GDAL's XML, but no folder like key=a.
+        r"""(;\s*(?:password|pwd)=)(?!['"{])[^;\r\n]+(?=;)""",
         rf"((?<![\w/\\-])[\w-]*{_NAME}=)(?:{_QUOTED}|{_WORD})",
         rf"""(https?://\S*/\w*{_NAME}=)[^\s/|'"]+""",
         rf"((?:password|passwd|pwd)\s+=\s*)(?:{_QUOTED}|{_WORD})",
         rf"""((?:{_ENDINGS})['"]\s*:\s*)(?:{_QUOTED})""",
         rf"(<\w*(?:{_ENDINGS})>)[^<]+",
         # A user and a password before a host or a database.
+        rf"({_DATABASE}://)\S+(?=@)",
         r"(://)(?:[^/\s?]+|[^/\s:?]+:(?!\d+/)[^\s@]+)(?=@)",
         rf"""({_ORACLE})(?:"[^"]*"|\S+(?=@)|[^\s,:'"]+)""",
-        rf"""((?<![^\s'"=(])(?!mailto:)[a-z][\w$#]+[/:])[^\s/\\'"]+(?=@{_HOST})""",
+        rf"""((?<![^\s'"=(])(?!mailto:)[a-z][\w$#.-]+[/:])[^\s/\\'"]+(?=@{_HOST})""",
         # A signed address has its secret under any name. GDAL also takes one with its marks
         # escaped, and in its own messages it leaves out all before the file's name.
-        r"""((?:https?|ftp)://[^\s?]+\?|/vsi\w+\?|\?(?=[\w.%-]+=))[^\s|'"]+""",
+        rf"((?:https?|ftp)://[^\s?]+\?|/vsi\w+\?|\?(?=[\w.%-]+=)){_WORD}",
     )
 ]
 

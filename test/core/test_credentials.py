@@ -49,6 +49,19 @@ SOURCES = [
     "ODBC:scott/a/HUSH@dsn",
     "georaster:scott/HUSH@orcl,rdt,1",
     "geor:scott,HUSH,orcl,rdt,1",
+    "first.last/HUSH@db",
+    "first-last/HUSH@db",
+    "/vsicurl/https://h.invalid/a.tif?rscd=a|b&Policy=HUSH",
+    "/vsicurl/https://h.invalid/a.tif?rscd=filename*=UTF-8''a.tif&Policy=HUSH",
+    "authorization: ApiKey HUSH",
+    "authorization: Own-Scheme HUSH",
+    "authorization=ApiKey HUSH",
+    "host=a pass=HUSH",
+    "postgresql://me:12/HUSH@h.invalid/a",
+    "postgresql://me:12?HUSH@h.invalid/a",
+    "PG:dbname=a password=a&HUSH user=b",
+    "PG:dbname=a password=a;HUSH|HUSH'HUSH user=b",
+    "MSSQL:server=a;PWD=a HUSH;UID=me",
 ]
 ORDINARY = [
     "The band 'key' is 5.",
@@ -65,6 +78,10 @@ ORDINARY = [
     "https://h.invalid:8080/users/me@work/a.tif",
     'NETCDF:"a.nc":reflectance',
     "a.gpkg|layername=key",
+    "my-maps.2024/scene@10m.tif",
+    "my-maps/site@home/a.tif",
+    "/data/pass=ascending/bypass=2.tif",
+    "postgresql://h.invalid:5432/a",
     "Learned the signature of 'low-key: roof'.",
 ]
 
@@ -89,3 +106,10 @@ def test_no_credential_is_logged_or_raised(source):
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_and_paths_stay_as_they_are(text):
     assert without_secrets(text) == text
+
+
+def test_what_follows_a_secret_stays_readable():
+    assert without_secrets("https://h.invalid/a.gpkg?a=b|c|layername=d") == (
+        "https://h.invalid/a.gpkg?...|layername=d"
+    )
+    assert without_secrets("PG:password=a&b user=c") == "PG:password=... user=c"
