@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,9 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from ...progress import check_cancelled
+from ..draft import Draft, WriteError
 from ..output import PathLike
+from ..raster.grid import Grid
 from ..raster.opening import open_quietly
 
 NAME_TAG = "BAGSIGHT_NAME"  # in a file whose name Bagsight derived: that name
@@ -37,6 +40,19 @@ class Checksum:
         bits = values.view(f"u{values.itemsize}")
         self.pixels += int(np.count_nonzero(is_valid[0]))
         self.total += int(bits.sum(dtype=np.uint64, where=True if is_valid.all() else is_valid))
+
+
+def write_geotiff(draft: Draft, grid: Grid, write: Callable[[Path], Checksum]) -> Checksum:
+    """Have a function `write` a `draft` on a `grid`, and read back its values and its CRS."""
+    checksum = draft.write(write, read_checksum)
+    with open_quietly(str(draft.path)) as file:
+        if (grid.crs or grid.control.get("crs")) and not (file.crs or file.gcps[1]):
+            raise WriteError(
+                draft.name,
+                "its CRS is lost. GDAL keeps such a CRS in a .aux.xml file, for which "
+                "GDAL_PAM_ENABLED must not be off",
+            )
+    return checksum
 
 
 def read_checksum(path: Path) -> Checksum:

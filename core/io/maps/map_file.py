@@ -25,12 +25,13 @@ from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
 from ...progress import Progress
 from ...version import version
-from ..draft import Draft
+from ..draft import NOT_WHOLE, Draft, WriteError
 from ..output import Outputs, PathLike
 from ..raster.cube import Cube
 from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.scene import Scene
-from .geotiff import NAME_TAG, Checksum, has_derived_name, read_checksum, tag_of
+from ..sidecars import sidecars_of
+from .geotiff import NAME_TAG, Checksum, has_derived_name, tag_of, write_geotiff
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 _COG = re.compile(r"(?i)\.cog(_\d+)?\.tiff?$")  # with the number of any further raster
@@ -81,7 +82,8 @@ def write_map(
 
     def write(path: Path) -> Checksum:
         checksum = Checksum()
-        with _create(path, scene, names, classes) as output, closing(pieces):
+        plain = path.with_name("plain.tif") if _COG.search(path.name) else path
+        with _create(plain, scene, names, classes) as output, closing(pieces):
             output.descriptions = names
             if job:
                 output.update_tags(**{JOB_TAG: job})
@@ -93,13 +95,13 @@ def write_map(
                 output.write(stored, window=window)
         if not checksum.pixels:
             raise BagsightError("The mask covers no valid pixel of the raster.")
-        if _COG.search(path.name):
-            _make_cog(path)
+        if plain != path:
+            _make_cog(plain, path)
         return checksum
 
-    checksum = draft.write(write, read_checksum)
+    checksum = write_geotiff(draft, scene.grid, write)
     if classes:
-        draft.beside(f"{draft.path.name}.aux.xml").write_bytes(_legend([NO_CLASS, *classes]))
+        _add_legend(draft.beside(f"{draft.path.name}.aux.xml"), [NO_CLASS, *classes])
     progress.report(1)
     return checksum.pixels
 
@@ -124,9 +126,8 @@ def _create(path: Path, scene: Scene, names: list[str], classes: Sequence[str]) 
     return file
 
 
-def _make_cog(path: Path) -> None:
+def _make_cog(plain: Path, path: Path) -> None:
     """An overview repeats a pixel, since an average would be a score that nothing has."""
-    plain = path.replace(path.with_name("plain"))
     try:
         with open_quietly(str(plain)) as scores:
             options = {"compress": "deflate", "predictor": "yes", "num_threads": "all_cpus"}
@@ -135,17 +136,27 @@ def _make_cog(path: Path) -> None:
             )
     except CPLE_BaseError as error:
         raise OSError(str(error)) from error
-    plain.unlink()
+    for file in (plain, *sidecars_of(plain)):
+        file.unlink()
 
 
-def _legend(names: Sequence[str]) -> bytes:
-    """GDAL keeps the names of a GeoTIFF's values beside it, and rasterio cannot write them."""
+def _add_legend(sidecar: Draft, names: Sequence[str]) -> None:
+    """GDAL keeps the names of a GeoTIFF's values beside it, and rasterio cannot write them.
+
+    What GDAL has just put in that file stays, such as a CRS that a GeoTIFF cannot hold.
+    """
     root = ElementTree.Element("PAMDataset")
-    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+    if sidecar.path.exists():
+        try:
+            root = ElementTree.parse(sidecar.path).getroot()  # nosec B314
+        except ElementTree.ParseError as error:
+            raise WriteError(sidecar.name, NOT_WHOLE) from error
+    if (band := root.find("PAMRasterBand")) is None:
+        band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
     categories = ElementTree.SubElement(band, "CategoryNames")
     for name in names:
         ElementTree.SubElement(categories, "Category").text = name
-    return bytes(ElementTree.tostring(root, "utf-8"))
+    sidecar.write_bytes(ElementTree.tostring(root, "utf-8"))
 
 
 def class_names(path: PathLike) -> list[str]:

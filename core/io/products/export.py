@@ -16,7 +16,7 @@ from ...errors import BagsightError
 from ...progress import Progress
 from ..draft import Draft
 from ..files import on_disk
-from ..maps.geotiff import NAME_TAG, Checksum, has_derived_name, read_checksum
+from ..maps.geotiff import NAME_TAG, Checksum, has_derived_name, write_geotiff
 from ..output import Outputs
 from ..raster.cube import Cube
 from ..raster.masked import tiles
@@ -95,7 +95,7 @@ def _write_any_clouds(cube: ProductCube, outputs: Outputs, path: Path, progress:
     """A VRT cannot test bits, so any clouds go into a small file, whose name is returned."""
     if cube.has_clouds:
         draft = outputs.claim(path, has_derived_name)
-        if draft.write(partial(_write_clouds, cube, progress), read_checksum).total:
+        if write_geotiff(draft, cube.grid, partial(_write_clouds, cube, progress)).total:
             return path.name
     outputs.omit(path, has_derived_name)
     return ""
@@ -120,7 +120,7 @@ def _copy(cube: ProductCube, draft: Draft, progress: Progress) -> list[Channel]:
     scene = Scene(cube, bands).select(order)
     channels = [cube.product.channels[number - 1] for number in scene.bands.numbers]
     tags = {NAME_TAG: draft.name.name} if draft.is_ours else {}
-    draft.write(partial(_write_bands, scene, channels, tags, progress), read_checksum)
+    write_geotiff(draft, cube.grid, partial(_write_bands, scene, channels, tags, progress))
     return channels
 
 
