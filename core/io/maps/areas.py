@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import shapely
 
-from ...data.arrays import Floats
+from ...data.arrays import Floats, Indices
+from ..raster.grid import Grid
 from ..raster.masked import flags_on, tiles
 from ..raster.scene import Scene
 from .score_map import M2_PER_HA
+
+MARGIN = 0.02  # of a box, for a curved edge that bulges between the points that outline it
 
 
 def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: int) -> Floats:
@@ -16,11 +20,36 @@ def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: 
     An overlap counts once, as the earlier map shows it. Nodata does not count.
     """
     totals = np.zeros(count)
-    for at, scene in enumerate(maps):
-        earlier = [flags_on(scene, one, np.isfinite, any_part=False) for one in maps[:at]]
+    for scene, near in zip(maps, earlier_neighbours([one.grid for one in maps])):
+        earlier = [flags_on(scene, maps[at], np.isfinite, any_part=False) for at in near]
         for window in tiles(scene.grid):
             values = scene.read(window)[..., 0]
             is_new = ~np.any([np.isnan(values), *(covers(window) for covers in earlier)], axis=0)
             areas = scene.grid.areas_in(window)[is_new]
             totals += np.bincount(kind(values[is_new]).astype(np.intp), areas, count)
     return totals / M2_PER_HA
+
+
+def earlier_neighbours(grids: Sequence[Grid]) -> list[Indices]:
+    """Return for each of the `grids` the positions of the earlier ones that may overlap it."""
+    boxes, turn = _boxes(grids)
+    boxes = boxes + MARGIN * (boxes - boxes[:, [2, 3, 0, 1]])
+    tree = shapely.STRtree(shapely.box(*boxes.T))
+    shifts = np.outer([-turn, 0, turn], [1, 0, 1, 0])
+    near = (np.unique(tree.query(shapely.box(*(box + shifts).T))[1]) for box in boxes)
+    return [others[others < at] for at, others in enumerate(near)]
+
+
+def _boxes(grids: Sequence[Grid]) -> tuple[Floats, float]:
+    """Return the grids' bounds on one map, and its width if it repeats.
+
+    Where they have no map in common, all get the same box.
+    """
+    if len(grids) > 1:
+        footprints = [grid.footprint for grid in grids]
+        if all(box is not None for box in footprints):
+            return np.array(footprints), 360
+        first = grids[0]
+        if not first.turn and all(grid.georeference and grid.crs == first.crs for grid in grids):
+            return np.array([grid.bounds_on(first, grid.window) for grid in grids]), 0
+    return np.tile([0.0, 0, 1, 1], (len(grids), 1)), 0
