@@ -18,7 +18,9 @@ _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\{(?:\}\}|[^}])*\}"""
 # A secret may hold any mark. So a bar ends one only before QGIS's own options, and a quotation mark
 # only where no word follows.
 _OPTION = r"(?:layername|layerid|subset|geometrytype)=|(?:option|credential):"
-_WORD = rf"""(?:[^\s|'"]|\|(?!{_OPTION})|['"]{{1,2}}(?=[\w%&]))+"""
+_LETTER = rf"""(?:[^\s|'"]|\|(?!{_OPTION})|['"]{{1,2}}(?=[\w%&]))"""
+_WORD = rf"{_LETTER}+"
+_SETTING = rf"(?:(?!;\w+=){_LETTER})+"
 _LINE = r"""[^|'"\r\n]+"""
 _SCHEME = r"(?:bearer|basic|digest|negotiate|ntlm|oauth|token|api[_-]?key)(?:\s+|%20)"
 _FIELDS = r"""(?:\w+="[^"]*",?\s*)+"""
@@ -42,8 +44,9 @@ _SECRETS = [
         rf"(\b(?:private|access|auth)[_-]token:[ \t]*){_WORD}",
         r"(\bbearer\s+)(?=[\w.~+/-]*[\d_]|[\w.~+/-]{20})[\w.~+/=-]{6,}",
         # A setting in a connection string, a dictionary or GDAL's XML, but no folder like key=a.
+        rf"((?:\s|\bPG:)password=)(?:{_QUOTED}|{_WORD})",
         r"""(;\s*(?:password|pwd)=)(?!['"{])[^;\r\n]+(?=;)""",
-        rf"((?<![\w/\\-])[\w-]*{_NAME}=)(?:{_QUOTED}|{_WORD})",
+        rf"((?<![\w/\\-])[\w-]*{_NAME}=)(?:{_QUOTED}|{_SETTING})",
         rf"""(https?://\S*/\w*{_NAME}=)[^\s/|'"]+""",
         rf"((?:password|passwd|pwd)\s+=\s*)(?:{_QUOTED}|{_WORD})",
         rf"""((?:{_ENDINGS})['"]\s*:\s*)(?:{_QUOTED})""",

@@ -61,6 +61,7 @@ SOURCES = [
     "postgresql://me:12?HUSH@h.invalid/a",
     "PG:dbname=a password=a&HUSH user=b",
     "PG:dbname=a password=a;HUSH|HUSH'HUSH user=b",
+    "PG:dbname=a password=a;b=HUSH user=b",
     "MSSQL:server=a;PWD=a HUSH;UID=me",
 ]
 ORDINARY = [
