@@ -1,14 +1,15 @@
-"""What QGIS cannot do for a new layer's file, done through GDAL itself."""
+"""What QGIS cannot do for a layer's file, done through GDAL itself."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from osgeo import gdal, ogr
 
 from ...core.io.draft import NOT_WHOLE
+from ...core.io.layer_file import Tally
 
 
 @contextmanager
@@ -53,15 +54,45 @@ def store_drop_down(path: Path, field: str, values: Iterable[str], description: 
         del table, package
 
 
-def count_features(path: Path) -> int | None:
-    """Read every feature of the file at `path`, and count them, or return `None` on a failure."""
+def read_tally(path: Path) -> Tally | None:
+    """Read every feature of the file at `path`, and sum them up, or return `None` on a failure."""
+    tally = Tally(has_shapes=False)
     try:
         with _raising_failures():
             file = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-            layers = range(file.GetLayerCount() if file else 0)
-            # A shapefile whose table is spoilt still gives its shapes, with no fields.
-            count = sum(one.GetFieldCount() > 0 for k in layers for one in file.GetLayer(k))
+            for number in range(file.GetLayerCount() if file else 0):
+                _add_layer(tally, file.GetLayer(number))
             del file
     except OSError:
         return None
-    return count
+    return tally
+
+
+def _add_layer(tally: Tally, layer: ogr.Layer) -> None:
+    tally.has_shapes |= layer.GetGeomType() != ogr.wkbNone
+    if (crs := layer.GetSpatialRef()) is not None:
+        tally.has_crs, tally.is_in_degrees = True, bool(crs.IsGeographic())
+    has_key = bool(layer.GetFIDColumn())  # which may have been a feature's only value
+    for feature in layer:
+        fields = range(feature.GetFieldCount())
+        tally.features += 1
+        tally.valued += has_key or any(map(feature.IsFieldSetAndNotNull, fields))
+        if (shape := feature.GetGeometryRef()) is not None:
+            tally.vertices += _vertices(shape)
+            tally.largest = max(tally.largest, *map(abs, shape.GetEnvelope()))
+
+
+def _vertices(shape: ogr.Geometry) -> int:
+    parts = map(shape.GetGeometryRef, range(shape.GetGeometryCount()))
+    return int(sum(map(_vertices, parts)) or shape.GetPointCount())
+
+
+def layers_in(path: Path) -> dict[str, bool]:
+    """Return the name of each layer that GDAL finds at `path`, and whether it has any feature."""
+    layers = {}
+    with suppress(OSError), _raising_failures():
+        file = gdal.OpenEx(str(path), gdal.OF_VECTOR) if path.exists() else None
+        for layer in map(file.GetLayer, range(file.GetLayerCount())) if file else ():
+            layers[layer.GetName()] = layer.GetNextFeature() is not None
+        del file
+    return layers

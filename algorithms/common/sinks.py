@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsDataSourceUri,
+    QgsFeature,
     QgsFeatureSink,
     QgsField,
     QgsFields,
@@ -20,24 +22,27 @@ from qgis.core import (
     QgsVectorFileWriter,
 )
 
+from ...core import log
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
 from ...core.io.cells import as_cell
+from ...core.io.databases import is_stored_as, names_in
 from ...core.io.draft import Draft, WriteError
 from ...core.io.geopackage import is_same_name, tables_of
-from ...core.io.layer_file import is_complete
+from ...core.io.layer_file import Tally, write_layer
 from ...core.io.output import Outputs, scratch_draft
 from ...core.progress import check_cancelled
 from .features import JoinedFeatures, NewFeatures
 from .inputs import Inputs
 from .layers import file_of_table
-from .ogr_files import count_features, store_drop_down
+from .ogr_files import layers_in, read_tally, store_drop_down
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
 
-DATABASES = (".gpkg", ".sqlite", ".db", ".spatialite")  # files that take one more table
+DATABASES = (".gpkg", ".sqlite", ".db", ".spatialite", ".gdb")  # which take one more table
+DOCUMENTS = (".xlsx", ".ods", ".kml", ".kmz", ".gml", ".xml", ".gpx")  # of several layers, or one
 GEOMETRIES = {
     Qgis.ProcessingSourceType.VectorPoint: Qgis.WkbType.Point,
     Qgis.ProcessingSourceType.VectorPolygon: Qgis.WkbType.MultiPolygon,
@@ -52,12 +57,14 @@ class Sink:
     Args:
         inputs, outputs, name: The run, and which of its outputs this is.
         draft: The file that stands in for the real one. With none, QGIS makes the layer.
+        layer_name: What the user calls the layer in a file that is replaced whole, if anything.
     """
 
     inputs: Inputs
     outputs: Outputs
     name: str
     draft: Draft | None = None
+    layer_name: str = ""
 
     def write_joined(self, layer: str, table: DataFrame) -> None:
         """Copy every feature of the input `layer`, with its row of a `table`."""
@@ -99,7 +106,7 @@ class Sink:
         else:
             return
         with scratch_draft(Path(self._path).name) as draft:
-            self._store(layer, draft, most=1)
+            self._store(layer, replace(draft, name=Path(self._path)), most=1)
 
     def _write(self, layer: JoinedFeatures | NewFeatures, has_verdicts: bool = False) -> None:
         """Write the features, and name the layer among the destinations."""
@@ -108,6 +115,7 @@ class Sink:
             self.outputs.write_directly(partial(self._make, layer))
             return
         self._store(layer, self.draft, has_verdicts)
+        self.inputs.destinations.setdefault(self.name, self._path)
         if table := self.draft.table:
             has_others = not all(
                 is_same_name(one, table) for one in tables_of(self.draft.final) or ()
@@ -136,25 +144,14 @@ class Sink:
         has_verdicts: bool = False,
         most: int | None = None,
     ) -> None:
-        count = 0
-
-        def write(path: Path) -> None:
-            nonlocal count
-            _, count = self._copy(layer, str(path), most)
+        def write(path: Path) -> Tally:
+            _, tally = self._copy(layer, str(path), most)
             self._require_name(path)
             if has_verdicts and draft.table:
                 store_drop_down(path, REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
+            return tally
 
-        def read(path: Path) -> None:
-            found = count_features(path) if path.exists() else None
-            if found is None or found < count or not is_complete(draft):
-                raise BagsightError(
-                    f"Cannot write '{self._path}': it does not read back with all {count} "
-                    "features. Check the free space, or use a format that holds any feature, such "
-                    "as .gpkg."
-                )
-
-        draft.write(write, read)
+        write_layer(draft, write, read_tally)
 
     @property
     def _path(self) -> str:
@@ -165,8 +162,9 @@ class Sink:
 
     def _copy(
         self, layer: JoinedFeatures | NewFeatures, destination: object, most: int | None = None
-    ) -> tuple[str, int]:
-        is_csv, count = self._path.lower().endswith(".csv"), 0
+    ) -> tuple[str, Tally]:
+        is_csv = self._path.lower().endswith(".csv")
+        tally = Tally(has_crs=layer.crs.isValid(), is_in_degrees=layer.crs.isGeographic())
         fields = _csv_fields(layer.fields) if is_csv and self.draft else layer.fields
         sink, name = self._open(layer, fields, destination)
         try:
@@ -177,13 +175,13 @@ class Sink:
                     cells = [as_cell(v) if isinstance(v, str) else v for v in feature.attributes()]
                     feature.setAttributes(cells)
                 if not sink.addFeature(feature):
-                    raise self._refusal(f"at feature {count + 1}, {sink.lastError()}")
-                count += 1
+                    raise self._refusal(f"at feature {tally.features + 1}, {sink.lastError()}")
+                _add_feature(tally, feature)
             if not sink.flushBuffer():
                 raise self._failure(sink.lastError())
         finally:
             del sink  # which closes the file
-        return str(name), count
+        return str(name), tally
 
     def _open(
         self, layer: JoinedFeatures | NewFeatures, fields: QgsFields, destination: object
@@ -192,8 +190,8 @@ class Sink:
         options = dict(getattr(self.inputs.parameters[self.name], "createOptions", {}))
         if str(options.get("fileEncoding", "")).lower() in ("", "system"):
             options["fileEncoding"] = "UTF-8"  # the system's may lack the user's script
-        if self.draft and self.draft.table:
-            options["layerName"] = self.draft.table
+        if self.draft and (table := self.draft.table or self.layer_name):
+            options["layerName"] = table
         try:
             return self.inputs.algorithm.parameterAsSink(
                 {self.name: destination},
@@ -244,26 +242,63 @@ def claim(inputs: Inputs, outputs: Outputs, name: str, copy_of: str = "") -> Sin
     path, value = inputs.destinations.get(name), inputs.parameters.get(name)
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     file, table = _file_and_table(inputs.table(name))
-    if table and file.lower().endswith(".gpkg") and not is_append:
-        return Sink(inputs, outputs, name, outputs.claim_layer(file, table))
+    path, is_database = path or file, file.lower().endswith(DATABASES)
     if not path or is_append:
-        if path or file:
-            outputs.reserve(path or file, table)
+        if path:
+            outputs.reserve(path, (table or Path(file).stem) if is_database else "")
         return Sink(inputs, outputs, name) if inputs.is_set(name) else None
+    if file.lower().endswith(".gpkg"):
+        return Sink(inputs, outputs, name, outputs.claim_layer(file, table or Path(file).stem))
+    if table and (is_database or names_in(Path(file))):
+        outputs.reserve(file, table)
+        _require_new_table(Path(file), table)
+        return Sink(inputs, outputs, name)
     if not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
         raise BagsightError(f"The name '{path}' must end in a vector format's suffix, like .gpkg.")
-    sink = Sink(inputs, outputs, name, outputs.claim_layer(path))
+    sink = Sink(inputs, outputs, name, outputs.claim_layer(path), table)
+    _require_no_other_layers(Path(path), table)
     if not path.endswith(".gpkg"):
         sink.rehearse(copy_of)
     return sink
 
 
 def _file_and_table(destination: str) -> tuple[str, str]:
-    """Split `ogr:dbname='a.gpkg' table="b"`. A file that is no database has no table."""
+    """Split `ogr:dbname='a.gpkg' table="b"`. A database on a server gives neither."""
     file = file_of_table(destination)
-    if not file.lower().endswith(DATABASES):
-        return file, ""
-    return file, QgsDataSourceUri(destination.partition(":")[2]).table() or Path(file).stem
+    return file, QgsDataSourceUri(destination.partition(":")[2]).table() if file else ""
+
+
+def _require_new_table(database: Path, table: str) -> None:
+    """QGIS drops the old table before it writes the new one, so a failure would lose both."""
+    names = layers_in(database) if database.is_dir() else names_in(database)
+    if any(is_stored_as(table, name) for name in names):
+        raise BagsightError(
+            f"'{database}' already has a table '{table}', and only in a GeoPackage can one be "
+            "replaced safely. Name a new table, delete the old one, or write to a .gpkg file."
+        )
+
+
+def _require_no_other_layers(path: Path, table: str) -> None:
+    """A workbook is written whole. Its only layer may go, unless another `table` is named."""
+    layers = layers_in(path) if path.suffix.lower() in DOCUMENTS else {}
+    names = [name for name, has_features in layers.items() if has_features]
+    if len(names) > 1 or (table and not all(is_same_name(table, name) for name in names)):
+        raise BagsightError(
+            f"'{path}' holds other sheets or layers ({log.list_some(names)}), which the output "
+            "would delete. Name a new file, or a GeoPackage."
+        )
+
+
+def _add_feature(tally: Tally, feature: QgsFeature) -> None:
+    """Only a value that every format holds is counted."""
+    shape = feature.geometry().constGet()
+    tally.features += 1
+    tally.vertices += 0 if shape is None or shape.isEmpty() else shape.nCoordinates()
+    tally.valued += any(
+        value.strip() if isinstance(value, str) else math.isfinite(value)
+        for value in feature.attributes()
+        if isinstance(value, (str, int, float))
+    )
 
 
 def _csv_fields(fields: QgsFields) -> QgsFields:

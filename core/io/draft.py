@@ -54,6 +54,7 @@ class Draft:
         path, final: Where it is written, and where it will go.
         table: The one table of a GeoPackage that it stands for, if any.
         is_ours: If Bagsight derived the name, tells whether it made a file that has it.
+        is_layer: Whether it holds features, and so may be a database.
         is_whole: Whether it has been written and read back.
     """
 
@@ -62,6 +63,7 @@ class Draft:
     final: Path
     table: str = ""
     is_ours: Callable[[Path], bool] | None = None
+    is_layer: bool = False
     is_whole: bool = False
 
     def write(self, write: Callable[[Path], Summary], read: Callable[[Path], object]) -> Summary:

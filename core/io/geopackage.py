@@ -114,7 +114,7 @@ def tables_of(path: Path) -> dict[str, str] | None:
     if not unlimited(path).is_file():
         return None
     try:
-        with closing(_connect(path)) as connection:
+        with closing(connect(path)) as connection:
             package = _Package(connection)
             if not (kinds := dict(package.select("name, type", "sqlite_master"))):
                 return None
@@ -149,7 +149,7 @@ def check_table(path: Path, name: str, is_named: bool) -> None:
 def is_sound(path: Path) -> bool:
     """Whether the new GeoPackage at `path` is whole, and has every shape in its spatial index."""
     try:
-        with closing(_connect(path)) as connection:
+        with closing(connect(path)) as connection:
             package = _Package(connection)
             for row in package.rows(GEOMETRIES):
                 table, column = row["table_name"], _quoted(row["column_name"])
@@ -176,7 +176,7 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
         _require_rewritable(path)
     suspects = paths
     try:
-        with closing(_connect(paths[0])) as connection:  # which rolls back what is not committed
+        with closing(connect(paths[0])) as connection:  # which rolls back what is not committed
             for path in paths[1:]:
                 connection.execute("ATTACH ? AS ?", (_address(path), schemas[path]))
             for schema in schemas.values():  # so that a full disk shows before the commit
@@ -185,7 +185,7 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
             connection.execute("BEGIN IMMEDIATE")
             for table in tables:
                 suspects = [table.package]
-                with closing(_connect(table.draft)) as draft:
+                with closing(connect(table.draft)) as draft:
                     package = _Package(connection, schemas[table.package])
                     _replace(package, table.name, _Package(draft))
             suspects = paths
@@ -199,7 +199,7 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
 
 def _finish_rollback(path: Path) -> None:
     """After a failed write, SQLite leaves that to the next reader, and GDAL's would only fail."""
-    with suppress(sqlite3.Error), closing(_connect(path)) as connection:
+    with suppress(sqlite3.Error), closing(connect(path)) as connection:
         _Package(connection).select("count(*)", "sqlite_master")
 
 
@@ -297,7 +297,8 @@ def _in_system(rows: Iterable[Any], column: int, system: int | None) -> Iterator
         yield row
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path) -> sqlite3.Connection:
+    """Open the database at `path`, which must be there."""
     return sqlite3.connect(_address(path), timeout=WAIT_SECONDS, isolation_level=None, uri=True)
 
 

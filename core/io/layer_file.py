@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.parsers import expat  # nosec B407
@@ -13,6 +15,7 @@ from ..errors import BagsightError
 from . import geopackage
 from .draft import Draft
 from .output import Outputs
+from .paths import readable
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -24,6 +27,37 @@ _LINES = (".csv", ".geojsonl", ".geojsons", ".gmt")
 _NEVER_EMPTY = (".csv", ".csvt", ".prj", ".cpg", ".shx", ".dbf")
 
 
+@dataclass
+class Tally:
+    """What a layer holds.
+
+    Args:
+        features, valued: How many features it has, and how many of them have any value.
+        vertices: How many their shapes have between them.
+        has_shapes, has_crs: Whether it has a place for shapes, and a CRS for them.
+        is_in_degrees, largest: Whether that CRS is geographic, and the largest coordinate's size.
+    """
+
+    features: int = 0
+    valued: int = 0
+    vertices: int = 0
+    has_shapes: bool = True
+    has_crs: bool = False
+    is_in_degrees: bool = False
+    largest: float = 0
+
+    def holds(self, written: Tally) -> bool:
+        """Whether nothing that was `written` is lost. A format may split features or curves."""
+        if self.features < written.features or self.valued < written.valued:
+            return False
+        if not (self.has_shapes and written.vertices):
+            return True
+        # GeoJSON drops a CRS that has no code, and its metres then pass for degrees.
+        is_misplaced = self.is_in_degrees and not written.is_in_degrees and self.largest > 360
+        has_crs = self.has_crs and not is_misplaced
+        return self.vertices >= written.vertices and (has_crs or not written.has_crs)
+
+
 def claim_features(outputs: Outputs, path: str) -> Draft:
     """Claim among the `outputs` a layer at `path`, in a format that `write_features` knows."""
     if Path(path).suffix.lower() not in LAYER_SUFFIXES:
@@ -33,41 +67,65 @@ def claim_features(outputs: Outputs, path: str) -> Draft:
     return outputs.claim_layer(path)
 
 
+def write_layer(
+    draft: Draft, write: Callable[[Path], Tally], read: Callable[[Path], Tally | None]
+) -> None:
+    """Have one function `write` a layer's `draft` and another `read` it, and refuse any loss."""
+    written = Tally()
+
+    def store(path: Path) -> None:
+        nonlocal written
+        written = write(path)
+
+    def check(path: Path) -> None:
+        found = read(path) if path.exists() else None
+        if not (found and found.holds(written) and _are_complete(draft.files())):
+            raise BagsightError(
+                f"Cannot write '{readable(draft.name)}': it does not read back with all "
+                f"{written.features} features and their CRS. Check the free space, or use a format "
+                "that holds any feature, such as .gpkg."
+            )
+
+    draft.write(store, check)
+
+
 def write_features(features: GeoDataFrame, draft: Draft) -> None:
     """Write some `features` to a `draft`."""
     import geopandas
 
-    def write(path: Path) -> tuple[int, ...]:
+    def write(path: Path) -> Tally:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "'crs' was not provided")
                 features.to_file(path, layer=draft.table or path.stem)
         except RuntimeError as error:
             raise OSError(str(error).rpartition("failed: ")[2]) from error  # less any SQL
-        return _counts(features)
+        return _tally(features)
 
-    def read(path: Path) -> tuple[int, ...] | None:
+    def read(path: Path) -> Tally | None:
         try:
-            written = geopandas.read_file(path)
+            return _tally(geopandas.read_file(path))
         except RuntimeError:
             return None
-        has_lost_crs = features.crs is not None and written.crs is None and len(written) > 0
-        return _counts(written) if is_complete(draft) and not has_lost_crs else None
 
-    draft.write(write, read)
+    write_layer(draft, write, read)
 
 
-def _counts(features: GeoDataFrame) -> tuple[int, ...]:
-    """Count the features, their vertices, and those that have any value."""
+def _tally(features: GeoDataFrame) -> Tally:
     shapes = features.geometry
-    has_values = features.drop(columns=shapes.name).notna().any(axis=1)
-    return len(features), int(shapes.count_coordinates().sum()), int(has_values.sum())
+    valued = int(features.drop(columns=shapes.name).notna().any(axis=1).sum())
+    vertices = int(shapes.count_coordinates().sum())
+    tally = Tally(len(features), valued, vertices)
+    if features.crs is not None and vertices:
+        tally.has_crs, tally.is_in_degrees = True, features.crs.is_geographic
+        tally.largest = max(map(abs, shapes.total_bounds))
+    return tally
 
 
-def is_complete(draft: Draft) -> bool:
-    """Whether each file of a layer's `draft` ends as it should. One that is cut may still open."""
+def _are_complete(files: list[Path]) -> bool:
+    """Whether each of a layer's files ends as it should. One that is cut may still open."""
     try:
-        return all(_is_complete(file) for file in draft.files())
+        return all(map(_is_complete, files))
     except (ValueError, expat.ExpatError, BadZipFile):
         return False
 

@@ -14,6 +14,7 @@ from typing import Union
 
 from ..errors import BagsightError
 from . import geopackage
+from .databases import require_no_tables
 from .draft import Draft, naming_failures
 from .paths import readable, resolved, unlimited
 from .publishing import Changes, Release, flush
@@ -91,11 +92,12 @@ class Outputs:
         That is named after the file, unless the user names a `table`.
         """
         if Path(path).suffix.lower() != ".gpkg":
-            return self.claim(path)
+            self.reserve(path)
+            return self._draft(path, is_layer=True)
         self.reserve(path, table)
         with naming_failures(path):
             geopackage.check_table(Path(path), table or Path(path).stem, is_named=bool(table))
-        return self._draft(path, table or Path(path).stem)
+        return self._draft(path, table or Path(path).stem, is_layer=True)
 
     def scratch(self, name: str) -> Draft:
         """Return the draft of a file of some `name` that is only for the run's own use."""
@@ -127,7 +129,11 @@ class Outputs:
             self._uses.setdefault(key, []).append(use)
 
     def _draft(
-        self, path: PathLike, table: str = "", is_ours: Callable[[Path], bool] | None = None
+        self,
+        path: PathLike,
+        table: str = "",
+        is_ours: Callable[[Path], bool] | None = None,
+        is_layer: bool = False,
     ) -> Draft:
         """Each draft has a folder to itself, since a format may add files beside it."""
         final = unlimited(resolved(unlimited(path)))
@@ -136,13 +142,15 @@ class Outputs:
                 raise BagsightError(f"Cannot write '{path}': it is not a file. Give a file name.")
             if is_ours:
                 require_ours(path, is_ours)
+            if not table:
+                require_no_tables(Path(path), is_layer)
             if final.parent not in self._folders:
                 final.parent.mkdir(parents=True, exist_ok=True)
                 folder = self._stack.enter_context(temporary_folder(final.parent))
                 self._folders[final.parent] = folder
             own = self._folders[final.parent] / str(next(self._numbers))
             own.mkdir()
-        self._drafts.append(Draft(Path(path), own / final.name, final, table, is_ours))
+        self._drafts.append(Draft(Path(path), own / final.name, final, table, is_ours, is_layer))
         return self._drafts[-1]
 
     def _commit(self) -> None:
@@ -169,6 +177,7 @@ class Outputs:
         if draft.table and geopackage.tables_of(draft.final) is not None:
             changes.tables.append(geopackage.NewTable(draft.final, draft.table, draft.path))
             return
+        require_no_tables(draft.final, draft.is_layer)
         stale = sidecars_of(draft.final)
         for file in draft.files():
             final = draft.final.with_name(file.name)

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import geopandas
 import pytest
 import rasterio.shutil
 import shapely
@@ -16,6 +17,7 @@ from bagsight.core.errors import BagsightError
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.faults import contents, disk_full_at
 from bagsight.test.scenes import CRS, on_map
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
@@ -237,3 +239,58 @@ def test_a_layer_may_not_replace_the_file_of_wavelengths(run, job, out):
     (path := out / "bands.csv").write_text("\n".join(str(400 + 100 * k) for k in range(21)))
     with pytest.raises(QgsProcessingException, match="would overwrite an input"):
         run("learnsignature", WAVELENGTHS=path, OUTPUT_BAGS=path, **job)
+
+
+def test_a_layer_that_is_cut_between_two_vertices_is_refused(run, extract, out):
+    run("extractdetections", OUTPUT=out / "list.gmt", **extract)
+    before = contents(out)
+    room = len(b"".join(before["list.gmt"].splitlines(keepends=True)[:-1]))
+    with pytest.raises(QgsProcessingException, match="Cannot write"), disk_full_at(room):
+        run("extractdetections", OUTPUT=out / "list.gmt", **extract)
+    assert contents(out) == before
+
+
+def two_layers(path):
+    for name in ("notes", "found"):
+        on_map([shapely.box(1, 1, 2, 2)], rank=[7]).set_crs(CRS).to_file(
+            path.with_name("source.gpkg"), layer=name
+        )
+    gdal.VectorTranslate(str(path), str(path.with_name("source.gpkg")))
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:Neither gdal.UseExceptions", "ignore:Several drivers")
+@pytest.mark.parametrize("suffix", ["sqlite", "xlsx", "ods", "kml", "gml"])
+def test_a_file_of_other_layers_is_not_replaced(run, extract, out, suffix):
+    path = two_layers(out / f"found.{suffix}")
+    before = contents(out)
+    for output in (path, f"ogr:dbname='{path}'", table(path, "Found")):
+        with pytest.raises(QgsProcessingException, match=r"holds other|already has a table"):
+            run("extractdetections", OUTPUT=output, **extract)
+        assert contents(out) == before
+
+
+@pytest.mark.filterwarnings("ignore:Neither gdal.UseExceptions")
+def test_a_new_table_joins_a_database(run, extract, out):
+    path = two_layers(out / "a.sqlite")
+    run("extractdetections", OUTPUT=table(path, "new"), **extract)
+    counts = [len(geopandas.read_file(path, layer=name)) for name in ("notes", "found", "new")]
+    assert counts == [1, 1, extract["TOP_N"]]
+
+
+@pytest.mark.parametrize("suffix", ["shp", "xlsx"])
+def test_a_plain_file_that_is_named_as_a_table_has_a_draft_too(run, extract, out, suffix):
+    path = out / f"list.{suffix}"
+    for _ in range(2):
+        assert run("extractdetections", OUTPUT=table(path), **extract)["OUTPUT"] == str(path)
+    before = contents(out)
+    with pytest.raises(QgsProcessingException, match="Cannot write"), disk_full_at(3000):
+        run("extractdetections", OUTPUT=table(path), **extract)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "gml"])
+def test_a_format_that_drops_the_crs_is_refused(run, planted, out, suffix):
+    scores = planted.variant("own.tif", planted.cube[..., :1], None, crs="+proj=laea +lon_0=10")
+    with pytest.raises(QgsProcessingException, match="their CRS"):
+        run("extractdetections", INPUT=scores.path, OUTPUT=out / f"list.{suffix}")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from bagsight import (
     BagsightError,
     LearnOptions,
@@ -16,7 +17,7 @@ from bagsight.core.io.layer_file import write_features
 from bagsight.core.io.maps.geotiff import Checksum, read_checksum
 from bagsight.core.io.output import Outputs
 from bagsight.test.faults import contents, disk_full_at
-from bagsight.test.scenes import CRS, GRID
+from bagsight.test.scenes import CRS, GRID, on_map
 
 MEAN = LearnOptions("mean")
 
@@ -74,3 +75,9 @@ def test_a_checksum_is_the_same_in_any_layout_and_sees_a_block_that_is_lost(tmp_
             to.write(values)
         assert (read_checksum(path) == whole) == is_intact
         values[-1, -2:] = 0
+
+
+def test_a_list_whose_metres_would_pass_for_degrees_is_refused(tmp_path):
+    features = on_map([shapely.box(1, 1, 2, 2)], rank=[1]).set_crs("+proj=laea +lon_0=10")
+    with pytest.raises(BagsightError, match="CRS"), Outputs() as outputs:
+        write_features(features, outputs.claim_layer(tmp_path / "a.geojson"))
