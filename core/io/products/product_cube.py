@@ -190,6 +190,10 @@ class ProductCube(Cube):
         stored, hidden = self._pixels.read_stored(window, self._stored(bands))
         return stored, hidden | self.clouds(window)
 
+    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
+        """Return what its files show of some `bands` of a `window`."""
+        return self._pixels.known_fill(window, self._stored(bands))
+
     def encoding(self, bands: Bands) -> Encoding:
         """Return what the metadata says of some `bands`, with any nodata that their file states."""
         own, channels = self._pixels.encoding(self._stored(bands)), self.product.channels

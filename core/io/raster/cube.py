@@ -70,6 +70,10 @@ class Cube(ABC):
         positions = np.searchsorted(self.bands.numbers, bands.numbers)
         return values.reshape(valid.size, -1)[:, positions], ~valid.ravel()
 
+    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
+        """Return the one stored pixel of some `bands` that fills a `window`, if that is known."""
+        return None
+
     def encoding(self, bands: Bands) -> Encoding:
         """Return how the stored numbers of some `bands` stand for physical values."""
         return Encoding(np.full(len(bands), np.nan), np.ones(len(bands)), np.zeros(len(bands)))

@@ -1,13 +1,16 @@
 """A file that GDAL reads, as a cube."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import rasterio
+import shapely
 from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioIOError
@@ -23,6 +26,7 @@ from .collar import Collar
 from .cube import Cube
 from .encoding import Encoding, Gap
 from .envi_data import EnviData
+from .gaps import FilledCopy, Gaps
 from .grid import Grid
 from .layout import Layout
 from .metadata import plain_metadata, spectral_metadata
@@ -35,6 +39,7 @@ from .opening import (
     open_dataset,
     open_quietly,
 )
+from .plain_blocks import PlainBlocks
 from .spool import Spool
 from .stamps import portable_name, stamp
 from .virtual import SHORT, VirtualRaster
@@ -52,6 +57,7 @@ class GdalCube(Cube):
         self.source, self.name = source, name or source.path
         self._dataset, self._layout = _open(source)
         self._spool: Spool | None = None
+        self._memory = ExitStack()  # what a filled copy is read from
         try:
             with self._layout.settings(), self._naming_damage():
                 self._describe(self._dataset, holds_spectra)
@@ -71,9 +77,6 @@ class GdalCube(Cube):
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
         self.band_names = band_names(dataset)
-        self._covered = VirtualRaster(dataset).short_bands()
-        tagged = {number for number in dataset.indexes if SHORT in dataset.tags(number)}
-        self.short_bands = tagged.union(self._covered)
         self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
         if xml := self._metadata.rescaled_xml:
             self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)
@@ -90,11 +93,27 @@ class GdalCube(Cube):
         if self._collar:
             colour = "white" if self._collar.colour else "black"
             self.notes = (*self.notes, f"The {colour} collar round the image is taken as nodata.")
+        self._blocks = PlainBlocks(self._layout) if dataset.driver == "GTiff" else None
+        self._find_gaps(dataset)
+
+    def _find_gaps(self, dataset: DatasetReader) -> None:
+        folder = self._options.get("ROOT_PATH") or os.path.dirname(self._path)
+        gaps = Gaps(virtual := VirtualRaster(dataset, folder))
+        self._reach = gaps.reach if len(virtual.sources) == dataset.count else None
+        short = gaps.short_bands()
+        self.short_bands = short | {k for k in dataset.indexes if SHORT in dataset.tags(k)}
+        self._filled: FilledCopy | None = gaps.filled() if short else None
+        if self._filled:
+            dataset.close()
+            self._dataset = self._reopen()
+
+    def _reopen(self) -> DatasetReader:
+        name = self._filled.store(self._memory) if self._filled else self._path
+        return open_quietly(name, **self._options)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_dataset"} | {
-            "_spool": None
-        }
+        state = {name: value for name, value in vars(self).items() if name != "_dataset"}
+        return state | {"_spool": None, "_memory": ExitStack()}
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
@@ -103,6 +122,7 @@ class GdalCube(Cube):
     def close(self) -> None:
         """Close the file."""
         self._dataset.close()
+        self._memory.close()
         if self._spool and self._owns_spool:
             self._spool.close()
 
@@ -129,7 +149,7 @@ class GdalCube(Cube):
         with self._layout.settings(), self._naming_damage():
             stored = self._stored(window, bands.numbers)
             for alpha in self._metadata.alpha_bands:
-                hidden |= dataset.read([alpha], window=window)[0] == 0
+                hidden |= ~(dataset.read([alpha], window=window)[0] > 0)
             if self._has_mask:
                 hidden |= dataset.read_masks([1], window=window)[0] == 0
             if self._collar:
@@ -137,19 +157,18 @@ class GdalCube(Cube):
             if self._masked.intersection(bands.numbers.tolist()):
                 masks = dataset.read_masks(bands.numbers.tolist(), window=window)
                 stored = np.where(masks.reshape(len(bands), -1).T, stored, np.float32("nan"))
-        if self._covered.keys() & set(bands.numbers.tolist()):
-            covered = [self._covers(number, window) for number in bands.numbers.tolist()]
-            stored = np.where(np.transpose(covered), stored, np.float32("nan"))
         return stored, hidden.ravel()
 
-    def _covers(self, number: int, window: Window) -> Flags:
-        """Flag, in one row, the pixels of a window that the files of a band reach."""
-        covered = np.full((window.height, window.width), number not in self._covered)
-        for box in self._covered.get(number, ()):
-            origin = [window.col_off, window.row_off] * 2
-            left, top, right, bottom = np.maximum(np.subtract(box, origin), 0)
-            covered[top:bottom, left:right] = True
-        return covered.ravel()
+    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
+        """Tell it for some `bands` of a `window` of plain blocks, or of one beyond every source."""
+        with self._naming_damage():
+            if self._blocks:
+                return self._blocks.fill(self._dataset, window, bands.numbers.tolist())
+            (top, bottom), (left, right) = window.toranges()
+            shapely.prepare(self._reach)
+            if self._reach is None or self._reach.intersects(shapely.box(left, top, right, bottom)):
+                return None
+            return np.asarray(self._stored(Window(left, top, 1, 1), bands.numbers)[0])
 
     def encoding(self, bands: Bands) -> Encoding:
         """Return what the file and the user say of some `bands`."""
@@ -167,13 +186,13 @@ class GdalCube(Cube):
             nodata, metadata.gains[used], metadata.offsets[used], gaps, metadata.is_squared
         )
 
-    def for_thread(self) -> "closing[GdalCube]":
+    def for_thread(self) -> closing[GdalCube]:
         """Open the file again, since GDAL lets no two threads share a dataset."""
         twin = copy(self)
-        twin._spool, twin._owns_spool = self._spool, False
+        twin._spool, twin._owns_spool, twin._memory = self._spool, False, ExitStack()
         try:
             with self._layout.settings():
-                twin._dataset = open_quietly(self._path, **self._options)
+                twin._dataset = twin._reopen()
         except RasterioIOError as error:
             raise BagsightError(f"Cannot open the raster '{self.name}': {error}") from error
         return closing(twin)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from threading import Lock
 from weakref import finalize
 
+import numpy as np
 from rasterio.windows import Window
 
 from ...data.arrays import Flags, Floats
@@ -81,6 +82,10 @@ class KeptCube(Cube):
                 stored = self._cube.read_stored(window, bands)
             self._store.put(key, stored)
         return stored[0].copy(order="K"), stored[1].copy()  # decoding may work in place
+
+    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
+        """Return what the cube knows of some `bands` of a `window`."""
+        return self._cube.known_fill(window, bands)
 
     def encoding(self, bands: Bands) -> Encoding:
         """Return the cube's own for some `bands`."""

@@ -114,6 +114,10 @@ class MaskedCube(Cube):
         stored, hidden = self._cube.read_stored(window, bands)
         return stored, hidden | excluded
 
+    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
+        """Return what the raster knows of some `bands` of a `window`."""
+        return self._cube.known_fill(window, bands)
+
     def encoding(self, bands: Bands) -> Encoding:
         """Return the raster's own, for some `bands`."""
         return self._cube.encoding(bands)

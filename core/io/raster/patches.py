@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap, defaultdict
+from collections.abc import Callable
 
 import numpy as np
 from rasterio.windows import Window, union
@@ -29,6 +30,20 @@ def trim(window: Window, wanted: Flags) -> Patch:
     width, height = columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1
     part = Window(window.col_off + columns[0], window.row_off + rows[0], width, height)
     return part, wanted[within(part, window)]
+
+
+def known_empty(scene: Scene) -> Callable[[Window], bool]:
+    """Return what tells whether a `scene`'s file shows, unread, that a window is all nodata."""
+    verdicts: dict[bytes, bool] = {}
+
+    def is_empty(window: Window) -> bool:
+        if (fill := scene.cube.known_fill(window, scene.bands)) is None:
+            return False
+        if (key := fill.tobytes()) not in verdicts:
+            verdicts[key] = bool(np.isnan(scene.decode(fill[None], np.zeros(1, bool))[0]).all())
+        return verdicts[key]
+
+    return is_empty
 
 
 def may_have_data(scene: Scene, window: Window) -> Flags:

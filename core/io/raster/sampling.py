@@ -21,6 +21,7 @@ from .patches import (
     COSTLY_BLOCK,
     Patch,
     has_costly_blocks,
+    known_empty,
     may_have_data,
     read_windows,
     trim,
@@ -195,11 +196,15 @@ def _sweep(
     turns = _turn(windows[:, 1] // layout.rows, windows[:, 0] // layout.columns)
     enough = _blocks_at_a_time(scene, pattern) if has_costly_blocks(scene) else len(windows)
     parts, keys, bar = [request.empty_sample()], np.empty(0), 1.0
-    is_clipped, fruitful = False, 0
+    is_clipped, fruitful, is_known_empty = False, 0, known_empty(scene)
     for done, figures in enumerate(windows[np.argsort(turns, kind="stable")].tolist()):
         progress.report(done / len(windows))
-        window, wanted = request.patch(Window(*figures))
-        if not wanted.any():
+        is_empty = is_known_empty(window := Window(*figures))
+        if is_empty and is_clipped:
+            continue
+        window, wanted = request.patch(window)
+        is_clipped |= is_empty and bool(wanted.any())
+        if is_empty or not wanted.any():
             continue
         window, wanted = trim(window, wanted)
         present = wanted & may_have_data(scene, window)

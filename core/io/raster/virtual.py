@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from math import ceil
 from xml.etree import ElementTree  # nosec B405
 
 import shapely
 from rasterio.io import DatasetReader
+from shapely import Geometry
 
 SHORT = "falls_short"  # the tag of a band whose file covered less ground than the others'
 Box = tuple[int, int, int, int]  # the left, top, right and bottom edges of some pixels
+_HELD_BY_FLOAT32 = {"Byte", "Int8", "UInt16", "Int16", "Float16", "Float32"}
 _RESCALING = {"ScaleRatio", "ScaleOffset", "Exponent", "LUT", "ColorTableComponent"}
 
 
@@ -50,15 +54,16 @@ class Source:
 class VirtualRaster:
     """A copy of a `dataset`'s XML, with the `sources` of each band by its number.
 
-    There are none if the dataset is not virtual, or if it computes its values.
+    There are none if the dataset is not virtual, or if it computes its values. Relative names start
+    from the dataset's own folder, or from any other `folder`.
     """
 
-    def __init__(self, dataset: DatasetReader) -> None:
+    def __init__(self, dataset: DatasetReader, folder: str = "") -> None:
         text = dataset.tags(ns="xml:VRT").get("xml:VRT") if dataset.driver == "VRT" else None
         # GDAL has parsed the file and written this text, which has no entities.
         self._root = ElementTree.fromstring(text or "<none/>")  # nosec B314
-        self._folder = os.path.dirname(dataset.name)
-        self._size = dataset.width, dataset.height
+        self._folder = folder or os.path.dirname(dataset.name)
+        self.size = dataset.width, dataset.height
         self._bands = dict(enumerate(self._root.findall("VRTRasterBand"), 1))
         self.sources: dict[int, list[Source]] = {}
         if self._root.find(".//PixelFunctionType") is not None:
@@ -74,32 +79,64 @@ class VirtualRaster:
                     source = Source(self._name(file), int(own), part)
                     self.sources.setdefault(number, []).append(source)
 
-    def short_bands(self) -> dict[int, frozenset[Box]]:
-        """Return, by its number, what each band covers whose sources cover less than others' do.
+    @property
+    def is_warped(self) -> bool:
+        """Whether GDAL's warper places its one source."""
+        return self._root.find("GDALWarpOptions") is not None
 
-        GDAL fills the rest with the band's nodata value, or else with 0.
-        """
+    def reaches(self) -> dict[int, Geometry]:
+        """Return, by its number, the pixels in which each band has a source. A warp gives all."""
         boxes = {
-            number: frozenset(source.box(*self._size) for source in sources)
+            number: frozenset(source.box(*self.size) for source in sources)
             for number, sources in self.sources.items()
         }
-        kinds = set(boxes.values())
-        if len(kinds) < 2:
-            return {}
-        covered = {kind: shapely.union_all([shapely.box(*box) for box in kind]) for kind in kinds}
-        whole = shapely.union_all([*covered.values()]).area
-        return {number: kind for number, kind in boxes.items() if covered[kind].area < whole}
+        unions = {
+            kind: shapely.union_all([shapely.box(*box) for box in sorted(kind)])
+            for kind in set(boxes.values())
+        }
+        return {number: unions[kind] for number, kind in boxes.items()}
+
+    def warp(self) -> str:
+        """Return the text that says where a warp puts its source."""
+        return " ".join(text for one in self._root.iter("Transformer") for text in one.itertext())
+
+    def filled_with_nan(self, names: Mapping[str, str], is_outermost: bool) -> str:
+        """Return the XML of a copy in floats, which has NaN wherever GDAL would fill in a 0.
+
+        A band keeps any nodata value, which a raster over it may go by, unless it `is_outermost`.
+        Sources that have new `names` take them, and the others' hold from any folder.
+        """
+        root = deepcopy(self._root)
+        bands = [one for k, one in enumerate(root.findall("VRTRasterBand"), 1) if k in self.sources]
+        is_narrow = all(band.get("dataType") in _HELD_BY_FLOAT32 for band in bands)
+        kind = "Float32" if is_narrow else "Float64"
+        for band in bands:
+            band.set("dataType", kind)
+            _remove(band, "Overview")
+            if band.find("NoDataValue") is None or (is_outermost and not self.is_warped):
+                _set(band, "NoDataValue", "nan")
+        for warp in root.findall("GDALWarpOptions"):
+            _set(warp, "WorkingDataType", kind)
+            for option in warp.findall("Option[@name='INIT_DEST']"):
+                warp.remove(option)
+            ElementTree.SubElement(warp, "Option", name="INIT_DEST").text = "NO_DATA"
+            for pair in warp.iter("BandMapping"):
+                _set(pair, "DstNoDataReal", pair.findtext("DstNoDataReal", "nan"))
+        for part in list(root.iter()):
+            for file in (*part.findall("SourceFilename"), *part.findall("SourceDataset")):
+                file.text = name = self._name(file)
+                file.set("relativeToVRT", "0")
+                if name in names and part.findtext("NODATA") != "0":  # which skips the gaps as is
+                    file.text = names[name]
+                    _remove(part, "SourceProperties")
+        return ElementTree.tostring(root, "unicode")
 
     def as_floats(self, numbers: list[int]) -> str:
         """Return the XML, with the bands of these `numbers` as plain floats, and NaN for nodata."""
         for band in (self._bands[number] for number in numbers):
             band.set("dataType", "Float32")
-            # An overview holds stored values.
-            for child in [
-                c for c in band if c.tag in ("Scale", "Offset", "NoDataValue", "Overview")
-            ]:
-                band.remove(child)
-            ElementTree.SubElement(band, "NoDataValue").text = "nan"
+            _remove(band, "Scale", "Offset", "Overview")  # an overview holds stored values
+            _set(band, "NoDataValue", "nan")
         return ElementTree.tostring(self._root, "unicode")
 
     def _name(self, file: ElementTree.Element) -> str:
@@ -108,3 +145,13 @@ class VirtualRaster:
             return name
         # In a subdataset's name, the path follows the driver's.
         return re.sub(r'^([A-Z][A-Z\d_]+:"?)?', lambda start: f"{start[0]}{self._folder}/", name)
+
+
+def _remove(parent: ElementTree.Element, *tags: str) -> None:
+    for child in [one for one in parent if one.tag in tags]:
+        parent.remove(child)
+
+
+def _set(parent: ElementTree.Element, tag: str, text: str) -> None:
+    _remove(parent, tag)
+    ElementTree.SubElement(parent, tag).text = text

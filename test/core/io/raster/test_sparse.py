@@ -1,14 +1,21 @@
 """A sample of a raster that is mostly nodata takes few reads, and is as right as any other."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 import shapely
 from bagsight.core.data.arrays import neighbour_means
+from bagsight.core.data.sources import RasterSource
 from bagsight.core.io.raster.cube import ArrayCube
+from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.sampling import sample_pixels
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.progress import NO_PROGRESS
+from bagsight.test.core.io.raster.test_virtual import build
+from bagsight.test.scenes import GRID, write_raster
+from rasterio import Affine
 
 SIDE = 640  # which makes 1,600 patches
 ROWS, COLUMNS = np.indices((SIDE, SIDE))
@@ -54,3 +61,54 @@ def test_so_are_the_few_outside_a_region():
     values = np.random.default_rng(1).uniform(1, 2, (2, SIDE, SIDE))
     found = sample(values, 50_000, outside=Region([shapely.box(0, 3, SIDE, SIDE)]))
     assert (found.places.tolist(), found.is_clipped) == ([*range(3 * SIDE)], False)
+
+
+class CountingFile(GdalCube):
+    pixels = 0
+
+    def read_stored(self, window, bands):
+        self.pixels += window.width * window.height
+        return super().read_stored(window, bands)
+
+
+def sample_file(source):
+    """Return the places of all the valid pixels, and the share of the raster that was read."""
+    with closing(CountingFile(source)) as cube, open_scene(cube) as scene:
+        found = sample_pixels(scene, 10**6, np.random.default_rng(0), NO_PROGRESS)
+    assert found.is_clipped
+    return found.places, cube.pixels / (cube.grid.width * cube.grid.height)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        {"tiled": True, "sparse_ok": True, "nodata": 9},
+        {"tiled": True, "compress": "deflate", "nodata": 9},
+        {"tiled": True, "compress": "lzw", "interleave": "band"},
+        {"compress": "deflate", "blockysize": 8},
+    ],
+)
+def test_empty_blocks_are_not_read_and_other_plain_ones_are(tmp_path, profile):
+    values = np.full((2100, 2000, 2), profile.get("nodata", 0), "u2")
+    values[:40, :40] = np.random.default_rng(0).integers(10, 99, (40, 40, 2))
+    values[512:768, 512:768] = values[-1, -1] = 7
+    places, share = sample_file(write_raster(tmp_path / "a.tif", values, **profile))
+    np.testing.assert_array_equal(places, np.flatnonzero(values[..., 0] != values[-1, 0, 0]))
+    assert share < 0.4
+
+
+def test_the_rows_of_one_tall_strip_are_not_taken_for_missing_blocks(tmp_path):
+    values = np.zeros((2100, 300, 2), "u1")
+    values[1900:1905, :40] = 5
+    source = write_raster(tmp_path / "a.tif", values, compress="deflate", blockysize=2100)
+    np.testing.assert_array_equal(sample_file(source)[0], np.flatnonzero(values[..., 0]))
+
+
+def test_the_ground_between_the_sources_of_a_mosaic_is_not_read(tmp_path):
+    values = np.random.default_rng(0).integers(10, 99, (30, 30, 2)).astype("u2")
+    for at in (0, 2000):
+        write_raster(tmp_path / f"{at}.tif", values, transform=GRID * Affine.translation(at, at))
+    mosaic = build(tmp_path / "a.vrt", *tmp_path.glob("*.tif"))
+    places, share = sample_file(RasterSource(str(mosaic)))
+    assert len(places) == 2 * 30 * 30
+    assert share < 0.2
