@@ -165,12 +165,11 @@ class Bags:
 
     def with_background(self, chosen: Indices) -> Bags:
         """Let the `chosen` pixels of the sample of the scene, and no others, be negative too."""
-        if not self.has_own_scene:
+        end, stop = self.negative_rows.start + int(self.is_labelled.sum()), self.negative_rows.stop
+        if not self.has_own_scene and len(chosen) == stop - end:
             return self
-        end = self.negative_rows.start + int(self.is_labelled.sum())
-        rows = np.r_[
-            :end, self.scene_rows.start + chosen, self.negative_rows.stop : len(self.pixels)
-        ]
+        first = self.scene_rows.start if self.has_own_scene else end
+        rows = np.r_[:end, first + chosen, stop : len(self.pixels)]
         table = self.table[rows]
         table["class"][end : end + len(chosen)] = NEGATIVE
         return Bags(self.pixels[rows], table, self.feature_names, self.contrasts[rows])

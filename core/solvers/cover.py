@@ -8,17 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from ..data.arrays import Flags, Floats, Indices, LocalScorer, Scorer, like, squared_lengths
-from ..data.bags import NEGATIVE, Bags, Stack
+from ..data.bags import NEGATIVE, NONE, Bags, Stack
 from ..data.blas import times
 from ..data.cover import Cover
 from ..data.ensemble import SPACE_PIXELS, Kernel, Space
 from ..progress import Progress
 from .auto.judge import softmax
 from .auto.views import centrality, scene_rows, spread
+from .extent import Extent, measure_extent
 from .rarity import Scenery
 from .things import OF_THE_THING, Thing, find_things
 
@@ -35,6 +37,8 @@ STRAY = 2.5
 REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
 LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
 LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as much as the whole
+# Ground is unlike a class if it scores under this share of the class's median, and so far below it.
+UNLIKE, UNLIKE_DEVIATIONS, ONE_DEVIATION = 0.25, 2.0, 0.84
 BLUR, MARGIN = 1.0, 2  # pixels
 
 
@@ -53,6 +57,15 @@ class _Examples:
     def select(self, rows: Flags | Indices, trust: Floats | float = 1.0) -> _Examples:
         weights = self.weights * trust
         return _Examples(self.points[rows], self.classes[rows], self.bags[rows], weights[rows])
+
+    def with_negatives(self, points: Floats, number: int) -> _Examples:
+        """Add `points` that lie in no bag, as the class with a `number`."""
+        return _Examples(
+            np.vstack([self.points, points]),
+            np.r_[self.classes, np.full(len(points), number)],
+            np.r_[self.bags, np.full(len(points), NONE)],
+            np.r_[self.weights, np.ones(len(points))],
+        )
 
     @property
     def shares(self) -> Floats:
@@ -94,7 +107,8 @@ def learn_cover(
     Also return the share of each positive bag that the other bags bear out.
     """
     rng, scenery = np.random.default_rng(seed), Scenery.of(bags)
-    things = find_things(bags, scenery, names)
+    extent_of = cache(partial(measure_extent, bags))
+    things = find_things(bags, scenery, names, extent_of)
     centre, projection = _axes(bags)
     axes = [thing.axis(bags, scenery.background) for thing in things.values()]
     projection = np.column_stack([projection, *axes])
@@ -104,7 +118,9 @@ def learn_cover(
 
     lessons, agreed = [], np.zeros(len(bags.stack))
     if others := [k for k in range(len(names)) if k not in things]:
-        lesson, agreed = _land_cover(bags, others, place, rng, progress)
+        is_alone = len(others) == 1 and not bags.is_labelled.any()
+        unlike = _unlike(extent_of(others[0])) if is_alone else np.empty(0, np.intp)
+        lesson, agreed = _land_cover(bags, others, unlike, place, rng, progress)
         lessons.append(lesson)
     if things:
         lessons.append(_things(bags, things, place, rng))
@@ -114,10 +130,28 @@ def learn_cover(
     return _covers(lessons, centre, projection), agreed
 
 
+def _unlike(extent: Extent) -> Indices:
+    """Return rows of the scene that score well under the pixels of a class with this `extent`.
+
+    A class with no rival would otherwise take all the ground that its rough bags have any of.
+    """
+    middle, high = np.quantile(extent.scores, [0.5, ONE_DEVIATION])
+    bar = min(UNLIKE * middle, middle - UNLIKE_DEVIATIONS * (high - middle))
+    return extent.scene_rows[extent.scene_scores < bar]
+
+
 def _land_cover(
-    bags: Bags, numbers: list[int], place: Scorer, rng: np.random.Generator, progress: Progress
+    bags: Bags,
+    numbers: list[int],
+    unlike: Indices,
+    place: Scorer,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> tuple[_Lesson, Floats]:
-    """Find the pixels that belong to the classes with some numbers, and their share of each bag."""
+    """Find the pixels that belong to the classes with some numbers, and their share of each bag.
+
+    The `unlike` rows of the scene count as negative.
+    """
     count = len(numbers)
     rows, facts = _labelled(bags, numbers, rng)
     labelled = _Examples(place(bags.pixels[rows]), *facts)
@@ -126,7 +160,7 @@ def _land_cover(
         step.report(0)
         trust, agreed = _trust(labelled, trust, count, rng)
     is_kept = ~_strays(labelled, trust, count, rng)
-    examples = labelled.select(is_kept, trust)
+    examples = labelled.select(is_kept, trust).with_negatives(place(bags.pixels[unlike]), count)
     marks = examples.landmarks(rng)
     reaches = _reaches(examples, marks, place(spread(bags.scene, SCENE_PIXELS)), count)
     spectra = []

@@ -18,10 +18,12 @@ from ..data.blas import times
 from ..progress import check_cancelled
 from .auto.views import spread
 from .diagnosis import cut_patches
+from .extent import measure_extent
 from .rarity import Scenery, find_oddity
 
 # Objects and implants are mostly like under 2% of a scene, and common materials like over 7%.
 RARE_SHARE = 0.05
+LEAST_FILL = 0.15  # of its bags, that a common target takes up
 LIKE_A_RARE_TARGET = 0.5
 
 SCENE_PIXELS, NEGATIVE_PIXELS, POSITIVE_PIXELS, MAX_BAGS = 2000, 1000, 4000, 100
@@ -30,8 +32,8 @@ ROUNDS = 8
 RIDGE = 0.005
 TARGET_SHARE = 0.3  # of each bag, the pixels that are taken for a common target
 # A pixel is clear of the target if it scores under this, where the target scores 1, or no higher
-# than most negative pixels do. Some of the scene always is.
-TRACE, MOST_NEGATIVES, LEAST_CLEAR = 0.05, 0.7, 0.05
+# than most negative pixels do. Some of the scene always is, and more of it with no negatives.
+TRACE, MOST_NEGATIVES, LEAST_CLEAR, CLEAR_UNAIDED = 0.05, 0.7, 0.05, 0.3
 # A pixel is another thing if this many times as much of it is unexplained as of most target pixels.
 OTHER_THING, MOST_TARGETS = 1.5, 0.9
 LEAST_SCENE_PIXELS, LARGEST_PATCH = 2000, 64
@@ -51,35 +53,46 @@ class Screening:
     own: dict[int, Indices]
 
 
-def screen_scene(bags: Bags, unmixes: bool = False) -> Screening:
+def screen_scene(bags: Bags, unmixes: bool = False, uses_scene: bool = False) -> Screening:
     """Find the pixels of the scene that are unlike the classes of some `bags`.
 
     A detector needs the target's look-alikes in its background. To a method that `unmixes`, they
-    may be mixtures with the target, so they are left out. Without negative bags, nothing says
-    what the target is not, and the whole scene is the background already.
+    may be mixtures with the target, so they are left out. Without negative bags, a method that
+    `uses_scene` in its own way gets the whole of it.
     """
-    if not bags.has_own_scene:
-        return Screening(np.empty(0, np.intp), {})
-    scenery, is_clear, common = Scenery.of(bags), ~bags.scene_is_negative, {}
-    numbers = np.unique(bags.positive_classes).tolist()
+    is_clear, common = np.ones(len(bags.scene), bool), {}
+    if bags.has_own_scene:
+        is_clear = ~bags.scene_is_negative
+    elif uses_scene:
+        return Screening(np.flatnonzero(is_clear), {})
+    scenery, numbers = Scenery.of(bags), np.unique(bags.positive_classes).tolist()
     for number in numbers:
         is_own = bags.positive_classes == number
         oddity = find_oddity(bags, is_own, scenery)
-        if oddity.share < RARE_SHARE:
-            is_clear &= oddity.likeness(bags.scene) <= LIKE_A_RARE_TARGET
-        else:
+        if oddity.share >= RARE_SHARE and _fills_its_bags(bags, number):
             common[number] = _like_a_common_target(bags, is_own, unmixes)
+        elif bags.has_own_scene:
+            is_clear &= oddity.likeness(bags.scene) <= LIKE_A_RARE_TARGET
     own = {k: _enough(bags, np.flatnonzero(is_clear & ~is_like)) for k, is_like in common.items()}
     if own and len(numbers) == 1:
         return Screening(own[0], {})
     return Screening(_enough(bags, np.flatnonzero(is_clear)), own)
 
 
+def _fills_its_bags(bags: Bags, number: int) -> bool:
+    """Whether a class that shows nothing rare is truly common, and not just faint.
+
+    Negative bags make the mistake cheap, since they stand for the ground that is left out.
+    """
+    return bags.has_own_scene or measure_extent(bags, number).fill > LEAST_FILL
+
+
 def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:
     """Flag the pixels of the scene that hold what the chosen bags do, and the negatives do not.
 
     A matched filter finds the target, and the background is measured again without it, which
-    sharpens the filter. The negatives make half of that background, however few they are.
+    sharpens the filter. The negatives make half of that background, however few they are. With
+    none, the part of the scene that is least like the target stands in for them.
     """
     scene = spread(bags.scene, SCENE_PIXELS)
     negative, positive = spread(bags.negative, NEGATIVE_PIXELS), _some_pixels(bags, chosen)
@@ -94,8 +107,13 @@ def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:
         to_score = target / max(float(target @ target), 1e-12)
         weights = background.whitener @ to_score
         scores, negatives = (times(one - background.mean, weights) for one in (scene, negative))
-        bar = max(TRACE, np.quantile(negatives, MOST_NEGATIVES), np.quantile(scores, LEAST_CLEAR))
+        if bags.has_own_scene:
+            usual = max(np.quantile(negatives, MOST_NEGATIVES), np.quantile(scores, LEAST_CLEAR))
+        else:
+            usual = np.quantile(scores, CLEAR_UNAIDED)
+        bar = max(TRACE, usual)
         clear = scene[scores <= bar]
+        negative = negative if bags.has_own_scene else clear
 
     def unexplained(rows: Floats) -> Floats:
         return squared_lengths(rows - np.outer(times(rows, to_score), target))
@@ -140,7 +158,7 @@ def _enough(bags: Bags, rows: Indices) -> Indices:
     Negatives are often drawn on what was mistaken for the target, and must not be drowned. Whole
     patches are kept, since eMIL and the check of the labels compare bags with such patches.
     """
-    labelled, bands = bags.negative.shape
+    labelled, bands = int(bags.is_labelled.sum()), bags.pixels.shape[1]
     wanted = max(len(rows) / (1 + labelled / bands), labelled, LEAST_SCENE_PIXELS)
     if wanted >= len(rows):
         return rows

@@ -6,7 +6,7 @@ The numbers below were set on other draws than those of `./dev bench cover`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from ..data.classifier import squared_gaps
 from ..errors import BagsightError
 from ..progress import check_cancelled
 from .auto.views import centrality, spread
+from .extent import Extent
 from .rarity import Scenery, find_oddity
 
 # A pixel is of the thing above the first likeness, and plain ground below the second.
@@ -29,6 +30,7 @@ MOST_FILL = 0.5  # of a typical bag
 VERY_RARE, RARE = 0.0075, 0.04
 CENTRAL, CENTRAL_IF_ALONE = 0.68, 0.78
 LEAST_ODD_FILL, LEAST_FILL = 0.02, 0.04
+FEW_RIVALS, FAINT_FILL, FAINT_SHARE = 2, 0.3, 0.1
 LEAST_ENRICHMENT = 3.0  # an oddity fills so many times as much of its bags as of the scene
 # Of the pixels that are like a patch of real land cover, this share or more have this likeness.
 MOSTLY_THE_SAME, THE_SAME = 0.35, 0.8
@@ -84,9 +86,12 @@ class Thing:
         return AXIS_LENGTH * weights / (weights @ step)
 
 
-def find_things(bags: Bags, scenery: Scenery, names: Sequence[str]) -> dict[int, Thing]:
+def find_things(
+    bags: Bags, scenery: Scenery, names: Sequence[str], extent_of: Callable[[int], Extent]
+) -> dict[int, Thing]:
     """Return, by their numbers, the classes of some `bags` that are things in a `scenery`.
 
+    `extent_of` is slow, so it is asked only of classes that have hardly a rival for the ground.
     A thing that is common is a patch of land cover, and beside other land cover it is left to be
     learned as such. One that is camouflaged too is refused, by one of the classes' `names`.
     """
@@ -96,6 +101,10 @@ def find_things(bags: Bags, scenery: Scenery, names: Sequence[str]) -> dict[int,
         chosen = bags.positive_classes == number
         odd = _odd_thing(bags, chosen, middles, scenery)
         if thing := odd or _thing_amid(bags, chosen, middles, scenery.background):
+            things[number] = thing
+    others = [number for number in range(len(names)) if number not in things]
+    for number in others if len(others) <= FEW_RIVALS else ():
+        if thing := _faint_thing(bags, extent_of(number), scenery.background):
             things[number] = thing
     if len(things) < len(names):
         return {number: thing for number, thing in things.items() if thing.is_rare}
@@ -138,19 +147,32 @@ def _thing_amid(bags: Bags, chosen: Flags, middles: Floats, scene: Background) -
     is_first = np.unique(bags.positive_owners[rows], return_inverse=True)[1] % 2 == 0
     if is_first.all():
         is_first = np.arange(len(rows)) < len(rows) / 2
-    space = Background(scene.mean, scene.covariance + RIDGE * np.diag(scene.covariance.diagonal()))
     scores = np.empty(len(rows))
     for is_held in (is_first, ~is_first):
         cores, rims = pixels[is_core & ~is_held], pixels[is_rim & ~is_held]
         if min(len(cores), len(rims)) < LEAST_MATCHED:
             return None
-        scores[is_held] = _nearer(cores, rims, space)(pixels[is_held])
-    thing = Thing(_nearer(pixels[is_core], pixels[is_rim], space), rows, scores, share=0.0)
+        scores[is_held] = _nearer(cores, rims, scene)(pixels[is_held])
+    thing = Thing(_nearer(pixels[is_core], pixels[is_rim], scene), rows, scores, share=0.0)
     fill = _fill(thing, bags, chosen)
     if not (LEAST_FILL <= fill < MOST_FILL and _is_central(thing, chosen, middles)):
         return None
-    share = np.mean(thing.likeness(spread(bags.scene, SCENE_PIXELS)) > OF_THE_THING)
-    return replace(thing, share=float(share))
+    return replace(thing, share=_share(thing.likeness, bags))
+
+
+def _faint_thing(bags: Bags, extent: Extent, scene: Background) -> Thing | None:
+    """Take a class for a thing if its `extent` is small, both in its bags and in the scene."""
+    is_own, is_ground = extent.scores > OF_THE_THING, extent.scores < OF_THE_GROUND
+    is_small = extent.fill < FAINT_FILL and extent.share < FAINT_SHARE
+    if not (is_small and is_own.any() and is_ground.any()):
+        return None
+    pixels = bags.pixels[extent.rows]
+    likeness = _nearer(pixels[is_own], pixels[is_ground], scene)
+    return Thing(likeness, extent.rows, extent.scores, _share(likeness, bags))
+
+
+def _share(likeness: Scorer, bags: Bags) -> float:
+    return float(np.mean(likeness(spread(bags.scene, SCENE_PIXELS)) > OF_THE_THING))
 
 
 def _fill(thing: Thing, bags: Bags, chosen: Flags) -> float:
@@ -162,12 +184,13 @@ def _is_central(thing: Thing, chosen: Flags, middles: Floats) -> bool:
     return bool(middles[thing.own].mean() > (CENTRAL if chosen.sum() > 1 else CENTRAL_IF_ALONE))
 
 
-def _nearer(cores: Floats, rims: Floats, space: Background) -> Scorer:
+def _nearer(cores: Floats, rims: Floats, scene: Background) -> Scorer:
     """Score a pixel by how much nearer it is to some cores than to some rims: a half for twice.
 
     Far from both, to be nearer means nothing. So no pixel counts as farther from the rims than
     most of the cores are.
     """
+    space = Background(scene.mean, scene.covariance + RIDGE * np.diag(scene.covariance.diagonal()))
     cores, rims = (space.whiten(spread(some, MATCHED_PIXELS)) for some in (cores, rims))
     farthest = np.quantile(_gaps(cores, rims), MOST_CORES)
 
@@ -180,5 +203,6 @@ def _nearer(cores: Floats, rims: Floats, space: Background) -> Scorer:
 
 def _gaps(points: Floats, others: Floats) -> Floats:
     """Return how far each point lies from the last of its few nearest others, which is never 0."""
-    squares = np.partition(squared_gaps(points, others), NEIGHBOURS - 1)[:, NEIGHBOURS - 1]
+    last = min(NEIGHBOURS, len(others)) - 1
+    squares = np.partition(squared_gaps(points, others), last)[:, last]
     return np.sqrt(squares) + 1e-6

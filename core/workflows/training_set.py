@@ -124,7 +124,9 @@ def read_training_set(
     )
     placed = placed.moved(home, scene)
     learner = LEARNERS.get(options.method)
-    screening = screen_scene(bags, unmixes=bool(learner and learner.unmixes))
+    screening = screen_scene(bags, bool(learner and learner.unmixes), uses_scene)
+    if len(screening.shared) < len(bags.scene) and not bags.has_own_scene:
+        log.assume("The target seems common, so what is like it is left out of the background.")
     bags = bags.with_background(screening.shared)
     if bags.has_own_scene:
         log.assume(

@@ -31,7 +31,7 @@ def solve_by_pixel(problem: Problem, start: State) -> Floats:
                 absent = np.exp(-beta * np.sum((x - proportions[i] @ others) ** 2))  # eq. 3
                 matrix = absent * others_gram + (1 - absent) * gram
                 vector = absent * others @ x + (1 - absent) * endmembers @ x - gamma / a
-                p = _proportions(matrix + 1e-8 * np.eye(k), vector)  # eq. 8
+                p = _proportions(matrix, vector)  # eq. 8
             else:
                 absent = 1.0
                 p = np.append(0, _proportions(gram[1:, 1:], endmembers[1:] @ x - gamma[1:] / a))
@@ -47,7 +47,7 @@ def solve_by_pixel(problem: Problem, start: State) -> Floats:
 
 def _proportions(matrix: Floats, vector: Floats) -> Floats:
     """The closed form of eq. 8 and 13."""
-    inverse = np.linalg.inv(matrix)
+    inverse = np.linalg.inv(matrix + 1e-8 * np.eye(len(matrix)))
     p = inverse @ (vector + (1 - (inverse @ vector).sum()) / inverse.sum())
     if (p < 0).any():
         kept = p > 0

@@ -22,7 +22,7 @@ from .fresh import Row, Run
 from .timing import QUIET
 
 SEED = 7  # those from 0 to 6 served for tuning
-SIDE, POSITIVES, COUNTS = 5, 12, (1, 3, 30, 80)
+SIDE, POSITIVES, COUNTS = 5, 12, (0, 1, 3, 30, 80)
 PRESENT, ABSENT = 0.5, 0.1  # shares of a pixel
 LEAST_AUC, LEAST_CORRELATION = 0.95, 0.85
 
@@ -57,7 +57,8 @@ def _plots(shares: Floats, negatives: int) -> Labels:
     most = np.array([shares[y : y + SIDE, x : x + SIDE].max() for y, x in corners])
     tops, lefts = corners.T
     plots = geopandas.GeoDataFrame(geometry=shapely.box(lefts, -tops - SIDE, lefts + SIDE, -tops))
-    return Labels(plots[most > PRESENT][:POSITIVES], negatives=plots[most < ABSENT][:negatives])
+    absent = plots[most < ABSENT][:negatives] if negatives else None
+    return Labels(plots[most > PRESENT][:POSITIVES], negatives=absent)
 
 
 def _figures(raster: ArrayCube, shares: Floats, labels: Labels, method: str) -> Row:

@@ -96,7 +96,7 @@ def _is_sure(found: _Finding) -> bool:
 
 def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     """Return the cosine of each bag's best pixel with the commonest kind of them."""
-    heights = _heights([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
+    heights = heights_of([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
     picks = unit_length(
         ensemble.space.background.whiten(bags.pixels[bags.stack.best_rows(heights)])
     )
@@ -104,8 +104,8 @@ def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     return picks @ spread(picks, MAX_BAGS)[(likeness**2).sum(axis=0).argmax()]
 
 
-def _heights(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
-    """Return a column for each ensemble."""
+def heights_of(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
+    """Score some `rows` of the `bags`, in a column for each of the `ensembles`."""
     panel, counts = Panel.of(ensembles), [len(one.materials) for one in ensembles]
     each = _apart(panel, bags, rows)
     return np.maximum.reduceat(each, np.cumsum([0, *counts[:-1]]), axis=1)
@@ -124,8 +124,8 @@ def _apart(panel: Panel, bags: Bags, rows: Indices) -> Floats:
 
 def _purged(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Space:
     """Measure the scene again without the likely targets of any class."""
-    heights = _heights(ensembles, bags, rows)
-    tops = bags.stack.maxima(_heights(ensembles, bags, np.arange(len(bags.positive_pixels))).T)
+    heights = heights_of(ensembles, bags, rows)
+    tops = bags.stack.maxima(heights_of(ensembles, bags, np.arange(len(bags.positive_pixels))).T)
     usual = np.array([np.median(own[bags.positive_classes == k]) for k, own in enumerate(tops)])
     rare = np.quantile(heights, 1 - MAX_PURGED_SHARE / np.sqrt(len(ensembles)), axis=0)
     clean = rows[(heights <= np.maximum(LIKE_A_TARGET * usual, rare)).all(axis=1)]

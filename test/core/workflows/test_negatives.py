@@ -36,7 +36,9 @@ class Woodland:
         self.plots, self.corners = plots, corners
 
     def labels(self, negatives):
-        return Labels(on_map(self.wooded), negatives=on_map(self.bare[:negatives]))
+        return Labels(
+            on_map(self.wooded), negatives=on_map(self.bare[:negatives]) if negatives else None
+        )
 
     def auc(self, scores):
         is_clear = (self.trees > 0.6) | (self.trees < 0.05)
@@ -48,7 +50,7 @@ def woodland(tmp_path):
     return Woodland(tmp_path)
 
 
-@pytest.mark.parametrize("negatives", [1, 3, 23, 24])
+@pytest.mark.parametrize("negatives", [0, 1, 3, 23, 24])
 def test_the_abundance_of_a_common_target_does_not_hang_on_their_number(woodland, negatives):
     assert woodland.trees.mean() > 0.25
     model = learn_signature(woodland.raster, woodland.labels(negatives), LearnOptions("efumi"))
@@ -58,8 +60,9 @@ def test_the_abundance_of_a_common_target_does_not_hang_on_their_number(woodland
 
 
 @pytest.mark.parametrize("method", ["mean", "mi-ace", "mi-smf", "emil"])
-def test_every_method_maps_a_common_target_from_two_negative_plots(woodland, method):
-    labels, path = woodland.labels(2), woodland.folder / "map.tif"
+@pytest.mark.parametrize("negatives", [0, 2])
+def test_every_method_maps_a_common_target_from_few_negative_plots(woodland, method, negatives):
+    labels, path = woodland.labels(negatives), woodland.folder / "map.tif"
     if method == "emil":
         apply_emil(woodland.raster, train_emil(woodland.raster, labels).model, path)
     else:

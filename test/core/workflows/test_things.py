@@ -5,8 +5,11 @@ import pytest
 import rasterio
 import shapely
 from bagsight import BagsightError, Labels, classify, detection_map
+from bagsight.core.io.raster.opening import open_quietly
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, TwoKinds, on_map, read_map, write_raster
+from geopandas import GeoDataFrame
 from pandas import concat
+from scipy.ndimage import find_objects, label
 
 TARPS = (5, 5), (20, 35), (36, 6), (50, 36), (35, 50), (6, 21), (21, 51)
 NETS = (5, 51), (51, 21), (21, 6)
@@ -76,3 +79,40 @@ def test_a_thing_that_looks_like_much_of_the_scene_is_refused(tmp_path):
     labels = Labels(on_map([shapely.box(4, 4, 18, 18), shapely.box(14, 34, 28, 48)]))
     with pytest.raises(BagsightError, match="Find targets"):
         classify(write_raster(tmp_path / "net.tif", cube), labels, tmp_path / "map.tif")
+
+
+@pytest.mark.parametrize(
+    ("scene", "bands"),
+    [
+        ("abu_airport_1", slice(None, None, 4)),
+        ("abu_urban_5", slice(None, None, 4)),
+        ("abu_urban_5", [10, 20, 30]),
+        ("hydice_urban", [10, 20, 30]),
+    ],
+)
+def test_boxes_round_faint_real_objects_claim_little_of_the_scene(shared, tmp_path, scene, bands):
+    with open_quietly(str(shared(f"tasks/scenes/{scene}.tif"))) as file:
+        cube = file.read()[bands]
+    objects = label(read_map(shared(f"scenes/{scene}_truth.tif")) == 1, np.ones((3, 3)))[0]
+    boxes = [
+        shapely.box(columns.start - 4, -rows.stop - 4, columns.stop + 4, 4 - rows.start)
+        for rows, columns in find_objects(objects)[2:4]
+    ]
+    classify(cube, Labels(GeoDataFrame(geometry=boxes)), tmp_path / "map.tif")
+    assert 0 < np.mean(read_map(tmp_path / "map.tif") == 1) < 0.08
+
+
+def test_a_lone_class_leaves_out_the_neighbours_that_its_rough_bags_touch(patchwork, tmp_path):
+    features = patchwork.labels.features
+    classes = mapped(patchwork, features[features["kind"] == "forest"], tmp_path)
+    assert np.mean((classes == 1) == (patchwork.values == 2)) > 0.95
+
+
+def test_a_lone_class_may_cover_nearly_all_the_scene(patchwork, tmp_path):
+    is_lake = np.ones((60, 60), bool)
+    is_lake[:6] = False
+    patchwork.cube[is_lake] = np.random.default_rng(0).normal(SPECTRA[3], 0.01, (54 * 60, 21))
+    boxes = [shapely.box(corner, corner, corner + 8, corner + 8) for corner in (10, 25, 40)]
+    classes = mapped(patchwork, on_map(boxes, kind=["lake"] * 3), tmp_path)
+    assert np.mean(classes[is_lake] == 1) > 0.98
+    assert np.mean(classes[:5][patchwork.values[:5] != 3] == 1) < 0.02

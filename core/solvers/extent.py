@@ -1,0 +1,60 @@
+"""How much of its bags, and of the scene, a class takes up, as the automatic method sees it.
+
+That method tries every guess from one pixel a bag to all of them, and so settles what the quick
+tests of `rarity` and `things` leave in doubt. It takes about a second.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices
+from ..data.bags import Bags
+from ..data.ensemble import Ensemble
+from ..data.options import LearnOptions
+from ..progress import unseen
+from .auto.learner import heights_of, learn_ensembles
+from .auto.views import spread
+
+SCENE_PIXELS = 3000
+OF_THE_CLASS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """Scores from 0 for plain ground to 1 for a typical bag's best pixel.
+
+    Args:
+        rows, scores: The rows of the class's pixels, and their scores.
+        scene_rows, scene_scores: The same of a sample of the scene.
+    """
+
+    rows: Indices
+    scores: Floats
+    scene_rows: Indices
+    scene_scores: Floats
+
+    @property
+    def fill(self) -> float:
+        """How much of its bags is of the class."""
+        return float(np.mean(self.scores > OF_THE_CLASS))
+
+    @property
+    def share(self) -> float:
+        """How much of the scene is."""
+        return float(np.mean(self.scene_scores > OF_THE_CLASS))
+
+
+def measure_extent(bags: Bags, number: int) -> Extent:
+    """Learn the class with a `number` from some `bags`, and score those and their scene."""
+    own = bags.of_class(number, others_count=False)
+    (fit,) = learn_ensembles(own, [own], LearnOptions(), unseen())
+    ensembles = [cast(Ensemble, fit.learned)]
+    rows = np.flatnonzero(bags.table["class"] == number)
+    scene = spread(np.arange(len(bags.pixels))[bags.scene_rows], SCENE_PIXELS)
+    scores, scene_scores = (heights_of(ensembles, bags, some)[:, 0] for some in (rows, scene))
+    top = max(float(np.median(own.stack.maxima(scores))), 1e-12)
+    return Extent(rows, scores / top, scene, scene_scores / top)
