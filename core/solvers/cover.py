@@ -137,6 +137,8 @@ def _unlike(extent: Extent) -> Indices:
     """
     middle, high = np.quantile(extent.scores, [0.5, ONE_DEVIATION])
     bar = min(UNLIKE * middle, middle - UNLIKE_DEVIATIONS * (high - middle))
+    if (typical := np.median(extent.scene_scores)) < UNLIKE * middle:  # most ground is another
+        bar = max(bar, typical)
     return extent.scene_rows[extent.scene_scores < bar]
 
 

@@ -21,6 +21,7 @@ from .auto.views import spread
 
 SCENE_PIXELS = 3000
 OF_THE_CLASS = 0.5
+SMALL_FILL, SMALL_SHARE = 0.3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +39,20 @@ class Extent:
     scene_scores: Floats
 
     @property
-    def fill(self) -> float:
-        """How much of its bags is of the class."""
-        return float(np.mean(self.scores > OF_THE_CLASS))
+    def own(self) -> Indices:
+        """The rows of the pixels in its bags that are of the class."""
+        return self.rows[self.scores > OF_THE_CLASS]
 
     @property
-    def share(self) -> float:
-        """How much of the scene is."""
-        return float(np.mean(self.scene_scores > OF_THE_CLASS))
+    def fill(self) -> float:
+        """How much of its bags that is."""
+        return len(self.own) / len(self.rows)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the class takes up a little of its bags, and little of the scene."""
+        share = np.mean(self.scene_scores > OF_THE_CLASS)
+        return bool(0 < self.fill < SMALL_FILL and share < SMALL_SHARE)
 
 
 def measure_extent(bags: Bags, number: int) -> Extent:

@@ -30,7 +30,7 @@ MOST_FILL = 0.5  # of a typical bag
 VERY_RARE, RARE = 0.0075, 0.04
 CENTRAL, CENTRAL_IF_ALONE = 0.68, 0.78
 LEAST_ODD_FILL, LEAST_FILL = 0.02, 0.04
-FEW_RIVALS, FAINT_FILL, FAINT_SHARE = 2, 0.3, 0.1
+FEW_RIVALS = 2  # classes, among which all the ground would be shared out
 LEAST_ENRICHMENT = 3.0  # an oddity fills so many times as much of its bags as of the scene
 # Of the pixels that are like a patch of real land cover, this share or more have this likeness.
 MOSTLY_THE_SAME, THE_SAME = 0.35, 0.8
@@ -162,12 +162,10 @@ def _thing_amid(bags: Bags, chosen: Flags, middles: Floats, scene: Background) -
 
 def _faint_thing(bags: Bags, extent: Extent, scene: Background) -> Thing | None:
     """Take a class for a thing if its `extent` is small, both in its bags and in the scene."""
-    is_own, is_ground = extent.scores > OF_THE_THING, extent.scores < OF_THE_GROUND
-    is_small = extent.fill < FAINT_FILL and extent.share < FAINT_SHARE
-    if not (is_small and is_own.any() and is_ground.any()):
+    ground = extent.rows[extent.scores < OF_THE_GROUND]
+    if not (extent.is_small and len(ground)):
         return None
-    pixels = bags.pixels[extent.rows]
-    likeness = _nearer(pixels[is_own], pixels[is_ground], scene)
+    likeness = _nearer(bags.pixels[extent.own], bags.pixels[ground], scene)
     return Thing(likeness, extent.rows, extent.scores, _share(likeness, bags))
 
 

@@ -52,7 +52,9 @@ def with_oddest(
         wanted = np.unique(np.concatenate([*missed.values()]))
         singles = _read_places(scene, wanted, with_contrasts=samples[partial[0]].contrasts.size > 0)
     for at, places in missed.items():
-        samples[at] = _swapped(samples[at], [singles[place] for place in places], oddest[at][1])
+        samples[at] = _swapped(
+            samples[at], [singles[place] for place in places.tolist()], oddest[at][1]
+        )
     return samples
 
 
