@@ -20,8 +20,8 @@ from ..data.ensemble import SPACE_PIXELS, Kernel, Space
 from ..progress import Progress
 from .auto.judge import softmax
 from .auto.views import centrality, scene_rows, spread
-from .extent import Extent, measure_extent
-from .rarity import Scenery
+from .extent import ONE_DEVIATION, Extent, measure_extent
+from .rarity import Scenery, find_lift
 from .things import OF_THE_THING, Thing, find_things
 
 # Principal components tell the main kinds of ground apart, and the smoothest ones fields of crops.
@@ -38,7 +38,7 @@ REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
 LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
 LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as much as the whole
 # Ground is unlike a class if it scores under this share of the class's median, and so far below it.
-UNLIKE, UNLIKE_DEVIATIONS, ONE_DEVIATION = 0.25, 2.0, 0.84
+UNLIKE, UNLIKE_DEVIATIONS = 0.25, 2.0
 BLUR, MARGIN = 1.0, 2  # pixels
 
 
@@ -118,8 +118,11 @@ def learn_cover(
 
     lessons, agreed = [], np.zeros(len(bags.stack))
     if others := [k for k in range(len(names)) if k not in things]:
-        is_alone = len(others) == 1 and not bags.is_labelled.any()
-        unlike = _unlike(extent_of(others[0])) if is_alone else np.empty(0, np.intp)
+        unlike = np.empty(0, np.intp)
+        if len(others) == 1 and not bags.is_labelled.any():
+            lift = find_lift(bags, bags.positive_classes == others[0], scenery)
+            if lift.is_clear:
+                unlike = _unlike(extent_of(others[0]), is_minority=lift.squared > 1)
         lesson, agreed = _land_cover(bags, others, unlike, place, rng, progress)
         lessons.append(lesson)
     if things:
@@ -130,15 +133,15 @@ def learn_cover(
     return _covers(lessons, centre, projection), agreed
 
 
-def _unlike(extent: Extent) -> Indices:
+def _unlike(extent: Extent, is_minority: bool) -> Indices:
     """Return rows of the scene that score well under the pixels of a class with this `extent`.
 
     A class with no rival would otherwise take all the ground that its rough bags have any of.
     """
     middle, high = np.quantile(extent.scores, [0.5, ONE_DEVIATION])
     bar = min(UNLIKE * middle, middle - UNLIKE_DEVIATIONS * (high - middle))
-    if (typical := np.median(extent.scene_scores)) < UNLIKE * middle:  # most ground is another
-        bar = max(bar, typical)
+    if is_minority:
+        bar = max(bar, min(UNLIKE * middle, np.median(extent.scene_scores)))
     return extent.scene_rows[extent.scene_scores < bar]
 
 

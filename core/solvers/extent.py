@@ -22,6 +22,8 @@ from .auto.views import spread
 SCENE_PIXELS = 3000
 OF_THE_CLASS = 0.5
 SMALL_FILL, SMALL_SHARE = 0.3, 0.1
+ONE_DEVIATION = 0.84  # as a quantile
+BEYOND_NOISE = 3.5  # deviations, which the best pixel of a plain bag seldom reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,14 @@ class Extent:
     Args:
         rows, scores: The rows of the class's pixels, and their scores.
         scene_rows, scene_scores: The same of a sample of the scene.
+        has_evidence: Whether the bags show a common target when they are held out.
     """
 
     rows: Indices
     scores: Floats
     scene_rows: Indices
     scene_scores: Floats
+    has_evidence: bool
 
     @property
     def own(self) -> Indices:
@@ -50,9 +54,11 @@ class Extent:
 
     @property
     def is_small(self) -> bool:
-        """Whether the class takes up a little of its bags, and little of the scene."""
+        """Whether the class stands out in a little of its bags, and of the scene."""
         share = np.mean(self.scene_scores > OF_THE_CLASS)
-        return bool(0 < self.fill < SMALL_FILL and share < SMALL_SHARE)
+        low, middle = np.quantile(self.scores, [1 - ONE_DEVIATION, 0.5])
+        stands_out = 1 - middle > BEYOND_NOISE * (middle - low)
+        return bool(stands_out and 0 < self.fill < SMALL_FILL and share < SMALL_SHARE)
 
 
 def measure_extent(bags: Bags, number: int) -> Extent:
@@ -64,4 +70,5 @@ def measure_extent(bags: Bags, number: int) -> Extent:
     scene = spread(np.arange(len(bags.pixels))[bags.scene_rows], SCENE_PIXELS)
     scores, scene_scores = (heights_of(ensembles, bags, some)[:, 0] for some in (rows, scene))
     top = max(float(np.median(own.stack.maxima(scores))), 1e-12)
-    return Extent(rows, scores / top, scene, scene_scores / top)
+    has_evidence = bool(fit.diagnosis and fit.diagnosis.has_evidence)
+    return Extent(rows, scores / top, scene, scene_scores / top, has_evidence)

@@ -16,12 +16,13 @@ from ..data.bags import Bags, Stack
 from ..data.blas import times
 from ..data.ensemble import Space
 from .auto.views import MIN_BANDS, spread
-from .diagnosis import Folds
+from .diagnosis import Folds, group_overlaps
 from .mi_ace import ascend
 
 # Budgets, which bound the time however many the bags and their pixels are.
 MAX_BAGS, BAG_PIXELS, SCENE_PIXELS, REFERENCE_PIXELS = 12, 150, 10_000, 4000
 STARTS = 5
+CLEAR = 2.0
 MOST_PIXELS = 0.9  # of a scene are plain
 
 
@@ -88,6 +89,41 @@ def find_oddity(bags: Bags, chosen: Flags, scenery: Scenery) -> Oddity:
     floor = np.median(times(scenery.reference, direction))
     top = np.median(stack.maxima(times(stack.rows, direction)))
     return Oddity(scenery.background, direction, float(floor), float(top), np.array(shares))
+
+
+@dataclass(frozen=True)
+class Lift:
+    """How far the ground that some bags share lies from the scene's mean.
+
+    Args:
+        squared: The squared Mahalanobis distance. Over 1, that ground is under half of the scene.
+        is_clear: Whether that figure is well above its noise.
+    """
+
+    squared: float
+    is_clear: bool
+
+
+def find_lift(bags: Bags, chosen: Flags, scenery: Scenery) -> Lift:
+    """Compare the `chosen` positive `bags` in a `scenery`, or their halves if all of them overlap.
+
+    No pixel meets itself, so its own noise adds nothing.
+    """
+    is_first = np.zeros(len(bags.positive_pixels), bool)
+    is_first[np.unique(bags.positive_ids, return_index=True)[1]] = True
+    rows = np.flatnonzero(is_first & bags.stack.per_row(chosen))
+    groups = group_overlaps(bags)[bags.positive_owners[rows]]
+    if len(rows) < 2:
+        return Lift(0.0, False)
+    if not np.ptp(groups):
+        groups = 2 * np.arange(len(rows)) // len(rows)
+    sizes = np.unique(groups, return_counts=True)[1]
+    stack = Stack(bags.pixels[rows[np.argsort(groups, kind="stable")]], sizes)
+    means = scenery.background.whiten(stack.sums(stack.rows) / sizes[:, None])
+    pairs = len(sizes) * (len(sizes) - 1)
+    squared = (np.sum(means.sum(axis=0) ** 2) - np.sum(means**2)) / pairs
+    noise = np.sqrt(2 * means.shape[1] / pairs) * np.mean(1 / sizes)
+    return Lift(float(squared), bool(squared > CLEAR * noise))
 
 
 def _directions(pixels: Floats, background: Background) -> Floats:

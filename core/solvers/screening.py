@@ -19,7 +19,7 @@ from ..progress import check_cancelled
 from .auto.views import spread
 from .diagnosis import cut_patches
 from .extent import measure_extent
-from .rarity import Scenery, find_oddity
+from .rarity import Scenery, find_lift, find_oddity
 
 # Objects and implants are mostly like under 2% of a scene, and common materials like over 7%.
 RARE_SHARE = 0.05
@@ -69,7 +69,7 @@ def screen_scene(bags: Bags, unmixes: bool = False, uses_scene: bool = False) ->
     for number in numbers:
         is_own = bags.positive_classes == number
         oddity = find_oddity(bags, is_own, scenery)
-        if oddity.share >= RARE_SHARE and _fills_its_bags(bags, number):
+        if oddity.share >= RARE_SHARE and _is_common(bags, number, scenery):
             common[number] = _like_a_common_target(bags, is_own, unmixes)
         elif bags.has_own_scene:
             is_clear &= oddity.likeness(bags.scene) <= LIKE_A_RARE_TARGET
@@ -79,12 +79,18 @@ def screen_scene(bags: Bags, unmixes: bool = False, uses_scene: bool = False) ->
     return Screening(_enough(bags, np.flatnonzero(is_clear)), own)
 
 
-def _fills_its_bags(bags: Bags, number: int) -> bool:
-    """Whether a class that shows nothing rare is truly common, and not just faint.
+def _is_common(bags: Bags, number: int, scenery: Scenery) -> bool:
+    """Whether a class that shows nothing rare is truly common, and not just faint or absent.
 
-    Negative bags make the mistake cheap, since they stand for the ground that is left out.
+    To screen the scene by mere noise would set the bags off from it, even when they are held out.
+    Negative bags make a mistake cheap, since they stand for the ground that is left out.
     """
-    return bags.has_own_scene or measure_extent(bags, number).fill > LEAST_FILL
+    is_own = bags.positive_classes == number
+    if not find_lift(bags, is_own, scenery).is_clear:
+        return False
+    if bags.has_own_scene:
+        return True
+    return bool(is_own.sum() > 1 and measure_extent(bags, number).fill > LEAST_FILL)
 
 
 def _like_a_common_target(bags: Bags, chosen: Flags, unmixes: bool) -> Flags:

@@ -20,7 +20,7 @@ from ..errors import BagsightError
 from ..progress import check_cancelled
 from .auto.views import centrality, spread
 from .extent import Extent
-from .rarity import Scenery, find_oddity
+from .rarity import Scenery, find_lift, find_oddity
 
 # A pixel is of the thing above the first likeness, and plain ground below the second.
 OF_THE_THING, OF_THE_GROUND = 0.5, 0.25
@@ -30,7 +30,6 @@ MOST_FILL = 0.5  # of a typical bag
 VERY_RARE, RARE = 0.0075, 0.04
 CENTRAL, CENTRAL_IF_ALONE = 0.68, 0.78
 LEAST_ODD_FILL, LEAST_FILL = 0.02, 0.04
-FEW_RIVALS = 2  # classes, among which all the ground would be shared out
 LEAST_ENRICHMENT = 3.0  # an oddity fills so many times as much of its bags as of the scene
 # Of the pixels that are like a patch of real land cover, this share or more have this likeness.
 MOSTLY_THE_SAME, THE_SAME = 0.35, 0.8
@@ -91,7 +90,7 @@ def find_things(
 ) -> dict[int, Thing]:
     """Return, by their numbers, the classes of some `bags` that are things in a `scenery`.
 
-    `extent_of` is slow, so it is asked only of classes that have hardly a rival for the ground.
+    `extent_of` is slow, so it is asked only of a class that has several bags and no rival.
     A thing that is common is a patch of land cover, and beside other land cover it is left to be
     learned as such. One that is camouflaged too is refused, by one of the classes' `names`.
     """
@@ -102,10 +101,9 @@ def find_things(
         odd = _odd_thing(bags, chosen, middles, scenery)
         if thing := odd or _thing_amid(bags, chosen, middles, scenery.background):
             things[number] = thing
-    others = [number for number in range(len(names)) if number not in things]
-    for number in others if len(others) <= FEW_RIVALS else ():
-        if thing := _faint_thing(bags, extent_of(number), scenery.background):
-            things[number] = thing
+    is_lone = len(names) == 1 and not bags.is_labelled.any() and len(bags.stack) > 1
+    if is_lone and not things and (faint := _faint_thing(bags, extent_of(0), scenery)):
+        things[0] = faint
     if len(things) < len(names):
         return {number: thing for number, thing in things.items() if thing.is_rare}
     for number, thing in things.items():
@@ -160,12 +158,14 @@ def _thing_amid(bags: Bags, chosen: Flags, middles: Floats, scene: Background) -
     return replace(thing, share=_share(thing.likeness, bags))
 
 
-def _faint_thing(bags: Bags, extent: Extent, scene: Background) -> Thing | None:
+def _faint_thing(bags: Bags, extent: Extent, scenery: Scenery) -> Thing | None:
     """Take a class for a thing if its `extent` is small, both in its bags and in the scene."""
     ground = extent.rows[extent.scores < OF_THE_GROUND]
     if not (extent.is_small and len(ground)):
         return None
-    likeness = _nearer(bags.pixels[extent.own], bags.pixels[ground], scene)
+    if not (extent.has_evidence or find_lift(bags, bags.positive_classes == 0, scenery).is_clear):
+        return None  # the bags may be plain samples of a class that covers the scene
+    likeness = _nearer(bags.pixels[extent.own], bags.pixels[ground], scenery.background)
     return Thing(likeness, extent.rows, extent.scores, _share(likeness, bags))
 
 

@@ -109,3 +109,13 @@ def test_one_negative_pixel_will_do(planted, tmp_path):
     model = learn_signature(planted.raster, labels, LearnOptions("mi-ace"))
     detection_map(planted.raster, model, tmp_path / "map.tif")
     assert planted.found_in(tmp_path / "map.tif")
+
+
+@pytest.mark.parametrize("negatives", [0, 1])
+def test_screening_lends_no_accuracy_to_bags_of_noise(tmp_path, negatives):
+    raster = write_raster(
+        tmp_path / "noise.tif", np.random.default_rng(0).normal(size=(40, 50, 30))
+    )
+    boxes = [shapely.box(c, r, c + 4, r + 4) for r in (4, 16, 28) for c in (4, 16, 28, 40)]
+    labels = Labels(on_map(boxes[1:]), negatives=on_map(boxes[:1]) if negatives else None)
+    assert train_emil(raster, labels).model.detector.fit.accuracy.balanced < 0.75
