@@ -31,7 +31,6 @@ from ..progress import NO_PROGRESS, Progress, job
 from ..solvers.diagnosis import chance_of, conclude, group_overlaps
 from ..solvers.emil import fit_emil
 from ..solvers.emil.training import Tiles, tile_negatives
-from ..solvers.extent import measure_extent
 from ..transfer import transfer
 from .inputs import load_model
 from .learn import train
@@ -129,15 +128,13 @@ def _train(bags: Bags, options: EmilOptions, progress: Progress) -> tuple[Fit, F
         f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "
         f"typical number of pixels, {size}."
     )
-    every, extent = [*bags.positive, *tiles.bags], measure_extent(bags, 0)
-    likely = bags.pixels[extent.own] if extent.is_small else None
+    every = [*bags.positive, *tiles.bags]
     training = fit_emil(
         every,
         np.arange(len(every)) < count,
         options,
         pixels=True,
         groups=np.concatenate([group_overlaps(bags), tiles.groups]),
-        likely=likely,
         progress=progress.part(0, 0.95),
     )
     scores = training.classifier.classify(every).scores

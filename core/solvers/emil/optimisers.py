@@ -82,17 +82,11 @@ def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
 def is_upright(plane: Floats, posed: Posed) -> bool:
     """Whether on a `plane` the positive bags that are `posed` stand out upwards, not downwards.
 
-    Likely pixels of the target settle that, if they lie well to one side of the ground. Ground is
-    seldom symmetric: any patch may reach far down, to shadow or to some clutter. So otherwise each
+    Ground is seldom symmetric: any patch may reach far down, to shadow or to some clutter. So each
     end of a bag counts by how seldom a negative bag reaches as far that way, and no one bag can
     decide. Bags that are not of pixels have no such like, and go by their reach from 0.
     """
     positive, negative = posed.positive, posed.negative
-    if negative is not None and posed.likely is not None:
-        ground = negative.rows @ plane[:-1]
-        lift = np.median(posed.likely @ plane[:-1]) - np.median(ground)
-        if abs(lift) > ground.std():
-            return bool(lift > 0)
     ends = []
     for weights in (plane[:-1], -plane[:-1]):
         reaches = positive.maxima(positive.rows @ weights)

@@ -147,15 +147,13 @@ class Descent:
 class Posed:
     """A `problem`, the `features` that it is posed in, and the `positive` bags in those.
 
-    If the instances are pixels, it also has some `negative` bags, which show what ground does,
-    and perhaps some pixels that are `likely` to be the target.
+    If the instances are pixels, it also has some `negative` bags, which show what ground does.
     """
 
     problem: Problem
     features: Features
     positive: Stack
     negative: Stack | None
-    likely: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,7 +67,6 @@ def fit_emil(
     pixels: bool = False,
     groups: ArrayLike | None = None,
     validate: bool = True,
-    likely: Floats | None = None,
     progress: Progress = NO_PROGRESS,
 ) -> Training:
     """Train an eMIL classifier on labelled bags.
@@ -81,7 +80,6 @@ def fit_emil(
         groups: A value for each bag. Bags of one class and value are held out together.
         validate: Whether to hold bags out, to measure the accuracy and to choose λ if none is
             given.
-        likely: With `pixels`, some that are probably the target. They only tell up from down.
     """
     stack = Stack.checked(bags)
     task = Task(stack, _read_labels(labels, len(stack)), options or EmilOptions(), pixels)
@@ -101,8 +99,6 @@ def fit_emil(
         task, posed.problem.penalty, folds, progress.part(0.05, share)
     )
     posed = replace(posed, problem=replace(posed.problem, penalty=penalty))
-    if likely is not None:
-        posed = replace(posed, likely=posed.features.of(likely))
     descent = _solve(task, posed, progress.part(share, 1))
 
     settings = {"lambda": penalty, "kappa": posed.problem.kappa}

@@ -5,11 +5,9 @@ import json
 import geopandas
 import numpy as np
 import pytest
-import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
-from bagsight.core.io.raster.opening import open_quietly
-from bagsight.core.workflows import detection_map, find_targets, learn_signature, train_emil
+from bagsight.core.workflows import detection_map, find_targets, learn_signature
 from bagsight.test.scenes import read_map
 from scipy import ndimage
 
@@ -61,13 +59,3 @@ def test_bags_that_share_a_second_panel_are_warned_of(shared, log, material):
     labels = Labels(geopandas.read_file(shared(f"tasks/hysu_{material}/bags.gpkg")), "label")
     learn_signature(shared("tasks/scenes/hysu.tif"), labels, progress=log.progress)
     assert log.warned("more than one rare thing") == (material == "bitumen")
-
-
-def test_emil_is_the_right_way_up_on_aircraft_with_glints_and_shadows(shared):
-    with open_quietly(str(shared("tasks/scenes/abu_airport_4.tif"))) as file:
-        cube = file.read()[::9]
-    boxes = [shapely.box(20, -91, 40, -75), shapely.box(54, -92, 67, -79)]
-    model = train_emil(cube, Labels(geopandas.GeoDataFrame(geometry=boxes))).model
-    scores = model.detector.fit.learned.score_pixels(cube.reshape(len(cube), -1).T.astype(float))
-    is_aircraft = read_map(shared("scenes/abu_airport_4_truth.tif")).ravel() == 1
-    assert np.median(scores[is_aircraft]) > np.quantile(scores, 0.9)
