@@ -155,6 +155,18 @@ def reopen(hands):
     project.setCrs(hands.session.raster.crs())
 
 
+def released_project(hands):
+    project.read("panel-v1.qgz")
+    hands.settle()
+    seen["released"] = []
+    for one in hands.session.marks.all():
+        figures = np.round([one.outline.area(), *one.outline.centroid().asPoint()], 3)
+        seen["released"].append([one.role, one.name, one.review, *figures])
+    seen["released classes"] = [*hands.session.lesson.detectors]
+    project.read("job.qgz")
+    hands.settle()
+
+
 def mishaps(hands):
     project.removeMapLayer(hands.session.marks.layer("Marks"))
     hands.settle()
@@ -192,7 +204,7 @@ def steps():
     extent = hands.session.raster.extent()
     gestures(hands, extent.xMinimum(), extent.yMinimum())
     lossy_layer(hands, extent.xMinimum(), extent.yMinimum())
-    for step in (see, review, finish, reopen, mishaps):
+    for step in (see, review, finish, reopen, released_project, mishaps):
         step(hands)
     Path("seen.json").write_text(json.dumps(seen))
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from bagsight.tools.window import run_in_window
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("panel")
+    shutil.copy(Path(__file__).parents[1] / "samples/panel-v1.qgz", folder)
+    example_scene(folder / "scene.tif")  # that project's raster
     run_in_window(Path(__file__).with_name("panel_runs.py"), folder)
     return folder
 
@@ -104,6 +107,19 @@ def test_marks_and_verdicts_come_back_with_the_project(seen):
     assert seen["closed"] == [0, True]
     assert seen["restored"] == seen["saved"]
     assert (len(seen["saved"]), seen["without panel"]) == (8, 7)
+
+
+def test_a_project_of_the_first_format_opens_whole_and_teaches(seen):
+    assert seen["released"] == [
+        ["Marks", "bâche", None, 1, 500181.5, 4999981.5],
+        ["Marks", "bâche", None, 1, 500056.5, 4999852.5],
+        ["Marks", "bâche", None, 21, 500156.5, 4999909.5],
+        ["Marks", "background", "rejected", 1, 500060.5, 4999820.5],
+        ["Marks", "background", None, 100, 500085, 4999825],
+        ["Verdicts", "bâche", "confirmed", 1, 500079.5, 4999853.5],
+        ["Verdicts", "bâche", "rejected", 1, 500115.5, 4999918.5],
+    ]
+    assert seen["released classes"] == ["bâche"]
 
 
 def test_a_click_lands_on_its_pixel_in_another_crs(seen):
