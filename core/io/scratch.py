@@ -17,7 +17,8 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import BinaryIO
 
-PREFIX, SUFFIX, LOCK = ".bagsight-", ".part", "lock"
+PREFIX, SUFFIX, LOCK, NEW_LOCK = ".bagsight-", ".part", "lock", "lock.new"
+TRIES = 10  # to make a folder, since another run may clear it in the instant before it is locked
 # A shared drive may not carry locks between machines, so another's folder must be this old too.
 IDLE_SECONDS = 24 * 3600
 
@@ -34,10 +35,16 @@ else:
 
     def _hold(lock: Path) -> BinaryIO:
         """The file gets its name only once it is locked, so no other run can find it free."""
-        file = lock.with_suffix(".new").open("wb")
-        with suppress(OSError):  # some drives have no locks
+        file = lock.with_name(NEW_LOCK).open("wb")
+        try:
             fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError:  # some drives have no locks
+            lock = lock.with_suffix(".none")
+        try:
             os.rename(file.name, lock)
+        except OSError:
+            file.close()
+            raise
         return file
 
     def _require_free(lock: Path) -> None:
@@ -57,11 +64,19 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
     On Windows, tempfile hangs in a read-only folder, and its rights follow the files moved out.
     """
     clear_abandoned(parent)
-    name = f"{_own_prefix()}{os.urandom(4).hex()}{SUFFIX}"
-    folder = Path(parent or gettempdir(), name)
-    folder.mkdir(0o777 if parent else 0o700)
+    for tries_left in reversed(range(TRIES)):
+        name = f"{_own_prefix()}{os.urandom(4).hex()}{SUFFIX}"
+        folder = Path(parent or gettempdir(), name)
+        folder.mkdir(0o777 if parent else 0o700)
+        try:
+            lock = _hold(folder / LOCK)
+            break
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
+            if not tries_left:
+                raise
     try:
-        with _hold(folder / LOCK):
+        with lock:
             yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -74,6 +89,9 @@ def clear_abandoned(parent: Path | None = None) -> None:
             with suppress(OSError):  # it is in use, or is another user's, or has just gone
                 if _is_abandoned(folder):
                     shutil.rmtree(folder, ignore_errors=True)
+                elif {*os.listdir(folder)} <= {NEW_LOCK}:  # its run has not locked it, or never did
+                    (folder / NEW_LOCK).unlink(missing_ok=True)
+                    folder.rmdir()
 
 
 def _is_abandoned(folder: Path) -> bool:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from bagsight.core.io.output import Outputs
 from bagsight.core.io.raster import spool
 from bagsight.core.io.raster.scene import open_scene
+from bagsight.core.io.scratch import clear_abandoned, temporary_folder
 from bagsight.test.scenes import write_raster
 from rasterio.windows import Window
 
@@ -46,6 +48,29 @@ def test_any_later_run_clears_up_after_a_killed_one_and_not_a_live_one(temporary
         child.kill()
     assert left_after_a_run() == []
     assert [*temporary.iterdir()] == []
+
+
+@pytest.mark.parametrize("files", [[], ["lock.new"]])
+def test_a_run_killed_before_it_locked_its_folder_leaves_nothing(tmp_path, files):
+    with temporary_folder(tmp_path) as folder:
+        pass
+    folder.mkdir()
+    for name in files:
+        (folder / name).touch()
+    clear_abandoned(tmp_path)
+    assert [*tmp_path.iterdir()] == []
+
+
+def test_runs_that_start_together_never_lose_their_folders(tmp_path):
+    def run(number):
+        with temporary_folder(tmp_path) as folder:
+            (folder / "draft").write_text(str(number))
+            clear_abandoned(tmp_path)
+            return int((folder / "draft").read_text())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [*pool.map(run, range(400))] == [*range(400)]
+    assert [*tmp_path.iterdir()] == []
 
 
 def test_another_machines_folder_goes_only_once_it_is_idle(temporary):
