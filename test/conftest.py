@@ -38,6 +38,16 @@ def planted(tmp_path):
     return Planted(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """What the default method learns from the planted scene."""
+    from bagsight.core.workflows import learn_signature
+    from bagsight.test.scenes import Planted
+
+    planted = Planted(tmp_path_factory.mktemp("planted"))
+    return learn_signature(planted.raster, planted.labels)
+
+
 @pytest.fixture
 def kinds(tmp_path):
     from bagsight.test.scenes import TwoKinds

@@ -33,11 +33,6 @@ SMALL = {"block_pixels": 12, "background": "scene"}
 
 
 @pytest.fixture
-def model(planted):
-    return learn_signature(planted.raster, planted.labels)
-
-
-@pytest.fixture
 def alone(planted, model, tmp_path):
     detection_map(planted.raster, model, tmp_path / "alone.tif", **SMALL)
     return read_map(tmp_path / "alone.tif")

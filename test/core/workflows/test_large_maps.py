@@ -55,11 +55,6 @@ def three_threads():
 
 
 @pytest.fixture
-def model(planted):
-    return learn_signature(planted.raster, planted.labels)
-
-
-@pytest.fixture
 def precisions(monkeypatch):
     """Have every raster count as large, and collect the precision of each map."""
     used, write = [], Stream.write_map
@@ -115,7 +110,8 @@ def test_a_file_cut_short_in_mid_run_is_never_read_as_values(tmp_path, layout):
 def test_threads_give_the_map_of_one_thread(planted, tmp_path, reads, layout):
     raster = tmp_path / "cube.img"
     LAYOUTS[layout](raster, np.where(np.eye(40, 50)[..., None], np.nan, planted.cube))
-    model = learn_signature(raster, planted.labels)
+    with threadpool_limits(1):
+        model = learn_signature(raster, planted.labels)
     detection_map(raster, model, tmp_path / "a.tif", background="scene", block_pixels=256)
     assert len({thread for thread, _ in reads if thread.startswith("bagsight")}) > 1
     with threadpool_limits(1):
@@ -178,7 +174,8 @@ def test_single_precision_agrees_with_double(planted, tmp_path, request, detecto
     cube[3, :9], cube[20, 5, 7] = 0, -9999
     raster = planted.variant("counts.tif", cube, nodata=-9999)
     method = "efumi" if detector == "abundance" else "auto"
-    model = learn_signature(raster, planted.labels, LearnOptions(method))
+    with threadpool_limits(1):
+        model = learn_signature(raster, planted.labels, LearnOptions(method))
     options = {"detector": detector, "background": background}
     detection_map(raster, model, tmp_path / "double.tif", **options)
     used = request.getfixturevalue("precisions")

@@ -19,11 +19,6 @@ EFUMI_MODEL = Path(__file__).parents[2] / "samples/model-v1-efumi.json"
 
 
 @pytest.fixture
-def model(planted):
-    return learn_signature(planted.raster, planted.labels)
-
-
-@pytest.fixture
 def run(planted, model, tmp_path, log):
     def run(raster=planted.raster, model=model, progress=log.progress, **options):
         if options.get("detector") == "abundance":

@@ -33,11 +33,6 @@ def array(planted):
     return np.moveaxis(planted.cube, -1, 0)
 
 
-@pytest.fixture
-def model(planted):
-    return learn_signature(planted.raster, planted.labels)
-
-
 def test_every_job_takes_a_bare_array(planted, array, model, tmp_path):
     labels = Labels(on_map(planted.boxes, UNPLACED))
     assert learn_signature(array, labels).spectrum == pytest.approx(model.spectrum)
