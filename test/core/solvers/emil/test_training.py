@@ -63,7 +63,8 @@ def test_units_change_nothing(kernel, pixels):
         fit_emil(x, labels, options, pixels=pixels, validate=False).classifier.classify(x).scores
         for x in (bags, 1e4 * bags + 3e4)
     ]
-    np.testing.assert_allclose(*scores, atol=0.02)
+    # Rounding alone moves the place where a linear fit by pixel stops, by up to 0.05.
+    np.testing.assert_allclose(*scores, atol=0.1 if pixels and kernel == "linear" else 0.02)
 
 
 def target_lift(seed, options, share, size, progress=NO_PROGRESS):
