@@ -17,7 +17,8 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import BinaryIO
 
-PREFIX, SUFFIX, LOCK, NEW_LOCK = ".bagsight-", ".part", "lock", "lock.new"
+PREFIX, SUFFIX = ".bagsight-", ".part"
+LOCK, NEW_LOCK, FREED_LOCK = "lock", "lock.new", "lock.free"
 TRIES = 10  # to make a folder, since another run may clear it in the instant before it is locked
 # A shared drive may not carry locks between machines, so another's folder must be this old too.
 IDLE_SECONDS = 24 * 3600
@@ -28,7 +29,7 @@ if sys.platform == "win32":
         return lock.open("wb")
 
     def _require_free(lock: Path) -> None:
-        os.rename(lock, lock.with_suffix(".free"))  # which fails while the file is open
+        os.rename(lock, lock.with_name(FREED_LOCK))  # which fails while the file is open
 
 else:
     import fcntl
@@ -98,7 +99,8 @@ def _is_abandoned(folder: Path) -> bool:
     has_lock = (folder / LOCK).is_file()
     if has_lock:
         _require_free(folder / LOCK)
-    if has_lock and folder.name.startswith(_own_prefix()):
+    is_free = has_lock or (folder / FREED_LOCK).is_file()
+    if is_free and folder.name.startswith(_own_prefix()):
         return True
     last_change = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
     return time.time() - last_change > IDLE_SECONDS

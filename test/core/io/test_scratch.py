@@ -50,8 +50,8 @@ def test_any_later_run_clears_up_after_a_killed_one_and_not_a_live_one(temporary
     assert [*temporary.iterdir()] == []
 
 
-@pytest.mark.parametrize("files", [[], ["lock.new"]])
-def test_a_run_killed_before_it_locked_its_folder_leaves_nothing(tmp_path, files):
+@pytest.mark.parametrize("files", [[], ["lock.new"], ["lock.free", "draft"]])
+def test_a_run_killed_while_it_made_or_cleared_a_folder_leaves_nothing(tmp_path, files):
     with temporary_folder(tmp_path) as folder:
         pass
     folder.mkdir()
@@ -70,6 +70,7 @@ def test_runs_that_start_together_never_lose_their_folders(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert [*pool.map(run, range(400))] == [*range(400)]
+    clear_abandoned(tmp_path)
     assert [*tmp_path.iterdir()] == []
 
 

@@ -53,7 +53,7 @@ def in_two_units(scene, job, path):
 @pytest.mark.parametrize("job", JOBS)
 def test_elevation_in_any_unit_gives_the_same_map(planted, tmp_path, job):
     first, second = in_two_units(planted, JOBS[job], tmp_path / "map.tif")
-    assert second == pytest.approx(first, abs=0.01 * np.ptp(first))
+    assert second == pytest.approx(first, abs=0.01 * float(np.ptp(first)))
     assert job in ("mean", "anomalies") or planted.found_in(tmp_path / "map.tif")
 
 
