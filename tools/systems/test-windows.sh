@@ -8,7 +8,6 @@ type -P wine >/dev/null || {
 }
 export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml='
 export WINEPATH="Z:$home/python/Library/bin" PYTHONPATH="Z:$home/site;Z:$PYTHONPATH"
-export PYTHONPYCACHEPREFIX="Z:$home/compiled"
 
 if [ ! -f "$home/.complete" ]; then
     rm -rf "$home"
@@ -22,6 +21,7 @@ if [ ! -f "$home/.complete" ]; then
     wine winecfg -v win10
     touch "$home/.complete"
 fi
+export PYTHONPYCACHEPREFIX="Z:$home/compiled" # only now, or Linux's pip makes a folder Z: here
 [ $# -gt 0 ] || set -- test/core
 # That old Clarabel fails on some of the cone programmes.
 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 wine "$home/python/python.exe" -m pytest \
