@@ -39,13 +39,12 @@ else:
         file = lock.with_name(NEW_LOCK).open("wb")
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
-        except OSError:  # some drives have no locks
-            lock = lock.with_suffix(".none")
-        try:
             os.rename(file.name, lock)
-        except OSError:
+        except FileNotFoundError:  # another run has cleared it
             file.close()
             raise
+        except OSError:  # some drives have no locks, or cannot rename an open file
+            lock.with_suffix(".none").touch()  # so that the folder does not pass for an unused one
         return file
 
     def _require_free(lock: Path) -> None:

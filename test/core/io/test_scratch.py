@@ -74,6 +74,19 @@ def test_runs_that_start_together_never_lose_their_folders(tmp_path):
     assert [*tmp_path.iterdir()] == []
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows needs neither call")
+@pytest.mark.parametrize("call", ["fcntl.flock", "os.rename"])
+def test_a_drive_that_cannot_lock_or_rename_an_open_file_will_do(tmp_path, monkeypatch, call):
+    def refuse(*_):
+        raise OSError("Operation not supported")
+
+    monkeypatch.setattr(call, refuse)
+    with temporary_folder(tmp_path) as folder:
+        clear_abandoned(tmp_path)
+        assert folder.is_dir()
+    assert [*tmp_path.iterdir()] == []
+
+
 def test_another_machines_folder_goes_only_once_it_is_idle(temporary):
     (folder := temporary / ".bagsight-elsewhere-1.part").mkdir()
     (folder / "lock").touch()
