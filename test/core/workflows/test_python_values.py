@@ -133,8 +133,7 @@ def test_wavelengths_widths_and_spectra_may_be_numbers(planted, tmp_path, log):
         assert abundance_maps(raster, library, output, spectra=spectra)[:2] == ["tarp", "soil"]
 
 
-def test_none_chooses_no_spectrum(planted, tmp_path, caplog):
-    model = learn_signature(planted.raster, planted.labels)
+def test_none_chooses_no_spectrum(planted, model, tmp_path, caplog):
     detection_map(planted.raster, model, tmp_path / "a.tif", spectrum=None)
     abundance_maps(planted.raster, model, tmp_path / "b.tif", spectra=None)
     assert "ignored" not in caplog.text
