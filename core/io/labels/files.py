@@ -22,7 +22,7 @@ def read_features(path: str, layer: str | None = None) -> GeoDataFrame:
         names = [layer] if layer else _layer_names(path)
         parts = [_read_layer(path, name) for name in names]
     except (OSError, RuntimeError, ValueError) as error:
-        cause = str(error).partition("; It might help")[0]  # pyogrio's advice, to name a driver
+        cause = str(error).partition(" It might help")[0].rstrip(";")  # less pyogrio's advice
         raise BagsightError(f"Cannot read the labels in '{path}': {cause}") from error
     if len(parts) > 1:
         return concat(
