@@ -163,6 +163,8 @@ def released_project(hands):
         figures = np.round([one.outline.area(), *one.outline.centroid().asPoint()], 3)
         seen["released"].append([one.role, one.name, one.review, *figures])
     seen["released classes"] = [*hands.session.lesson.detectors]
+    # A QGIS that is older than the sample's says so itself.
+    seen["released complaints"] = [one for one in messages() if "newer version of QGIS" not in one]
     project.read("job.qgz")
     hands.settle()
 

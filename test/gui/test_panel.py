@@ -120,6 +120,7 @@ def test_a_project_of_the_first_format_opens_whole_and_teaches(seen):
         ["Verdicts", "bâche", "rejected", 1, 500115.5, 4999918.5],
     ]
     assert seen["released classes"] == ["bâche"]
+    assert seen["released complaints"] == []
 
 
 def test_a_click_lands_on_its_pixel_in_another_crs(seen):
