@@ -1,13 +1,16 @@
-"""How often linear eMIL gives a faint target lower scores than the ground that it lies on."""
+"""How often linear eMIL gives a target lower scores than the ground that it lies on."""
 
 import numpy as np
 
 from ...core.data.arrays import Floats
 from ...core.solvers.emil import fit_emil
+from . import fresh
+from .draws import Task, drawn
 from .timing import QUIET
 
 SEEDS = range(100)
 NEGATIVE_BAGS, MOST_INVERTED = 80, 0.05
+CLEAR_GAIN = 0.1  # in NAUC
 GROUNDS = ("normal", "lopsided", "cluttered")
 
 
@@ -16,7 +19,15 @@ def run() -> bool:
     lifts = np.array([[_lift(ground, seed) for seed in SEEDS] for ground in GROUNDS])
     for ground, row in zip(GROUNDS, lifts):
         print(f"{ground:10}{np.sum(row < 0):4}{np.sum(row < -1):4}")
-    return bool(np.mean(lifts < -1) <= MOST_INVERTED)
+    tasks = fresh.measure(_on_a_real_scene, drawn, fresh.SEEDS)
+    print(f"Of the fresh tasks, those whose map gains over {CLEAR_GAIN} if it is negated:")
+    print(tasks.groupby("family")["inverted"].agg(["sum", "size"]))
+    return bool(max(np.mean(lifts < -1), tasks["inverted"].mean()) <= MOST_INVERTED)
+
+
+def _on_a_real_scene(task: Task) -> fresh.Row:
+    scores = fresh.Run.of(task.raster, task.labels, "emil").scores(task.raster)
+    return {"inverted": task.nauc(-scores) > task.nauc(scores) + CLEAR_GAIN}
 
 
 def _lift(ground: str, seed: int) -> float:

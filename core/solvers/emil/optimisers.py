@@ -62,7 +62,7 @@ def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
     problem, guides = posed.problem, []
     if posed.negative is not None:
         guides = _directions(posed.positive, progress.part(0.05, 0.2))
-    starts = [_svm(problem), *(_plane(problem, w) for w in guides)]
+    starts = [_svm(problem), *(plane_along(problem, w) for w in guides)]
 
     def faults(descent: Descent) -> tuple[bool, bool]:
         opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
@@ -74,7 +74,7 @@ def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
         progress.report(0.2 + 0.8 * done / (len(starts) + 1))
     _, lowest = min(attempts, key=lambda tried: tried[1].history[-1])
     if any(faults(lowest)):
-        start = _plane(problem, -lowest.plane[:-1])
+        start = plane_along(problem, -lowest.plane[:-1])
         attempts.append((start, solve_gradient(problem, start, ROUGH)))
     return min(attempts, key=lambda tried: (faults(tried[1]), tried[1].history[-1]))
 
@@ -98,16 +98,6 @@ def is_upright(plane: Floats, posed: Posed) -> bool:
     return bool(ends[0] >= ends[1])
 
 
-def turned_over(descent: Descent, problem: Problem) -> Descent:
-    """Return the twin of the plane that a `descent` of a `problem` ended at, with w negated.
-
-    The negatives' mean is 0 and the root ignores the sign, so on the whole they keep their scores.
-    """
-    plane = np.append(-descent.plane[:-1], descent.plane[-1])
-    history = (*descent.history, problem.evaluate(plane).objective)
-    return replace(descent, plane=plane, history=history)
-
-
 def _svm(problem: Problem) -> Floats:
     """The paper's start, a linear SVM on the bags' means, is eMIL on ellipsoids with no extent."""
     points = replace(problem, ellipsoids=problem.ellipsoids.without_extent())
@@ -126,10 +116,11 @@ def _directions(positive: Stack, progress: Progress) -> list[Floats]:
     ]
 
 
-def _plane(problem: Problem, direction: Floats) -> Floats:
-    """Scale and shift a direction to part the classes' mean scores by 2, or by what λ can afford.
+def plane_along(problem: Problem, direction: Floats) -> Floats:
+    """Scale and shift a `direction` to part the mean scores of a `problem`'s classes by 2.
 
-    From a start that is too long, the solver would run back through w = 0 and out the other side.
+    It is less if λ cannot afford that. From a start that is too long, the solver would run back
+    through w = 0 and out the other side.
     """
     unit = unit_length(direction)
     scores = problem.evaluate(np.append(unit, 0)).scores

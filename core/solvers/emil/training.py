@@ -5,8 +5,9 @@ A raster's negative features are first cut into tiles, so that all bags are of o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from itertools import cycle
 
@@ -30,9 +31,9 @@ from .optimisers import (
     is_upright,
     solve_gradient,
     solve_socp,
-    turned_over,
 )
 from .problem import Descent, Posed, Task
+from .witnesses import Witnesses
 
 FOLDS = 5
 PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
@@ -94,12 +95,20 @@ def fit_emil(
         check_size(posed.problem)
 
     folds = deal_folds(task.positive, names, task.options.seed) if validate else None
-    share = 0.7 if task.options.solver == "gradient" else 0.15
+    share = 0.5 if task.options.solver == "gradient" else 0.15
     penalty, held_out = _cross_validate(
         task, posed.problem.penalty, folds, progress.part(0.05, share)
     )
     posed = replace(posed, problem=replace(posed.problem, penalty=penalty))
-    descent = _solve(task, posed, progress.part(share, 1))
+    descent = _solve(task, posed, progress.part(share, 0.75 if pixels else 1))
+    if pixels:
+        descent, held_out = _overrule(task, posed, descent, folds, held_out, progress.part(0.75, 1))
+    elif not is_upright(descent.plane, posed):
+        log.warn(
+            "The scores of single instances may be upside down: the positive bags stand out more "
+            "by their lowest scores than by their highest. Scores of bags still hold. If the "
+            "instances are pixels, set pixels=True."
+        )
 
     settings = {"lambda": penalty, "kappa": posed.problem.kappa}
     if posed.features.kernel:
@@ -154,20 +163,36 @@ def _cross_validate(
     if folds is None:
         return usual, None
     penalties = [usual * step for step in PENALTY_STEPS] if searches else [usual]
-    scores = np.empty((len(penalties), len(folds)))
-    for fold, step in enumerate(progress.split(int(folds.max()) + 1)):
-        out = folds == fold
-        try:
-            kept = task.select(_enough(task, ~out))
-            scores[:, out] = _score_path(kept, penalties, task.bags.select(out), step)
-        except BagsightError:  # without this fold, the instances are all alike
-            return usual, None
+    scores = _hold_out(task, folds, partial(_solve_path, penalties), progress)
+    if scores is None:
+        return usual, None
     middle = penalties.index(usual)
     chosen = penalties[choose_row(scores, task.positive, middle)]
     if searches:
         listed = ", ".join(f"{penalty:.3g}" for penalty in penalties)
         log.info(f"Cross-validation over bags chose λ = {chosen:.3g} from {listed}.")
     return chosen, unbiased_scores(scores, task.positive, folds, middle)
+
+
+def _hold_out(
+    task: Task,
+    folds: Indices,
+    solve: Callable[[Task, Posed, Progress], list[Floats]],
+    progress: Progress,
+) -> Floats | None:
+    """Score each fold's bags by the planes that `solve` finds without them, in a row for each."""
+    parts = []
+    for fold, step in enumerate(progress.split(int(folds.max()) + 1)):
+        kept, unseen = task.select(_enough(task, folds != fold)), task.bags.select(folds == fold)
+        try:
+            posed = kept.pose()
+            planes = solve(kept, posed, step)
+        except BagsightError:  # without this fold, the instances are all alike
+            return None
+        rows = in_steps(posed.features.of, unseen.rows)
+        moments = (unseen.moments(rows @ plane[:-1] + plane[-1]) for plane in planes)
+        parts.append([means + posed.problem.kappa * spreads for means, spreads in moments])
+    return np.hstack(parts)[:, np.argsort(np.argsort(folds, kind="stable"))]
 
 
 def _enough(task: Task, given: Flags) -> Flags:
@@ -182,21 +207,17 @@ def _enough(task: Task, given: Flags) -> Flags:
     return kept
 
 
-def _score_path(task: Task, penalties: list[float], unseen: Stack, progress: Progress) -> Floats:
-    """Score unseen bags at each λ, working outwards from the usual one with the gradient solver."""
-    posed = task.pose()
+def _solve_path(penalties: list[float], _: Task, posed: Posed, progress: Progress) -> list[Floats]:
+    """Return a plane for each λ, working outwards from the usual one with the gradient solver."""
     middle = penalties.index(posed.problem.penalty)
-    _, first = best_attempt(posed, progress.part(0.1, 0.6))
-    planes = {middle: first.plane}
+    planes = {middle: best_attempt(posed, progress.part(0.1, 0.6))[1].plane}
     others = [*range(middle - 1, -1, -1), *range(middle + 1, len(penalties))]
     for done, row in enumerate(others):
         progress.report(0.6 + 0.4 * done / len(others))
         problem = replace(posed.problem, penalty=penalties[row])
         start = planes[row + 1 if row < middle else row - 1]
         planes[row] = solve_gradient(problem, start, ROUGH).plane
-    rows = in_steps(posed.features.of, unseen.rows)
-    moments = (unseen.moments(rows @ planes[r][:-1] + planes[r][-1]) for r in sorted(planes))
-    return np.array([means + posed.problem.kappa * spreads for means, spreads in moments])
+    return [planes[row] for row in sorted(planes)]
 
 
 def choose_row(scores: Floats, positive: Flags, usual: int) -> int:
@@ -238,20 +259,36 @@ def _solve(task: Task, posed: Posed, progress: Progress) -> Descent:
     share = 0.05 if by_cones else 0.5
     start, rough = best_attempt(posed, progress.part(0, share))
     if by_cones:
-        descent = solve_socp(problem, start, progress.part(share, 1))
-    else:
-        descent = solve_gradient(problem, rough.plane, FINE)
-        descent = replace(descent, history=rough.history + descent.history[1:])
-    if is_upright(descent.plane, posed):
-        return descent
-    if task.pixels:
-        return turned_over(descent, problem)
-    log.warn(
-        "The scores of single instances may be upside down: the positive bags stand out more by "
-        "their lowest scores than by their highest. Scores of bags still hold. If the instances "
-        "are pixels, set pixels=True."
+        return solve_socp(problem, start, progress.part(share, 1))
+    descent = solve_gradient(problem, rough.plane, FINE)
+    return replace(descent, history=rough.history + descent.history[1:])
+
+
+def _overrule(
+    task: Task,
+    posed: Posed,
+    descent: Descent,
+    folds: Indices | None,
+    held_out: Floats | None,
+    progress: Progress,
+) -> tuple[Descent, Floats | None]:
+    """Replace a plane that misses the target among pixels, and with it the held-out scores."""
+    witnesses = Witnesses.of(task, progress.part(0, 0.5))
+    if is_upright(descent.plane, posed) and not witnesses.are_missed(descent.plane, posed):
+        return descent, held_out
+    log.info(
+        "eMIL's best plane takes the target for ground. The model uses the plane that faces the "
+        "likeliest pixel of each positive bag instead."
     )
-    return descent
+    plane = witnesses.plane(posed)
+    history = (*descent.history, posed.problem.evaluate(plane).objective)
+
+    def by_witnesses(kept: Task, own: Posed, step: Progress) -> list[Floats]:
+        own = replace(own, problem=replace(own.problem, penalty=posed.problem.penalty))
+        return [Witnesses.of(kept, step).plane(own)]
+
+    scores = None if folds is None else _hold_out(task, folds, by_witnesses, progress.part(0.5, 1))
+    return replace(descent, plane=plane, history=history), None if scores is None else scores[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,10 +109,47 @@ def test_a_dark_target_on_ground_that_reaches_far_into_the_bright_is_the_right_w
     assert min(lifts) > 0
 
 
+def keep_the_plane(task, posed, descent, folds, held_out, progress):
+    return descent, held_out
+
+
+def dark_target_among_bright_clutter(seed):
+    """Each positive bag has the target, and a brighter thing of a colour that is its own."""
+    bags = np.random.default_rng(seed).normal(size=(45, 50, 20))
+    for number, bag in enumerate(bags[:5]):
+        bag[:2, 0] -= 8
+        bag[2, [0, 1 + 2 * number, 2 + 2 * number]] += 14, 12, -12
+    return bags, np.arange(45) < 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clutter_that_outshines_the_target_does_not_turn_the_map_over(seed, monkeypatch):
+    bags, labels = dark_target_among_bright_clutter(seed)
+
+    def lift():
+        weights = fit_emil(bags, labels, pixels=True, validate=False).classifier.weights
+        return -8 * weights[0] / np.linalg.norm(weights)
+
+    assert lift() > 6
+    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
+    assert lift() < -3
+
+
+def test_an_overruled_plane_is_judged_afresh_on_bags_that_it_did_not_see(monkeypatch):
+    """On noise, a plane through the witnesses fits its own bags, and others only by chance."""
+    bags, labels = np.random.default_rng(0).normal(size=(80, 2, 60)), np.arange(80) < 20
+    monkeypatch.setattr("bagsight.core.solvers.emil.training.is_upright", lambda *_: False)
+    overruled = fit_emil(bags, labels, pixels=True)
+    assert accuracy(overruled, bags, labels) > 0.8
+    assert overruled.fit.accuracy.balanced == pytest.approx(0.5, abs=0.15)
+    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
+    assert not np.allclose(overruled.held_out, fit_emil(bags, labels, pixels=True).held_out)
+
+
 def test_the_papers_start_alone_would_turn_some_of_those_maps_over(monkeypatch):
     monkeypatch.setattr(starts, "_directions", lambda *_: [])
     monkeypatch.setattr(starts, "is_upright", lambda *_: True)
-    monkeypatch.setattr("bagsight.core.solvers.emil.training.is_upright", lambda *_: True)
+    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
     assert sum(target_lift(seed, EmilOptions(), 0.02, 40) < 0 for seed in range(60)) >= 3
 
 

@@ -1,0 +1,53 @@
+"""A second opinion on which pixels are the target, and a plane that follows it.
+
+eMIL sees only a bag's mean and spread. Clutter can widen the positive bags as well as the target
+does, and the best plane may then score the target no higher than the ground, or lower.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from ...data.arrays import Floats, Indices
+from ...data.bags import Bags, Diagnosis, Stack
+from ...data.ensemble import Ensemble
+from ...data.options import LearnOptions
+from ...progress import Progress
+from ..auto.learner import heights_of, learn_ensembles
+from .optimisers import plane_along
+from .problem import Posed, Task
+
+# A plane misses the target if this share of the witnesses score under so many of the ground's
+# deviations above its mean.
+MOST_WITNESSES, LEAST_LIFT = 0.75, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Witnesses:
+    """The `rows` of each positive bag's likeliest pixel, and whether they `agree` on a target."""
+
+    rows: Indices
+    agree: bool
+
+    @classmethod
+    def of(cls, task: Task, progress: Progress) -> Witnesses:
+        """Have the automatic method pick them in the bags of a `task`."""
+        positive, negative = task.bags.select(task.positive), task.bags.select(~task.positive)
+        bags = Bags.of(positive.split(), negative.rows)
+        (fit,) = learn_ensembles(bags, [bags], LearnOptions(seed=task.options.seed), progress)
+        ensemble, diagnosis = cast(Ensemble, fit.learned), cast(Diagnosis, fit.diagnosis)
+        heights = heights_of([ensemble], bags, np.arange(len(positive.rows)))[:, 0]
+        return cls(positive.best_rows(heights), diagnosis.has_evidence)
+
+    def are_missed(self, plane: Floats, posed: Posed) -> bool:
+        """Whether they agree on a target that a `plane` for what is `posed` takes for ground."""
+        scores = posed.positive.rows[self.rows] @ plane[:-1]
+        ground = cast(Stack, posed.negative).rows @ plane[:-1]
+        return self.agree and bool(np.quantile(scores, MOST_WITNESSES) < LEAST_LIFT * ground.std())
+
+    def plane(self, posed: Posed) -> Floats:
+        """Return the plane that faces their mean, among the features that are `posed`."""
+        return plane_along(posed.problem, posed.positive.rows[self.rows].mean(axis=0))
