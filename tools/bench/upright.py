@@ -16,7 +16,7 @@ GROUNDS = ("normal", "lopsided", "cluttered")
 
 def run() -> bool:
     print(f"Of {len(SEEDS)} maps, those in which the target scores lower, or a deviation lower:")
-    lifts = np.array([[_lift(ground, seed) for seed in SEEDS] for ground in GROUNDS])
+    lifts = np.array([[lift(ground, seed) for seed in SEEDS] for ground in GROUNDS])
     for ground, row in zip(GROUNDS, lifts):
         print(f"{ground:10}{np.sum(row < 0):4}{np.sum(row < -1):4}")
     tasks = fresh.measure(_on_a_real_scene, drawn, fresh.SEEDS)
@@ -30,7 +30,7 @@ def _on_a_real_scene(task: Task) -> fresh.Row:
     return {"inverted": task.nauc(-scores) > task.nauc(scores) + CLEAR_GAIN}
 
 
-def _lift(ground: str, seed: int) -> float:
+def lift(ground: str, seed: int) -> float:
     """Return by how many of the ground's deviations a target of 2 to 8 raises a pixel's score."""
     rng = np.random.default_rng([seed, GROUNDS.index(ground)])
     choices = [2, 3, 4, 6, 10], [16, 36, 100], [3, 6, 12]

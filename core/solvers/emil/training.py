@@ -274,7 +274,7 @@ def _overrule(
 ) -> tuple[Descent, Floats | None]:
     """Replace a plane that misses the target among pixels, and with it the held-out scores."""
     witnesses = Witnesses.of(task, progress.part(0, 0.5))
-    if is_upright(descent.plane, posed) and not witnesses.are_missed(descent.plane, posed):
+    if is_upright(descent.plane, posed) and not witnesses.overrule(descent.plane, posed):
         return descent, held_out
     log.info(
         "eMIL's best plane takes the target for ground. The model uses the plane that faces the "

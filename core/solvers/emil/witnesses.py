@@ -12,12 +12,12 @@ from typing import cast
 import numpy as np
 
 from ...data.arrays import Floats, Indices
-from ...data.bags import Bags, Diagnosis, Stack
+from ...data.bags import MAX_LUCK, Bags, Diagnosis, Stack
 from ...data.ensemble import Ensemble
 from ...data.options import LearnOptions
 from ...progress import Progress
 from ..auto.learner import heights_of, learn_ensembles
-from .optimisers import plane_along
+from .optimisers import is_upright, plane_along
 from .problem import Posed, Task
 
 # A plane misses the target if this share of the witnesses score under so many of the ground's
@@ -27,10 +27,10 @@ MOST_WITNESSES, LEAST_LIFT = 0.75, 1.0
 
 @dataclass(frozen=True, eq=False)
 class Witnesses:
-    """The `rows` of each positive bag's likeliest pixel, and whether they `agree` on a target."""
+    """The `rows` of each positive bag's likeliest pixel, and the `diagnosis` of their target."""
 
     rows: Indices
-    agree: bool
+    diagnosis: Diagnosis
 
     @classmethod
     def of(cls, task: Task, progress: Progress) -> Witnesses:
@@ -40,13 +40,17 @@ class Witnesses:
         (fit,) = learn_ensembles(bags, [bags], LearnOptions(seed=task.options.seed), progress)
         ensemble, diagnosis = cast(Ensemble, fit.learned), cast(Diagnosis, fit.diagnosis)
         heights = heights_of([ensemble], bags, np.arange(len(positive.rows)))[:, 0]
-        return cls(positive.best_rows(heights), diagnosis.has_evidence)
+        return cls(positive.best_rows(heights), diagnosis)
 
-    def are_missed(self, plane: Floats, posed: Posed) -> bool:
+    def overrule(self, plane: Floats, posed: Posed) -> bool:
         """Whether they agree on a target that a `plane` for what is `posed` takes for ground."""
         scores = posed.positive.rows[self.rows] @ plane[:-1]
         ground = cast(Stack, posed.negative).rows @ plane[:-1]
-        return self.agree and bool(np.quantile(scores, MOST_WITNESSES) < LEAST_LIFT * ground.std())
+        is_missed = np.quantile(scores, MOST_WITNESSES) < LEAST_LIFT * ground.std()
+        if not (is_missed and self.diagnosis.has_evidence):
+            return False
+        # Witnesses can be clutter too. If their own plane is upside down, they must be past luck.
+        return is_upright(self.plane(posed), posed) or cast(float, self.diagnosis.luck) <= MAX_LUCK
 
     def plane(self, posed: Posed) -> Floats:
         """Return the plane that faces their mean, among the features that are `posed`."""

@@ -10,6 +10,7 @@ from bagsight.core.solvers.emil import EmilOptions, fit_emil
 from bagsight.core.solvers.emil import optimisers as starts
 from bagsight.core.solvers.emil.training import choose_row, deal_folds, unbiased_scores
 from bagsight.test.scenes import SPECTRA, mixed_bags, mixtures
+from bagsight.tools.bench import upright
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -133,6 +134,12 @@ def test_clutter_that_outshines_the_target_does_not_turn_the_map_over(seed, monk
     assert lift() > 6
     monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
     assert lift() < -3
+
+
+@pytest.mark.parametrize("seed", [125, 246, 277])
+def test_witnesses_that_are_clutter_do_not_turn_a_good_map_over(seed):
+    """With these seeds there are two positive bags, and the witnesses are not the dark target."""
+    assert upright.lift("cluttered", seed) > 3
 
 
 def test_an_overruled_plane_is_judged_afresh_on_bags_that_it_did_not_see(monkeypatch):
