@@ -96,12 +96,16 @@ def _is_sure(found: _Finding) -> bool:
 
 def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
     """Return the cosine of each bag's best pixel with the commonest kind of them."""
-    heights = heights_of([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
-    picks = unit_length(
-        ensemble.space.background.whiten(bags.pixels[bags.stack.best_rows(heights)])
-    )
+    best = bags.pixels[likeliest_rows(ensemble, bags)]
+    picks = unit_length(ensemble.space.background.whiten(best))
     likeness = np.maximum(times(picks, spread(picks, MAX_BAGS).T), 0)
     return picks @ spread(picks, MAX_BAGS)[(likeness**2).sum(axis=0).argmax()]
+
+
+def likeliest_rows(ensemble: Ensemble, bags: Bags) -> Indices:
+    """Return the row that an `ensemble` scores highest in each of the positive `bags`."""
+    heights = heights_of([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
+    return bags.stack.best_rows(heights)
 
 
 def heights_of(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:

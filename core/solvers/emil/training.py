@@ -192,7 +192,10 @@ def _hold_out(
         rows = in_steps(posed.features.of, unseen.rows)
         moments = (unseen.moments(rows @ plane[:-1] + plane[-1]) for plane in planes)
         parts.append([means + posed.problem.kappa * spreads for means, spreads in moments])
-    return np.hstack(parts)[:, np.argsort(np.argsort(folds, kind="stable"))]
+    scores = np.empty((len(parts[0]), len(folds)))
+    for fold, part in enumerate(parts):
+        scores[:, folds == fold] = part
+    return scores
 
 
 def _enough(task: Task, given: Flags) -> Flags:

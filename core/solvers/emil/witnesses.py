@@ -16,7 +16,7 @@ from ...data.bags import MAX_LUCK, Bags, Diagnosis, Stack
 from ...data.ensemble import Ensemble
 from ...data.options import LearnOptions
 from ...progress import Progress
-from ..auto.learner import heights_of, learn_ensembles
+from ..auto.learner import learn_ensembles, likeliest_rows
 from .optimisers import is_upright, plane_along
 from .problem import Posed, Task
 
@@ -39,8 +39,7 @@ class Witnesses:
         bags = Bags.of(positive.split(), negative.rows)
         (fit,) = learn_ensembles(bags, [bags], LearnOptions(seed=task.options.seed), progress)
         ensemble, diagnosis = cast(Ensemble, fit.learned), cast(Diagnosis, fit.diagnosis)
-        heights = heights_of([ensemble], bags, np.arange(len(positive.rows)))[:, 0]
-        return cls(positive.best_rows(heights), diagnosis)
+        return cls(likeliest_rows(ensemble, bags), diagnosis)
 
     def overrule(self, plane: Floats, posed: Posed) -> bool:
         """Whether they agree on a target that a `plane` for what is `posed` takes for ground."""
