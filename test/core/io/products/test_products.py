@@ -58,6 +58,22 @@ def test_a_product_and_what_is_made_of_it_give_its_reflectance(kind, tmp_path):
             check(tmp_path / f"out.{suffix}", *right, clouds & masks)
 
 
+def test_a_cloud_file_replaces_only_its_own_earlier_self(tmp_path):
+    (tmp_path / "product").mkdir()
+    main, *_ = made.landsat(tmp_path / "product")
+    theirs = tmp_path / "x.clouds.tif"
+    theirs.write_text("theirs")
+    with pytest.raises(BagsightError, match=r"x\.clouds\.tif', which you did not name"):
+        import_product(main, tmp_path / "x.vrt")
+    assert not (tmp_path / "x.vrt").exists()
+    import_product(main, tmp_path / "x.vrt", mask_clouds=False)
+    assert theirs.read_text() == "theirs"
+
+    for _ in range(2):
+        import_product(main, tmp_path / "y.vrt")
+    assert (tmp_path / "y.clouds.tif").exists()
+
+
 def test_any_program_reads_the_virtual_raster_and_it_moves_with_its_folder(tmp_path):
     main, truth, _ = made.landsat(tmp_path / "first")
     import_product(main, tmp_path / "first/out.vrt")
