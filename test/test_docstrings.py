@@ -1,51 +1,45 @@
-"""Every public function and class says what it is, and names each of its parameters."""
+"""Each function and class of the public API has a docstring that describes its arguments."""
 
-import ast
+import inspect
 import re
-from pathlib import Path
 
+import bagsight
 import pytest
+from bagsight import estimators
+from bagsight.core.solvers import emil
 
-ROOT = Path(__file__).parents[1]
-SOURCES = sorted(path for top in ("core", "algorithms") for path in (ROOT / top).rglob("*.py"))
-# `progress` and `outputs` mean the same everywhere, and docs/architecture.md describes them.
-UNDERSTOOD = {"self", "cls", "progress", "outputs"}
-# These override a method that QGIS, or the algorithms' base class, describes.
-INHERITED = {
-    *("name", "displayName", "group", "groupId", "shortHelpString", "tags", "createInstance"),
-    *("initAlgorithm", "checkParameterValues", "processAlgorithm", "postProcessLayer", "execute"),
-    *("helpUrl", "prepareAlgorithm"),
+EXPORTED = {
+    name: getattr(module, name)
+    for module in (bagsight, emil, estimators)
+    for name in module.__all__
 }
+ESTIMATOR_METHODS = ("fit", "score_samples", "decision_function", "predict", "bag_scores", "score")
+PUBLIC = EXPORTED | {name: getattr(estimators.MIACE, name) for name in ESTIMATOR_METHODS}
+# `progress` and `outputs` mean the same everywhere, and `random_state` is scikit-learn's.
+UNDERSTOOD = {"self", "progress", "outputs", "random_state"}
 
 
-def is_public(node):
-    return isinstance(node, (ast.FunctionDef, ast.ClassDef)) and not node.name.startswith("_")
-
-
-def parameters(node):
-    if isinstance(node, ast.FunctionDef):
-        return {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)} - UNDERSTOOD
-    fields = {one.target.id for one in node.body if isinstance(one, ast.AnnAssign)}
-    fields = {name for name in fields if not name.startswith("_")}
-    makers = [one for one in node.body if getattr(one, "name", "") == "__init__"]
-    return {name for name in fields if name.islower()}.union(*map(parameters, makers))
+def arguments(value):
+    if inspect.isclass(value) and issubclass(value, Exception):
+        return set()
+    return {name for name in inspect.signature(value).parameters if not name.startswith("_")}
 
 
 def described(docstring):
-    """A parameter is in backticks, or starts a line under `Args:`."""
-    listed = re.findall(r"^    (\w+(?:, \w+)*):", docstring, re.MULTILINE)
-    return {*re.findall(r"`(\w+)`", docstring), *", ".join(listed).split(", ")}
+    """Return the names that are in backticks, or that start a line under `Args:`."""
+    names = set(re.findall(r"`(\w+)`", docstring))
+    for listed in re.findall(r"^    (\w+(?:, \w+)*):", docstring, re.MULTILINE):
+        names.update(listed.split(", "))
+    # An estimator refers to the class of options whose settings it shares.
+    for options in re.findall(r"with the settings of `(\w+)`", docstring):
+        names |= arguments(EXPORTED[options])
+    return names
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
-def test_public_names_are_described(path):
-    tops = list(filter(is_public, ast.parse(path.read_text("utf-8")).body))
-    methods = [one for top in tops if isinstance(top, ast.ClassDef) for one in top.body]
-    gaps = {}
-    for node in (*tops, *filter(is_public, methods)):
-        if node.name in INHERITED and "algorithms" in path.relative_to(ROOT).parts:
-            continue
-        docstring = ast.get_docstring(node) or ""
-        if (missing := parameters(node) - described(docstring)) or not docstring:
-            gaps[node.name] = sorted(missing) or "no docstring"
-    assert gaps == {}
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_argument_is_described(name):
+    value = PUBLIC[name]
+    docstring = inspect.cleandoc(value.__doc__ or "")
+    assert docstring
+    assert not docstring.startswith(f"{name}("), "this is the docstring that a dataclass makes up"
+    assert arguments(value) - described(docstring) - UNDERSTOOD == set()
