@@ -1,7 +1,5 @@
 """ACE with the scene's statistics, against Spectral Python and against the bare arithmetic."""
 
-import subprocess
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,7 @@ from rasterio.windows import Window
 from ....core.io.maps import precision
 from ....core.io.model_file import read_model
 from ....core.workflows import detection_map
-from ..timing import QUIET, apart, cost, megabytes, seconds
+from ..timing import QUIET, apart, cost, in_qgis, read_in_threads, seconds
 from .cubes import BANDS, LAYOUTS, Cubes, warm
 
 FASTER, NEAR_PLAIN, NEAR_DECODING = 10.0, 1.5, 1.3
@@ -47,7 +45,7 @@ def run(cubes: Cubes) -> bool:
 
 
 def _ours_and_floor(path: Path, model: Path, is_packed: bool) -> list[float]:
-    floor = _decode if is_packed else _read_and_multiply
+    floor = read_in_threads if is_packed else _read_and_multiply
     calls: list[Callable[[], object]] = [partial(_map, path, model, "scene"), partial(floor, path)]
     warm(path)
     return np.min([list(map(seconds, calls)) for _ in range(REPEATS)], axis=0).tolist()
@@ -64,11 +62,6 @@ def _read_and_multiply(path: Path) -> None:
     with path.open("rb") as file:
         while (values := np.fromfile(file, np.int16, ROWS_AT_ONCE * BANDS)).size:
             values.reshape(-1, BANDS).astype(np.float32) @ matrix
-
-
-def _decode(path: Path) -> None:
-    with rasterio.open(path, num_threads="all_cpus") as file:
-        file.read()
 
 
 def _theirs(path: Path, model: Path) -> tuple[float, float]:
@@ -119,13 +112,4 @@ def _qgis_process(path: Path, model: Path) -> tuple[float, float]:
         "BACKGROUND": "scene",
         "OUTPUT": path.with_name("map.tif"),
     }
-    command = ["qgis_process", "run", "bagsight:detectionmap", "--"]
-    command += [f"{name}={value}" for name, value in inputs.items()]
-    start, peak = time.perf_counter(), 0.0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, megabytes("VmHWM", process.pid))
-            time.sleep(0.02)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, peak
+    return in_qgis("detectionmap", inputs)
