@@ -13,7 +13,8 @@ import numpy as np
 
 from .arrays import Floats
 
-Z_95, LEAST_SAMPLES = 1.96, 1.5
+Z_95 = 1.96
+LEAST_SAMPLES = 1.5  # a variance needs two, and a count of samples need not be whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Confusion:
 
     @cached_property
     def _rates(self) -> Floats:
-        """What each mapped class truly is. One that no sample fell in is taken at its word."""
+        """The true classes' shares of each mapped class. One with no sample counts as right."""
         sizes = self.counts if self.ground is None else self.ground
         totals = sizes.sum(axis=1, keepdims=True)
         return np.asarray(np.divide(sizes, totals, out=np.eye(len(totals)), where=totals > 0))
@@ -55,12 +56,15 @@ class Confusion:
 
     @property
     def intervals(self) -> Floats:
-        """The low and the high end for each class. What has under two samples may be of any."""
-        unknown = self.hectares * (self.samples < LEAST_SAMPLES)
+        """The low and the high end of each class's area.
+
+        The ground of a mapped class with under two samples could truly be of any class.
+        """
+        unknown = np.where(self.samples < LEAST_SAMPLES, self.hectares, 0)
         known = self.areas - unknown @ self._rates
-        return np.clip(
-            [known - self.margins, known + self.margins + unknown.sum()], 0, self.hectares.sum()
-        )
+        low = known - self.margins
+        high = known + self.margins + unknown.sum()
+        return np.clip([low, high], 0, self.hectares.sum())
 
     @property
     def overall(self) -> float:
@@ -69,7 +73,7 @@ class Confusion:
 
     @property
     def overall_margin(self) -> float:
-        """Half the width of its 95% interval."""
+        """Half the width of the 95% interval of the overall accuracy."""
         deviation = np.sqrt(self.hectares**2 @ self._variances.diagonal())
         unknown = self.hectares[self.samples < LEAST_SAMPLES].sum()
         return float((Z_95 * deviation + unknown) / self.hectares.sum())

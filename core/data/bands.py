@@ -19,10 +19,13 @@ TRUE_COLOURS_NM = [640, 550, 470]
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Some of a raster's `total` bands, by their `numbers` from 1.
+    """Some of a raster's bands.
 
-    Their `wavelengths` and `widths` (full width at half maximum) are in nm, where they are known.
-    They have `names` only where those say more than the wavelengths do, such as red or A07.
+    Args:
+        total: How many bands the raster has.
+        numbers: Which of them these are, counted from 1.
+        wavelengths, widths: Their centres and full widths at half maximum in nm, if known.
+        names: Only where they say more than the wavelengths do, such as red or A07.
     """
 
     total: int
@@ -33,7 +36,7 @@ class Bands:
 
     @classmethod
     def at(cls, wavelengths: Floats, widths: Floats | None = None) -> Bands:
-        """Make a whole set from `wavelengths` in any unit. Impossible `widths` are ignored."""
+        """Make a whole set of bands from wavelengths in any unit. Ignore impossible widths."""
         count = len(wavelengths)
         unit = next(nm for bound, nm in UNITS_BY_SIZE if np.median(wavelengths) < bound)
         centres = wavelengths * unit
@@ -44,7 +47,8 @@ class Bands:
 
     def __str__(self) -> str:
         if self.wavelengths is None and self.names:
-            return f"{self.total} bands called {', '.join(self.names[:4])}{'…' * (len(self) > 4)}"
+            more = "…" if len(self) > 4 else ""
+            return f"{self.total} bands called {', '.join(self.names[:4])}{more}"
         if self.wavelengths is None:
             return f"{self.total} bands without wavelengths"
         low, high = self.wavelengths.min(), self.wavelengths.max()
@@ -52,7 +56,7 @@ class Bands:
 
     @property
     def colours(self) -> Indices:
-        """The positions of three bands to show as red, green and blue: true ones, if there are."""
+        """The positions of three bands to show as red, green and blue: true colour, if possible."""
         order = np.arange(len(self))
         if self.wavelengths is not None:
             nearest = np.abs(self.wavelengths - np.c_[TRUE_COLOURS_NM]).argmin(axis=1)
@@ -62,7 +66,7 @@ class Bands:
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
 
     def are(self, other: Bands) -> bool:
-        """Return whether they are the very same as some `other` bands."""
+        """Return whether both have the same numbers, names and wavelengths."""
         return (
             (self.total, self.names) == (other.total, other.names)
             and np.array_equal(self.numbers, other.numbers)
@@ -70,11 +74,9 @@ class Bands:
         )
 
     def select(self, positions: Indices) -> Bands:
-        """Keep the bands at some `positions`, which count from 0."""
-        wavelengths, widths = (
-            None if values is None else values[positions]
-            for values in (self.wavelengths, self.widths)
-        )
+        """Keep the bands at these positions, which count from 0."""
+        wavelengths = None if self.wavelengths is None else self.wavelengths[positions]
+        widths = None if self.widths is None else self.widths[positions]
         names = self.names and tuple(np.array(self.names)[positions].tolist())
         return Bands(self.total, self.numbers[positions], wavelengths, widths, names or None)
 
@@ -90,11 +92,11 @@ def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats
 
 
 def is_count(values: Floats) -> bool:
-    """Whether `values` only count the bands, as the wavelengths in some files do."""
+    """Whether the values only count the bands, as the wavelengths in some files do."""
     return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
 def list_numbers(numbers: Iterable[int]) -> str:
-    """Write band `numbers` as a person would: `1-4, 9`."""
-    runs = unbroken_runs(np.unique(list(numbers)))
-    return ", ".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else f"{r[0]}" for r in runs if len(r))
+    """Write band numbers as a person would: `1-4, 9`."""
+    runs = [run for run in unbroken_runs(np.unique(list(numbers))) if len(run)]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

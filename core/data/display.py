@@ -15,9 +15,10 @@ LEFT, TOP, WIDTH, HEIGHT, LINE = 60, 10, 440, 180, 16
 
 
 def spectra_svg(spectra: Mapping[str, Floats], bands: Bands) -> str:
-    """Draw some `spectra`, by their names, against the wavelengths or numbers of their `bands`."""
+    """Draw named spectra against wavelength, or against band number if that is not known."""
     along = bands.numbers if bands.wavelengths is None else bands.wavelengths
-    values, bottom = np.array([*spectra.values()]), TOP + HEIGHT
+    values = np.array([*spectra.values()])
+    bottom = TOP + HEIGHT
     x = LEFT + WIDTH * (along - along.min()) / (np.ptp(along) or 1)
     ys = bottom - HEIGHT * (values - values.min()) / (np.ptp(values) or 1)
     parts = [

@@ -14,30 +14,33 @@ from ..errors import BagsightError
 from .arrays import Floats
 from .bands import Bands
 
-MAX_NAMED = 20
+MAX_NAMED = 20  # spectra, in a message
+LEVEL_SPECTRA = 200  # the most by which a library's brightness is judged
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A spectrum's `name`, and its `values` at each of the `bands`, with NaN for missing ones."""
+    """A named spectrum, with NaN at each band where it has no value."""
 
     name: str
     values: Floats
     bands: Bands
 
     def quantile(self, share: float) -> float:
-        """Return the value that a `share` of the known values lie under, or 0 if it has none."""
+        """Return a quantile of the values that are known, or 0 if none is."""
         values = self.values[~np.isnan(self.values)]
         return float(np.quantile(values, share)) if len(values) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """The `spectra` that were read from some `files`, with `notes` of what was assumed.
+    """Spectra that were read from files.
 
-    It `is_percent` if the files say that their values are percentages, and it `is_fraction` if
-    their format fixes them as reflectance from 0 to 1. A choice of spectra keeps the `whole`, which
-    tells their units.
+    Args:
+        is_percent: Whether the files say that their values are percentages.
+        notes: What was assumed in reading them.
+        is_fraction: Whether their format fixes them as reflectance from 0 to 1.
+        whole: The library that these were chosen from. All its spectra tell their units.
     """
 
     spectra: tuple[Spectrum, ...]
@@ -56,34 +59,41 @@ class Library:
     def distinct_names(self) -> tuple[str, ...]:
         """The names, with the spectrum's number added to any that recurs."""
         counts = Counter(self.names)
-        return tuple(f"{n} #{k}" if counts[n] > 1 else n for k, n in enumerate(self.names, 1))
+        return tuple(
+            f"{name} #{number}" if counts[name] > 1 else name
+            for number, name in enumerate(self.names, 1)
+        )
 
     def only(self, spectra: Iterable[Spectrum]) -> Library:
-        """Return a choice of its `spectra`."""
+        """Return a library of just these spectra, which remembers the whole one."""
         return replace(self, spectra=tuple(spectra), whole=self.whole or self)
 
     def choose_some(self, names: str | int | Iterable[str | int] | None) -> Library:
-        """Choose by each of some `names`, which a text parts with a bar. With none, take all."""
-        return self.only(dict.fromkeys(map(self.choose, listed_names(names))) or self.spectra)
+        """Keep the spectra with these names or numbers, each once. With no names, keep all."""
+        chosen = [self.choose(name) for name in listed_names(names)]
+        return self.only(dict.fromkeys(chosen or self.spectra))
 
     def choose(self, name: str | int = "") -> Spectrum:
-        """Find a spectrum by its `name`, its number, or a part of its name that no other has.
+        """Find a spectrum by its name, its number, or a part of its name that no other has.
 
         With no name, it is the only one, or the one called `target`.
         """
-        every, name = range(len(self.spectra)), name if isinstance(name, str) else f"#{name}"
-        found = self._matches(name) if name.strip() else self._named("target")
-        if not name.strip() and len(self.spectra) == 1:
-            return self.spectra[0]
+        if not isinstance(name, str):
+            name = f"#{name}"
+        if name.strip():
+            found = self._matches(name)
+            cause = f"{len(found) or 'No'} spectra of the library go by '{name}'"
+        else:
+            found = [0] if len(self.spectra) == 1 else self._named("target")
+            cause = f"The library has {len(self.spectra)} spectra"
         if len(found) == 1:
             return self.spectra[found[0]]
-        cause = f"{len(found) or 'No'} spectra of the library go by '{name}'"
-        if not name.strip():
-            cause = f"The library has {len(self.spectra)} spectra"
-        listed = "; ".join(f"#{k + 1} {self.spectra[k].name}" for k in (found or every)[:MAX_NAMED])
-        more = "; and more" * (len(found or every) > MAX_NAMED)
+        offered = found or range(len(self.spectra))
+        listed = "; ".join(f"#{k + 1} {self.spectra[k].name}" for k in offered[:MAX_NAMED])
+        if len(offered) > MAX_NAMED:
+            listed += "; and more"
         raise BagsightError(
-            f"{cause}. Choose one by its name, a part of that, or its number: {listed}{more}."
+            f"{cause}. Choose one by its name, a part of that, or its number: {listed}."
         )
 
     def _matches(self, name: str) -> list[int]:
@@ -100,19 +110,22 @@ class Library:
 
     @cached_property
     def level(self) -> float:
-        """A high value of its brighter spectra, short of the spikes that noise makes."""
+        """How bright the brighter spectra are, which tells their units. Spikes do not count."""
         if self.whole:
             return self.whole.level
         alike = [one for one in self.spectra if self.is_percent or "(%)" not in one.name]
-        some = alike[:: 1 + len(alike) // 200] or self.spectra[:200]
+        spacing = 1 + len(alike) // LEVEL_SPECTRA
+        some = alike[::spacing] or self.spectra[:LEVEL_SPECTRA]
         return float(np.quantile([one.quantile(0.75) for one in some], 0.9, method="higher"))
 
 
 def listed_names(names: str | int | Iterable[str | int] | None) -> list[str | int]:
-    """Return as a list the `names` or numbers of some spectra, which a text parts with a bar."""
+    """Return a choice of spectra as a list of names and numbers. In a text, `|` separates them."""
+    if names is None:
+        return []
     if isinstance(names, str):
         return [name.strip() for name in names.split("|") if name.strip()]
-    return list(names) if isinstance(names, Iterable) else [] if names is None else [names]
+    return list(names) if isinstance(names, Iterable) else [names]
 
 
 def _plain(name: str) -> str:

@@ -30,7 +30,7 @@ Figures = Union[str, os.PathLike[str], float, Sequence[float], np.ndarray]
 
 
 def check_bag_count(count: int) -> None:
-    """Refuse a layer of labels whose `count` of features is too large."""
+    """Refuse a layer of labels that has too many features."""
     if count > MAX_BAGS:
         raise BagsightError(
             f"A layer of labels has {count} features, and the limit is {MAX_BAGS}. Select some of "
@@ -95,14 +95,14 @@ def _as_text(figures: Figures | None, what: str) -> str:
 
 
 def name_field(fields: Iterable[object]) -> str | None:
-    """Return the one among a layer's `fields` that holds its features' names, if any does."""
+    """Return the field of a layer that holds its features' names, if any does."""
     found = [one for one in fields if isinstance(one, str) and _NAME.fullmatch(one)]
     return min(found, key=len, default=None)
 
 
 @dataclass(frozen=True)
 class Named:
-    """A `feature` that messages call by its `name`, as well as by its id."""
+    """A feature that messages call by its name, as well as by its id."""
 
     feature: object
     name: str
@@ -113,7 +113,7 @@ class Named:
 
 @dataclass(frozen=True)
 class SecondLayer:
-    """Names a `feature` of the layer of negatives, whose ids may repeat those of the first."""
+    """A feature of the layer of negatives, whose ids may repeat those of the first layer."""
 
     feature: object
 
@@ -123,7 +123,7 @@ class SecondLayer:
 
 @dataclass(frozen=True)
 class Reviewed:
-    """Names a `feature` of the layer of reviewed detections."""
+    """A feature of the layer of reviewed detections."""
 
     feature: object
 

@@ -24,18 +24,31 @@ USUAL_COLOURS = {
 
 
 def mark_colours(names: Sequence[str]) -> list[str]:
-    """Return a colour that shows on imagery for each class of detections, by their `names`."""
+    """Return for each class of detections a colour that shows well on imagery."""
     return [MARKS[number % len(MARKS)] for number in range(len(names))]
 
 
 def class_colours(names: Sequence[str]) -> list[str]:
-    """Return a different colour for each class, by their `names`."""
+    """Return a different colour for each class: its usual one, or else the next that is free."""
     colours: list[str] = []
     for number, name in enumerate(names):
-        usual = [
-            c for words, c in USUAL_COLOURS.items() if re.search(rf"(?i)\b({words})s?\b", name)
-        ]
-        rgb = colorsys.hsv_to_rgb(number * 0.382 % 1, 0.4 + number % 3 / 4, 0.95 - number % 2 / 3)
-        last = "#" + bytes(round(255 * value) for value in rgb).hex()
-        colours.append(next((one for one in (*usual, *PALETTE) if one not in colours), last))
+        free = [one for one in (*_usual_colours(name), *PALETTE) if one not in colours]
+        colours.append(free[0] if free else _generated_colour(number))
     return colours
+
+
+def _usual_colours(name: str) -> list[str]:
+    return [
+        colour
+        for words, colour in USUAL_COLOURS.items()
+        if re.search(rf"(?i)\b({words})s?\b", name)
+    ]
+
+
+def _generated_colour(number: int) -> str:
+    """Step round the hues by the golden angle, so that classes in a row differ clearly."""
+    hue = number * 0.382 % 1
+    saturation = 0.4 + (number % 3) / 4
+    brightness = 0.95 - (number % 2) / 3
+    rgb = colorsys.hsv_to_rgb(hue, saturation, brightness)
+    return "#" + bytes(round(255 * value) for value in rgb).hex()

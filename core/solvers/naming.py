@@ -32,9 +32,12 @@ PURE_MISFIT, PURE_BRIGHTNESS = 0.08, (0.7, 1.4)
 
 @dataclass(frozen=True)
 class Naming:
-    """The number of the `material`, its `fill` of the fullest pixel, and that of the `runner_up`.
+    """What a thing is made of.
 
-    The material is `None` if nothing fits, and the runner-up is then the nearest miss.
+    Args:
+        material: The position of its spectrum in the library, or `None` if nothing fits.
+        fill: That spectrum's share of the fullest pixel.
+        runner_up: The position of the next best spectrum, or of the nearest miss.
     """
 
     material: int | None
@@ -43,21 +46,26 @@ class Naming:
 
 
 class Namer:
-    """Names things by some `spectra`, given a scene's `pixels` and the means `around` them."""
+    """Names things in one scene from a library's spectra.
+
+    It learns the scene's noise from a sample of pixels, and the mean of each one's neighbours.
+    """
 
     def __init__(self, spectra: Floats, pixels: Floats, around: Floats) -> None:
         usual = usual_rows(pixels, 0.05)
-        space, bands = Space.estimate(pixels[usual], around[usual]), pixels.shape[1]
+        space = Space.estimate(pixels[usual], around[usual])
+        bands = pixels.shape[1]
         noise = space.roughness + SCENE_SHARE * space.background.covariance
         # In these axes the noise is white, and the mismatch has independent parts.
         self._spreads, self._axes = linalg.eigh(
             smoothness(bands) + ROUGH_MISMATCH * np.eye(bands), noise
         )
-        self._spectra, self._turned = spectra, spectra @ self._axes
+        self._spectra = spectra
+        self._turned = spectra @ self._axes
         self._errors = MISMATCH**2 * squared_lengths(spectra)[:, None] / bands * self._spreads
 
     def _ground(self, surroundings: Floats) -> Floats:
-        """Return the mean of the plainer half of some `surroundings`.
+        """Return the mean of the plainer half of the surroundings.
 
         A median by band would be no mixture of them, and so would itself look like a material.
         """
@@ -68,11 +76,11 @@ class Namer:
         return ground
 
     def _oddness(self, pixels: Floats, ground: Floats) -> Floats:
-        """Return the squared distance of some `pixels` from the spectrum of the `ground`."""
+        """Return each pixel's squared distance from the ground, in units of the noise."""
         return squared_lengths(times(pixels - ground, self._axes))
 
     def name(self, pixels: Floats, surroundings: Floats) -> Naming:
-        """Name the material that fills the most of a thing's `pixels`, among `surroundings`."""
+        """Name the spectrum that fills the most of a thing's pixels, against the ground nearby."""
         ground = self._ground(surroundings)
         usual = max(float(np.median(self._oddness(surroundings, ground))), len(ground) / 2)
         if len(pixels) > MAX_JUDGED:  # a small thing in a rough outline must not be missed
@@ -89,7 +97,8 @@ class Namer:
 
     def _fit(self, pixel: Floats, ground: Floats, usual: float) -> Floats:
         """Return each material's fill, its gain in likelihood, and whether it fits."""
-        away, steps = (pixel - ground) @ self._axes, self._turned - ground @ self._axes
+        away = (pixel - ground) @ self._axes
+        steps = self._turned - ground @ self._axes
         plain = self._spectra - ground
         fills = np.clip(plain @ (pixel - ground) / (squared_lengths(plain) + 1e-30), 0, 1)
         fills, weights = self._fills(away, steps, fills, is_thinned=False)
@@ -116,7 +125,7 @@ class Namer:
         return fills, weights
 
     def _pure(self, pixel: Floats, nearest: int) -> Naming:
-        """Within a roof or a field, the surroundings are of the material too."""
+        """Match a pixel by itself, since within a roof or a field its surroundings are alike."""
         scales = self._spectra @ pixel / (squared_lengths(self._spectra) + 1e-30)
         misfits = squared_lengths(
             pixel - np.clip(scales, *PURE_BRIGHTNESS)[:, None] * self._spectra
@@ -124,4 +133,4 @@ class Namer:
         best, *rest = np.argsort(misfits).tolist()
         if misfits[best] > PURE_MISFIT**2 * squared_lengths(pixel):
             return Naming(None, np.nan, nearest)
-        return Naming(best, 1.0, next(iter(rest), None))
+        return Naming(best, 1.0, rest[0] if rest else None)

@@ -6,15 +6,18 @@ from ..data.arrays import Floats, Indices, unit_length
 
 
 def most_instructive(pixels: Floats, known: Floats) -> Indices:
-    """Order ranked `pixels` by how much of the list each stands for that nothing `known` does.
+    """Order the pixels of a ranked list by how much a verdict on each would teach.
 
-    Both are whitened. A verdict moves the pixels that point the same way, so the next to ask about
-    is the one most like the best-ranked pixels still unexplained (greedy facility location).
+    The pixels and the known spectra are whitened. A verdict moves the pixels that point the same
+    way, so the next to ask about is the one most like the best-ranked pixels that nothing known
+    explains yet (greedy facility location).
     """
-    pixels, count = unit_length(pixels), len(pixels)
+    count = len(pixels)
+    pixels = unit_length(pixels)
     likeness = np.maximum(pixels @ pixels.T, 0) ** 2
     explained = (pixels @ unit_length(known).T).max(axis=1, initial=0) ** 2
-    weights, order = 1 / np.arange(1, count + 1), list[int]()
+    weights = 1 / np.arange(1, count + 1)
+    order: list[int] = []
     for _ in range(count):
         gains = np.maximum(likeness - explained, 0) @ weights
         gains[order] = -1

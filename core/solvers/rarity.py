@@ -28,14 +28,14 @@ MOST_PIXELS = 0.9  # of a scene are plain
 
 @dataclass(frozen=True, eq=False)
 class Scenery:
-    """The `background` of a whole scene, and a `reference` sample of its pixels' directions."""
+    """The statistics of a whole scene, and a reference sample of its pixels' directions."""
 
     background: Background
     reference: Floats
 
     @classmethod
     def of(cls, bags: Bags) -> Scenery:
-        """Measure the scene of some `bags`."""
+        """Measure the scene that the bags were drawn on."""
         pixels = spread(bags.scene, SCENE_PIXELS)
         background = Space.estimate(pixels, pixels).background
         return cls(background, _directions(spread(pixels, REFERENCE_PIXELS), background))
@@ -64,20 +64,21 @@ class Oddity:
         return float(np.median(self.shares))
 
     def likeness(self, pixels: Floats) -> Floats:
-        """Score `pixels` from 0 for typical ground to 1 for a typical bag's best pixel."""
+        """Score pixels from 0 for typical ground to 1 for a typical bag's best pixel."""
         scores = times(_directions(pixels, self.background), self.direction)
         return (scores - self.floor) / max(self.top - self.floor, 1e-12)
 
 
 def find_oddity(bags: Bags, chosen: Flags, scenery: Scenery) -> Oddity:
-    """Find what the `chosen` ones of the positive `bags` share that stands out in a `scenery`."""
+    """Find what the chosen positive bags share that stands out most from the scene."""
     tried = np.isin(np.arange(len(chosen)), spread(np.flatnonzero(chosen), MAX_BAGS))
     some = _oddest_pixels(bags, tried, scenery.background)
     stack = Stack(_directions(some.positive_pixels, scenery.background), some.stack.sizes)
     # Each pixel's best match in each bag, which all the folds draw on.
     matches = stack.maxima(times(stack.rows, stack.rows.T))
 
-    folds, shares = Folds.deal(some, seed=0), []
+    folds = Folds.deal(some, seed=0)
+    shares = []
     for fold in range(len(folds)):
         direction = _shared_direction(stack, matches, folds.seen[fold])
         tops = stack.maxima(times(stack.rows, direction))[folds.positive == fold]
@@ -105,9 +106,10 @@ class Lift:
 
 
 def find_lift(bags: Bags, chosen: Flags, scenery: Scenery) -> Lift:
-    """Compare the `chosen` positive `bags` in a `scenery`, or their halves if all of them overlap.
+    """Measure how far the ground of the chosen positive bags lies from the scene's mean.
 
-    No pixel meets itself, so its own noise adds nothing.
+    The distance comes from products of the means of separate bags, or of two halves if all the bags
+    overlap. No pixel is multiplied by itself, so its noise does not add to the distance.
     """
     is_first = np.zeros(len(bags.positive_pixels), bool)
     is_first[np.unique(bags.positive_ids, return_index=True)[1]] = True
@@ -146,7 +148,7 @@ def _oddest_pixels(bags: Bags, chosen: Flags, background: Background) -> Bags:
 
 
 def _shared_direction(stack: Stack, matches: Floats, seen: Flags) -> Floats:
-    """Run MI-ACE on the pixels that are seen, from those that match their bags best."""
+    """Run MI-ACE on the pixels that a fold sees, starting from those that match most bags."""
     sizes = np.add.reduceat(seen, stack.starts, dtype=np.intp)
     visible = Stack(stack.rows[seen], sizes[sizes > 0])
     merits = matches[seen][:, sizes > 0].mean(axis=1)

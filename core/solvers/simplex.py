@@ -33,7 +33,7 @@ VALUES_AT_ONCE = 2**17
 
 
 def unmix(pixels: Floats, endmembers: Floats, start: Floats | None = None) -> Floats:
-    """Return the fully constrained least-squares proportions of `endmembers` in `pixels`.
+    """Return the fully constrained least-squares proportions of the endmembers in each pixel.
 
     They have shape (pixels, endmembers). A feasible `start` near the answer saves work.
     """
@@ -41,7 +41,7 @@ def unmix(pixels: Floats, endmembers: Floats, start: Floats | None = None) -> Fl
 
 
 def misfit(pixels: Floats, endmembers: Floats) -> Floats:
-    """Return the squared distance of the `pixels` from their best mixtures of the `endmembers`."""
+    """Return each pixel's squared distance from its best mixture of the endmembers."""
     return squared_lengths(pixels - unmix(pixels, endmembers) @ endmembers)
 
 
@@ -53,12 +53,18 @@ def solve_simplex(hessian: Floats, linear: Floats, start: Floats | None = None) 
     """
     support = None if start is None else start > 0
     is_shared = hessian.ndim == 2
-    if (quick := (pivot if is_shared else _pivot_each)(hessian, linear, support)) is None:
+    solve = pivot if is_shared else _pivot_each
+    pivoted = solve(hessian, linear, support)
+    if pivoted is None:
         return _active_set(hessian, linear, start)
-    proportions, left = quick
-    if len(left):
-        own = None if is_shared or start is None else start[left]
-        proportions[left] = _active_set(hessian if is_shared else hessian[left], linear[left], own)
+    proportions, left = pivoted
+    if not len(left):
+        return proportions
+    if is_shared:
+        proportions[left] = _active_set(hessian, linear[left], None)
+    else:
+        own_start = None if start is None else start[left]
+        proportions[left] = _active_set(hessian[left], linear[left], own_start)
     return proportions
 
 
@@ -66,29 +72,34 @@ def _pivot_each(
     hessians: Floats, linear: Floats, guess: Flags | None
 ) -> tuple[Floats, Indices] | None:
     """Pivot with a Hessian for each pixel. Adding 1 to it all changes nothing where Σp = 1."""
-    if not (scale := hessians.max(initial=0)) > 0:
+    scale = hessians.max(initial=0)
+    if not scale > 0:
         return None
-    matrices, right = (
-        np.moveaxis(hessians, 0, -1) / scale + 1,
-        np.ascontiguousarray(linear.T) / scale,
-    )
+    matrices = np.moveaxis(hessians, 0, -1) / scale + 1
+    right = np.ascontiguousarray(linear.T) / scale
     support = np.ones(right.shape, bool) if guess is None else np.ascontiguousarray(guess.T)
-    found, todo, is_left = np.zeros(right.shape), np.arange(len(linear)), np.ones(len(linear), bool)
+    found = np.zeros(right.shape)
+    todo = np.arange(len(linear))
+    is_left = np.ones(len(linear), bool)
     for _ in range(ROUNDS):
         check_cancelled()
+        # An endmember off the support gets a row of the identity, and so a proportion of 0.
         lower = [matrices[j:, j] * (support[j:] & support[j]) for j in range(len(right))]
         for column, is_used in zip(lower, support):
             column[0] += ~is_used
         with np.errstate(all="ignore"):
-            both = solve_each(lower, np.stack([right * support, 1.0 * support], axis=1))
+            used = support.astype(float)
+            both = solve_each(lower, np.stack([right * used, used], axis=1))
             totals = both.sum(axis=0)
             shift = (totals[0] - 1) / totals[1]
             shares = both[:, 0] - shift * both[:, 1]
             slopes = np.einsum("ijn,jn->in", matrices, shares) - right + shift
         is_sound = np.min([column[0] for column in lower], axis=0) > 1 / WORST_CONDITION
         changes = np.where(support, shares < 0, slopes < -GRADIENT_TOLERANCE)
-        found[:, todo], is_left[todo] = shares, ~is_sound | changes.any(axis=0)
-        if not (again := np.flatnonzero(is_sound & is_left[todo])).size:
+        found[:, todo] = shares
+        is_left[todo] = ~is_sound | changes.any(axis=0)
+        again = np.flatnonzero(is_sound & is_left[todo])
+        if not again.size:
             break
         todo, matrices, right = todo[again], matrices[..., again], right[:, again]
         support = (support ^ changes)[:, again]
@@ -117,7 +128,8 @@ def pivot(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Float
 
 def _pivot_rounds(hessian: Floats, linear: Floats, support: Flags | None) -> tuple[Floats, Indices]:
     count, k = linear.shape
-    right, bits = np.column_stack([linear, np.ones(count)]), 1 << np.arange(k, dtype=np.int64)
+    right = np.column_stack([linear, np.ones(count)])
+    bits = 1 << np.arange(k, dtype=np.int64)  # flags @ bits packs a row of flags into one code
     table = _table(hessian.tobytes(), k) if k <= MOST_TABLED and 2**k <= 4 * count else None
     if support is None:
         codes = np.full(count, bits.sum())
@@ -125,23 +137,27 @@ def _pivot_rounds(hessian: Floats, linear: Floats, support: Flags | None) -> tup
     else:
         codes = support @ bits
         values = _apply(hessian, table, codes, right)
-    todo, changes = np.arange(count), (values < -TOLERANCE) @ bits
+    todo = np.arange(count)
+    changes = (values < -TOLERANCE) @ bits
     for _ in range(ROUNDS):
         todo, changes = todo[changes > 0], changes[changes > 0]
         if not len(todo):
             break
         codes[todo] ^= changes
-        values[todo] = latest = _apply(hessian, table, codes[todo], right.take(todo, 0))
+        latest = _apply(hessian, table, codes[todo], right.take(todo, 0))
+        values[todo] = latest
         changes = (latest < -TOLERANCE) @ bits
     proportions = np.maximum(values, 0) * _supports(codes, k)
     return proportions / (proportions @ np.ones(k))[:, None], todo[changes > 0]
 
 
 def _apply(hessian: Floats, table: Floats | None, codes: Indices, right: Floats) -> Floats:
+    """Return each pixel's proportions on its support, and its multipliers off it."""
     k = len(hessian)
     if table is None:
         return _by_multipliers(hessian, codes, right)
-    values, rows = np.empty((len(codes), k)), max(VALUES_AT_ONCE // k**2, 1)
+    values = np.empty((len(codes), k))
+    rows = max(VALUES_AT_ONCE // k**2, 1)
     for first in range(0, len(codes), rows):
         check_cancelled()
         some = slice(first, first + rows)
@@ -156,13 +172,17 @@ def _by_multipliers(hessian: Floats, codes: Indices, right: Floats) -> Floats:
     """
     k = len(hessian)
     inverse = np.linalg.inv(_bordered(hessian, np.ones((1, k), bool))[0])[:k]
-    values, unused = times(right, inverse.T), ~_supports(codes, k)
-    counts, response = np.count_nonzero(unused, axis=1), np.ascontiguousarray(inverse[:, :k])
+    response = np.ascontiguousarray(inverse[:, :k])
+    values = times(right, inverse.T)
+    unused = ~_supports(codes, k)
+    counts = np.count_nonzero(unused, axis=1)
     pushes = np.zeros(values.size)
-    for size in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
-        alike, most = np.flatnonzero(counts == size), max(VALUES_AT_ONCE // size**2, 64)
-        for rows in (alike[first : first + most] for first in range(0, len(alike), most)):
+    for size in range(1, counts.max(initial=0) + 1):
+        alike = np.flatnonzero(counts == size)
+        most = max(VALUES_AT_ONCE // size**2, 64)
+        for first in range(0, len(alike), most):
             check_cancelled()
+            rows = alike[first : first + most]
             which = np.ascontiguousarray((np.flatnonzero(unused[rows]) % k).reshape(-1, size).T)
             at = which + k * rows
             lower = [response.take(k * which[j] + which[j:]) for j in range(size)]
@@ -208,6 +228,7 @@ def _matrices(hessian: Floats, codes: Indices) -> Floats:
 
 
 def _supports(codes: Indices, k: int) -> Flags:
+    """Unpack each code into a row of k flags."""
     octets = codes.astype("<i8", copy=False).view(np.uint8).reshape(-1, 8)
     return np.unpackbits(octets, axis=1, count=k, bitorder="little").view(bool)
 
@@ -239,7 +260,7 @@ def _best_vertex(hessian: Floats, linear: Floats) -> Floats:
 def _advance(
     hessian: Floats, linear: Floats, current: Floats, support: Flags
 ) -> tuple[Floats, Flags, Flags]:
-    """Make one change of support a pixel; return the proportions, supports and who is done."""
+    """Change each pixel's support once. Return the proportions, the supports and which are done."""
     rows = np.arange(len(linear))
     goal, multiplier = _solve_on_support(hessian, linear, support)
 

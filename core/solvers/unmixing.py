@@ -24,7 +24,7 @@ TRIED, AVERAGED = np.linspace(0.2, 1, 8), 5
 def abundances(
     pixels: Floats, endmembers: Floats, any_brightness: bool, deviations: Floats | None = None
 ) -> Floats:
-    """Return the shares of the `endmembers` in each of the `pixels`, and then its RMS residual.
+    """Return for each pixel the share of each endmember, and then the RMS residual.
 
     The shares sum to one. With `any_brightness`, a pixel may be any multiple of their mixture.
     With `deviations`, each band counts by its misfit over its deviation, whatever its units.
@@ -34,7 +34,8 @@ def abundances(
     gram = endmembers @ endmembers.T
     for first in range(0, len(pixels), rows):
         some = pixels[first : first + rows]
-        dots, squares = (times(endmembers, some.T)).T, squared_lengths(some)
+        dots = times(endmembers, some.T).T
+        squares = squared_lengths(some)
         if deviations is not None:
             fit = amounts if any_brightness else unmix
             weights = fit(some / deviations, endmembers / deviations)
@@ -52,16 +53,18 @@ def abundances(
 
 
 def amounts(pixels: Floats, endmembers: Floats) -> Floats:
-    """Return the non-negative weights of the `endmembers` in the `pixels`, with any sum."""
+    """Return the non-negative weights of the endmembers in each pixel, which may have any sum."""
     return _amounts(times(pixels, endmembers.T), squared_lengths(pixels), endmembers)
 
 
 def _amounts(dots: Floats, squares: Floats, endmembers: Floats) -> Floats:
-    """Among unit vectors with no negative value, that sum is at most the root of their number.
+    """Solve non-negative least squares with the solver for weights that sum to 1.
 
-    So once the endmembers are stretched well past that, a black one takes up what is left of 1.
+    For unit vectors with no negative value, the weights sum to at most the root of their number.
+    So the endmembers are stretched well past that, and an extra black one takes up the rest of 1.
     """
-    lengths, own = np.sqrt(squares)[:, None], np.sqrt(squared_lengths(endmembers))
+    lengths = np.sqrt(squares)[:, None]
+    own = np.sqrt(squared_lengths(endmembers))
     stretch = 10 * np.sqrt(len(endmembers)) / np.where(own > 0, own, 1)
     gram = np.pad(endmembers @ endmembers.T * np.outer(stretch, stretch), (0, 1))
     linear = np.pad(dots * stretch / np.where(lengths > 0, lengths, 1), ((0, 0), (0, 1)))
@@ -69,7 +72,7 @@ def _amounts(dots: Floats, squares: Floats, endmembers: Floats) -> Floats:
 
 
 def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
-    """Find the corners of a scene's `pixels`, less those with the highest target `scores`."""
+    """Find the endmembers of a scene, leaving out the pixels that score highest as the target."""
     rng = np.random.default_rng(0)
     bar = min(np.quantile(scores, 1 - MAX_LIKELY_SHARE), (np.median(scores) + scores.max()) / 2)
     plain = rng.permutation(pixels[scores <= max(bar, np.median(scores))])[:MAX_NEGATIVE_PIXELS]
@@ -77,10 +80,9 @@ def background_endmembers(pixels: Floats, scores: Floats) -> Floats:
 
 
 def missing_ground(pixels: Floats, endmembers: Floats, any_brightness: bool) -> Floats:
-    """Return the spectra, if any, that a sample of `pixels` needs beside a library's `endmembers`.
+    """Return the spectra, if any, that a scene's pixels need beside a library's endmembers.
 
     Without them, ground that the library lacks is put down to the spectrum that is least unlike it.
-    `any_brightness` is as in `abundances`.
     """
     size = float(np.sqrt(np.median(squared_lengths(pixels)) / pixels.shape[1]))
     singular = np.linalg.svd(pixels, compute_uv=False)
@@ -106,7 +108,7 @@ def missing_ground(pixels: Floats, endmembers: Floats, any_brightness: bool) -> 
 
 
 def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Return `count` corners of the `pixels`, by vertex component analysis with draws from `rng`.
+    """Return so many corners of the pixels, by vertex component analysis.
 
     The noise off their subspace is removed. This is the affine variant, which the paper uses for
     noisy data. The projective one divides by brightness, and so would take the noise of dark pixels
@@ -114,7 +116,8 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
     """
     mean = pixels.mean(axis=0)
     centred = pixels - mean
-    axes = np.linalg.eigh(times(centred.T, centred))[1][:, ::-1][:, : count - 1]
+    _, ascending = np.linalg.eigh(times(centred.T, centred))
+    axes = np.fliplr(ascending)[:, : count - 1]
     axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)  # so that rounding cannot flip an axis
     projected = times(centred, axes)
     height = np.linalg.norm(projected, axis=1).max() or 1.0
@@ -130,7 +133,7 @@ def vca(pixels: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 
 def count_endmembers(negative: Floats) -> int:
-    """Return one more than the principal components of `negative` pixels that stand above noise."""
+    """Return one more than the number of principal components that stand above the noise."""
     centred = negative - negative.mean(axis=0)
     variances = np.linalg.eigvalsh(times(centred.T, centred))
     pixels, bands = negative.shape
@@ -141,7 +144,7 @@ def count_endmembers(negative: Floats) -> int:
 
 
 def settle(endmembers: Floats, negative: Floats) -> Floats:
-    """Fit the background's `endmembers` to the `negative` pixels alone.
+    """Fit the background's endmembers to the negative pixels alone.
 
     VCA's corners are outliers and may not enclose the bulk of a real scene, whose pixels would then
     take the target for the background endmember that they lack.

@@ -19,7 +19,7 @@ DEEP = 0.75
 
 
 def without_vapour(spectrum: Spectrum) -> Spectrum:
-    """Blank the ranges of a `spectrum` that no sunlight reaches, if they hold 0 or wild values."""
+    """Blank the ranges that no sunlight reaches, if they hold 0 or wild values."""
     centres, values = spectrum.bands.wavelengths, spectrum.values
     if centres is None:
         return spectrum
@@ -37,11 +37,14 @@ def without_vapour(spectrum: Spectrum) -> Spectrum:
 
 
 def has_dips(centres: Floats, scene: Floats, known: Floats) -> bool:
-    """Whether a `scene` spectrum at `centres` nm has radiance's dips, and a `known` one has not."""
+    """Whether the scene's spectrum has the dips of radiance, and the known spectrum has not."""
     for dip in DIPS_NM:
         parts = [(centres >= low) & (centres <= high) for low, high in dip]
-        if all(part.any() for part in parts):
-            (left, middle, right), own = ([v[p].mean() for p in parts] for v in (scene, known))
-            if 0 < middle < DEEP * min(left, right) and own[1] > DEEP * min(own[0], own[2]):
-                return True
+        if not all(part.any() for part in parts):
+            continue
+        left, middle, right = (scene[part].mean() for part in parts)
+        scene_dips = 0 < middle < DEEP * min(left, right)
+        left, middle, right = (known[part].mean() for part in parts)
+        if scene_dips and middle > DEEP * min(left, right):
+            return True
     return False

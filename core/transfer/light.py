@@ -1,4 +1,4 @@
-"""A change of light between two views of the same places: a gain and an offset for each band.
+"""A change of light between two rasters of the same places: a gain and an offset for each band.
 
 Other ground, a flood or a cloud moves a raster's statistics just as light does. So the change is
 fitted only on paired pixels that did not change (Canty and Nielsen 2008), and it must clearly beat
@@ -33,19 +33,20 @@ LEAST_CORRELATION, LEAST_AGREEMENT = 0.7, 0.25
 # as it doubles that of.
 LEAST_MENDED, MENDED_PER_SPOILT = 0.4, 4.0
 # A light is only the overlap's if it takes a raster's pixels so many times as far from the other's.
-ESTRANGED, COMPARED_PIXELS = 2.0, 1000
+LOCAL_DISTANCE_RATIO = 2.0
+COMPARED_PIXELS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Light:
-    """The `gains` and `offsets` that take each band of one raster to another's light and units."""
+    """A gain and an offset for each band, which take one raster to another's light and units."""
 
     gains: Floats
     offsets: Floats
 
     @classmethod
     def of_factor(cls, factor: float, bands: int) -> Light:
-        """Return one `factor` for all of so many `bands`."""
+        """Return the light that multiplies every band by one factor."""
         return cls(np.full(bands, factor), np.zeros(bands))
 
     @property
@@ -54,12 +55,12 @@ class Light:
         return not (np.ptp(self.gains) or self.offsets.any())
 
     def apply(self, pixels: Floats) -> Floats:
-        """Return `pixels` in the other light."""
+        """Return the pixels as they would be in the other raster."""
         return pixels * self.gains + self.offsets
 
 
 def fit_light(ours: Floats, theirs: Floats) -> Light | None:
-    """Find what takes `ours` to `theirs`, which are rows of pixels at the same places.
+    """Find the light that takes our pixels to theirs. Each pair of rows is of one place.
 
     It is a factor of 1 if the two agree as they are, and `None` if they do not show the same
     ground.
@@ -100,10 +101,10 @@ def fit_light(ours: Floats, theirs: Floats) -> Light | None:
 
 
 def is_local(light: Light, factor: float, ours: Floats, theirs: Floats) -> bool:
-    """Whether a `light` holds only where it was fitted, as when a shadow covers a narrow overlap.
+    """Whether a light holds only where it was fitted, as when a shadow covers a narrow overlap.
 
-    `ours` and `theirs` are samples of the whole rasters. With only the `factor` between their
-    units, our pixels then have far closer likes among theirs than they do in that light.
+    `ours` and `theirs` are samples of the whole rasters, and `factor` converts the units. A local
+    light takes our pixels much further from their nearest matches than the factor alone does.
     """
     ours, theirs = thinned(ours, COMPARED_PIXELS // 4), thinned(theirs, COMPARED_PIXELS)
     deviations = np.where(np.ptp(theirs, axis=0) > 0, theirs.std(axis=0), np.inf)
@@ -111,13 +112,13 @@ def is_local(light: Light, factor: float, ours: Floats, theirs: Floats) -> bool:
         np.median(cdist(pixels / deviations, theirs / deviations).min(axis=1))
         for pixels in (factor * ours, light.apply(ours))
     )
-    return bool(lit > ESTRANGED * plain)
+    return bool(lit > LOCAL_DISTANCE_RATIO * plain)
 
 
 def fit_same_pixels(ours: Floats, theirs: Floats) -> Light | None:
-    """Find what takes `ours` to `theirs`, the quantiles of each band, if a line does so exactly.
+    """Find a light that takes the quantiles of our bands exactly to theirs, if there is one.
 
-    Only the very same pixels agree so well, so they are paired by their ranks, wherever they lie.
+    Only two copies of the same pixels agree so well. This finds them without knowing their places.
     """
     is_telling = (np.diff(ours, axis=0) > 0).all(axis=0) & (np.diff(theirs, axis=0) > 0).all(axis=0)
     if is_telling.mean() <= 0.5:
@@ -132,7 +133,7 @@ def fit_same_pixels(ours: Floats, theirs: Floats) -> Light | None:
 
 
 def no_change_chances(ours: Floats, theirs: Floats) -> Floats:
-    """Return the chance that each pair, of rows of `ours` and `theirs`, shows unchanged ground.
+    """Return the chance that each pair of pixels shows unchanged ground.
 
     This is the iteratively reweighted multivariate alteration detection (IR-MAD) of Nielsen (2007),
     on the main principal components. No gain or offset affects it.
@@ -154,7 +155,8 @@ def no_change_chances(ours: Floats, theirs: Floats) -> Floats:
 def _main_components(pixels: Floats) -> Floats:
     standard = (pixels - pixels.mean(axis=0)) / pixels.std(axis=0)
     scores, sizes, _ = np.linalg.svd(standard, full_matrices=False)
-    return scores[:, :COMPONENTS][:, sizes[:COMPONENTS] > 1e-6 * sizes[0]]
+    is_real = sizes[:COMPONENTS] > 1e-6 * sizes[0]
+    return scores[:, :COMPONENTS][:, is_real]
 
 
 def _whitened(rows: Floats, shares: Floats) -> Floats:

@@ -27,9 +27,12 @@ DEVIATIONS = np.linspace(-3, 3, 49)
 
 @dataclass(frozen=True, eq=False)
 class Resampling:
-    """The positions of the target's bands that are `covered`, and a row of `weights` for each.
+    """How to make a target's bands from a source's.
 
-    If it `is_exact`, each is simply one of the source's bands.
+    Args:
+        covered: The positions of the target's bands that can be made.
+        weights: For each of those, a row of weights on the source's bands.
+        is_exact: Whether each is simply one of the source's bands.
     """
 
     covered: Indices
@@ -38,7 +41,7 @@ class Resampling:
 
     @classmethod
     def picking(cls, covered: Indices, picked: Indices, among: int) -> "Resampling":
-        """Give each `covered` band the one source band that is `picked` for it, `among` so many."""
+        """Make each covered band a copy of the one that is picked among the source's bands."""
         return cls(covered, sparse.identity(among, format="csr")[picked], True)
 
     @property
@@ -48,12 +51,14 @@ class Resampling:
 
 
 def resampling(source: Bands, target: Bands) -> Resampling:
-    """Match `source` bands to `target` bands: by their names or their wavelengths, or by number.
+    """Match the source's bands to the target's: by name, by wavelength, or else by number.
 
     In a stack of dates, each date is matched with its own.
     """
     if go_by_name(source, target):
-        _, named, picked = np.intersect1d(target.names or (), source.names or (), True, True)
+        _, named, picked = np.intersect1d(
+            target.names or (), source.names or (), assume_unique=True, return_indices=True
+        )
         return Resampling.picking(np.sort(named), picked[np.argsort(named)], len(source))
     if source.wavelengths is None or target.wavelengths is None:
         return _by_number(source, target)
@@ -71,7 +76,7 @@ def resampling(source: Bands, target: Bands) -> Resampling:
 
 
 def dates_of(bands: Bands) -> list[Indices]:
-    """Return the positions of each date's `bands`, if they are a stack that repeats wavelengths.
+    """Return the positions of each date's bands. There are several if the wavelengths repeat.
 
     A stack has all the bands of one date and then those of the next, or each band for all dates.
     """
@@ -79,7 +84,9 @@ def dates_of(bands: Bands) -> list[Indices]:
     for count in range(bands.total // 2, 1, -1):
         if centres is None or bands.total % count:
             continue
-        by_date, by_band = np.divmod(index, bands.total // count), np.divmod(index, count)[::-1]
+        per_date = bands.total // count
+        by_date = index // per_date, index % per_date
+        by_band = index % count, index // count
         for dates, kinds in (by_date, by_band):
             if _repeat(centres, kinds):
                 return [np.flatnonzero(dates == date) for date in np.unique(dates)]
@@ -88,7 +95,9 @@ def dates_of(bands: Bands) -> list[Indices]:
 
 def _repeat(centres: Floats, kinds: Indices) -> bool:
     """Whether bands of one kind lie together, and far nearer than a spectrum's neighbours would."""
-    _, firsts, kinds, counts = np.unique(kinds, True, True, True)
+    _, firsts, kinds, counts = np.unique(
+        kinds, return_index=True, return_inverse=True, return_counts=True
+    )
     if len(firsts) < 2 or np.mean(counts > 1) < MOSTLY:
         return False
     gaps = np.abs(centres - centres[firsts][kinds])
@@ -101,7 +110,7 @@ def _repeat(centres: Floats, kinds: Indices) -> bool:
 
 
 def _are_like_stacks(source: Bands, target: Bands) -> bool:
-    """Whether both have the same bands in the same order, among which whole dates of uneven length.
+    """Whether both are the same stack of dates, in which the dates differ in their bands.
 
     Each later date makes the wavelengths step back over most of their range.
     """
@@ -121,9 +130,12 @@ def _by_number(source: Bands, target: Bands) -> Resampling:
 
 def _by_wavelength(source: Bands, target: Bands) -> Resampling:
     centres = cast(Floats, target.wavelengths)
-    known, wanted = _Grid.of(source, cast(Floats, source.wavelengths)), _Grid.of(target, centres)
-    widths, nearest = wanted.widths[np.argsort(wanted.order)], known.nearest(centres)
-    leeway = np.minimum(known.leeway[nearest], wanted.leeway[np.argsort(wanted.order)])
+    known = _SortedBands.of(source, cast(Floats, source.wavelengths))
+    wanted = _SortedBands.of(target, centres)
+    unsorted = np.argsort(wanted.order)
+    widths = wanted.widths[unsorted]
+    nearest = known.nearest(centres)
+    leeway = np.minimum(known.leeway[nearest], wanted.leeway[unsorted])
     is_same = np.abs(known.centres[nearest] - centres) <= leeway
     is_within = is_same | known.bridges(centres)
     limit = WIDER if source.widths is not None and target.widths is not None else WIDER_IF_GUESSED
@@ -144,7 +156,7 @@ def _by_wavelength(source: Bands, target: Bands) -> Resampling:
 
 
 def go_by_name(one: Bands, other: Bands) -> bool:
-    """Whether `one` set of bands and an `other` are matched by their names.
+    """Whether two sets of bands are matched by their names.
 
     Names that only count the bands, such as july_1 and june_1, say no more than the numbers do.
     """
@@ -156,8 +168,13 @@ def go_by_name(one: Bands, other: Bands) -> bool:
 
 
 def _only_count(bands: Bands) -> bool:
-    figures = [re.search(r"\d{1,9}$", name) for name in bands.names or ()]
-    shifts = {int(f[0]) - n if f else None for f, n in zip(figures, bands.numbers)}
+    """Whether every name ends in its band's number, counted from 1 or from 0."""
+    shifts = set()
+    for name, number in zip(bands.names or (), bands.numbers):
+        figure = re.search(r"\d{1,9}$", name)
+        if not figure:
+            return False
+        shifts.add(int(figure[0]) - number)
     return shifts in ({0}, {-1})
 
 
@@ -171,10 +188,14 @@ def _preferring_own_number(picked: Indices, source: Bands, target: Bands) -> Ind
 
 
 @dataclass(frozen=True, eq=False)
-class _Grid:
-    """Bands in order of wavelength. `is_bridged` tells of the space before each, and after all.
+class _SortedBands:
+    """Bands in order of wavelength.
 
-    A band stands for the wavelengths within its `reach`, even beside a gap.
+    Args:
+        order: The position that each had before sorting.
+        reach: How far from its centre a band stands for the spectrum, even beside a gap.
+        is_bridged: Whether a line may be drawn across the space before each band. It has one more
+            value, for the space after the last.
     """
 
     order: Indices
@@ -184,7 +205,7 @@ class _Grid:
     is_bridged: Flags
 
     @classmethod
-    def of(cls, bands: Bands, wavelengths: Floats) -> "_Grid":
+    def of(cls, bands: Bands, wavelengths: Floats) -> "_SortedBands":
         order = np.argsort(wavelengths, kind="stable")
         centres = wavelengths[order]
         steps = np.diff(centres) if len(bands) > 1 else np.array([np.inf])
@@ -221,17 +242,18 @@ class _Grid:
         points, masses = np.array([centre]), np.ones(1)
         if deviation > 1e-3:
             even = centre + deviation * DEVIATIONS
-            points = np.union1d(
-                even, self.centres[slice(*self.centres.searchsorted(even[[0, -1]]))]
-            )
+            first, last = self.centres.searchsorted([even[0], even[-1]])
+            points = np.union1d(even, self.centres[first:last])
             masses = np.exp(-0.5 * ((points - centre) / deviation) ** 2) * np.gradient(points)
             masses /= masses.sum()
         nearest, is_bridged = self.nearest(points), self.bridges(points)
-        masses *= is_bridged | (np.abs(points - self.centres[nearest]) <= self.reach[nearest])
+        is_reached = np.abs(points - self.centres[nearest]) <= self.reach[nearest]
+        masses = np.where(is_bridged | is_reached, masses, 0.0)
         above = np.where(is_bridged, self.centres.searchsorted(points), nearest)
-        below = above - is_bridged
+        below = np.where(is_bridged, above - 1, above)
         steps = np.where(is_bridged, self.centres[above] - self.centres[below], np.inf)
         upper = (points - self.centres[below]) / steps
         weights = np.concatenate([masses * (1 - upper), masses * upper])
         columns = self.order[np.concatenate([below, above])]
-        return sparse.csr_matrix((weights, (0 * columns, columns)), (1, len(self.order)))
+        rows = np.zeros_like(columns)
+        return sparse.csr_matrix((weights, (rows, columns)), (1, len(self.order)))

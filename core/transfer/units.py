@@ -31,16 +31,16 @@ USUAL_OFFSET = 1000.0  # which Sentinel-2 adds to its integers
 
 @dataclass(frozen=True)
 class Scale:
-    """The `factor` to multiply the raster's values by, which `is_sure` if the evidence is good."""
+    """What to multiply the raster's values by, and whether the evidence for that is good."""
 
     factor: float
     is_sure: bool = True
 
 
 def scene_scale(ours: Floats, theirs: Floats, are_stated: bool) -> Scale:
-    """Find the factor from `ours` to `theirs`, which are the same quantiles of two scenes' bands.
+    """Find the factor from our scene's units to theirs, given the same quantiles of their bands.
 
-    If the units of both `are_stated` by their files, that settles it.
+    If both files state their units, the factor is 1.
     """
     our_levels, their_levels = (np.sqrt(np.mean(one**2, axis=0)) for one in (ours, theirs))
     is_lit = (our_levels > 0) & (their_levels > 0)
@@ -67,7 +67,7 @@ def scene_scale(ours: Floats, theirs: Floats, are_stated: bool) -> Scale:
 
 
 def _usual_factor(ratio: float) -> float:
-    """Return the usual change of units that a `ratio` of brightness is near, or else that ratio."""
+    """Return the usual change of units that a ratio of brightness is near, or else that ratio."""
     commonest = _nearest_power(100, ratio)
     if _is_within(ratio / commonest, LIKE_GROUND):
         return commonest
@@ -84,7 +84,10 @@ def _gap(ratios: Floats) -> float:
 
 
 def _have_one_look(ours: Floats, theirs: Floats, level_ratios: Floats) -> bool:
-    """In a few bands much ground has one colour, so there the spreads must agree too."""
+    """Whether two scenes are alike but for one factor.
+
+    With few bands, unlike ground often has the same colour, so the spreads must agree too.
+    """
     agree = np.abs(np.log(level_ratios)) <= np.log(SAME_LEVEL)
     if len(agree) < TELLING_BANDS:
         spreads = np.array([np.ptp(ours, axis=0), np.ptp(theirs, axis=0)])
@@ -93,28 +96,31 @@ def _have_one_look(ours: Floats, theirs: Floats, level_ratios: Floats) -> bool:
 
 
 def _scene_full_scale(quantiles: Floats) -> float:
-    """Whole numbers are counts, however dark the scene."""
+    """Return the value of white in a scene. Whole numbers are counts, however dark it is."""
     if np.array_equal(quantiles, np.round(quantiles)):
         return FULL_SCALES[-1]
     return _full_scale(float(np.median(quantiles[-1])))
 
 
 def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale:
-    """Find the factor from a raster's `pixels` to the units of a `spectrum` of a `library`.
+    """Find the factor from a raster's units to those of one spectrum of a library.
 
     Each side is judged by its bright end, since a target may be far brighter or darker than most.
     The rest of the library tells the unit of a dark spectrum, unless it must be in another.
     """
     some = thinned(pixels, 2000)
-    (floor, here), own = np.quantile(some, [0.001, 0.99]).tolist(), spectrum.quantile(0.95)
-    there = own if 0 < own < library.level / DARKEST_IN_LIBRARY else max(own, library.level)
+    floor, here = np.quantile(some, [0.001, 0.99]).tolist()
+    own = spectrum.quantile(0.95)
+    has_own_unit = 0 < own < library.level / DARKEST_IN_LIBRARY
+    there = own if has_own_unit else max(own, library.level)
     if not (here > 0 and there > 0):
         return Scale(1.0, False)
     ours, theirs = _full_scale(here), _full_scale(there)
+    has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
     if library.is_fraction:
-        has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
         return Scale(1 / ours, DIM <= here / ours <= WHITE and not has_offset)
-    theirs = max(theirs, 100.0) if library.is_percent else theirs
+    if library.is_percent:
+        theirs = max(theirs, 100.0)
     is_plainly_other = (here <= 1 < theirs) or (library.is_percent and ours != theirs)
     if _is_within(there / here, USUAL_RATIO) and not is_plainly_other:
         # Both may be radiance. Or a very dark one may be in the next larger unit.
@@ -122,7 +128,6 @@ def library_scale(pixels: Floats, library: Library, spectrum: Spectrum) -> Scale
         return Scale(1.0, (theirs <= ours or _is_within(there / here, 2)) and not is_past_white)
     if not DARKEST <= here / ours <= 10 or there / theirs > BRIGHTEST:
         return Scale(_nearest_power(100, there / here), False)
-    has_offset = ours == FULL_SCALES[-1] and floor >= USUAL_OFFSET
     is_usual = DIM <= here / ours <= WHITE and there / theirs <= WHITE
     is_usual &= _full_scale(own) == _full_scale(there) or there / theirs >= DIM
     return Scale(theirs / ours, is_usual and not has_offset)

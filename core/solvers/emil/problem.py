@@ -23,7 +23,7 @@ MAX_SHOWN = 300  # negative bags, to which the positive ones are compared
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoids:
-    """The bags' `centres` q, and thin `factors` A of their sample covariances P = AᵀA.
+    """The bags' centres q, and thin factors A of their sample covariances P = AᵀA.
 
     P is never inverted, so a bag may have one pixel, or fewer pixels than bands.
     """
@@ -33,7 +33,7 @@ class Ellipsoids:
 
     @classmethod
     def of(cls, bags: Stack) -> Ellipsoids:
-        """Fit an ellipsoid to each of the `bags`."""
+        """Fit an ellipsoid to each bag."""
         centres, factors = [], []
         for bag in bags.split():
             check_cancelled()
@@ -61,14 +61,16 @@ def _thin(centred: Floats) -> Floats:
         return rows
     covariance = times(rows.T, rows)
     upper, order, rank, _ = dpstrf(covariance)  # Cholesky's, pivoted, since it may be singular
-    return np.triu(upper)[: max(rank, 1), np.argsort(order)] * (rank > 0)
+    if rank == 0:
+        return np.zeros((1, len(covariance)))
+    return np.triu(upper)[:rank, np.argsort(order)]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Minimise Σ cᵢ max(0, 1 − yᵢfᵢ) + λ/2 ‖w‖², where f = κ‖Aw‖ + wᵀq + b.
 
-    The `ellipsoids` give A and q, the `labels` y are 1 or -1, the `penalty` is λ and `kappa` is κ.
+    The ellipsoids give A and q, the labels y are 1 or -1, and the penalty is λ.
     A plane is w and b in one array, with b last.
     """
 
@@ -84,7 +86,7 @@ class Problem:
         return 0.5 / np.where(positive, positive.sum(), (~positive).sum())
 
     def evaluate(self, plane: Floats) -> Evaluation:
-        """Score every bag under a `plane`."""
+        """Score every bag under a plane."""
         factors = self.ellipsoids.factors
         projections = times(factors.rows, like(plane[:-1], factors.rows))
         reaches = self.kappa * np.sqrt(factors.sums(projections**2), dtype=float)
@@ -94,7 +96,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A `problem` at one `plane`: all bags' `projections` Aw, `reaches` κ‖Aw‖ and `scores` f."""
+    """A problem at one plane, with each bag's projections Aw, its reach κ‖Aw‖ and its score f."""
 
     problem: Problem
     plane: Floats
@@ -108,7 +110,7 @@ class Evaluation:
         return self._total(np.maximum(1 - self.problem.labels * self.scores, 0))
 
     def smoothed(self, delta: float) -> tuple[float, Floats]:
-        """Return the objective with its corners rounded over `delta`, and the gradient of that.
+        """Return the objective with its corners rounded over a width δ, and the gradient of that.
 
         The supplement rounds only the hinge. But κ‖Aw‖ has a corner too, at 0, and L-BFGS stalls
         there when a bag has two or three pixels.
@@ -122,8 +124,9 @@ class Evaluation:
         return self._total(slopes * (shortfalls - slopes * delta / 2)), gradient
 
     def score_gradient(self, shares: Floats, delta: float = 0.0) -> Floats:
-        """Return the gradient of Σ `shares` · f, rounded over `delta`. ‖Aw‖ adds none at 0."""
-        ellipsoids, widths = self.problem.ellipsoids, np.maximum(self.reaches, delta)
+        """Return the gradient of the scores' sum, weighted by the shares. ‖Aw‖ adds none at 0."""
+        ellipsoids = self.problem.ellipsoids
+        widths = np.maximum(self.reaches, delta)
         gains = self.problem.kappa**2 * shares / np.where(widths > 0, widths, np.inf)
         weights = ellipsoids.factors.per_row(like(gains, self.projections)) * self.projections
         widening = times(weights, ellipsoids.factors.rows)
@@ -136,7 +139,7 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """A solver's last `plane`, the true objective's `history`, and whether it `converged`."""
+    """Where a solver ended, the true objective at each of its steps, and whether it converged."""
 
     plane: Floats
     history: tuple[float, ...]
@@ -145,9 +148,12 @@ class Descent:
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A `problem`, the `features` that it is posed in, and the `positive` bags in those.
+    """A task, made ready for the solvers.
 
-    If the instances are pixels, it also has some `negative` bags, which show what ground does.
+    Args:
+        problem, features: What to minimise, and the space that its ellipsoids lie in.
+        positive: The positive bags, in that space.
+        negative: Some negative bags, to show what ground does, if the instances are pixels.
     """
 
     problem: Problem
@@ -158,7 +164,12 @@ class Posed:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The `bags` to train on, which are `positive`, the `options`, and if they hold `pixels`."""
+    """What to train on, and how.
+
+    Args:
+        positive: Which of the bags are positive.
+        pixels: Whether the instances are spectra in which the target is rare.
+    """
 
     bags: Stack
     positive: Flags
@@ -166,7 +177,7 @@ class Task:
     pixels: bool
 
     def select(self, bags: Flags) -> Task:
-        """Keep the `bags` that are flagged."""
+        """Keep the bags that are flagged."""
         return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
 
     def pose(self) -> Posed:

@@ -79,10 +79,12 @@ def test_many_pixels_match_scipys_nnls(k, likeness):
     np.testing.assert_allclose(unmix(pixels, endmembers), expected, atol=1e-4)
 
 
-def test_what_pivoting_leaves_is_solved_too(monkeypatch):
+def test_what_pivoting_leaves_is_solved_too():
+    """Bands of very unequal scale make pivoting cycle."""
     rng = np.random.default_rng(0)
-    endmembers, pixels = rng.random((8, 10)), rng.random((200, 10))
-    expected = unmix(pixels, endmembers)
-    monkeypatch.setattr("bagsight.core.solvers.simplex.ROUNDS", 1)
-    assert len(pivot(endmembers @ endmembers.T, pixels @ endmembers.T, None)[1]) > 20
-    np.testing.assert_allclose(unmix(pixels, endmembers), expected, atol=1e-8)
+    endmembers = rng.normal(size=(12, 12)) * np.geomspace(1, 0.01, 12)
+    pixels = rng.normal(size=(200, 12))
+    _, left = pivot(endmembers @ endmembers.T, pixels @ endmembers.T, None)
+    assert len(left) > 20
+    expected = reference_misfit(pixels[left], endmembers)
+    assert misfit(pixels, endmembers)[left] == pytest.approx(expected, abs=1e-5)
