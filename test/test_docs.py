@@ -9,9 +9,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SCRIPTS = [
-    page for page in PAGES if page.parent.name == "tasks" and "```python" in page.read_text("utf-8")
-]
+# A pattern for what each Python example of a task page prints.
+PRINTED = {
+    "large-rasters.md": [r"north_map\.tif mapped .*\n.*south_map\.tif mapped"],
+    "review.md": [r"(.* confirmed\n){16}.* rejected"],
+    "scripting.md": [
+        r"\A1\.0\n",  # the NAUC
+        r"rank +score +x +y\n0 +1 ",
+        r"\A0\.[5-9]",  # the map's highest score
+        r"\A3 \[",  # the target's band
+        r"Cannot open the raster 'missing\.tif'",
+    ],
+}
 
 
 def name_of(page):
@@ -76,11 +85,18 @@ def test_shell_examples_use_real_algorithms_and_parameters():
     assert used - known == set()
 
 
-@pytest.mark.parametrize("page", SCRIPTS, ids=name_of)
-def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
+def test_every_task_page_with_python_examples_is_run():
+    pages = (ROOT / "docs/tasks").glob("*.md")
+    assert {page.name for page in pages if blocks(page, "python")} == set(PRINTED)
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_python_examples_print_the_right_results(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in blocks(page, "python"):
-        if "Client(" not in block:  # that one needs the reader's own cluster
-            exec(block, names)
-    assert capsys.readouterr().out
+    # The example with a Dask client needs the reader's own cluster.
+    examples = [one for one in blocks(ROOT / "docs/tasks" / name, "python") if "Client(" not in one]
+    assert len(examples) == len(PRINTED[name])
+    variables = {}
+    for example, expected in zip(examples, PRINTED[name]):
+        exec(example, variables)
+        assert re.search(expected, capsys.readouterr().out)

@@ -43,7 +43,8 @@ def test_the_zip_keeps_the_plugin_repositorys_rules(archive):
     assert {name.split("/")[0] for name in names} == {"bagsight"}
     assert not [name for name in names if re.search(r"/\.|__pycache__|/test/|/tools/", name)]
     assert not [entry for entry in archive.infolist() if entry.external_attr >> 16 & 0o111]
-    assert not [name for name in names if b"\0" in archive.read(name) and name[-4:] != ".png"]
+    binary = [name for name in names if b"\0" in archive.read(name)]
+    assert {Path(name).suffix for name in binary} == {".png"}
     assert b"GNU GENERAL PUBLIC LICENSE" in archive.read("bagsight/LICENSE")
     metadata = ConfigParser()
     metadata.read_string(archive.read("bagsight/metadata.txt").decode())
@@ -119,7 +120,8 @@ def test_the_readmes_example_runs_from_what_pip_installs(checkout, tmp_path, sou
     printed = subprocess.check_output([sys.executable, "-I", "-c", script], cwd=tmp_path, text=True)
     assert printed.split()[:4] == ["rank", "score", "x", "y"]
     found = geopandas.read_file(tmp_path / "found.gpkg")
-    assert (found.crs.to_epsg(), len(found) >= 16) == (32633, True)
+    assert found.crs.to_epsg() == 32633
+    assert len(found) >= 16
     assert f"Bagsight {__version__}" in (tmp_path / "report.html").read_text()
 
     found.assign(geometry=found.centroid)[:4].to_file(tmp_path / "gps.geojson")
