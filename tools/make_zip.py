@@ -26,17 +26,15 @@ PLAIN_FILE = 0o100644
 
 
 def contents() -> list[Path]:
-    inner = (
-        file
-        for folder, suffixes in FOLDERS.items()
-        for file in (ROOT / folder).rglob("[!.]*")
-        if file.suffix in suffixes
-    )
-    return sorted([*(ROOT / name for name in FILES), *inner])
+    """Return the files that go into the zip."""
+    files = [ROOT / name for name in FILES]
+    for folder, suffixes in FOLDERS.items():
+        files += [file for file in (ROOT / folder).rglob("[!.]*") if file.suffix in suffixes]
+    return sorted(files)
 
 
 def make_zip(folder: Path) -> Path:
-    """The same files give the same bytes, whatever their times and rights."""
+    """Write the zip. It stores no file times or permissions, so that the build is reproducible."""
     metadata = ConfigParser(interpolation=None)
     metadata.read(ROOT / "metadata.txt", encoding="utf-8")
     path = folder / f"bagsight-{metadata['general']['version']}.zip"

@@ -35,7 +35,11 @@ COVER_TRUTHS = {
     "jasper_ridge": "unmixing/jasper_ridge/truth.tif",
 }
 IMPLANT_KINDS = (
-    *("across pixel edges", "blurred sensor", "few bands", "two materials", "patches"),
+    "across pixel edges",
+    "blurred sensor",
+    "few bands",
+    "two materials",
+    "patches",
     "no texture",
 )
 # The range of a full implant's distance from the background, in deviations, if not from 8 to 30.
@@ -74,13 +78,16 @@ class Task:
         return 0.05 if self.family == "areas" else 0.005
 
     def covered(self, shapes: list[Geometry]) -> Flags:
-        return rasterize(shapes, self.truth.shape) > 0 if shapes else self.truth < 0
+        """Return which pixels lie in any of the shapes."""
+        if not shapes:
+            return np.zeros(self.truth.shape, bool)
+        return rasterize(shapes, self.truth.shape) > 0
 
     def nauc(self, scores: Floats) -> float:
         return float(shared_tool("score_tasks")["nauc"](scores, self.truth, self.limit))
 
     def relabelled(self, kind: str, positive: list[Geometry], negative: list[Geometry]) -> "Task":
-        """Return it with other shapes. Nothing inside them is scored."""
+        """Return the task with other shapes. Nothing inside them is scored."""
         inside = self.covered([*positive, *negative])
         is_used = inside | (np.isin(self.truth, self.truth[inside]) & (self.truth > 1))
         exact = (self.exact | (self.truth > 1)) & self.covered(positive)
@@ -88,9 +95,10 @@ class Task:
         return Task(self.scene, self.family, kind, self.cube, positive, negative, truth, exact)
 
     def disc_on(self, places: Flags, rng: Random) -> Geometry:
-        """Draw a polygon as large as the positive ones, round one of some pixels."""
+        """Draw a disc of the positive shapes' median area, round a random one of the places."""
         radius = np.sqrt(np.median(shapely.area(self.positive)) / np.pi)
-        return shapely.Point(_any_place(places, rng)[::-1] + 0.5).buffer(radius)
+        row, column = _any_place(places, rng)
+        return shapely.Point(column + 0.5, row + 0.5).buffer(radius)
 
 
 @cache
@@ -108,17 +116,19 @@ def drawn(scene: dict[str, Any], seed: int, draws: int = 4) -> Iterator[Task]:
         warnings.simplefilter("ignore")
         (Path(name) / "scenes").mkdir()
         draw = shared_tool("draw_tasks")["draw_scene"]
-        entries = [*filter(None, draw(Path(name), shared_file("data/scenes"), scene, seed, draws))]
-        tasks = [read_task(Path(name), entry) for entry in entries]
+        entries = draw(Path(name), shared_file("data/scenes"), scene, seed, draws)
+        tasks = [read_task(Path(name), entry) for entry in list(entries) if entry]
     yield from tasks
 
 
 def read_task(folder: Path, entry: dict[str, Any]) -> Task:
     """Read a task that is laid out as the shared ones are."""
     with rasterio.open(folder / entry["cube"]) as file:
-        cube, to_grid = read_values(file), (~file.transform).to_shapely()
+        cube = read_values(file)
+        to_grid = (~file.transform).to_shapely()
     bags = geopandas.read_file(folder / entry["name"] / "bags.gpkg")
-    shapes, is_positive = bags.affine_transform(to_grid), bags["label"] == 1
+    shapes = bags.affine_transform(to_grid)
+    is_positive = bags["label"] == 1
     truth, exact = (_band(folder / entry["name"] / f"{name}.tif") for name in ("truth", "exact"))
     positive, negative = list(shapes[is_positive]), list(shapes[~is_positive])
     scene = entry.get("scene", entry["name"])
@@ -129,24 +139,28 @@ def harder(scene: dict[str, Any], seed: int) -> Iterator[Task]:
     """Yield drawn tasks with one thing made worse, then implants of our own."""
     rng = np.random.default_rng([seed, zlib.crc32(scene["name"].encode()), 1])
     for task in drawn(scene, seed + 10_000, draws=3):
-        if (worse := _worsened(task, rng)).truth.max() > 1 and worse.exact.any():
+        worse = _worsened(task, rng)
+        if worse.truth.max() > 1 and worse.exact.any():
             yield worse
     with rasterio.open(shared_file("data/scenes") / scene["cube"]) as file:
         cube = read_values(file)[:, :IMPLANT_SIDE, :IMPLANT_SIDE]
-    for kind in [*rng.permutation(IMPLANT_KINDS)[:3].tolist(), *["large to small"] * 2]:
-        if (task := _implanted(scene["name"], cube, kind, rng)).truth.max() > 1:
+    kinds = rng.permutation(IMPLANT_KINDS)[:3].tolist()
+    for kind in [*kinds, "large to small", "large to small"]:
+        task = _implanted(scene["name"], cube, kind, rng)
+        if task.truth.max() > 1:
             yield task
     if scene["name"] in COVER_TRUTHS:
         yield from _cover_tasks(scene, seed, rng)
 
 
 def _cover_tasks(scene: dict[str, Any], seed: int, rng: Random) -> Iterator[Task]:
-    """Draw areas on a scene that the generator only implants in, cut into fields by a grid."""
+    """Yield land-cover tasks on a further scene, whose classes are cut into fields by a grid."""
     with rasterio.open(shared_file(f"data/{COVER_TRUTHS[scene['name']]}")) as file:
         truth = file.read()
-    classes = (
-        truth[0] if len(truth) == 1 else (truth.argmax(axis=0) + 1) * (truth.max(axis=0) > 0.6)
-    )
+    if len(truth) == 1:
+        classes = truth[0]
+    else:  # the bands are abundances
+        classes = np.where(truth.max(axis=0) > 0.6, truth.argmax(axis=0) + 1, 0)
     classes[(np.indices(classes.shape) % FIELD_SIDE < 2).any(axis=0)] = 0
     values = rng.permutation(np.setdiff1d(classes, 0))[:3].tolist()
     with tempfile.TemporaryDirectory() as folder:
@@ -173,10 +187,14 @@ def with_wrong_negative(task: Task, rng: Random) -> Task:
 def _worsened(task: Task, rng: Random) -> Task:
     kinds = ["one bag", "two bags", "generous polygons", "wrong negative"]
     if task.family != "subpixel":  # whose implants are made for the sensor as it is
-        kinds += ["blurred sensor", *["few bands"] * (len(task.cube) > 20)]
+        kinds.append("blurred sensor")
+        if len(task.cube) > 20:
+            kinds.append("few bands")
     kind = str(rng.choice(kinds))
-    if kind in ("one bag", "two bags"):
-        return task.relabelled(kind, task.positive[: 1 + (kind == "two bags")], task.negative)
+    if kind == "one bag":
+        return task.relabelled(kind, task.positive[:1], task.negative)
+    if kind == "two bags":
+        return task.relabelled(kind, task.positive[:2], task.negative)
     if kind == "generous polygons":
         grown = list(shapely.buffer(task.positive, rng.uniform(2, 6)))
         return task.relabelled(kind, grown, task.negative)
@@ -187,7 +205,7 @@ def _worsened(task: Task, rng: Random) -> Task:
 
 
 def _implanted(scene: str, cube: Floats, kind: str, rng: Random) -> Task:
-    """Lay squares of library materials anywhere on the pixels, and half as many decoys."""
+    """Implant square targets that are not aligned with the pixels, and half as many decoys."""
     cube = _few_bands(cube, rng) if kind == "few bands" else cube.copy()
     blur = rng.uniform(0.5, 0.9) if kind == "blurred sensor" else 0
     cube = _blurred(cube, blur) if blur else cube
@@ -199,22 +217,24 @@ def _implanted(scene: str, cube: Floats, kind: str, rng: Random) -> Task:
     low, high = np.log(STRENGTHS.get(kind, (8, 30)))
     strengths = np.exp(rng.uniform(low, high, 3))
     count = int(rng.choice([6, 8] if kind == "two materials" else [2, 3, 4, 6, 8]))
-    radius, sway = rng.uniform(2.5, 7), rng.choice([0.5, 0.5, 0.9])
+    radius = rng.uniform(2.5, 7)
+    sway = rng.choice([0.5, 0.5, 0.9])  # how far off its target a bag may be, in radii
 
     def lay(which: int, place: Indices, side: float) -> Floats:
+        """Implant one of the spectra, and return its share of each pixel nearby."""
         near = np.s_[:, place[0] - 3 : place[0] + 4, place[1] - 3 : place[1] + 4]
-        cover, fullest = (
-            _footprint(side, blur, rng),
-            strengths[which] / np.linalg.norm(background.whiten(spectra[which])),
-        )
-        cover *= min(fullest * rng.uniform(0.5, 1), 1) / (
-            1 if kind == "large to small" else cover.max()
-        )
+        cover = _footprint(side, blur, rng)
+        fullest = strengths[which] / np.linalg.norm(background.whiten(spectra[which]))
+        peak = 1 if kind == "large to small" else cover.max()
+        cover *= min(fullest * rng.uniform(0.5, 1), 1) / peak
         cube[near] += cover * (spectra[which][:, None, None] * rng.uniform(0.8, 1.2) - cube[near])
         return cover
 
-    targets, free = np.zeros(valid.shape, np.intp), ndimage.binary_erosion(valid, iterations=4)
-    allowed, centres, is_crowded = free.copy(), [], rng.random() < 0.3
+    targets = np.zeros(valid.shape, np.intp)
+    allowed = ndimage.binary_erosion(valid, iterations=4)
+    free = allowed.copy()
+    centres = []
+    is_crowded = rng.random() < 0.3
     for number in range(1, IMPLANTS * 3 // 2 + 1):
         row, column = place = _any_place(free, rng)
         free[max(row - 6, 0) : row + 7, max(column - 6, 0) : column + 7] = False
@@ -223,7 +243,8 @@ def _implanted(scene: str, cube: Floats, kind: str, rng: Random) -> Task:
         if number > IMPLANTS:
             lay(2, place, side)
             continue
-        cover = lay(number % 2 * (kind == "two materials"), place, side)
+        material = number % 2 if kind == "two materials" else 0
+        cover = lay(material, place, side)
         targets[row - 3 : row + 4, column - 3 : column + 4][cover > 0.3 * cover.max()] = number
         centres.append(place + 0.5 + sway * radius * rng.random() ** 0.5 * _heading(rng))
         beside = np.clip(
@@ -234,10 +255,12 @@ def _implanted(scene: str, cube: Floats, kind: str, rng: Random) -> Task:
     is_background = valid & ~ndimage.binary_dilation(targets > 0, iterations=2)
     truth = np.where(targets > 0, targets + 1, is_background)
     positive = list(shapely.buffer(shapely.points(np.fliplr(centres[:count])), radius))
-    task = Task(scene, "implants", kind, cube, positive, [], truth, targets < 0)
+    task = Task(scene, "implants", kind, cube, positive, [], truth, np.zeros(valid.shape, bool))
     clear = ndimage.distance_transform_edt(targets == 0) > radius + 2
-    count = int(rng.integers(2, 10)) if clear.any() and rng.random() < 0.4 else 0
-    return task.relabelled(kind, positive, [task.disc_on(clear, rng) for _ in range(count)])
+    negative = []
+    if clear.any() and rng.random() < 0.4:
+        negative = [task.disc_on(clear, rng) for _ in range(rng.integers(2, 10))]
+    return task.relabelled(kind, positive, negative)
 
 
 def _heading(rng: Random) -> Floats:
@@ -257,7 +280,7 @@ def _footprint(side: float, blur: float, rng: Random) -> Floats:
 
 
 def _lit(spectrum: Floats, light: Floats, rng: Random) -> Floats:
-    """Stretch a spectrum over the bands, and light it as the scene's mean is."""
+    """Resample a spectrum to the bands, and multiply it by the scene's mean, as illumination."""
     values = np.interp(np.linspace(0, 1, len(light)), np.linspace(0, 1, len(spectrum)), spectrum)
     return values / values.mean() * light * rng.uniform(0.6, 1.8)
 
@@ -268,7 +291,8 @@ def _few_bands(cube: Floats, rng: Random) -> Floats:
 
 
 def _blurred(cube: Floats, deviation: float) -> Floats:
-    known, blur = ~np.isnan(cube), (0, deviation, deviation)
+    known = ~np.isnan(cube)
+    blur = (0, deviation, deviation)
     weights = ndimage.gaussian_filter(known.astype(np.float32), blur)
     sums = ndimage.gaussian_filter(np.nan_to_num(cube), blur)
     return np.where(known, sums / np.maximum(weights, 1e-6), np.nan)

@@ -19,7 +19,10 @@ NEGATIVE_BAGS = 3
 
 @dataclass(frozen=True)
 class Simulation:
-    """One set. With a `share`, every target pixel is mixed, with that mean target proportion."""
+    """One simulated data set.
+
+    If it has a `share`, no pixel is pure target, and that is the target's mean proportion.
+    """
 
     name: str
     published_angle: float
@@ -40,7 +43,7 @@ class Simulation:
         )
 
     def draw(self, spectra: Floats, seed: int) -> Bags:
-        """Mix `spectra`, the target in its first row, into the paper's five bags."""
+        """Mix the spectra into the paper's five bags. The first spectrum is the target."""
         rng = np.random.default_rng(seed)
         targets = [TARGETS_IN_A_BAG] * POSITIVE_BAGS + [0] * NEGATIVE_BAGS
         bags = [self._noisy(self._mix(len(spectra), n, rng) @ spectra, rng) for n in targets]

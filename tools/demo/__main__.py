@@ -35,7 +35,8 @@ def main() -> None:
 
 
 def _learn_and_map(folder: Path, method: str) -> Floats:
-    model, scores = f"{method}.json", f"{method}.tif"
+    model = f"{method}.json"
+    scores = f"{method}.tif"
     _run(folder, "learnsignature", INPUT="scene.tif", BAGS="bags.gpkg", METHOD=method, OUTPUT=model)
     _run(folder, "detectionmap", INPUT="scene.tif", MODEL=model, OUTPUT=scores)
     with rasterio.open(folder / scores) as file, warnings.catch_warnings():

@@ -14,7 +14,7 @@ FOUND, MISSED, POLYGON = "#2ee6a8", "#ff5a5a", "#ffe14d"
 
 
 def found(scene: DemoScene, scores: Floats) -> Flags:
-    """Flag the unlabelled targets that at most a few background pixels outscore."""
+    """Return which unlabelled targets score above all but `FALSE_ALARMS` background pixels."""
     background = np.ones(scores.shape, bool)
     background[tuple(scene.places.T)] = False
     threshold = np.sort(scores[background])[-FALSE_ALARMS - 1]
@@ -44,7 +44,8 @@ def draw(scene: DemoScene, maps: dict[str, Floats], path: Path) -> None:
 
 
 def _draw_scene(axes: Axes, scene: DemoScene) -> None:
-    colours = scene.cube[..., [np.abs(scene.wavelengths - nm).argmin() for nm in (660, 550, 470)]]
+    red_green_blue = [np.abs(scene.wavelengths - nm).argmin() for nm in (660, 550, 470)]
+    colours = scene.cube[..., red_green_blue]
     low, high = np.percentile(colours, [1, 99.5], axis=(0, 1))
     axes.imshow(np.clip((colours - low) / (high - low), 0, 1), interpolation="nearest")
     for polygon in scene.polygons:

@@ -29,7 +29,11 @@ Generated: {TARGETS} targets of a made-up material, each filling \
 
 @dataclass(frozen=True, eq=False)
 class DemoScene:
-    """`places` holds each target's row and column; the first few have `polygons`, in pixels."""
+    """A scene with targets.
+
+    `places` holds each target's row and column. The first few targets have `polygons` round them,
+    in pixel coordinates.
+    """
 
     cube: Floats
     wavelengths: Floats
@@ -50,22 +54,25 @@ class DemoScene:
 
 
 def make_scene(seed: int = 0) -> DemoScene:
-    pines, rng = load_indian_pines(), np.random.default_rng(seed)
-    cube, wavelengths = np.array(pines.tensor, dtype=float), np.array(pines.ticks[1])
+    rng = np.random.default_rng(seed)
+    pines = load_indian_pines()
+    cube = np.array(pines.tensor, dtype=float)
+    wavelengths = np.array(pines.ticks[1])
     spectrum = _made_up_material(cube.mean(axis=(0, 1)), wavelengths)
 
-    # One target a cell of a coarse grid, so that no polygon holds two.
+    # Each target has its own cell of a coarse grid, so that no polygon holds two.
     cells = np.argwhere(np.ones(np.array(cube.shape[:2]) // CELL))
     places = rng.permutation(cells)[:TARGETS] * CELL + rng.integers(7, CELL - 7, (TARGETS, 2))
     rows, columns = places.T
     cube[rows, columns] += rng.uniform(*SHARES, (TARGETS, 1)) * (spectrum - cube[rows, columns])
 
-    polygons = [_rough_polygon(place[::-1] + 0.5, rng) for place in places[:LABELLED]]
+    centres = np.column_stack([columns, rows]) + 0.5
+    polygons = [_rough_polygon(centre, rng) for centre in centres[:LABELLED]]
     return DemoScene(cube, wavelengths, places, polygons)
 
 
 def _made_up_material(mean: Floats, wavelengths: Floats) -> Floats:
-    """The scene's mean with three absorptions, so that it is no brighter than its surroundings."""
+    """Add three absorptions to the scene's mean, so that brightness does not reveal the target."""
     dips = np.exp(-0.5 * ((wavelengths[:, None] - ABSORPTIONS_NM) / 40) ** 2).sum(axis=1)
     return mean * (1 - 0.4 * dips)
 
