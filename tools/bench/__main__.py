@@ -1,4 +1,4 @@
-"""Run one benchmark, or all of them. The exit status is 1 if one misses its target."""
+"""Run one benchmark, or all of them. The exit status is 1 if a figure has got worse."""
 
 import argparse
 import os

@@ -16,27 +16,50 @@ from ...core.data.sources import Labels, RasterSource
 from ...core.io.raster.scene import open_scene
 from ...core.workflows import detection_map, learn_signature
 from ..shared_data import shared_file
+from .bounds import NAUC_NOISE, at_least, cells
 
 FABRICS = ("blue_fabric", "red_fabric", "green_fabric")
 MATERIALS = (*FABRICS, "red_metal", "bitumen")
 LIBRARIES = ("DLR_HySU_SVC.lib", "DLR_HySU_SVC_ASCII.txt")
 FALSE_ALARM_LIMIT = 0.005
-MIN_FABRIC_NAUC, MAX_LOSS = 0.9, 0.05
+MIN_FABRIC_NAUC, MAX_LOSS = 0.9, 0.05  # for the tests that run a part of this benchmark
+FIELD_NAUC = {
+    "blue_fabric": 0.994,
+    "red_fabric": 0.994,
+    "green_fabric": 0.974,
+    "red_metal": 0.667,
+    "bitumen": 0.321,
+}
+MODEL_NAUC = cells(
+    {
+        "blue_fabric": (0.994, 0.994, 0.994, 0.994),
+        "red_fabric": (0.987, 0.987, 0.987, 0.987),
+        "green_fabric": (0.962, 0.955, 0.955, 0.955),
+        "red_metal": (0.667, 0.667, 0.667, 0.667),
+        "bitumen": (0.756, 0.737, 0.750, 0.756),
+    },
+    ("own scene", "every other band", "means of pairs", "Gaussian bands"),
+)
 
 
 def run() -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        found = pd.DataFrame(
-            {file: {m: library_nauc(file, m, folder) for m in MATERIALS} for file in LIBRARIES}
-        )
+        found = pd.DataFrame(index=MATERIALS)
+        for file in LIBRARIES:
+            found[file] = [library_nauc(file, material, folder) for material in MATERIALS]
         sensors = dict(other_sensors(folder))
         moved = pd.DataFrame({m: transfer_naucs(m, sensors, folder) for m in MATERIALS}).T
     print("NAUC of each field spectrum:", found.to_string(float_format="%.3f"), sep="\n")
     print("\nNAUC of each task's model:", moved.to_string(float_format="%.3f"), sep="\n")
     loss = moved.rsub(moved["own scene"], axis=0).max(axis=None)
-    print(f"The largest loss is {loss:.3f}; the target is under {MAX_LOSS}.")
-    return bool(loss < MAX_LOSS and found.loc[list(FABRICS)].min(axis=None) > MIN_FABRIC_NAUC)
+    print(f"The largest loss is {loss:.3f}.")
+    return all(
+        [
+            at_least("NAUC of the field spectrum", found.min(axis=1), FIELD_NAUC, NAUC_NOISE),
+            at_least("NAUC of the model", moved.stack(), MODEL_NAUC, NAUC_NOISE),
+        ]
+    )
 
 
 def library_nauc(file: str, material: str, folder: Path) -> float:
@@ -59,19 +82,18 @@ def other_sensors(folder: Path) -> Iterator[tuple[str, RasterSource]]:
     """Yield the scene with half the bands, shuffled, and in other units."""
     with open_scene(_own_scene()) as scene:
         grid = scene.grid
-        cube, centres, profile = (
-            scene.read(scene.grid.window),
-            scene.bands.wavelengths,
-            {
-                "driver": "GTiff",
-                "width": grid.width,
-                "height": grid.height,
-                "crs": grid.crs,
-                "transform": grid.transform,
-            },
-        )
+        cube = scene.read(grid.window)
+        centres = scene.bands.wavelengths
+    profile = {
+        "driver": "GTiff",
+        "width": grid.width,
+        "height": grid.height,
+        "crs": grid.crs,
+        "transform": grid.transform,
+    }
     assert centres is not None
-    same, count = np.eye(len(centres)), len(centres) // 2
+    same = np.eye(len(centres))
+    count = len(centres) // 2
     even = np.linspace(centres[2], centres[-3], count)
     bells = np.exp(-4 * np.log(2) * ((centres - even[:, None]) / (even[1] - even[0])) ** 2)
     responses: dict[str, tuple[Floats, float]] = {

@@ -8,10 +8,11 @@ import rasterio.shutil
 from pandas import DataFrame
 
 from ..window import run_in_window
+from .bounds import TIME_NOISE, at_most
 from .cube import write_cube
 from .speed.cubes import BANDS, LAYOUTS, enlarge, plant, warm
 
-MOST_SECONDS = 1.0
+LATER_MARKS = {"470 MB, ENVI": 0.54, "4.7 GB, ENVI": 0.72, "470 MB, compressed": 0.93}  # seconds
 SCRIPT = """
 from bagsight.tools.window import driving, stopwatch
 driving.when_ready(stopwatch.time_marks)
@@ -20,7 +21,8 @@ driving.when_ready(stopwatch.time_marks)
 
 def run() -> bool:
     with tempfile.TemporaryDirectory() as name:
-        folder, first = Path(name), Path(name, "cube.tiff")
+        folder = Path(name)
+        first = folder / "cube.tiff"
         write_cube(first, BANDS)
         plant(first)
         rasterio.shutil.copy(first, folder / "470 MB, ENVI.img", **LAYOUTS["bil.img"])
@@ -31,4 +33,4 @@ def run() -> bool:
         run_in_window(folder / "script.py", folder)
         table = DataFrame(json.loads((folder / "seconds.json").read_text())).T
     print(f"Seconds, for a view of 512 x 512 x {BANDS}:\n{table.round(2).to_string()}")
-    return bool(table["later marks"].max() <= MOST_SECONDS)
+    return at_most("Seconds for later marks", table["later marks"], LATER_MARKS, factor=TIME_NOISE)

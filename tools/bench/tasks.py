@@ -10,19 +10,19 @@ import pandas as pd
 
 from ...core.solvers.learners import LEARNERS
 from ..shared_data import shared_file
+from .bounds import NAUC_NOISE, TIME_NOISE, at_least, at_most
 
-MIN_NAUC = {"auto": 0.85, "efumi": 0.72, "emil": 0.72}
-# The baselines that learn from rough labels alone. `auto` must be near the best in each family.
-SINGLE_LEARNERS = [
-    "polygon_mean_ace",
-    "polygon_mean_smf",
-    "emil",
-    "efumi_good_start_ace",
-    "mi_ace",
-    "mi_smf",
-]
-MAX_SHORTFALL = 0.03
-MAX_MEDIAN_SECONDS, MAX_SECONDS = 5, 30
+NAUC = {
+    "auto": 0.876,
+    "emil": 0.796,
+    "mi-smf": 0.782,
+    "efumi": 0.776,
+    "mi-ace": 0.765,
+    "mean": 0.605,
+}
+AUTO_NAUC = {"objects": 0.91, "subpixel": 0.85, "panels": 0.87, "areas": 0.82}
+AUTO_SECONDS = {"median s": 1.5, "longest s": 4.0}
+MARGIN = 2 * NAUC_NOISE  # the tasks are few, and many have few targets
 
 
 def run() -> bool:
@@ -38,19 +38,15 @@ def run() -> bool:
     both = pd.concat({"Bagsight": means, "baseline": published})
     print("", both.to_string(float_format="%.3f", na_rep=""), sep="\n")
 
-    auto, best = means.loc["auto"], published.loc[SINGLE_LEARNERS, families.unique()].max()
-    checks = {f"{m} at {least} or more": means["all"][m] >= least for m, least in MIN_NAUC.items()}
-    checks |= {
-        f"auto at most {MAX_SHORTFALL} under each family's best single learner": (
-            auto[best.index] >= best - MAX_SHORTFALL
-        ).all(),
-        f"auto's median under {MAX_MEDIAN_SECONDS} s": auto["median s"] < MAX_MEDIAN_SECONDS,
-        f"auto never over {MAX_SECONDS} s": auto["longest s"] <= MAX_SECONDS,
-        "no task failing": not any(table["failed"].any() for table in runs.values()),
-    }
-    for target, is_met in checks.items():
-        print(f"{'Met' if is_met else 'MISSED'}: {target}")
-    return all(checks.values())
+    failures = {method: table["failed"].sum() for method, table in runs.items()}
+    return all(
+        [
+            at_least("NAUC", means["all"], NAUC, MARGIN),
+            at_least("NAUC of auto", means.loc["auto"], AUTO_NAUC, MARGIN),
+            at_most("Time of auto", means.loc["auto"], AUTO_SECONDS, factor=TIME_NOISE),
+            at_most("Tasks that failed", failures, dict.fromkeys(runs, 0)),
+        ]
+    )
 
 
 def _run_tasks(method: str) -> pd.DataFrame:
