@@ -1,7 +1,6 @@
 """'Target detection map' on a real Dask cluster."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from bagsight.test.scenes import read_map
+from bagsight.tools.window import checks
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 
@@ -39,9 +39,13 @@ def test_the_map_is_the_same_with_no_child_process_and_a_rerun_keeps_it(
 
 
 def test_it_runs_twice_as_a_background_task(mapping, planted, tmp_path):
-    jobs = [["detectionmap", mapping | {"OUTPUT": str(tmp_path / f"{k}.tif")}] for k in range(2)]
-    script = Path(__file__).with_name("background_runs.py")
-    subprocess.run([sys.executable, script, json.dumps(jobs)], check=True, timeout=120)
+    jobs = [mapping | {"OUTPUT": str(tmp_path / f"{k}.tif")} for k in range(2)]
+    (tmp_path / "jobs.json").write_text(json.dumps(jobs))
+    file, check = (
+        Path(__file__).with_name("background_checks.py"),
+        "test_the_maps_of_a_file_of_jobs",
+    )
+    checks.require_passed(checks.run_checks(file, [check], checks.without_window, tmp_path)[check])
     assert planted.found_in(tmp_path / "1.tif")
 
 
