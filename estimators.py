@@ -12,13 +12,9 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from .core.data.arrays import Flags, Floats, Indices, in_steps
-from .core.data.background import Background
-from .core.data.bags import Bags, Stack
-from .core.data.model import Detector
+from .core.data.bags import Bags, Classes, Stack
 from .core.data.options import EfumiOptions, EmilOptions, LearnOptions
 from .core.errors import BagsightError
-from .core.progress import NO_PROGRESS
-from .core.solvers.detectors.rules import scores_apart
 from .core.solvers.emil import fit_emil
 from .core.solvers.learners import LEARNERS
 
@@ -147,17 +143,15 @@ class _SignatureEstimator(_Estimator):
 
     def _learn(self, bags: Stack, positive: Flags) -> None:
         options, negative = self._options(), bags.select(~positive).rows
-        learner, background = LEARNERS[options.method], Background.estimate(negative)
         own = Bags.of(bags.select(positive).split(), negative)
-        fit = learner.learn(own, background, options, NO_PROGRESS)
-        self.detector_ = Detector(learner.rule, fit, background)
-        self.signature_, self.n_iter_ = self.detector_.spectra[0], len(fit.history)
-        if fit.mixture is not None:
-            self.endmembers_ = fit.mixture.endmembers
+        (fit,) = LEARNERS[options.method].learn(Classes.only(own), options)
+        self.detector_, self.background_ = fit.detector, own.background
+        self.signature_, self.n_iter_ = fit.detector.spectra[0], len(fit.history)
+        if fit.detector.mixture is not None:
+            self.endmembers_ = fit.detector.mixture.endmembers
 
     def _scores(self, pixels: Floats) -> Floats:
-        score = scores_apart(self.detector_)
-        return in_steps(lambda some: score(some, np.full_like(some, np.nan)), pixels)
+        return in_steps(self.detector_.scorer(self.background_).alone, pixels)[:, 0]
 
 
 @dataclass(eq=False)

@@ -4,7 +4,6 @@ from qgis.core import QgsProcessingParameterBoolean, QgsProcessingParameterRaste
 
 from ..core.data.options import BRIGHTNESSES
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
@@ -59,7 +58,7 @@ class AbundanceMaps(Algorithm):
             "mean square in the raster's units.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import abundance_maps
 
         abundance_maps(
@@ -72,5 +71,4 @@ class AbundanceMaps(Algorithm):
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
             outputs=outputs,
-            progress=progress,
         )

@@ -5,7 +5,6 @@ from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDe
 from ..core import log
 from ..core.errors import BagsightError
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import EMIL_GROUP, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
@@ -65,7 +64,7 @@ class ApplyEmil(Algorithm):
             "Chebyshev. 'peak': its best pixel's score. 'pixels': how many were valid.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import apply_emil
 
         # The dialog always offers a temporary layer, which with no bags is simply not made.
@@ -85,7 +84,6 @@ class ApplyEmil(Algorithm):
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
             outputs=outputs,
-            progress=progress,
         )
         if sink and table is not None:
             sink.write_joined("BAGS", table)

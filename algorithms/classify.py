@@ -9,7 +9,6 @@ from qgis.core import (
 )
 
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
@@ -63,7 +62,7 @@ class Classify(Algorithm):
         self.add(report_output(), "One HTML file with the map, the areas and any confusion matrix.")
         self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import classify
 
         sink = claim(inputs, outputs, "OUTPUT_AREAS")
@@ -79,7 +78,6 @@ class Classify(Algorithm):
             output_model=inputs.destinations.get("OUTPUT_MODEL"),
             report=requested_report(inputs),
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_table(classified.areas)

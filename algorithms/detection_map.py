@@ -11,8 +11,7 @@ from qgis.core import (
 
 from ..core.data.options import BACKGROUNDS
 from ..core.io.output import Outputs
-from ..core.progress import Progress
-from ..core.solvers.detectors import choices
+from ..core.solvers.scoring import choices
 from .common.base import STEPS, Algorithm
 from .common.dependencies import require_extra
 from .common.inputs import Inputs
@@ -86,7 +85,7 @@ class DetectionMap(Algorithm):
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.io.maps.cluster import connect
         from ..core.workflows import detection_map
 
@@ -108,5 +107,4 @@ class DetectionMap(Algorithm):
                 exclude_bands=inputs["EXCLUDE_BANDS"],
                 scale=inputs["SCALE"],
                 outputs=outputs,
-                progress=progress,
             )

@@ -7,7 +7,6 @@ from qgis.core import (
 )
 
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import TUTORIAL, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import integer
@@ -71,12 +70,12 @@ class ExampleScene(Algorithm):
             "Random points on each kind of land cover, with their true 'class'.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows.example import CRS, make_example
 
         names = ("OUTPUT_BAGS", "OUTPUT_TRUTH", "OUTPUT_COVER", "OUTPUT_COVER_TRUTH")
         sinks = [claim(inputs, outputs, name) for name in names]
-        example = make_example(outputs, inputs.destinations["OUTPUT"], inputs["SEED"], progress)
+        example = make_example(outputs, inputs.destinations["OUTPUT"], inputs["SEED"])
         layers = (example.bags, example.truth, example.cover, example.cover_truth)
         for sink, features in zip(sinks, layers):
             if sink:

@@ -2,7 +2,6 @@
 
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.learning_parameters import add_error_field, add_label_field, read_labels
@@ -52,7 +51,7 @@ class ExtractDetections(Algorithm):
         add_label_field(self, "BAGS", advanced=True)
         add_detections_output(self)
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import extract_detections
 
         limit = read_limit(inputs)
@@ -65,7 +64,6 @@ class ExtractDetections(Algorithm):
             output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
             with_crs=False,
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_detections(detections)

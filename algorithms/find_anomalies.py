@@ -2,7 +2,6 @@
 
 from ..core.data.options import ANOMALY_DETECTORS
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
@@ -44,7 +43,7 @@ class FindAnomalies(Algorithm):
         add_detections_output(self)
         add_map_output(self)
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import find_anomalies
 
         limit = read_limit(inputs)
@@ -58,7 +57,6 @@ class FindAnomalies(Algorithm):
             output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
             with_crs=False,
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_detections(detections)

@@ -5,7 +5,6 @@ from qgis.core import QgsProcessingOutputMultipleLayers
 from ..core.data.options import LearnOptions
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
@@ -68,7 +67,7 @@ class FindTargets(Algorithm):
         )
         self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import find_targets
 
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"])
@@ -89,7 +88,6 @@ class FindTargets(Algorithm):
             report=requested_report(inputs),
             with_crs=False,
             outputs=outputs,
-            progress=progress,
         )
         if bags and found.bags is not None:
             bags.write_joined("BAGS", found.bags)

@@ -3,7 +3,6 @@
 from qgis.core import QgsProcessingParameterFeatureSink
 
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import LIBRARY_HELP, add_scale, add_spectral_raster, features, library
@@ -39,7 +38,7 @@ class IdentifyDetections(Algorithm):
             "'unknown'. 'fill': the share of its fullest pixel. 'runner_up': the next best.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import identify_detections
 
         sink = claim(inputs, outputs, "OUTPUT", copy_of="DETECTIONS")
@@ -49,7 +48,6 @@ class IdentifyDetections(Algorithm):
             inputs["LIBRARY"],
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
-            progress=progress,
         )
         if sink:
             sink.write_joined("DETECTIONS", names)

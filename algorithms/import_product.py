@@ -9,8 +9,8 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
 )
 
+from ..core import log
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
 from .common.styles import IMAGERY
@@ -52,7 +52,7 @@ class ImportProduct(Algorithm):
             "products are copied to a .tif.",
         )
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.io.maps.geotiff import has_derived_name
         from ..core.io.products.export import can_be_virtual
         from ..core.workflows.product import convert_product, require_product
@@ -62,11 +62,11 @@ class ImportProduct(Algorithm):
             is_virtual = can_be_virtual(cube)
         if path.suffix.lower() == ".vrt" and not is_virtual:
             draft = outputs.claim(path.with_suffix(".tif"), has_derived_name)
-            progress.info(f"A VRT cannot show this product, so it is copied to '{draft.name}'.")
+            log.info(f"A VRT cannot show this product, so it is copied to '{draft.name}'.")
         elif inputs.is_unnamed("OUTPUT") and is_virtual:
             draft = outputs.claim(path.with_suffix(".vrt"))
         else:
             draft = outputs.claim(path)
         if draft.name != path:
             inputs.redirect("OUTPUT", str(draft.name))
-        convert_product(inputs["INPUT"], inputs["MASK_CLOUDS"], outputs, draft, progress)
+        convert_product(inputs["INPUT"], inputs["MASK_CLOUDS"], outputs, draft)

@@ -6,7 +6,6 @@ from qgis.core import QgsProcessingParameterFileDestination
 
 from ..core.data.options import LearnOptions
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
@@ -63,23 +62,20 @@ class LearnSignature(Algorithm):
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
-        from ..core.io.labels.classes import unnamed
-        from ..core.workflows.learn import learn, train
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
+        from ..core.workflows import learn_signature
 
         efumi = read_efumi_options(inputs)
         options = LearnOptions(inputs["METHOD"], inputs["EXCLUDE_BANDS"], inputs["SEED"], efumi)
         sink = claim(inputs, outputs, "OUTPUT_BAGS", copy_of="BAGS")
-        report = requested_report(inputs)
-        learned = train(
-            partial(learn, read_labels(inputs), options, bool(sink or report)),
+        learn_signature(
             inputs.cube,
-            inputs.more_cubes,
-            outputs,
-            model=inputs.destinations["OUTPUT"],
-            spectra=inputs.destinations.get("OUTPUT_SPECTRA"),
-            report=report,
-            progress=progress,
+            read_labels(inputs),
+            options,
+            more_rasters=inputs.more_cubes,
+            output=inputs.destinations["OUTPUT"],
+            output_spectra=inputs.destinations.get("OUTPUT_SPECTRA"),
+            write_bags=partial(sink.write_joined, "BAGS") if sink else None,
+            report=requested_report(inputs),
+            outputs=outputs,
         )
-        if sink:
-            sink.write_joined("BAGS", unnamed(learned.table))

@@ -5,7 +5,6 @@ from qgis.core import Qgis, QgsProcessingOutputNumber, QgsProcessingParameterFea
 from ..core.data.options import NAUC_LIMIT, SCORE_BACKGROUNDS
 from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
@@ -89,7 +88,7 @@ class ScoreMap(Algorithm):
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import score_map
 
         training = None
@@ -110,7 +109,6 @@ class ScoreMap(Algorithm):
             band=inputs["BAND"],
             report=requested_report(inputs),
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_joined("TRUTH", scored.targets)

@@ -1,7 +1,6 @@
 """The algorithm `bagsight:searchlibrary`."""
 
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
 from .common.inputs import Inputs
@@ -47,7 +46,7 @@ class SearchLibrary(Algorithm):
         add_map_output(self)
         self.add(report_output(), "One HTML file with the map and the detections.")
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import search_library
 
         limit = read_limit(inputs)
@@ -64,7 +63,6 @@ class SearchLibrary(Algorithm):
             report=requested_report(inputs),
             with_crs=False,
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_detections(detections)

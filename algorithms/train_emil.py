@@ -2,7 +2,6 @@
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.io.output import Outputs
-from ..core.progress import Progress
 from .common.base import EMIL_GROUP, Algorithm
 from .common.command import requested_report
 from .common.dependencies import require_extra
@@ -73,7 +72,7 @@ class TrainEmil(Algorithm):
         )
         self.add(report_output(), REPORT_HELP)
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import train_emil
 
         options = EmilOptions(
@@ -98,7 +97,6 @@ class TrainEmil(Algorithm):
             output=inputs.destinations["OUTPUT"],
             report=requested_report(inputs),
             outputs=outputs,
-            progress=progress,
         )
         if sink:
             sink.write_joined("BAGS", trained.bags)

@@ -1,52 +1,81 @@
 """What a job tells its user: news, assumptions and warnings.
 
-Any code may speak here. The words go to the `Progress` of the job that is running in this thread,
-so only functions that run long need to be handed one.
+Any code may speak here. The words go to the job that is running in this thread, with no secrets.
 """
 
-from collections.abc import Collection, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
-from .progress import current
+from .credentials import without_secrets
+from .progress import Journal, current
 
 MAX_LISTED = 12
 
 
 def info(text: str) -> None:
-    """Put `text` in the log."""
-    current().info(current().subject + text)
+    """Put a line in the log."""
+    run, line = current(), _line(text)
+    run.journal.lines.append(line)
+    run.hooks.info(line)
 
 
 def warn(text: str) -> None:
-    """Put `text` in the log and the report, as a reason to doubt the result."""
-    current().warn(current().subject + text)
+    """Give a reason to doubt the result, once, in the log and the report."""
+    run, line = current(), _line(text)
+    if line not in run.journal.warnings:
+        run.journal.warnings.append(line)
+        run.journal.lines.append(line)
+        run.hooks.warn(line)
 
 
 def assume(text: str) -> None:
-    """Say in `text` how the input was taken, where it could have been taken otherwise."""
-    current().assume(current().subject + text)
+    """Say once how the input was taken, where it could have been taken otherwise."""
+    assumptions, line = current().journal.assumptions, _line(text)
+    if line not in assumptions:
+        assumptions.append(line)
+        info(text)
 
 
-def about(subject: str) -> AbstractContextManager[object]:
-    """Begin all that is said within the block with its `subject`, if there is one."""
-    progress = current()
-    return replace(progress, subject=f"{subject}: " if subject else progress.subject).running()
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Begin all that is said within the block with its subject, if there is one."""
+    run = current()
+    outer = run.subject
+    run.subject = subject or outer
+    try:
+        yield
+    finally:
+        run.subject = outer
+
+
+@contextmanager
+def held_back() -> Iterator[Journal]:
+    """Keep all that is said within the block in a journal of its own, and show none of it."""
+    run = current()
+    hooks = replace(run.hooks, info=lambda text: None, warn=lambda text: None)
+    with replace(run, hooks=hooks, journal=Journal()).entered() as quiet:
+        yield quiet.journal
+
+
+def _line(text: str) -> str:
+    subject = current().subject
+    return without_secrets(f"{subject}: {text}" if subject else text)
 
 
 def warn_features(problem: str, names: Collection[object]) -> None:
-    """Warn that the features with these `names` have a `problem`, if there are any."""
+    """Warn of a problem with the named features, if there are any."""
     if len(names):
         warn(f"{problem}: feature {list_some(names)}.")
 
 
 def shortened(name: str, most: int = 60) -> str:
-    """Cut a `name` to at `most` so many characters, and mark the cut."""
+    """Cut a long name short, and mark the cut."""
     return name if len(name) <= most else f"{name[: most - 1].rstrip()}…"
 
 
 def list_some(items: Iterable[object]) -> str:
-    """List the first few `items` for a message."""
+    """List the first few items for a message."""
     names = [str(item) for item in items]
     more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
     return (", ".join(names[:MAX_LISTED]) or "none") + more

@@ -1,32 +1,27 @@
-"""The progress bar, the log and the cancel button, for code that knows nothing of QGIS."""
+"""The progress bar, the log and the cancel button, for code that knows nothing of QGIS.
+
+Only a job takes a `Progress`. All that it calls finds the job's `Run` through a context variable.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-from .credentials import hide_in_causes, hide_in_record, without_secrets
+from .credentials import hide_in_causes, hide_in_record
 from .errors import Cancelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item", covariant=True)
 _logger = logging.getLogger("bagsight")
 for _name in ("rasterio._env", "rasterio._err"):  # through which GDAL's own warnings come
     logging.getLogger(_name).addFilter(hide_in_record)
-
-
-@dataclass(frozen=True)
-class Journal:
-    """What a job has said, for its report: all `lines`, the `assumptions` and the `warnings`."""
-
-    lines: list[str] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,41 +32,46 @@ class Progress:
         show: Gets the share of the job that is done, from 0 to 1.
         is_cancelled: Asked a few times a second. If it returns true, the job raises `Cancelled`.
         info, warn: Get each line of the log. By default these go to the logger `bagsight`.
-        start, end: The span of the progress bar that the present step fills.
-        journal: Keeps what the job says. A job makes its own.
-        subject: The class or the raster that the present step speaks of.
     """
 
     show: Callable[[float], None] = lambda fraction: None
     is_cancelled: Callable[[], bool] = lambda: False
     info: Callable[[str], None] = _logger.info
     warn: Callable[[str], None] = _logger.warning
-    start: float = 0.0
-    end: float = 1.0
-    journal: Journal | None = None
+
+    def running(self) -> AbstractContextManager[Run]:
+        """Send here all that this thread says and does within the block."""
+        return Run(self).entered()
+
+
+@dataclass(frozen=True)
+class Journal:
+    """What a job has said, for its report."""
+
+    lines: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Run:
+    """The state of a running job.
+
+    Args:
+        subject: The class or the raster that the log now speaks of.
+        shown: Where the bar stands. It never goes back.
+        span: Where the present step begins and ends on the bar.
+    """
+
+    hooks: Progress
+    journal: Journal = field(default_factory=Journal)
     subject: str = ""
-
-    def recording(self) -> Progress:
-        """Return a progress that keeps a journal, and gives each warning and assumption once."""
-        if self.journal is not None:
-            return self
-        journal = Journal()
-
-        def info(text: str) -> None:
-            journal.lines.append(text := without_secrets(text))
-            self.info(text)
-
-        def warn(text: str) -> None:
-            if (text := without_secrets(text)) not in journal.warnings:
-                journal.warnings.append(text)
-                journal.lines.append(text)
-                self.warn(text)
-
-        return replace(self, info=info, warn=warn, journal=journal)
+    shown: float = 0.0
+    span: tuple[float, float] = (0.0, 1.0)
 
     @contextmanager
-    def running(self) -> Iterator[Progress]:
-        """Let this progress hear the log, and answer `check_cancelled`, in this thread."""
+    def entered(self) -> Iterator[Run]:
+        """Make it this thread's run within the block."""
         _keep_thread_state()
         token = _current.set(self)
         try:
@@ -82,66 +82,78 @@ class Progress:
         finally:
             _current.reset(token)
 
-    def assume(self, text: str) -> None:
-        """Log `text`, and keep it among the assumptions."""
-        if self.journal is None:
-            self.info(text)
-        elif (text := without_secrets(text)) not in self.journal.assumptions:
-            self.journal.assumptions.append(text)
-            self.info(text)
 
-    def report(self, done: float) -> None:
-        """Show the share of this step that is `done`, and raise `Cancelled` if asked to stop."""
-        self.show(self._position(done))
-        self.check()
-
-    def check(self) -> None:
-        """Raise `Cancelled` if asked to stop, and leave the bar where it is."""
-        if self.is_cancelled():
-            raise Cancelled
-
-    def part(self, start: float, end: float) -> Progress:
-        """Return the progress of a step that fills this one from `start` to `end`."""
-        return replace(self, start=self._position(start), end=self._position(end))
-
-    def split(self, count: int, start: float = 0.0) -> Iterator[Progress]:
-        """Yield the progress of `count` equal steps that fill this one from `start` on."""
-        width = (1 - start) / max(count, 1)
-        return (self.part(start + i * width, start + (i + 1) * width) for i in range(count))
-
-    def _position(self, done: float) -> float:
-        return self.start + min(done, 1.0) * (self.end - self.start)
+_current: ContextVar[Run | None] = ContextVar("run", default=None)
 
 
-NO_PROGRESS = Progress()
-_current: ContextVar[Progress] = ContextVar("progress", default=NO_PROGRESS)
+def current() -> Run:
+    """Return this thread's run. Outside any job, it is one that only the logger hears."""
+    return _current.get() or Run(Progress())
 
 
-def current() -> Progress:
-    """Return the progress of the job that is running in this thread."""
-    return _current.get()
+def job(function: Function) -> Function:
+    """Run a public function under its `progress`, or with none as a part of the caller's run."""
+
+    @wraps(function)
+    def run(*args: object, **kwargs: object) -> object:
+        progress = cast("Progress | None", kwargs.get("progress"))
+        if progress is None and _current.get():
+            return function(*args, **kwargs)
+        with (progress or Progress()).running():
+            return function(*args, **kwargs)
+
+    return cast(Function, run)
 
 
 def check_cancelled() -> None:
     """Raise `Cancelled` if the running job was asked to stop. Call it a few times a second."""
-    current().check()
+    run = _current.get()
+    if run and run.hooks.is_cancelled():
+        raise Cancelled
 
 
-def unseen() -> Progress:
-    """Return the progress of a short step that moves no bar, but can still be cancelled."""
-    return Progress(is_cancelled=current().is_cancelled)
+def advance(done: float) -> None:
+    """Show what share of the present step is done, and raise `Cancelled` if asked to stop."""
+    run = current()
+    start, end = run.span
+    run.shown = max(run.shown, end if done >= 1 else start + done * (end - start))
+    run.hooks.show(run.shown)
+    check_cancelled()
 
 
-def job(function: Function) -> Function:
-    """Make `function` a job: all that it calls speaks to the keyword argument `progress`."""
+@contextmanager
+def step(share: float) -> Iterator[None]:
+    """Give the block the next `share` of the present step. With 0, it leaves the bar alone."""
+    run = current()
+    start, end = outer = run.span
+    run.span = run.shown, min(run.shown + share * (end - start), end)
+    try:
+        advance(0)
+        yield
+        advance(1)
+    finally:
+        run.span = outer
 
-    @wraps(function)
-    def run(*args: object, **kwargs: object) -> object:
-        kwargs["progress"] = own = cast(Progress, kwargs.get("progress", NO_PROGRESS)).recording()
-        with own.running():
-            return function(*args, **kwargs)
 
-    return cast(Function, run)
+class _Countable(Protocol[Item]):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Item]: ...
+
+
+def steps(items: _Countable[Item]) -> Iterator[Item]:
+    """Yield each item in a step of its own. Together they fill what is left of the present one."""
+    run = current()
+    outer, first = run.span, run.shown
+    width = (outer[1] - first) / max(len(items), 1)
+    for done, item in enumerate(items):
+        run.span = own = first + done * width, first + (done + 1) * width
+        try:
+            advance(0)
+            yield item
+        finally:
+            if run.span is own:  # or else the loop was abandoned, and the run has moved on
+                run.span = outer
 
 
 def _keep_thread_state() -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.io.raster.band_choice import live_bands
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.test.scenes import Log
 
 AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 TYPES = {"uint8": 1, "int16": 2, "float32": 4, "float64": 5, "uint16": 12}
@@ -68,5 +67,5 @@ def bands_of(raster, **given):
 def read(raster, log=None):
     """Read a whole raster on its live bands."""
     with open_scene(as_source(raster)) as scene:
-        live = scene.select(live_bands(scene, (log or Log()).progress)[0])
+        live = scene.select(live_bands(scene)[0])
         return live.read(live.grid.window)

@@ -19,7 +19,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.errors import BagsightError, Cancelled
 from ...core.io.output import Outputs
-from ...core.progress import Progress
+from ...core.progress import Progress, advance
 from .dependencies import require
 from .field_files import with_text_tables
 from .inputs import Inputs
@@ -44,7 +44,7 @@ class Algorithm(QgsProcessingAlgorithm):
     GROUP: tuple[str, str]  # the id and title of its folder in the toolbox
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
-    def execute(self, inputs: Inputs, outputs: Outputs, progress: Progress) -> None:
+    def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         """Hand the `inputs` to a workflow, and write its results as layers among the `outputs`."""
         raise NotImplementedError
 
@@ -112,17 +112,17 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any]:
         # Only an exception makes qgis_process exit non-zero, after a cancel too.
-        progress = _progress(feedback or QgsProcessingFeedback()).recording()
+        progress = _progress(feedback or QgsProcessingFeedback())
         try:
             require()
-            progress.report(0)
             inputs = Inputs(self, with_text_tables(self, parameters), context)
             with progress.running(), inputs.opened:
+                advance(0)
                 destinations = inputs.destinations  # which refuses a bad name before any work
                 with Outputs(self._let_go) as outputs:
                     outputs.protect(inputs.files())
-                    self.execute(inputs, outputs, progress)
-                    progress.check()
+                    self.execute(inputs, outputs)
+                    advance(1)
                 results: dict[str, Any] = destinations | inputs.figures
                 prepare_loading(inputs, self.LOOKS)
             # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).

@@ -21,7 +21,7 @@ from ...core.data.options import (
     LearnOptions,
 )
 from ...core.data.sources import USUAL_GPS_ERROR, Labels
-from ...core.solvers.learners import LEARNERS
+from ...core.solvers.learners import methods
 from .base import Algorithm
 from .inputs import Inputs
 from .parameters import (
@@ -134,8 +134,8 @@ def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
     """Give an `algorithm` the choice of learner, perhaps as an `advanced` parameter."""
     add = algorithm.add_advanced if advanced else algorithm.add
     add(
-        choice("METHOD", "Method", LEARNERS, LearnOptions.method),
-        explain({name: learner.summary for name, learner in LEARNERS.items()}),
+        choice("METHOD", "Method", methods(), LearnOptions.method),
+        explain(methods()),
     )
 
 

@@ -49,7 +49,6 @@ from ...core.data.sources import (
     UNKNOWN,
     RasterSource,
 )
-from ...core.progress import NO_PROGRESS
 from .features import review_drop_down
 
 Style = Callable[[QgsMapLayer], None]
@@ -77,7 +76,7 @@ def score_style(path: str) -> Callable[[QgsRasterLayer], None]:
     """
     from ...core.io.maps.score_map import open_scores
 
-    with open_scores(RasterSource(path), NO_PROGRESS) as surface:
+    with open_scores(RasterSource(path)) as surface:
         spread = surface.spread
     return partial(_ramp, stops=spread.stops, labels=spread.stop_labels, opacities=SCORE_OPACITIES)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..errors import BagsightError
 from ..io.output import Outputs
 from ..progress import Progress
-from ..solvers.learners import LEARNERS
+from ..solvers.learners import methods
 from ..version import version
 
 RASTER_HELP = "a spectral raster, or a sensor product's main file"
@@ -66,7 +66,7 @@ def parser() -> ArgumentParser:
     )
     classify = job("classify", "map land cover", "the class map, as .tif or .cog.tif")
     for one in (find, learn):
-        one.add_argument("--method", choices=LEARNERS, default="auto")
+        one.add_argument("--method", choices=methods(), default="auto")
     for one in (find, classify):
         one.add_argument("--model", help="a model file to write")
     find.add_argument("--map", help="a map to write, as .tif or .cog.tif")
@@ -106,7 +106,6 @@ def _run(asked: Namespace) -> None:
             show=lambda share: bar.update(int(1000 * share) - bar.n),
             info=lambda text: None if asked.quiet else bar.write(text, sys.stderr),
             warn=lambda text: bar.write(f"Warning: {text}", sys.stderr),
-        ).recording()
+        )
         with progress.running(), Outputs() as outputs:
-            jobs.JOBS[asked.job](asked, outputs, progress)
-        progress.show(1)
+            jobs.JOBS[asked.job](asked, outputs)

@@ -11,7 +11,6 @@ from ..io.labels.words import find_field
 from ..io.layer_file import claim_features, write_features
 from ..io.output import Outputs
 from ..io.sidecars import sidecars_of
-from ..progress import Progress
 from ..workflows import classify, detection_map, find_targets, learn_signature
 
 
@@ -37,7 +36,7 @@ def _options(asked: Namespace) -> LearnOptions:
     return LearnOptions(asked.method, asked.exclude_bands, asked.seed)
 
 
-def _find(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
+def _find(asked: Namespace, outputs: Outputs) -> None:
     labels = _labels(asked, outputs)
     draft = claim_features(outputs, asked.output)
     found = find_targets(
@@ -51,12 +50,11 @@ def _find(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
         output_waypoints=asked.waypoints,
         report=asked.report,
         outputs=outputs,
-        progress=progress,
     )
     write_features(found.detections, draft)
 
 
-def _learn(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
+def _learn(asked: Namespace, outputs: Outputs) -> None:
     learn_signature(
         asked.raster,
         _labels(asked, outputs),
@@ -65,19 +63,16 @@ def _learn(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
         output=asked.output,
         report=asked.report,
         outputs=outputs,
-        progress=progress,
     )
 
 
-def _map(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
+def _map(asked: Namespace, outputs: Outputs) -> None:
     names = ("spectrum", "detector", "background", "exclude_bands")
     settings = {name: getattr(asked, name) for name in names}
-    detection_map(
-        asked.raster, asked.model, asked.output, **settings, outputs=outputs, progress=progress
-    )
+    detection_map(asked.raster, asked.model, asked.output, **settings, outputs=outputs)
 
 
-def _classify(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
+def _classify(asked: Namespace, outputs: Outputs) -> None:
     classify(
         asked.raster,
         _labels(asked, outputs),
@@ -88,7 +83,6 @@ def _classify(asked: Namespace, outputs: Outputs, progress: Progress) -> None:
         output_model=asked.model,
         report=asked.report,
         outputs=outputs,
-        progress=progress,
     )
 
 

@@ -1,7 +1,6 @@
 """Names for the kinds of array in use, and the operations on rows that every layer needs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,26 +11,10 @@ from .blas import times
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-Scorer = Callable[[Floats], Floats]  # from (pixels, bands) to a score for each pixel
+RowFunction = Callable[[Floats], Floats]  # from (pixels, bands) to a value or a row for each
 
 ROWS_AT_ONCE = 4096
 LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34 does for USGS
-
-
-@dataclass(frozen=True)
-class LocalScorer:
-    """A scorer that looks at a pixel's neighbours.
-
-    Args:
-        of_pixels: From (pixels, bands) to one feature, or a row of them, for each pixel by itself.
-        of_image: From an image of those, (rows, columns, features), to an image of scores, or of
-            rows of them. Nodata is NaN, and what lies beyond the edge must be treated alike.
-        margin: How far from a pixel `of_image` looks, in pixels.
-    """
-
-    of_pixels: Scorer
-    of_image: Callable[[Floats], Floats]
-    margin: int
 
 
 def like(constants: Floats, pixels: Floats) -> Floats:
@@ -61,6 +44,12 @@ def squared_lengths(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)
 
 
+def squared_gaps(rows: Floats, others: Floats) -> Floats:
+    """Return the squared distance from each of the `rows` to each of the `others`."""
+    gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - times(2 * rows, others.T)
+    return np.maximum(gaps, 0)
+
+
 def unit_length(rows: Floats) -> Floats:
     """Scale each of the `rows`, or a single vector, to length 1. Zero stays zero."""
     lengths = np.sqrt(squared_lengths(rows))[..., None]
@@ -70,6 +59,13 @@ def unit_length(rows: Floats) -> Floats:
 def shapes_differ(rows: Floats) -> bool:
     """Whether the `rows` are more than multiples of one another."""
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
+
+
+def best_of_groups(values: Floats, sizes: Sequence[int]) -> Floats:
+    """Cut the last axis into groups of these sizes, and keep the highest value of each."""
+    if len(sizes) == values.shape[-1]:
+        return values
+    return np.maximum.reduceat(values, np.cumsum(sizes) - sizes, axis=-1)
 
 
 def in_steps(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Floats:

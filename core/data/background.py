@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import BagsightError
-from .arrays import ROWS_AT_ONCE, Floats, like, squared_lengths, thinned, unit_length
+from .arrays import ROWS_AT_ONCE, Floats, RowFunction, like, squared_lengths, thinned, unit_length
 from .blas import times, times_upper
 
 # Added to each band's variance, as a share of it, so that no band's units matter. It makes
@@ -59,6 +59,20 @@ class Background:
     def squared_distances(self, pixels: Floats) -> Floats:
         """Return the squared Mahalanobis distance of each of the `pixels` from the mean."""
         return squared_lengths(self.whiten(pixels))
+
+    def cosines(self, directions: Floats) -> RowFunction:
+        """Return ACE: the cosine of each whitened pixel with each of some steps from the mean.
+
+        It keeps its sign. Under the usual square, the target's opposite would score 1 too.
+        """
+        targets = unit_length(directions @ self.whitener).T
+
+        def of_pixels(pixels: Floats) -> Floats:
+            whitened = self.whiten(pixels)
+            lengths = np.sqrt(squared_lengths(whitened))[:, None]
+            return times(whitened, like(targets, whitened)) / np.where(lengths > 0, lengths, 1)
+
+        return of_pixels
 
     def filter_weights(self, direction: Floats) -> Floats:
         """Return the matched filter for a `direction`, scaled to the background's deviations."""

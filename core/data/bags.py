@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import log
 from ..errors import BagsightError
 from .arrays import Flags, Floats, Indices
+from .background import Background
+from .patches import Patches, Rim, cells_at
+from .scorer import Scorer
 
 FEW_VALUES = 1000  # in a group; with more, a loop over the groups is the quicker
 # A pixel's class counts the targets from 0. These are the classes of the pixels that hold none.
@@ -123,25 +128,20 @@ class Bags:
         table: Each pixel's `bag`, `class`, `raster`, `row`, `column` and `feature`. The bags count
             from 0: the positive ones, then the negative ones, then the rejected detections.
         feature_names: What messages call each feature that the table numbers.
-        contrasts: Each pixel less the mean of its eight neighbours, in single precision, and NaN
-            if it has none. It has no columns if the method does not look at neighbours.
+        rim: The pixels round these, as far as the method looks. With them each lies in a patch.
     """
 
     pixels: Floats
     table: np.ndarray
     feature_names: tuple[object, ...]
-    contrasts: Floats
+    rim: Rim
 
     @classmethod
-    def join(cls, parts: Sequence[tuple[np.ndarray, ...]], names: Iterable[object]) -> Bags:
-        """Make a bag of each feature, which have some `names`.
-
-        Each of the `parts` has pixels, `rows_for` them, and perhaps their contrasts.
-        """
-        pixels, table, *contrasts = map(np.concatenate, zip(*parts))
+    def numbered(cls, pixels: Floats, table: np.ndarray, names: Iterable[object], rim: Rim) -> Bags:
+        """Make a bag of each feature that holds a pixel. This fills in the table's `bag`."""
         is_held = table["feature"] != NONE
         table["bag"][is_held] = np.unique(table["feature"][is_held], return_inverse=True)[1]
-        return cls(pixels, table, tuple(names), contrasts[0] if contrasts else pixels[:, :0])
+        return cls(pixels, table, tuple(names), rim)
 
     @classmethod
     def of(cls, positive: Sequence[Floats], negative: Floats) -> Bags:
@@ -156,12 +156,13 @@ class Bags:
         sizes = [len(group) for group in pixels]
         places = np.column_stack([np.zeros(sum(sizes), np.intp), np.arange(sum(sizes))])
         table = rows_for(np.repeat(kinds, sizes), np.repeat(features, sizes), places)
-        return cls.join([(np.concatenate(pixels), table)], range(max(features) + 1))
+        rim = Rim.none(pixels[0].shape[1])
+        return cls.numbered(np.concatenate(pixels), table, range(max(features) + 1), rim)
 
     def select(self, rows: Flags) -> Bags:
         """Keep some `rows`, and number the bags that are left afresh."""
-        part = self.pixels[rows], self.table[rows], self.contrasts[rows]
-        return self.join([part], self.feature_names)
+        rim = self.patches.rim_of(rows)
+        return self.numbered(self.pixels[rows], self.table[rows], self.feature_names, rim)
 
     def with_background(self, chosen: Indices) -> Bags:
         """Let the `chosen` pixels of the sample of the scene, and no others, be negative too."""
@@ -172,12 +173,24 @@ class Bags:
         rows = np.r_[:end, first + chosen, stop : len(self.pixels)]
         table = self.table[rows]
         table["class"][end : end + len(chosen)] = NEGATIVE
-        return Bags(self.pixels[rows], table, self.feature_names, self.contrasts[rows])
+        return Bags(self.pixels[rows], table, self.feature_names, self.patches.rim_of(rows))
 
     def around(self, rows: Indices | slice) -> Floats:
         """Return the mean of the neighbours of the pixels in some `rows`, or NaN if unknown."""
-        pixels = self.pixels[rows]
-        return pixels - (self.contrasts[rows] if self.contrasts.size else np.nan)
+        return self.patches.neighbour_means(rows)
+
+    def scores(self, scorer: Scorer, rows: Indices) -> Floats:
+        """Return what the first band of a scorer's map shows at some rows."""
+        return self.patches.scores(scorer, rows)[:, 0]
+
+    @cached_property
+    def patches(self) -> Patches:
+        return Patches(self.pixels, cells_of(self.table), self.rim)
+
+    @property
+    def has_neighbours(self) -> bool:
+        """Whether the pixels were read from a raster together with those round them."""
+        return self.rim.margin > 0
 
     def only(self, chosen: Flags) -> Bags:
         """Keep the `chosen` ones of the positive bags, and all else."""
@@ -203,7 +216,7 @@ class Bags:
         order = np.r_[owners, np.delete(np.arange(len(self.feature_names)), owners)]
         table["feature"] = np.r_[np.argsort(order), NONE][table["feature"]]
         names = [self.feature_names[feature] for feature in order]
-        return self.join([(self.pixels[rows], table, self.contrasts[rows])], names)
+        return self.numbered(self.pixels[rows], table, names, self.patches.rim_of(rows))
 
     @cached_property
     def features(self) -> Indices:
@@ -263,6 +276,11 @@ class Bags:
         """The background's pixels."""
         return self.pixels[self.negative_rows]
 
+    @cached_property
+    def background(self) -> Background:
+        """The statistics of the negative pixels."""
+        return Background.estimate(self.negative)
+
     @property
     def is_labelled(self) -> Flags:
         """Which negative pixels come from a feature, and not from the rest of the scene."""
@@ -276,8 +294,8 @@ class Bags:
     @property
     def scene_is_negative(self) -> Flags:
         """Which pixels of the sample of the scene are among the negative ones already."""
-        keys = self.places @ [self.places[:, 1].max() + 1, 1]
-        return np.isin(keys[self.scene_rows], keys[self.negative_rows])
+        cells = self.patches.cells
+        return np.isin(cells[self.scene_rows], cells[self.negative_rows])
 
     @cached_property
     def negative_sizes(self) -> Indices:
@@ -314,6 +332,46 @@ class Bags:
         return slice(found[0], found[-1] + 1) if len(found) else slice(0, 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The bags of each class, made only as they are needed, since each has all the background.
+
+    Args:
+        bags, names: The pixels of all the classes, and what messages call each class.
+        backgrounds: Where a class has a background of its own, its rows in the sample of the scene.
+        others_count: Whether the bags of the other classes are negative for each. A signature does
+            better without them, since they may hold some of its own target too.
+    """
+
+    bags: Bags
+    names: Sequence[str]
+    backgrounds: dict[int, Indices]
+    others_count: bool = False
+
+    @classmethod
+    def only(cls, bags: Bags) -> Classes:
+        return cls(bags, [""], {})
+
+    def about(self, number: int) -> AbstractContextManager[None]:
+        """Name a class in all that is said within the block, if it has rivals."""
+        return log.about(self.names[number] if len(self) > 1 else "")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, number: int) -> Bags:
+        own = self.bags.of_class(number, self.others_count)
+        return own.with_background(self.backgrounds[number]) if number in self.backgrounds else own
+
+    def __iter__(self) -> Iterator[Bags]:
+        return (self[number] for number in range(len(self)))
+
+
+def cells_of(table: np.ndarray) -> Indices:
+    """Return the cell of each row of a table, as if each raster lay far below the one before."""
+    return cells_at(table["row"] + RASTERS_APART * table["raster"], table["column"])
+
+
 def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices, raster: int = 0) -> np.ndarray:
     """Return rows of a table, for pixels of a `kind` and a `feature` at `places` on a `raster`."""
     table = np.zeros(len(places), COLUMNS)
@@ -335,6 +393,7 @@ class Diagnosis:
             `None` if none was held out.
         is_convincing: A method's own verdict on the evidence, which then counts and not the luck.
         has_rival: Whether the positive bags share a second thing, which may be the one meant.
+        scores: Each bag's score under the whole model, if that is not its best pixel's.
     """
 
     held_out: Floats
@@ -343,6 +402,7 @@ class Diagnosis:
     luck: float | None
     is_convincing: bool | None = None
     has_rival: bool = False
+    scores: Floats | None = None
 
     @property
     def has_evidence(self) -> bool:

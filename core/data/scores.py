@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..progress import Progress
 from .arrays import Flags, Floats, Indices
 
 MAD_TO_DEVIATION = 1.4826
@@ -41,7 +40,7 @@ class Tile:
 
 
 # One pass over a map, which may skip the tiles that have no score as high as the level given.
-Tiles = Callable[[float, Progress], Iterator[Tile]]
+Tiles = Callable[[float], Iterator[Tile]]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Union
 
 from ..errors import BagsightError
+from ..progress import advance
 from . import geopackage
 from .databases import require_no_tables
 from .draft import Draft, naming_failures
@@ -56,9 +57,12 @@ class Outputs:
     _stack: ExitStack = field(default_factory=ExitStack)
 
     @staticmethod
-    def of_job(given: Outputs | None) -> AbstractContextManager[Outputs]:
-        """Return the outputs that a job was `given`, which its caller commits, or else its own."""
-        return Outputs() if given is None else nullcontext(given)
+    @contextmanager
+    def of_job(given: Outputs | None) -> Iterator[Outputs]:
+        """Yield the outputs that a job was given, which its caller commits, or else its own."""
+        with Outputs() if given is None else nullcontext(given) as outputs:
+            yield outputs
+            advance(1)  # the last chance to cancel
 
     def __enter__(self) -> Outputs:
         clear_abandoned()

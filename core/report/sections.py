@@ -9,7 +9,7 @@ from ..data import style
 from ..data.arrays import Floats, thinned, unit_length
 from ..data.bags import Diagnosis
 from ..data.bands import Bands
-from ..data.ensemble import Ensemble, Material
+from ..data.detector import Shares
 from ..data.model import Model
 from ..data.scores import Scoring
 from ..data.sources import CLASS, Named, Reviewed, SecondLayer
@@ -53,7 +53,7 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
         return Section(
             "The learned spectra", images=[Image(finish(axes), "Each class's spectrum.")]
         )
-    if not model.is_classifier:
+    if model.has_spectra:
         main, *others = model.targets.values()
         title = "target"
         text = (
@@ -63,7 +63,7 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
     else:
         main, others, title = peaks.mean(axis=0), [], "best pixels of the positive bags"
         text = (
-            "eMIL learns a classifier, not a spectrum. Shown in its place is the mean of the pixel "
+            "This method learns no spectrum. Shown in its place is the mean of the pixel "
             "that it scores highest in each positive bag."
         )
     axes.plot(*_along(bands, main), color=ACCENT, linewidth=2, label=title, zorder=4)
@@ -130,22 +130,22 @@ def _held_out(table: DataFrame) -> str:
 
 
 def comparison_sections(model: Model) -> list[Section]:
-    """Chart the weight that each candidate of a `model` was given, if it is an ensemble."""
-    learned = model.detector.fit.learned
-    if not isinstance(learned, Ensemble):
+    """Chart the weight that each candidate was given, if the model blends any."""
+    materials = model.detector.shares
+    if not materials:
         return []
     text = (
         "The method tries many ways to pick the target's pixels, and many ways to score with them. "
         "Each is tested on bags held out of its learning, and the map blends them by that evidence."
     )
     images, caption = [], "The share of each way to pick pixels (orange) and to score them (dark)"
-    for k, material in enumerate(learned.materials, 1):
-        which = f": material {k}" * (len(learned.materials) > 1)
+    for k, material in enumerate(materials, 1):
+        which = f": material {k}" if len(materials) > 1 else ""
         images.append(Image(_comparison(material), f"{caption}{which}."))
     return [Section("Comparison of methods", [text], images)]
 
 
-def _comparison(material: Material) -> str:
+def _comparison(material: Shares) -> str:
     rows = [
         (name, 100 * share, colour)
         for shares, colour in ((material.guesses, ACCENT), (material.rules, INK))
@@ -163,7 +163,7 @@ def _comparison(material: Material) -> str:
 
 def convergence_sections(model: Model, peaks: Floats) -> list[Section]:
     """Chart how a `model` converged, or else how the `peaks` of its bags settle the signature."""
-    history, ending = model.detector.fit.history, model.detector.fit.ending
+    history, ending = model.fit.history, model.fit.ending
     if not history:
         return _settling(model, peaks)
     axes = new_chart("Iteration", "Objective", 2.6)
@@ -179,7 +179,7 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
     text = f"The method '{model.method}' takes a fixed number of steps, so it always ends."
     if len(peaks) < 2:
         return [Section("Convergence", [text])]
-    directions, rng = unit_length(model.detector.background.whiten(peaks)), np.random.default_rng(0)
+    directions, rng = unit_length(model.background.whiten(peaks)), np.random.default_rng(0)
     orders = [rng.permutation(len(peaks))[:MAX_STEPS] for _ in range(ORDERS)]
     means = unit_length(np.cumsum(directions[orders], axis=1))
     turns = np.degrees(np.arccos(np.clip((means[:, 1:] * means[:, :-1]).sum(axis=-1), -1, 1)))

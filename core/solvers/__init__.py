@@ -1,5 +1,5 @@
 """The mathematics, on NumPy arrays of shape (pixels, bands), with nothing of files or maps.
 
-The provider reads the tables of learners and detectors as it loads, so these modules import
-NumPy alone. The package `emil` also needs SciPy, and is imported only when a run starts.
+The provider reads the tables of learners and rules as it loads. So the modules that those need
+import NumPy alone at the top, and SciPy inside the function that uses it.
 """

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..data.arrays import Floats, LocalScorer, like, neighbour_means, squared_lengths
+from ..data.arrays import Floats, like, neighbour_means, squared_lengths
 from ..data.background import Background
 from ..data.blas import times
-from ..data.ensemble import Space
+from ..data.scorer import Scorer
+from ..data.space import Space
 
 MAX_ODD_SHARE = 0.02  # of the scene that is left out of its statistics, or it would hide its like
 
@@ -20,7 +21,7 @@ def usual_rows(pixels: Floats, share: float = MAX_ODD_SHARE) -> np.ndarray:
     return kept
 
 
-def anomaly_scorer(pixels: Floats, around: Floats, kind: str) -> LocalScorer:
+def anomaly_scorer(pixels: Floats, around: Floats, kind: str) -> Scorer:
     """Return RX of a `kind`, for a scene with a sample of `pixels` and the means `around` them.
 
     Its score is a Mahalanobis distance over the root of the number of bands, so about 1 is usual.
@@ -41,4 +42,4 @@ def anomaly_scorer(pixels: Floats, around: Floats, kind: str) -> LocalScorer:
         local = np.maximum(squares - squared_lengths(smooth), 0) + squared_lengths(steps)
         return np.sqrt((local if kind == "local" else (local + squares) / 2) / bands)
 
-    return LocalScorer(of_pixels, of_image, margin=1)
+    return Scorer(of_pixels, of_image, margin=1)

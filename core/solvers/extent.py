@@ -7,16 +7,13 @@ tests of `rarity` and `things` leave in doubt. It takes about a second.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
 from ..data.arrays import Floats, Indices
 from ..data.bags import Bags
-from ..data.ensemble import Ensemble
-from ..data.options import LearnOptions
-from ..progress import unseen
-from .auto.learner import heights_of, learn_ensembles
+from ..progress import step
+from .auto.learner import heights_of, learn_ensemble
 from .auto.views import spread
 
 SCENE_PIXELS = 3000
@@ -64,11 +61,10 @@ class Extent:
 def measure_extent(bags: Bags, number: int) -> Extent:
     """Learn the class with a `number` from some `bags`, and score those and their scene."""
     own = bags.of_class(number, others_count=False)
-    (fit,) = learn_ensembles(own, [own], LearnOptions(), unseen())
-    ensembles = [cast(Ensemble, fit.learned)]
+    with step(0):
+        ensemble, diagnosis = learn_ensemble(own, seed=0)
     rows = np.flatnonzero(bags.table["class"] == number)
     scene = spread(np.arange(len(bags.pixels))[bags.scene_rows], SCENE_PIXELS)
-    scores, scene_scores = (heights_of(ensembles, bags, some)[:, 0] for some in (rows, scene))
+    scores, scene_scores = (heights_of([ensemble], bags, some)[:, 0] for some in (rows, scene))
     top = max(float(np.median(own.stack.maxima(scores))), 1e-12)
-    has_evidence = bool(fit.diagnosis and fit.diagnosis.has_evidence)
-    return Extent(rows, scores / top, scene, scene_scores / top, has_evidence)
+    return Extent(rows, scores / top, scene, scene_scores / top, diagnosis.has_evidence)

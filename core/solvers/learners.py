@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from ..data.background import Background
-from ..data.bags import Bags
+from ..data.bags import Bags, Classes
+from ..data.detector import Detector, Fit
 from ..data.options import LearnOptions
-from ..data.signature import Fit, Signature
-from ..progress import Progress
-from .auto import learn_auto, learn_ensembles
+from ..progress import steps
+from .auto.ensemble import Ensemble
+from .auto.learner import learn_auto
+from .cover.detector import Cover
+from .cover.learner import learn_cover
 from .efumi.learner import learn_efumi
+from .emil.classifier import Classifier
+from .emil.learner import explain_emil, learn_emil
+from .explanations import explain_fit
 from .mi_ace import learn_mi_ace, learn_mi_smf
+from .signature import Signature
 
 
 @dataclass(frozen=True)
@@ -22,38 +28,82 @@ class Learner:
     """A learning method.
 
     Args:
-        learn: Finds the target from the bags, the background's statistics and the options.
-        rule, summary: The scoring rule that suits what it learns, and a line for the help text.
-        uses_scene: Whether it compares each pixel with its neighbours in the scene.
+        kind: What it learns, which also reads its model files.
+        learn: Returns a fit for each class, given the options. See `one_by_one`.
+        summary: A line for the help text. A method with none has a tool of its own, and its own
+            type of options, and is no choice of `METHOD`.
+        margin: How far round a pixel it looks, as it learns or as it scores a bag.
+        explain: Logs how a fit went.
+        measures_scene: Whether it takes its statistics from the scene, and not from the negatives.
         unmixes: Whether it takes the background for pure materials, which no trace of the target
             may be among.
-        together: Learns several classes on what they share of the scene, if it can.
+        separates: Whether it learns each class against the other classes and the rejected
+            detections. Otherwise those are told from it as it is mapped.
+        of_cover: Whether the labels are of land cover, in which "other" may be a class.
     """
 
-    learn: Callable[[Bags, Background, LearnOptions, Progress], Fit]
-    rule: str
-    summary: str
-    uses_scene: bool = False
+    kind: type[Detector]
+    learn: Callable[[Classes, Any], list[Fit]]
+    summary: str = ""
+    margin: int = 0
+    explain: Callable[[Fit, str], None] = explain_fit
+    measures_scene: bool = False
     unmixes: bool = False
-    together: Callable[[Bags, Iterable[Bags], LearnOptions, Progress], list[Fit]] | None = None
+    separates: bool = False
+    of_cover: bool = False
 
 
-def _mean(bags: Bags, background: Background, options: LearnOptions, progress: Progress) -> Fit:
-    return Fit(Signature(np.mean(bags.positive_pixels, axis=0), "spectrum"))
+def one_by_one(
+    learn: Callable[[Bags, Background, Any], Fit],
+) -> Callable[[Classes, Any], list[Fit]]:
+    """Make a `Learner.learn` of a function that learns one class against its background."""
+
+    def learn_each(classes: Classes, options: object) -> list[Fit]:
+        fits = []
+        for number, bags in enumerate(steps(classes)):
+            with classes.about(number):
+                fits.append(learn(bags, bags.background, options))
+        return fits
+
+    return learn_each
+
+
+def _learn_mean(bags: Bags, background: Background, options: LearnOptions) -> Fit:
+    return Fit(Signature(bags.positive_pixels.mean(axis=0, keepdims=True), "smf"))
 
 
 LEARNERS = {
     "auto": Learner(
+        Ensemble,
         learn_auto,
-        "blend",
         "tries many learners and detectors, and blends them by held-out evidence",
-        uses_scene=True,
-        together=learn_ensembles,
+        margin=1,
+        measures_scene=True,
     ),
     "efumi": Learner(
-        learn_efumi, "ace", "unmixes the bags to find the target's own spectrum", unmixes=True
+        Signature,
+        one_by_one(learn_efumi),
+        "unmixes the bags to find the target's own spectrum",
+        unmixes=True,
     ),
-    "mi-ace": Learner(learn_mi_ace, "ace", "the best direction for ACE; suits faint targets"),
-    "mi-smf": Learner(learn_mi_smf, "smf", "the best direction for the matched filter"),
-    "mean": Learner(_mean, "smf", "the average positive pixel; suits polygons full of target"),
+    "mi-ace": Learner(
+        Signature, one_by_one(learn_mi_ace), "the best direction for ACE; suits faint targets"
+    ),
+    "mi-smf": Learner(
+        Signature, one_by_one(learn_mi_smf), "the best direction for the matched filter"
+    ),
+    "mean": Learner(
+        Signature,
+        one_by_one(_learn_mean),
+        "the average positive pixel; suits polygons full of target",
+    ),
+    "emil": Learner(Classifier, one_by_one(learn_emil), explain=explain_emil, separates=True),
+    "cover": Learner(
+        Cover, learn_cover, margin=1, measures_scene=True, separates=True, of_cover=True
+    ),
 }
+
+
+def methods() -> dict[str, str]:
+    """Return the summary of each choice of `METHOD`."""
+    return {name: learner.summary for name, learner in LEARNERS.items() if learner.summary}

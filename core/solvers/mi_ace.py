@@ -11,9 +11,10 @@ from ..data.arrays import Floats, Indices, in_steps, squared_lengths, unit_lengt
 from ..data.background import Background
 from ..data.bags import Bags, Stack
 from ..data.blas import times
+from ..data.detector import Ending, Fit
 from ..data.options import LearnOptions
-from ..data.signature import Ending, Fit, Signature
-from ..progress import Progress, check_cancelled
+from ..progress import advance, check_cancelled, step
+from .signature import Signature
 
 STARTS = 10
 MAX_CANDIDATES = 2000
@@ -34,23 +35,19 @@ class Ascent:
     converged: bool
 
 
-def learn_mi_smf(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress
-) -> Fit:
+def learn_mi_smf(bags: Bags, background: Background, options: LearnOptions) -> Fit:
     """Learn the matched filter's direction from `bags` and a `background`. It has no `options`."""
-    return _as_fit(best_direction(bags, background, progress, cosine=False), bags, background)
+    return _as_fit(best_direction(bags, background, cosine=False), bags, background, "smf")
 
 
-def learn_mi_ace(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress
-) -> Fit:
+def learn_mi_ace(bags: Bags, background: Background, options: LearnOptions) -> Fit:
     """Learn ACE's direction from the `bags` and their `background`. It has no `options`."""
     # In a lone bag every pixel has cosine 1 with itself, so only length can single one out.
     cosine = len(bags.positive) > 1
-    return _as_fit(best_direction(bags, background, progress, cosine), bags, background)
+    return _as_fit(best_direction(bags, background, cosine), bags, background, "ace")
 
 
-def best_direction(bags: Bags, background: Background, progress: Progress, cosine: bool) -> Ascent:
+def best_direction(bags: Bags, background: Background, cosine: bool) -> Ascent:
     """Climb from the pixels of the `bags` that do best as signatures, and keep the best climb.
 
     Pixels are whitened by the `background`. With `cosine` this is MI-ACE, and otherwise MI-SMF.
@@ -64,7 +61,8 @@ def best_direction(bags: Bags, background: Background, progress: Progress, cosin
     positive -= negative.mean(axis=0)
     stack = Stack(positive, bags.stack.sizes)
 
-    merit = _objectives(candidates, stack, progress.part(0.2, 0.7))
+    with step(0.5):
+        merit = _objectives(candidates, stack)
     best = candidates[np.argsort(-merit, kind="stable")[:STARTS]]
     ascents = [ascend(start, stack) for start in best]
     return max(ascents, key=lambda ascent: ascent.history[-1])
@@ -79,11 +77,11 @@ def _candidate_rows(whitened: Floats) -> Indices:
     return np.union1d(np.argsort(-squared_lengths(whitened))[:half], spread)
 
 
-def _objectives(candidates: Floats, positive: Stack, progress: Progress) -> Floats:
+def _objectives(candidates: Floats, positive: Stack) -> Floats:
     """Return for each candidate direction the mean, over the bags, of the best pixel's score."""
     merit = []
     for first in range(0, len(candidates), CANDIDATES_AT_ONCE):
-        progress.report(first / len(candidates))
+        advance(first / len(candidates))
         scores = times(candidates[first : first + CANDIDATES_AT_ONCE], positive.rows.T)
         merit.append(positive.maxima(scores).mean(axis=1))
     return np.concatenate(merit)
@@ -104,9 +102,10 @@ def ascend(direction: Floats, positive: Stack) -> Ascent:
     return Ascent(direction, picks, tuple(history), converged)
 
 
-def _as_fit(ascent: Ascent, bags: Bags, background: Background) -> Fit:
+def _as_fit(ascent: Ascent, bags: Bags, background: Background, rule: str) -> Fit:
     """Undo the whitening, at the length that takes the background mean to the picked pixels."""
     length = background.whiten(bags.positive_pixels[ascent.picks]).mean(axis=0) @ ascent.direction
     values = np.linalg.solve(background.whitener.T, abs(length) * ascent.direction)
     ending: Ending = "converged" if ascent.converged else "limit"
-    return Fit(Signature(values, "direction"), history=ascent.history, ending=ending)
+    signature = Signature((background.mean + values)[None], rule, "direction")
+    return Fit(signature, history=ascent.history, ending=ending)

@@ -13,7 +13,7 @@ from scipy import linalg
 
 from ..data.arrays import Floats, squared_lengths, thinned
 from ..data.blas import times
-from ..data.ensemble import Space
+from ..data.space import Space
 from .anomalies import usual_rows
 from .auto.views import smoothness
 

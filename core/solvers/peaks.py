@@ -15,7 +15,7 @@ from scipy.special import gammaln, ndtr
 
 from ..data.arrays import Floats, Indices
 from ..data.scores import Objects, Spread, Tile, Tiles
-from ..progress import Progress
+from ..progress import step
 
 # Heights are above the median. Peaks are sought in bands of height, each RUNG times the one before,
 # and an object reaches down to OUTLINE times the top of its band: about half of its own height.
@@ -33,7 +33,7 @@ RUNS_OUT = 0.5  # the tail ends where it expects this many more peaks
 ANY_TARGET_COST = 2.0  # in log-likelihood, so that plain noise is not credited with one
 
 
-def highest_objects(tiles: Tiles, spread: Spread, count: int, progress: Progress) -> Objects:
+def highest_objects(tiles: Tiles, spread: Spread, count: int) -> Objects:
     """Return up to `count` peaks of a map, from its `tiles` and the `spread` of its scores.
 
     Each has the pixels round it down to about half its height. A peak whose pixels would reach a
@@ -44,8 +44,8 @@ def highest_objects(tiles: Tiles, spread: Spread, count: int, progress: Progress
     height, ceiling = spread.top - spread.median, np.inf
     for rung in range(RUNGS if height else 0):
         floor, level = spread.median + RUNG * height, spread.median + OUTLINE * height
-        step = progress.part(rung / (rung + 4), (rung + 1) / (rung + 5))
-        more = objects_above(tiles(level, step), level, count, (floor, ceiling))
+        with step(1 / (rung + 2) ** 2):
+            more = objects_above(tiles(level), level, count, (floor, ceiling))
         found = Objects.join([found, more], count)
         if len(found) == count or height < FAINTEST * spread.deviation:
             break

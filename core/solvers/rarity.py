@@ -14,7 +14,8 @@ from ..data.arrays import Flags, Floats, Indices, in_steps, squared_lengths
 from ..data.background import Background
 from ..data.bags import Bags, Stack
 from ..data.blas import times
-from ..data.ensemble import Space
+from ..data.patches import Rim
+from ..data.space import Space
 from .auto.views import MIN_BANDS, spread
 from .diagnosis import Folds, group_overlaps
 from .mi_ace import ascend
@@ -144,7 +145,9 @@ def _oddest_pixels(bags: Bags, chosen: Flags, background: Background) -> Bags:
     rows: Indices = np.flatnonzero(bags.stack.per_row(chosen))
     oddness = in_steps(lambda some: background.squared_distances(bags.pixels[some]), rows)
     rows = rows[Stack(oddness, bags.stack.sizes[chosen]).ranks(oddness) < BAG_PIXELS]
-    return Bags.join([(bags.pixels[rows], bags.table[rows])], bags.feature_names)
+    return Bags.numbered(
+        bags.pixels[rows], bags.table[rows], bags.feature_names, Rim.none(bags.pixels.shape[1])
+    )
 
 
 def _shared_direction(stack: Stack, matches: Floats, seen: Flags) -> Floats:

@@ -12,10 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, Scorer, in_steps
+from ..data.arrays import Flags, Floats, Indices, RowFunction, in_steps, squared_gaps
 from ..data.background import Background
 from ..data.bags import Bags
-from ..data.classifier import squared_gaps
 from ..errors import BagsightError
 from ..progress import check_cancelled
 from .auto.views import centrality, spread
@@ -51,7 +50,7 @@ class Thing:
         share: How much of the scene is like it.
     """
 
-    likeness: Scorer
+    likeness: RowFunction
     rows: Indices
     scores: Floats
     share: float
@@ -169,7 +168,7 @@ def _faint_thing(bags: Bags, extent: Extent, scenery: Scenery) -> Thing | None:
     return Thing(likeness, extent.rows, extent.scores, _share(likeness, bags))
 
 
-def _share(likeness: Scorer, bags: Bags) -> float:
+def _share(likeness: RowFunction, bags: Bags) -> float:
     return float(np.mean(likeness(spread(bags.scene, SCENE_PIXELS)) > OF_THE_THING))
 
 
@@ -182,7 +181,7 @@ def _is_central(thing: Thing, chosen: Flags, middles: Floats) -> bool:
     return bool(middles[thing.own].mean() > (CENTRAL if chosen.sum() > 1 else CENTRAL_IF_ALONE))
 
 
-def _nearer(cores: Floats, rims: Floats, scene: Background) -> Scorer:
+def _nearer(cores: Floats, rims: Floats, scene: Background) -> RowFunction:
     """Score a pixel by how much nearer it is to some cores than to some rims: a half for twice.
 
     Far from both, to be nearer means nothing. So no pixel counts as farther from the rims than

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from .. import log
-from ..data.arrays import Floats
-from ..data.background import Background
-from ..data.ensemble import SPACE_PIXELS, Ensemble, Space
-from ..data.model import Detector
+from ..data.arrays import Floats, RowFunction, like, rows_of
+from ..data.background import Background, Moments
+from ..data.blas import times
+from ..data.detector import Detector
+from ..data.model import Model
+from ..data.scorer import Scorer
+from ..data.scores import MAD_TO_DEVIATION
+from ..data.space import SPACE_PIXELS, Space
 from ..errors import BagsightError
-from ..io.maps.precision import as_fast_as_safe, in_a_row
+from ..io.maps.precision import as_fast_as_safe
 from ..io.maps.stream import Stream
 from ..io.raster.sampling import LINES, ONE_READ_PIXELS, sample_pixels
-from ..progress import Progress
-from ..solvers.detectors import RULES, scorer
-from .adaptation import Adaptation, screen
+from ..progress import step
+from ..solvers.scoring import with_rule
 from .step import LIBRARY, Transfer
 
 STATISTICS_PIXELS, STATISTICS_PER_BAND = 2**16, 300  # a sample has the more of these
@@ -26,45 +31,34 @@ STATISTICS_PIXELS, STATISTICS_PER_BAND = 2**16, 300  # a sample has the more of 
 # the mean variance is added to each band's, or whitening would enlarge those differences and sink
 # dark, flat materials such as bitumen. It was set on the HySU panels.
 FIELD_ERROR = 0.01
-# As shares of the variance in the scene learned on. Among tiles of one real image whose ground is
-# unlike, about one pair in a thousand stays within these bounds.
-MAIN_COMPONENTS, LEAST_VARIANCE, MOST_VARIANCE = 2, 0.5, 2.5
+# A pixel is plainly target this many deviations out. A target that is commoner than the share has
+# no clean edge, and to cut off only its purest pixels does harm.
+PLAIN_DEVIATIONS, MAX_TARGET_SHARE, SCREENING_ROUNDS = 6.0, 0.05, 3
+MAX_SCREENED_SHARE = 0.25  # for all the targets together
 
 
-def detectors_for(
-    stream: Stream, moved: Transfer, rule: str, choice: str, progress: Progress
-) -> dict[str, Detector]:
-    """Return the detector of each class, set against the background that it is to map with.
+def adapt(stream: Stream, moved: Transfer, rule: str, choice: str) -> Model:
+    """Return the model that is to map a stream, set against the background that it is to use.
 
-    Args:
-        stream, moved: The part of the scene to map, and the model that was brought to it.
-        rule, choice: How to score, and the user's choice among `BACKGROUNDS`.
+    `rule` is the user's choice of `DETECTOR`, and `choice` is one of `BACKGROUNDS`.
     """
-    detectors = {name: replace(one, rule=rule) for name, one in moved.model.detectors.items()}
-    is_library = moved.model.method == LIBRARY
-    if not _uses_scene(rule, choice, moved):
-        return detectors
-    if RULES[rule].is_local:
-        space = _space(stream, progress)
-        return {name: replace(one, space=space) for name, one in detectors.items()}
-    if rule == "blend" and isinstance(moved.model.detector.fit.learned, Ensemble):
-        space = _space(stream, progress)
-        return {name: _in_space(one, space, choice) for name, one in detectors.items()}
-    if is_library and choice != "scene":
-        return _allowing_for_field_spectra(
-            _adapted(stream, detectors, moved.pixels, True, progress)
-        )
-    return _adapted(stream, detectors, moved.pixels, rule == "blend", progress)
+    model = with_rule(moved.model, rule)
+    if not _uses_scene(model.detector, choice, moved):
+        return model
+    is_asked_for = choice == "scene"
+    of_library = model.method == LIBRARY and not is_asked_for
+    scene = _Statistics(stream, moved, is_asked_for, of_library)
+    return model.with_detectors(lambda detector: detector.adapted(scene))
 
 
-def _uses_scene(rule: str, choice: str, moved: Transfer) -> bool:
+def _uses_scene(detector: Detector, choice: str, moved: Transfer) -> bool:
     unlike = "This scene is unlike the one learned on"
-    if RULES[rule].is_local:
-        log.assume(f"The detector {rule} always takes its background from this scene.")
+    if detector.must_adapt:
+        log.assume(f"The detector {detector.name} always takes its background from this scene.")
         return True
-    if not RULES[rule].uses_background:
+    if not detector.can_adapt:
         if moved.is_unlike:
-            log.warn(f"{unlike}, and {rule} cannot adapt.")
+            log.warn(f"{unlike}, and {detector.name} cannot adapt.")
         return False
     if moved.model.method == LIBRARY:
         log.assume("A library has no background, so this scene's own is used.")
@@ -80,82 +74,102 @@ def _uses_scene(rule: str, choice: str, moved: Transfer) -> bool:
     return moved.is_unlike
 
 
-def _space(stream: Stream, progress: Progress) -> Space:
-    """Measure the part of a scene that is to be mapped, from a sample of patches."""
-    rng, mask = np.random.default_rng(0), stream.mask
-    some = sample_pixels(
-        stream.scene, SPACE_PIXELS, rng, progress, inside=mask, with_contrasts=True
-    )
-    if not len(some.pixels):
-        raise BagsightError("The mask covers no valid pixel of the raster.")
-    return Space.estimate(some.pixels, some.around)
+@dataclass(frozen=True, eq=False)
+class _Statistics:
+    """Measures the part of a scene that is to be mapped.
 
-
-def _allowing_for_field_spectra(detectors: dict[str, Detector]) -> dict[str, Detector]:
-    own = next(iter(detectors.values())).background
-    error = FIELD_ERROR * own.covariance.diagonal().mean() * np.eye(len(own.mean))
-    background = Background(own.mean, own.covariance + error)
-    return {name: replace(one, background=background) for name, one in detectors.items()}
-
-
-def _in_space(detector: Detector, space: Space, choice: str) -> Detector:
-    learned = detector.fit.learned
-    if isinstance(learned, Ensemble):
-        moves_cover = choice == "scene" or _varies_alike(learned.space, space)
-        learned = learned.against(space, moves_cover)
-    return replace(detector, fit=replace(detector.fit, learned=learned))
-
-
-def _varies_alike(learned: Space, other: Space) -> bool:
-    """Whether two scenes have the same kinds of ground, so that their means can be compared.
-
-    Ground that one of them lacks takes variance from a main component, or adds it to any.
+    For a library (`of_library`), it leaves out plain targets and allows for `FIELD_ERROR`.
     """
-    to_components = learned.background.whitener @ learned.components[1]
-    covariance = to_components.T @ other.background.covariance @ to_components
-    least = np.linalg.eigvalsh(covariance[:MAIN_COMPONENTS, :MAIN_COMPONENTS])[0]
-    return bool(least > LEAST_VARIANCE and np.linalg.eigvalsh(covariance)[-1] < MOST_VARIANCE)
+
+    stream: Stream
+    moved: Transfer
+    is_asked_for: bool
+    of_library: bool
+
+    @cached_property
+    def space(self) -> Space:
+        scene, rng = self.stream.scene, np.random.default_rng(0)
+        some = sample_pixels(scene, SPACE_PIXELS, rng, inside=self.stream.mask, margin=1)
+        if not len(some.pixels):
+            raise BagsightError("The mask covers no valid pixel of the raster.")
+        return Space.estimate(some.pixels, some.around)
+
+    @cached_property
+    def background(self) -> Background:
+        stream = self.stream
+        keep: RowFunction = _all
+        targets = np.vstack([one.spectra for one in self.moved.model.detectors.values()])
+        if self.of_library:
+            rng = np.random.default_rng(0)
+            with step(0.2):
+                some = sample_pixels(
+                    stream.scene, ONE_READ_PIXELS, rng, inside=stream.mask, pattern=LINES
+                )
+            keep = _screen(some.pixels, targets)
+
+        def trial(pixels: Floats) -> Floats:
+            own = Background.estimate(keep(pixels))
+            return own.cosines(targets - own.mean)(pixels)
+
+        own = _measure(as_fast_as_safe(stream, self.moved.pixels, Scorer(trial)), keep)
+        if not self.of_library:
+            return own
+        error = FIELD_ERROR * own.covariance.diagonal().mean() * np.eye(len(own.mean))
+        return Background(own.mean, own.covariance + error)
 
 
-def _adapted(
-    stream: Stream,
-    detectors: dict[str, Detector],
-    sample: Floats,
-    screens: bool,
-    progress: Progress,
-) -> dict[str, Detector]:
-    """Give the classes one background, from the scene's pixels less any that are screened out."""
-    (name, first), *others = detectors.items()
-    adaptation = Adaptation(first)
-    if screens:
-        rng, step = np.random.default_rng(0), progress.part(0, 0.2)
-        some = sample_pixels(
-            stream.scene, ONE_READ_PIXELS, rng, step, inside=stream.mask, pattern=LINES
-        )
-        targets = np.vstack([one.spectra for one in detectors.values()])
-        adaptation = Adaptation(first, screen(some.pixels, targets))
-
-    def trial(pixels: Floats) -> Floats:
-        return in_a_row(scorer(adaptation.adapted([adaptation.sums([pixels])])), pixels)
-
-    own = _measured(as_fast_as_safe(stream, sample, trial), adaptation, progress.part(0.2, 1))
-    return {name: own} | {
-        other: replace(one, background=own.background, learned_against=own.learned_against)
-        for other, one in others
-    }
-
-
-def _measured(stream: Stream, adaptation: Adaptation, progress: Progress) -> Detector:
+def _measure(stream: Stream, keep: RowFunction) -> Background:
     """Measure a large scene on a sample, unless nodata or a mask leaves too little of that."""
+    bands = stream.scene.convert(np.empty((0, len(stream.scene.bands)))).shape[1]
 
-    def sums(some: Stream, step: Progress) -> Floats:
-        with closing(some.each_batch(adaptation.sums, step)) as tables:
-            return adaptation.merged(tables)
+    def moments_of(some: Stream) -> Moments:
+        moments = Moments(bands)
+        with closing(some.each_batch(partial(_sums, bands, keep))) as tables:
+            for table in tables:
+                moments.merge(table)
+        return moments
 
     wanted = max(STATISTICS_PIXELS, STATISTICS_PER_BAND * len(stream.scene.bands))
     if sample := stream.sampled(wanted):
-        table = sums(sample, progress.part(0, 0.5))
-        if (count := adaptation.count(table)) >= wanted / 3:
-            log.info(f"The scene's statistics are from {count:,} of its pixels.")
-            return adaptation.adapted([table])
-    return adaptation.adapted([sums(stream, progress.part(0.5 if sample else 0, 1))])
+        with step(0.5):
+            moments = moments_of(sample)
+        if moments.count >= wanted / 3:
+            log.info(f"The scene's statistics are from {moments.count:,} of its pixels.")
+            return moments.background()
+    return moments_of(stream).background()
+
+
+def _sums(bands: int, keep: RowFunction, blocks: Iterable[Floats]) -> Floats:
+    moments = Moments(bands)
+    for pixels in blocks:
+        moments.add(keep(pixels))
+    return moments.table
+
+
+def _all(pixels: Floats) -> Floats:
+    return pixels
+
+
+def _screen(sample: Floats, targets: Floats) -> RowFunction:
+    """Return a function that drops pixels which stand far out of the sample, towards the targets.
+
+    Left in a scene's statistics, they would suppress their like.
+    """
+    kept, is_common = sample, np.zeros(len(targets), bool)
+    for _ in range(SCREENING_ROUNDS):
+        background = Background.estimate(kept)
+        directions = targets - background.mean
+        weights = np.array([background.filter_weights(one) for one in directions]).T
+        scores = times(sample, weights)
+        middles = np.median(scores, axis=0)
+        deviations = MAD_TO_DEVIATION * np.median(np.abs(scores - middles), axis=0)
+        bars = middles + PLAIN_DEVIATIONS * deviations
+        is_common |= np.mean(scores > bars, axis=0) > MAX_TARGET_SHARE
+        bars[is_common] = np.inf
+        kept = sample[(scores <= bars).all(axis=1)]
+        is_too_much = len(kept) < (1 - MAX_SCREENED_SHARE) * len(sample)
+        if is_common.all() or is_too_much or not np.ptp(kept, axis=0).any():
+            return _all
+    return lambda pixels: rows_of(
+        pixels, (times(pixels, like(weights, pixels)) <= bars).all(axis=1)
+    )

@@ -13,7 +13,6 @@ from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.raster.band_choice import exclude
 from ..io.raster.scene import Scene
-from ..progress import Progress
 from .resampling import Resampling, dates_of, go_by_name, resampling
 from .sampled import SampledScene
 
@@ -34,9 +33,7 @@ class Alignment:
     is_exact: bool
 
 
-def align(
-    scene: Scene, known: Bands, owner: str, excluded: BandList, progress: Progress
-) -> Alignment:
+def align(scene: Scene, known: Bands, owner: str, excluded: BandList) -> Alignment:
     """Find the bands that a `scene`, less the `excluded` ones, shares with the `known` ones.
 
     Messages call those the `owner`'s.
@@ -56,7 +53,7 @@ def align(
     whole = scene.bands
     _check_dates(known, whole, owner)
     link, moves_raster = _link(known, whole, whole, owner)
-    sampled = SampledScene.of(scene.select(link.used if moves_raster else link.covered), progress)
+    sampled = SampledScene.of(scene.select(link.used if moves_raster else link.covered))
     link, moves_raster = _link(known, sampled.scene.bands, whole, owner)
     if not link.is_exact:
         moved, kept = ("raster", owner) if moves_raster else (owner, "raster")

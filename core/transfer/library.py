@@ -14,7 +14,6 @@ from ..data.model import typical_spectrum
 from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.raster.scene import Scene
-from ..progress import Progress
 from .air import has_dips, without_vapour
 from .bands import Alignment, align
 from .resampling import resampling
@@ -22,7 +21,7 @@ from .units import Scale, library_scale
 
 
 def library_on(
-    scene: Scene, library: Library, excluded: BandList, scale: float | None, progress: Progress
+    scene: Scene, library: Library, excluded: BandList, scale: float | None
 ) -> tuple[Alignment, Floats]:
     """Return a `scene` less its `excluded` bands, and a row for each spectrum of a `library`.
 
@@ -34,7 +33,7 @@ def library_on(
     if any(new is not old for new, old in zip(cleaned, library.spectra)):
         log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
     known, values = _common(cleaned, scene.bands)
-    found = align(scene, known, "library", excluded, progress)
+    found = align(scene, known, "library", excluded)
     if len(lost := np.delete(scene.bands.numbers, resampling(known, scene.bands).covered)):
         log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
     pixels = found.sampled.pixels

@@ -20,7 +20,7 @@ from ..io.raster.grid import Grid
 from ..io.raster.regions import Region
 from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
-from ..progress import check_cancelled, unseen
+from ..progress import check_cancelled, step
 from .sampled import SampledScene
 
 # Of each raster, a model keeps so many values (pixels x bands), in a number of pixels within these
@@ -82,7 +82,8 @@ def frame_of(scene: Scene) -> np.ndarray:
 def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
     """Return a sample of the places that are valid in a `scene` and an `other`, as each has it."""
     inside, rng = Region(regrid(frame_of(scene), scene, other)), np.random.default_rng(0)
-    some = sample_pixels(other, SOUGHT, rng, unseen(), inside=inside, pattern=PREVIEW)
+    with step(0):
+        some = sample_pixels(other, SOUGHT, rng, inside=inside, pattern=PREVIEW)
     points = other.grid.onto(scene.grid, _centres(some.places, other.grid))
     is_shared = is_complete(_read_patches(scene, points, 0)[:, 0])
     rows = thinned(np.flatnonzero(is_shared), 2 * _anchor_count(some.pixels.shape[1]))

@@ -9,7 +9,6 @@ import numpy as np
 from ..data.arrays import Floats, Indices
 from ..io.raster.band_choice import live_bands
 from ..io.raster.scene import Scene
-from ..progress import Progress
 from .light import Light
 
 
@@ -22,9 +21,9 @@ class SampledScene:
     places: Indices
 
     @classmethod
-    def of(cls, scene: Scene, progress: Progress) -> SampledScene:
+    def of(cls, scene: Scene) -> SampledScene:
         """Sample a `scene`, and leave out the bands that the sample shows to be dead."""
-        live, sample = live_bands(scene, progress)
+        live, sample = live_bands(scene)
         return cls(scene.select(live), sample.pixels, sample.places)
 
     def select(self, positions: Indices) -> SampledScene:

@@ -10,9 +10,9 @@ import numpy as np
 from .. import log
 from ..data.arrays import Floats
 from ..data.background import Background
+from ..data.detector import Fit
 from ..data.library import Library
 from ..data.model import (
-    Detector,
     Model,
     SceneSummary,
     band_quantiles,
@@ -21,10 +21,9 @@ from ..data.model import (
     typical_spectrum,
 )
 from ..data.options import BandList
-from ..data.signature import Fit, Signature
 from ..errors import BagsightError
 from ..io.raster.scene import Scene
-from ..progress import Progress
+from ..solvers.signature import Signature
 from .bands import align, span_of
 from .library import library_on
 from .light import Light, fit_light, fit_same_pixels, is_local
@@ -67,7 +66,6 @@ def transfer(
     scene: Scene,
     excluded: BandList,
     scale: float | None,
-    progress: Progress,
     matches_light: bool = True,
 ) -> Transfer:
     """Bring a raster and a model together. The log says all that was assumed or changed.
@@ -81,8 +79,8 @@ def transfer(
     if scale is not None and not (scale > 0 and math.isfinite(scale)):
         raise BagsightError(f"The scale is {scale:g}. Give a number above 0, or leave it unset.")
     if isinstance(given, Library):
-        return _from_library(given, scene, excluded, scale, progress)
-    found = align(scene, given.bands, "model", excluded, progress)
+        return _from_library(given, scene, excluded, scale)
+    found = align(scene, given.bands, "model", excluded)
     if 0 < span_of(found.bands) < MOST_WAVELENGTHS * span_of(given.bands):
         log.warn(
             f"The raster covers only {span_of(found.bands) / span_of(given.bands):.0%} of the "
@@ -113,7 +111,7 @@ def transfer(
             f"did not change. The gains are {gains.min():.3g} to {gains.max():.3g}."
         )
         raster = raster.in_light(Light(gains, light.offsets))
-    distance = typical_distance(raster.pixels, model.detector.background)
+    distance = typical_distance(raster.pixels, model.background)
     is_unlike = distance > OTHER_SCENE * model.scene.squared_distance
     return Transfer(raster.scene, model, raster.pixels, units.factor, is_unlike, not found.is_exact)
 
@@ -145,19 +143,18 @@ def _scale_to(model: Model, raster: SampledScene) -> Scale:
     if learned.quantiles is not None:
         are_stated = learned.states_units and states_units(raster.scene)
         return scene_scale(band_quantiles(raster.pixels), learned.quantiles, are_stated)
-    typical = model.detector.background.mean if learned.spectrum is None else learned.spectrum
-    return scene_scale(typical_spectrum(raster.pixels)[None], typical[None], False)
+    return scene_scale(typical_spectrum(raster.pixels)[None], learned.spectrum[None], False)
 
 
 def _from_library(
-    library: Library, scene: Scene, excluded: BandList, scale: float | None, progress: Progress
+    library: Library, scene: Scene, excluded: BandList, scale: float | None
 ) -> Transfer:
-    found, spectra = library_on(scene, library, excluded, scale, progress)
+    found, spectra = library_on(scene, library, excluded, scale)
     pixels = found.sampled.pixels
     background = Background.estimate(pixels)
-    detectors = {
-        name: Detector(LIBRARY_DETECTOR, Fit(Signature(spectrum, "spectrum")), background)
+    fits = {
+        name: Fit(Signature(spectrum[None], LIBRARY_DETECTOR))
         for name, spectrum in zip(library.distinct_names, spectra)
     }
-    model = Model(LIBRARY, found.bands, detectors, SceneSummary.of(pixels, background), {})
+    model = Model(LIBRARY, found.bands, fits, background, SceneSummary.of(pixels, background), {})
     return Transfer(found.sampled.scene, model, pixels, 1.0, False, not found.is_exact)

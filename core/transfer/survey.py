@@ -25,7 +25,7 @@ from ..io.labels.geometry import regrid
 from ..io.raster.band_choice import exclude
 from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
-from ..progress import Progress, unseen
+from ..progress import step
 from .bands import align
 from .light import Light, fit_light, is_local
 from .pairs import anchors_of, frame_of, pair_scenes
@@ -46,17 +46,17 @@ class Survey:
     order: list[int]
 
     @classmethod
-    def join(cls, scenes: Sequence[Scene], excluded: BandList, progress: Progress) -> Survey:
+    def join(cls, scenes: Sequence[Scene], excluded: BandList) -> Survey:
         """Bring `scenes` to the bands that they share, less the `excluded` ones of the first."""
         if len(scenes) == 1:
-            only = SampledScene.of(exclude(scenes[0], excluded), progress)
+            only = SampledScene.of(exclude(scenes[0], excluded))
             return cls([only], only.scene.bands, [0])
         for scene in scenes[1:]:
             _require_one_map(scenes[0], scene)
         order = sorted(range(len(scenes)), key=lambda at: _precedence(scenes[at]))
         names = names_of(scenes)
         scenes, names = _without(scenes, excluded), [names[at] for at in order]
-        rasters, bands = _on_shared_bands([scenes[at] for at in order], names, progress)
+        rasters, bands = _on_shared_bands([scenes[at] for at in order], names)
         rasters = _in_one_light(rasters, names)
         return cls([rasters[at] for at in np.argsort(order)], bands, order)
 
@@ -107,7 +107,8 @@ def _precedence(scene: Scene) -> tuple[object, ...]:
     So physical values come before counts, and then the finer pixels and the larger raster.
     """
     rng, grid = np.random.default_rng(0), scene.grid
-    some = sample_pixels(scene, GLANCE, rng, unseen(), with_gaps=True, pattern=PREVIEW).pixels
+    with step(0):
+        some = sample_pixels(scene, GLANCE, rng, with_gaps=True, pattern=PREVIEW).pixels
     some = some[~np.isnan(some)]
     are_counts = bool(some.size and np.median(some) > BRIGHTEST)
     pixel_size = float(f"{grid.pixel_size.prod():.2g}")
@@ -128,17 +129,14 @@ def _without(scenes: Sequence[Scene], excluded: BandList) -> list[Scene]:
     return [replace(one, bands=kept) if one.bands.are(bands) else one for one in scenes]
 
 
-def _on_shared_bands(
-    scenes: list[Scene], names: list[str], progress: Progress
-) -> tuple[list[SampledScene], Bands]:
-    steps = progress.split(len(scenes))
-    with log.about(names[0]):
-        rasters = [SampledScene.of(scenes[0], next(steps))]
+def _on_shared_bands(scenes: list[Scene], names: list[str]) -> tuple[list[SampledScene], Bands]:
+    with log.about(names[0]), step(1 / len(scenes)):
+        rasters = [SampledScene.of(scenes[0])]
     bands = rasters[0].scene.bands
-    for scene, name, step in zip(scenes[1:], names[1:], steps):
-        with log.about(name):
+    for scene, name in zip(scenes[1:], names[1:]):
+        with log.about(name), step(1 / len(scenes)):
             try:
-                found = align(scene, bands, "other raster", "", step)
+                found = align(scene, bands, "other raster", "")
             except BagsightError as error:
                 raise BagsightError(
                     f"Cannot use the raster '{scene.cube.name}' together with "

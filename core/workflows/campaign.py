@@ -27,9 +27,10 @@ from ..io.output import Outputs, PathLike, require_ours
 from ..io.raster.cube import ArrayCube, Cube
 from ..io.raster.opening import absolute_name
 from ..io.raster.scene import Raster
-from ..progress import NO_PROGRESS, Journal, Progress, job
+from ..progress import Progress, advance, job, steps
+from ..steps.mapping import choose_detector
 from .inputs import load_spectra
-from .map import choose_detector, detection_map
+from .map import detection_map
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -69,7 +70,7 @@ def detection_maps(
     exclude_bands: BandList = "",
     scale: float | None = None,
     client: Client | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> list[Outcome]:
     """Map many rasters with one model. A failure spares the rest, and a finished map is kept.
 
@@ -105,10 +106,10 @@ def detection_maps(
         skip_finished=True,
     )
     if client is None:
-        steps = progress.split(len(scenes))
-        outcomes = [_logged(_map(draw, *pair)) for pair in zip(scenes, steps)]
+        outcomes = [_logged(_map(draw, scene)) for scene in steps(scenes)]
     else:
-        outcomes = _on_cluster(client, draw, scenes, progress)
+        outcomes = _on_cluster(client, draw, scenes)
+    advance(1)
     counts = Counter(outcome.status for outcome in outcomes)
     log.info(", ".join(f"{counts[one]} {one}" for one in (MAPPED, SKIPPED, FAILED)) + ".")
     return outcomes
@@ -143,12 +144,17 @@ def _source(raster: Raster) -> RasterSource | Cube:
     return replace(source, path=absolute_name(source.path))
 
 
-def _map(draw: Callable[..., object], scene: Outcome, progress: Progress = NO_PROGRESS) -> Outcome:
-    journal = Journal()
-    own = replace(progress, info=lambda _: None, warn=journal.warnings.append, journal=journal)
+def _map(draw: Callable[..., object], scene: Outcome) -> Outcome:
+    # What a scene says is kept in its outcome, since it may be mapped on another machine.
+    with log.held_back() as journal:
+        scene = _tried(draw, scene)
+    return replace(scene, warnings=tuple(journal.warnings), assumptions=tuple(journal.assumptions))
+
+
+def _tried(draw: Callable[..., object], scene: Outcome) -> Outcome:
     try:
         require_ours(scene.output, lambda old: job_of(old) != "")
-        status = MAPPED if draw(scene.raster, output=scene.output, progress=own) else SKIPPED
+        status = MAPPED if draw(scene.raster, output=scene.output) else SKIPPED
         scene = replace(scene, status=status)
     except Cancelled:
         raise
@@ -156,20 +162,19 @@ def _map(draw: Callable[..., object], scene: Outcome, progress: Progress = NO_PR
         scene = replace(scene, error=str(error))
     except Exception:  # noqa: BLE001 (a bug keeps its traceback, but spares the other scenes)
         scene = replace(scene, error=traceback.format_exc())
-    return replace(scene, warnings=tuple(journal.warnings), assumptions=tuple(journal.assumptions))
+    return scene
 
 
 def _on_cluster(
-    client: Client, draw: Callable[..., object], scenes: list[Outcome], progress: Progress
+    client: Client, draw: Callable[..., object], scenes: list[Outcome]
 ) -> list[Outcome]:
     check_installed(client)
     futures, outcomes = [], []
     try:
         for scene in scenes:
-            progress.report(0)
+            advance(0)
             futures.append(submit(client, partial(_map, draw, scene)))
-        for scene, future, step in zip(scenes, futures, progress.split(len(scenes))):
-            step.report(0)
+        for scene, future in zip(steps(scenes), futures):
             try:
                 outcome = cast(Outcome, result_of(future))
             except LostCluster:

@@ -3,51 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import cast
 
-import numpy as np
 from geopandas import GeoDataFrame
-from pandas import DataFrame, concat
+from pandas import DataFrame
 
 from .. import log
-from ..data.arrays import Floats
-from ..data.bags import Bags, Diagnosis
-from ..data.classifier import Classifier
-from ..data.model import Detector, Model
-from ..data.options import MAX_WINDOW, BandList, EmilOptions, LearnOptions
-from ..data.signature import Fit
-from ..data.sources import CLASS, Labels
+from ..data.model import Model
+from ..data.options import MAX_WINDOW, BandList, EmilOptions
+from ..data.sources import Labels
 from ..errors import BagsightError
-from ..io.labels.classes import named, unnamed
-from ..io.labels.geometry import describe_extents, to_grid
+from ..io.labels.classes import unnamed
 from ..io.maps.map_file import claim_map
 from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
-from ..io.raster.regions import Region, in_reading_order
 from ..io.raster.scene import Raster, Scene, open_scene
-from ..progress import NO_PROGRESS, Progress, job
-from ..solvers.diagnosis import chance_of, conclude, group_overlaps
-from ..solvers.emil import fit_emil
-from ..solvers.emil.training import Tiles, tile_negatives
-from ..transfer import transfer
+from ..progress import Progress, job, step
+from ..solvers.emil.classifier import Classifier
+from ..steps.bag_verdicts import classify_bags
+from ..steps.learning import Learning, learn
+from ..steps.mapping import map_scene
+from ..steps.training_set import read_training_set
+from ..transfer import Transfer, transfer
 from .inputs import load_model
 from .learn import train
-from .map import map_scene
 from .reporting import Report
-from .training_set import (
-    Checked,
-    Learned,
-    bag_table,
-    read_training_set,
-    report_settings,
-    warn_of_suspects,
-)
-
-POOR_ACCURACY = 0.65
-# In a bag this many times the size of those trained on, a lone target has half the effect.
-MUCH_LARGER = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +51,7 @@ def train_emil(
     write_bags: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> Trained:
     """Train eMIL, which classifies whole bags by whether they hold the target.
 
@@ -87,108 +68,22 @@ def train_emil(
     Returns:
         An object with the `model`, for `apply_emil`, and that table as `bags`.
     """
-    method = partial(_learn, labels, options or EmilOptions(), exclude_bands)
+    settings = options or EmilOptions()
+    if settings.gamma is not None and settings.kernel != "rbf":
+        log.warn("γ is ignored, since only the rbf kernel has one.")
+
+    def method(scenes: list[Scene]) -> Learning:
+        with step(0.1):
+            data = read_training_set(scenes, labels, "emil", exclude_bands, settings.seed)
+        with step(0.9):
+            return learn(data, settings, wants_table=True)
+
     with Outputs.of_job(outputs) as outputs:
-        learned = train(method, raster, more_rasters, outputs, output, None, report, progress)
+        learned = train(method, raster, more_rasters, outputs, output, None, report)
         trained = Trained(learned.model, unnamed(learned.table))
         if write_bags:
             write_bags(trained.bags)
     return trained
-
-
-def _learn(
-    labels: Labels,
-    options: EmilOptions,
-    exclude_bands: BandList,
-    scenes: list[Scene],
-    progress: Progress,
-) -> Learned:
-    if options.gamma is not None and options.kernel != "rbf":
-        log.warn("γ is ignored, since only the rbf kernel has one.")
-    shared = LearnOptions("eMIL", exclude_bands, options.seed)
-    data = read_training_set(scenes, labels, shared, progress.part(0, 0.1))
-    detectors, checked, steps = [], [], progress.split(len(data.placed.names), 0.1)
-    for number, (bags, step) in enumerate(zip(data.each_class(True), steps)):
-        with data.about(number):
-            fit, scores, diagnosis = _train(bags, options, step)
-            _report_fit(fit)
-            warn_of_suspects(bags, diagnosis, data.placed)
-        detectors.append(Detector("emil", fit, data.background))
-        table = bag_table(data.survey, bags, diagnosis, detectors[-1], scores)
-        checked.append(Checked(diagnosis, table))
-    model = data.model("emil", detectors, asdict(options) | {"exclude_bands": shared.exclude_bands})
-    return Learned(model, data, checked)
-
-
-def _train(bags: Bags, options: EmilOptions, progress: Progress) -> tuple[Fit, Floats, Diagnosis]:
-    """Return the fit, and each feature's score and diagnosis."""
-    count, size = len(bags.positive), round(np.median(bags.stack.sizes))
-    tiles = tile_negatives(bags, size)
-    log.info(
-        f"The background is cut into {len(tiles.bags)} negative bags, to match the positive bags' "
-        f"typical number of pixels, {size}."
-    )
-    every = [*bags.positive, *tiles.bags]
-    training = fit_emil(
-        every,
-        np.arange(len(every)) < count,
-        options,
-        pixels=True,
-        groups=np.concatenate([group_overlaps(bags), tiles.groups]),
-        progress=progress.part(0, 0.95),
-    )
-    scores = training.classifier.classify(every).scores
-    held_out = np.full(len(every), np.nan) if training.held_out is None else training.held_out
-    settings = training.fit.settings | {"bag_pixels": size}
-    diagnosis = _diagnose(bags, tiles, held_out)
-    return replace(training.fit, settings=settings), _by_feature(bags, tiles, scores), diagnosis
-
-
-def _by_feature(bags: Bags, tiles: Tiles, scores: Floats) -> Floats:
-    """A feature that was cut into tiles seems to hold the target if any of them does."""
-    count, best = len(bags.positive), np.full(len(bags.negative_sizes) + 1, np.nan)
-    np.fmax.at(best, tiles.owners, scores[count:])
-    return np.concatenate([scores[:count], best[:-1]])
-
-
-def _diagnose(bags: Bags, tiles: Tiles, held_out: Floats) -> Diagnosis:
-    """The negative tiles, held out like the rest, serve as the patches of background."""
-    count, scores = len(bags.positive), _by_feature(bags, tiles, held_out)
-    if np.isnan(held_out).any():
-        return conclude(scores, scores, scores, count)
-    areas = np.r_[np.ones(count), np.bincount(tiles.owners, minlength=len(scores))][: len(scores)]
-    usual = held_out[count:]
-    return conclude(scores, chance_of(scores, areas, usual), scores - np.median(usual), count)
-
-
-def _report_fit(fit: Fit) -> None:
-    report_settings(fit.settings)
-    outcome = f"{len(fit.history) - 1} steps, at an objective of {fit.history[-1]:.6g}"
-    if fit.converged:
-        log.info(f"Converged in {outcome}.")
-    else:
-        log.warn(
-            f"eMIL did not converge: it stopped after {outcome}. The model holds the last "
-            "estimate, and records this. A larger λ converges sooner."
-        )
-    accuracy = fit.accuracy
-    if accuracy is None:
-        log.warn(
-            "No accuracy can be given. To hold bags out takes two of each class that share no "
-            "pixel, and a background that varies in more than one place."
-        )
-        return
-    log.info(
-        f"Accuracy on held-out bags: {accuracy.balanced:.0%}, as the mean of "
-        f"{accuracy.positives_right} of {accuracy.positives} positive and "
-        f"{accuracy.negatives_right} of {accuracy.negatives} negative bags right."
-    )
-    if accuracy.balanced < POOR_ACCURACY:
-        log.warn(
-            "Held-out bags are classified little better than by chance, so do not rely on the "
-            "predicted classes. The scores may still rank well. Add positive bags, or draw them "
-            "tighter."
-        )
 
 
 @job
@@ -204,7 +99,7 @@ def apply_emil(
     scale: float | None = None,
     block_pixels: int | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> DataFrame | None:
     """Map a raster with an eMIL classifier, or classify polygons on it, or both.
 
@@ -230,125 +125,36 @@ def apply_emil(
             f"{MAX_WINDOW}, so that it has a centre."
         )
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
-        model = load_model(model, outputs, classifier=True)
+        model = load_model(model, outputs, Classifier.TOOL)
         outputs.protect(scene.cube.files)
-        moved = transfer(model, scene, exclude_bands, scale, progress.part(0, 0.04))
-        detectors, lost = moved.model.detectors, len(model.bands) - len(moved.model.bands)
-        if lost or moved.is_resampled:
-            cause = "is resampled" if moved.is_resampled else f"lacks {lost} of the model's bands"
-            log.warn(
-                f"This raster {cause}, so targets will score lower than in training, and may be "
-                "classed as background."
-            )
-        if moved.is_unlike:
-            log.warn(
-                "This scene is unlike the one trained on, and eMIL cannot adapt. Train on this "
-                "scene, or learn a signature, which can."
-            )
-        stream, table, done = Stream(moved.scene, block_pixels=block_pixels), None, 0.04
+        with step(0.04):
+            moved = transfer(model, scene, exclude_bands, scale)
+        _warn_if_changed(moved, model)
+        stream, table = Stream(moved.scene, block_pixels=block_pixels), None
         if bags is not None:
-            done = 0.5 if output else 1.0
-            table = _best_class(stream, bags, moved.model, progress.part(0.04, done))
+            with step(0.5 if output else 1):
+                table = classify_bags(stream, bags, moved.model)
         draft = claim_map(outputs, output) if output else None
         if write_bags and table is not None:
             write_bags(table)
         if draft:
-            detectors = {name: replace(one, window=int(window)) for name, one in detectors.items()}
-            map_scene(stream, detectors, moved.pixels, draft, progress.part(done, 1))
+            in_windows = moved.model.with_detectors(
+                lambda one: replace(cast(Classifier, one), window=int(window))
+            )
+            map_scene(stream, in_windows, moved.pixels, draft)
     return table
 
 
-@dataclass
-class _Tally:
-    """The moments of a bag's scores, added up block by block so that it may be of any size."""
-
-    pixels: int = 0
-    mean: float = 0.0
-    squares: float = 0.0
-    peak: float = -np.inf
-    is_clipped: bool = False
-
-    @property
-    def deviation(self) -> float:
-        return (self.squares / max(self.pixels - 1, 1)) ** 0.5
-
-    def read(self, stream: Stream, region: Region, classifier: Classifier) -> None:
-        self.is_clipped = not region.lies_within(stream.scene.grid.window)
-        for block in replace(stream, mask=region).blocks():
-            self.add(classifier.score_pixels(block.pixels))
-            self.is_clipped |= block.has_gaps
-
-    def add(self, scores: Floats) -> None:
-        if len(scores):
-            gap, share = scores.mean() - self.mean, len(scores) / (self.pixels + len(scores))
-            self.squares += scores.var() * len(scores) + gap**2 * share * self.pixels
-            self.mean += gap * share
-            self.pixels += len(scores)
-            self.peak = max(self.peak, scores.max())
-
-
-def _best_class(
-    stream: Stream, features: GeoDataFrame, model: Model, progress: Progress
-) -> DataFrame:
-    """Return for each feature the verdict of the class that it reaches farthest into."""
-    tables, steps = [], progress.split(len(model.detectors))
-    for (name, detector), step in zip(model.detectors.items(), steps):
-        with log.about(name if model.has_classes else ""):
-            table = _classify(stream, named(features), detector, step).set_axis(features.index)
-        if not model.has_classes:
-            return table
-        tables.append(
-            table.assign(**{CLASS: np.where(table["predicted"] == 1, name, np.array(None))})
+def _warn_if_changed(moved: Transfer, model: Model) -> None:
+    lost = len(model.bands) - len(moved.model.bands)
+    if lost or moved.is_resampled:
+        cause = "is resampled" if moved.is_resampled else f"lacks {lost} of the model's bands"
+        log.warn(
+            f"This raster {cause}, so targets will score lower than in training, and may be "
+            "classed as background."
         )
-    best = np.nan_to_num([table["distance"] for table in tables]).argmax(axis=0)
-    return concat(tables).iloc[best * len(features) + np.arange(len(features))]
-
-
-def _classify(
-    stream: Stream, features: GeoDataFrame, detector: Detector, progress: Progress
-) -> DataFrame:
-    """Return a row for each feature, from all its valid pixels. With none, it has NaN."""
-    shapes, classifier = to_grid(features, stream.scene), cast(Classifier, detector.fit.learned)
-    if shapes.isna().all():
-        raise BagsightError("The bags have no geometry. Give polygons, or leave them out.")
-    tallies = [_Tally() for _ in shapes]
-    with stream.scene.caching():
-        for done, at in enumerate(in_reading_order(shapes)):
-            progress.report(done / len(shapes))
-            if shapes.iloc[at] is not None:
-                tallies[at].read(stream, Region([shapes.iloc[at]]), classifier)
-    pixels = np.array([tally.pixels for tally in tallies])
-    if not pixels.any():
-        raise BagsightError(
-            f"No bag holds a valid pixel. {describe_extents(shapes.dropna(), stream.scene)}"
+    if moved.is_unlike:
+        log.warn(
+            "This scene is unlike the one trained on, and eMIL cannot adapt. Train on this "
+            "scene, or learn a signature, which can."
         )
-    means, deviations, peaks = np.transpose([(t.mean, t.deviation, t.peak) for t in tallies])
-    verdicts = classifier.judge(means, deviations)
-    columns = {
-        "predicted": verdicts.predicted.astype(float),
-        "score": verdicts.scores,
-        "distance": verdicts.distances,
-        "bound": verdicts.bounds,
-        "peak": peaks,
-    }
-    table = DataFrame(columns, index=features.index)
-    table[pixels == 0] = np.nan
-    table["pixels"] = pixels
-    usual = detector.fit.settings.get("bag_pixels", np.inf)
-    _report_classes(table, [tally.is_clipped for tally in tallies], usual)
-    return table
-
-
-def _report_classes(table: DataFrame, clipped: list[bool], usual: float) -> None:
-    names, judged = table.index, table["pixels"] > 0
-    diluted = (table["pixels"] > MUCH_LARGER * usual) & (table["predicted"] == 0)
-    log.warn_features("Bags with no valid pixel get no class", names[~judged])
-    log.warn_features(
-        "Bags lie partly on nodata or off the raster", names[judged & np.array(clipped)]
-    )
-    log.warn_features(
-        f"Bags much larger than the {usual:g} pixels trained on can hide a small target. Check "
-        "'peak', or a window map, for these that are classed negative",
-        names[diluted],
-    )
-    log.info(f"{table['predicted'].sum():.0f} of {judged.sum()} bags are classed positive.")

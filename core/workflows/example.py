@@ -25,7 +25,7 @@ from ..io.maps.geotiff import Checksum, read_checksum
 from ..io.maps.map_file import claim_map
 from ..io.output import Outputs, PathLike
 from ..io.raster.grid import Grid
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import Progress, advance, job
 
 CRS, TRANSFORM = "EPSG:32633", Affine(1, 0, 500_000, 0, -1, 5_000_000)
 GAIN = 1e-4
@@ -88,7 +88,7 @@ def example_scene(
     write_cover: Callable[[GeoDataFrame], None] | None = None,
     write_cover_truth: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
     """Write a made-up farm that hides scraps of tarpaulin, each smaller than a pixel.
 
@@ -104,7 +104,7 @@ def example_scene(
         GPS points near some of the scraps, to learn from, and the true places of them all.
     """
     with Outputs() as outputs:
-        example = make_example(outputs, output, seed, progress)
+        example = make_example(outputs, output, seed)
         for write, features in (
             (write_bags, example.bags),
             (write_truth, example.truth),
@@ -118,18 +118,17 @@ def example_scene(
     return example.bags, example.truth
 
 
-def make_example(outputs: Outputs, path: PathLike, seed: int, progress: Progress) -> Example:
+def make_example(outputs: Outputs, path: PathLike, seed: int) -> Example:
     """Write the farm of a `seed` to `path` among the `outputs`, and return its layers."""
     check_range("The seed", seed, 0)
     draft = claim_map(outputs, path)
     cube, targets, shares, gps, kinds = _make_farm(seed)
-    progress.report(0.5)
+    advance(0.5)
     draft.write(partial(_write_cube, cube), read_checksum)
     to_map = Grid(SIDE, SIDE, TRANSFORM).to_map
     notes = ["near a tarpaulin"] * MARKED + ["a mistake: nothing is there"]
     bags = GeoDataFrame({"note": notes}, geometry=shapely.points(to_map(gps)))
     truth = GeoDataFrame({"share": shares.round(2)}, geometry=shapely.points(to_map(targets)))
-    progress.report(1)
     log.info(
         f"This made-up farm hides {len(truth)} scraps of tarpaulin, each under half a pixel. "
         f"{MARKED} of the GPS points are within {GPS_ERROR:g} m of one, and the last is a "

@@ -25,7 +25,7 @@ from ..io.output import Outputs, PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene
 from ..io.waypoints import claim_waypoints, write_waypoints
-from ..progress import NO_PROGRESS, Progress, check_cancelled, job
+from ..progress import Progress, check_cancelled, job, step, steps
 from ..solvers.peaks import (
     PEAKS_WANTED,
     false_alarm_chances,
@@ -76,7 +76,7 @@ def extract_detections(
     with_crs: bool = True,
     tile_pixels: int | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> GeoDataFrame:
     """Turn a map of scores into a ranked list of places to visit.
 
@@ -95,12 +95,13 @@ def extract_detections(
     name = labels.positive_value if labels else None
     with (
         Outputs.of_job(outputs) as outputs,
-        open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
+        open_scores(scores, band, tile_pixels) as surface,
     ):
         outputs.protect(surface.scene.cube.files)
         waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
         placed = place_labels(labels, surface.scene) if labels else None
-        table = extract([surface], limit or Limit(), placed, progress.part(0.12, 1)).table
+        with step(0.88):
+            table = extract([surface], limit or Limit(), placed).table
         if waypoints:
             write_waypoints(table, waypoints, str(name or TARGET))
         if write_detections:
@@ -112,7 +113,6 @@ def extract(
     surfaces: Sequence[ScoreMap],
     limit: Limit,
     placed: Placed | None,
-    progress: Progress,
     survey: Survey | None = None,
     is_cover: bool = False,
 ) -> Detections:
@@ -131,8 +131,7 @@ def extract(
         hectares = float(hectares_of([surfaces[at].scene for at in order], np.zeros_like, 1)[0])
     warn_of_pixel_units(scene)
     spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
-    steps = zip(surfaces, progress.part(0, 0.95).split(len(surfaces)))
-    parts = [_found_on(surface, scene, limit, spare, step) for surface, step in steps]
+    parts = [_found_on(surface, scene, limit, spare) for surface in steps(surfaces)]
     found = concat([parts[at].assign(raster=at) for at in order], ignore_index=True)
     found = found.sort_values("score", ascending=False, kind="stable")
     if placed is not None:
@@ -153,20 +152,19 @@ def extract(
         hectares,
     )
     _report(detections, max(one.spread.top for one in surfaces), limit)
-    progress.report(1)
     return detections
 
 
-def _found_on(
-    surface: ScoreMap, first: Scene, limit: Limit, spare: int, progress: Progress
-) -> DataFrame:
+def _found_on(surface: ScoreMap, first: Scene, limit: Limit, spare: int) -> DataFrame:
     """Return a row for each object on one map, with its place on the first map's grid."""
     scene, spare = surface.scene, spare + (limit.top_n or 0) * (len(surface.classes) > 1)
     require_grid(scene)
-    with parted_by_class(surface, progress.part(0, 0.1)) as (surface, classes_at):
-        objects, chances = _choose(surface, limit, spare, progress.part(0.1, 0.7))
-        tiles = surface.tiles(objects.levels.min(initial=np.inf), progress.part(0.7, 0.85))
-        outlines, areas = trace(paint(tiles, objects), len(objects), scene.grid)
+    with parted_by_class(surface) as (surface, classes_at):
+        with step(0.6):
+            objects, chances = _choose(surface, limit, spare)
+        with step(0.15):
+            tiles = surface.tiles(objects.levels.min(initial=np.inf))
+            outlines, areas = trace(paint(tiles, objects), len(objects), scene.grid)
         places = surface.on_grid(objects.places)
         classes = {CLASS: classes_at(objects.places)} if surface.classes else {}
     peaks = places[:, ::-1].astype(float) + 0.5
@@ -252,9 +250,7 @@ def _count(chances: Floats, hectares: float, limit: Limit) -> int:
     return count
 
 
-def _choose(
-    surface: ScoreMap, limit: Limit, spare: int, progress: Progress
-) -> tuple[Objects, Floats]:
+def _choose(surface: ScoreMap, limit: Limit, spare: int) -> tuple[Objects, Floats]:
     """Return the objects within the limit and some spare, and the chance that each is false."""
     budget = _budget(surface.hectares, limit)
     if budget > MAX_DETECTIONS - PEAKS_WANTED:
@@ -263,21 +259,23 @@ def _choose(
             f"ha, and the limit is {MAX_DETECTIONS - PEAKS_WANTED:,}. Give a smaller one."
         )
     wanted = max(limit.top_n or 0, PEAKS_WANTED + int(budget)) + spare
-    objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0, 0.8))
+    with step(0.8):
+        objects = highest_objects(surface.tiles, surface.spread, wanted)
     chances = false_alarm_chances(objects.peaks[:PEAKS_WANTED], surface.spread, surface.pixels)
     chances = np.r_[chances, np.ones(len(objects) - len(chances))]
     if limit.threshold is None:
         count = (limit.top_n or within_budget(chances, budget)) + spare
         return objects.select(slice(count)), chances[:count]
-    above = _above(surface, limit.threshold, progress.part(0.8, 1))
+    with step(0.2):
+        above = _above(surface, limit.threshold)
     lower = np.searchsorted(-objects.peaks, -above.peaks)
     return above, np.r_[chances, 1.0][lower]
 
 
-def _above(surface: ScoreMap, threshold: float, progress: Progress) -> Objects:
+def _above(surface: ScoreMap, threshold: float) -> Objects:
     # A threshold typed as 0.7 must admit a score of 0.7 that is stored in single precision.
     level = threshold - 1e-7 * abs(threshold)
-    objects = objects_above(surface.tiles(level, progress), level, MAX_DETECTIONS + 1)
+    objects = objects_above(surface.tiles(level), level, MAX_DETECTIONS + 1)
     if len(objects) > MAX_DETECTIONS:
         raise BagsightError(
             f"A threshold of {threshold:g} gives over {MAX_DETECTIONS:,} detections. Raise it: "

@@ -21,18 +21,19 @@ from ..io.labels.geometry import in_crs, regrid, to_grid, to_map
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
+from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Raster, Scene
 from ..io.raster.xarray_cube import is_xarray
 from ..io.waypoints import claim_waypoints, write_waypoints
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import Progress, job, step, steps
+from ..steps.learning import learn_targets
+from ..steps.mapping import map_scene, map_values
 from ..transfer import transfer
 from .extract import Detections, extract
 from .identify import Identifier, with_materials
 from .inputs import load_library, open_scenes
-from .learn import learn, save_model
-from .map import map_scene, map_values
 from .reporting import Report, claim_report, report_finding
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def find_targets(
     report: Report | PathLike | None = None,
     with_crs: bool = True,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> Found:
     """Learn the targets, map them and list the detections. A failed run replaces no file.
 
@@ -130,25 +131,31 @@ def find_targets(
         if library is not None:
             known = load_library(library)
             outputs.protect(known.files)
-            for one, step in zip(scenes, progress.part(0, 0.05).split(len(scenes))):
-                moved = transfer(known, one, options.exclude_bands, None, step.part(0, 0.5))
-                identifiers.append(Identifier.of(moved, known.names, step.part(0.5, 1)))
+            for one in scenes:
+                with step(0.05 / len(scenes)):
+                    moved = transfer(known, one, options.exclude_bands, None)
+                    identifiers.append(Identifier.of(moved, known.names))
 
         wants_table = bool(diagnose or write_bags or report) or options.method == "auto"
-        learned = learn(labels, options, wants_table, scenes, progress.part(0.05, 0.5))
-        survey, detectors, surfaces = learned.data.survey, learned.model.detectors, []
-        steps = progress.part(0.5, 0.82).split(len(scenes))
-        for sampled, draft, step in zip(survey.rasters, maps, steps):
-            map_scene(Stream(sampled.scene), detectors, sampled.pixels, draft, step.part(0, 0.95))
-            surfaces.append(stack.enter_context(open_scores(draft.path, step.part(0.95, 1))))
-        is_cover, step = all(one.is_cover for one in detectors.values()), progress.part(0.82, 0.88)
+        with step(0.45):
+            learned = learn_targets(scenes, labels, options, wants_table)
+        survey, model, surfaces = learned.data.survey, learned.model, []
+        for sampled, draft in zip(survey.rasters, maps):
+            with step(0.3 / len(scenes)):
+                map_scene(Stream(sampled.scene), model, sampled.pixels, draft)
+            with step(0.02 / len(scenes)):
+                surfaces.append(stack.enter_context(open_scores(draft.path)))
+        is_cover = all(one.is_cover for one in model.detectors.values())
         placed = learned.data.placed
-        detections = extract(surfaces, limit or Limit(), placed, step, survey, is_cover)
+        with step(0.06):
+            detections = extract(surfaces, limit or Limit(), placed, survey, is_cover)
         if identifiers:
-            detections = _with_names(detections, identifiers, progress.part(0.88, 0.9))
+            with step(0.02):
+                detections = _with_names(detections, identifiers)
         detections = _with_reviews(detections, labels, scene)
         if report_draft:
-            report_finding(report_draft, learned, surfaces, detections, progress.part(0.9, 0.99))
+            with step(0.09):
+                report_finding(report_draft, learned, surfaces, detections)
         if model_draft:
             save_model(learned.model, model_draft)
         if waypoints:
@@ -160,23 +167,19 @@ def find_targets(
         table = in_crs(detections.table, scene) if with_crs else detections.table
         scores = None
         if is_xarray(raster):
-            stream, step = Stream(survey.scenes[0]), progress.part(0.99, 1)
-            scores = map_values(stream, detectors, survey.rasters[0].pixels, step)
-        progress.report(1)
+            scores = map_values(Stream(survey.scenes[0]), model, survey.rasters[0].pixels)
     bags = unnamed(learned.table) if wants_table else None
     map_files = tuple(draft.name for draft in maps) if output_map else ()
     return Found(learned.model, table, bags, scores, map_files)
 
 
-def _with_names(
-    detections: Detections, identifiers: list[Identifier], progress: Progress
-) -> Detections:
+def _with_names(detections: Detections, identifiers: list[Identifier]) -> Detections:
     """Name each detection on the raster that it was found on."""
-    parts, steps = [], progress.split(len(identifiers))
-    for number, (one, step) in enumerate(zip(identifiers, steps)):
+    parts = []
+    for number, one in enumerate(steps(identifiers)):
         rows = np.flatnonzero(detections.rasters == number)
         shapes = regrid(detections.outlines[rows], identifiers[0].scene, one.scene)
-        parts.append(one.name_all(GeoSeries(shapes, index=rows), step))
+        parts.append(one.name_all(GeoSeries(shapes, index=rows)))
     return replace(detections, table=with_materials(detections.table, concat(parts).sort_index()))
 
 

@@ -12,10 +12,10 @@ from shapely import Geometry
 
 from .. import log
 from ..data.arrays import Floats
-from ..data.ensemble import SPACE_PIXELS
 from ..data.library import Library
 from ..data.options import BandList
 from ..data.sources import CLASS, UNKNOWN
+from ..data.space import SPACE_PIXELS
 from ..errors import BagsightError
 from ..io.labels.classes import named
 from ..io.labels.geometry import describe_extents, to_grid
@@ -23,7 +23,7 @@ from ..io.output import PathLike
 from ..io.raster.regions import Region, in_reading_order
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, Scene, open_scene
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import Progress, job, step, steps
 from ..solvers.naming import Namer
 from ..transfer import Transfer, transfer
 from .inputs import load_library
@@ -42,28 +42,25 @@ class Identifier:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, moved: Transfer, names: tuple[str, ...], progress: Progress) -> Identifier:
+    def of(cls, moved: Transfer, names: tuple[str, ...]) -> Identifier:
         """Measure the scene that a library with these `names` was `moved` to."""
         rng = np.random.default_rng(0)
-        some = sample_pixels(moved.scene, SPACE_PIXELS, rng, progress, with_contrasts=True)
+        some = sample_pixels(moved.scene, SPACE_PIXELS, rng, margin=1)
         return cls(moved.scene, Namer(moved.spectra, some.pixels, some.around), names)
 
-    def name_all(self, shapes: GeoSeries, progress: Progress) -> DataFrame:
+    def name_all(self, shapes: GeoSeries) -> DataFrame:
         """Return the material, its fill and the runner-up for each of some `shapes` on the grid."""
         rows: list[tuple[str | None, float, str | None]] = [(None, np.nan, None)] * len(shapes)
         with self.scene.caching():
-            for at, step in zip(in_reading_order(shapes), progress.split(len(shapes))):
-                step.report(0)
+            for at in steps(in_reading_order(shapes)):
                 if shapes.iloc[at] is not None:
-                    rows[at] = self._name(shapes.iloc[at], step.part(0, 0))
+                    rows[at] = self._name(shapes.iloc[at])
         return DataFrame(rows, shapes.index, COLUMNS, dtype=object).astype({"fill": float})
 
-    def _name(self, shape: Geometry, progress: Progress) -> tuple[str | None, float, str | None]:
+    def _name(self, shape: Geometry) -> tuple[str | None, float, str | None]:
         def read(inside: Region, outside: Region | None) -> Floats:
             rng = np.random.default_rng(0)
-            return sample_pixels(
-                self.scene, MAX_READ, rng, progress, inside=inside, outside=outside
-            ).pixels
+            return sample_pixels(self.scene, MAX_READ, rng, inside=inside, outside=outside).pixels
 
         own = Region([shape])
         if not len(pixels := read(own, None)):
@@ -83,7 +80,7 @@ def identify_detections(
     exclude_bands: BandList = "",
     scale: float | None = None,
     write_names: Callable[[DataFrame], None] | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> DataFrame:
     """Name the material of each detection from a library, against the ground round it.
 
@@ -101,9 +98,12 @@ def identify_detections(
     known = load_library(library)
     with open_scene(raster) as scene:
         shapes = to_grid(named(detections), scene)
-        moved = transfer(known, scene, exclude_bands, scale, progress.part(0, 0.1))
-        identifier = Identifier.of(moved, known.names, progress.part(0.1, 0.2))
-        table = identifier.name_all(shapes, progress.part(0.2, 1))
+        with step(0.1):
+            moved = transfer(known, scene, exclude_bands, scale)
+        with step(0.1):
+            identifier = Identifier.of(moved, known.names)
+        with step(0.8):
+            table = identifier.name_all(shapes)
         is_lost = table["material"].isna().to_numpy()
         if is_lost.all() and shapes.notna().any():
             where = describe_extents(shapes.dropna(), scene)
@@ -113,7 +113,6 @@ def identify_detections(
     table = table.set_axis(detections.index)
     if write_names:
         write_names(table)
-    progress.report(1)
     return table
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import log
+from ..data.detector import Detector
 from ..data.library import Library
 from ..data.model import Model
 from ..data.sources import RasterSource
@@ -22,7 +23,7 @@ from ..io.raster.cube import Cube
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..io.raster.xarray_cube import is_xarray
-from ..progress import unseen
+from ..progress import step
 
 
 @contextmanager
@@ -44,22 +45,21 @@ def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]
 
 def is_of_use(cube: Cube) -> bool:
     """Return whether a further `cube` has any valid pixel, and warn if it has none."""
-    quiet = unseen()
-    with open_scene(cube) as scene:
-        some = sample_pixels(scene, 1, np.random.default_rng(0), quiet, with_gaps=True)
+    with open_scene(cube) as scene, step(0):
+        some = sample_pixels(scene, 1, np.random.default_rng(0), with_gaps=True)
     if not len(some.pixels):
         log.warn(f"'{cube.name}' is all nodata or excluded, so it is left out.")
     return bool(len(some.pixels))
 
 
-def load_model(model: Model | PathLike, outputs: Outputs, classifier: bool = False) -> Model:
-    """Open a `model` that no `outputs` may replace. Only "Apply eMIL" takes a `classifier`."""
+def load_model(model: Model | PathLike, outputs: Outputs, tool: str = Detector.TOOL) -> Model:
+    """Open a model for a tool, and keep any output from replacing its file."""
     if not isinstance(model, Model):
         outputs.protect([model])
         model = read_model(model)
-    if model.is_classifier == classifier:
+    if tool == model.detector.TOOL:
         return model
-    if model.is_classifier:
+    if tool == Detector.TOOL:
         raise BagsightError(
             "The model is an eMIL classifier, not a signature. Give it to 'Apply eMIL' "
             "(bagsight:applyemil)."

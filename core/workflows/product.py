@@ -14,7 +14,7 @@ from ..io.draft import Draft
 from ..io.output import Outputs, PathLike
 from ..io.products.export import write_product
 from ..io.products.product_cube import ProductCube, open_product
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import Progress, job
 
 
 def require_product(path: PathLike, mask_clouds: bool = True) -> ProductCube:
@@ -34,7 +34,7 @@ def import_product(
     output: PathLike,
     *,
     mask_clouds: bool = True,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> None:
     """Write a sensor's product as one raster of reflectance from 0 to 1, with wavelengths.
 
@@ -47,15 +47,13 @@ def import_product(
         mask_clouds: Whether what the product flags as cloud or its shadow becomes nodata.
     """
     with Outputs() as outputs:
-        convert_product(product, mask_clouds, outputs, outputs.claim(output), progress)
+        convert_product(product, mask_clouds, outputs, outputs.claim(output))
 
 
-def convert_product(
-    product: PathLike, mask_clouds: bool, outputs: Outputs, draft: Draft, progress: Progress
-) -> None:
+def convert_product(product: PathLike, mask_clouds: bool, outputs: Outputs, draft: Draft) -> None:
     """Write a `product` to a `draft` among the `outputs`, and perhaps `mask_clouds`."""
     with rasterio.Env(), closing(require_product(product, mask_clouds)) as cube:
         outputs.protect(cube.files)
         for note in cube.notes:
             log.assume(note)
-        write_product(cube, outputs, draft, progress)
+        write_product(cube, outputs, draft)

@@ -14,7 +14,7 @@ from ..data.sources import CLASS
 from ..io.labels.geometry import describe_lengths, regrid
 from ..io.maps.score_map import M2_PER_HA, ScoreMap
 from ..io.raster.scene import Scene
-from ..progress import Progress
+from ..progress import advance, steps
 from ..report.classes import class_section
 from ..report.maps import Overlay
 from ..report.page import Image, Section, count
@@ -28,19 +28,20 @@ from ..report.sections import (
     short_name,
     spectrum_section,
 )
-from ..solvers.detectors import bag_scores
+from ..solvers.scoring import class_scorer
+from ..steps.learning import Learning
+from ..steps.training_set import TrainingSet
 from ..transfer import names_of
 from .extract import Detections
 from .report_pictures import Overview, chips, raster_facts, score_picture
-from .training_set import Learned, TrainingSet
 
 TAGGED = 30  # the most detections or targets that a picture names
 Facts = dict[str, str]
 
 
-def read_overviews(scenes: Sequence[Scene], progress: Progress) -> list[Overview]:
+def read_overviews(scenes: Sequence[Scene]) -> list[Overview]:
     """Read a small picture of each of the `scenes`."""
-    return [*map(Overview.read, scenes, progress.split(len(scenes)))]
+    return [Overview.read(scene) for scene in steps(scenes)]
 
 
 def detection_sections(
@@ -48,7 +49,6 @@ def detection_sections(
     pictures: Sequence[Image],
     surfaces: Sequence[ScoreMap],
     detections: Detections,
-    progress: Progress,
 ) -> list[Section]:
     """Set `pictures` beside their maps' `surfaces`, and show the `detections` on `overviews`."""
     table, first = detections.table[: len(detections.outlines)], overviews[0].scene
@@ -56,13 +56,13 @@ def detection_sections(
     caption = "The scores. Detections that stand clear of the background are blue, the others grey."
     caption = "The scores, and their best patches." if detections.is_cover else caption
     ranks = table["rank"][:TAGGED].astype(int)
-    for picture, surface, step in zip(pictures, surfaces, progress.split(len(pictures))):
+    for picture, surface in zip(steps(pictures), surfaces):
         outlines = regrid(detections.outlines, first, surface.scene)
         overlays = [
             Overlay(colour, outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
             for colour, kind in ((style.DOUBTFUL, ~likely), (style.DETECTION, likely))
         ]
-        images += [picture, Image(score_picture(surface, overlays, step), caption)]
+        images += [picture, Image(score_picture(surface, overlays), caption)]
     sections = [Section("Map", images=images)]
     if shown := chips(overviews, surfaces, detections):
         sections.append(Section("Top detections", ["Each in colour and as scores."], chips=shown))
@@ -90,19 +90,18 @@ def with_counts(classes: DataFrame, detections: DataFrame) -> DataFrame:
     return classes
 
 
-def learning_sections(
-    learned: Learned, progress: Progress, listed: DataFrame | None = None
-) -> list[Section]:
+def learning_sections(learned: Learning, listed: DataFrame | None = None) -> list[Section]:
     """Show what was `learned`, and how many of any detections that are `listed` each class has."""
     bags, model = learned.data.bags, learned.model
-    scores = bag_scores(model.detector, bags, np.arange(len(bags.positive_pixels)))
+    scorer = class_scorer([model.detector], model.background, model.rejected)
+    scores = bags.scores(scorer, np.arange(len(bags.positive_pixels)))
     peaks = bags.positive_pixels[bags.stack.best_rows(scores)][bags.positive_classes == 0]
     is_one = len(model.detectors) == 1
     sections = (
-        [spectrum_section(model, bags.negative, peaks)] if is_one or not model.is_classifier else []
+        [spectrum_section(model, bags.negative, peaks)] if is_one or model.has_spectra else []
     )
-    progress.report(0.4)
-    table, diagnoses = learned.table, [one.diagnosis for one in learned.checked if one.diagnosis]
+    advance(0.4)
+    table, diagnoses = learned.table, learned.diagnoses
     if not is_one:
         names = np.array([*model.detectors], object)
         table = table.assign(
@@ -120,15 +119,15 @@ def learning_sections(
         )
     if diagnoses:
         sections.append(diagnosis_section(table, max(diagnoses, key=lambda one: one.has_evidence)))
-    progress.report(0.6)
+    advance(0.6)
     return sections + (
         comparison_sections(model) + convergence_sections(model, peaks) if is_one else []
     )
 
 
-def label_headlines(learned: Learned) -> Facts:
+def label_headlines(learned: Learning) -> Facts:
     """Sum up the check of the labels that were `learned` from."""
-    diagnoses = [one.diagnosis for one in learned.checked if one.diagnosis]
+    diagnoses = learned.diagnoses
     if all(one.luck is None for one in diagnoses):
         return {"the labels need two bags": "Unchecked"}
     if not any(one.has_evidence for one in diagnoses):
@@ -137,7 +136,7 @@ def label_headlines(learned: Learned) -> Facts:
     return {"bags flagged": f"{flagged:,} of {len(learned.table):,}"}
 
 
-def bags_picture(overview: Overview, learned: Learned) -> Image:
+def bags_picture(overview: Overview, learned: Learning) -> Image:
     """Draw on an `overview` the bags that were `learned` from."""
     shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
     shapes = regrid(shapes, learned.data.scene, overview.scene)
@@ -159,7 +158,9 @@ def bags_picture(overview: Overview, learned: Learned) -> Image:
 def learning_facts(model: Model, data: TrainingSet) -> Facts:
     """Say what `data` a `model` was learned from."""
     bags, (_, *more) = data.bags, names_of(data.survey.scenes)
-    method = f"eMIL, {model.options['kernel']}" if model.is_classifier else model.method
+    method = model.method
+    if "kernel" in model.options:
+        method += f", {model.options['kernel']}"
     background = "the rest of the scene"
     if bags.is_labelled.any():
         background = "the negative bags, and the scene where it is unlike the target"

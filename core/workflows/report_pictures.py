@@ -15,7 +15,7 @@ from ..data.sources import CLASS
 from ..io.labels.geometry import regrid
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
-from ..progress import Progress, check_cancelled
+from ..progress import advance, check_cancelled
 from ..report.classes import in_class_colours
 from ..report.maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
 from ..report.page import NAME_LENGTH, Chip, image_uri
@@ -36,10 +36,10 @@ class Overview:
     stretch: Floats
 
     @classmethod
-    def read(cls, scene: Scene, progress: Progress) -> "Overview":
+    def read(cls, scene: Scene) -> "Overview":
         """Read the overview of a `scene`, on the bands that suit red, green and blue."""
         scene = replace(scene.select(scene.bands.colours), conversion=1.0, calibration=None)
-        overview = _read_thinned(scene, _frame(scene).step, progress)
+        overview = _read_thinned(scene, _frame(scene).step)
         return cls(scene, overview, stretch_of(overview))
 
     @property
@@ -83,24 +83,24 @@ def chips(
     return made
 
 
-def class_picture(scene: Scene, names: Sequence[str], progress: Progress) -> str:
+def class_picture(scene: Scene, names: Sequence[str]) -> str:
     """Draw a `scene` whose values count the classes with these `names`."""
-    values = _read_thinned(scene, _frame(scene).step, progress)[..., 0]
+    values = _read_thinned(scene, _frame(scene).step)[..., 0]
     return draw_map(in_class_colours(values, names), _frame(scene), [])
 
 
-def score_picture(surface: ScoreMap, overlays: Sequence[Overlay], progress: Progress) -> str:
+def score_picture(surface: ScoreMap, overlays: Sequence[Overlay]) -> str:
     """Draw the map `surface` under some `overlays`."""
     frame = _frame(surface.scene)
-    scores = highest_scores(surface, frame.step, progress)
+    scores = highest_scores(surface, frame.step)
     return draw_map(on_ramp(scores, surface.spread), frame, overlays, surface.spread)
 
 
-def highest_scores(surface: ScoreMap, step: int, progress: Progress) -> Floats:
+def highest_scores(surface: ScoreMap, step: int) -> Floats:
     """Shrink the map `surface` by a `step`. Each square keeps its top, so no target is lost."""
     grid = surface.scene.grid
     shrunk = np.full((math.ceil(grid.height / step), math.ceil(grid.width / step)), np.nan)
-    for tile in surface.tiles(-np.inf, progress):
+    for tile in surface.tiles(-np.inf):
         rows = _starts(tile.top, tile.scores.shape[0], step)
         columns = _starts(tile.left, tile.scores.shape[1], step)
         part = np.fmax.reduceat(np.fmax.reduceat(tile.scores, rows, 0), columns, 1)
@@ -140,7 +140,7 @@ def _around(outline: Geometry, peak: Floats, scene: Scene) -> Window:
     return Window(*corner.tolist(), *size.tolist())
 
 
-def _read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
+def _read_thinned(scene: Scene, step: int) -> Floats:
     """Read every so many rows and columns of a scene."""
     height, width = scene.grid.height, scene.grid.width
     windows = scene.windows()
@@ -148,7 +148,7 @@ def _read_thinned(scene: Scene, step: int, progress: Progress) -> Floats:
         windows = [Window(0, top, width, 1) for top in range(0, height, step)]
     picture = np.empty((math.ceil(height / step), math.ceil(width / step), len(scene.bands)))
     for done, window in enumerate(windows):
-        progress.report(done / len(windows))
+        advance(done / len(windows))
         part = scene.read(window)[-window.row_off % step :: step, -window.col_off % step :: step]
         top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
         picture[top : top + part.shape[0], left : left + part.shape[1]] = part

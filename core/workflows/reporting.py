@@ -22,7 +22,7 @@ from ..io.labels.geometry import regrid
 from ..io.maps.score_map import ScoreMap
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Scene
-from ..progress import Journal, Progress, check_cancelled, current
+from ..progress import check_cancelled, current, step
 from ..report.classes import area_section, class_section, confusion_section
 from ..report.maps import Overlay
 from ..report.page import NAME_LENGTH, Image, Page, Section, count
@@ -32,6 +32,8 @@ from ..report.sections import (
     spectrum_section,
     targets_section,
 )
+from ..steps.learning import Learning
+from ..steps.training_set import TrainingSet
 from .extract import Detections
 from .report_parts import (
     TAGGED,
@@ -46,7 +48,6 @@ from .report_parts import (
     with_counts,
 )
 from .report_pictures import class_picture, raster_facts, score_picture
-from .training_set import Learned, TrainingSet
 
 MAX_PICTURED = 6  # rasters
 
@@ -84,35 +85,37 @@ def claim_report(outputs: Outputs, report: Report | PathLike | None) -> ReportDr
     return ReportDraft(asked, outputs.claim(asked.path))
 
 
-def report_learning(report: ReportDraft, learned: Learned, progress: Progress) -> None:
+def report_learning(report: ReportDraft, learned: Learning) -> None:
     """Write the `report` on what was `learned`."""
     data, model = learned.data, learned.model
-    overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.4))
-    sections = learning_sections(learned, progress.part(0.4, 1))
+    with step(0.4):
+        overviews = read_overviews(data.survey.scenes[:MAX_PICTURED])
+    with step(0.6):
+        sections = learning_sections(learned)
     sections.append(Section("The bags", images=[bags_picture(one, learned) for one in overviews]))
     headlines = {"positive bags": f"{len(data.bags.positive):,}"} | label_headlines(learned)
-    if all(accuracies := [one.fit.accuracy for one in model.detectors.values()]):
+    if all(accuracies := [fit.accuracy for fit in model.fits.values()]):
         mean = np.mean([one.balanced for one in accuracies if one])
         headlines["accuracy on held-out bags"] = f"{mean:.0%}"
-    title = "eMIL classifier" if model.is_classifier else "Target signature"
+    title = model.detector.TITLE
     _write(report, data.scene, title, headlines, sections, learning_facts(model, data))
 
 
 def report_finding(
     report: ReportDraft,
-    learned: Learned,
+    learned: Learning,
     surfaces: Sequence[ScoreMap],
     detections: Detections,
-    progress: Progress,
 ) -> None:
     """Write the `report` on what was `learned`, its maps' `surfaces`, and the `detections`."""
     data, table = learned.data, detections.table[: len(detections.outlines)]
-    overviews = read_overviews(data.survey.scenes, progress.part(0, 0.25))
+    with step(0.25):
+        overviews = read_overviews(data.survey.scenes)
     pictures = [bags_picture(one, learned) for one in overviews[:MAX_PICTURED]]
-    sections = detection_sections(
-        overviews, pictures, surfaces, detections, progress.part(0.25, 0.6)
-    )
-    sections += learning_sections(learned, progress.part(0.6, 1), table)
+    with step(0.35):
+        sections = detection_sections(overviews, pictures, surfaces, detections)
+    with step(0.4):
+        sections += learning_sections(learned, table)
     headlines = list_headlines(detections)
     if not detections.is_cover:
         is_new = (table["chance"] < LIKELY) & (table["in_bag"] == 0)
@@ -125,12 +128,13 @@ def report_finding(
 
 
 def report_search(
-    report: ReportDraft, scene: Scene, surface: ScoreMap, detections: Detections, progress: Progress
+    report: ReportDraft, scene: Scene, surface: ScoreMap, detections: Detections
 ) -> None:
     """Write the `report` on the `detections` of a library's map `surface` of a `scene`."""
-    (overview,), step = read_overviews([scene], progress.part(0, 0.4)), progress.part(0.4, 1)
+    with step(0.4):
+        (overview,) = read_overviews([scene])
     picture = Image(overview.picture([]), overview.title)
-    sections = detection_sections([overview], [picture], [surface], detections, step)
+    sections = detection_sections([overview], [picture], [surface], detections)
     table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
     sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
     facts = raster_facts(scene) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
@@ -144,11 +148,11 @@ def report_classes(
     maps: Sequence[Scene],
     areas: DataFrame,
     confusion: Confusion | None,
-    progress: Progress,
 ) -> None:
     """Write the `report` on the `maps`, `areas` and `confusion` of a `model` of some `data`."""
     names, images = areas[CLASS].tolist()[:-1], []
-    overviews = read_overviews(data.survey.scenes[:MAX_PICTURED], progress.part(0, 0.5))
+    with step(0.5):
+        overviews = read_overviews(data.survey.scenes[:MAX_PICTURED])
     for overview, drawn in zip(overviews, maps):
         shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
         bags = [
@@ -159,7 +163,8 @@ def report_classes(
             Image(overview.picture(bags), f"{overview.title} One bag of each class is named.")
         )
         caption = "The classes, in the colours of the chart below. White has no class."
-        images.append(Image(class_picture(drawn, names, progress.part(0.5, 0.5)), caption))
+        with step(0):
+            images.append(Image(class_picture(drawn, names), caption))
     sections = [Section("Map", images=images), area_section(areas)]
     headlines = {
         "classes": str(len(names)),
@@ -181,7 +186,6 @@ def report_scoring(
     shapes: GeoSeries,
     training: GeoSeries,
     surface: ScoreMap,
-    progress: Progress,
 ) -> None:
     """Write the `report` on the `scoring` of the map `surface`.
 
@@ -196,7 +200,8 @@ def report_scoring(
         Overlay(style.REJECTED, missed.to_numpy(), [*map(short_name, missed.index[:TAGGED])]),
     ]
     caption = "Found targets are green, missed ones red with their ids, and training areas grey."
-    picture = Image(score_picture(surface, overlays, progress.part(0, 0.7)), caption)
+    with step(0.7):
+        picture = Image(score_picture(surface, overlays), caption)
     sections = [curve_section(scoring), Section("Map", images=[picture])]
     if len(classes) > 1:
         sections.insert(0, class_section(classes, "Each class is scored by itself."))
@@ -224,7 +229,7 @@ def _write(
 ) -> None:
     check_cancelled()
     name = report.asked.raster_name or file_name(scene.cube.name).name
-    page, journal = Page(title, name, figures, sections, facts), current().journal or Journal()
+    page, journal = Page(title, name, figures, sections, facts), current().journal
     page = replace(
         page,
         journal=journal,

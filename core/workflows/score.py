@@ -38,7 +38,7 @@ from ..io.output import Outputs, PathLike
 from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Raster
 from ..io.raster.shapes import roughly_within
-from ..progress import NO_PROGRESS, Progress, job, unseen
+from ..progress import Progress, job, step, steps
 from ..solvers.peaks import highest_objects
 from .reporting import Report, claim_report, report_scoring
 
@@ -101,7 +101,7 @@ def score_map(
     report: Report | PathLike | None = None,
     tile_pixels: int | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> Scored:
     """Judge a map of scores by how well it finds targets whose places are known.
 
@@ -123,7 +123,7 @@ def score_map(
     check_choice("background", background, SCORE_BACKGROUNDS)
     with (
         Outputs.of_job(outputs) as outputs,
-        open_scores(scores, progress.part(0, 0.1), band, tile_pixels) as surface,
+        open_scores(scores, band, tile_pixels) as surface,
     ):
         outputs.protect(surface.scene.cube.files)
         report_draft = claim_report(outputs, report)
@@ -138,11 +138,15 @@ def score_map(
         names = [str(truth.positive_value)] if truth.positive_value else classes.names
         if len(names) > 1 and len(surface.classes) == 1:
             log.warn(f"Every class is scored on the scores of '{surface.classes[0]}' alone.")
-        tables, each, steps = [], dict[str, Scoring](), progress.part(0.1, 0.9).split(len(names))
-        for number, (name, step) in enumerate(zip(names, steps)):
+        tables, each = [], dict[str, Scoring]()
+        for number, name in enumerate(names):
             own = placed.of_class(numbers == number, bool(surface.classes))
-            with log.about(name * (len(names) > 1)), _band_of(name, surface, tile_pixels) as one:
-                table, scoring = _score_class(own, one, limit, step)
+            with (
+                log.about(name * (len(names) > 1)),
+                _band_of(name, surface, tile_pixels) as one,
+                step(0.8 / len(names)),
+            ):
+                table, scoring = _score_class(own, one, limit)
             tables.append(table)
             each |= {name: scoring} if scoring else {}
         table = concat(tables).iloc[np.argsort(np.argsort(numbers, kind="stable"))]
@@ -151,13 +155,12 @@ def score_map(
         if len(names) > 1:
             log.info(f"All classes: NAUC {scoring.nauc:.3f}, pixel AUC {scoring.auc:.4f}.")
         if report_draft:
-            step, shapes = progress.part(0.9, 0.99), (placed.grown, placed.training)
-            report_scoring(report_draft, scoring, table, by_class, *shapes, surface, step)
+            shapes = placed.grown, placed.training
+            report_scoring(report_draft, scoring, table, by_class, *shapes, surface)
         if write_targets:
             write_targets(unnamed(table))
         if write_classes:
             write_classes(by_class)
-        progress.report(1)
     return Scored(scoring, unnamed(table), by_class)
 
 
@@ -172,20 +175,21 @@ def _band_of(
         log.warn(f"The map has no class '{name}', so its targets are sought in band 1.")
         return nullcontext(surface)
     log.assume(f"The scores are those of band {number + 2}, '{surface.classes[number]}'.")
-    quiet = unseen()
-    return open_scores(surface.scene.cube, quiet, number + 2, tile_pixels)
+    return open_scores(surface.scene.cube, number + 2, tile_pixels)
 
 
 def _score_class(
-    truth: _Truth, surface: ScoreMap, limit: float, progress: Progress
+    truth: _Truth, surface: ScoreMap, limit: float
 ) -> tuple[DataFrame, Scoring | None]:
-    table, pixels = _read_targets(truth, surface, progress.part(0, 0.3))
+    with step(0.3):
+        table, pixels = _read_targets(truth, surface)
     if not len(pixels):
         log.warn("Every target is in a training area or off the map, so none is scored.")
         return table, None
     kept = (table["status"] == "found").to_numpy()
     peaks = table["score"][kept].to_numpy()
-    scoring = _judge(peaks, pixels, truth, surface, limit / 100, progress.part(0.3, 1))
+    with step(0.7):
+        scoring = _judge(peaks, pixels, truth, surface, limit / 100)
     table.loc[kept, "status"] = np.where(scoring.found, "found", "missed")
     table.loc[kept, "false_px"] = scoring.false_pixels
     table.loc[kept, "false_det"] = scoring.false_detections
@@ -243,17 +247,14 @@ def _place(
     return _Truth(drawn, grown, areas, metres > 0, reach > 0, negative, drawn[:0]), numbers
 
 
-def _read_targets(truth: _Truth, surface: ScoreMap, progress: Progress) -> tuple[DataFrame, Floats]:
+def _read_targets(truth: _Truth, surface: ScoreMap) -> tuple[DataFrame, Floats]:
     """Return each target's status and peak, and the scores of the targets' pixels, in order."""
     is_trained, peaks, pixels = overlaps(truth.drawn, truth.training), [], []
     frame = shapely.box(0, 0, surface.scene.grid.width, surface.scene.grid.height)
     area = shapely.area(roughly_within(truth.drawn.to_numpy(), frame)).sum()
     every = 1 + int(area // MAX_TARGET_PIXELS)
-    steps = zip(
-        truth.drawn, truth.grown, truth.is_grown, is_trained, progress.split(len(is_trained))
-    )
-    for drawn, grown, is_grown, trained, step in steps:
-        step.report(0)
+    targets = zip(steps(truth.drawn), truth.grown, truth.is_grown, is_trained)
+    for drawn, grown, is_grown, trained in targets:
         peak, own = _read(grown, is_grown, every, surface)
         if is_grown and drawn.area:
             own = _read(drawn, False, every, surface)[1]
@@ -292,17 +293,17 @@ def _judge(
     truth: _Truth,
     surface: ScoreMap,
     limit: float,
-    progress: Progress,
 ) -> Scoring:
     """Count, in one pass, the background pixels that outscore each peak and each target pixel."""
     targets = Region([*truth.grown, *truth.others], bool(truth.is_grown.any()))
     negative = None if truth.negative is None else Region(truth.negative)
     training = Region(truth.training, truth.training_is_grown)
     wanted = min(int(limit * surface.pixels) + len(truth.grown) + 1000, MAX_DETECTIONS)
-    objects = highest_objects(surface.tiles, surface.spread, wanted, progress.part(0.05, 0.6))
+    with step(0.55):
+        objects = highest_objects(surface.tiles, surface.spread, wanted)
     false_pixels, is_false = np.zeros(len(peaks)), np.zeros(len(objects), bool)
     count, area, beaten = 0, 0.0, 0.0
-    for tile in surface.tiles(-np.inf, progress.part(0.6, 1)):
+    for tile in surface.tiles(-np.inf):
         window = Window(tile.left, tile.top, *tile.scores.shape[::-1])
         is_background = ~np.isnan(tile.scores) & ~targets.covers(window) & ~training.covers(window)
         if negative:

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
 
-from ..data.ensemble import SPACE_PIXELS
 from ..data.library import Library
 from ..data.model import TARGET
 from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
 from ..data.sources import MAX_CLASSES
+from ..data.space import SPACE_PIXELS
 from ..errors import BagsightError
 from ..io.labels.geometry import in_crs
 from ..io.maps.map_file import claim_maps
@@ -23,13 +23,13 @@ from ..io.output import Outputs, PathLike
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, open_scene
 from ..io.waypoints import claim_waypoints, write_waypoints
-from ..progress import NO_PROGRESS, Progress, job
+from ..progress import Progress, job, step
 from ..solvers.anomalies import anomaly_scorer
-from ..transfer import LIBRARY_DETECTOR, Survey, detectors_for, transfer
+from ..steps.mapping import map_scene
+from ..transfer import LIBRARY_DETECTOR, Survey, adapt, transfer
 from .extract import extract
 from .identify import Identifier, with_materials
 from .inputs import load_library
-from .map import map_scene
 from .reporting import Report, claim_report, report_search
 
 
@@ -48,7 +48,7 @@ def search_library(
     report: Report | PathLike | None = None,
     with_crs: bool = True,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> GeoDataFrame:
     """Find the materials of a spectral library, as one ranked list.
 
@@ -79,22 +79,29 @@ def search_library(
         (draft,) = claim_maps(outputs, output_map, 1)
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         report_draft = claim_report(outputs, report)
-        moved = transfer(known, scene, exclude_bands, scale, progress.part(0, 0.05))
-        stream, step = Stream(moved.scene), progress.part(0.05, 0.2)
-        detectors = detectors_for(stream, moved, LIBRARY_DETECTOR, "auto", step)
-        map_scene(stream, detectors, moved.pixels, draft, progress.part(0.2, 0.7))
-        surface = stack.enter_context(open_scores(draft.path, progress.part(0.7, 0.72)))
-        detections = extract([surface], limit or Limit(), None, progress.part(0.72, 0.8))
-        identifier = Identifier.of(moved, known.distinct_names, progress.part(0.8, 0.83))
-        names = identifier.name_all(GeoSeries(detections.outlines), progress.part(0.83, 0.9))
+        with step(0.05):
+            moved = transfer(known, scene, exclude_bands, scale)
+        stream = Stream(moved.scene)
+        with step(0.15):
+            model = adapt(stream, moved, LIBRARY_DETECTOR, "auto")
+        with step(0.5):
+            map_scene(stream, model, moved.pixels, draft)
+        with step(0.02):
+            surface = stack.enter_context(open_scores(draft.path))
+        with step(0.08):
+            detections = extract([surface], limit or Limit(), None)
+        with step(0.03):
+            identifier = Identifier.of(moved, known.distinct_names)
+        with step(0.07):
+            names = identifier.name_all(GeoSeries(detections.outlines))
         detections = replace(detections, table=with_materials(detections.table, names))
         if report_draft:
-            report_search(report_draft, moved.scene, surface, detections, progress.part(0.9, 0.99))
+            with step(0.09):
+                report_search(report_draft, moved.scene, surface, detections)
         if waypoints:
             write_waypoints(detections.table, waypoints, TARGET)
         if write_detections:
             write_detections(detections.table)
-        progress.report(1)
         return in_crs(detections.table, scene) if with_crs else detections.table
 
 
@@ -111,7 +118,7 @@ def find_anomalies(
     with_crs: bool = True,
     block_pixels: int | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> GeoDataFrame:
     """List the places whose spectra are the most unusual, by the RX detector.
 
@@ -134,17 +141,21 @@ def find_anomalies(
         outputs.protect(scene.cube.files)
         (draft,) = claim_maps(outputs, output_map, 1)
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
-        (live,) = Survey.join([scene], exclude_bands, progress.part(0, 0.05)).scenes
-        rng, step = np.random.default_rng(0), progress.part(0.05, 0.15)
-        some = sample_pixels(live, SPACE_PIXELS, rng, step, with_contrasts=True)
+        with step(0.05):
+            (live,) = Survey.join([scene], exclude_bands).scenes
+        rng = np.random.default_rng(0)
+        with step(0.1):
+            some = sample_pixels(live, SPACE_PIXELS, rng, margin=1)
         score = anomaly_scorer(some.pixels, some.around, detector)
         name = "global and local RX" if detector == "both" else f"{detector} RX"
-        Stream(live, None, block_pixels).write_map(draft, score, name, progress.part(0.15, 0.8))
-        surface = stack.enter_context(open_scores(draft.path, progress.part(0.8, 0.82)))
-        table = extract([surface], limit or Limit(), None, progress.part(0.82, 0.99)).table
+        with step(0.65):
+            Stream(live, None, block_pixels).write_map(draft, score, name)
+        with step(0.02):
+            surface = stack.enter_context(open_scores(draft.path))
+        with step(0.17):
+            table = extract([surface], limit or Limit(), None).table
         if waypoints:
             write_waypoints(table, waypoints, "anomaly")
         if write_detections:
             write_detections(table)
-        progress.report(1)
         return in_crs(table, scene) if with_crs else table

@@ -10,15 +10,16 @@ import numpy as np
 from .. import log
 from ..data.arrays import Floats, Indices, squared_lengths, thinned, unit_length
 from ..data.library import Library, listed_names
-from ..data.model import Model
+from ..data.model import Model, name_rows
 from ..data.options import BRIGHTNESSES, BandList, check_choice
+from ..data.scorer import Scorer
 from ..errors import BagsightError
 from ..io.maps.map_file import claim_map
 from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene, open_scene
-from ..progress import NO_PROGRESS, Progress, job
-from ..solvers.detectors import scores_apart
+from ..progress import Progress, job, step
+from ..solvers.scoring import class_scorer
 from ..solvers.unmixing import abundances, amounts, background_endmembers, missing_ground
 from ..transfer import Transfer, transfer
 from .inputs import load_spectra
@@ -55,7 +56,7 @@ def abundance_maps(
     scale: float | None = None,
     block_pixels: int | None = None,
     outputs: Outputs | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> list[str]:
     """Unmix each pixel, and write a band for each endmember's share and one for the residual.
 
@@ -84,7 +85,8 @@ def abundance_maps(
             source = _choose(source, spectra)
         elif listed_names(spectra):
             log.warn("The choice of spectra is ignored, since this is no library.")
-        moved = transfer(source, scene, exclude_bands, scale, progress.part(0, 0.1))
+        with step(0.1):
+            moved = transfer(source, scene, exclude_bands, scale)
         given = _of_library(moved, source) if isinstance(source, Library) else _of_model(moved)
         is_free = brightness == "free" or (brightness == "auto" and not given.is_to_scale)
         owners = np.arange(len(given.names))
@@ -101,7 +103,8 @@ def abundance_maps(
 
         names, title = [*given.names, "residual"], f"{len(given.names)} endmembers"
         stream = Stream(given.scene, block_pixels=block_pixels)
-        stream.write_map(draft, score, title, progress.part(0.1, 1), band_names=names)
+        with step(0.9):
+            stream.write_map(draft, Scorer(score), title, band_names=names)
     return names
 
 
@@ -113,15 +116,19 @@ def _of_model(moved: Transfer) -> _Endmembers:
         "The shares are of the learned spectrum. If no labelled pixel was pure, that is itself a "
         "mixture, and they overstate the pure material's."
     )
-    mixture = model.detector.fit.mixture
+    model.require_spectra()
+    mixture = model.detector.mixture
     # A material's variants are too like it to be told apart.
-    counts = [len(spectra) for one in model.detectors.values() for spectra in one.materials]
-    targets = dict([*model.targets.items()][first] for first in np.cumsum([0, *counts[:-1]]))
+    targets = name_rows({name: one.spectra for name, one in model.detectors.items()})
     if mixture:
         others, deviations = mixture.endmembers, mixture.deviations
     else:
-        scores = [scores_apart(one)(pixels, np.nan * pixels) for one in model.detectors.values()]
-        deviations = model.detector.background.noise
+        scorers = [
+            class_scorer([one], model.background, model.rejected)
+            for one in model.detectors.values()
+        ]
+        scores = [scorer.alone(pixels)[:, 0] for scorer in scorers]
+        deviations = model.background.noise
         others = background_endmembers(pixels / deviations, np.max(scores, axis=0)) * deviations
         log.assume(
             f"A model from '{model.method}' has no background endmembers, so {len(others)} are "

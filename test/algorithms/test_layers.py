@@ -81,7 +81,7 @@ def test_class_names_and_a_negative_layer(layer, mean_of, corner, job, planted):
         == corner
     )
     planted.cube[:4, :4] = np.nan
-    assert read_model(job["OUTPUT"]).detector.background.mean == pytest.approx(
+    assert read_model(job["OUTPUT"]).background.mean == pytest.approx(
         np.nanmean(planted.cube, (0, 1))
     )
 

@@ -1,6 +1,7 @@
 """What must never be told, and what must not be taken for it."""
 
 import pytest
+from bagsight.core import log
 from bagsight.core.credentials import without_secrets
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
@@ -90,13 +91,13 @@ ORDINARY = [
 @pytest.mark.parametrize("source", SOURCES)
 def test_no_credential_is_logged_or_raised(source):
     said = []
-    progress = Progress(info=said.append, warn=said.append).recording()
-    for speak in (progress.info, progress.warn, progress.assume):
-        speak(f"Of '{source}' we speak.")
+    with Progress(info=said.append, warn=said.append).running() as run:
+        for speak in (log.info, log.warn, log.assume):
+            speak(f"Of '{source}' we speak.")
     texts = [
         *said,
-        *progress.journal.lines,
-        *progress.journal.assumptions,
+        *run.journal.lines,
+        *run.journal.assumptions,
         str(BagsightError(source)),
         repr(RasterSource(source)),
     ]

@@ -9,9 +9,10 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from ...core.data.ensemble import Ensemble, Expert
 from ...core.data.model import TARGET, Model
 from ...core.data.sources import Labels, RasterSource
+from ...core.solvers.auto.ensemble import Ensemble
+from ...core.solvers.auto.experts import Expert
 from ...core.workflows import detection_map, learn_signature
 from .cube import SIDE, write_cube
 from .timing import QUIET, seconds
@@ -41,7 +42,7 @@ def run() -> bool:
 
 
 def _enlarge(model: Model) -> Model:
-    detector, learned = model.detector, model.detector.fit.learned
+    learned = model.detector
     assert isinstance(learned, Ensemble)
     material, terms = learned.materials[0], sum(learned.kernel.landmarks.shape)
     experts = [
@@ -51,8 +52,7 @@ def _enlarge(model: Model) -> Model:
     ]
     experts.append(Expert("area", False, np.ones((1, terms)), 0, 1, 0.1))
     learned = replace(learned, materials=(replace(material, experts=tuple(experts)),))
-    fit = replace(detector.fit, learned=learned)
-    return replace(model, detectors={TARGET: replace(detector, fit=fit)})
+    return replace(model, fits={TARGET: replace(model.fit, detector=learned)})
 
 
 def _seconds(raster: RasterSource, model: Model, detector: str, background: str) -> float:

@@ -13,8 +13,8 @@ from geopandas import GeoDataFrame
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
 from ...core.data.sources import Labels, RasterSource
-from ...core.solvers.detectors import choices
-from ...core.solvers.learners import LEARNERS
+from ...core.solvers.learners import methods
+from ...core.solvers.scoring import choices
 from ...core.workflows import (
     abundance_maps,
     apply_emil,
@@ -44,7 +44,7 @@ def run() -> bool:
             GeoDataFrame(geometry=[shapely.box(x, 0, x + 200, 200) for x in (0, 400, 800)])
         )
         jobs: dict[str, Callable[..., object]] = {}
-        for method in LEARNERS:
+        for method in methods():
             options, model = LearnOptions(method), folder / f"{method}.json"
             jobs[f"learn {method}"] = partial(
                 learn_signature, raster, labels, options, output=model

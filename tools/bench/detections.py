@@ -46,7 +46,7 @@ class Trial:
     def ratios(self) -> dict[int, float]:
         """Return the false alarms delivered over those asked for, on the known background."""
         source = RasterSource(str(self.path))
-        with open_scores(source, QUIET) as surface:
+        with open_scores(source) as surface:
             hectares, share = surface.hectares, (self.truth == 1).sum() / surface.pixels
         lists = (
             extract_detections(source, Limit(None, b / hectares), progress=QUIET) for b in BUDGETS

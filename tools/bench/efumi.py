@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
 from ...core.data.arrays import Floats
 from ...core.data.background import Background
 from ...core.data.options import EfumiOptions, LearnOptions
-from ...core.data.signature import Signature
-from ...core.progress import NO_PROGRESS
 from ...core.solvers.efumi.em import solve
 from ...core.solvers.efumi.learner import learn_efumi, prepare
 from .efumi_by_pixel import solve_by_pixel
@@ -43,8 +40,8 @@ def _angles(simulation: Simulation, spectra: Floats, efumi: EfumiOptions) -> Flo
     angles = []
     for seed in range(DRAWS):
         bags, options = simulation.draw(spectra, seed), LearnOptions(seed=seed, efumi=efumi)
-        fit = learn_efumi(bags, Background.estimate(bags.negative), options, NO_PROGRESS)
-        angles.append(published_angle(cast(Signature, fit.learned).values, spectra[0]))
+        fit = learn_efumi(bags, Background.estimate(bags.negative), options)
+        angles.append(published_angle(fit.detector.spectra[0], spectra[0]))
     return np.array(angles)
 
 

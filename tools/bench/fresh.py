@@ -18,7 +18,7 @@ from ...core.data.sources import Labels
 from ...core.io.raster.opening import open_quietly
 from ...core.io.raster.scene import Raster
 from ...core.progress import Progress
-from ...core.solvers.learners import LEARNERS
+from ...core.solvers import learners
 from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
 from .draws import Task, at_random, drawn, harder, scenes, with_wrong_negative
 from .timing import QUIET
@@ -62,7 +62,7 @@ class Run:
     ) -> Floats:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "map.tif")
-            if self.model.is_classifier:
+            if self.model.method == "emil":
                 apply_emil(raster, self.model, path, progress=progress)
             else:
                 detection_map(raster, self.model, path, background=background, progress=progress)
@@ -92,7 +92,7 @@ def run() -> bool:
 
 def run_methods() -> bool:
     """Every method, on the first seed."""
-    methods = [*LEARNERS, "emil"]
+    methods = [*learners.methods(), "emil"]
     table = measure(lambda task: {one: _nauc(task, one) for one in methods}, drawn, SEEDS[:1])
     means = _by_family(table, methods)
     print(f"Mean NAUC of {len(table)} tasks:\n{means.round(3)}")

@@ -14,7 +14,7 @@ from ...core.data.arrays import Floats
 from ...core.data.sources import Labels
 from ...core.io.raster.cube import ArrayCube
 from ...core.io.raster.opening import open_quietly
-from ...core.solvers.learners import LEARNERS
+from ...core.solvers.learners import methods
 from ...core.workflows import abundance_maps
 from ..shared_data import shared_file
 from .draws import read_values
@@ -28,7 +28,7 @@ LEAST_AUC, LEAST_CORRELATION = 0.9, 0.75  # a little under what is measured
 
 
 def run() -> bool:
-    table = pd.DataFrame(measure([*LEARNERS, "emil"]))
+    table = pd.DataFrame(measure([*methods(), "emil"]))
     means = table.drop(columns="material").groupby("negatives").mean().T
     print(f"By the number of negative plots, over {table['material'].nunique()} materials:")
     print(means.round(3).to_string())

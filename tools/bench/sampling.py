@@ -1,14 +1,12 @@
 """What it costs in NAUC to take a large scene's statistics from a sample."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from ...core.data.background import Background
 from ...core.io.maps.stream import Stream
 from ...core.io.raster.scene import open_scene
-from ...core.solvers.detectors.rules import pixel_scorer
 from ...core.transfer.background import STATISTICS_PER_BAND, STATISTICS_PIXELS
 from ...core.workflows import LearnOptions, learn_signature
 from .draws import Task, drawn
@@ -48,9 +46,9 @@ def _both(task: Task) -> Row:
     samples = {"exact": image.reshape(rows * columns, -1)}
     for name, way in WAYS.items():
         samples[name] = image[tuple(way(np.hstack(cells), np.array([[rows], [columns]])))]
-    found, own = {}, model.detector
+    found, direction = {}, model.detector.spectra - model.background.mean
     for name, pixels in samples.items():
         background = Background.estimate(pixels[~np.isnan(pixels).any(axis=1)])
-        score = pixel_scorer(replace(own, background=background, learned_against=own.background))
+        score = background.cosines(direction)
         found[name] = task.nauc(score(image.reshape(rows * columns, -1)).reshape(rows, columns))
     return dict(found)

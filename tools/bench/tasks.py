@@ -8,7 +8,7 @@ import tempfile
 
 import pandas as pd
 
-from ...core.solvers.learners import LEARNERS
+from ...core.solvers.learners import methods
 from ..shared_data import shared_file
 from .bounds import NAUC_NOISE, TIME_NOISE, at_least, at_most
 
@@ -28,7 +28,7 @@ MARGIN = 2 * NAUC_NOISE  # the tasks are few, and many have few targets
 def run() -> bool:
     tasks = pd.DataFrame(json.loads(shared_file("data/tasks/tasks.json").read_text()))
     families = tasks.set_index("name")["family"]
-    runs = {method: _run_tasks(method) for method in [*LEARNERS, "emil"]}
+    runs = {method: _run_tasks(method) for method in [*methods(), "emil"]}
     ours = pd.DataFrame({method: table["nauc"] for method, table in runs.items()})
     baselines = pd.read_csv(shared_file("data/tasks/baselines.csv"), index_col="task")
     print(ours.join(baselines[["blend", "exact_labels_ace"]]).to_string(float_format="%.3f"))

@@ -9,11 +9,12 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from ...core.data.arrays import Floats
-from ...core.solvers.auto.judge import FILE, Judge, softmax
+from ...core.solvers.auto.judge import FILE, Judge
 from ..bench.draws import scenes
 from .network import Digest, train
 from .records import Record, records

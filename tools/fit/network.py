@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from ...core.data.arrays import Floats
-from ...core.solvers.auto.judge import Judge, softmax
+from ...core.solvers.auto.judge import Judge
 from .records import Record
 
 NETWORKS, UNITS = 4, 16  # their mean rating is one network with all their units
@@ -115,7 +115,7 @@ def _descend(
         noise = NOISE * rng.standard_normal((BATCH, 1, size), np.float32)
         inputs = (figures[batch] + noise).reshape(-1, size)
         units = np.tanh(inputs @ parts[0] + parts[1])
-        weights = softmax((units @ parts[2] + inputs @ parts[3]).reshape(BATCH, -1))
+        weights = softmax((units @ parts[2] + inputs @ parts[3]).reshape(BATCH, -1), axis=1)
         losses = np.array([digests[k].gradient(w) for k, w in zip(batch, weights)])
         by_rating = weights * (losses - (weights * losses).sum(axis=1, keepdims=True)) / BATCH
         by_rating = by_rating.ravel().astype(np.float32)

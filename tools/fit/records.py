@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...core.data.arrays import Floats, Indices, neighbour_means
-from ...core.data.ensemble import Space
-from ...core.data.options import LearnOptions
+from ...core.data.space import Space
 from ...core.io.raster.scene import open_scene
 from ...core.solvers.auto.bank import WAYS, expert
 from ...core.solvers.auto.evidence import try_all
 from ...core.solvers.auto.learner import FOLDS
-from ...core.solvers.auto.scoring import Panel
+from ...core.solvers.auto.scoring import Committee
 from ...core.solvers.auto.views import make_examples, make_kernel, scene_rows
 from ...core.solvers.diagnosis import Folds
-from ...core.workflows.training_set import read_training_set
+from ...core.steps.training_set import read_training_set
 from ..bench.draws import Task, at_random, drawn, harder
 from ..bench.timing import QUIET
 
@@ -57,12 +56,12 @@ def records(scene: dict[str, Any], seed: int, is_hard: bool) -> list[Record]:
 
 def _record(task: Task) -> Record:
     with open_scene(task.raster) as scene:
-        data = read_training_set([scene], task.labels, LearnOptions(), QUIET, uses_scene=True)
+        data = read_training_set([scene], task.labels, "auto", "", seed=0)
     rows = scene_rows(data.bags)
     space = Space.estimate(data.bags.pixels[rows], data.bags.around(rows))
     kernel = make_kernel(data.bags, space, np.random.default_rng(0))
     examples = make_examples(Folds.deal(data.bags, 0, FOLDS), space, kernel)
-    trials = try_all(examples, QUIET)
+    trials = try_all(examples)
     alone = [
         [expert(examples, WAYS[number % len(WAYS)], filters[-1], levels[-1])]
         for number, (filters, levels) in enumerate(zip(trials.filters, trials.levels))
@@ -76,7 +75,9 @@ def _record(task: Task) -> Record:
         one.reshape(truth.size, -1)[np.r_[background, targets]]
         for one in (image, neighbour_means(image))
     )
-    heights = np.nan_to_num(Panel(space, kernel, alone).apart(*both), nan=-9)
+    heights = np.nan_to_num(
+        Committee(space, kernel, [[blend] for blend in alone]).apart(*both).T, nan=-9
+    )
     low, high = np.split(np.clip(heights, -6e4, 6e4).astype(np.float16), [len(background)], axis=1)
     starts = np.unique(truth[targets], return_index=True)[1]
     return Record(

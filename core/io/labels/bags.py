@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,10 +12,20 @@ from geopandas import GeoSeries
 from numpy.typing import ArrayLike
 
 from ... import log
-from ...data.arrays import Flags
-from ...data.bags import FALSE_ALARM, NEGATIVE, NONE, UNLABELLED, Bags, rows_for
+from ...data.arrays import Flags, Floats
+from ...data.bags import (
+    FALSE_ALARM,
+    NEGATIVE,
+    NONE,
+    RASTERS_APART,
+    UNLABELLED,
+    Bags,
+    cells_of,
+    rows_for,
+)
+from ...data.patches import ROW, Rim
 from ...errors import BagsightError
-from ...progress import Progress
+from ...progress import step, steps
 from ..raster.regions import Region, in_reading_order
 from ..raster.sampling import Sample, sample_pixels
 from ..raster.scene import Scene
@@ -31,7 +41,7 @@ NEGATIVE_BUDGET = 100_000, 8_000_000
 MIN_SAMPLE = 16
 MANY = 200  # features, from which on the small ones are read together
 GUARD_RING_PIXELS = 1.0
-Part = tuple[np.ndarray, ...]  # pixels, their rows of the table, and their contrasts
+Part = tuple[Floats, np.ndarray]  # pixels, and their rows of the table
 OTHER_LINE = "If they lie on another flight line or tile, add it to MORE_INPUTS."
 
 
@@ -51,38 +61,40 @@ def read_bags(
     scenes: Sequence[Scene],
     placed: Placed,
     seed: int,
-    progress: Progress,
-    with_contrasts: bool = False,
+    margin: int = 0,
 ) -> Bags:
     """Read from all the `scenes` the pixels of labels that are `placed` on the first one's grid.
 
     A feature in an overlap is one bag, with the pixels of both rasters. The `seed` samples large
-    bags. `with_contrasts`, each pixel is also compared with its neighbours. A sample of the rest of
+    bags. Each pixel comes with those within a `margin` of it. A sample of the rest of
     the scene is read too, which stands for the negative pixels if there are none.
     """
-    read = partial(sample_pixels, rng=np.random.default_rng(seed), with_contrasts=with_contrasts)
+    read = partial(sample_pixels, rng=np.random.default_rng(seed), margin=margin)
     rasters = [_Raster(scene, placed.moved(scenes[0], scene)) for scene in scenes]
     bands = scenes[0].convert(np.empty((0, len(scenes[0].bands)))).shape[1]
     most, budget = (min(one[0], one[1] // bands) for one in (POSITIVE_BUDGET, NEGATIVE_BUDGET))
 
-    found = _read_role(rasters, "positive", most, read, progress.part(0, 0.4))
+    with step(0.4):
+        found = _read_role(rasters, "positive", most, read)
     _require_pixels(rasters, found)
     _warn_of_losses("positive", rasters, found)
     parts = _parts(found, placed.classes, 0, scenes)
+    rims = _rims(found)
 
-    found = _read_role(rasters, "negative", budget, read, progress.part(0.4, 0.7))
+    with step(0.3):
+        found = _read_role(rasters, "negative", budget, read)
     _warn_of_losses("negative", rasters, found)
     background = _parts(found, NEGATIVE, len(placed.positive), scenes)
+    rims += _rims(found)
     labelled = sum(len(part[0]) for part in background)
 
-    rest = _read_rest(rasters, budget, read, progress.part(0.7, 0.98))
+    with step(0.28):
+        rest = _read_rest(rasters, budget, read)
     if (
         len(placed.names) > 1 and sum(len(one.pixels) for one in rest) <= bands
     ):  # the classes fill the scene
-        rest = [
-            read(scene, budget // len(scenes), progress=progress.part(0.98, 0.98))
-            for scene in scenes
-        ]
+        with step(0):
+            rest = [read(scene, budget // len(scenes)) for scene in scenes]
     if max(labelled, sum(len(one.pixels) for one in rest)) < 2:
         raise BagsightError(
             "The positive bags cover the whole raster, which leaves no background to learn from. "
@@ -93,46 +105,58 @@ def read_bags(
             "No pixel is negative, so the scene away from the positive bags serves as background."
         )
         background += _parts([rest], NEGATIVE, NONE, scenes)
+    rims += _rims([rest])
     parts.append(_distinct(background, placed.negative, len(placed.positive)))
     del background
 
-    found = _read_role(rasters, "rejected", budget, read, progress.part(0.98, 1))
+    with step(0.02):
+        found = _read_role(rasters, "rejected", budget, read)
     _warn_of_losses("rejected", rasters, found)
     parts += _parts(found, FALSE_ALARM, len(placed.positive) + len(placed.negative), scenes)
+    rims += _rims(found)
     # The rest takes in the negative bags, unless the positive ones leave hardly any of it.
     if labelled and 2 * sum(len(one.pixels) for one in rest) > labelled:
         parts += _parts([rest], UNLABELLED, NONE, scenes)
-    return Bags.join(parts, placed.features.index)
+    pixels, table = map(np.concatenate, zip(*parts))
+    rim = Rim.around(cells_of(table), rims) if margin else Rim.none(bands)
+    return Bags.numbered(pixels, table, placed.features.index, rim)
+
+
+def _rims(found: Sequence[Sequence[Sample]]) -> list[Rim]:
+    """Return the distinct rims of some samples, each moved to the cells of its raster."""
+    rasters = {one.rim: raster for samples in found for raster, one in enumerate(samples)}
+    return [
+        replace(rim, cells=rim.cells + raster * RASTERS_APART * ROW)
+        for rim, raster in rasters.items()
+    ]
 
 
 def _read_role(
-    rasters: list[_Raster], role: str, budget: int, read: Callable[..., Sample], progress: Progress
+    rasters: list[_Raster], role: str, budget: int, read: Callable[..., Sample]
 ) -> list[Sequence[Sample]]:
     """Return, for each feature of a role, its sample of each raster."""
     each = []
-    for raster, step in zip(rasters, progress.split(len(rasters))):
+    for raster in steps(rasters):
         shapes, is_grown, taken = getattr(raster.placed, role), raster.placed.is_grown, None
         touching = is_grown if role == "positive" else np.zeros(len(shapes), bool)
         if role == "negative" and len(shapes):
             taken = Region(raster.placed.positive, is_grown)
         own = partial(read, outside=taken)
-        reading, searching = step.split(2)
-        found = _read_each(raster.scene, shapes, budget // len(rasters), own, touching, reading)
+        with step(0.5):
+            found = _read_each(raster.scene, shapes, budget // len(rasters), own, touching)
         if role == "positive":
-            found = with_oddest(found, raster.scene, shapes.to_numpy(), touching, searching)
+            found = with_oddest(found, raster.scene, shapes.to_numpy(), touching)
         each.append(found)
     return [*zip(*each)]
 
 
-def _read_rest(
-    rasters: list[_Raster], budget: int, read: Callable[..., Sample], progress: Progress
-) -> list[Sample]:
+def _read_rest(rasters: list[_Raster], budget: int, read: Callable[..., Sample]) -> list[Sample]:
     """Sample each raster away from the positive bags."""
     rest = []
-    for raster, step in zip(rasters, progress.split(len(rasters))):
+    for raster in steps(rasters):
         margin = GUARD_RING_PIXELS + (1 if raster.placed.is_grown.any() else 0)
         guard = Region(raster.placed.positive, margin=margin)
-        rest.append(read(raster.scene, budget // len(rasters), progress=step, outside=guard))
+        rest.append(read(raster.scene, budget // len(rasters), outside=guard))
     return rest
 
 
@@ -144,19 +168,19 @@ def _parts(
     for at, (samples, kind) in enumerate(zip(found, np.broadcast_to(kinds, len(found)))):
         for raster, one in enumerate(samples):
             places = np.column_stack(np.divmod(one.places, scenes[raster].grid.width))
-            parts.append((one.pixels, rows_for(kind, first + at, places, raster), one.contrasts))
+            parts.append((one.pixels, rows_for(kind, first + at, places, raster)))
     return parts
 
 
 def _distinct(background: list[Part], negatives: GeoSeries, first: int) -> Part:
     """Keep each negative pixel once, for the first feature that holds it."""
-    pixels, table, contrasts = map(np.concatenate, zip(*background))
+    pixels, table = map(np.concatenate, zip(*background))
     kept = np.unique(table[["raster", "row", "column"]], return_index=True)[1]
     hidden = np.setdiff1d(table["feature"], np.r_[NONE, table["feature"][kept]])
     log.warn_features(
         "Negative bags that lie within earlier ones add nothing", negatives.index[hidden - first]
     )
-    return pixels[kept], table[kept], contrasts[kept]
+    return pixels[kept], table[kept]
 
 
 def _read_each(
@@ -165,28 +189,22 @@ def _read_each(
     budget: int,
     read: partial[Sample],
     touching: Flags,
-    progress: Progress,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
     shapes, samples = geometries.to_numpy(), dict[int, Sample]()
     is_small = are_small(shapes) & (len(shapes) >= MANY)
-    small, others, share = (
-        np.flatnonzero(is_small),
-        np.flatnonzero(~is_small),
-        is_small.sum() / max(len(shapes), 1),
-    )
+    small, others = np.flatnonzero(is_small), np.flatnonzero(~is_small)
     with scene.caching():
-        for is_touching, step in zip((False, True), progress.part(0, share).split(2)):
+        for is_touching in (False, True):
             if len(some := small[touching[small] == is_touching]):
-                found = sample_each(
-                    scene, shapes[some], limit, progress=step, touching=is_touching, **read.keywords
-                )
+                with step(len(some) / len(shapes)):
+                    found = sample_each(
+                        scene, shapes[some], limit, touching=is_touching, **read.keywords
+                    )
                 samples.update(zip(some, found))
-        for at, step in zip(
-            others[in_reading_order(shapes[others])], progress.split(len(others), share)
-        ):
+        for at in steps(others[in_reading_order(shapes[others])]):
             inside = Region([shapes[at]], touching[at])
-            samples[at] = read(scene, limit, progress=step, inside=inside)
+            samples[at] = read(scene, limit, inside=inside)
     return [samples[at] for at in sorted(samples)]
 
 

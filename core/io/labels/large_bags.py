@@ -14,7 +14,7 @@ import shapely
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, thinned
 from ...data.background import Background
-from ...progress import Progress, unseen
+from ...progress import advance, step
 from ..raster.encoding import is_complete
 from ..raster.regions import Region, in_reading_order
 from ..raster.sampling import Sample
@@ -26,7 +26,7 @@ VALUES_AT_ONCE = 4_000_000  # in the small bags that are searched together
 
 
 def with_oddest(
-    samples: Sequence[Sample], scene: Scene, shapes: np.ndarray, touching: Flags, progress: Progress
+    samples: Sequence[Sample], scene: Scene, shapes: np.ndarray, touching: Flags
 ) -> list[Sample]:
     """Put into the `samples` that are partial the most unusual pixels of their `shapes`.
 
@@ -42,7 +42,7 @@ def with_oddest(
 
     oddest: dict[int, tuple[Floats, Indices]] = {}
     with scene.caching():
-        for at, pixels, places in _all_pixels(scene, shapes, touching, partial, progress):
+        for at, pixels, places in _all_pixels(scene, shapes, touching, partial):
             distances = in_steps(background.squared_distances, pixels)
             if at in oddest:
                 distances, places = np.r_[oddest[at][0], distances], np.r_[oddest[at][1], places]
@@ -50,7 +50,7 @@ def with_oddest(
             oddest[at] = distances[best], places[best]
         missed = {at: np.setdiff1d(found[1], samples[at].places) for at, found in oddest.items()}
         wanted = np.unique(np.concatenate([*missed.values()]))
-        singles = _read_places(scene, wanted, with_contrasts=samples[partial[0]].contrasts.size > 0)
+        singles = _read_places(scene, wanted, samples[partial[0]].rim.margin)
     for at, places in missed.items():
         samples[at] = _swapped(
             samples[at], [singles[place] for place in places.tolist()], oddest[at][1]
@@ -64,7 +64,7 @@ def _room(sample: Sample) -> int:
 
 
 def _all_pixels(
-    scene: Scene, shapes: np.ndarray, touching: Flags, numbers: list[int], progress: Progress
+    scene: Scene, shapes: np.ndarray, touching: Flags, numbers: list[int]
 ) -> Iterator[tuple[int, Floats, Indices]]:
     """Yield the valid pixels of the shapes with some `numbers`, with their number and places."""
     chosen = np.array(numbers)[in_reading_order(shapes[numbers])]
@@ -74,16 +74,15 @@ def _all_pixels(
         small = chosen[is_small & (touching[chosen] == is_touching)]
         for first in range(0, len(small), count):
             some = small[first : first + count]
-            found = sample_each(
-                scene, shapes[some], 4 * MOST_PIXELS, rng, unseen(), touching=is_touching
-            )
+            with step(0):
+                found = sample_each(scene, shapes[some], 4 * MOST_PIXELS, rng, touching=is_touching)
             yield from ((at, one.pixels, one.places) for at, one in zip(some.tolist(), found))
     large = chosen[~is_small].tolist()
-    for at, step in zip(large, progress.split(len(large))):
+    for count_done, at in enumerate(large):
         region = Region([shapes[at]], touching[at])
         windows = scene.windows(region.extent(scene.grid.window))
         for done, window in enumerate(windows):
-            step.report(done / len(windows))
+            advance((count_done + done / len(windows)) / len(large))
             if (is_inside := region.covers(window)).any():
                 values = scene.read(window)
                 rows, columns = np.nonzero(is_inside & is_complete(values))
@@ -91,14 +90,13 @@ def _all_pixels(
                 yield at, values[rows, columns], places
 
 
-def _read_places(scene: Scene, places: Indices, with_contrasts: bool) -> dict[int, Sample]:
+def _read_places(scene: Scene, places: Indices, margin: int) -> dict[int, Sample]:
     if not len(places):
         return {}
     rows, columns = np.divmod(places, scene.grid.width)
     points, rng = shapely.points(columns + 0.5, rows + 0.5), np.random.default_rng(0)
-    found = sample_each(
-        scene, points, 1, rng, unseen(), touching=False, with_contrasts=with_contrasts
-    )
+    with step(0):
+        found = sample_each(scene, points, 1, rng, touching=False, margin=margin)
     return dict(zip(places.tolist(), found))
 
 
@@ -106,9 +104,6 @@ def _swapped(sample: Sample, singles: list[Sample], oddest: Indices) -> Sample:
     """Let some single pixels replace an even spread of a sample, but none of its oddest places."""
     plain = np.flatnonzero(~np.isin(sample.places, oddest))
     dropped = plain[np.linspace(0, len(plain) - 1, len(singles)).astype(np.intp)]
-    kept = np.delete(np.arange(len(sample.places)), dropped)
-    places = np.concatenate([sample.places[kept], *(one.places for one in singles)])
-    pixels = np.vstack([sample.pixels[kept], *(one.pixels for one in singles)])
-    contrasts = np.vstack([sample.contrasts[kept], *(one.contrasts for one in singles)])
-    order = np.argsort(places)
-    return replace(sample, pixels=pixels[order], places=places[order], contrasts=contrasts[order])
+    whole = Sample.join([sample, *singles])
+    kept = np.delete(np.arange(len(whole.places)), dropped)
+    return replace(whole.select(kept[np.argsort(whole.places[kept])]), is_clipped=sample.is_clipped)

@@ -50,8 +50,9 @@ def claim_spectra(outputs: Outputs, path: PathLike) -> SpectraDrafts:
 
 def write_spectra(model: Model, drafts: SpectraDrafts) -> None:
     """Write a `model`'s classes, its background, and then any other materials, to `drafts`."""
-    mixture = model.detector.fit.mixture
-    others = mixture.endmembers if mixture else [model.detector.background.mean]
+    model.require_spectra()
+    mixture = model.detector.mixture
+    others = mixture.endmembers if mixture else [model.background.mean]
     spectra = {name: detector.spectra[0] for name, detector in model.detectors.items()}
     spectra |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
     spectra |= model.targets

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...data.arrays import LocalScorer, Scorer
+from ...data.scorer import Scorer
 from ...data.sources import CLASS
-from ...progress import NO_PROGRESS, Progress
 from ..raster.scene import Scene
 from ..raster.threads import Task
 from ..raster.xarray_cube import XarrayCube
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 
-def map_array(
-    stream: Stream, score: Scorer | LocalScorer, names: Sequence[str], progress: Progress
-) -> np.ndarray | DataArray:
+def map_array(stream: Stream, score: Scorer, names: Sequence[str]) -> np.ndarray | DataArray:
     """Return the map of a `stream` by a `score`, with an axis first for any `names` of bands.
 
     For an array on Dask, nothing more is computed until the map is.
@@ -33,7 +30,7 @@ def map_array(
     if isinstance(cube, XarrayCube) and cube.array.chunks and not stream.mask:
         values = _lazy(stream, cube, score, count)
     else:
-        values = _filled(stream, score, count, progress)
+        values = _filled(stream, score, count)
     if not isinstance(cube, XarrayCube):
         return np.moveaxis(values, -1, 0) if names else values[..., 0]
     from xarray import DataArray
@@ -49,21 +46,19 @@ def map_array(
     )
 
 
-def _filled(
-    stream: Stream, score: Scorer | LocalScorer, count: int, progress: Progress
-) -> np.ndarray:
+def _filled(stream: Stream, score: Scorer, count: int) -> np.ndarray:
     image = np.full((stream.scene.grid.height, stream.scene.grid.width, count), np.nan, np.float32)
-    with closing(stream.scores(score, count, progress)) as pieces:
+    with closing(stream.scores(score, count)) as pieces:
         for window, scores in pieces:
             image[window.toslices()] = np.moveaxis(scores, 0, -1)
     return image
 
 
-def _lazy(stream: Stream, cube: XarrayCube, score: Scorer | LocalScorer, count: int) -> np.ndarray:
+def _lazy(stream: Stream, cube: XarrayCube, score: Scorer, count: int) -> np.ndarray:
     """Each chunk is a small raster of its own, with a rim for a scorer that looks at neighbours."""
     from dask.array.overlap import overlap, trim_internal
 
-    depth = dict.fromkeys((0, 1), score.margin if isinstance(score, LocalScorer) else 0) | {2: 0}
+    depth = dict.fromkeys((0, 1), score.margin) | {2: 0}
     empty = cube.holding(np.empty((0, 0, cube.bands.total), cube.array.dtype))
     own = Stream(replace(stream.scene, cube=empty), precision=stream.precision, runner=_in_turn)
     padded = overlap(cube.array.data.rechunk({2: -1}), depth, "none")
@@ -73,13 +68,13 @@ def _lazy(stream: Stream, cube: XarrayCube, score: Scorer | LocalScorer, count: 
 
 
 def _of_chunk(
-    stream: Stream, cube: XarrayCube, score: Scorer | LocalScorer, count: int, chunk: np.ndarray
+    stream: Stream, cube: XarrayCube, score: Scorer, count: int, chunk: np.ndarray
 ) -> np.ndarray:
     scene = replace(stream.scene, cube=cube.holding(chunk))
-    return _filled(replace(stream, scene=scene), score, count, NO_PROGRESS)
+    return _filled(replace(stream, scene=scene), score, count)
 
 
 def _in_turn(
-    scene: Scene, task: Task[Part, Arrays], parts: Iterable[Part], count: int, progress: Progress
+    scene: Scene, task: Task[Part, Arrays], parts: Iterable[Part], count: int
 ) -> Generator[Arrays, None, None]:
     return (task(scene, part) for part in parts)

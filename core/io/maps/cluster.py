@@ -26,7 +26,7 @@ import numpy as np
 
 from ... import log
 from ...errors import BagsightError, Cancelled
-from ...progress import Progress
+from ...progress import advance, check_cancelled
 from ...version import version
 from ..draft import WriteError
 from ..output import PathLike
@@ -172,13 +172,12 @@ class _Runner:
         work: Task[Part, Arrays],
         parts: Iterable[Part],
         count: int,
-        progress: Progress,
     ) -> Generator[Arrays, None, None]:
         self.passes += 1
         running: dict[Path, distributed.Future] = {}
 
         def start(some: list[Part]) -> tuple[Path, Callable[[], object]]:
-            progress.check()
+            check_cancelled()
             name = digest(f"{self.passes} {[window for window, _ in some]}")
             file, task = self.folder / f"{self.job}-{name}.npz", partial(_run, scene, work, some)
             if not file.exists():
@@ -187,11 +186,10 @@ class _Runner:
 
         left = iter(parts)
         groups = iter(lambda: list(islice(left, WINDOWS_IN_A_TASK)), [])
-        steps = progress.split(-(-count // WINDOWS_IN_A_TASK))
         started = ahead(map(start, groups), SPARE_TASKS + 2 * _count_threads(self.client))
         try:
-            for (file, task), step in zip(started, steps):
-                step.report(0)
+            for done, (file, task) in enumerate(started):
+                advance(done * WINDOWS_IN_A_TASK / count)
                 if file in running or (results := _load(file)) is None:
                     running[file] = running.get(file) or submit(self.client, task)
                     results = _received(running[file])

@@ -23,7 +23,7 @@ from ...data.arrays import Floats
 from ...data.scores import BEST_CLASS
 from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
-from ...progress import Progress
+from ...progress import advance
 from ...version import version
 from ..draft import NOT_WHOLE, Draft, WriteError
 from ..output import Outputs, PathLike
@@ -66,7 +66,6 @@ def write_map(
     names: list[str],
     pieces: Pieces,
     job: str,
-    progress: Progress,
     classes: Sequence[str] = (),
 ) -> int:
     """Write a map, and return how many pixels have a score.
@@ -102,7 +101,7 @@ def write_map(
     checksum = write_geotiff(draft, scene.grid, write)
     if classes:
         _add_legend(draft.beside(f"{draft.path.name}.aux.xml"), [NO_CLASS, *classes])
-    progress.report(1)
+    advance(1)
     return checksum.pixels
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.arrays import Floats, LocalScorer, Scorer, thinned
-from ...data.blend import AMPLE_PIXELS_PER_BAND
+from ...data.arrays import Floats, thinned
+from ...data.scorer import Scorer
+from ...data.space import AMPLE_PIXELS_PER_BAND
 from ...errors import BagsightError
 from .stream import Stream
 
@@ -18,7 +19,7 @@ TRIAL_PIXELS = 2048  # or more, since a blend would regularise few pixels more t
 TOLERANCE = 0.01
 
 
-def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer | LocalScorer) -> Stream:
+def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:
     """Take a `stream` to single precision, if a `score` agrees in both on a `sample`."""
     scene = stream.scene
     if scene.grid.width * scene.grid.height * len(scene.bands) < LARGE_VALUES:
@@ -33,8 +34,6 @@ def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer | LocalScorer)
     return replace(stream, precision=np.float32) if is_safe else stream
 
 
-def in_a_row(score: Scorer | LocalScorer, pixels: Floats) -> Floats:
+def in_a_row(score: Scorer, pixels: Floats) -> Floats:
     """Apply a `score` to `pixels` for a trial, in which any pixels will do as neighbours."""
-    if isinstance(score, LocalScorer):
-        return score.of_image(score.of_pixels(pixels).reshape(1, len(pixels), -1))[0]
-    return score(pixels)
+    return score.image(score.features(pixels)[None])[0]

@@ -16,10 +16,11 @@ from rasterio.windows import Window
 from shapely import Geometry, MultiPolygon, Polygon
 
 from ... import log
-from ...data.arrays import Floats, Indices, LocalScorer
+from ...data.arrays import Floats, Indices
+from ...data.scorer import Scorer
 from ...data.scores import BEST_CLASS, MAD_TO_DEVIATION, Spread, Tile
 from ...errors import BagsightError
-from ...progress import Progress, check_cancelled
+from ...progress import advance, check_cancelled, step, steps
 from ..output import scratch_draft
 from ..raster.grid import Grid
 from ..raster.scene import Raster, Scene, open_scene
@@ -50,10 +51,10 @@ class ScoreMap:
     hectares: float
     classes: tuple[str, ...] = ()
 
-    def tiles(self, level: float, progress: Progress) -> Iterator[Tile]:
+    def tiles(self, level: float) -> Iterator[Tile]:
         """Yield the tiles whose highest score reaches a `level`."""
         for done, (window, top) in enumerate(zip(self.windows, self.tops)):
-            progress.report(done / len(self.windows))
+            advance(done / len(self.windows))
             if top >= level:
                 yield self.tile(window)
 
@@ -69,7 +70,7 @@ class ScoreMap:
 
 @contextmanager
 def open_scores(
-    source: Raster, progress: Progress, band: int = 1, tile_pixels: int | None = None
+    source: Raster, band: int = 1, tile_pixels: int | None = None
 ) -> Iterator[ScoreMap]:
     """Yield a `band` of the raster `source` as scores, in tiles of at most `tile_pixels`."""
     with open_scene(source, holds_spectra=False) as scene:
@@ -84,7 +85,8 @@ def open_scores(
             )
         scene = scene.select(np.array([band - 1]))
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.grid.width)
-        surface = _first_pass(scene, scene.windows(size=size), progress)
+        with step(0.1):
+            surface = _first_pass(scene, scene.windows(size=size))
         yield replace(surface, classes=classes[band - 2 : band - 1] if band > 1 else classes)
 
 
@@ -96,7 +98,7 @@ def classes_of(scene: Scene) -> tuple[str, ...]:
 
 @contextmanager
 def parted_by_class(
-    surface: ScoreMap, progress: Progress
+    surface: ScoreMap,
 ) -> Iterator[tuple[ScoreMap, Callable[[Indices], np.ndarray]]]:
     """Yield the map `surface` with a trench wherever two classes meet, so that no object has both.
 
@@ -123,10 +125,8 @@ def parted_by_class(
 
     whole = Stream(replace(surface.scene, bands=surface.scene.cube.bands))
     with scratch_draft("map.tif") as draft:
-        with replace(progress, info=lambda text: None).running():
-            whole.write_map(
-                draft, LocalScorer(of_pixels, of_image, 1), "", progress, ["score", "class"]
-            )
+        with step(0.1), log.held_back():
+            whole.write_map(draft, Scorer(of_pixels, of_image, 1), "", ["score", "class"])
         with open_scene(draft.path, holds_spectra=False) as scene:
 
             def classes_at(places: Indices) -> np.ndarray:
@@ -134,7 +134,7 @@ def parted_by_class(
                     np.zeros(len(places), np.intp),
                     replace(surface, scene=scene.select(np.array([1]))),
                 )
-                for tile in best.tiles(-np.inf, progress.part(1, 1)):
+                for tile in best.tiles(-np.inf):
                     inside, rows, columns = tile.locate(places)
                     numbers[inside] = tile.scores[rows, columns]
                 return np.asarray(names[numbers])
@@ -142,12 +142,11 @@ def parted_by_class(
             yield replace(surface, scene=scene.select(np.array([0]))), classes_at
 
 
-def _first_pass(scene: Scene, windows: list[Window], progress: Progress) -> ScoreMap:
+def _first_pass(scene: Scene, windows: list[Window]) -> ScoreMap:
     counts, tops, samples, area = [], [], [], 0.0
     # The sample lies on a lattice that does not depend on how the file is cut.
     every = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
-    for window, step in zip(windows, progress.split(len(windows))):
-        step.report(0)
+    for window in steps(windows):
         scores = scene.read(window)[..., 0]
         is_valid = ~np.isnan(scores)
         counts.append(int(np.count_nonzero(is_valid)))

@@ -14,8 +14,9 @@ from rasterio.windows import Window, intersect
 from scipy.ndimage import maximum_filter
 
 from ... import log
-from ...data.arrays import Flags, Floats, LocalScorer, Scorer, rows_of
-from ...progress import Progress, check_cancelled
+from ...data.arrays import Flags, Floats, RowFunction, rows_of
+from ...data.scorer import Scorer
+from ...progress import check_cancelled
 from ..draft import Draft
 from ..raster.layout import within
 from ..raster.regions import Region
@@ -34,9 +35,7 @@ Part = tuple[Window, Optional[Flags]]  # and which of its pixels are wanted, if 
 Batch = tuple[list[Window], list[Optional[Flags]]]
 Arrays = tuple[Floats, ...]
 # It is given parts or batches.
-Runner = Callable[
-    [Scene, Task[Any, Arrays], Iterable[Any], int, Progress], Generator[Arrays, None, None]
-]
+Runner = Callable[[Scene, Task[Any, Arrays], Iterable[Any], int], Generator[Arrays, None, None]]
 Patch = tuple[Window, Floats]  # features of shape (rows, columns, count)
 
 
@@ -94,7 +93,7 @@ class Stream:
             yield from _blocks(self.precision, self.scene, self._part(window))
 
     def each_batch(
-        self, work: Callable[[Iterable[Floats]], Floats], progress: Progress
+        self, work: Callable[[Iterable[Floats]], Floats]
     ) -> Generator[Floats, None, None]:
         """Yield in order what `work` makes of the pixels of each window, or of several strips."""
         precision, windows = self.precision, self._windows()
@@ -109,15 +108,14 @@ class Stream:
 
         groups = [windows[first : first + size] for first in range(0, len(windows), size)]
         batches = ((group, [self._part(one)[1] for one in group]) for group in groups)
-        with closing(self.runner(self.scene, task, batches, len(groups), progress)) as results:
+        with closing(self.runner(self.scene, task, batches, len(groups))) as results:
             yield from (result for (result,) in results)
 
     def write_map(
         self,
         draft: Draft,
-        score: Scorer | LocalScorer,
+        score: Scorer,
         name: str,
-        progress: Progress,
         band_names: Sequence[str] = (),
         job: str = "",
         classes: Sequence[str] = (),
@@ -133,43 +131,43 @@ class Stream:
             classes: If the score is the number of a class, their names. The map is then of bytes.
         """
         names, grid = list(band_names) or [name], self.scene.grid
-        pieces = self.scores(score, len(names), progress)
-        count = write_map(draft, self.scene, names, pieces, job, progress, classes)
+        pieces = self.scores(score, len(names))
+        count = write_map(draft, self.scene, names, pieces, job, classes)
         total, bands = grid.width * grid.height, len(self.scene.bands)
         log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
 
-    def scores(self, score: Scorer | LocalScorer, count: int, progress: Progress) -> Pieces:
+    def scores(self, score: Scorer, count: int) -> Pieces:
         """Yield each window, with the `count` values that a `score` gives each of its pixels."""
-        if isinstance(score, LocalScorer):
-            return self._local_scores(score, count, progress)
-        return self._pixel_scores(score, count, progress)
+        if score.margin:
+            return self._local_scores(score, count)
+        return self._pixel_scores(score, count)
 
-    def _pixel_scores(self, score: Scorer, count: int, progress: Progress) -> Pieces:
+    def _pixel_scores(self, score: Scorer, count: int) -> Pieces:
         precision = self.precision
 
         def task(scene: Scene, part: Part) -> Arrays:
-            return (_image(score, count, part[0], _blocks(precision, scene, part)),)
+            return (_image(score.alone, count, part[0], _blocks(precision, scene, part)),)
 
-        with closing(self._run(task, self._windows(count), progress)) as results:
+        with closing(self._run(task, self._windows(count))) as results:
             yield from ((window, np.moveaxis(image, -1, 0)) for window, (image,) in results)
 
-    def _local_scores(self, scorer: LocalScorer, bands: int, progress: Progress) -> Pieces:
+    def _local_scores(self, scorer: Scorer, bands: int) -> Pieces:
         """Each pixel is read once. A window hands on its rim, and its seams are scored here."""
         count = scorer.of_pixels(self.scene.convert(np.ones((1, len(self.scene.bands))))).size
         margin, size = scorer.margin, self._size(count)
         windows = self._windows(count, margin)
         task = partial(_local_task, scorer, (count, bands), self.precision, size)
-        with closing(self._run(task, windows, progress, margin)) as results:
+        with closing(self._run(task, windows, margin)) as results:
             for window, scores in _with_seams(scorer, windows, results):
                 if self.mask:
                     scores[~self.mask.covers(window)] = np.nan
                 yield window, np.moveaxis(scores, -1, 0)
 
     def _run(
-        self, task: Task[Part, Arrays], windows: list[Window], progress: Progress, margin: int = 0
+        self, task: Task[Part, Arrays], windows: list[Window], margin: int = 0
     ) -> Generator[tuple[Window, Arrays], None, None]:
         parts = (self._part(window, margin) for window in windows)
-        with closing(self.runner(self.scene, task, parts, len(windows), progress)) as results:
+        with closing(self.runner(self.scene, task, parts, len(windows))) as results:
             yield from zip(windows, results)
 
     def _size(self, scores: int = 1) -> int:
@@ -211,7 +209,7 @@ def _blocks(precision: type, scene: Scene, part: Part) -> Iterator[Block]:
             yield Block(span, valid, rows_of(values, valid), has_gaps)
 
 
-def _image(score: Scorer, count: int, window: Window, blocks: Iterator[Block]) -> Floats:
+def _image(score: RowFunction, count: int, window: Window, blocks: Iterator[Block]) -> Floats:
     """Return `count` values for each pixel of a window, as (rows, columns, count)."""
     image = np.full((window.height * window.width, count), np.nan, np.float32)
     for block in blocks:
@@ -221,7 +219,7 @@ def _image(score: Scorer, count: int, window: Window, blocks: Iterator[Block]) -
 
 
 def _local_task(
-    scorer: LocalScorer,
+    scorer: Scorer,
     counts: tuple[int, int],
     precision: type,
     size: int,
@@ -246,7 +244,7 @@ def _local_task(
 
 
 def _with_seams(
-    scorer: LocalScorer, windows: list[Window], results: Iterable[tuple[Window, Arrays]]
+    scorer: Scorer, windows: list[Window], results: Iterable[tuple[Window, Arrays]]
 ) -> Iterator[tuple[Window, Floats]]:
     """Yield each window's scores once its neighbours have come, with the seams put right."""
     margin, waiting = scorer.margin, deque[tuple[Window, Floats]]()
@@ -268,11 +266,8 @@ def _with_seams(
         rims = [patch for patch in rims if _bottom(patch[0]) > needed]
 
 
-def _of_image(scorer: LocalScorer, features: Floats) -> Floats:
-    is_missing = np.isnan(features[..., :1])
-    if is_missing.all():
-        return features[..., :1]
-    return np.where(is_missing, np.nan, np.atleast_3d(scorer.of_image(features)))
+def _of_image(scorer: Scorer, features: Floats) -> Floats:
+    return features[..., :1] if np.isnan(features[..., 0]).all() else scorer.image(features)
 
 
 def _joined(patches: list[Patch], window: Window) -> Floats:

@@ -1,44 +1,59 @@
 """The model file: one self-contained JSON document, described in docs/files.md."""
 
+from __future__ import annotations
+
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
+from ...data.background import Background
 from ...data.bands import MAX_BANDS, Bands
+from ...data.detector import Accuracy, Detector, Ending, Fit
 from ...data.model import QUANTILES, TARGET, Anchors, Model, SceneSummary
-from ...errors import BagsightError
-from ..files import peek, read_bytes
-from ..output import PathLike
-from .detectors import (
+from ...data.sources import MAX_CLASSES
+from ...data.stored import (
     Part,
     amount,
     array,
-    class_keys,
-    detector_keys,
     expect,
-    omitting,
-    read_classes,
-    read_detector,
+    optional_array,
+    read_background,
+    without_empty,
 )
+from ...errors import BagsightError
+from ...solvers.learners import LEARNERS
+from ..draft import Draft
+from ..files import peek, read_bytes
+from ..output import PathLike
+from .migration import migrate
 
 FORMAT = "bagsight-model"
 VERSION = 3
 MAX_BYTES = 512 * 2**20  # enough for three covariances of MAX_BANDS
 
 
+def save_model(model: Model, draft: Draft) -> None:
+    def parse(path: Path) -> None:
+        json.loads(path.read_bytes())
+
+    draft.write(partial(write_model, model), parse)
+
+
 def write_model(model: Model, path: Path) -> None:
-    """Write a `model` to `path`, with a line for each key. One of an older version stays so."""
+    """Write a model in today's format, with a line for each key."""
     document = {
         "format": FORMAT,
-        "version": _version(model.scene),
+        "version": VERSION,
         "method": model.method,
-        **(class_keys(model.detectors) if model.has_classes else detector_keys(model.detector)),
+        **(_classes_to_dict(model) if model.has_classes else _class_to_dict(model.fit, model)),
         "options": model.options,
-        "bands": omitting(asdict(model.bands), "widths", "names"),
-        "scene": _scene_keys(model.scene),
-        "background": asdict(model.detector.background),
+        "bands": without_empty(asdict(model.bands), "widths", "names"),
+        "scene": without_empty(asdict(model.scene), "quantiles", "footprint", "anchors"),
+        "background": asdict(model.background),
     }
     lines = (
         f"{json.dumps(key)}: {json.dumps(value, allow_nan=False, default=lambda a: a.tolist())}"
@@ -47,17 +62,32 @@ def write_model(model: Model, path: Path) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def _version(scene: SceneSummary) -> int:
-    if scene.anchors:
-        return VERSION
-    return 1 if scene.quantiles is None else 2
+def _class_to_dict(fit: Fit, model: Model) -> Part:
+    record = {
+        "converged": fit.converged,
+        "ending": fit.ending,
+        "settings": fit.settings,
+        "history": fit.history,
+        "accuracy": fit.accuracy and asdict(fit.accuracy),
+    }
+    part: Part = {"detector": fit.detector.name, "fit": record}
+    if model.has_spectra:  # so that other programs find the spectrum in one place for every kind
+        part["signature"] = {"values": fit.detector.spectra[0], "kind": "spectrum"}
+        part["mixture"] = None
+    if model.rejected is not None:
+        part["rejected"] = model.rejected
+    return part | fit.detector.to_dict(model.background)
 
 
-def _scene_keys(scene: SceneSummary) -> Part:
-    keys = omitting(asdict(scene), "spectrum", "quantiles", "footprint")
-    if not scene.anchors:
-        del keys["anchors"], keys["states_units"]
-    return keys
+def _classes_to_dict(model: Model) -> Part:
+    """Return the keys of each class, and once only what they share."""
+    classes = {name: _class_to_dict(fit, model) for name, fit in model.fits.items()}
+    document: Part = {"classes": classes}
+    key, shared = model.detector.SHARED
+    if shared:
+        for part in classes.values():
+            document[key] = {name: part[key].pop(name) for name in shared}
+    return document
 
 
 def is_model_file(path: Path) -> bool:
@@ -85,8 +115,8 @@ def read_model(path: PathLike) -> Model:
         )
     try:
         expect(version in range(1, VERSION + 1), "version")
-        return _model(document)
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        return _model(migrate(document))
+    except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         cause = cause if cause.startswith("it") else "a part of it has the wrong form"
         raise BagsightError(f"The model '{path}' is damaged: {cause}. Learn it again.") from error
@@ -106,21 +136,52 @@ def _load(path: Path) -> Part:
 
 
 def _model(document: Part) -> Model:
-    bands, scene = _bands(document["bands"]), document["scene"]
-    typical = array(scene, "spectrum", len(bands)) if "spectrum" in scene else None
-    summary = SceneSummary(amount(scene, "brightness"), amount(scene, "squared_distance"), typical)
-    if document["version"] > 1:
-        footprint = array(scene, "footprint", 4) if "footprint" in scene else None
-        quantiles = array(scene, "quantiles", len(QUANTILES), len(bands))
-        summary = replace(summary, quantiles=quantiles, footprint=footprint)
-    if document["version"] > 2:
-        anchors = _anchors(scene["anchors"], len(bands))
-        summary = replace(summary, anchors=anchors, states_units=bool(scene["states_units"]))
-    if "classes" in document:
-        detectors = read_classes(document, len(bands))
-    else:
-        detectors = {TARGET: read_detector(document, len(bands))}
-    return Model(str(document["method"]), bands, detectors, summary, dict(document["options"]))
+    method, bands = str(document["method"]), _bands(document["bands"])
+    if method not in LEARNERS:
+        raise ValueError(f"its method '{method[:40]}' is unknown")
+    kind, background = LEARNERS[method].kind, read_background(document["background"], len(bands))
+    parts = _class_parts(document, kind)
+    fits = {name: _fit(part, kind, background) for name, part in parts.items()}
+    expect(len({fit.detector.name for fit in fits.values()}) == 1, "classes")
+    rejected = optional_array(next(iter(parts.values())), "rejected", None, len(bands))
+    scene = _scene(document["scene"], len(bands))
+    return Model(method, bands, fits, background, scene, dict(document["options"]), rejected)
+
+
+def _class_parts(document: Part, kind: type[Detector]) -> dict[str, Part]:
+    """Return the keys of each class, with what they share put back in."""
+    if "classes" not in document:
+        return {TARGET: document}
+    parts = dict(document["classes"])
+    expect(len(parts) <= MAX_CLASSES, "classes")
+    key, shared = kind.SHARED
+    if shared:
+        return {name: part | {key: document[key] | part[key]} for name, part in parts.items()}
+    return parts
+
+
+def _fit(part: Part, kind: type[Detector], background: Background) -> Fit:
+    record = part["fit"]
+    expect(record["ending"] in get_args(Ending), "ending")
+    settings = {name: float(array(record["settings"], name)) for name in dict(record["settings"])}
+    history = tuple(array(record, "history", None).tolist())
+    accuracy = None
+    if record["accuracy"] is not None:
+        counts = (int(amount(record["accuracy"], one.name)) for one in fields(Accuracy))
+        accuracy = Accuracy(*counts)
+    return Fit(kind.from_dict(part, background), settings, history, record["ending"], accuracy)
+
+
+def _scene(part: Part, bands: int) -> SceneSummary:
+    return SceneSummary(
+        amount(part, "brightness"),
+        amount(part, "squared_distance"),
+        array(part, "spectrum", bands),
+        optional_array(part, "quantiles", len(QUANTILES), bands),
+        optional_array(part, "footprint", 4),
+        _anchors(part["anchors"], bands) if "anchors" in part else None,
+        bool(part["states_units"]),
+    )
 
 
 def _anchors(part: Part, bands: int) -> Anchors:
@@ -134,7 +195,7 @@ def _bands(part: Part) -> Bands:
     expect(2 <= len(numbers) <= MAX_BANDS and (numbers % 1 == 0).all(), "numbers")
     expect(numbers.min() >= 1 and numbers.max() <= total < 2**31, "numbers")
     wavelengths = None if part["wavelengths"] is None else array(part, "wavelengths", len(numbers))
-    widths = array(part, "widths", len(numbers)) if "widths" in part else None
+    widths = optional_array(part, "widths", len(numbers))
     expect(wavelengths is None or (wavelengths > 0).all(), "wavelengths")
     expect(widths is None or (widths > 0).all(), "widths")
     names = tuple(map(str, part["names"])) if "names" in part else None

@@ -13,7 +13,7 @@ import rasterio
 from ... import log
 from ...credentials import without_secrets
 from ...errors import BagsightError
-from ...progress import Progress
+from ...progress import steps
 from ..draft import Draft
 from ..files import on_disk
 from ..maps.geotiff import NAME_TAG, Checksum, has_derived_name, write_geotiff
@@ -41,14 +41,14 @@ def can_be_virtual(cube: ProductCube) -> bool:
     return cube.product.arrays is None
 
 
-def write_product(cube: ProductCube, outputs: Outputs, draft: Draft, progress: Progress) -> None:
+def write_product(cube: ProductCube, outputs: Outputs, draft: Draft) -> None:
     """Write a `cube` to a `draft` among the `outputs`. Its suffix chooses the format."""
     suffix = draft.name.suffix.lower()
     if suffix not in (".tif", ".tiff") and not (suffix == ".vrt" and can_be_virtual(cube)):
         kinds = ".vrt or .tif" if can_be_virtual(cube) else ".tif, since a VRT cannot show it"
         raise BagsightError(f"Write {cube.product.title} to a file that ends in {kinds}.")
     if suffix != ".vrt":
-        _copy(cube, draft, progress)
+        _copy(cube, draft)
         return
     clouds, bands = (draft.final.with_suffix(end) for end in (".clouds.tif", ".bands.tif"))
     if any(_is_signed(one.file) for one in cube.product.channels):
@@ -57,10 +57,10 @@ def write_product(cube: ProductCube, outputs: Outputs, draft: Draft, progress: P
             f"bands are copied to '{bands.name}', which the VRT shows."
         )
         outputs.omit(clouds, has_derived_name)
-        draft.write_text(_over_copy(cube, outputs.claim(bands, has_derived_name), progress))
+        draft.write_text(_over_copy(cube, outputs.claim(bands, has_derived_name)))
     else:
         outputs.omit(bands, has_derived_name)
-        cloud_name = _write_any_clouds(cube, outputs, clouds, progress)
+        cloud_name = _write_any_clouds(cube, outputs, clouds)
         draft.write_text(
             _over_product(cube, cloud_name, os.path.dirname(os.path.abspath(draft.name)))
         )
@@ -83,49 +83,48 @@ def _over_product(cube: ProductCube, clouds: str, folder: str) -> str:
     return virtual_raster(channels, cube.grid, clouds, folder)
 
 
-def _over_copy(cube: ProductCube, copy: Draft, progress: Progress) -> str:
+def _over_copy(cube: ProductCube, copy: Draft) -> str:
     channels = [
         Channel(one.name, str(copy.path), band, one.centre, one.width, common=one.common)
-        for band, one in enumerate(_copy(cube, copy, progress), 1)
+        for band, one in enumerate(_copy(cube, copy), 1)
     ]
     return virtual_raster(channels, cube.grid, folder=str(copy.path.parent))
 
 
-def _write_any_clouds(cube: ProductCube, outputs: Outputs, path: Path, progress: Progress) -> str:
+def _write_any_clouds(cube: ProductCube, outputs: Outputs, path: Path) -> str:
     """A VRT cannot test bits, so any clouds go into a small file, whose name is returned."""
     if cube.has_clouds:
         draft = outputs.claim(path, has_derived_name)
-        if write_geotiff(draft, cube.grid, partial(_write_clouds, cube, progress)).total:
+        if write_geotiff(draft, cube.grid, partial(_write_clouds, cube)).total:
             return path.name
     outputs.omit(path, has_derived_name)
     return ""
 
 
-def _write_clouds(cube: ProductCube, progress: Progress, file: Path) -> Checksum:
+def _write_clouds(cube: ProductCube, file: Path) -> Checksum:
     windows, checksum = [*tiles(cube.grid)], Checksum()
     with rasterio.open(file, "w", count=1, dtype="uint8", **_profile(cube)) as mask:
         mask.update_tags(**{NAME_TAG: file.name})
-        for window, step in zip(windows, progress.split(len(windows))):
-            step.report(0)
+        for window in steps(windows):
             flags = cube.clouds(window).reshape(1, window.height, -1).astype(np.uint8)
             checksum.add(flags)
             mask.write(flags, window=window)
     return checksum
 
 
-def _copy(cube: ProductCube, draft: Draft, progress: Progress) -> list[Channel]:
+def _copy(cube: ProductCube, draft: Draft) -> list[Channel]:
     """Copy only the good bands, as reflectance, in the order of their wavelengths. List them."""
     bands = cube.bands
     order = np.argsort(bands.numbers if bands.wavelengths is None else bands.wavelengths)
     scene = Scene(cube, bands).select(order)
     channels = [cube.product.channels[number - 1] for number in scene.bands.numbers]
     tags = {NAME_TAG: draft.name.name} if draft.is_ours else {}
-    write_geotiff(draft, cube.grid, partial(_write_bands, scene, channels, tags, progress))
+    write_geotiff(draft, cube.grid, partial(_write_bands, scene, channels, tags))
     return channels
 
 
 def _write_bands(
-    scene: Scene, channels: list[Channel], tags: dict[str, str], progress: Progress, file: Path
+    scene: Scene, channels: list[Channel], tags: dict[str, str], file: Path
 ) -> Checksum:
     cube, count = scene.cube, len(channels)
     shape = {"count": count, "blockxsize": SIDE, "blockysize": SIDE, "interleave": "band"}
@@ -139,8 +138,7 @@ def _write_bands(
             copy.update_tags(band, **band_tags(channel))
         blocks = replace(cube.layout, rows=SIDE, columns=SIDE)
         windows = blocks.windows(cube.grid.window, cube.grid.width, max(2**22 // count, SIDE**2))
-        for window, step in zip(windows, progress.split(len(windows))):
-            step.report(0)
+        for window in steps(windows):
             values = np.moveaxis(scene.read(window), -1, 0).astype(np.float32)
             checksum.add(values)
             copy.write(values, window=window)

@@ -10,8 +10,8 @@ from ... import log
 from ...data.arrays import Flags, Indices
 from ...data.bands import list_numbers
 from ...data.options import BandList, band_text
+from ...data.patches import Rim
 from ...errors import BagsightError
-from ...progress import Progress
 from .band_lists import named_bands
 from .encoding import is_complete, is_fill
 from .sampling import ONE_READ_PIXELS, PREVIEW, Sample, sample_pixels
@@ -31,7 +31,7 @@ def exclude(scene: Scene, bands: BandList) -> Scene:
     return scene.select(np.flatnonzero(~excluded))
 
 
-def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Sample]:
+def live_bands(scene: Scene) -> tuple[Indices, Sample]:
     """Return the positions of the live bands of a `scene`, and a sample of pixels on those.
 
     A dead band must go first, or it would mask every pixel.
@@ -41,7 +41,7 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Sample]:
     _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
     size = min(max(PREVIEW_VALUES // len(scene.bands), ONE_READ_PIXELS // 4), ONE_READ_PIXELS)
-    sample = sample_pixels(scene, size, rng, progress, with_gaps=True, pattern=PREVIEW)
+    sample = sample_pixels(scene, size, rng, with_gaps=True, pattern=PREVIEW)
     values = sample.pixels
     if not len(values):
         raise BagsightError(
@@ -76,7 +76,7 @@ def live_bands(scene: Scene, progress: Progress) -> tuple[Indices, Sample]:
             "No pixel of the raster has a value in every band. Exclude the bands with gaps."
         )
     return np.flatnonzero(live), replace(
-        sample, pixels=values[kept], places=sample.places[kept], contrasts=sample.contrasts[kept]
+        sample, pixels=values[kept], places=sample.places[kept], rim=Rim.none(values.shape[1])
     )
 
 

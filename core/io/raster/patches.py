@@ -9,7 +9,7 @@ import numpy as np
 from rasterio.windows import Window, union
 
 from ...data.arrays import Flags, Floats, Indices
-from ...progress import check_cancelled, unseen
+from ...progress import check_cancelled, step
 from .layout import LARGEST_WINDOW_BYTES, MB, Layout, within
 from .scene import Scene
 from .threads import in_threads
@@ -62,19 +62,20 @@ def may_have_data(scene: Scene, window: Window) -> Flags:
     return ~hidden.reshape(window.height, window.width)
 
 
-def with_rim(patch: Patch, scene: Scene, is_one_of_many: bool) -> Patch:
-    """Widen a `patch` of a `scene` by a pixel.
+def with_rim(patch: Patch, margin: int, scene: Scene, is_one_of_many: bool) -> Patch:
+    """Widen a `patch` of a `scene` by a margin.
 
     If it `is_one_of_many`, that is not done at the price of decoding more costly blocks.
     """
     (window, wanted), layout = patch, scene.cube.layout
-    steps = (layout.rows, layout.columns) if is_one_of_many and has_costly_blocks(scene) else (0, 0)
-    rims = [
-        [int(edge not in (0, size) and (not step or edge % step > 0)) for edge in edges]
-        for edges, size, step in zip(
-            window.toranges(), (scene.grid.height, scene.grid.width), steps
-        )
-    ]
+    blocks = (
+        (layout.rows, layout.columns) if is_one_of_many and has_costly_blocks(scene) else (0, 0)
+    )
+    rims = []
+    sizes = scene.grid.height, scene.grid.width
+    for (start, stop), size, block in zip(window.toranges(), sizes, blocks):
+        before, after = (start % block, -stop % block) if block else (margin, margin)
+        rims.append((min(margin, start, before), min(margin, size - stop, after)))
     wanted = np.pad(wanted, rims)
     return Window(
         window.col_off - rims[1][0], window.row_off - rims[0][0], *wanted.shape[::-1]
@@ -99,8 +100,8 @@ def read_windows(scene: Scene, windows: list[Window]) -> list[Floats]:
         rows = {one: _rows_within(one, whole) for one in group}
         return {one: own.decode(stored[at], hidden[at])[0] for one, at in rows.items()}
 
-    no_bar = unseen()
-    each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups), no_bar))
+    with step(0):
+        each = ChainMap(*in_threads(scene, at_once, groups.values(), len(groups)))
     return [each[one].reshape(one.height, one.width, -1) for one in windows]
 
 

@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from rasterio.windows import Window
+from scipy.ndimage import maximum_filter
 
-from ...data.arrays import Floats, Indices, neighbour_means
-from ...progress import Progress, check_cancelled
+from ...data.arrays import Flags, Floats, Indices
+from ...data.patches import Patches, Rim, cells_at
+from ...progress import advance, check_cancelled
 from .encoding import is_complete
 from .layout import MB
 from .patches import (
@@ -37,6 +40,8 @@ SPARSE_SHARE = 0.25  # of the pixels in the patches, under which one pass may be
 READ_BYTES = MB // 4  # that a pass gets through in the time that a patch takes to start
 FETCHED = 16 * MB  # of a remote raster's blocks, for a sample
 STRIP = 256  # pixels
+# A thin sample is drawn in squares of this side, since a lone pixel has a rim of eight.
+CLUMP = 4
 
 
 @dataclass(frozen=True)
@@ -58,31 +63,55 @@ class Sample:
     """Some `pixels` of a region, and their `places` (row x width + column).
 
     The region `is_clipped` if it runs onto nodata or off the raster, and `is_partial` if too large.
-    `contrasts` are as in `Bags`, and have no columns unless they were asked for.
+    The `rim` holds the pixels round them, if a margin was asked for, on a raster of this `width`.
     """
 
     pixels: Floats
     places: Indices
     is_clipped: bool
     is_partial: bool
-    contrasts: Floats
+    rim: Rim
+    width: int
 
-    @property
+    @cached_property
+    def patches(self) -> Patches:
+        return Patches(self.pixels, cells_at(*np.divmod(self.places, self.width)), self.rim)
+
+    @cached_property
     def around(self) -> Floats:
-        """The mean of each pixel's neighbours, in a sample that has `contrasts`."""
-        return self.pixels - self.contrasts
+        """The mean of each pixel's neighbours, in a sample that has a margin."""
+        return self.patches.neighbour_means(slice(None))
+
+    def select(self, kept: Indices | Flags) -> Sample:
+        rim = self.patches.rim_of(kept)
+        return replace(self, pixels=self.pixels[kept], places=self.places[kept], rim=rim)
+
+    @classmethod
+    def join(cls, parts: list[Sample]) -> Sample:
+        """Put samples together. The list is emptied, which frees them before any next copy."""
+        first, places = parts[0], np.concatenate([part.places for part in parts])
+        cells = cells_at(*np.divmod(places, first.width))
+        whole = cls(
+            np.concatenate([part.pixels for part in parts]),
+            places,
+            any(part.is_clipped for part in parts),
+            any(part.is_partial for part in parts),
+            Rim.around(cells, (part.rim for part in parts)) if first.rim.margin else first.rim,
+            first.width,
+        )
+        parts.clear()
+        return whole
 
 
 def sample_pixels(
     scene: Scene,
     limit: int,
     rng: np.random.Generator,
-    progress: Progress,
     *,
     inside: Region | None = None,
     outside: Region | None = None,
     with_gaps: bool = False,
-    with_contrasts: bool = False,
+    margin: int = 0,
     pattern: Pattern = SQUARES,
 ) -> Sample:
     """Read the valid pixels of a region, or a sample of them if there are too many.
@@ -92,23 +121,35 @@ def sample_pixels(
         limit, rng: The most pixels to return, and what draws them.
         inside, outside: The region to keep to, and one to keep out of.
         with_gaps: Whether a pixel that lacks only some bands is valid.
-        with_contrasts: Whether to compare each pixel with its neighbours, in the region or not.
+        margin: How far round each pixel its neighbours are kept, in the region or not.
         pattern: The shape of the patches.
     """
-    request, extent = _Request(scene, inside, outside, with_gaps, with_contrasts), scene.grid.window
+    request, extent = _Request(scene, inside, outside, with_gaps, margin), scene.grid.window
     extent = inside.extent(extent) if inside else extent
     patches = map(request.patch, _windows(scene, extent, inside, pattern, rng))
     parts, count, tried = [request.empty_sample()], 0, 0
     while count <= limit and (batch := _enough(patches, limit - count)):
         if _is_sparse(scene, extent, pattern, tried, count, limit):
-            return _sweep(request, extent, pattern, limit, rng, progress.part(count / limit, 1))
-        progress.report(count / limit)
+            return _sweep(request, extent, pattern, limit, rng)
+        advance(count / limit)
         tried += len(batch)
         batch = [patch for patch in batch if patch[1].any()]
         samples = request.read(batch, len(batch) > 1)
         count += sum(len(sample.places) for sample in samples)
         parts += samples
-    return _join(parts, rng.permutation(count)[:limit])
+    whole = Sample.join(parts)
+    if margin and count > 2 * limit:
+        places = np.column_stack(np.divmod(whole.places, whole.width))
+        order = np.argsort(clump_keys(places, rng), kind="stable")
+    else:
+        order = rng.permutation(count)
+    return _thinned(whole, order[:limit])
+
+
+def clump_keys(places: Indices, rng: np.random.Generator) -> Floats:
+    """Draw a number from 0 to 1 for each row and column, the same throughout a clump."""
+    clumps, owners = np.unique(cells_at(*places.T // CLUMP), return_inverse=True)
+    return rng.random(len(clumps))[owners]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,14 +160,13 @@ class _Request:
     inside: Region | None
     outside: Region | None
     with_gaps: bool
-    with_contrasts: bool
+    margin: int
 
     def empty_sample(self) -> Sample:
         pixels = self.scene.convert(np.empty((0, len(self.scene.bands))))
-        columns = pixels.shape[1] if self.with_contrasts else 0
-        contrasts: np.ndarray = np.empty((0, columns), np.float32)
+        rim = Rim.none(pixels.shape[1], self.margin)
         is_clipped = self.inside is not None and not self.inside.lies_within(self.scene.grid.window)
-        return Sample(pixels, np.empty(0, np.intp), is_clipped, False, contrasts)
+        return Sample(pixels, np.empty(0, np.intp), is_clipped, False, rim, self.scene.grid.width)
 
     def patch(self, window: Window) -> Patch:
         check_cancelled()
@@ -137,33 +177,29 @@ class _Request:
         return window, wanted
 
     def read(self, patches: list[Patch], are_many: bool) -> list[Sample]:
-        if self.with_contrasts:
-            patches = [with_rim(patch, self.scene, are_many) for patch in patches]
+        if self.margin:
+            patches = [with_rim(patch, self.margin, self.scene, are_many) for patch in patches]
         samples, images = [], read_windows(self.scene, [window for window, _ in patches])
         for (window, wanted), values in zip(patches, images):
             valid = ~np.isnan(values).all(axis=-1) if self.with_gaps else is_complete(values)
             rows, columns = np.nonzero(wanted & valid)
             pixels = values[rows, columns]
             places = (rows + window.row_off) * self.scene.grid.width + columns + window.col_off
-            contrasts: np.ndarray = np.empty((len(rows), 0), np.float32)
-            if self.with_contrasts:
-                contrasts = (pixels - neighbour_means(values)[rows, columns]).astype(np.float32)
-            samples.append(Sample(pixels, places, bool((wanted & ~valid).any()), False, contrasts))
+            rim = Rim.none(pixels.shape[1])
+            if self.margin:
+                is_rim = maximum_filter(wanted, 2 * self.margin + 1) & valid & ~wanted
+                rows, columns = np.nonzero(is_rim)
+                cells = cells_at(rows + window.row_off, columns + window.col_off)
+                rim = Rim(self.margin, values[rows, columns], cells)
+            is_clipped = bool((wanted & ~valid).any())
+            samples.append(Sample(pixels, places, is_clipped, False, rim, self.scene.grid.width))
         return samples
 
 
-def _join(parts: list[Sample], kept: Indices) -> Sample:
-    """Return in reading order the pixels that are `kept`, counted through all the `parts`.
-
-    The list is emptied, which frees the parts before the next copy is made.
-    """
-    places = np.concatenate([part.places for part in parts])
-    kept = kept[np.argsort(places[kept])]
-    is_clipped = any(part.is_clipped for part in parts)
-    contrasts = np.vstack([part.contrasts for part in parts])[kept]
-    pixels = np.concatenate([part.pixels for part in parts])
-    parts.clear()
-    return Sample(pixels[kept], places[kept], is_clipped, len(kept) < len(places), contrasts)
+def _thinned(whole: Sample, kept: Indices) -> Sample:
+    """Return the pixels that are kept, in reading order."""
+    some = whole.select(kept[np.argsort(whole.places[kept])])
+    return replace(some, is_partial=len(kept) < len(whole.places))
 
 
 def _is_sparse(
@@ -186,7 +222,6 @@ def _sweep(
     pattern: Pattern,
     limit: int,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> Sample:
     """Sample an `extent` in one pass. Each pixel draws a key, and the lowest keys are kept."""
     scene, layout = request.scene, request.scene.cube.layout
@@ -198,7 +233,7 @@ def _sweep(
     parts, keys, bar = [request.empty_sample()], np.empty(0), 1.0
     is_clipped, fruitful, is_known_empty = False, 0, known_empty(scene)
     for done, figures in enumerate(windows[np.argsort(turns, kind="stable")].tolist()):
-        progress.report(done / len(windows))
+        advance(done / len(windows))
         is_empty = is_known_empty(window := Window(*figures))
         if is_empty and is_clipped:
             continue
@@ -209,21 +244,25 @@ def _sweep(
         window, wanted = trim(window, wanted)
         present = wanted & may_have_data(scene, window)
         is_clipped |= bool((wanted & ~present).any())
-        present[np.nonzero(present)] = rng.random(np.count_nonzero(present)) < bar
+        drawn = np.ones(present.shape)
+        drawn[present] = (
+            clump_keys(np.argwhere(present), rng) if request.margin else rng.random(present.sum())
+        )
+        present &= drawn < bar
         if not present.any():
             continue
         (part,) = request.read([trim(window, present)], True)
         parts.append(part)
-        keys = np.r_[keys, rng.uniform(0, bar, len(part.places))]
+        rows, columns = np.divmod(part.places, part.width)
+        keys = np.r_[keys, drawn[rows - window.row_off, columns - window.col_off]]
         if len(keys) > 2 * limit:
-            lowest = np.argsort(keys)[: limit + 1]  # one more shows that there were too many
-            places = np.concatenate([part.places for part in parts])
-            keys = keys[lowest[np.argsort(places[lowest])]]
-            parts, bar = [_join(parts, lowest)], keys.max()
+            lowest = np.argsort(keys, kind="stable")[: limit + 1]  # one more shows it is partial
+            keys = keys[lowest]
+            parts, bar = [Sample.join(parts).select(lowest)], keys.max()
         fruitful += bool(len(part.places))
         if fruitful >= enough and len(keys) > limit:
             break
-    sample = _join(parts, np.argsort(keys)[:limit])
+    sample = _thinned(Sample.join(parts), np.argsort(keys, kind="stable")[:limit])
     return replace(sample, is_clipped=is_clipped or sample.is_clipped)
 
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from threading import Event, RLock, local
 from typing import TYPE_CHECKING, TypeVar
 
-from ...progress import Progress, check_cancelled
+from ...progress import Progress, advance, check_cancelled
 from .layout import MB, WINDOW_BYTES, gdal_cache
 from .scene import Scene
 
@@ -29,18 +29,18 @@ POLL_SECONDS = 0.05
 
 
 def in_threads(
-    scene: Scene, task: Task[Item, Result], items: Iterable[Item], count: int, progress: Progress
+    scene: Scene, task: Task[Item, Result], items: Iterable[Item], count: int
 ) -> Generator[Result, None, None]:
     """Yield what a `task` makes of a `scene` and each of `count` `items`, in their order.
 
     Close the iterator to stop the threads.
     """
-    steps, cache_bytes = progress.split(count), scene.cube.layout.cache_bytes
+    cache_bytes = scene.cube.layout.cache_bytes
     thread_bytes = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
     threads = min(MEMORY // thread_bytes, count)
     if threads < 2 or (threads := min(threads, blas.threads())) < 2:
-        for item, step in zip(items, steps):
-            step.report(0)
+        for done, item in enumerate(items):
+            advance(done / count)
             yield task(scene, item)
         return
     own, stop = local(), Event()
@@ -55,8 +55,8 @@ def in_threads(
         pool = ThreadPoolExecutor(threads, "bagsight")
         try:
             futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
-            for future, step in zip(futures, steps):
-                step.report(0)
+            for done, future in enumerate(futures):
+                advance(done / count)
                 yield awaited(future)
         finally:
             stop.set()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data.arrays import Floats, squared_lengths, unit_length
 from ...data.blas import times
-from ...data.ensemble import Expert
+from .experts import Expert
 from .views import Examples
 
 SLIGHT = 0.02  # an expert of less weight is not worth its cost in a map

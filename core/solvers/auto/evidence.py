@@ -12,7 +12,7 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices, squared_lengths, unit_length
 from ...data.blas import times
-from ...progress import Progress
+from ...progress import advance
 from .bank import WAYS, filters, scores
 from .picks import GUESSES, guess
 from .views import Examples
@@ -43,13 +43,13 @@ class Trials:
     evidence: Floats
 
 
-def try_all(examples: Examples, progress: Progress) -> Trials:
+def try_all(examples: Examples) -> Trials:
     """Make every candidate from some `examples`, and try it on the bags that it did not see."""
     guesses = np.array(list(guess(examples)))
     made: list[Floats] = []
     levels, figures = [], []
     for done, weights in enumerate(guesses):
-        progress.report(0.4 + 0.6 * done / len(guesses))
+        advance(0.4 + 0.6 * done / len(guesses))
         about = _of_guess(examples, weights, guesses[:, -1])
         for way in WAYS:
             is_as_for_ace = not way.is_cosine and way.view in examples.priors

@@ -51,12 +51,6 @@ class Judge:
         return float(0.5 + 0.5 * np.tanh(odds / 2))
 
 
-def softmax(ratings: Floats) -> Floats:
-    """Turn `ratings` into weights that sum to one along the last axis."""
-    weights = np.exp(ratings - ratings.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
 @cache
 def shipped_judge() -> Judge:
     """Return the judge that comes with Bagsight."""

@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, unit_length
-from ...data.background import Background
-from ...data.bags import Bags, Diagnosis
+from ...data.bags import Bags, Classes, Diagnosis
 from ...data.blas import times
-from ...data.ensemble import Ensemble, Material, Space
+from ...data.detector import Fit
 from ...data.options import LearnOptions
-from ...data.signature import Fit
-from ...progress import Progress
+from ...data.space import Space
+from ...progress import advance, step
 from ..diagnosis import Folds, diagnose
 from .bank import WAYS, blended
+from .ensemble import Ensemble
 from .evidence import try_all
-from .judge import shipped_judge, softmax
+from .experts import Material
+from .judge import shipped_judge
 from .picks import GUESSES
-from .scoring import Panel, bounded
+from .scoring import Committee, bounded
 from .views import MAX_BAGS, make_examples, make_kernel, scene_rows, spread
 from .votes import ALIKE, UNLIKE, Votes
 
@@ -37,38 +38,35 @@ class _Finding:
     diagnosis: Diagnosis
 
 
-def learn_auto(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress
-) -> Fit:
-    """Learn an ensemble from `bags`, with the seed of the `options`.
-
-    It measures the scene for itself, so it leaves the negatives' `background` aside.
-    """
-    return learn_ensembles(bags, [bags], options, progress)[0]
+def learn_auto(classes: Classes, options: LearnOptions) -> list[Fit]:
+    """Learn all the classes in one space, so that a map whitens each pixel only once."""
+    found = _ensembles(classes.bags, classes, options.seed)
+    return [Fit(ensemble, diagnosis=diagnosis) for ensemble, diagnosis in found]
 
 
-def learn_ensembles(
-    bags: Bags, classes: Iterable[Bags], options: LearnOptions, progress: Progress
-) -> list[Fit]:
-    """Learn from the bags of some `classes`, in the space of all the `bags`, with `options`."""
-    progress.report(0)
+def learn_ensemble(bags: Bags, seed: int) -> tuple[Ensemble, Diagnosis]:
+    """Learn one class, and check its bags."""
+    return _ensembles(bags, [bags], seed)[0]
+
+
+def _ensembles(bags: Bags, classes: Iterable[Bags], seed: int) -> list[tuple[Ensemble, Diagnosis]]:
+    advance(0)
     rows = scene_rows(bags)
     space = Space.estimate(bags.pixels[rows], bags.around(rows))
-    empty = Ensemble(space, make_kernel(bags, space, np.random.default_rng(options.seed)), ())
-    steps = progress.part(0.05, 0.95).split(int(bags.positive_classes.max()) + 1)
-    found = [
-        _materials(own, empty, options.seed, MAX_MATERIALS, step)
-        for own, step in zip(classes, steps)
-    ]
+    empty = Ensemble(space, make_kernel(bags, space, np.random.default_rng(seed)), ())
+    count = int(bags.positive_classes.max()) + 1
+    found = []
+    for own in classes:
+        with step(1 / count):
+            found.append(_materials(own, empty, seed, MAX_MATERIALS))
     space = _purged([replace(empty, materials=one.materials) for one in found], bags, rows)
-    return [
-        Fit(Ensemble(space, empty.kernel, one.materials), diagnosis=one.diagnosis) for one in found
-    ]
+    return [(Ensemble(space, empty.kernel, one.materials), one.diagnosis) for one in found]
 
 
-def _materials(bags: Bags, empty: Ensemble, seed: int, most: int, progress: Progress) -> _Finding:
+def _materials(bags: Bags, empty: Ensemble, seed: int, most: int) -> _Finding:
     """Learn one material. If some bags then hold something else, learn the two groups apart."""
-    whole = _material(bags, empty, seed, progress.part(0, 0.5))
+    with step(0.5):
+        whole = _material(bags, empty, seed)
     count, diagnosis = len(bags.positive), whole.diagnosis
     if count < 3 or not diagnosis.has_evidence:
         return whole
@@ -80,9 +78,11 @@ def _materials(bags: Bags, empty: Ensemble, seed: int, most: int, progress: Prog
         is_unlike = is_alike = np.zeros(count, bool)  # land cover has no telling pixel
     left = is_unlike | ((diagnosis.chances[:count] > UNEXPLAINED_CHANCE) & ~is_alike)
     if most > 1 and 2 <= left.sum() <= count - 2:
-        rest = _materials(bags.only(left), empty, seed, most - 1, progress.part(0.5, 0.75))
+        with step(0.25):
+            rest = _materials(bags.only(left), empty, seed, most - 1)
         if _is_sure(rest):
-            first = _material(bags.only(~left), empty, seed, progress.part(0.75, 1))
+            with step(0.25):
+                first = _material(bags.only(~left), empty, seed)
             if _is_sure(first):
                 joined = _joined(first.diagnosis, rest.diagnosis, left)
                 return _Finding(first.materials + rest.materials, joined)
@@ -110,18 +110,17 @@ def likeliest_rows(ensemble: Ensemble, bags: Bags) -> Indices:
 
 def heights_of(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
     """Score some `rows` of the `bags`, in a column for each of the `ensembles`."""
-    panel, counts = Panel.of(ensembles), [len(one.materials) for one in ensembles]
-    each = _apart(panel, bags, rows)
-    return np.maximum.reduceat(each, np.cumsum([0, *counts[:-1]]), axis=1)
+    classes = [[material.experts for material in one.materials] for one in ensembles]
+    return _heights(Committee(ensembles[0].space, ensembles[0].kernel, classes), bags, rows)
 
 
-def _apart(panel: Panel, bags: Bags, rows: Indices) -> Floats:
+def _heights(committee: Committee, bags: Bags, rows: Indices) -> Floats:
     """Very many pixels are scored in single precision, as a large map is."""
     is_large = bags.positive_pixels.size > MANY_VALUES and np.abs(bags.pixels[0]).max() < 1e9
     kind = np.float32 if is_large else float
 
     def heights(some: Indices) -> Floats:
-        return panel.apart(bags.pixels[some].astype(kind), bags.around(some).astype(kind)).T
+        return committee.apart(bags.pixels[some].astype(kind), bags.around(some).astype(kind))
 
     return in_steps(heights, rows)
 
@@ -138,18 +137,23 @@ def _purged(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Space:
     return Space.estimate(bags.pixels[clean], bags.around(clean))
 
 
-def _material(bags: Bags, empty: Ensemble, seed: int, progress: Progress) -> _Finding:
+def _material(bags: Bags, empty: Ensemble, seed: int) -> _Finding:
+    from scipy.special import softmax
+
     space, kernel = empty.space, empty.kernel
     folds, judge = Folds.deal(bags, seed, FOLDS), shipped_judge()
     examples = make_examples(folds, space, kernel)
-    trials = try_all(examples, progress.part(0.1, 0.9))
-    is_possible = [bool(bags.contrasts.size) or way.view == "pixel" for way in WAYS] * len(GUESSES)
+    with step(0.8):
+        trials = try_all(examples)
+    is_possible = [bags.has_neighbours or way.view == "pixel" for way in WAYS] * len(GUESSES)
     weights = softmax(np.where(is_possible, judge.ratings(trials.evidence), -np.inf))
     fits = range(len(folds) + 1)
     *unseen, experts = (blended(examples, trials.filters, trials.levels, weights, k) for k in fits)
 
     def held_out(rows: Indices) -> Iterator[Floats]:
-        yield from bounded(_apart(Panel(space, kernel, unseen), bags, rows).T)
+        yield from bounded(
+            _heights(Committee(space, kernel, [[blend] for blend in unseen]), bags, rows).T
+        )
 
     confidence = judge.confidence(trials.evidence, weights)
     shares = weights.reshape(len(GUESSES), len(WAYS)).sum(axis=1)

@@ -5,25 +5,26 @@ from itertools import product
 
 import numpy as np
 
-from ...data.arrays import Floats, LocalScorer, like, neighbour_means, squared_lengths, unit_length
+from ...data.arrays import (
+    Floats,
+    best_of_groups,
+    like,
+    neighbour_means,
+    squared_lengths,
+    unit_length,
+)
 from ...data.blas import times
-from ...data.ensemble import OWN_SHARE, Ensemble, Expert, Kernel, Space
+from ...data.scorer import Scorer
+from ...data.space import Space
 from ...progress import check_cancelled
+from ..kernel import Kernel
 from .bank import with_variants
+from .experts import OWN_SHARE, Expert
 from .views import ace_lengths
 
 TILE = 32, 256  # rows and columns that are scored at once, so as to stay in the processor's cache
 HALF_HEIGHT = 3.0  # the height that scores 0.5
-
-
-def ensemble_scorer(*ensembles: Ensemble) -> LocalScorer:
-    """Score a pixel, from -1 to 1, as the likeliest material of each of some `ensembles`.
-
-    They must share their space and their kernel.
-    """
-    panel = Panel.of(ensembles)
-    firsts = np.cumsum([0, *(len(one.materials) for one in ensembles[:-1])]).tolist()
-    return LocalScorer(panel.features, lambda image: bounded(panel.in_image(image, firsts)), 1)
+Blend = Sequence[Expert]  # whose weighted sum is a material's height
 
 
 def bounded(heights: Floats) -> Floats:
@@ -31,14 +32,16 @@ def bounded(heights: Floats) -> Floats:
     return heights / (HALF_HEIGHT + np.abs(heights))
 
 
-class Panel:
-    """Several `blends` of experts in one `space` and `kernel`, which share their work on a pixel.
+class Committee:
+    """The experts of every material of some classes, which share their work on a pixel.
 
     A pixel's features are the components and the kernel's coordinates, which its neighbours need
     too, then its reach along each filter, and last its squared length.
     """
 
-    def __init__(self, space: Space, kernel: Kernel, blends: Sequence[Sequence[Expert]]) -> None:
+    def __init__(self, space: Space, kernel: Kernel, classes: Sequence[Sequence[Blend]]) -> None:
+        blends = [blend for materials in classes for blend in materials]
+        self._sizes = [len(materials) for materials in classes]
         experts = [one for blend in blends for one in blend]
         self._space, self._kernel, self._experts = space, kernel, experts
         owners = np.repeat(range(len(blends)), [len(blend) for blend in blends])
@@ -50,7 +53,9 @@ class Panel:
         projection = kernel.projection[:, : None if "area" in views else 0]
         self._deviations, self._shared = deviations, len(deviations) + projection.shape[1]
         self._offset = (background.mean - kernel.centre) @ projection
-        whiteners = {view: space.whitener(view) for view in views - {"area"}}
+        whiteners = {"pixel": background.whitener}
+        if "local" in views:
+            whiteners["local"] = space.local_whitener
         columns = [axes, np.linalg.solve(background.whitener, projection)]
         self._on_components = []
         for one in experts:
@@ -63,11 +68,9 @@ class Panel:
             columns.append(filters.T - axes @ self._on_components[-1].T * (one.view == "local"))
         self._columns = np.hstack(columns)
 
-    @classmethod
-    def of(cls, ensembles: Sequence[Ensemble]) -> "Panel":
-        """Return the panel of every material of some `ensembles`, in the first one's space."""
-        blends = [material.experts for one in ensembles for material in one.materials]
-        return cls(ensembles[0].space, ensembles[0].kernel, blends)
+    def scorer(self) -> Scorer:
+        """Give a pixel each class's height, which is that of its likeliest material."""
+        return Scorer(self.features, self.in_image, margin=1)
 
     def features(self, pixels: Floats) -> Floats:
         """Return a row of features for each of the `pixels`."""
@@ -78,25 +81,23 @@ class Panel:
         return features
 
     def apart(self, pixels: Floats, around: Floats) -> Floats:
-        """Return each blend's heights for `pixels`, given the mean of those `around` each."""
-        return self._blended(self.features(pixels), self.features(around))
+        """Return each class's height at some pixels, given the mean of their neighbours."""
+        return best_of_groups(
+            self._blended(self.features(pixels), self.features(around)).T, self._sizes
+        )
 
-    def in_image(self, image: Floats, firsts: Sequence[int] = (0,)) -> Floats:
-        """Return the heights in an `image` of features: the best of each run of blends.
-
-        The runs start at the `firsts`. If there is only one, the result has no axis for them.
-        """
-        heights, spans = np.empty((*image.shape[:2], len(firsts)), image.dtype), firsts[1:]
+    def in_image(self, image: Floats) -> Floats:
+        heights = np.empty((*image.shape[:2], len(self._sizes)), image.dtype)
         for top, left in product(*map(range, (0, 0), image.shape, TILE)):
             check_cancelled()
             tile = image[max(top - 1, 0) : top + TILE[0] + 1, max(left - 1, 0) : left + TILE[1] + 1]
             around = neighbour_means(np.ascontiguousarray(tile[..., : self._shared]))
             count, down, right = tile.shape[0] * tile.shape[1], int(top > 0), int(left > 0)
             each = self._blended(tile.reshape(count, -1), around.reshape(count, self._shared))
-            best = np.column_stack([run.max(axis=0) for run in np.split(each, spans)])
+            best = best_of_groups(each.T, self._sizes)
             best = best.reshape(*tile.shape[:2], -1)[down:, right:]
             heights[top : top + TILE[0], left : left + TILE[1]] = best[: TILE[0], : TILE[1]]
-        return heights if spans else heights[..., 0]
+        return heights
 
     def _blended(self, features: Floats, around: Floats) -> Floats:
         return times(like(self._weights, features), np.array([*self._heights(features, around)]))

@@ -11,9 +11,11 @@ from ...data.arrays import Flags, Floats, Indices, squared_lengths
 from ...data.background import Background
 from ...data.bags import Bags, Stack
 from ...data.blas import times
-from ...data.ensemble import OWN_SHARE, SPACE_PIXELS, Kernel, Space
+from ...data.space import SPACE_PIXELS, Space
 from ...progress import check_cancelled
 from ..diagnosis import Folds
+from ..kernel import Kernel
+from .experts import OWN_SHARE
 
 # Budgets, which bound the time and the memory.
 MAX_REFERENCE, MAX_NEGATIVES = 4000, 2000
@@ -132,8 +134,8 @@ def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
     terms = [kernel.terms(_coordinates(bags, rows, kernel)) for rows in sets]
     count, shares = kernel.projection.shape[1], pixels.per_row(1 / sizes)
     views = {
-        "pixel": View(own[0], own[1], own[2], space.whitener("pixel")),
-        "local": View(local[0], local[1], local[2], space.whitener("local")),
+        "pixel": View(own[0], own[1], own[2], space.background.whitener),
+        "local": View(local[0], local[1], local[2], space.local_whitener),
         "blur": _discriminant(terms, slice(count), shares, KERNEL_RIDGE / 5),
         "area": _discriminant(terms, slice(count, None), shares, KERNEL_RIDGE),
     }
@@ -200,7 +202,8 @@ def _smooth_prior(space: Space, view: str) -> tuple[Floats, Floats]:
     Noise fills all directions alike, and such a spectrum only a few dozen. The variances sum
     to one.
     """
-    light, whitener = _light_on(space.background), space.whitener(view)
+    light = _light_on(space.background)
+    whitener = space.local_whitener if view == "local" else space.background.whitener
     lit = light[:, None] * whitener
     variances, axes = np.linalg.eigh(lit.T @ smoothness(len(light)) @ lit)
     return np.maximum(variances / variances.sum(), 0), axes.astype(np.float32)
@@ -269,7 +272,7 @@ def smoother(prior: tuple[Floats, Floats]) -> Floats:
 def centrality(bags: Bags) -> Floats:
     """Rank the positive pixels of some `bags` from 1 at a bag's middle towards 0 at its edge."""
     stack, places = bags.stack, bags.places[: len(bags.positive_pixels)].astype(float)
-    if not bags.contrasts.size:  # the pixels lie nowhere
+    if not bags.has_neighbours:  # the pixels lie nowhere
         return np.full(len(places), 0.5, np.float32)
     on_one = bags.table[["bag", "raster"]][: len(places)]
     parts = Stack(places, np.unique(on_one, return_counts=True)[1])

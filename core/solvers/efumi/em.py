@@ -14,9 +14,10 @@ import numpy as np
 
 from ...data.arrays import Floats, squared_lengths, unit_length
 from ...data.blas import dots, times, weighted_sums
+from ...data.detector import Ending
+from ...data.mixture import Mixture, Presence
 from ...data.options import EfumiOptions
-from ...data.signature import Ending, Mixture, Presence
-from ...progress import NO_PROGRESS, Progress
+from ...progress import advance
 from ..simplex import solve_simplex, unmix
 
 MIN_EVIDENCE_KEPT = 0.9
@@ -123,7 +124,6 @@ class State:
 def solve(
     problem: Problem,
     state: State,
-    progress: Progress = NO_PROGRESS,
     evidence: Callable[[Floats], float] = lambda target: 1.0,
 ) -> tuple[State, tuple[float, ...], Ending]:
     """Solve a `problem` from a first `state`; return the last, the objectives, and why it ended.
@@ -136,7 +136,7 @@ def solve(
     misfit, least_evidence = np.inf, 0.0
     for iteration in range(limit):
         # Most fits end long before the limit, so early iterations get more of the bar.
-        progress.report(np.log1p(iteration) / np.log1p(limit))
+        advance(np.log1p(iteration) / np.log1p(limit))
         old, old_misfit = state, misfit
         present = probability_present(state.positive, problem.presence)
         costs = sparsity_costs(problem, state)

@@ -16,10 +16,12 @@ from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
 from ...data.background import Background
 from ...data.bags import Bags
 from ...data.blas import times
+from ...data.detector import Fit
+from ...data.mixture import Mixture, Presence
 from ...data.options import EfumiOptions, LearnOptions
-from ...data.signature import Fit, Mixture, Presence, Signature
-from ...progress import NO_PROGRESS, Progress
+from ...progress import step
 from ..mi_ace import best_direction
+from ..signature import Signature
 from ..simplex import misfit, unmix
 from ..unmixing import MAX_NEGATIVE_PIXELS, count_endmembers, settle, vca
 from .em import Pixels, Problem, State, solve
@@ -64,18 +66,19 @@ class _Units:
         return spectra if self.deviations is None else spectra * self.deviations + self.origin
 
 
-def learn_efumi(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress
-) -> Fit:
+def learn_efumi(bags: Bags, background: Background, options: LearnOptions) -> Fit:
     """Learn the target's spectrum from `bags` and their `background`, as the `options` say."""
     unit_norm, units = options.efumi.unit_norm, _Units.of(background, options.efumi)
-    problem, start = prepare(bags, background, options, progress.part(0, 0.2))
+    with step(0.2):
+        problem, start = prepare(bags, background, options)
     if options.efumi.start == "published":
-        state, history, ending = solve(problem, start, progress.part(0.2, 1))
+        with step(0.8):
+            state, history, ending = solve(problem, start)
     else:
         length = _physical_lengths(start.endmembers[:1], bags)[0] if unit_norm else 1.0
         evidence = _bag_evidence(bags, background, lambda target: units.restore(length * target))
-        state, history, ending = solve(problem, start, progress.part(0.2, 1), evidence)
+        with step(0.8):
+            state, history, ending = solve(problem, start, evidence)
     endmembers = units.restore(state.endmembers)
     if unit_norm:
         endmembers = endmembers * _physical_lengths(endmembers, bags)[:, None]
@@ -89,16 +92,15 @@ def learn_efumi(
         "beta": problem.presence.beta,
         "slack_penalty": problem.presence.slack_penalty,
     }
-    return Fit(Signature(endmembers[0], "spectrum", mixture), settings, history, ending)
+    return Fit(Signature(endmembers[:1], "ace", endmembers=mixture), settings, history, ending)
 
 
-def prepare(
-    bags: Bags, background: Background, options: LearnOptions, progress: Progress = NO_PROGRESS
-) -> tuple[Problem, State]:
+def prepare(bags: Bags, background: Background, options: LearnOptions) -> tuple[Problem, State]:
     """Settle what the `options` leave open, and make a start from `bags` and their `background`."""
     efumi, rng = options.efumi, np.random.default_rng(options.seed)
     published = efumi.start == "published"
-    guess = None if published else _guess_pixels(bags, background, progress.part(0, 0.6))
+    with step(0.6):
+        guess = None if published else _guess_pixels(bags, background)
     negative = bags.negative[guess.clean] if guess else bags.negative
     negative = negative[np.sort(rng.permutation(len(negative))[:MAX_NEGATIVE_PIXELS])]
     scaled = unit_length if efumi.unit_norm else np.asarray
@@ -186,8 +188,8 @@ class _Guess:
     clean: Flags
 
 
-def _guess_pixels(bags: Bags, background: Background, progress: Progress) -> _Guess:
-    ascent = best_direction(bags, background, progress, cosine=False)
+def _guess_pixels(bags: Bags, background: Background) -> _Guess:
+    ascent = best_direction(bags, background, cosine=False)
     weights = background.whitener @ ascent.direction
     zero = background.mean @ weights
     scores, negative = (

@@ -1,6 +1,6 @@
 """Ellipsoidal multiple instance learning (Krummenacher, Ong and Buhmann, ICML 2013).
 
-`fit_emil` takes plain arrays, so the bags need not be pixels. This package needs SciPy.
+`fit_emil` takes plain arrays, so the bags need not be pixels.
 """
 
 from ...data.options import EmilOptions

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Flags, Floats, in_steps, squared_lengths
+from ...data.arrays import Flags, Floats, in_steps, squared_gaps, squared_lengths
 from ...data.background import Background
 from ...data.bags import Stack
 from ...data.blas import times
-from ...data.classifier import Classifier, Rbf, squared_gaps, terms_of
 from ...data.options import EmilOptions
 from ...errors import BagsightError
+from .classifier import Classifier, Rbf, terms_of
 
 MAX_LANDMARKS = 400
 MAX_VALUES = 4 * 10**7

@@ -10,14 +10,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ... import log
 from ...data.arrays import Floats, unit_length
 from ...data.background import Background
 from ...data.bags import Bags, Stack
 from ...errors import BagsightError
-from ...progress import Progress, check_cancelled
+from ...progress import advance, check_cancelled, step, steps
 from ..diagnosis import chance_of
 from ..mi_ace import best_direction
 from .problem import Descent, Posed, Problem
@@ -52,7 +51,7 @@ SMALLEST_GAP = 0.1
 OPPOSED_COSINE = -0.25
 
 
-def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
+def best_attempt(posed: Posed) -> tuple[Floats, Descent]:
     """Solve what is `posed` roughly from several starts, and return the best start and its descent.
 
     The best has the lowest objective of those that are the right way up. Among pixels, the target
@@ -61,7 +60,8 @@ def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
     """
     problem, guides = posed.problem, []
     if posed.negative is not None:
-        guides = _directions(posed.positive, progress.part(0.05, 0.2))
+        with step(0.15):
+            guides = _directions(posed.positive)
     starts = [_svm(problem), *(plane_along(problem, w) for w in guides)]
 
     def faults(descent: Descent) -> tuple[bool, bool]:
@@ -71,7 +71,7 @@ def best_attempt(posed: Posed, progress: Progress) -> tuple[Floats, Descent]:
     attempts = []
     for done, start in enumerate(starts, 1):
         attempts.append((start, solve_gradient(problem, start, ROUGH)))
-        progress.report(0.2 + 0.8 * done / (len(starts) + 1))
+        advance(0.2 + 0.8 * done / (len(starts) + 1))
     _, lowest = min(attempts, key=lambda tried: tried[1].history[-1])
     if any(faults(lowest)):
         start = plane_along(problem, -lowest.plane[:-1])
@@ -105,15 +105,12 @@ def _svm(problem: Problem) -> Floats:
     return solve_gradient(points, zero, ROUGH).plane
 
 
-def _directions(positive: Stack, progress: Progress) -> list[Floats]:
+def _directions(positive: Stack) -> list[Floats]:
     """Return what MI-SMF and MI-ACE find, whose signs are never in doubt."""
     width = positive.rows.shape[1]
     white = Background(np.zeros(width), np.eye(width))
     bags = Bags.of(positive.split(), white.mean[None])
-    return [
-        best_direction(bags, white, step, cosine).direction
-        for cosine, step in zip((False, True), progress.split(2))
-    ]
+    return [best_direction(bags, white, cosine).direction for cosine in steps((False, True))]
 
 
 def plane_along(problem: Problem, direction: Floats) -> Floats:
@@ -145,6 +142,8 @@ def solve_gradient(
 
 
 def _minimise(problem: Problem, start: Floats, delta: float) -> Descent:
+    from scipy.optimize import minimize
+
     tried: list[float] = []
     history: list[float] = []
     if delta in ROUGH and problem.ellipsoids.factors.rows.size > LARGE_VALUES:
@@ -207,19 +206,17 @@ def check_size(problem: Problem) -> None:
         )
 
 
-def solve_socp(
-    problem: Problem, start: Floats, progress: Progress, max_steps: int = MAX_STEPS
-) -> Descent:
+def solve_socp(problem: Problem, start: Floats, max_steps: int = MAX_STEPS) -> Descent:
     """Step from a `start` until a `problem`'s true objective stops falling, or for `max_steps`.
 
     The objective is worked out afresh, because a step's own value lacks a constant.
     """
     plane, history = start, [problem.evaluate(start).objective]
-    for step in range(1, max_steps + 1):
-        progress.report(1 - 0.9 ** (step - 1))
+    for iteration in range(1, max_steps + 1):
+        advance(1 - 0.9 ** (iteration - 1))
         plane = socp_step(problem, plane)
         history.append(problem.evaluate(plane).objective)
-        log.info(f"SOCP step {step}: objective {history[-1]:.6g}.")
+        log.info(f"SOCP step {iteration}: objective {history[-1]:.6g}.")
         if history[-2] - history[-1] < TOLERANCE * history[-2]:
             return Descent(plane, tuple(history), True)
     return Descent(plane, tuple(history), False)

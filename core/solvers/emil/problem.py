@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 
 from ...data.arrays import Flags, Floats, like, thinned
 from ...data.bags import Stack
@@ -56,6 +55,8 @@ class Ellipsoids:
 
 def _thin(centred: Floats) -> Floats:
     """Return a factor with no more rows than columns."""
+    from scipy.linalg.lapack import dpstrf
+
     rows = centred / np.sqrt(max(len(centred) - 1, 1))
     if len(rows) <= rows.shape[1]:
         return rows

@@ -17,12 +17,12 @@ from numpy.typing import ArrayLike
 from ... import log
 from ...data.arrays import Flags, Floats, Indices, in_steps
 from ...data.bags import Bags, Stack
-from ...data.classifier import Accuracy, Classifier
+from ...data.detector import Accuracy, Ending, Fit
 from ...data.options import EmilOptions
-from ...data.signature import Ending, Fit
 from ...errors import BagsightError
-from ...progress import NO_PROGRESS, Progress, job
+from ...progress import Progress, advance, job, step, steps
 from ..diagnosis import cut_patches
+from .classifier import Classifier
 from .optimisers import (
     FINE,
     ROUGH,
@@ -68,7 +68,7 @@ def fit_emil(
     pixels: bool = False,
     groups: ArrayLike | None = None,
     validate: bool = True,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> Training:
     """Train an eMIL classifier on labelled bags.
 
@@ -89,20 +89,20 @@ def fit_emil(
         raise BagsightError(
             "The SOCP solver needs the package cvxpy. Install it, or use the gradient solver."
         )
-    progress.report(0)
+    advance(0)
     posed = task.pose()
     if task.options.solver == "socp":
         check_size(posed.problem)
 
     folds = deal_folds(task.positive, names, task.options.seed) if validate else None
-    share = 0.5 if task.options.solver == "gradient" else 0.15
-    penalty, held_out = _cross_validate(
-        task, posed.problem.penalty, folds, progress.part(0.05, share)
-    )
+    with step(0.5 if task.options.solver == "gradient" else 0.15):
+        penalty, held_out = _cross_validate(task, posed.problem.penalty, folds)
     posed = replace(posed, problem=replace(posed.problem, penalty=penalty))
-    descent = _solve(task, posed, progress.part(share, 0.75 if pixels else 1))
+    with step(0.25 if task.options.solver == "gradient" else 0.6):
+        descent = _solve(task, posed)
     if pixels:
-        descent, held_out = _overrule(task, posed, descent, folds, held_out, progress.part(0.75, 1))
+        with step(0.25):
+            descent, held_out = _overrule(task, posed, descent, folds, held_out)
     elif not is_upright(descent.plane, posed):
         log.warn(
             "The scores of single instances may be upside down: the positive bags stand out more "
@@ -150,9 +150,7 @@ def deal_folds(positive: Flags, groups: Indices, seed: int) -> Indices | None:
     return folds % count if count > 1 else None
 
 
-def _cross_validate(
-    task: Task, usual: float, folds: Indices | None, progress: Progress
-) -> tuple[float, Floats | None]:
+def _cross_validate(task: Task, usual: float, folds: Indices | None) -> tuple[float, Floats | None]:
     """Return the λ to use, and each bag's held-out score."""
     is_free = task.options.penalty is None
     searches = is_free and folds is not None and folds.max() + 1 == FOLDS
@@ -163,7 +161,7 @@ def _cross_validate(
     if folds is None:
         return usual, None
     penalties = [usual * step for step in PENALTY_STEPS] if searches else [usual]
-    scores = _hold_out(task, folds, partial(_solve_path, penalties), progress)
+    scores = _hold_out(task, folds, partial(_solve_path, penalties))
     if scores is None:
         return usual, None
     middle = penalties.index(usual)
@@ -177,16 +175,15 @@ def _cross_validate(
 def _hold_out(
     task: Task,
     folds: Indices,
-    solve: Callable[[Task, Posed, Progress], list[Floats]],
-    progress: Progress,
+    solve: Callable[[Task, Posed], list[Floats]],
 ) -> Floats | None:
     """Score each fold's bags by the planes that `solve` finds without them, in a row for each."""
     parts = []
-    for fold, step in enumerate(progress.split(int(folds.max()) + 1)):
+    for fold in steps(range(int(folds.max()) + 1)):
         kept, unseen = task.select(_enough(task, folds != fold)), task.bags.select(folds == fold)
         try:
             posed = kept.pose()
-            planes = solve(kept, posed, step)
+            planes = solve(kept, posed)
         except BagsightError:  # without this fold, the instances are all alike
             return None
         rows = in_steps(posed.features.of, unseen.rows)
@@ -210,13 +207,14 @@ def _enough(task: Task, given: Flags) -> Flags:
     return kept
 
 
-def _solve_path(penalties: list[float], _: Task, posed: Posed, progress: Progress) -> list[Floats]:
+def _solve_path(penalties: list[float], _: Task, posed: Posed) -> list[Floats]:
     """Return a plane for each λ, working outwards from the usual one with the gradient solver."""
     middle = penalties.index(posed.problem.penalty)
-    planes = {middle: best_attempt(posed, progress.part(0.1, 0.6))[1].plane}
+    with step(0.5):
+        planes = {middle: best_attempt(posed)[1].plane}
     others = [*range(middle - 1, -1, -1), *range(middle + 1, len(penalties))]
     for done, row in enumerate(others):
-        progress.report(0.6 + 0.4 * done / len(others))
+        advance(0.6 + 0.4 * done / len(others))
         problem = replace(posed.problem, penalty=penalties[row])
         start = planes[row + 1 if row < middle else row - 1]
         planes[row] = solve_gradient(problem, start, ROUGH).plane
@@ -256,13 +254,13 @@ def _count_right(scores: Floats, positive: Flags) -> Accuracy:
     return Accuracy(*map(int, counts))
 
 
-def _solve(task: Task, posed: Posed, progress: Progress) -> Descent:
+def _solve(task: Task, posed: Posed) -> Descent:
     """Find the best start quickly, then solve in full from it."""
     problem, by_cones = posed.problem, task.options.solver == "socp"
-    share = 0.05 if by_cones else 0.5
-    start, rough = best_attempt(posed, progress.part(0, share))
+    with step(0.05 if by_cones else 0.5):
+        start, rough = best_attempt(posed)
     if by_cones:
-        return solve_socp(problem, start, progress.part(share, 1))
+        return solve_socp(problem, start)
     descent = solve_gradient(problem, rough.plane, FINE)
     return replace(descent, history=rough.history + descent.history[1:])
 
@@ -273,10 +271,10 @@ def _overrule(
     descent: Descent,
     folds: Indices | None,
     held_out: Floats | None,
-    progress: Progress,
 ) -> tuple[Descent, Floats | None]:
     """Replace a plane that misses the target among pixels, and with it the held-out scores."""
-    witnesses = Witnesses.of(task, progress.part(0, 0.5))
+    with step(0.5):
+        witnesses = Witnesses.of(task)
     if is_upright(descent.plane, posed) and not witnesses.overrule(descent.plane, posed):
         return descent, held_out
     log.info(
@@ -286,11 +284,12 @@ def _overrule(
     plane = witnesses.plane(posed)
     history = (*descent.history, posed.problem.evaluate(plane).objective)
 
-    def by_witnesses(kept: Task, own: Posed, step: Progress) -> list[Floats]:
+    def by_witnesses(kept: Task, own: Posed) -> list[Floats]:
         own = replace(own, problem=replace(own.problem, penalty=posed.problem.penalty))
-        return [Witnesses.of(kept, step).plane(own)]
+        return [Witnesses.of(kept).plane(own)]
 
-    scores = None if folds is None else _hold_out(task, folds, by_witnesses, progress.part(0.5, 1))
+    with step(0.5):
+        scores = None if folds is None else _hold_out(task, folds, by_witnesses)
     return replace(descent, plane=plane, history=history), None if scores is None else scores[0]
 
 

@@ -13,10 +13,7 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices
 from ...data.bags import MAX_LUCK, Bags, Diagnosis, Stack
-from ...data.ensemble import Ensemble
-from ...data.options import LearnOptions
-from ...progress import Progress
-from ..auto.learner import learn_ensembles, likeliest_rows
+from ..auto.learner import learn_ensemble, likeliest_rows
 from .optimisers import is_upright, plane_along
 from .problem import Posed, Task
 
@@ -33,12 +30,11 @@ class Witnesses:
     diagnosis: Diagnosis
 
     @classmethod
-    def of(cls, task: Task, progress: Progress) -> Witnesses:
+    def of(cls, task: Task) -> Witnesses:
         """Have the automatic method pick them in the bags of a `task`."""
         positive, negative = task.bags.select(task.positive), task.bags.select(~task.positive)
         bags = Bags.of(positive.split(), negative.rows)
-        (fit,) = learn_ensembles(bags, [bags], LearnOptions(seed=task.options.seed), progress)
-        ensemble, diagnosis = cast(Ensemble, fit.learned), cast(Diagnosis, fit.diagnosis)
+        ensemble, diagnosis = learn_ensemble(bags, task.options.seed)
         return cls(likeliest_rows(ensemble, bags), diagnosis)
 
     def overrule(self, plane: Floats, posed: Posed) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rasterio.windows import Window
 
-from ...data.arrays import Floats, neighbour_means
+from ...data.arrays import Floats
 from ...data.bands import Bands
 from ...data.library import Library
 from ...io.output import PathLike
 from ...io.raster.scene import Scene
-from ...progress import NO_PROGRESS, Progress, job
+from ...progress import Progress, job, step
 from ...report.maps import in_colour
 from ...transfer import transfer
 from ..identify import Identifier
@@ -61,21 +61,23 @@ class Inspector:
         workspace: Workspace,
         library: Library | PathLike | None = None,
         *,
-        progress: Progress = NO_PROGRESS,
+        progress: Progress | None = None,
     ) -> None:
         self._workspace = workspace
         self._library: tuple[Identifier, list[Curve]] | None = None
         if library is not None:
             known = load_library(library)
             with workspace.opened(all_bands=True) as scene:
-                moved = transfer(known, scene, "", None, progress.part(0, 0.5))
-                identifier = Identifier.of(moved, known.names, progress.part(0.5, 1))
+                with step(0.5):
+                    moved = transfer(known, scene, "", None)
+                with step(0.5):
+                    identifier = Identifier.of(moved, known.names)
             pairs = zip(known.names, moved.spectra)
             self._library = identifier, [Curve(*pair, moved.model.bands) for pair in pairs]
 
     @job
     def inspect(
-        self, x: float, y: float, lesson: Lesson | None, *, progress: Progress = NO_PROGRESS
+        self, x: float, y: float, lesson: Lesson | None, *, progress: Progress | None = None
     ) -> Inspection | None:
         """Look at `x` and `y` in the raster's CRS with any `lesson`. Nodata gives `None`."""
         grid = self._workspace.scene.grid
@@ -105,13 +107,10 @@ class Inspector:
         if lesson is None:
             return found
         near = slice(CHIP_REACH - 1, CHIP_REACH + 2)
-        scores = lesson.scores(pixel[None], neighbour_means(image[near, near])[1, 1][None])[0]
-        name, detector = [*lesson.detectors.items()][scores.argmax()]
-        likeness = (
-            detector.directions
-            @ detector.background.whitener
-            @ detector.background.whiten(pixel[None])[0]
-        )
+        scores = lesson.scores(image[None, near, near])[0]
+        name, detector = [*lesson.model.detectors.items()][scores.argmax()]
+        background = lesson.model.background
+        likeness = background.cosines(detector.spectra - background.mean)(pixel[None])
         target = Curve(name, detector.spectra[likeness.argmax()], bands)
         return replace(found, target=target, score=float(scores.max()))
 

@@ -14,7 +14,7 @@ from scipy.ndimage import maximum_filter
 from ...data.arrays import Floats, Indices
 from ...io.labels.antimeridian import wrap_shapes
 from ...io.maps.stream import Stream
-from ...progress import NO_PROGRESS, Progress, job
+from ...progress import Progress, job
 from .workspace import Lesson, Workspace
 
 MAX_SIDE = 1500  # cells, which is about what a screen shows
@@ -58,7 +58,7 @@ def preview(
     corners: Floats,
     *,
     show: Callable[[Preview], None] | None = None,
-    progress: Progress = NO_PROGRESS,
+    progress: Progress | None = None,
 ) -> Preview | None:
     """Score a view, or return `None` if it misses the raster.
 
@@ -70,13 +70,13 @@ def preview(
     if (window := _window(workspace, corners)) is None:
         return None
     step = -(-max(window.width, window.height) // MAX_SIDE)
-    shape, names = (-(-window.height // step), -(-window.width // step)), (*lesson.detectors,)
+    shape, names = (-(-window.height // step), -(-window.width // step)), (*lesson.model.fits,)
     found = Preview(
         window, step, np.full(shape, np.nan, np.float32), np.zeros(shape, np.uint8), names
     )
     with workspace.opened() as scene:
         stream = Stream(scene, precision=lesson.precision, extent=window)
-        with closing(stream.scores(lesson.scorer, len(names) + 1, progress)) as pieces:
+        with closing(stream.scores(lesson.scorer, len(names) + 1)) as pieces:
             for piece, scores in pieces:
                 if intersect(piece, window):
                     _enter(found, piece, np.moveaxis(scores[1:], 0, -1), lesson)

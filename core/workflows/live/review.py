@@ -1,5 +1,7 @@
 """The detections that wait for a verdict, and the order in which to ask for them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,18 +9,19 @@ import numpy as np
 from rasterio.windows import Window
 from shapely import Geometry
 
-from ...data.arrays import Floats, neighbour_means
+from ...data.arrays import Floats
 from ...data.options import LIKELY, Limit
 from ...data.sources import CLASS
 from ...io.maps.score_map import open_scores
 from ...io.maps.stream import Stream
 from ...io.output import scratch_draft
+from ...io.raster.layout import within
 from ...io.raster.regions import in_reading_order
 from ...io.raster.scene import Scene
-from ...progress import NO_PROGRESS, Progress, check_cancelled, job
+from ...progress import Progress, check_cancelled, job, step
 from ...solvers.queries import most_instructive
+from ...steps.mapping import map_scene
 from ..extract import extract
-from ..map import map_scene
 from .workspace import Lesson, Workspace
 
 LISTED = 100
@@ -32,7 +35,7 @@ class Candidate:
         outline, x, y: Its shape and its best pixel's centre, in the raster's CRS.
         name, score: Its class, and that pixel's score.
         confidence: The chance that it is no false alarm, as of the last whole map.
-        pixel, around: That pixel's spectrum, and the mean of its neighbours.
+        square: The spectra of that pixel and its neighbours, with NaN for nodata.
     """
 
     outline: Geometry
@@ -41,8 +44,11 @@ class Candidate:
     name: str
     score: float
     confidence: float
-    pixel: Floats
-    around: Floats
+    square: Floats
+
+    @property
+    def pixel(self) -> Floats:
+        return self.square[1, 1]
 
     @property
     def is_likely(self) -> bool:
@@ -52,43 +58,47 @@ class Candidate:
 
 @job
 def rank(
-    workspace: Workspace, lesson: Lesson, *, progress: Progress = NO_PROGRESS
+    workspace: Workspace, lesson: Lesson, *, progress: Progress | None = None
 ) -> list[Candidate]:
     """Map the whole raster of a `workspace` by a `lesson`, and list its best detections."""
     with workspace.opened(keeps=False) as scene, scratch_draft("map.tif") as draft:
-        sample, detectors = workspace.sample.pixels, lesson.detectors
-        map_scene(Stream(scene), detectors, sample, draft, progress.part(0, 0.8))
-        with open_scores(draft.path, progress.part(0.8, 0.85)) as surface:
+        with step(0.8):
+            map_scene(Stream(scene), lesson.model, workspace.sample.pixels, draft)
+        with open_scores(draft.path) as surface:
             limit = Limit(top_n=LISTED + len(lesson.placed.positive))
-            found = extract([surface], limit, lesson.placed, progress.part(0.85, 0.95))
+            with step(0.1):
+                found = extract([surface], limit, lesson.placed)
         with scene.caching():
-            spectra = {
-                at: _spectra(scene, found.peaks[at]) for at in in_reading_order(found.outlines)
+            squares = {
+                at: _square(scene, found.peaks[at]) for at in in_reading_order(found.outlines)
             }
-    names = found.table.get(CLASS, [*detectors] * len(found.table))
+    names = found.table.get(CLASS, [*lesson.model.fits] * len(found.table))
     return [
-        Candidate(row.geometry, row.x, row.y, name, row.score, row.confidence, *spectra[at])
+        Candidate(row.geometry, row.x, row.y, name, row.score, row.confidence, squares[at])
         for at, (row, name) in enumerate(zip(found.table.itertuples(), names))
     ]
 
 
-def _spectra(scene: Scene, peak: Floats) -> tuple[Floats, Floats]:
+def _square(scene: Scene, peak: Floats) -> Floats:
     check_cancelled()
     column, row = peak.astype(int).tolist()
-    window = Window(column - 1, row - 1, 3, 3).intersection(scene.grid.window)
-    values, at = scene.read(window), (row - window.row_off, column - window.col_off)
-    return values[at], neighbour_means(values)[at]
+    whole = Window(column - 1, row - 1, 3, 3)
+    window = whole.intersection(scene.grid.window)
+    square = np.full((3, 3, len(scene.bands)), np.nan)
+    square[within(window, whole)] = scene.read(window)
+    square[np.isnan(square).any(axis=-1)] = np.nan
+    return square
 
 
 def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]:
     """Rank some `candidates` again by a newer `lesson`, without reading the raster."""
     if not candidates:
         return []
-    pixels, around = np.array([(one.pixel, one.around) for one in candidates]).swapaxes(0, 1)
-    names = [*lesson.detectors]
+    squares = np.array([one.square for one in candidates])
+    names = [*lesson.model.fits]
     scored = [
         replace(one, name=names[scores.argmax()], score=float(scores.max()))
-        for one, scores in zip(candidates, lesson.scores(pixels, around))
+        for one, scores in zip(candidates, lesson.scores(squares))
     ]
     return sorted(scored, key=lambda one: -one.score)
 
@@ -97,8 +107,9 @@ def by_instruction(candidates: Sequence[Candidate], lesson: Lesson) -> list[Cand
     """Order ranked `candidates` by how much a verdict on each would add to a `lesson`."""
     if not candidates:
         return []
-    detectors = [*lesson.detectors.values()]
-    known = [spectra for one in detectors for spectra in one.materials]
-    known += [] if detectors[0].rejected is None else [detectors[0].rejected]
-    pixels, whiten = np.array([one.pixel for one in candidates]), detectors[0].background.whiten
+    model = lesson.model
+    known = [one.all_spectra for one in model.detectors.values()]
+    if model.rejected is not None:
+        known.append(model.rejected)
+    pixels, whiten = np.array([one.pixel for one in candidates]), model.background.whiten
     return [candidates[at] for at in most_instructive(whiten(pixels), whiten(np.vstack(known)))]

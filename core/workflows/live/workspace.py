@@ -11,12 +11,13 @@ from geopandas import GeoSeries
 from shapely import Geometry
 
 from ... import log
-from ...data.arrays import Floats, LocalScorer, Scorer, thinned
+from ...data.arrays import Floats, thinned
 from ...data.bags import NEGATIVE, NONE, UNLABELLED, Bags
-from ...data.ensemble import SPACE_PIXELS, Space
-from ...data.model import TARGET, Detector
+from ...data.model import TARGET, Model, SceneSummary
 from ...data.options import LearnOptions
+from ...data.scorer import Scorer
 from ...data.sources import BACKGROUND, REJECTED, Labels, Reviewed
+from ...data.space import SPACE_PIXELS, Space
 from ...errors import BagsightError
 from ...io.labels.classes import named, read_classes, unnamed, verdicts
 from ...io.labels.geometry import pixels_near, require_grid
@@ -30,14 +31,12 @@ from ...io.raster.kept import KeptCube, Store
 from ...io.raster.regions import Region
 from ...io.raster.sampling import sample_pixels
 from ...io.raster.scene import Raster, Scene, open_scene
-from ...progress import NO_PROGRESS, Progress, job, unseen
+from ...progress import Progress, check_cancelled, job, step
 from ...report.maps import stretch_of
-from ...solvers.detectors.classes import class_scorer
-from ...solvers.detectors.rules import loosely
 from ...solvers.mi_ace import learn_mi_ace
+from ...solvers.scoring import class_scorer, with_best
 from ...solvers.screening import screen_scene
-from ..learn import learn
-from ..training_set import Learned
+from ...steps.learning import Learning, learn_targets
 
 KEPT_BYTES, MAX_MARKS = 400 * 2**20, 2000
 SKETCH_PIXELS, SKETCH_BAGS = 4000, 50  # of a class's marks, and of the background
@@ -48,24 +47,24 @@ class Lesson:
     """What some labels teach.
 
     Args:
-        detectors: By class.
+        model: What scores the pixels.
         placed: The labels on the grid.
         floors, tops: For each class, the score of typical ground and that of a clear target.
         precision: The type in which it is safe to score.
-        learned: The model and its diagnosis, unless this is a sketch.
+        learned: The diagnosis, and the data behind it, unless this is a sketch.
     """
 
-    detectors: dict[str, Detector]
+    model: Model
     placed: Placed
     floors: Floats
     tops: Floats
     precision: type
-    learned: Learned | None
+    learned: Learning | None
 
     @property
-    def scorer(self) -> Scorer | LocalScorer:
+    def scorer(self) -> Scorer:
         """Gives a pixel the best score of any class, and then that of each."""
-        return class_scorer([*self.detectors.values()])
+        return _class_scorer(self.model).then(with_best)
 
     @property
     def doubtful(self) -> list[object]:
@@ -79,9 +78,7 @@ class Lesson:
     @property
     def advice(self) -> str:
         """How the marks are doing, and what to do next."""
-        checks = [
-            one.diagnosis for one in (self.learned.checked if self.learned else []) if one.diagnosis
-        ]
+        checks = self.learned.diagnoses if self.learned else []
         if count := len(self.doubtful):
             some = "1 mark disagrees" if count == 1 else f"{count} marks disagree"
             return f"{some} with the rest; see the red triangle. Right-click a mark to remove it."
@@ -91,27 +88,31 @@ class Lesson:
             return "The marks agree on a target. Mark more, or go on to Review."
         return "The marks do not yet prove a common target. Add some on different ground."
 
-    def scores(self, pixels: Floats, around: Floats) -> Floats:
-        """Return each class's score for `pixels`, given the mean of those `around` each."""
-        return loosely(self.scorer)(pixels, around)[:, 1:]
+    def scores(self, squares: Floats) -> Floats:
+        """Return each class's score for the middle pixel of each of some squares of pixels."""
+        scorer = _class_scorer(self.model)
+        features = scorer.features(squares.reshape(-1, squares.shape[-1]))
+        return scorer.at_centres(features.reshape(*squares.shape[:3], -1))
 
 
 class Workspace:
     """A `raster`, measured once. It holds no file open, and threads may share it."""
 
     @job
-    def __init__(self, raster: Raster, *, progress: Progress = NO_PROGRESS) -> None:
+    def __init__(self, raster: Raster, *, progress: Progress | None = None) -> None:
         self._raster, self._store = raster, Store(KEPT_BYTES)
         with self.opened(all_bands=True) as scene:
             require_grid(scene)
-            self._live, _ = live_bands(scene, progress.part(0, 0.3))
+            with step(0.3):
+                self._live, _ = live_bands(scene)
             self.scene = scene = scene.select(self._live)  # for its grid and bands, not to read
-            rng, step = np.random.default_rng(0), progress.part(0.3, 0.9)
-            self.sample = sample_pixels(scene, SPACE_PIXELS, rng, step, with_contrasts=True)
+            rng = np.random.default_rng(0)
+            with step(0.6):
+                self.sample = sample_pixels(scene, SPACE_PIXELS, rng, margin=1)
         self.space = Space.estimate(self.sample.pixels, self.sample.around)
-        self._ground = [
-            thinned(one, SKETCH_PIXELS) for one in (self.sample.pixels, self.sample.around)
-        ]
+        self._summary = SceneSummary.of(
+            thinned(self.sample.pixels, SKETCH_PIXELS), self.space.background
+        )
         self.stretch = stretch_of(self.sample.pixels[:, scene.bands.colours])
 
     @contextmanager
@@ -127,7 +128,7 @@ class Workspace:
 
     @job
     def marks_of(
-        self, labels: Labels, name: str, *, progress: Progress = NO_PROGRESS
+        self, labels: Labels, name: str, *, progress: Progress | None = None
     ) -> list[tuple[Geometry, str, str | None]]:
         """Return the outline, the class and any rejection of each of some `labels` on the raster.
 
@@ -146,7 +147,7 @@ class Workspace:
         lost = []
         rows = zip(features.geometry.items(), classes.numbers, errors, verdicts(features))
         for (feature, shape), number, metres, verdict in rows:
-            progress.check()
+            check_cancelled()
             if number == UNLABELLED:
                 continue
             if shape is None or (outline := self.mark(shape, metres)).is_empty:
@@ -165,7 +166,7 @@ class Workspace:
         return found
 
     @job
-    def sketch(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:
+    def sketch(self, labels: Labels, *, progress: Progress | None = None) -> Lesson:
         """Learn roughly from `labels`: MI-ACE on their pixels and the kept sample of the scene."""
         with self.opened() as scene:
             placed = place_labels(labels, scene)
@@ -175,43 +176,55 @@ class Workspace:
                 marked.append(_read(scene, placed.positive[placed.classes == number]))
                 if not marked[-1]:
                     raise BagsightError(f"No mark of '{name}' lies on a valid pixel of the raster.")
-        ground, background, detectors = self._ground[0], self.space.background, {}
+        ground = thinned(self.sample.pixels, SKETCH_PIXELS)
+        background, fits = self.space.background, {}
         if negative:
             every = _with_scene(marked, np.vstack(negative), ground)
             ground = every.with_background(screen_scene(every).shared).negative
             background = Space.estimate(ground, ground).background
         for name, bags in zip(placed.names, marked):
-            fit = learn_mi_ace(Bags.of(bags, ground), background, LearnOptions(), unseen())
-            detectors[name] = Detector("ace", fit, background, rejected if rejected.size else None)
+            with step(0):
+                fits[name] = learn_mi_ace(Bags.of(bags, ground), background, LearnOptions())
+        model = Model(
+            "mi-ace",
+            self.scene.bands,
+            fits,
+            background,
+            self._summary,
+            {},
+            rejected if rejected.size else None,
+        )
         pixels = np.vstack([bag for bags in marked for bag in bags])
-        return self._lesson(detectors, placed, (pixels, pixels * np.nan), None)
+        return self._lesson(model, placed, _class_scorer(model).alone(pixels), None)
 
     @job
-    def learn(self, labels: Labels, *, progress: Progress = NO_PROGRESS) -> Lesson:
+    def learn(self, labels: Labels, *, progress: Progress | None = None) -> Lesson:
         """Learn from `labels` the very model that `find_targets` would."""
         with self.opened(all_bands=True) as scene:
-            learned = learn(labels, LearnOptions(), True, [scene], progress)
+            learned = learn_targets([scene], labels, LearnOptions(), wants_table=True)
         bags = learned.data.bags
-        rows = slice(len(bags.positive_pixels))
-        marked = (thinned(part, SPACE_PIXELS) for part in (bags.pixels[rows], bags.around(rows)))
-        return self._lesson(learned.model.detectors, learned.data.placed, (*marked,), learned)
+        rows = thinned(np.arange(len(bags.positive_pixels)), SPACE_PIXELS)
+        marked = bags.patches.scores(_class_scorer(learned.model), rows)
+        return self._lesson(learned.model, learned.data.placed, marked, learned)
 
     def _lesson(
         self,
-        detectors: dict[str, Detector],
+        model: Model,
         placed: Placed,
-        marked: tuple[Floats, ...],
-        learned: Learned | None,
+        marked: Floats,
+        learned: Learning | None,
     ) -> Lesson:
-        """The scale comes from the whole scene, so a place keeps its colour as the view moves."""
-        score, some = class_scorer([*detectors.values()]), self.sample
-        ground = loosely(score)(*self._ground)[:, 1:]
+        """Scale the colours by the whole scene and the `marked` pixels' scores, not by the view."""
+        score, some = _class_scorer(model), self.sample
+        ground = some.patches.scores(score, thinned(np.arange(len(some.pixels)), SKETCH_PIXELS))
         floors = np.median(ground, axis=0)
-        tops = np.vstack([ground, loosely(score)(*marked)[:, 1:]]).max(axis=0)
+        tops = np.vstack([ground, marked]).max(axis=0)
         precision = as_fast_as_safe(Stream(self.scene), some.pixels, score).precision
-        return Lesson(
-            detectors, placed, floors, np.maximum(tops, floors + 1e-6), precision, learned
-        )
+        return Lesson(model, placed, floors, np.maximum(tops, floors + 1e-6), precision, learned)
+
+
+def _class_scorer(model: Model) -> Scorer:
+    return class_scorer([*model.detectors.values()], model.background, model.rejected)
 
 
 def _with_scene(marked: list[list[Floats]], negative: Floats, scene: Floats) -> Bags:
@@ -225,9 +238,9 @@ def _with_scene(marked: list[list[Floats]], negative: Floats, scene: Floats) -> 
 def _read(scene: Scene, shapes: GeoSeries) -> list[Floats]:
     """Return some pixels of each of the newest `shapes` that has any."""
     rng, newest = np.random.default_rng(0), shapes.iloc[-SKETCH_BAGS:]
-    with scene.caching():
+    with scene.caching(), step(0):
         samples = [
-            sample_pixels(scene, SKETCH_PIXELS // len(newest), rng, unseen(), inside=Region([one]))
+            sample_pixels(scene, SKETCH_PIXELS // len(newest), rng, inside=Region([one]))
             for one in newest
         ]
     return [one.pixels for one in samples if len(one.pixels)]

@@ -4,8 +4,8 @@ import cvxpy
 import numpy as np
 import pytest
 from bagsight.core.data.background import Background
-from bagsight.core.data.classifier import Classifier, Rbf, chebyshev_bound
 from bagsight.core.errors import BagsightError
+from bagsight.core.solvers.emil.classifier import Classifier, Rbf, chebyshev_bound
 from hypothesis import given
 from hypothesis import strategies as st
 

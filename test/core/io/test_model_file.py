@@ -1,6 +1,5 @@
 import contextlib
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +7,20 @@ import pytest
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.model_file import VERSION, read_model, write_model
-from bagsight.core.solvers.detectors import scores_apart
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
+from bagsight.core.solvers.scoring import map_scorer
 from bagsight.core.workflows import apply_emil, detection_map, learn_signature
 from bagsight.test.scenes import SPECTRA, read_map
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 SAMPLES = Path(__file__).parents[2] / "samples"
+PATHS = sorted(SAMPLES.glob("model-*.json"))
 SAMPLE = (SAMPLES / "model-v1-efumi.json").read_text()
 RELEASED_SCORES = json.loads((SAMPLES / "scores.json").read_text())
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", methods())
 def test_a_saved_model_maps_exactly_as_the_learned_one(planted, tmp_path, method):
     path = tmp_path / "model.json"
     model = learn_signature(planted.raster, planted.labels, LearnOptions(method), output=path)
@@ -34,16 +34,70 @@ def test_every_format_version_has_a_sample():
     assert versions == set(range(1, VERSION + 1))
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("model-*.json")), ids=lambda path: path.stem)
-def test_each_sample_opens_whole_and_still_finds_its_targets(planted, tmp_path, path):
+def leaves(value, path=()):
+    """Every plain value in a document, by the keys that lead to it."""
+    if not isinstance(value, (dict, list)):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, one in items for at, leaf in leaves(one, (*path, key)).items()}
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_each_sample_is_written_again_in_todays_format_with_nothing_lost(tmp_path, path):
     write_model(read_model(path), tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    old, new = (json.loads(one.read_text()) for one in (path, tmp_path / "again.json"))
+    assert (new.pop("version"), "blend" in new) == (VERSION, False)
+    del old["version"]
+    if "blend" in old:
+        old["options"]["format_1_blend"] = old.pop("blend")
+    old, new = leaves(old), leaves(new)
+    assert {key: new.get(key) for key in old} == pytest.approx(old, rel=1e-12)
+    assert read_model(tmp_path / "again.json").method == read_model(path).method
+
+
+@pytest.mark.parametrize("path", [p for p in PATHS if "cover" not in p.name], ids=lambda p: p.stem)
+def test_each_sample_still_finds_its_targets(planted, tmp_path, path):
     apply = apply_emil if "emil" in path.name else detection_map
     apply(planted.raster, path, tmp_path / "map.tif")
-    assert "cover" in path.name or planted.found_in(tmp_path / "map.tif")
+    assert planted.found_in(tmp_path / "map.tif")
 
 
-@pytest.mark.parametrize("name", RELEASED_SCORES)
+def format_1_scores(blend, pixels):
+    """The blend of format 1, as its release documented it."""
+    totals = []
+    for material in blend["materials"]:
+        totals.append(0)
+        for expert in material["experts"]:
+            view = blend["views"][expert["view"]]
+            seen = pixels / np.linalg.norm(pixels, axis=1)[:, None] if view["unit_norm"] else pixels
+            mean, inverse = (
+                view["background"]["mean"],
+                np.linalg.inv(view["background"]["covariance"]),
+            )
+            targets, seen = np.array(expert["spectra"]) - mean, seen - mean
+            squares = np.sum(seen @ inverse * seen, axis=1) + max(40 - len(mean), 0)
+            cosines = targets @ inverse @ seen.T / np.sqrt(squares)
+            cosines /= np.sqrt(np.sum(targets @ inverse * targets, axis=1))[:, None]
+            variant = cosines[1:].max(axis=0) if len(cosines) > 1 else cosines[0]
+            totals[-1] += expert["weight"] * (cosines[0] + variant) / 2
+    return np.max(totals, axis=0)
+
+
+def test_a_blend_of_format_1_becomes_an_ensemble_with_nearly_its_map(planted):
+    path = SAMPLES / "model-v1-auto.json"
+    blend, model = json.loads(path.read_text())["blend"], read_model(path)
+    old = format_1_scores(blend, planted.cube.reshape(-1, planted.cube.shape[-1]))
+    released = RELEASED_SCORES[path.name][0]
+    assert old.reshape(planted.cube.shape[:2])[17, 20:25] == pytest.approx(released, 1e-4, 1e-5)
+    new = detection_map(planted.raster, path, detector="blend").ravel()
+    assert np.corrcoef(old, new)[0, 1] > 0.97
+    best = len(planted.LABELLED + planted.HIDDEN)
+    assert {*np.argsort(-new)[:best]} == {*np.argsort(-old)[:best]}
+    spectra = [row for material in blend["materials"] for row in material["spectra"]]
+    assert [row.tolist() for row in model.targets.values()] == spectra
+
+
+@pytest.mark.parametrize("name", sorted(RELEASED_SCORES.keys() - {"model-v1-auto.json"}))
 def test_each_sample_gives_the_scores_that_its_release_gave(planted, tmp_path, name):
     apply = apply_emil if "emil" in name else detection_map
     rasters = planted.raster, planted.variant("hazy.tif", planted.cube + 0.03)
@@ -106,13 +160,4 @@ def test_any_damaged_value_gives_a_model_or_a_plain_error(tmp_path_factory, name
     path.write_text(json.dumps(document))
     with contextlib.suppress(BagsightError):
         model = read_model(path)
-        if name == "v1-efumi":
-            assert np.isfinite(model.spectrum).all()
-        elif name.endswith("auto"):
-            score = scores_apart(replace(model.detector, rule="blend"))
-            assert np.isfinite(score(SPECTRA, SPECTRA[::-1])).all()
-        else:
-            detector = model.detector
-            assert np.isfinite(
-                detector.fit.learned.classify([[detector.background.mean]]).distances
-            )
+        assert np.isfinite(map_scorer(model).alone(SPECTRA[:, : len(model.bands)])).all()

@@ -100,7 +100,7 @@ def test_a_full_disk_is_called_so(planted, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda model: model.pop("ensemble"), "lacks what its detector 'blend' has learned"),
+        (lambda model: model.pop("ensemble"), "has no 'ensemble'"),
         (lambda model: model["ensemble"]["space"]["roughness"][3].pop(), "'roughness' is not a"),
         (lambda model: model["ensemble"].update(materials=[3]), "a part of it has the wrong form"),
     ],

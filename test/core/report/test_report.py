@@ -6,7 +6,6 @@ import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.io.maps.score_map import open_scores
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.workflows import find_targets, learn_signature, score_map, train_emil
 from bagsight.core.workflows.report_pictures import highest_scores
 from bagsight.core.workflows.reporting import Report
@@ -111,6 +110,6 @@ def test_a_shrunken_map_loses_no_peak(tmp_path, tile_pixels):
     raster = write_raster(
         tmp_path / "s.tif", scores[..., None], tiled=True, blockxsize=16, blockysize=16
     )
-    with open_scores(raster, NO_PROGRESS, tile_pixels=tile_pixels) as surface:
-        shrunk = highest_scores(surface, 7, NO_PROGRESS)
+    with open_scores(raster, tile_pixels=tile_pixels) as surface:
+        shrunk = highest_scores(surface, 7)
     assert np.array_equal(shrunk, scores.reshape(5, 7, 6, 7).max(axis=(1, 3)))

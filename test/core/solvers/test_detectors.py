@@ -1,36 +1,46 @@
 """The detectors against Spectral Python and the textbook formulas."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import spectral
-from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.background import Background
-from bagsight.core.data.blend import Blend, Expert, Material, View
-from bagsight.core.data.model import Detector
-from bagsight.core.data.signature import Fit, Mixture, Presence, Signature
+from bagsight.core.data.mixture import Mixture, Presence
+from bagsight.core.data.space import Space
 from bagsight.core.errors import BagsightError
-from bagsight.core.solvers.detectors import pixel_scorer
-from bagsight.core.transfer.adaptation import Adaptation
+from bagsight.core.solvers.auto.ensemble import Ensemble
+from bagsight.core.solvers.auto.experts import Expert, Material
+from bagsight.core.solvers.kernel import Kernel
+from bagsight.core.solvers.scoring import check_detector
+from bagsight.core.solvers.signature import Signature
 from bagsight.test.scenes import SPECTRA, mixed_bags
 
 BAGS, TARGET = mixed_bags(), SPECTRA[0]
 PIXELS, BACKGROUND = BAGS.positive_pixels, Background.estimate(BAGS.negative)
 STATS = spectral.GaussianStats(BACKGROUND.mean, BACKGROUND.covariance)
-VIEWS = View(False, BACKGROUND), View.of(True, BAGS.negative)
-EXPERTS = Expert(0, 0.7, TARGET[None]), Expert(1, 0.3, unit_length(SPECTRA[:3]))
-SIGNATURE = Signature(
-    TARGET, "spectrum", Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False)
-)
-AS_DIRECTION = replace(SIGNATURE, values=TARGET - BACKGROUND.mean, kind="direction")
-BLEND = Blend(VIEWS, (Material(EXPERTS, TARGET[None]),))
+MIXTURE = Mixture(SPECTRA[1:], Presence("exponential", 1e4, 0), False)
+SIGNATURE = Signature(TARGET[None], "ace", endmembers=MIXTURE)
+AS_DIRECTION = replace(SIGNATURE, kind="direction")
 CLASSIC = ["ace", "smf", "cem", "sam"]
 
 
-def score(name, pixels=PIXELS, learned=None, background=BACKGROUND):
-    learned = learned or (BLEND if name == "blend" else SIGNATURE)
-    return pixel_scorer(Detector(name, Fit(learned), background))(pixels)
+def blend_of(*spectra):
+    experts = (
+        Expert("pixel", True, TARGET[None] - BACKGROUND.mean, 0, 1, 0.7),
+        Expert("pixel", True, SPECTRA[:3] - BACKGROUND.mean, 0, 1, 0.3),
+    )
+    materials = tuple(Material(experts, spectrum[None], {}, 1) for spectrum in spectra)
+    space = Space(BACKGROUND, BACKGROUND.covariance)
+    return Ensemble(space, Kernel.none(BACKGROUND.mean), materials)
+
+
+def score(name, pixels=PIXELS, learned=SIGNATURE, scene=None):
+    detector = blend_of(TARGET) if name == "blend" else Signature.of(learned, name)
+    if scene:
+        detector = detector.adapted(SimpleNamespace(background=scene))
+    return detector.scorer(BACKGROUND).alone(pixels)[:, 0]
 
 
 def test_ace_is_the_signed_root_of_spectral_pythons():
@@ -70,16 +80,16 @@ def test_a_blend_weighs_its_experts_and_takes_the_nearest_variant():
         lengths, count = products.diagonal(), len(spectra)
         return products[:count, count:] / np.sqrt(np.outer(lengths[:count], lengths[count:] + 19))
 
-    shapes = cosines(unit_length(SPECTRA[:3]), unit_length(PIXELS), VIEWS[1].background)
-    expected = 0.7 * cosines([TARGET], PIXELS, BACKGROUND)[0]
-    expected += 0.3 * (shapes[0] + shapes[1:].max(axis=0)) / 2
-    assert score("blend") == pytest.approx(expected, abs=1e-7)
+    each = cosines(SPECTRA[:3], PIXELS, BACKGROUND)
+    expected = 0.7 * each[0] + 0.3 * (each[0] + each[1:].max(axis=0)) / 2
+    assert score("blend") == pytest.approx(expected / (3 + abs(expected)), abs=1e-7)
 
 
-@pytest.mark.parametrize(("name", "method"), [("abundance", "efumi"), ("blend", "auto")])
-def test_some_detectors_need_their_own_method(name, method):
-    with pytest.raises(BagsightError, match=f"Learn with '{method}'"):
-        score(name, learned=Signature(TARGET, "spectrum"))
+def test_some_detectors_need_their_own_method():
+    with pytest.raises(BagsightError, match="'efumi'"):
+        score("abundance", learned=Signature(TARGET[None], "ace"))
+    with pytest.raises(BagsightError, match="'auto'"):
+        check_detector("blend", "ace")
 
 
 @pytest.mark.parametrize("name", [*CLASSIC, "abundance", "blend"])
@@ -102,14 +112,12 @@ def test_a_direction_follows_another_background_and_a_spectrum_stays():
 def test_a_pixel_scores_as_the_material_that_it_is_most_like(name):
     both = np.array([TARGET, TARGET[::-1] ** 2])
     pixels = np.vstack([both, PIXELS])
-    blend = Blend(VIEWS, tuple(Material(EXPERTS, spectrum[None]) for spectrum in both))
-    each = [score(name, pixels, Signature(spectrum, "spectrum")) for spectrum in both]
+    blend = blend_of(*both)
+    each = [score(name, pixels, Signature(spectrum[None], name)) for spectrum in both]
     assert each[1][1] > each[0][1]
     assert score(name, pixels, blend) == pytest.approx(np.maximum(*each))
 
 
 def test_a_direction_keeps_its_spectrum_on_another_scene():
-    adaptation = Adaptation(Detector("cem", Fit(AS_DIRECTION), BACKGROUND))
-    adapted = adaptation.adapted([adaptation.sums([BAGS.negative + 0.2])])
-    assert adapted.background.mean == pytest.approx(BACKGROUND.mean + 0.2)
-    assert adapted.spectra[0] == pytest.approx(TARGET)
+    hazy = Background(BACKGROUND.mean + 0.2, BACKGROUND.covariance)
+    assert score("cem", PIXELS, AS_DIRECTION, hazy) == pytest.approx(score("cem", scene=hazy))

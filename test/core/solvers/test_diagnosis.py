@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 from bagsight.core.data.bags import Bags
-from bagsight.core.data.options import LearnOptions
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.auto import learn_auto
+from bagsight.core.solvers.auto.learner import learn_ensemble
 from bagsight.core.solvers.diagnosis import Folds, chance_of
 from bagsight.test.scenes import mixed_bags
 from hypothesis import given
@@ -36,16 +34,13 @@ def test_the_chance_is_that_of_the_best_of_so_many_pixels(areas):
 
 
 def test_bags_with_no_target_seldom_give_evidence():
-    fits = [
-        learn_auto(mixed_bags(seed, shares=(0,), negatives=1500), None, LearnOptions(), NO_PROGRESS)
-        for seed in range(20)
-    ]
-    assert sum(fit.diagnosis.has_evidence for fit in fits) <= 2
+    draws = (mixed_bags(seed, shares=(0,), negatives=1500) for seed in range(20))
+    assert sum(learn_ensemble(bags, 0)[1].has_evidence for bags in draws) <= 2
 
 
 def test_a_fold_keeps_its_negatives_if_the_rest_are_flat():
     bags = mixed_bags(count=2)
     bags.negative[:300] = 1
     bags.table["feature"][bags.negative_rows] = 2 + (np.arange(400) >= 300)
-    folds = Folds.deal(Bags.join([(bags.pixels, bags.table)], range(4)), 0)
+    folds = Folds.deal(Bags.numbered(bags.pixels, bags.table, range(4), bags.rim), 0)
     assert [len(folds.negatives_left(fold)) for fold in (0, 1)] == [400, 400]

@@ -2,22 +2,18 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.background import Background
-from bagsight.core.data.bags import Bags
-from bagsight.core.data.model import Detector
+from bagsight.core.data.bags import Bags, Classes
 from bagsight.core.data.options import LearnOptions
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.detectors import RULES
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import LEARNERS, methods
 from bagsight.test.scenes import SPECTRA, angle, mixed_bags
 
-pytestmark = pytest.mark.parametrize("method", LEARNERS)
+pytestmark = pytest.mark.parametrize("method", methods())
 
 
 def learn(method, bags):
-    background = Background.estimate(bags.negative)
-    fit = LEARNERS[method].learn(bags, background, LearnOptions(method), NO_PROGRESS)
-    return Detector("ace", fit, background).spectra[0], background
+    (fit,) = LEARNERS[method].learn(Classes.only(bags), LearnOptions(method))
+    assert type(fit.detector) is LEARNERS[method].kind
+    return fit.detector.spectra[0], bags.background
 
 
 def changed(bags, change):
@@ -53,7 +49,3 @@ def test_survives_duplicate_bands_few_negatives_and_few_bands(method, bands, neg
     )
     spectrum, background = learn(method, bags)
     assert angle(background.whiten(spectrum), background.whiten(SPECTRA[0, bands])) < 0.4
-
-
-def test_names_a_real_detector(method):
-    assert LEARNERS[method].rule in RULES

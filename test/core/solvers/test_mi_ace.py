@@ -5,7 +5,6 @@ import pytest
 from bagsight.core.data.arrays import unit_length
 from bagsight.core.data.background import Background
 from bagsight.core.data.options import LearnOptions
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.mi_ace import best_direction, learn_mi_smf
 from bagsight.test.scenes import mixed_bags
 
@@ -21,7 +20,7 @@ def test_reaches_the_optimum_found_by_trying_every_choice_of_pixels(seed, cosine
 
     choices = np.array(list(product(*map(view, bags.positive)))).mean(axis=1)
     best = np.linalg.norm(choices - view(bags.negative).mean(axis=0), axis=1).max()
-    ascent = best_direction(bags, background, NO_PROGRESS, cosine)
+    ascent = best_direction(bags, background, cosine)
     assert ascent.history[-1] == pytest.approx(best)
     assert (np.diff(ascent.history) >= -1e-12).all()
 
@@ -29,8 +28,6 @@ def test_reaches_the_optimum_found_by_trying_every_choice_of_pixels(seed, cosine
 def test_mi_smf_leads_from_the_mean_to_the_picked_pixels():
     bags = mixed_bags(shares=(0.4,), size=1500)  # more pixels than are tried as starts
     background = Background.estimate(bags.negative)
-    signature = learn_mi_smf(bags, background, LearnOptions(), NO_PROGRESS).learned
+    signature = learn_mi_smf(bags, background, LearnOptions()).detector
     assert signature.kind == "direction"
-    assert signature.spectrum(background) == pytest.approx(
-        np.mean([b[0] for b in bags.positive], 0)
-    )
+    assert signature.spectra[0] == pytest.approx(np.mean([b[0] for b in bags.positive], 0))

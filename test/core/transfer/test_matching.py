@@ -11,7 +11,7 @@ from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.library import read_library
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
 from bagsight.core.workflows import (
     abundance_maps,
     apply_emil,
@@ -73,7 +73,7 @@ def test_the_residual_stays_in_the_rasters_units(planted, run, tmp_path):
     np.testing.assert_allclose(results[1][-1], 1e4 * results[0][-1], 1e-4)
 
 
-@pytest.mark.parametrize("method", [*(m for m in LEARNERS if m != "mean"), "emil"])
+@pytest.mark.parametrize("method", [*(m for m in methods() if m != "mean"), "emil"])
 def test_other_sensors_in_other_orders_and_units(planted, run, tmp_path, method):
     model = learn(planted, method)
     for name, weights in SENSORS.items():

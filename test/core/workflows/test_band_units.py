@@ -12,7 +12,7 @@ from bagsight import (
     learn_signature,
     train_emil,
 )
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
 from bagsight.test.scenes import read_map, write_raster
 from scipy.ndimage import gaussian_filter
 
@@ -30,7 +30,7 @@ def shares(method):
 
 
 JOBS = {
-    **{method: targets(method) for method in LEARNERS},
+    **{method: targets(method) for method in methods()},
     "emil": lambda raster, labels, path: apply_emil(raster, train_emil(raster, labels).model, path),
     "anomalies": lambda raster, labels, path: find_anomalies(raster, output_map=path),
     "shares of efumi": shares("efumi"),

@@ -7,7 +7,7 @@ import pytest
 import shapely
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import Labels
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
 from bagsight.core.workflows import detection_map, learn_signature, train_emil
 from bagsight.test.scenes import GRID, on_map
 
@@ -34,7 +34,7 @@ def diagnose(method, planted, labels, log):
     return tables[0]
 
 
-@pytest.mark.parametrize("method", [*LEARNERS, "emil"])
+@pytest.mark.parametrize("method", [*methods(), "emil"])
 def test_wrong_labels_are_flagged_and_peaks_lie_on_targets(planted, log, method):
     features = on_map([*planted.boxes, EMPTY, *NEGATIVES], label=[1] * 5 + [0] * 5)
     table = diagnose(method, planted, Labels(features, "label"), log)
@@ -56,8 +56,8 @@ def test_a_held_out_score_is_that_of_a_model_learned_without_the_bag(planted, lo
     table = diagnose("mean", planted, planted.labels, log)
     whole = learn_signature(planted.raster, planted.labels, LearnOptions("mean"))
     bags = [planted.cube[r - 3 : r + 2, c - 2 : c + 4].reshape(30, -1) for r, c in planted.LABELLED]
-    centre = whole.detector.background.mean
-    weights = whole.detector.background.filter_weights(np.vstack(bags[1:]).mean(axis=0) - centre)
+    centre = whole.background.mean
+    weights = whole.background.filter_weights(np.vstack(bags[1:]).mean(axis=0) - centre)
     assert table["held_out"][0] == pytest.approx(((bags[0] - centre) @ weights).max())
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from bagsight.core.data.classifier import Accuracy
+from bagsight.core.data.detector import Accuracy
 from bagsight.core.data.options import EmilOptions
 from bagsight.core.data.sources import Labels
 from bagsight.core.errors import BagsightError, Cancelled
@@ -76,11 +76,11 @@ def test_labels_with_nothing_in_common_draw_a_warning(planted, log):
 def test_bags_that_overlap_are_held_out_together(planted):
     noise = planted.variant("noise.tif", np.random.default_rng(0).normal(size=(40, 50, 60)), None)
     boxes = [shapely.box(x + shift, 12, x + 5, 16) for x in range(0, 48, 8) for shift in (0, 1)]
-    assert train_emil(noise, Labels(on_map(boxes))).model.detector.fit.accuracy.balanced < 0.65
+    assert train_emil(noise, Labels(on_map(boxes))).model.fit.accuracy.balanced < 0.65
 
 
 def test_rbf_knows_a_target_at_abundances_that_it_was_not_shown(models):
-    assert models["rbf"].detector.fit.accuracy.positives_right >= 3
+    assert models["rbf"].fit.accuracy.positives_right >= 3
 
 
 def test_a_background_too_plain_to_hold_out_still_trains(planted, log):
@@ -102,7 +102,7 @@ def test_one_positive_bag_trains_but_gives_no_accuracy(planted, apply, tmp_path,
 def test_exact_points_are_one_pixel_bags(planted, apply, tmp_path):
     points = [shapely.Point(c + 0.5, r + 0.5) for r, c in planted.LABELLED]
     model = train_emil(planted.raster, Labels(on_map(points), position_error=0)).model
-    assert model.detector.fit.settings["bag_pixels"] == 1
+    assert model.fit.settings["bag_pixels"] == 1
     assert (apply(model=model) > 0).sum() == 8
     assert planted.found_in(tmp_path / "out/map.tif")
 
@@ -136,7 +136,7 @@ def test_which_parcels_hold_the_target(planted, models, kernel, log):
     assert table["predicted"].tolist() == [corner in holding for corner in corners]
     assert log.said("8 of 80 bags are classed positive")
 
-    classifier = models[kernel].detector.fit.learned
+    classifier = models[kernel].detector
     bags = [planted.cube[r : r + 5, c : c + 5].reshape(25, -1) for r, c in corners]
     verdicts = classifier.classify(bags)
     peaks = [classifier.score_pixels(bag).max() for bag in bags]
@@ -146,9 +146,9 @@ def test_which_parcels_hold_the_target(planted, models, kernel, log):
 
 def test_the_distance_is_in_deviations_of_the_background(planted, models):
     model = models["linear"]
-    weights = model.detector.fit.learned.weights
+    weights = model.detector.weights
     table = apply_emil(planted.raster, model, bags=planted.labels.features)
-    deviation = np.sqrt(weights @ model.detector.background.covariance @ weights)
+    deviation = np.sqrt(weights @ model.background.covariance @ weights)
     np.testing.assert_allclose(table["distance"], table["score"] / deviation)
 
 
@@ -231,9 +231,9 @@ def test_a_cancelled_training_writes_nothing(planted, tmp_path, at):
 def test_the_seed_decides_the_model(planted, models):
     def landmarks(options):
         model = train_emil(planted.raster, planted.labels, options).model
-        return model.detector.fit.learned.kernel.landmarks
+        return model.detector.kernel.landmarks
 
-    options, first = EmilOptions(kernel="rbf"), models["rbf"].detector.fit.learned.kernel.landmarks
+    options, first = EmilOptions(kernel="rbf"), models["rbf"].detector.kernel.landmarks
     assert np.array_equal(landmarks(options), first)
     assert not np.array_equal(landmarks(replace(options, seed=1)), first)
 

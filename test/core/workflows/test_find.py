@@ -5,7 +5,7 @@ import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
 from bagsight.core.workflows import detection_map, example_scene, find_targets, train_emil
 from bagsight.core.workflows.reporting import Report
 from bagsight.test.scenes import GRID, SPECTRA, Log, on_map, read_map
@@ -65,7 +65,7 @@ def test_the_brown_cloths_of_gulfport_are_in_the_top_four(shared, with_others):
     assert all(shapely.distance(cloth, peaks).min() <= 2.5 for cloth in brown.geometry)
 
 
-@pytest.mark.parametrize("method", sorted(set(LEARNERS) - {"mean"}))
+@pytest.mark.parametrize("method", sorted(set(methods()) - {"mean"}))
 def test_rejecting_one_false_alarm_sinks_its_like(planted, with_decoys, tmp_path, method):
     def best(labels):
         found = find_targets(with_decoys, labels, LearnOptions(method), output_model=tmp_path / "m")
@@ -89,7 +89,7 @@ def test_verdicts_are_learned_from_and_carried_on(planted, log):
     second = find_targets(planted.raster, labels, limit=Limit(top_n=8), progress=log.progress)
     table = second.detections
     assert log.said("in 5 positive bags")
-    assert len(second.model.detector.rejected) == 1
+    assert len(second.model.rejected) == 1
     assert places(table[table["review"] == "confirmed"]) == [planted.HIDDEN[0]]
     assert table["review"].notna().sum() == 2
     assert (table["review"][8], np.isnan(table["rank"][8])) == ("rejected", True)
@@ -101,7 +101,7 @@ def test_a_reviewed_layer_serves_as_the_bags_or_as_the_negatives(planted, log):
     layer = on_map(boxes, review=["confirmed"] * 3 + ["rejected", None])
     for labels in (Labels(layer), Labels(planted.labels.features, negatives=layer)):
         found = find_targets(planted.raster, labels, limit=Limit(top_n=8), progress=log.progress)
-        assert found.model.detector.rejected.tolist() == [planted.cube[1, 1].tolist()]
+        assert found.model.rejected.tolist() == [planted.cube[1, 1].tolist()]
         assert set(places(found.detections[:8])) == {*planted.LABELLED, *planted.HIDDEN}
         assert sorted(found.detections["review"].dropna()) == ["confirmed"] * 3 + ["rejected"]
     assert log.said("'review' is their label field")
@@ -115,9 +115,7 @@ def test_emil_learns_from_a_rejected_detection(planted, with_decoys):
     leads = []
     for reviewed in (None, rejected):
         model = train_emil(with_decoys, Labels(planted.labels.features, reviewed=reviewed)).model
-        plain, false, true = model.detector.fit.learned.score_pixels(
-            np.array([SPECTRA[1], decoy, SPECTRA[0]])
-        )
+        plain, false, true = model.detector.score_pixels(np.array([SPECTRA[1], decoy, SPECTRA[0]]))
         leads.append((false - plain) / (true - plain))
     assert leads[1] < 0.5 * leads[0]
 
@@ -160,11 +158,9 @@ def test_a_list_with_no_verdicts_as_the_negatives(planted, log):
     listed = learned(None).detections
     with pytest.raises(BagsightError, match="no verdict, and some lie in positive bags"):
         learned(listed)
-    assert len(learned(listed[listed["in_bag"] == 0][-2:]).model.detector.rejected) == 2
+    assert len(learned(listed[listed["in_bag"] == 0][-2:]).model.rejected) == 2
     assert log.said("all count as rejected")
-    assert (
-        learned(on_map([shapely.box(0, 0, 9, 3)], review=["by JS"])).model.detector.rejected is None
-    )
+    assert learned(on_map([shapely.box(0, 0, 9, 3)], review=["by JS"])).model.rejected is None
 
 
 def test_doubtful_verdicts_are_named(planted, log):

@@ -193,7 +193,7 @@ def test_emil_in_single_precision_and_unmixing_in_double(planted, model, tmp_pat
     apply_emil(planted.raster, trained.model, tmp_path / "a.tif")
     abundance_maps(planted.raster, model, tmp_path / "b.tif")
     assert precisions == [np.float32, np.float64]
-    expected = trained.model.detector.fit.learned.score_pixels(planted.cube.reshape(2000, -1))
+    expected = trained.model.detector.score_pixels(planted.cube.reshape(2000, -1))
     np.testing.assert_allclose(read_map(tmp_path / "a.tif").ravel(), expected, atol=1e-4)
 
 
@@ -234,7 +234,7 @@ def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeyp
     tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "lzw"}
     with open_scene(write_raster(tmp_path / "a.tif", cube, **tiles)) as scene:
         rng = np.random.default_rng(0)
-        sample = sample_pixels(scene, 20_000, rng, Progress(), pattern=Pattern(8, 32, 0))
+        sample = sample_pixels(scene, 20_000, rng, pattern=Pattern(8, 32, 0))
     assert len(reads) == len({(w.row_off // 128, w.col_off // 128) for _, w in reads}) == 8
     np.testing.assert_array_equal(sample.pixels @ [1024, 1] - 1, sample.places)
 
@@ -245,7 +245,7 @@ def test_a_cancel_is_seen_between_the_large_tiles_of_a_sample(tmp_path, reads, m
     progress = Progress(is_cancelled=lambda: bool(reads))
     with threadpool_limits(1), open_scene(raster) as scene, progress.running():
         with pytest.raises(Cancelled):
-            sample_pixels(scene, 20_000, np.random.default_rng(0), progress)
+            sample_pixels(scene, 20_000, np.random.default_rng(0))
         assert len(reads) == 1
 
 
@@ -261,5 +261,5 @@ def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_pa
 def test_a_sample_in_many_rounds_can_still_reach_every_pixel(tmp_path, monkeypatch):
     monkeypatch.setattr("bagsight.core.io.raster.sampling.PATCHES_IN_MEMORY", 7)
     with open_scene(write_raster(tmp_path / "a.tif", np.ones((150, 170, 2)))) as scene:
-        sample = sample_pixels(scene, 10**6, np.random.default_rng(0), Progress())
+        sample = sample_pixels(scene, 10**6, np.random.default_rng(0))
     np.testing.assert_array_equal(sample.places, np.arange(150 * 170))

@@ -1,13 +1,11 @@
 import csv
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.solvers.learners import LEARNERS, Learner
+from bagsight.core.solvers.learners import methods
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, Log, angle
 
@@ -17,16 +15,16 @@ def columns(path):
         return {name: np.array(values, float) for name, *values in zip(*csv.reader(file))}
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", methods())
 def test_rough_polygons_lead_to_the_hidden_targets(planted, tmp_path, log, method):
     model = learn_signature(
         planted.raster, planted.labels, LearnOptions(method), progress=log.progress
     )
+    assert (np.diff(log.bar) >= 0).all()
+    assert (log.bar[0], log.bar[-1]) == (0, 1)
     detection_map(planted.raster, model, tmp_path / "map.tif")
     assert planted.found_in(tmp_path / "map.tif")
     assert log.warnings == []
-    assert (np.diff(log.bar) >= -1e-12).all()
-    assert (log.bar[0], log.bar[-1]) == (0, 1)
 
 
 def test_a_range_that_excludes_no_band_draws_a_warning(planted, log):
@@ -60,7 +58,7 @@ def test_spectra_are_physical_and_lack_the_excluded_bands(planted, tmp_path):
     assert table["target"].max() == pytest.approx(SPECTRA[0].max(), rel=0.15)
 
 
-@pytest.mark.parametrize("method", [name for name in LEARNERS if name != "mean"])
+@pytest.mark.parametrize("method", [name for name in methods() if name != "mean"])
 def test_every_learner_writes_a_spectrum_that_a_library_would_match(planted, tmp_path, method):
     path = tmp_path / "s.csv"
     learn_signature(planted.raster, planted.labels, LearnOptions(method), output_spectra=path)
@@ -129,16 +127,3 @@ def test_bad_outputs_are_refused_and_nothing_is_written(planted, tmp_path, model
 def test_unknown_method(planted):
     with pytest.raises(BagsightError, match="auto, efumi, mi-ace, mi-smf, mean"):
         learn_signature(planted.raster, planted.labels, LearnOptions("best"))
-
-
-def test_the_manuals_new_learner_needs_only_a_row(planted, tmp_path, monkeypatch):
-    manual, names = (Path(__file__).parents[3] / "docs/architecture.md").read_text("utf-8"), {}
-    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    exec(next(code for code in examples if "def learn_oddest" in code), names)
-    monkeypatch.setitem(LEARNERS, "oddest", Learner(names["learn_oddest"], "ace", ""))
-    model, tables = tmp_path / "model.json", []
-    options = LearnOptions("oddest")
-    learn_signature(planted.raster, planted.labels, options, output=model, write_bags=tables.append)
-    detection_map(planted.raster, model, tmp_path / "map.tif")
-    assert planted.found_in(tmp_path / "map.tif")
-    assert len(tables[0]) == 4

@@ -123,7 +123,7 @@ def test_a_rejected_background_mark_leaves_the_named_marks_as_they_are(kinds):
     labels = Labels(pandas.concat([marks, wrong], ignore_index=True), "class")
     model = learn_signature(kinds.raster, labels)
     assert [*model.detectors] == ["net", "tarp"]
-    assert len(model.detector.rejected) == 1
+    assert len(model.rejected) == 1
 
 
 def test_the_store_drops_what_was_used_longest_ago():

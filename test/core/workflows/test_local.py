@@ -32,7 +32,7 @@ def draw(planted):
 def test_a_local_detector_is_the_plain_one_on_pixels_less_their_neighbours(planted, draw, detector):
     model = learn_signature(planted.raster, planted.labels, LearnOptions("mi-ace"))
     steps = (planted.cube - neighbour_means(planted.cube)).reshape(2000, 21)
-    inverse, target = np.linalg.inv(steps.T @ steps / 2000), model.detector.directions[0]
+    inverse, target = np.linalg.inv(steps.T @ steps / 2000), model.spectrum - model.background.mean
     expected = steps @ inverse @ target / np.sqrt(target @ inverse @ target)
     if detector == "local-ace":  # with the squared length padded from 21 bands to 40
         expected /= np.sqrt(np.sum(steps @ inverse * steps, axis=1) + 19)

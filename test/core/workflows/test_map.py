@@ -8,7 +8,7 @@ import rasterio.shutil
 import shapely
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.solvers.detectors import choices
+from bagsight.core.solvers.scoring import choices
 from bagsight.core.workflows import detection_map, learn_signature
 from bagsight.test.faults import disk_full_at
 from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map

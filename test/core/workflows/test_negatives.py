@@ -88,8 +88,8 @@ def test_each_of_two_common_classes_is_learned_against_the_other(woodland, metho
 
 
 def test_the_sketch_heeds_negative_marks(woodland):
-    pixels = woodland.cube.reshape(-1, 21)
-    scores = Workspace(woodland.raster).sketch(woodland.labels(2)).scores(pixels, pixels)
+    squares = woodland.cube.reshape(-1, 1, 1, 21)
+    scores = Workspace(woodland.raster).sketch(woodland.labels(2)).scores(squares)
     assert woodland.auc(scores.reshape(48, 48)) > 0.99
 
 
@@ -118,4 +118,4 @@ def test_screening_lends_no_accuracy_to_bags_of_noise(tmp_path, negatives):
     )
     boxes = [shapely.box(c, r, c + 4, r + 4) for r in (4, 16, 28) for c in (4, 16, 28, 40)]
     labels = Labels(on_map(boxes[1:]), negatives=on_map(boxes[:1]) if negatives else None)
-    assert train_emil(raster, labels).model.detector.fit.accuracy.balanced < 0.75
+    assert train_emil(raster, labels).model.fit.accuracy.balanced < 0.75

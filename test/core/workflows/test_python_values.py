@@ -69,7 +69,7 @@ def test_a_repeated_index_changes_nothing(planted, tmp_path):
         labels = Labels(bags, "kind", reviewed=rejected.set_axis(index[:2]))
         outputs = {"report": tmp_path / "a.html", "write_bags": tables.append}
         found = find_targets(planted.raster, labels, output_map=tmp_path / "a.tif", **outputs)
-        assert len(found.model.detector.rejected) == 2
+        assert len(found.model.rejected) == 2
         learn_signature(planted.raster, labels, LearnOptions("mi-ace"), **outputs)
         model = train_emil(planted.raster, labels, **outputs).model
         tables.append(apply_emil(planted.raster, model, bags=bags))

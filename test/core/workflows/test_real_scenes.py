@@ -21,7 +21,7 @@ def test_every_target_is_found(shared, tmp_path, method, task, scene, dead_bands
     raster = RasterSource(str(shared(f"tasks/scenes/{scene}.tif")))
     labels = Labels(geopandas.read_file(shared(f"tasks/{task}/bags.gpkg")), "label")
     model = learn_signature(raster, labels, LearnOptions(method))
-    assert model.detector.fit.converged
+    assert model.fit.converged
     assert model.bands.total - len(model.bands) == dead_bands
 
     detection_map(raster, model, tmp_path / "map.tif")

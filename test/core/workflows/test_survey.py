@@ -22,7 +22,6 @@ from bagsight import (
     learn_signature,
 )
 from bagsight.core.io.raster import masked
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.transfer import Survey
 from bagsight.core.workflows.inputs import open_scenes
 from bagsight.test.reports import Parsed
@@ -109,7 +108,7 @@ def test_only_shared_ground_tells_a_change_of_light(patchwork, gain, first_of_ea
     west[:, 30:] = east[:, :first_of_east] = np.nan
     west, east = (ArrayCube(np.moveaxis(one, -1, 0), GRID, CRS) for one in (west, east))
     with open_scenes(west, [east]) as scenes:
-        read = Survey.join(scenes, "", NO_PROGRESS).scenes[1].read(Window(40, 0, 20, 60))
+        read = Survey.join(scenes, "").scenes[1].read(Window(40, 0, 20, 60))
     assert read == pytest.approx(patchwork.cube[:, 40:], abs=1e-6)
 
 

@@ -9,7 +9,7 @@ from bagsight.core.data.options import LearnOptions
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.raster.opening import ignoring_missing_georeference
-from bagsight.core.solvers.learners import LEARNERS
+from bagsight.core.solvers.learners import methods
 from bagsight.core.solvers.unmixing import amounts
 from bagsight.core.workflows import abundance_maps, learn_signature, train_emil
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, write_raster
@@ -99,7 +99,7 @@ def test_spectra_are_chosen_and_may_each_have_their_own_wavelengths(unmixed):
     assert bands[..., :3] == pytest.approx(shares, abs=1e-3)
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", methods())
 def test_any_model_gives_its_target_and_a_background(planted, tmp_path, method):
     learn_signature(planted.raster, planted.labels, LearnOptions(method), output=tmp_path / "m")
     abundance_maps(planted.raster, tmp_path / "m", tmp_path / "out.tif")

@@ -24,7 +24,7 @@ def read(tmp_path, log):
         cube[100:110, 100:110] = np.nan
         with scene_of(tmp_path, cube, **profile) as scene:
             placed = place_labels(labels, scene)
-            bags = bag_reader.read_bags([scene], placed, seed, log.progress)
+            bags = bag_reader.read_bags([scene], placed, seed)
         return [places(bag) for bag in bags.positive], places(bags.negative)
 
     return read
@@ -247,7 +247,7 @@ def test_a_sampled_bag_keeps_its_one_target_pixel(tmp_path, log, monkeypatch, si
     cube[tuple(targets.T)] += [0.2, 0, -0.2, 0]
     labels = Labels(on_map([box(x, y, x + side, y + side) for y, x in corners]))
     with scene_of(tmp_path, cube) as scene:
-        bags = bag_reader.read_bags([scene], place_labels(labels, scene), 0, log.progress, True)
+        bags = bag_reader.read_bags([scene], place_labels(labels, scene), 0, margin=1)
     assert bags.stack.sizes.max() <= 100
     rows = bags.stack.best_rows(bags.positive_pixels[:, 0])
     assert np.array_equal(bags.places[rows], targets)
@@ -283,7 +283,7 @@ def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_
     labels = Labels(on_map([SQUARE, box(0, 0, side, side)], kind=[1, 0]), "kind")
     with open_scene(RasterSource(str(path))) as scene:
         placed = place_labels(labels, scene)
-        bags = bag_reader.read_bags([scene], placed, 0, log.progress)
+        bags = bag_reader.read_bags([scene], placed, 0)
     assert len(bags.negative) == bag_reader.NEGATIVE_BUDGET[0]
     assert bags.is_labelled.all()
     assert np.histogram2d(*bags.places[bags.negative_rows].T, 3, [[0, side]] * 2)[0].min() > 5000

@@ -9,7 +9,6 @@ from bagsight.core.io.maps.map_file import claim_map, write_map
 from bagsight.core.io.output import Outputs
 from bagsight.core.io.raster.cube import ArrayCube
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.test.scenes import write_raster
 
 EQUAL_EARTH = rasterio.CRS.from_user_input("+proj=eqearth +lon_0=10 +datum=WGS84")
@@ -20,7 +19,7 @@ ONES = np.ones((1, 10, 10), "f4")
 def write(path, classes):
     with open_scene(ArrayCube(ONES, GRID, EQUAL_EARTH)) as scene, Outputs() as outputs:
         pieces = (piece for piece in [(scene.grid.window, ONES)])
-        write_map(claim_map(outputs, path), scene, ["a"], pieces, "", NO_PROGRESS, classes)
+        write_map(claim_map(outputs, path), scene, ["a"], pieces, "", classes)
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.cog.tif"])

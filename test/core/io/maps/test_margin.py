@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import shapely
 from bagsight import apply_emil, train_emil
-from bagsight.core.data.arrays import LocalScorer
+from bagsight.core.data.scorer import Scorer
 from bagsight.core.io.maps.cluster import on_cluster
 from bagsight.core.io.maps.stream import Stream
 from bagsight.core.io.output import Outputs
 from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.test.scenes import read_map, write_raster
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,7 +29,7 @@ def lopsided(margin):
         known = np.nan_to_num(image)
         return correlate(known[..., 0], weights, mode="constant") - known[..., 1]
 
-    return LocalScorer(lambda pixels: pixels[:, ::2], of_image, margin)
+    return Scorer(lambda pixels: pixels[:, ::2], of_image, margin)
 
 
 @given(st.integers(1, 9), st.integers(20, 2000), st.booleans(), st.booleans())
@@ -40,7 +39,7 @@ def test_any_block_size_layout_and_mask(tmp_path_factory, margin, block_pixels, 
     mask = Region([shapely.box(5, 7, 20, 30), shapely.box(40, 0, 45, 3)]) if masked else None
     with Outputs() as outputs, open_scene(raster) as scene:
         draft = outputs.claim(folder / "a.tif")
-        Stream(scene, mask, block_pixels).write_map(draft, scorer, "a", NO_PROGRESS)
+        Stream(scene, mask, block_pixels).write_map(draft, scorer, "a")
         inside = mask.covers(scene.grid.window) if mask else True
     expected = np.where(inside, scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0], np.nan)
     np.testing.assert_array_equal(read_map(folder / "a.tif"), expected)
@@ -53,9 +52,7 @@ def test_a_cluster_gives_the_same_map(tmp_path, client):
         open_scene(write_raster(tmp_path / "cube.tif", CUBE, **TILES)) as scene,
         on_cluster(client, output, "job") as runner,
     ):
-        Stream(scene, None, 256, runner=runner).write_map(
-            outputs.claim(output), scorer, "a", NO_PROGRESS
-        )
+        Stream(scene, None, 256, runner=runner).write_map(outputs.claim(output), scorer, "a")
     np.testing.assert_array_equal(
         read_map(output), scorer.of_image(CUBE[..., ::2]) + 0 * CUBE[..., 0]
     )

@@ -48,10 +48,11 @@ def scores(planted, tmp_path):
     """Learn from a raster and map it."""
 
     def scores(raster, grid=GRID, log=None):
-        raster, progress = as_source(raster), (log or Log()).progress.recording()
+        raster, progress = as_source(raster), (log or Log()).progress
         labels, options = Labels(on_map(planted.boxes, grid)), LearnOptions(method="mi-ace")
-        model = learn_signature(raster, labels, options, progress=progress)
-        detection_map(raster, model, tmp_path / "map.tif", progress=progress)
+        with progress.running():
+            model = learn_signature(raster, labels, options)
+            detection_map(raster, model, tmp_path / "map.tif")
         assert planted.found_in(tmp_path / "map.tif")
         return read_map(tmp_path / "map.tif")
 

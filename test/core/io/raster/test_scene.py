@@ -41,9 +41,7 @@ def test_an_undeclared_fill_is_a_gap(tmp_path, cube, fill):
 def test_fill_beside_a_dead_band_stays_out_of_the_survey(tmp_path, cube, log, fill):
     cube[0], cube[..., 4] = fill, -0.01
     with open_scene(write_raster(tmp_path / "a.tif", cube)) as scene:
-        assert live_bands(scene, log.progress)[1].pixels == pytest.approx(
-            cube[1:, :, :4].reshape(-1, 4)
-        )
+        assert live_bands(scene)[1].pixels == pytest.approx(cube[1:, :, :4].reshape(-1, 4))
 
 
 def test_a_fourth_band_that_gdal_calls_alpha_is_data(tmp_path, cube):

@@ -5,7 +5,6 @@ from bagsight.core.io.raster import small_shapes
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.sampling import sample_pixels
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.progress import NO_PROGRESS
 
 
 @pytest.mark.parametrize("touching", [False, True])
@@ -22,17 +21,13 @@ def test_shapes_read_together_give_what_each_does_alone(touching, per_read, monk
         shapely.box(*corners.T, *corners.T + 2),
     )
     shapes = np.r_[points, lines, discs, boxes]
-    options = {"outside": Region([shapely.box(10, 10, 20, 15)]), "with_contrasts": True}
+    options = {"outside": Region([shapely.box(10, 10, 20, 15)]), "margin": 1}
     with open_scene(values) as scene:
-        each = small_shapes.sample_each(
-            scene, shapes, 12, rng, NO_PROGRESS, touching=touching, **options
-        )
+        each = small_shapes.sample_each(scene, shapes, 12, rng, touching=touching, **options)
         for shape, ours in zip(shapes, each):
-            whole = sample_pixels(
-                scene, 999, rng, NO_PROGRESS, inside=Region([shape], touching), **options
-            )
+            whole = sample_pixels(scene, 999, rng, inside=Region([shape], touching), **options)
             kept, count = np.isin(whole.places, ours.places), len(whole.places)
             assert (len(ours.places), ours.is_partial) == (min(count, 12), count > 12)
             assert ours.is_clipped == whole.is_clipped
             np.testing.assert_array_equal(ours.pixels, whole.pixels[kept])
-            np.testing.assert_allclose(ours.contrasts, whole.contrasts[kept], atol=1e-5)
+            np.testing.assert_allclose(ours.around, whole.around[kept])

@@ -10,9 +10,8 @@ from bagsight.core.data.sources import RasterSource
 from bagsight.core.io.raster.cube import ArrayCube
 from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
-from bagsight.core.io.raster.sampling import sample_pixels
+from bagsight.core.io.raster.sampling import CLUMP, sample_pixels
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.test.core.io.raster.test_virtual import build
 from bagsight.test.scenes import GRID, write_raster
 from rasterio import Affine
@@ -37,7 +36,7 @@ class CountingCube(ArrayCube):
 def sample(values, limit, **options):
     cube = CountingCube(values)
     with open_scene(cube) as scene:
-        found = sample_pixels(scene, limit, np.random.default_rng(0), NO_PROGRESS, **options)
+        found = sample_pixels(scene, limit, np.random.default_rng(0), **options)
     assert cube.reads < 520
     return found
 
@@ -46,11 +45,12 @@ def sample(values, limit, **options):
 @pytest.mark.parametrize(("limit", "fill"), [(2000, 0), (50_000, np.nan)])
 def test_the_few_valid_pixels_are_sampled_evenly(name, limit, fill):
     is_valid, values = SHAPES[name], np.random.default_rng(1).uniform(1, 2, (2, SIDE, SIDE))
-    found = sample(np.where(is_valid, values, fill), limit, with_contrasts=True)
+    found = sample(np.where(is_valid, values, fill), limit, margin=1)
     every = np.flatnonzero(is_valid)
     assert len(np.intersect1d(found.places, every)) == len(found.places) == min(limit, len(every))
     assert (found.is_partial, found.is_clipped) == (limit < len(every), True)
-    assert np.mean(found.places < np.median(every)) == pytest.approx(0.5, abs=0.04)
+    error = 0.5 / np.sqrt(len(found.places) / CLUMP**2)
+    assert np.mean(found.places < np.median(every)) == pytest.approx(0.5, abs=2 * error)
     image = np.moveaxis(np.where(is_valid, values, np.nan), 0, -1)
     np.testing.assert_array_equal(found.pixels, image.reshape(-1, 2)[found.places])
     around = neighbour_means(image).reshape(-1, 2)[found.places]
@@ -74,7 +74,7 @@ class CountingFile(GdalCube):
 def sample_file(source):
     """Return the places of all the valid pixels, and the share of the raster that was read."""
     with closing(CountingFile(source)) as cube, open_scene(cube) as scene:
-        found = sample_pixels(scene, 10**6, np.random.default_rng(0), NO_PROGRESS)
+        found = sample_pixels(scene, 10**6, np.random.default_rng(0))
     assert found.is_clipped
     return found.places, cube.pixels / (cube.grid.width * cube.grid.height)
 

@@ -2,12 +2,9 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.bags import Bags
-from bagsight.core.data.model import Detector
+from bagsight.core.data.bags import Bags, Classes
 from bagsight.core.data.options import LearnOptions
-from bagsight.core.progress import NO_PROGRESS
-from bagsight.core.solvers.auto import learn_auto
-from bagsight.core.solvers.detectors import scores_apart
+from bagsight.core.solvers.auto.learner import learn_auto
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, angle, mixed_bags, mixtures
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,12 +30,12 @@ def bags_of(spectra, seed=0, negative=None, **options):
 
 
 def learn(bags):
-    return learn_auto(bags, None, LearnOptions(), NO_PROGRESS)
+    return learn_auto(Classes.only(bags), LearnOptions())[0]
 
 
 def scorer_of(fit):
-    score = scores_apart(Detector("blend", fit, fit.learned.space.background))
-    return lambda pixels: score(pixels, np.nan * pixels)
+    scorer = fit.detector.scorer(fit.detector.space.background)
+    return lambda pixels: scorer.alone(pixels)[:, 0]
 
 
 def share_found(fit, spectrum, share=0.3):
@@ -57,7 +54,7 @@ def test_few_bags_are_enough(count):
 
 def test_a_faint_target_is_learned_from_picks_and_not_from_the_polygon_mean():
     fit = learn(bags_of([TARGET] * 6, share=0.03))
-    (material,) = fit.learned.materials
+    (material,) = fit.detector.materials
     assert sum(material.guesses.values()) == pytest.approx(1)
     assert material.guesses["all pixels"] < 0.05
     assert share_found(fit, TARGET, share=0.05) == 1
@@ -70,7 +67,7 @@ def test_a_faint_target_is_learned_from_picks_and_not_from_the_polygon_mean():
 def test_two_looks_get_a_signature_each(other, first, second):
     fit = learn(bags_of([TARGET] * first + [other] * second, share=1))
     assert share_found(fit, TARGET, 0.8) == share_found(fit, other, 0.8) == 1
-    spectra = np.vstack([material.spectra for material in fit.learned.materials])
+    spectra = np.vstack([material.spectra for material in fit.detector.materials])
     for wanted in (TARGET, other):
         assert min(angle(spectrum, wanted) for spectrum in spectra) < 0.01
     assert not fit.diagnosis.suspect.any()
@@ -78,7 +75,7 @@ def test_two_looks_get_a_signature_each(other, first, second):
 
 def test_bags_keep_their_order_when_materials_part_them():
     fit = learn(bags_of([TARGET, OPPOSITE, TARGET, OPPOSITE, None, OPPOSITE, TARGET, TARGET]))
-    assert len(fit.learned.materials) == 2
+    assert len(fit.detector.materials) == 2
     assert np.flatnonzero(fit.diagnosis.suspect).tolist() == [4]
 
 
@@ -99,7 +96,7 @@ def test_undiscovered_targets_leave_the_background():
 
 
 def test_the_spectrum_is_that_of_the_purest_pixels():
-    assert angle(learn(mixed_bags()).learned.materials[0].spectra[0], TARGET) < 0.01
+    assert angle(learn(mixed_bags()).detector.materials[0].spectra[0], TARGET) < 0.01
 
 
 def test_hundreds_of_bags_and_huge_ones_are_thinned_but_all_diagnosed():
@@ -111,7 +108,7 @@ def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
     bags = mixed_bags(count=500, size=4)
     bags.table["column"][8:2000] = np.tile(range(8, 12), 498)
     for seed in range(3):
-        fit = learn_auto(bags, None, LearnOptions(seed=seed), NO_PROGRESS)
+        (fit,) = learn_auto(Classes.only(bags), LearnOptions(seed=seed))
         assert np.isfinite(fit.diagnosis.held_out).all()
 
 
@@ -136,5 +133,5 @@ def test_any_bags_give_scores_from_minus_one_to_one(sizes, negatives, bands, lev
     negative[:2] = np.eye(2, bands)
     fit = learn(Bags.of(tuple(positive), negative))
     assert np.abs(scorer_of(fit)(np.vstack(positive))).max() <= 1 + 1e-9
-    assert np.isfinite(fit.learned.materials[0].spectra[0]).all()
+    assert np.isfinite(fit.detector.materials[0].spectra[0]).all()
     assert np.isfinite(fit.diagnosis.chances).all() == (len(sizes) > 1)

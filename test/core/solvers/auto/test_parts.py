@@ -3,31 +3,29 @@
 import numpy as np
 import pytest
 from bagsight.core.data.arrays import neighbour_means, unit_length
-from bagsight.core.data.ensemble import Space
-from bagsight.core.data.options import LearnOptions
+from bagsight.core.data.space import Space
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.auto import bank
 from bagsight.core.solvers.auto.evidence import try_all
-from bagsight.core.solvers.auto.judge import shipped_judge, softmax
+from bagsight.core.solvers.auto.judge import shipped_judge
 from bagsight.core.solvers.auto.picks import guess
-from bagsight.core.solvers.auto.scoring import Panel
+from bagsight.core.solvers.auto.scoring import Committee
 from bagsight.core.solvers.auto.views import make_examples, make_kernel
 from bagsight.core.solvers.diagnosis import Folds
-from bagsight.core.workflows.training_set import read_training_set
+from bagsight.core.steps.training_set import read_training_set
 from bagsight.tools.fit import network
 from bagsight.tools.fit.records import Record
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import generic_filter
 from scipy.optimize import approx_fprime
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 
 @pytest.fixture
 def parts(planted):
     with open_scene(planted.raster) as scene:
-        bags = read_training_set([scene], planted.labels, LearnOptions(), NO_PROGRESS, True).bags
+        bags = read_training_set([scene], planted.labels, "auto", "", 0).bags
     space = Space.estimate(bags.scene, bags.around(bags.scene_rows))
     kernel = make_kernel(bags, space, np.random.default_rng(0))
     return bags, space, kernel, make_examples(Folds.deal(bags, 0), space, kernel)
@@ -55,18 +53,21 @@ def test_bags_know_their_neighbours_in_the_raster(planted, parts):
     np.testing.assert_allclose(bags.around(slice(None)), expected, atol=1e-6)
 
 
-def test_the_few_experts_add_up_to_the_weighted_candidates(parts, monkeypatch):
+def test_the_few_experts_add_up_to_the_weighted_candidates(parts):
     bags, space, kernel, examples = parts
-    trials = try_all(examples, NO_PROGRESS)
-    weights = np.random.default_rng(0).dirichlet(np.ones(len(trials.filters)))
-    monkeypatch.setattr(bank, "SLIGHT", 0)
+    trials = try_all(examples)
+    rng, weights = np.random.default_rng(0), np.zeros(len(trials.filters))
+    # Two guesses in every way of scoring, each too heavy to be dropped as slight.
+    weights[: 2 * len(bank.WAYS)] = rng.uniform(bank.SLIGHT, 1, 2 * len(bank.WAYS))
     count, expected = len(bags.positive_pixels), 0
     for number, (made, (centre, scale)) in enumerate(zip(trials.filters, trials.levels[:, -1])):
         scores = bank.scores(examples, made, bank.WAYS[number % len(bank.WAYS)])[-1, :count]
         expected += weights[number] * (scores - centre) / scale
     experts = bank.blended(examples, trials.filters, trials.levels, weights, -1)
-    heights = Panel(space, kernel, [experts]).apart(bags.positive_pixels, bags.around(slice(count)))
-    assert heights[0] == pytest.approx(expected, rel=1e-3, abs=1e-3)
+    heights = Committee(space, kernel, [[experts]]).apart(
+        bags.positive_pixels, bags.around(slice(count))
+    )
+    assert heights[:, 0] == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 def test_no_fold_picks_a_pixel_that_it_holds_out(parts):
@@ -77,7 +78,7 @@ def test_no_fold_picks_a_pixel_that_it_holds_out(parts):
 
 
 def test_the_shipped_judge_fits_the_evidence(parts):
-    evidence, judge = try_all(parts[-1], NO_PROGRESS).evidence, shipped_judge()
+    evidence, judge = try_all(parts[-1]).evidence, shipped_judge()
     assert judge.confidence(evidence, softmax(judge.ratings(evidence))) > judge.bar
 
 

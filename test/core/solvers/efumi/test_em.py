@@ -6,8 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from bagsight.core.data.arrays import unit_length
+from bagsight.core.data.mixture import Mixture, Presence
 from bagsight.core.data.options import EfumiOptions
-from bagsight.core.data.signature import Mixture, Presence
 from bagsight.core.solvers.efumi import em as efumi
 from bagsight.test.scenes import SPECTRA, mixed_bags
 from hypothesis import given

@@ -8,7 +8,6 @@ import pytest
 from bagsight.core.data.background import Background
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.efumi import learner as efumi_setup
 from bagsight.core.solvers.efumi.em import solve
 from bagsight.core.solvers.efumi.learner import learn_efumi, prepare
@@ -23,7 +22,7 @@ DEFAULTS = {"published": (0.05, 2, False), "tuned": (0.005, 0.2, True)}
 
 def arguments(bags, **options):
     background = Background.estimate(bags.negative)
-    return bags, background, LearnOptions(efumi=EfumiOptions(**options)), NO_PROGRESS
+    return bags, background, LearnOptions(efumi=EfumiOptions(**options))
 
 
 def learn(bags, **options):
@@ -35,25 +34,30 @@ def learn(bags, **options):
 @pytest.mark.parametrize("unit_norm", [False, True])
 def test_every_variant_recovers_the_target(start, e_step, unit_norm):
     fit = learn(mixed_bags(), start=start, e_step=e_step, unit_norm=unit_norm)
-    assert angle(fit.learned.values, SPECTRA[0]) < 0.06
-    assert np.linalg.norm(fit.learned.values) == pytest.approx(np.linalg.norm(SPECTRA[0]), rel=0.15)
+    assert angle(fit.detector.spectra[0], SPECTRA[0]) < 0.06
+    assert np.linalg.norm(fit.detector.spectra[0]) == pytest.approx(
+        np.linalg.norm(SPECTRA[0]), rel=0.15
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_defaults_converge_on_the_background_spectra_too(seed):
     fit = learn(mixed_bags(seed))
     assert fit.converged
-    assert angle(fit.learned.values, SPECTRA[0]) < 0.02
-    assert len(fit.mixture.endmembers) == 3
-    assert all(min(angle(e, truth) for e in fit.mixture.endmembers) < 0.05 for truth in SPECTRA[1:])
+    assert angle(fit.detector.spectra[0], SPECTRA[0]) < 0.02
+    assert len(fit.detector.mixture.endmembers) == 3
+    assert all(
+        min(angle(e, truth) for e in fit.detector.mixture.endmembers) < 0.05
+        for truth in SPECTRA[1:]
+    )
 
 
 def test_undiscovered_targets_do_not_become_background_endmembers():
     bags = mixed_bags()
     bags.negative[:3] = mixed_bags(seed=1).positive[0][:3]
     fit = learn(bags)
-    assert angle(fit.learned.values, SPECTRA[0]) < 0.02
-    assert min(angle(e, SPECTRA[0]) for e in fit.mixture.endmembers) > 0.5
+    assert angle(fit.detector.spectra[0], SPECTRA[0]) < 0.02
+    assert min(angle(e, SPECTRA[0]) for e in fit.detector.mixture.endmembers) > 0.5
 
 
 def test_published_start():
@@ -103,8 +107,8 @@ def test_values_that_are_given_need_no_settings(log, settings):
 
 def test_sparsity_prunes_a_spare_endmember():
     options = {"endmembers": 5, "tolerance": 0, "max_iterations": 150}
-    assert len(learn(mixed_bags(), gamma=0, **options).mixture.endmembers) == 5
-    assert len(learn(mixed_bags(), gamma=2, **options).mixture.endmembers) == 3
+    assert len(learn(mixed_bags(), gamma=0, **options).detector.mixture.endmembers) == 5
+    assert len(learn(mixed_bags(), gamma=2, **options).detector.mixture.endmembers) == 3
 
 
 @pytest.mark.parametrize("noise", [0, 0.003, 0.05])
@@ -118,7 +122,7 @@ def test_counts_the_materials_whatever_the_noise(materials, noise):
 def test_too_many_pixels_are_thinned_without_losing_the_target(monkeypatch):
     monkeypatch.setattr(efumi_setup, "MAX_POSITIVE_PIXELS", 30)
     assert len(prepare(*arguments(mixed_bags()))[0].positive.spectra) == 30
-    assert angle(learn(mixed_bags()).learned.values, SPECTRA[0]) < 0.03
+    assert angle(learn(mixed_bags()).detector.spectra[0], SPECTRA[0]) < 0.03
 
 
 def test_python_work_does_not_grow_with_the_pixels():
@@ -152,10 +156,10 @@ def test_agrees_with_the_pixel_by_pixel_transcription():
 def test_reaches_the_published_angle(shared, simulation):
     shared("aster_rocks.csv")
     spectra = rock_spectra()
-    bags, background, default, progress = arguments(simulation.draw(spectra, 0))
+    bags, background, default = arguments(simulation.draw(spectra, 0))
     for options in (default, replace(default, efumi=simulation.published_options)):
-        fit = learn_efumi(bags, background, options, progress)
-        assert published_angle(fit.learned.values, spectra[0]) < simulation.published_angle
+        fit = learn_efumi(bags, background, options)
+        assert published_angle(fit.detector.spectra[0], spectra[0]) < simulation.published_angle
 
 
 @pytest.mark.parametrize(

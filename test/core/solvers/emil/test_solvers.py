@@ -1,11 +1,8 @@
-from functools import partial
-
 import cvxpy
 import numpy as np
 import pytest
 from bagsight.core.data.bags import Stack
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.emil import EmilOptions, fit_emil
 from bagsight.core.solvers.emil.optimisers import check_size, socp_step, solve_gradient, solve_socp
 from bagsight.core.solvers.emil.problem import Ellipsoids, Problem
@@ -15,9 +12,7 @@ from sklearn.svm import SVC
 START = np.array([0.1, 0, 0, 0.1, 0, 0])
 
 
-@pytest.mark.parametrize(
-    "solve", [solve_gradient, partial(solve_socp, progress=NO_PROGRESS)], ids=["gradient", "socp"]
-)
+@pytest.mark.parametrize("solve", [solve_gradient, solve_socp], ids=["gradient", "socp"])
 def test_with_no_extent_both_solvers_find_the_svm(problem_of, solve):
     problem, _ = problem_of(0, kappa=0)
     svm = SVC(kernel="linear", C=1 / problem.penalty, tol=1e-9)
@@ -46,7 +41,7 @@ def test_a_step_solves_the_supplements_programme(problem_of):
 @pytest.mark.parametrize("seed", range(6))
 def test_the_objective_never_rises_across_socp_steps(problem_of, seed):
     problem, _ = problem_of(seed, kappa=1 + seed % 3, penalty=10.0 ** -(seed % 2 + 1))
-    descent = solve_socp(problem, np.random.default_rng(seed).normal(size=6), NO_PROGRESS)
+    descent = solve_socp(problem, np.random.default_rng(seed).normal(size=6))
     history = np.array(descent.history)
     assert descent.converged
     assert len(history) > 3
@@ -72,7 +67,7 @@ def test_both_solvers_train_alike(problem_of, kernel):
         for solver in ("gradient", "socp")
     )
     assert quick.history[-1] == pytest.approx(exact.history[-1], rel=5e-3)
-    scores = [fit.learned.classify(bags).scores for fit in (quick, exact)]
+    scores = [fit.detector.classify(bags).scores for fit in (quick, exact)]
     np.testing.assert_allclose(*scores, atol=0.15)
 
 
@@ -86,13 +81,13 @@ def test_under_a_large_penalty_the_threshold_still_parts_the_classes(problem_of)
 def test_socp_reports_each_step_and_stops_between_steps(problem_of):
     log = Log(cancel_at=0.15)
     with pytest.raises(Cancelled), log.progress.running():
-        solve_socp(problem_of(0)[0], START, log.progress)
+        solve_socp(problem_of(0)[0], START)
     assert [line[:11] for line in log.infos] == ["SOCP step 1", "SOCP step 2"]
     assert log.bar == sorted(set(log.bar))
 
 
 def test_socp_that_runs_out_of_steps_says_so(problem_of):
-    assert not solve_socp(problem_of(0)[0], START, NO_PROGRESS, max_steps=1).converged
+    assert not solve_socp(problem_of(0)[0], START, max_steps=1).converged
 
 
 def test_a_problem_too_big_for_socp_is_refused_before_any_solving(log):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from bagsight.core.data.bags import NEGATIVE, Bags, rows_for
-from bagsight.core.data.classifier import window_scores
+from bagsight.core.data.patches import Rim
+from bagsight.core.solvers.emil.classifier import window_scores
 from bagsight.core.solvers.emil.training import tile_negatives
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,9 @@ from scipy.ndimage import generic_filter
 def negatives(owners):
     """Make bags from an image of owners, with -1 for none. A pixel's values are its place."""
     places = np.argwhere(owners >= 0)
-    return Bags.join([(1.0 * places, rows_for(NEGATIVE, owners[owners >= 0], places))], range(3))
+    return Bags.numbered(
+        1.0 * places, rows_for(NEGATIVE, owners[owners >= 0], places), range(3), Rim.none(2)
+    )
 
 
 def test_a_large_polygon_becomes_squares_and_a_small_one_stays_whole():

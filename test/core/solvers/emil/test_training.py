@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bagsight.core.errors import BagsightError
-from bagsight.core.progress import NO_PROGRESS
 from bagsight.core.solvers.emil import EmilOptions, fit_emil
 from bagsight.core.solvers.emil import optimisers as starts
 from bagsight.core.solvers.emil.training import choose_row, deal_folds, unbiased_scores
@@ -68,7 +67,7 @@ def test_units_change_nothing(kernel, pixels):
     np.testing.assert_allclose(*scores, atol=0.1 if pixels and kernel == "linear" else 0.02)
 
 
-def target_lift(seed, options, share, size, progress=NO_PROGRESS):
+def target_lift(seed, options, share, size, progress=None):
     """Train on one planted pixel a bag; return by how many deviations fresh targets outscore."""
     planted = mixed_bags(seed, [share], size, count=2 + seed % 5, negatives=20 * size)
     bags = [*planted.positive, *planted.negative.reshape(20, size, -1)]
@@ -110,7 +109,7 @@ def test_a_dark_target_on_ground_that_reaches_far_into_the_bright_is_the_right_w
     assert min(lifts) > 0
 
 
-def keep_the_plane(task, posed, descent, folds, held_out, progress):
+def keep_the_plane(task, posed, descent, folds, held_out):
     return descent, held_out
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import BagsightError
-from .arrays import Floats, Indices, in_steps, like, squared_lengths
-from .background import Background
-from .bags import Stack
-from .blas import times
+from ...data.arrays import Floats, Indices, in_steps, like, squared_gaps
+from ...data.background import Background
+from ...data.bags import Stack
+from ...data.blas import times
+from ...data.detector import Detector
+from ...data.scorer import Scorer
+from ...data.stored import Part, amount, array, expect
+from ...errors import BagsightError
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +26,17 @@ class Rbf:
     landmarks: Floats
     gamma: float
 
+    @classmethod
+    def from_dict(cls, part: Part, bands: int) -> Rbf:
+        scaling = array(part, "scaling", bands, None)
+        return cls(scaling, array(part, "landmarks", None, scaling.shape[1]), amount(part, "gamma"))
+
 
 def terms_of(centred: Floats, kernel: Rbf | None) -> Floats:
     """Return what a classifier weighs: the `centred` pixels, or their values under a `kernel`."""
     if kernel is None:
         return centred
     return np.exp(-kernel.gamma * squared_gaps(np.dot(centred, kernel.scaling), kernel.landmarks))
-
-
-def squared_gaps(rows: Floats, others: Floats) -> Floats:
-    """Return the squared distance from each of the `rows` to each of the `others`."""
-    gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - times(2 * rows, others.T)
-    return np.maximum(gaps, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ def chebyshev_bound(leads: Floats, deviations: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
+class Classifier(Detector):
     """A trained eMIL classifier. Use `classify` for bags, and `score_pixels` for instances.
 
     Args:
@@ -80,6 +82,7 @@ class Classifier:
         bias: What is added to the weighted sum to give an instance's score.
         weight_norm: ‖w‖ in the scaled features that training saw, where distances are measured.
         kappa: A bag scores the mean of its instances' scores, plus this many standard deviations.
+        window: The side of the square of pixels that a map judges as one bag. No file keeps this.
     """
 
     centre: Floats
@@ -88,6 +91,23 @@ class Classifier:
     bias: float
     weight_norm: float
     kappa: float
+    window: int = 1
+
+    TITLE = "eMIL classifier"
+    TOOL = "applyemil"
+
+    @property
+    def name(self) -> str:
+        return "eMIL" if self.window == 1 else f"eMIL in {self.window} x {self.window} windows"
+
+    def scorer(self, background: Background) -> Scorer:
+        if self.window == 1:
+            return Scorer(self.score_pixels)
+
+        def of_image(image: Floats) -> Floats:
+            return window_scores(image[..., 0].astype(float), self.window, self.kappa)
+
+        return Scorer(self.score_pixels, of_image, margin=self.window // 2)
 
     def score_pixels(self, pixels: Floats) -> Floats:
         """Score `pixels` of shape (instances, features). Higher is more like the target."""
@@ -116,7 +136,7 @@ class Classifier:
         return Verdicts(scores, scores / self.weight_norm, bounds)
 
     def resample(self, weights: Floats, background: Background) -> Classifier:
-        """Return it on other bands, each a row of `weights`. The `background` fills in its own."""
+        """For the bands that it then lacks, it gets the values that the background predicts."""
         seen, centre = background.resample(weights), weights @ self.centre
         filling = np.linalg.solve(seen.covariance, weights @ background.covariance)
         if self.kernel:
@@ -124,25 +144,24 @@ class Classifier:
             return replace(self, centre=centre, kernel=kernel)
         return replace(self, centre=centre, weights=filling @ self.weights)
 
+    def to_dict(self, background: Background) -> Part:
+        stored = asdict(self)
+        del stored["window"]
+        return {"classifier": stored}
 
-@dataclass(frozen=True)
-class Accuracy:
-    """How a classifier did on the bags that were held out of its training.
-
-    Args:
-        positives, negatives: How many bags of each class were held out.
-        positives_right, negatives_right: How many of those were judged right.
-    """
-
-    positives: int
-    positives_right: int
-    negatives: int
-    negatives_right: int
-
-    @property
-    def balanced(self) -> float:
-        """The share judged right, averaged over the two classes."""
-        return (self.positives_right / self.positives + self.negatives_right / self.negatives) / 2
+    @classmethod
+    def from_dict(cls, part: Part, background: Background) -> Classifier:
+        stored, bands = part["classifier"], len(background.mean)
+        kernel = None if stored["kernel"] is None else Rbf.from_dict(stored["kernel"], bands)
+        expect(amount(stored, "weight_norm") > 0, "weight_norm")
+        return cls(
+            array(stored, "centre", bands),
+            kernel,
+            array(stored, "weights", len(kernel.landmarks) if kernel else bands),
+            float(array(stored, "bias")),
+            amount(stored, "weight_norm"),
+            amount(stored, "kappa"),
+        )
 
 
 def window_scores(scores: Floats, side: int, kappa: float) -> Floats:

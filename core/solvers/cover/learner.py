@@ -6,40 +6,50 @@ and the numbers below were set on other draws than those of `./dev bench cover`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
-from ..data.arrays import Flags, Floats, Indices, LocalScorer, Scorer, like, squared_lengths
-from ..data.bags import NEGATIVE, NONE, Bags, Stack
-from ..data.blas import times
-from ..data.cover import Cover
-from ..data.ensemble import SPACE_PIXELS, Kernel, Space
-from ..progress import Progress
-from .auto.judge import softmax
-from .auto.views import centrality, scene_rows, spread
-from .extent import ONE_DEVIATION, Extent, measure_extent
-from .rarity import Scenery, find_lift
-from .things import OF_THE_THING, Thing, find_things
+from ... import log
+from ...data.arrays import Flags, Floats, Indices, RowFunction, thinned
+from ...data.bags import NEGATIVE, NONE, Bags, Classes, Stack
+from ...data.blas import times
+from ...data.detector import Fit
+from ...data.model import typical_spectrum
+from ...data.space import SPACE_PIXELS, Space
+from ...progress import advance
+from ..auto.views import centrality, scene_rows, spread
+from ..extent import ONE_DEVIATION, Extent, measure_extent
+from ..kernel import Kernel
+from ..rarity import Scenery, find_lift
+from ..things import OF_THE_THING, Thing, find_things
+from .detector import Cover, chances_of, distances_to
 
 # Principal components tell the main kinds of ground apart, and the smoothest ones fields of crops.
 COMPONENTS, SMOOTH_SHARE = 14, 0.12
 MAX_PIXELS, BAG_PIXELS, SCENE_PIXELS = 12_000, 250, 3000
 LANDMARKS, LEAST_PER_CLASS = 160, 16
-RIDGE, SHARPNESS = 2e-3, 6.0
+RIDGE = 2e-3
 FOLDS, ROUNDS, LEAST_TRUST = 8, 2, 0.03
 # A pixel is a stray if it lies this many times as far from its class as is usual.
 STRAY = 2.5
-# A class reaches this many times as far as most of its held-out pixels lie from it, or the shorter
-# way if that leaves so much of the scene out that it must hold some cover with no class.
+# A pixel gets no class if it is too far from all of them. Take the distance within which nine in
+# ten of a class's pixels lie from its other bags: the limit is REACH times that. If more than
+# OTHER_COVER of the scene lies beyond SHORT_REACH times it, the scene has cover with no label, and
+# that shorter limit is used.
 REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
 LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
 LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as much as the whole
 # Ground is unlike a class if it scores under this share of the class's median, and so far below it.
 UNLIKE, UNLIKE_DEVIATIONS = 0.25, 2.0
-BLUR, MARGIN = 1.0, 2  # pixels
+DOUBTED = 0.15  # a bag is named if the others bear out less than this share of it
+BRIGHTER = 2.5  # times, as cloud is
+
+
+@dataclass(frozen=True)
+class CoverOptions:
+    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +95,8 @@ class _Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class _Lesson:
-    """The `examples` of some classes and their `marks`, and each one's reach and spectrum.
+class _Group:
+    """Classes that one classifier tells apart, with their examples and landmarks (`marks`).
 
     The classes are counted from 0 here, and `numbers` has each one's place among all.
     """
@@ -99,14 +109,10 @@ class _Lesson:
     are_things: bool
 
 
-def learn_cover(
-    bags: Bags, names: Sequence[str], seed: int, progress: Progress
-) -> tuple[list[Cover], Floats]:
-    """Learn every class of some `bags`, which have these `names`, with a `seed` for the samples.
-
-    Also return the share of each positive bag that the other bags bear out.
-    """
-    rng, scenery = np.random.default_rng(seed), Scenery.of(bags)
+def learn_cover(classes: Classes, options: CoverOptions) -> list[Fit]:
+    """Learn all the classes as one classifier, and warn of the bags that look wrong."""
+    bags, names = classes.bags, classes.names
+    rng, scenery = np.random.default_rng(options.seed), Scenery.of(bags)
     extent_of = cache(partial(measure_extent, bags))
     things = find_things(bags, scenery, names, extent_of)
     centre, projection = _axes(bags)
@@ -116,21 +122,44 @@ def learn_cover(
     def place(pixels: Floats) -> Floats:
         return times(pixels - centre, projection)
 
-    lessons, agreed = [], np.zeros(len(bags.stack))
+    groups, agreed = [], np.zeros(len(bags.stack))
     if others := [k for k in range(len(names)) if k not in things]:
         unlike = np.empty(0, np.intp)
         if len(others) == 1 and not bags.is_labelled.any():
             lift = find_lift(bags, bags.positive_classes == others[0], scenery)
             if lift.is_clear:
                 unlike = _unlike(extent_of(others[0]), is_minority=lift.squared > 1)
-        lesson, agreed = _land_cover(bags, others, unlike, place, rng, progress)
-        lessons.append(lesson)
+        group, agreed = _land_cover(bags, others, unlike, place, rng)
+        groups.append(group)
     if things:
-        lessons.append(_things(bags, things, place, rng))
+        groups.append(_things(bags, things, place, rng))
         for thing in things.values():
             agreed[bags.positive_owners[thing.own]] = 1
-    progress.report(0.8)
-    return _covers(lessons, centre, projection), agreed
+    advance(0.8)
+    if things:
+        log.assume(
+            "These classes are taken for things that lie somewhere in their bags, and the rest "
+            f"of those bags for plain ground: {log.list_some(names[k] for k in sorted(things))}."
+        )
+    doubted = [bags.names[at] for at in np.flatnonzero(agreed < DOUBTED)]
+    log.warn_features("Bags are mostly unlike the others of their class", doubted)
+    log.warn_features(
+        "Bags are far brighter than others of their class. If they lie under cloud, exclude "
+        "it, or the cloud is mapped as that class",
+        _brightened(bags),
+    )
+    return [Fit(cover) for cover in _covers(groups, centre, projection)]
+
+
+def _brightened(bags: Bags) -> list[object]:
+    """Name the bags that outshine both the scene and their class's darkest, in most bands."""
+    usual = typical_spectrum(thinned(bags.scene, 2000))
+    if usual.min() <= 0:
+        return []
+    spectra = np.array([typical_spectrum(bag) for bag in bags.positive])
+    levels, classes = np.median(spectra / usual, axis=1), bags.positive_classes
+    darkest = np.array([levels[classes == k].min() for k in range(classes.max() + 1)])[classes]
+    return [bags.names[at] for at in np.flatnonzero(levels > BRIGHTER * np.maximum(darkest, 0.8))]
 
 
 def _unlike(extent: Extent, is_minority: bool) -> Indices:
@@ -149,10 +178,9 @@ def _land_cover(
     bags: Bags,
     numbers: list[int],
     unlike: Indices,
-    place: Scorer,
+    place: RowFunction,
     rng: np.random.Generator,
-    progress: Progress,
-) -> tuple[_Lesson, Floats]:
+) -> tuple[_Group, Floats]:
     """Find the pixels that belong to the classes with some numbers, and their share of each bag.
 
     The `unlike` rows of the scene count as negative.
@@ -161,8 +189,8 @@ def _land_cover(
     rows, facts = _labelled(bags, numbers, rng)
     labelled = _Examples(place(bags.pixels[rows]), *facts)
     trust, agreed = np.ones(len(rows)), np.ones(len(rows), bool)
-    for step in progress.part(0.1, 0.7).split(ROUNDS):
-        step.report(0)
+    for done in range(ROUNDS):
+        advance(0.7 * done / ROUNDS)
         trust, agreed = _trust(labelled, trust, count, rng)
     is_kept = ~_strays(labelled, trust, count, rng)
     examples = labelled.select(is_kept, trust).with_negatives(place(bags.pixels[unlike]), count)
@@ -176,12 +204,12 @@ def _land_cover(
     owners, size = labelled.bags[is_positive], len(bags.stack)
     borne_out = np.bincount(owners, (agreed & is_kept)[is_positive], size)
     shares = borne_out / np.maximum(np.bincount(owners, minlength=size), 1)
-    return _Lesson(numbers, examples, marks, reaches, spectra, are_things=False), shares
+    return _Group(numbers, examples, marks, reaches, spectra, are_things=False), shares
 
 
 def _things(
-    bags: Bags, things: dict[int, Thing], place: Scorer, rng: np.random.Generator
-) -> _Lesson:
+    bags: Bags, things: dict[int, Thing], place: RowFunction, rng: np.random.Generator
+) -> _Group:
     """Set the pixels of some things against all ground, and above all against their look-alikes.
 
     The scene holds more of a rare thing too, but so little that the thing still wins.
@@ -207,24 +235,24 @@ def _things(
     marks = examples.landmarks(rng)
     reaches = np.array([REACH * _usual_gap(examples, marks, number) for number in range(count)])
     spectra = [bags.pixels[rows].mean(axis=0) for rows in own]
-    return _Lesson([*things], examples, marks, reaches, spectra, are_things=True)
+    return _Group([*things], examples, marks, reaches, spectra, are_things=True)
 
 
-def _covers(lessons: list[_Lesson], centre: Floats, projection: Floats) -> list[Cover]:
-    """Fit a classifier for each lesson, on its own landmarks of one kernel."""
-    scale, landmarks = _scale(lessons[0].marks.points), [one.marks.points for one in lessons]
+def _covers(groups: list[_Group], centre: Floats, projection: Floats) -> list[Cover]:
+    """Fit a classifier for each group, on its own landmarks of one kernel."""
+    scale, landmarks = _scale(groups[0].marks.points), [one.marks.points for one in groups]
     kernel = Kernel(centre, projection / scale, np.vstack(landmarks) / scale)
     covers, first = {}, 0
-    for lesson in lessons:
-        examples, marks, count = lesson.examples, lesson.marks, len(lesson.numbers)
+    for group in groups:
+        examples, marks, count = group.examples, group.marks, len(group.numbers)
         terms, mixing = _terms(examples.points, marks.points, scale)
         solution = _solve(_sums(terms, examples.shares, examples.classes, count), count)
-        for at, number in enumerate(lesson.numbers):
+        for at, number in enumerate(group.numbers):
             weights = np.zeros(len(kernel.landmarks))
             weights[first : first + len(marks.points)] = mixing @ solution[:-1, at]
             own, bias = first + np.flatnonzero(marks.classes == at), float(solution[-1, at])
-            reach, spectrum = float(lesson.reaches[at] / scale), lesson.spectra[at]
-            covers[number] = Cover(kernel, weights, bias, own, reach, spectrum, lesson.are_things)
+            reach, spectrum = float(group.reaches[at] / scale), group.spectra[at]
+            covers[number] = Cover(kernel, weights, bias, own, reach, spectrum, group.are_things)
         first += len(marks.points)
     return [covers[number] for number in sorted(covers)]
 
@@ -283,7 +311,7 @@ def _trust(
     for own, part in zip(parts, sums):
         seen = own & np.isin(classes, classes[~own])  # else no other bag can speak for it
         if seen.any():
-            chances[seen] = _chances(times(terms[seen], _solve(sums.sum(axis=0) - part, count)))
+            chances[seen] = chances_of(times(terms[seen], _solve(sums.sum(axis=0) - part, count)))
     own_chances = chances[np.arange(len(classes)), classes]
     tops = [np.quantile(part, 0.8) for part in np.split(own_chances, firsts[1:])]
     relative = np.minimum(own_chances / np.repeat(tops, sizes), 1)
@@ -300,7 +328,7 @@ def _strays(labelled: _Examples, trust: Floats, count: int, rng: np.random.Gener
     gaps = np.zeros(len(trust))
     for number in range(count):
         own, theirs = labelled.classes == number, marks.points[marks.classes == number]
-        gaps[own] = np.quantile(_distances(labelled.points[own], theirs), 0.35, axis=1)
+        gaps[own] = np.quantile(distances_to(labelled.points[own], theirs), 0.35, axis=1)
     usual = np.array([np.median(gaps[labelled.classes == k]) for k in range(count)] + [0])
     firsts, sizes = np.unique(labelled.bags, return_index=True, return_counts=True)[1:]
     in_bag = np.repeat([np.quantile(part, 0.3) for part in np.split(gaps, firsts[1:])], sizes)
@@ -310,7 +338,7 @@ def _strays(labelled: _Examples, trust: Floats, count: int, rng: np.random.Gener
 def _reaches(examples: _Examples, marks: _Examples, scene: Floats, count: int) -> Floats:
     gaps = np.array([_usual_gap(examples, marks, number) for number in range(count)])
     is_own = marks.classes < count
-    distances = _distances(scene, marks.points[is_own]) / gaps[marks.classes[is_own]]
+    distances = distances_to(scene, marks.points[is_own]) / gaps[marks.classes[is_own]]
     has_other_cover = np.mean(distances.min(axis=1) > SHORT_REACH) > OTHER_COVER
     return gaps * (SHORT_REACH if has_other_cover else REACH)
 
@@ -318,7 +346,7 @@ def _reaches(examples: _Examples, marks: _Examples, scene: Floats, count: int) -
 def _usual_gap(examples: _Examples, marks: _Examples, number: int) -> float:
     """Go by how far the class's pixels lie from its landmarks in other bags, if it has any."""
     own, theirs = examples.select(examples.classes == number), marks.select(marks.classes == number)
-    distances = _distances(own.points, theirs.points)
+    distances = distances_to(own.points, theirs.points)
     is_apart = own.bags[:, None] != theirs.bags
     held_out = np.where(is_apart, distances, np.inf).min(axis=1)
     gaps = np.where(is_apart.any(axis=1), held_out, np.median(distances, axis=1))
@@ -327,22 +355,16 @@ def _usual_gap(examples: _Examples, marks: _Examples, number: int) -> float:
     return max(float(far), LEAST_GAP)
 
 
-def _distances(points: Floats, landmarks: Floats) -> Floats:
-    squares = times(points, -2 * landmarks.T)
-    squares += squared_lengths(points)[:, None] + squared_lengths(landmarks) + 1e-3
-    return np.sqrt(np.abs(squares))
-
-
 def _scale(landmarks: Floats) -> float:
-    return float(np.median(_distances(landmarks, landmarks)))
+    return float(np.median(distances_to(landmarks, landmarks)))
 
 
 def _terms(points: Floats, landmarks: Floats, scale: float) -> tuple[Floats, Floats]:
     """Return Nyström's features and a 1 for each point, and their mixing."""
-    among = _distances(landmarks, landmarks)
+    among = distances_to(landmarks, landmarks)
     values, vectors = np.linalg.eigh(np.exp(-among / scale))
     mixing = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
-    features = times(np.exp(-_distances(points, landmarks) / scale), mixing)
+    features = times(np.exp(-distances_to(points, landmarks) / scale), mixing)
     return np.column_stack([features, np.ones(len(points))]), mixing
 
 
@@ -354,57 +376,3 @@ def _sums(terms: Floats, shares: Floats, classes: Indices, count: int) -> Floats
 def _solve(sums: Floats, count: int) -> Floats:
     ridge = np.diag(np.r_[np.full(len(sums) - 1, RIDGE), 0])
     return np.linalg.solve(sums[:, :-count] + ridge, sums[:, -count:])
-
-
-def _chances(votes: Floats) -> Floats:
-    """Return each class's chance, and last that of none. The bias is free, so votes sum to 1."""
-    return softmax(SHARPNESS * np.column_stack([votes, 1 - votes.sum(axis=1)]))
-
-
-def cover_scorer(covers: Sequence[Cover]) -> LocalScorer:
-    """Give a pixel the chance of each of some `covers`, averaged with those of its neighbours.
-
-    A thing's chance is the pixel's own, and land cover has what the things leave.
-    """
-    from scipy.ndimage import gaussian_filter
-
-    kernel, weights = covers[0].kernel, np.column_stack([one.weights for one in covers])
-    biases, reaches = np.array([(one.bias, one.reach) for one in covers]).T
-    is_thing = np.array([one.is_thing for one in covers])
-    rivals = [np.flatnonzero(kind) for kind in (~is_thing, is_thing) if kind.any()]
-
-    def of_pixels(pixels: Floats) -> Floats:
-        points = times(pixels - like(kernel.centre, pixels), like(kernel.projection, pixels))
-        distances = _distances(points, like(kernel.landmarks, pixels))
-        votes = times(np.exp(-distances), like(weights, pixels)) + biases
-        is_near = np.column_stack([distances[:, one.own].min(axis=1) for one in covers]) <= reaches
-        chances = np.empty_like(votes)
-        for some in rivals:
-            is_reached = is_near[:, some].any(axis=1, keepdims=True)
-            chances[:, some] = np.where(is_reached, _chances(votes[:, some])[:, :-1], 0)
-        return chances
-
-    def of_image(image: Floats) -> Floats:
-        valid = ~np.isnan(image[..., :1])
-        sums, counts = (
-            gaussian_filter(part, (BLUR, BLUR, 0), mode="constant", truncate=MARGIN / BLUR)
-            for part in (np.nan_to_num(image), valid.astype(image.dtype))
-        )
-        blurred = sums / np.where(valid, counts, 1)
-        if not is_thing.any():
-            return blurred
-        left = 1 - image[..., is_thing].sum(axis=-1, keepdims=True)
-        return np.where(is_thing, image, blurred * left)
-
-    return LocalScorer(of_pixels, of_image, MARGIN)
-
-
-def number_scorer(covers: Sequence[Cover]) -> LocalScorer:
-    """Give a pixel the number from 1 of the likeliest of some `covers`, or 0 for no class."""
-    each = cover_scorer(covers)
-
-    def of_image(image: Floats) -> Floats:
-        chances = each.of_image(image)
-        return np.where(chances.max(-1) > 1 - chances.sum(-1), chances.argmax(-1) + 1.0, 0.0)
-
-    return LocalScorer(each.of_pixels, of_image, each.margin)

@@ -1,0 +1,1 @@
+"""Land cover from rough polygons, described in docs/methods.md."""

@@ -1,0 +1,112 @@
+"""From a training set to a model, by any method, with a check of the labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Union
+
+import numpy as np
+from pandas import DataFrame
+
+from .. import log
+from ..data.arrays import Floats, Indices
+from ..data.bags import Bags, Classes, Diagnosis
+from ..data.model import Model
+from ..data.options import EfumiOptions, EmilOptions, LearnOptions, check_choice
+from ..data.sources import Labels
+from ..io.raster.scene import Scene
+from ..progress import step, steps
+from ..solvers.cover.learner import CoverOptions
+from ..solvers.diagnosis import Folds, diagnose
+from ..solvers.learners import LEARNERS, Learner, methods
+from ..solvers.scoring import class_scorer
+from .bag_table import bag_table, joined_table, warn_of_suspects
+from .training_set import TrainingSet, read_training_set
+
+Options = Union[LearnOptions, EmilOptions, CoverOptions]
+
+
+@dataclass(frozen=True, eq=False)
+class Learning:
+    """A model, the data that it came from, and a table of the diagnosed bags if that was asked."""
+
+    model: Model
+    data: TrainingSet
+    table: DataFrame
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return [fit.diagnosis for fit in self.model.fits.values() if fit.diagnosis]
+
+
+def learn_targets(
+    scenes: list[Scene], labels: Labels, options: LearnOptions, wants_table: bool
+) -> Learning:
+    """Read the labels and learn from them, by one of the choices of `METHOD`."""
+    check_choice("method", options.method, methods())
+    if options.method != "efumi" and options.efumi != EfumiOptions():
+        log.warn(f"eFUMI's settings are ignored, since the method is '{options.method}'.")
+    with step(0.25):
+        data = read_training_set(
+            scenes, labels, options.method, options.exclude_bands, options.seed
+        )
+    with step(0.75):
+        return learn(data, options, wants_table)
+
+
+def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
+    """Learn every class. For the table, a method that holds no bags out must learn again."""
+    learner, classes, rejected = LEARNERS[data.method], data.classes, None
+    if data.bags.rejected and not learner.separates:
+        rejected = np.array([pixels.mean(axis=0) for pixels in data.bags.rejected])
+    background = data.bags.background
+    with step(0.7):
+        fits = learner.learn(classes, options)
+
+    tables = []
+    for number in steps(range(len(classes))):
+        fit = fits[number]
+        with classes.about(number):
+            _log_settings(fit.settings)
+            if not (wants_table or fit.diagnosis):
+                learner.explain(fit, data.method)
+                continue
+            bags = classes[number]
+            diagnosis = fit.diagnosis or _diagnose(learner, bags, options, rejected)
+            fits[number] = replace(fit, diagnosis=diagnosis)
+            learner.explain(fits[number], data.method)
+            warn_of_suspects(bags, diagnosis, data.placed)
+            if wants_table:
+                scorer = class_scorer([fit.detector], background, rejected)
+                tables.append(bag_table(data.survey, bags, diagnosis, scorer))
+
+    model = Model(
+        data.method,
+        data.survey.bands,
+        dict(zip(data.placed.names, fits)),
+        background,
+        data.survey.summary(background),
+        asdict(options) | data.record,
+        rejected,
+    )
+    return Learning(model, data, joined_table(tables, data.bags) if tables else DataFrame())
+
+
+def _diagnose(learner: Learner, bags: Bags, options: Options, rejected: Floats | None) -> Diagnosis:
+    folds = Folds.deal(bags, options.seed)
+
+    def score_without(rows: Indices) -> Iterator[Floats]:
+        for fold in range(len(folds)):
+            left = folds.bags_left(fold)
+            with step(1 / len(folds)):
+                (fit,) = learner.learn(Classes.only(left), options)
+            yield bags.scores(class_scorer([fit.detector], left.background, rejected), rows)
+
+    return diagnose(folds, score_without)
+
+
+def _log_settings(settings: dict[str, float]) -> None:
+    if settings:
+        listed = (f"{name.replace('_', ' ')} {value:.4g}" for name, value in settings.items())
+        log.info(f"Settings used: {', '.join(listed)}.")

@@ -1,0 +1,83 @@
+"""A model's map of a scene, as a file or as an array."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from geopandas import GeoSeries
+
+from .. import log
+from ..data.arrays import Floats
+from ..data.library import Library
+from ..data.model import TARGET, Model
+from ..data.scores import BEST_CLASS
+from ..errors import BagsightError
+from ..io.draft import Draft
+from ..io.labels.geometry import describe_extents
+from ..io.maps.arrays import map_array
+from ..io.maps.precision import as_fast_as_safe
+from ..io.maps.stream import Stream
+from ..io.raster.regions import Region
+from ..io.raster.scene import Scene
+from ..solvers.scoring import BLEND, check_detector, map_scorer
+from ..transfer import LIBRARY_DETECTOR
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+def map_scene(stream: Stream, model: Model, sample: Floats, draft: Draft, job: str = "") -> None:
+    """Write the map of a model that is on the scene's bands and in its units.
+
+    Single precision is tried on the `sample` of its pixels. `job` is a fingerprint to tag it with.
+    """
+    scorer = map_scorer(model)
+    stream = as_fast_as_safe(stream, sample, scorer)
+    stream.write_map(draft, scorer, model.detector.name, _band_names(model), job)
+
+
+def map_values(stream: Stream, model: Model, sample: Floats) -> np.ndarray | DataArray:
+    """Return what `map_scene` would write."""
+    scorer = map_scorer(model)
+    return map_array(as_fast_as_safe(stream, sample, scorer), scorer, _band_names(model))
+
+
+def _band_names(model: Model) -> list[str]:
+    return [BEST_CLASS, *model.fits] if model.has_classes else []
+
+
+def choose_detector(given: Model | Library, choice: str) -> str:
+    """Return the name of the detector that the user's choice means, or refuse the choice."""
+    if isinstance(given, Library) and choice in ("abundance", BLEND):
+        raise BagsightError(
+            f"The detector '{choice}' needs a learned model. Choose another, or give the library "
+            "to 'Abundance maps'."
+        )
+    own = LIBRARY_DETECTOR if isinstance(given, Library) else given.detector.name
+    check_detector(choice, own)
+    return own if choice == "model" else choice
+
+
+def choose_target(given: Model | Library, spectrum: str | int) -> Model | Library:
+    """Of a library, keep only the spectrum that the user seeks."""
+    if isinstance(given, Model):
+        if spectrum not in ("", None):
+            log.warn(f"The spectrum '{spectrum}' is ignored, since this is no library.")
+        return given
+    chosen = given.choose(spectrum)
+    log.info(f"The target is the library's '{chosen.name}'.")
+    return given.only([replace(chosen, name=TARGET)])
+
+
+def region_to_map(geometries: GeoSeries, scene: Scene) -> Region:
+    if geometries.empty:
+        raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
+    region = Region(geometries)
+    extent = region.extent(scene.grid.window)
+    if not extent.width * extent.height:
+        raise BagsightError(
+            f"The mask's polygons miss the raster. {describe_extents(geometries, scene)}"
+        )
+    return region
