@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from ..data.arrays import Floats, like, squared_lengths
 from ..data.background import Background
 from ..data.blas import times
 from ..data.stored import Part, array
+
+SOFTNESS = 0.01  # added to each squared distance, so that the terms are smooth at a landmark
+FAR = 1000.0  # a squared length from which single precision could round that away
+PIXELS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +41,35 @@ class Kernel:
         landmarks = array(part, "landmarks", None, projection.shape[1])
         return cls(array(part, "centre", bands), projection, landmarks)
 
+    @property
+    def size(self) -> int:
+        """How many terms it has."""
+        return self.projection.shape[1] + len(self.landmarks)
+
     def terms(self, coordinates: Floats) -> Floats:
-        """Return the `coordinates`, followed by their distances from the landmarks."""
-        landmarks = like(self.landmarks, coordinates)
-        squares = times(coordinates, -2 * landmarks.T)
-        squares += squared_lengths(coordinates)[:, None] + squared_lengths(landmarks) + 0.01
-        return np.hstack([coordinates, np.sqrt(np.abs(squares))])
+        """Return each row of coordinates, followed by its distances from the landmarks."""
+        return np.hstack([coordinates, self._distances(_extended(coordinates.T)).T])
+
+    def weighted_terms(self, weights: Floats, coordinates: Floats) -> Floats:
+        """Return `weights @ terms(coordinates.T).T`, without ever holding all the terms."""
+        on_coordinates, on_distances = np.split(like(weights, coordinates), [len(coordinates)], 1)
+        sums, extended = times(on_coordinates, coordinates), _extended(coordinates)
+        for first in range(0, coordinates.shape[1], PIXELS_AT_ONCE):
+            some = slice(first, first + PIXELS_AT_ONCE)
+            sums[:, some] += times(on_distances, self._distances(extended[:, some]))
+        return sums
+
+    def _distances(self, extended: Floats) -> Floats:
+        squares = times(like(self._to_squares, extended), extended)
+        if self._to_squares[:, -1].max() > FAR:
+            np.abs(squares, out=squares)
+        return np.sqrt(squares, out=squares)
+
+    @cached_property
+    def _to_squares(self) -> Floats:
+        """Takes extended coordinates to their squared distances from the landmarks."""
+        ones, squares = np.ones(len(self.landmarks)), squared_lengths(self.landmarks)
+        return np.column_stack([-2 * self.landmarks, ones, squares + SOFTNESS])
 
     def resample(self, weights: Floats, background: Background) -> Kernel:
         """Return it on other bands, each a row of `weights`.
@@ -51,3 +79,9 @@ class Kernel:
         cross = weights @ background.covariance @ self.projection
         projection = np.linalg.solve(background.resample(weights).covariance, cross)
         return Kernel(weights @ self.centre, projection, self.landmarks)
+
+
+def _extended(coordinates: Floats) -> Floats:
+    """Put under each column of coordinates its squared length, and a 1."""
+    squares = np.einsum("ij,ij->j", coordinates, coordinates)
+    return np.vstack([coordinates, squares, np.ones_like(squares)])

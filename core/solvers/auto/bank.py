@@ -70,13 +70,10 @@ def scores(examples: Examples, unit_filters: Floats, way: Way) -> Floats:
     reaches = (times(unit_filters.reshape(-1, size), view.everything.T)).reshape(
         count, variants, -1
     )
-    matches = with_variants(reaches.swapaxes(0, 1))
+    matches = reaches[:, 0]
+    if variants > 1:  # the main filter and the best variant count half each
+        matches = (matches + reaches[:, 1:].max(axis=1)) / 2
     return matches / view.lengths if way.is_cosine else matches
-
-
-def with_variants(reaches: Floats) -> Floats:
-    """Average the first of some `reaches`, the main filter's, with the best of any others."""
-    return reaches[0] if len(reaches) == 1 else (reaches[0] + reaches[1:].max(axis=0)) / 2
 
 
 def _denoised(means: Floats, noises: Floats, variances: Floats, axes: Floats) -> Floats:

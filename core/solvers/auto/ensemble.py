@@ -101,9 +101,8 @@ class Ensemble(Detector):
         roughness = array(own["space"], "roughness", bands, bands)
         space = Space(read_background(own["space"]["background"], bands), roughness)
         kernel = Kernel.from_dict(own["kernel"], bands)
-        terms = kernel.projection.shape[1] + len(kernel.landmarks)
         expect(own["materials"], "materials")
-        materials = tuple(Material.from_dict(one, bands, terms) for one in own["materials"])
+        materials = tuple(Material.from_dict(one, bands, kernel.size) for one in own["materials"])
         return cls(space, kernel, materials)
 
 

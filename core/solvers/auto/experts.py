@@ -51,7 +51,8 @@ class Expert:
         view, is_cosine = part["view"], bool(part["is_cosine"])
         expect(view in VIEWS and not (view == "area" and is_cosine), "view")
         expect(amount(part, "scale") > 1 / LARGEST, "scale")
-        directions = array(part, "directions", None, terms if view == "area" else bands)
+        shape = (1, terms) if view == "area" else (None, bands)
+        directions = array(part, "directions", *shape)
         centre = float(array(part, "centre"))
         return cls(
             view, is_cosine, directions, centre, amount(part, "scale"), amount(part, "weight")

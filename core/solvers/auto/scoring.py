@@ -1,127 +1,240 @@
-"""An ensemble's scores, for the price of one whitening and of a few dozen values a neighbour."""
+"""An ensemble's scores, for the price of one whitening and of a few dozen values a neighbour.
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+This is most of the time that a default map takes. So arrays here have a row for each feature and
+a column for each pixel, which with few bands is several times as fast as the other way round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import (
-    Floats,
-    best_of_groups,
-    like,
-    neighbour_means,
-    squared_lengths,
-    unit_length,
-)
+from ...data.arrays import Floats, best_of_groups, like, squared_lengths, unit_length
 from ...data.blas import times
 from ...data.scorer import Scorer
 from ...data.space import Space
 from ...progress import check_cancelled
 from ..kernel import Kernel
-from .bank import with_variants
 from .experts import OWN_SHARE, Expert
 from .views import ace_lengths
 
-TILE = 32, 256  # rows and columns that are scored at once, so as to stay in the processor's cache
+TILE_VALUES = 2**17  # that are scored at once, so as to stay in the processor's cache
+LEAST_TILE, TILE_WIDTH = 2**13, 512  # pixels
 HALF_HEIGHT = 3.0  # the height that scores 0.5
 Blend = Sequence[Expert]  # whose weighted sum is a material's height
 
 
 def bounded(heights: Floats) -> Floats:
-    """Bring `heights`, on which one pixel of the scene in 100 reaches 1, to between -1 and 1."""
+    """Bring heights, on which one pixel of the scene in 100 reaches 1, to between -1 and 1."""
     return heights / (HALF_HEIGHT + np.abs(heights))
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A part of a material's height: the best of some filters, over the length in a view or 1."""
+
+    material: int
+    rows: slice
+    divisor: str | None
 
 
 class Committee:
     """The experts of every material of some classes, which share their work on a pixel.
 
-    A pixel's features are the components and the kernel's coordinates, which its neighbours need
-    too, then its reach along each filter, and last its squared length.
+    Experts that differ only in their filter are added up beforehand. A pixel's features begin with
+    those that its neighbours need too, which are its smoothest components. With few bands these
+    are the whole pixel. With many, the kernel's coordinates follow, then the pixel's reach along
+    each filter, and last the squared length that the components leave out.
     """
 
     def __init__(self, space: Space, kernel: Kernel, classes: Sequence[Sequence[Blend]]) -> None:
         blends = [blend for materials in classes for blend in materials]
+        views = {expert.view for blend in blends for expert in blend}
+        self._background, self._kernel = space.background, kernel
         self._sizes = [len(materials) for materials in classes]
-        experts = [one for blend in blends for one in blend]
-        self._space, self._kernel, self._experts = space, kernel, experts
-        owners = np.repeat(range(len(blends)), [len(blend) for blend in blends])
-        self._weights = (owners == np.c_[: len(blends)]) * [one.weight for one in experts]
-        views, background = {one.view for one in experts}, space.background
-        deviations, axes = (
-            part[..., : None if "local" in views else 0] for part in space.components
+        self._floors = np.array(
+            [[sum(one.weight * one.centre / one.scale for one in blend)] for blend in blends]
         )
-        projection = kernel.projection[:, : None if "area" in views else 0]
-        self._deviations, self._shared = deviations, len(deviations) + projection.shape[1]
-        self._offset = (background.mean - kernel.centre) @ projection
-        whiteners = {"pixel": background.whitener}
-        if "local" in views:
-            whiteners["local"] = space.local_whitener
-        columns = [axes, np.linalg.solve(background.whitener, projection)]
-        self._on_components = []
-        for one in experts:
-            filters = (
-                unit_length(one.directions @ whiteners[one.view])
-                if one.view in whiteners
-                else np.empty((0, len(axes)))
-            )
-            self._on_components.append(filters @ axes)
-            columns.append(filters.T - axes @ self._on_components[-1].T * (one.view == "local"))
-        self._columns = np.hstack(columns)
+        self._area = _area_weights(blends, kernel) if "area" in views else None
+
+        deviations, axes = space.components
+        self._is_whole = len(deviations) == len(axes)
+        if not self._is_whole and "local" not in views:
+            deviations, axes = deviations[:0], axes[:, :0]
+        self._gains = 1 / deviations[:, None]  # take a step from the neighbours to the local view
+        self._terms, on_pixel, on_steps = _filters(blends, space, axes)
+        self._on_steps = on_steps @ axes
+
+        to_kernel = np.linalg.solve(space.background.whitener, kernel.projection).T
+        self._offset = ((space.background.mean - kernel.centre) @ kernel.projection)[:, None]
+        if self._is_whole:
+            self._shared = len(axes)
+            self._to_features = (space.background.whitener @ axes).T
+            self._to_kernel, self._to_reaches = to_kernel @ axes, on_pixel @ axes
+        else:
+            shared = axes.T if self._area is None else np.vstack([axes.T, to_kernel])
+            self._shared = len(shared)
+            self._to_features = np.vstack([shared, on_pixel])
+            own_row = np.eye(len(self._to_features) + 1)
+            self._to_kernel = own_row[len(deviations) : self._shared, : self._shared]
+            self._to_reaches = own_row[self._shared : -1]
 
     def scorer(self) -> Scorer:
         """Give a pixel each class's height, which is that of its likeliest material."""
-        return Scorer(self.features, self.in_image, margin=1)
-
-    def features(self, pixels: Floats) -> Floats:
-        """Return a row of features for each of the `pixels`."""
-        whitened = self._space.background.whiten(pixels)
-        features = np.empty((len(pixels), self._columns.shape[1] + 1), whitened.dtype)
-        features[:, :-1] = times(whitened, like(self._columns, whitened))
-        features[:, -1] = squared_lengths(whitened)
-        return features
+        return Scorer(self._features, self._in_image, margin=1)
 
     def apart(self, pixels: Floats, around: Floats) -> Floats:
         """Return each class's height at some pixels, given the mean of their neighbours."""
-        return best_of_groups(
-            self._blended(self.features(pixels), self.features(around)).T, self._sizes
-        )
+        own, near = self._features(pixels).T, self._features(around).T[: self._shared]
+        is_alone = np.isnan(around[:, 0])
+        return self._heights(own, own[: self._shared] - np.nan_to_num(near), is_alone)
 
-    def in_image(self, image: Floats) -> Floats:
-        heights = np.empty((*image.shape[:2], len(self._sizes)), image.dtype)
-        for top, left in product(*map(range, (0, 0), image.shape, TILE)):
-            check_cancelled()
-            tile = image[max(top - 1, 0) : top + TILE[0] + 1, max(left - 1, 0) : left + TILE[1] + 1]
-            around = neighbour_means(np.ascontiguousarray(tile[..., : self._shared]))
-            count, down, right = tile.shape[0] * tile.shape[1], int(top > 0), int(left > 0)
-            each = self._blended(tile.reshape(count, -1), around.reshape(count, self._shared))
-            best = best_of_groups(each.T, self._sizes)
-            best = best.reshape(*tile.shape[:2], -1)[down:, right:]
-            heights[top : top + TILE[0], left : left + TILE[1]] = best[: TILE[0], : TILE[1]]
+    def _features(self, pixels: Floats) -> Floats:
+        to_features = like(self._to_features, pixels)
+        if self._is_whole:
+            return times(to_features, (pixels - like(self._background.mean, pixels)).T).T
+        whitened = self._background.whiten(pixels)
+        features = np.empty((len(to_features) + 1, len(pixels)), whitened.dtype)
+        features[:-1] = times(to_features, whitened.T)
+        features[-1] = squared_lengths(whitened) - _squares(features[: len(self._gains)])
+        return features.T
+
+    def _in_image(self, image: Floats) -> Floats:
+        rows, columns, count = image.shape
+        pixels = max(TILE_VALUES // count, LEAST_TILE)
+        width = min(columns, max(TILE_WIDTH, pixels // rows))
+        height = max(pixels // width, 1)
+        planes = np.moveaxis(image, -1, 0)
+        heights = np.empty((rows, columns, len(self._sizes)), image.dtype)
+        for top in range(0, rows, height):
+            for left in range(0, columns, width):
+                check_cancelled()
+                part = heights[top : top + height, left : left + width]
+                part[:] = self._in_tile(_framed(planes, top, left, *part.shape[:2]))
         return heights
 
-    def _blended(self, features: Floats, around: Floats) -> Floats:
-        return times(like(self._weights, features), np.array([*self._heights(features, around)]))
+    def _in_tile(self, tile: Floats) -> Floats:
+        """Score all but the frame of a tile.
 
-    def _heights(self, features: Floats, around: Floats) -> Iterator[Floats]:
-        count, first, bands = len(self._deviations), self._shared, len(self._columns)
-        own, near = features[:, :first], around[:, :first]
-        if first and (is_alone := np.isnan(near[:, :1])).any():
-            near = np.where(is_alone, own * (np.arange(first) >= count), near)
-        steps = (own[:, :count] - near[:, :count]) / like(self._deviations, own)
-        squares = {"pixel": features[:, -1]}
-        squares["local"] = (
-            features[:, -1] - squared_lengths(own[:, :count]) + squared_lengths(steps)
-        )
-        if first > count:
-            blurred = OWN_SHARE * own[:, count:] + (1 - OWN_SHARE) * near[:, count:]
-            terms = self._kernel.terms(blurred + like(self._offset, own))
-        for one, on_components in zip(self._experts, self._on_components):
-            reaches = features[:, first : (first := first + len(on_components))].T
-            if one.view == "area":
-                reaches = times(like(one.directions, own), terms.T)
-            elif one.view == "local":
-                reaches = reaches + times(like(on_components, own), steps.T)
-            scores = with_variants(reaches)
-            if one.is_cosine:
-                scores = scores / ace_lengths(squares[one.view], bands)
-            yield (scores - one.centre) / one.scale
+        Its rows are laid end to end, so that every neighbour is at a fixed distance in memory.
+        """
+        count, height, width = tile.shape
+        flat = tile.reshape(count, -1)
+        is_valid = ~np.isnan(flat[0])
+        flat[:, np.flatnonzero(~is_valid)] = 0
+        counts = _neighbour_sums(is_valid.astype(flat.dtype), width)
+        means = _neighbour_sums(flat[: self._shared], width)
+        means *= 1 / np.maximum(counts, 1)
+        own = flat[:, width + 1 : -width - 1]
+        steps = np.subtract(own[: self._shared], means, out=means)
+        is_alone = (counts == 0) & is_valid[width + 1 : -width - 1]
+
+        heights = np.empty(((height - 2) * width, len(self._sizes)), flat.dtype)
+        heights[:-2] = self._heights(own, steps, is_alone)
+        return heights.reshape(height - 2, width, -1)[:, :-2]
+
+    def _heights(self, own: Floats, steps: Floats, is_alone: np.ndarray) -> Floats:
+        """Return (pixels, classes), from features and from each one's step from its neighbours.
+
+        A pixel that is alone steps from the scene's mean, and is its own blur.
+        """
+        heights = np.repeat(-like(self._floors, own), own.shape[1], axis=1)
+        if self._area is not None:
+            blurred = steps * -(1 - OWN_SHARE)
+            blurred[:, np.flatnonzero(is_alone)] = 0
+            blurred += own[: self._shared]
+            coordinates = times(like(self._to_kernel, own), blurred)
+            coordinates += like(self._offset, own)
+            heights += self._kernel.weighted_terms(self._area, coordinates)
+
+        count = len(self._gains)
+        local = steps[:count]
+        local *= like(self._gains, own)
+        reaches = times(like(self._to_reaches, own), own)
+        reaches += times(like(self._on_steps, own), local)
+        lengths = {}
+        for view, components in (("pixel", own[:count]), ("local", local)):
+            if any(term.divisor == view for term in self._terms):
+                squares = _squares(components)
+                if not self._is_whole:
+                    squares += own[-1]
+                lengths[view] = ace_lengths(squares, len(self._background.mean))
+        for term in self._terms:
+            reach = reaches[term.rows].max(axis=0)
+            if term.divisor:
+                reach /= lengths[term.divisor]
+            heights[term.material] += reach
+        return best_of_groups(heights.T, self._sizes)
+
+
+def _filters(
+    blends: Sequence[Blend], space: Space, axes: Floats
+) -> tuple[list[_Term], Floats, Floats]:
+    """Return the terms, and their filters on a whitened pixel and on its steps, as rows.
+
+    The local view is the pixel with its smoothest components replaced by their steps.
+    """
+    terms: list[_Term] = []
+    rows = [np.empty((0, 2, len(axes)))]
+
+    def add(material: int, divisor: str | None, filters: Floats) -> None:
+        first = sum(map(len, rows))
+        terms.append(_Term(material, slice(first, first + len(filters)), divisor))
+        rows.append(filters)
+
+    for material, blend in enumerate(blends):
+        sums: dict[str | None, Floats] = {}
+        for expert in blend:
+            if expert.view == "area":
+                continue
+            filters = np.zeros((len(expert.directions), 2, len(axes)))
+            if expert.view == "pixel":
+                filters[:, 0] = unit_length(expert.directions @ space.background.whitener)
+            else:
+                filters[:, 1] = unit_length(expert.directions @ space.local_whitener)
+                filters[:, 0] = filters[:, 1] - filters[:, 1] @ axes @ axes.T
+            filters *= expert.weight / expert.scale
+            divisor = expert.view if expert.is_cosine else None
+            if len(filters) > 1:  # the main filter and the best variant count half each
+                filters /= 2
+                add(material, divisor, filters[1:])
+            sums[divisor] = sums.get(divisor, 0) + filters[:1]
+        for divisor, total in sums.items():
+            add(material, divisor, total)
+    stacked = np.concatenate(rows)
+    return terms, stacked[:, 0], stacked[:, 1]
+
+
+def _area_weights(blends: Sequence[Blend], kernel: Kernel) -> Floats:
+    """Return each material's weights on the kernel's terms."""
+    weights = np.zeros((len(blends), kernel.size))
+    for total, blend in zip(weights, blends):
+        for expert in blend:
+            if expert.view == "area":
+                total += expert.directions[0] * expert.weight / expert.scale
+    return weights
+
+
+def _framed(planes: Floats, top: int, left: int, height: int, width: int) -> Floats:
+    """Copy a tile with a frame of one pixel. What lies beyond the image is nodata."""
+    tile = np.empty((len(planes), height + 2, width + 2), planes.dtype)
+    tile[0] = np.nan
+    part = planes[:, max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+    down, across = int(top == 0), int(left == 0)
+    tile[:, down : down + part.shape[1], across : across + part.shape[2]] = part
+    return tile
+
+
+def _neighbour_sums(flat: Floats, width: int) -> Floats:
+    """Add up the eight neighbours of each pixel that has them, in rows laid end to end."""
+    beside = flat[..., :-2] + flat[..., 2:]
+    threes = beside + flat[..., 1:-1]
+    sums = threes[..., : -2 * width] + threes[..., 2 * width :]
+    sums += beside[..., width:-width]
+    return sums
+
+
+def _squares(columns: Floats) -> Floats:
+    return np.einsum("ij,ij->j", columns, columns)
