@@ -15,7 +15,6 @@ import rasterio
 import shapely
 from geopandas import GeoDataFrame
 
-from ...core.progress import Progress
 from ...core.workflows import (
     Labels,
     LearnOptions,
@@ -25,13 +24,27 @@ from ...core.workflows import (
     learn_signature,
     score_map,
 )
+from .bounds import TIME_NOISE, at_most, cells
 from .timing import QUIET, apart, megabytes
 
 MEAN = LearnOptions("mean")
-SPARSE_SIDE, COAST_SIDE, VERTICES = 4000, 200, (50_000, 500_000)
-MOST_FOR_SPARSE, MOST_FOR_VERTICES, LONGEST_WAIT = 2, 11, 1.5  # times as long, and seconds
-SPARE_SECONDS = 1.0
-Job = Callable[[Progress], object]
+SPARSE_SIDE = 4000
+COAST_SIDE = 200
+VERTICES = 50_000, 500_000
+SPARSE_JOBS = "learning", "anomalies"
+SPARSE_SECONDS = cells(
+    {
+        "full": (1.1, 8.5),
+        "1%, in a corner": (1.2, 3.9),
+        "2%, on a diagonal": (1.6, 6.6),
+        "1%, in specks": (4.2, 16.9),
+    },
+    SPARSE_JOBS,
+)
+# These two are for the coast with more vertices.
+COAST_SECONDS = {"excluded area": 0.7, "mask": 0.5, "bag, with 5 m": 2.0, "truth, with 2 m": 1.3}
+COAST_WAITS = dict.fromkeys(COAST_SECONDS, 0.1)
+SPARE_SECONDS = 0.3
 
 
 def run() -> bool:
@@ -51,27 +64,32 @@ def _run_sparse(path: Path) -> bool:
         "1%, in specks": is_near | (np.random.default_rng(0).random(is_near.shape) < 0.01),
     }
     labels = Labels(GeoDataFrame(geometry=shapely.points([(10, -10), (20, -20), (30, -30)])))
-    jobs, seconds = (partial(_learn, path, labels), partial(_find, path)), []
+    jobs = partial(_learn, path, labels), partial(find_anomalies, path)
+    seconds = {}
     for title, is_valid in covers.items():
         _write(path, is_valid)
-        seconds.append([apart(partial(_measure, job))[0] for job in jobs])
-        print(f"{title:20}{seconds[-1][0]:6.1f}{seconds[-1][1]:6.1f}", flush=True)
-    full, *others, specks = np.array(seconds)
-    # Among specks no block is empty, so learning may take as long as a pass over a full raster.
-    is_quick = np.array(others) <= MOST_FOR_SPARSE * full + SPARE_SECONDS
-    return bool(is_quick.all() and specks[0] <= full[1])
+        learning, anomalies = (apart(partial(_measure, job))[0] for job in jobs)
+        print(f"{title:20}{learning:6.1f}{anomalies:6.1f}", flush=True)
+        seconds[title] = learning, anomalies
+    figures = cells(seconds, SPARSE_JOBS)
+    return at_most("Seconds", figures, SPARSE_SECONDS, SPARE_SECONDS, TIME_NOISE)
 
 
 def _run_ragged(path: Path) -> bool:
     print(f"A coast of {VERTICES} vertices: seconds, the longest wait for a cancel, and MB")
     _write(path, np.ones((COAST_SIDE, COAST_SIDE), bool))
-    passed = True
+    times, waits = {}, {}
     for title, use in USES.items():
         few, many = (apart(partial(_measure, partial(use, path, _coast(n)))) for n in VERTICES)
         each = [f"{seconds:7.1f}{wait:5.1f}{memory:6.0f}" for seconds, wait, memory in (few, many)]
         print(f"{title:20}{''.join(each)}", flush=True)
-        passed &= many[0] <= MOST_FOR_VERTICES * few[0] and many[1] <= LONGEST_WAIT
-    return passed
+        times[title], waits[title], _ = many
+    return all(
+        [
+            at_most("Seconds", times, COAST_SECONDS, SPARE_SECONDS, TIME_NOISE),
+            at_most("Longest wait in seconds", waits, COAST_WAITS, SPARE_SECONDS),
+        ]
+    )
 
 
 def _write(path: Path, is_valid: np.ndarray) -> None:
@@ -84,7 +102,8 @@ def _write(path: Path, is_valid: np.ndarray) -> None:
 
 def _coast(count: int) -> GeoDataFrame:
     """Draw an island whose shore is ragged at every scale."""
-    waves, angles = np.arange(count // 2 + 1), np.linspace(0, 2 * np.pi, count, endpoint=False)
+    waves = np.arange(count // 2 + 1)
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     heights = np.where(waves > 2, np.maximum(waves, 1) ** -1.3, 0)
     phases = np.exp(2j * np.pi * np.random.default_rng(0).random(len(waves)))
     noise = np.fft.irfft(heights * phases, count)
@@ -93,45 +112,41 @@ def _coast(count: int) -> GeoDataFrame:
     return GeoDataFrame(geometry=[shapely.Polygon(np.column_stack([x, -y]))])
 
 
-def _measure(job: Job) -> tuple[float, float, float]:
+def _measure(job: Callable[[], object]) -> tuple[float, float, float]:
     """Return a job's seconds, its longest time without looking for a cancel, and its megabytes."""
-    idle, looks = megabytes("VmRSS"), [time.process_time()]
+    idle = megabytes("VmRSS")
+    looks = [time.process_time()]
 
     def is_cancelled() -> bool:
         looks.append(time.process_time())
         return False
 
-    job(replace(QUIET, is_cancelled=is_cancelled))
+    with replace(QUIET, is_cancelled=is_cancelled).running():
+        job()
     is_cancelled()
     return looks[-1] - looks[0], float(np.diff(looks).max()), megabytes("VmHWM") - idle
 
 
-def _learn(path: Path, labels: Labels, progress: Progress) -> None:
-    learn_signature(path, labels, MEAN, progress=progress)
+def _learn(path: Path, labels: Labels) -> None:
+    learn_signature(path, labels, MEAN)
 
 
-def _find(path: Path, progress: Progress) -> None:
-    find_anomalies(path, progress=progress)
+def _as_excluded(path: Path, coast: GeoDataFrame) -> None:
+    with MaskedCube(path, coast) as cube:
+        find_anomalies(cube)
 
 
-def _as_excluded(path: Path, coast: GeoDataFrame, progress: Progress) -> None:
-    with progress.running(), MaskedCube(path, coast) as cube:
-        find_anomalies(cube, progress=progress)
+def _as_mask(path: Path, coast: GeoDataFrame) -> None:
+    model = learn_signature(path, Labels(coast.set_geometry(coast.centroid)), MEAN)
+    detection_map(path, model, mask=coast)
 
 
-def _as_mask(path: Path, coast: GeoDataFrame, progress: Progress) -> None:
-    model = learn_signature(
-        path, Labels(coast.set_geometry(coast.centroid)), MEAN, progress=progress
-    )
-    detection_map(path, model, mask=coast, progress=progress)
+def _as_bag(path: Path, coast: GeoDataFrame) -> None:
+    _learn(path, Labels(coast, position_error=5))
 
 
-def _as_bag(path: Path, coast: GeoDataFrame, progress: Progress) -> None:
-    _learn(path, Labels(coast, position_error=5), progress)
-
-
-def _as_truth(path: Path, coast: GeoDataFrame, progress: Progress) -> None:
-    score_map(path, Labels(coast, position_error=2), progress=progress)
+def _as_truth(path: Path, coast: GeoDataFrame) -> None:
+    score_map(path, Labels(coast, position_error=2))
 
 
 USES = {

@@ -27,12 +27,14 @@ from ...core.workflows import (
     train_emil,
 )
 from ...core.workflows.reporting import Report
+from .bounds import TIME_NOISE, at_most
 from .cube import SIDE, write_cube
 from .timing import QUIET
 
 BANDS = 224
 POINTS = 10_000
-MAX_WAIT = 1.0
+LONGEST_WAITS = {"any job": 1.0, "detection maps": 0.2}  # seconds
+HICCUP = 0.2  # seconds for which the system may pause any process
 
 
 def run() -> bool:
@@ -45,7 +47,8 @@ def run() -> bool:
         )
         jobs: dict[str, Callable[..., object]] = {}
         for method in methods():
-            options, model = LearnOptions(method), folder / f"{method}.json"
+            options = LearnOptions(method)
+            model = folder / f"{method}.json"
             jobs[f"learn {method}"] = partial(
                 learn_signature, raster, labels, options, output=model
             )
@@ -71,7 +74,8 @@ def run() -> bool:
             jobs[f"apply {kernel}"] = partial(
                 apply_emil, raster, model, folder / "map.tif", bags=labels.features, window=15
             )
-        scores, report = folder / "found.tif", Report(folder / "report.html")
+        scores = folder / "found.tif"
+        report = Report(folder / "report.html")
         jobs["find targets"] = partial(
             find_targets, raster, labels, output_map=scores, report=report
         )
@@ -80,9 +84,13 @@ def run() -> bool:
         jobs["anomalies"] = partial(find_anomalies, raster)
         kinds = Labels(labels.features.assign(kind=["a", "b", "c"]), "kind")
         jobs["classify"] = partial(classify, raster, kinds, folder / "map.tif")
-        longest = max(_longest_wait(title, job) for title, job in jobs.items())
-    print(f"Longest of all: {longest:.2f} s (target: {MAX_WAIT:.0f} s)")
-    return longest <= MAX_WAIT
+        waits = {title: _longest_wait(title, job) for title, job in jobs.items()}
+    longest = {
+        "any job": max(waits.values()),
+        "detection maps": max(waits[f"map {detector}"] for detector in choices()),
+    }
+    print(f"Longest of all: {longest['any job']:.2f} s")
+    return at_most("Longest wait in seconds", longest, LONGEST_WAITS, HICCUP, TIME_NOISE)
 
 
 def _longest_wait(title: str, job: Callable[..., object]) -> float:

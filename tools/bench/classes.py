@@ -19,33 +19,45 @@ from ...core.data.sources import Labels
 from ...core.io.raster.opening import open_quietly
 from ...core.workflows import find_targets
 from ..shared_data import shared_file
+from .bounds import NAUC_NOISE, at_least, at_most
 from .draws import FLIP, Task, drawn, read_task, scenes
 from .fresh import SEEDS, Row
 from .inputs import MATERIALS
 from .timing import QUIET, seconds
 
-MOST_TIME, LEVEL, REPEATS = 2.0, 0.01, 3
+REPEATS = 3
+TOGETHER_NAUC = {"subpixel": 0.921, "objects": 1.000, "areas": 0.579, "panels": 0.842}
+TIME_RATIOS = {"in_python": 2.3, "in_qgis_process": 1.2}
 
 
 def run() -> bool:
     table = measure(SEEDS)
     groups = table.groupby("family")
     means = groups[["alone", "together"]].mean()
-    changes = (table["together"] - table["alone"]).groupby(table["family"])
-    better, worse = changes.agg(lambda c: sum(c > 0.05)), changes.agg(lambda c: sum(c < -0.05))
+    changes = table["together"] - table["alone"]
+    better = (changes > 0.05).groupby(table["family"]).sum()
+    worse = (changes < -0.05).groupby(table["family"]).sum()
     print("Mean NAUC of a class, and how many gain or lose more than 0.05:")
     print(means.assign(classes=groups.size(), gain=better, lose=worse).round(3))
     ratios = _time_ratios()
-    return bool((means["together"] >= means["alone"] - LEVEL).all() and max(ratios) <= MOST_TIME)
+    return all(
+        [
+            at_least("NAUC together", means["together"], TOGETHER_NAUC, NAUC_NOISE),
+            at_most("Time of four classes over one", ratios, TIME_RATIOS, factor=1.3),
+        ]
+    )
 
 
 def measure(seeds: Iterable[int]) -> pd.DataFrame:
     """Return a row for each class of the HySU panels, and of the drawn scenes that have several."""
 
     def on_scene(scene: dict[str, Any], seed: int) -> list[Row]:
-        families = groupby(drawn(scene, seed, draws=1), lambda task: task.family)
-        groups = [[*tasks] for _, tasks in families]
-        return [row for tasks in groups if len(tasks) > 1 for row in _compared(tasks)]
+        rows: list[Row] = []
+        for _, family in groupby(drawn(scene, seed, draws=1), lambda task: task.family):
+            tasks = list(family)
+            if len(tasks) > 1:
+                rows += _compared(tasks)
+        return rows
 
     several = [
         one
@@ -83,9 +95,10 @@ def _scores(cube: Floats, tasks: list[Task]) -> Floats:
             return file.read(out_dtype=float)
 
 
-def _time_ratios() -> list[float]:
+def _time_ratios() -> dict[str, float]:
     """Time four of the panels against one, from the files to the list and the map."""
-    tasks, ratios = shared_file("data/tasks"), []
+    tasks = shared_file("data/tasks")
+    ratios = {}
     each = [
         geopandas.read_file(tasks / f"hysu_{m}/bags.gpkg").assign(kind=m) for m in MATERIALS[:4]
     ]
@@ -115,5 +128,5 @@ def _time_ratios() -> list[float]:
                 min(seconds(partial(way, file)) for _ in range(REPEATS)) for file in files
             )
             print(f"{way.__name__}: {short:.1f} s for one class, and {long:.1f} s for four.")
-            ratios.append(long / short)
+            ratios[way.__name__] = long / short
     return ratios

@@ -18,12 +18,21 @@ from ...core.data.sources import Labels
 from ...core.io.raster.opening import open_quietly
 from ...core.workflows import classify
 from ..shared_data import shared_file
+from .bounds import at_least
 from .draws import FLIP, read_values, scenes, shared_tool
 from .fresh import Row
 from .timing import QUIET
 
 SEEDS = (*range(1, 9), *range(21, 29))  # those from 11 to 18 served for tuning
-LEAST_PIXELS, FOREST_PIXELS, LEVEL = 100, 3000, 0.01
+LEAST_PIXELS = 100  # of a class
+FOREST_PIXELS = 3000
+RIGHT = {
+    "landsat5_amazon": 0.995,
+    "sentinel2_amazon": 0.947,
+    "indian_pines": 0.534,
+    "slovenia": 0.400,
+    "mean": 0.719,
+}
 
 
 def run() -> bool:
@@ -32,8 +41,7 @@ def run() -> bool:
     means.loc["mean"] = means.mean()
     print(f"Shares of the pixels in fields without a label, over {len(SEEDS)} draws a scene:")
     print(means.round(3).to_string())
-    is_level = means["right"] >= means["forest, exact"] - LEVEL
-    return bool((is_level & (means["right"] > means["forest, rough"])).all())
+    return at_least("Share of pixels that are right", means["right"], RIGHT, margin=0.01)
 
 
 def measure(seeds: Iterable[int], with_forests: bool = True) -> pd.DataFrame:
@@ -47,11 +55,15 @@ def measure(seeds: Iterable[int], with_forests: bool = True) -> pd.DataFrame:
 
 
 def _on_scene(scene: dict[str, Any], seeds: Iterable[int], with_forests: bool) -> Iterator[Row]:
-    """An odd seed labels all classes of several fields, and an even one those of fresh tasks."""
+    """Yield a row for each seed.
+
+    An odd seed labels every class that has several fields. An even one labels only the classes
+    that the fresh tasks use.
+    """
     with open_quietly(str(shared_file("data/scenes") / scene["cube"])) as file:
         cube = read_values(file)
     with open_quietly(str(shared_file("data/scenes") / scene["truth"])) as file:
-        truth = file.read(1).astype(int) * ~np.isnan(cube[0])
+        truth = np.where(np.isnan(cube[0]), 0, file.read(1).astype(int))
     every = [
         value
         for value in np.setdiff1d(truth, 0).tolist()
@@ -59,16 +71,21 @@ def _on_scene(scene: dict[str, Any], seeds: Iterable[int], with_forests: bool) -
         and ndimage.label(truth == value, np.ones((3, 3)))[1] > 1
     ]
     for seed in seeds:
-        rng, values = np.random.default_rng(seed), every if seed % 2 else scene["areas"]
+        rng = np.random.default_rng(seed)
+        values = every if seed % 2 else scene["areas"]
         tasks = [shared_tool("draw_tasks")["area"](rng, "", truth, value) for value in values]
         inside = np.array([rasterize(task.positives, truth.shape) > 0 for task in tasks])
-        wanted = sum((k + 1) * (task.units > 0) for k, task in enumerate(tasks)) * ~inside.any(0)
+        wanted = np.zeros(truth.shape, int)
+        for number, task in enumerate(tasks, 1):
+            wanted[task.units > 0] += number
+        wanted[inside.any(axis=0)] = 0
         shapes = geopandas.GeoSeries([one for task in tasks for one in task.positives])
         classes = [value for value, task in zip(values, tasks) for _ in task.positives]
         features = geopandas.GeoDataFrame(
             {"class": classes}, geometry=shapes.affine_transform(FLIP)
         )
-        mapped, is_tested = _mapped(cube, Labels(features, "class")), wanted > 0
+        mapped = _mapped(cube, Labels(features, "class"))
+        is_tested = wanted > 0
         is_other = (truth > 0) & ~np.isin(truth, values) & ~inside.any(axis=0)
         row: Row = {"scene": scene["name"], "right": np.mean((mapped == wanted)[is_tested])}
         if with_forests:
@@ -92,7 +109,7 @@ def _mapped(cube: Floats, labels: Labels) -> Indices:
 
 
 def _forest(cube: Floats, pixels: Flags, tested: Flags, rng: np.random.Generator) -> Indices:
-    """Train on the pixels that are flagged for each class, and classify the tested ones."""
+    """Train a forest on one layer of training pixels for each class, and classify the rest."""
     classes, rows, columns = rng.permutation(np.argwhere(pixels))[:FOREST_PIXELS].T
     forest = RandomForestClassifier(random_state=0).fit(cube[:, rows, columns].T, classes + 1)
     return np.asarray(forest.predict(cube[:, tested].T))

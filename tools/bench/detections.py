@@ -1,4 +1,4 @@
-"""The field list: false alarms against the budget."""
+"""How many false alarms a list of detections holds, against the number that was asked for."""
 
 import json
 import tempfile
@@ -21,11 +21,26 @@ from ...core.io.maps.score_map import open_scores
 from ...core.workflows import example_scene, extract_detections, find_targets
 from ...core.workflows.example import CRS, TRANSFORM
 from ..shared_data import shared_file
+from .bounds import Figures, at_most, cells
 from .timing import QUIET
 
 BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
-SEEDS = range(100, 110)  # none shaped the estimate
+SEEDS = range(100, 110)  # none was used for tuning
 NOISE_SIDE = 400
+MEDIAN_RATIOS = {
+    "example scene, auto": (1.33, 1.10, 1.03, 1.01),
+    "example scene, mi-smf": (2.00, 1.30, 1.10, 1.03),
+    "noise": (1.00, 1.00, 1.00, 1.00),
+    "smooth noise": (1.33, 1.10, 1.03, 1.01),
+    "smooth noise, 300 targets": (1.34, 1.10, 1.04, 1.01),
+    "heavy-tailed noise": (1.50, 1.15, 1.05, 1.02),
+    "noise, faint targets": (0.67, 0.70, 0.85, 0.95),
+    "objects": (1.62, 1.29, 1.14, 1.08),
+    "subpixel": (3.59, 1.80, 1.28, 1.09),
+    "panels": (2.71, 1.52, 1.15, 1.06),
+    "areas": (0.00, 0.13, 0.09, 0.31),
+}
+MARGIN = 1.5  # false alarms
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +52,7 @@ class Trial:
     truth: Indices
 
     def hits(self, detections: GeoDataFrame) -> Indices:
-        """Return the truth at each detection's peak. One beside a target is on it."""
+        """Return the truth at each detection's peak. A peak beside a target counts as a hit."""
         with rasterio.open(self.path) as file:
             places = rasterio.transform.rowcol(file.transform, detections["x"], detections["y"])
         near = ndimage.maximum_filter(self.truth, 3)
@@ -47,7 +62,8 @@ class Trial:
         """Return the false alarms delivered over those asked for, on the known background."""
         source = RasterSource(str(self.path))
         with open_scores(source) as surface:
-            hectares, share = surface.hectares, (self.truth == 1).sum() / surface.pixels
+            hectares = surface.hectares
+            share = (self.truth == 1).sum() / surface.pixels
         lists = (
             extract_detections(source, Limit(None, b / hectares), progress=QUIET) for b in BUDGETS
         )
@@ -60,20 +76,26 @@ def run() -> bool:
         folder = Path(name)
         generated = _print_ratios([*_example_scenes(folder), *_noise_maps(folder)])
         tasks = json.loads(shared_file("data/tasks/tasks.json").read_text())
-        trials = [_task(task, folder) for task in tasks]
-        _print_ratios(trials)
-    medians = generated.drop("noise, faint targets", level=0).groupby(level=0).median()
-    return bool(((medians >= 0.5) & (medians <= 2)).all(axis=None))
+        real = _print_ratios([_task(task, folder) for task in tasks])
+    errors = _errors(pd.concat([generated, real]).stack())
+    recorded = _errors(cells(MEDIAN_RATIOS, BUDGETS))
+    return at_most("False alarms over or under the budget", errors, recorded, MARGIN)
+
+
+def _errors(ratios: Figures) -> Figures:
+    """Turn each ratio into the number of false alarms by which the list misses its budget."""
+    return {(kind, budget): abs(ratio - 1) * budget for (kind, budget), ratio in ratios.items()}
 
 
 def _print_ratios(trials: list[Trial]) -> pd.DataFrame:
+    """Print a summary of each kind of map, and return its median ratio for each budget."""
     index = pd.MultiIndex.from_tuples([(trial.kind, trial.path.name) for trial in trials])
     ratios = pd.DataFrame([trial.ratios() for trial in trials], index)
     within = ((ratios >= 0.5) & (ratios <= 2)).groupby(level=0, sort=False).mean()
     medians = ratios.groupby(level=0, sort=False).median()
     both = pd.concat({"median delivered / budget": medians, "share within 2x": within}, axis=1)
     print("", both.to_string(float_format="%.2f"), sep="\n", flush=True)
-    return ratios
+    return medians
 
 
 def _example_scenes(folder: Path) -> Iterator[Trial]:
@@ -81,7 +103,8 @@ def _example_scenes(folder: Path) -> Iterator[Trial]:
         points, targets = example_scene(folder / "scene.tif", seed=seed)
         raster = RasterSource(str(folder / "scene.tif"))
         for method in ("auto", "mi-smf"):
-            path, labels = folder / f"{method}-{seed}.tif", Labels(points, position_error=None)
+            path = folder / f"{method}-{seed}.tif"
+            labels = Labels(points, position_error=None)
             find_targets(raster, labels, LearnOptions(method), output_map=path, progress=QUIET)
             truth = rasterize(targets.geometry, _read(path).shape, transform=TRANSFORM) + 1
             yield Trial(f"example scene, {method}", path, truth)
@@ -99,8 +122,9 @@ def _noise_maps(folder: Path) -> Iterator[Trial]:
             ("heavy-tailed noise", rng.standard_t(5, shape), 30, (15, 40)),
             ("noise, faint targets", rng.standard_normal(shape), 30, (3, 7)),
         ):
-            cells = rng.permutation(np.argwhere(np.ones((NOISE_SIDE // 20,) * 2)))[:count]
-            places, truth = tuple(20 * cells.T + 10), np.ones(shape, np.intp)
+            squares = np.argwhere(np.ones((NOISE_SIDE // 20, NOISE_SIDE // 20)))
+            places = tuple(20 * rng.permutation(squares)[:count].T + 10)
+            truth = np.ones(shape, np.intp)
             scores[places] += rng.uniform(*heights, count)
             truth[places] = 2
             path = folder / f"{kind}-{seed}.tif"
@@ -112,7 +136,8 @@ def _noise_maps(folder: Path) -> Iterator[Trial]:
 def _task(task: dict[str, str], folder: Path) -> Trial:
     bags = geopandas.read_file(shared_file(f"data/tasks/{task['name']}/bags.gpkg"))
     raster = RasterSource(str(shared_file(f"data/tasks/{task['cube']}")))
-    path, labels = folder / f"{task['name']}.tif", Labels(bags, "label")
+    path = folder / f"{task['name']}.tif"
+    labels = Labels(bags, "label")
     find_targets(raster, labels, output_map=path, progress=QUIET)
     truth = _read(shared_file(f"data/tasks/{task['name']}/truth.tif")).astype(np.intp)
     return Trial(task["family"], path, truth)

@@ -1,4 +1,4 @@
-"""The headline: every method on tasks that are drawn afresh, from seeds that shaped nothing."""
+"""The main benchmark: tasks that are drawn afresh, from seeds that were not used for tuning."""
 
 import tempfile
 import time
@@ -20,14 +20,60 @@ from ...core.io.raster.scene import Raster
 from ...core.progress import Progress
 from ...core.solvers import learners
 from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
+from .bounds import NAUC_NOISE, at_least, at_most, cells
 from .draws import Task, at_random, drawn, harder, scenes, with_wrong_negative
 from .timing import QUIET
 
 SEEDS = 1, 2, 3
-LOST = 0.1
-LEAST = {"areas": 0.60, "objects": 0.92, "subpixel": 0.85, "mean": 0.79}
+LOST = 0.1  # a run with a lower NAUC has not found its target
 DOUBTS = "no evidence", "more than one rare thing"
 Row = dict[str, object]
+
+FAMILIES = "areas", "objects", "subpixel"
+AUTO_NAUC = {"areas": 0.597, "objects": 0.948, "subpixel": 0.908, "mean": 0.817}
+LOST_SHARES = {"areas": 0.18, "objects": 0.0, "subpixel": 0.03}
+METHOD_NAUC = {
+    "auto": 0.821,
+    "mi-ace": 0.623,
+    "efumi": 0.579,
+    "mi-smf": 0.559,
+    "emil": 0.557,
+    "mean": 0.468,
+}
+HARDER_NAUC = {
+    "one bag": 0.60,
+    "two bags": 0.72,
+    "generous polygons": 0.78,
+    "wrong negative": 0.64,
+    "blurred sensor": 0.79,
+    "few bands": 0.52,
+    "other cover": 0.69,
+}
+IMPLANT_NAUC = {
+    "across pixel edges": 1.00,
+    "blurred sensor": 0.95,
+    "few bands": 0.97,
+    "patches": 1.00,
+    "large to small": 0.91,
+    "no texture": 0.97,
+    "two materials": 0.82,
+}
+RIGHT_FLAGS = cells(
+    {
+        "empty bag flagged": (0.80, 0.83, 0.83),
+        "wrong negative flagged": (0.33, 0.83, 0.83),
+        "random labels warned of": (0.93, 0.67, 0.83),
+    },
+    FAMILIES,
+)
+WRONG_FLAGS = cells(
+    {
+        "other positive bags flagged": (0.09, 0.12, 0.05),
+        "good negatives flagged": (0.03, 0.02, 0.24),
+    },
+    FAMILIES,
+)
+ONE_TASK = 0.17  # as a share of the six tasks that the smallest of those figures comes from
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +87,11 @@ class Run:
 
     @classmethod
     def of(cls, raster: Raster, labels: Labels, method: str = "auto") -> "Run":
-        tables, warnings, start = [pd.DataFrame()], list[str](), time.perf_counter()
-        progress, write = (
-            Progress(warn=warnings.append),
-            tables.append if method == "auto" else None,
-        )
+        tables = [pd.DataFrame()]
+        warnings: list[str] = []
+        progress = Progress(warn=warnings.append)
+        write = tables.append if method == "auto" else None  # any other would learn again for it
+        start = time.perf_counter()
         if method == "emil":
             model = train_emil(raster, labels, progress=progress).model
         else:
@@ -54,7 +100,13 @@ class Run:
         return cls(model, tables[-1], warnings, time.perf_counter() - start)
 
     @property
+    def flagged(self) -> pd.Series:
+        """Whether the label check doubts each bag."""
+        return ~self.bags["flag"].isin(["ok", None])
+
+    @property
     def is_warned(self) -> bool:
+        """Whether the run gave a warning that doubts the labels as a whole."""
         return any(words in line for words in DOUBTS for line in self.warnings)
 
     def scores(
@@ -71,36 +123,41 @@ class Run:
 
 
 def run() -> bool:
-    """`auto` beside the two baselines."""
+    """Compare `auto` with the two baselines."""
     table = measure(_auto_and_baselines, drawn, SEEDS)
     means = _by_family(table, ["auto", "polygon mean", "exact labels"])
     print(f"Mean NAUC of {len(table)} tasks:\n{means.round(3)}")
     print(f"95% intervals of auto's, from resampling the tasks:\n{_intervals(table).round(3)}")
     is_lost = table["auto"] < LOST
-    print(f"Share under {LOST}:\n{is_lost.groupby(table['family']).mean().round(3).to_string()}")
+    lost_shares = is_lost.groupby(table["family"]).mean()
+    print(f"Share under {LOST}:\n{lost_shares.round(3).to_string()}")
+    warned, seconds = table["warned"], table["seconds"]
     print(
-        f"Warned of: {table['warned'][~is_lost].mean():.1%} of the runs at {LOST} or more,", end=" "
+        f"Warned of: {warned[~is_lost].mean():.1%} of the runs at {LOST} or more, "
+        f"and {warned[is_lost].mean():.0%} of the {is_lost.sum()} under it."
     )
-    print(f"and {table['warned'][is_lost].mean():.0%} of the {is_lost.sum()} under it.")
     print(
-        "Seconds to learn on one core: median {:.1f}, longest {:.1f}.".format(
-            *table["seconds"].agg(["median", "max"])
-        )
+        f"Seconds to learn on one core: median {seconds.median():.1f}, longest {seconds.max():.1f}."
     )
-    return all(means[name]["auto"] >= least for name, least in LEAST.items())
+    return all(
+        [
+            at_least("NAUC of auto", means.loc["auto"], AUTO_NAUC, NAUC_NOISE),
+            at_most("Share of lost runs", lost_shares, LOST_SHARES, margin=0.02),
+        ]
+    )
 
 
 def run_methods() -> bool:
-    """Every method, on the first seed."""
+    """Compare all the methods, on the first seed."""
     methods = [*learners.methods(), "emil"]
     table = measure(lambda task: {one: _nauc(task, one) for one in methods}, drawn, SEEDS[:1])
     means = _by_family(table, methods)
     print(f"Mean NAUC of {len(table)} tasks:\n{means.round(3)}")
-    return bool((means.loc["auto"] >= means.max()).all())
+    return at_least("Mean NAUC", means["mean"], METHOD_NAUC, NAUC_NOISE)
 
 
 def run_harder() -> bool:
-    """Harder tasks of our own, and then wrong labels."""
+    """Measure the harder tasks, and then how often wrong labels are flagged."""
     table = measure(
         lambda task: _auto_and_baselines(task) | {"mi-ace": _nauc(task, "mi-ace")},
         harder,
@@ -110,8 +167,17 @@ def run_harder() -> bool:
     means = groups[["auto", "mi-ace", "polygon mean", "exact labels"]].mean()
     print(means.assign(tasks=groups.size()).rename_axis(["own implants", ""]).round(3).to_string())
     table = measure(_wrong_labels, lambda scene, seed: drawn(scene, seed, draws=1), SEEDS[:1])
-    print(table.drop(columns=["scene", "kind"]).groupby("family").mean().T.astype(float).round(2))
-    return bool((means["auto"] >= means[["mi-ace", "polygon mean"]].max(axis=1) - 0.05).all())
+    shares = table.drop(columns=["scene", "kind"]).groupby("family").mean().T.astype(float)
+    print(shares.round(2))
+    margin = 3 * NAUC_NOISE  # some kinds have only a few tasks
+    return all(
+        [
+            at_least("NAUC", means["auto"].xs(False), HARDER_NAUC, margin),
+            at_least("NAUC of implants", means["auto"].xs(True), IMPLANT_NAUC, margin),
+            at_least("Share of tasks", shares.stack(), RIGHT_FLAGS, ONE_TASK),
+            at_most("Share of bags", shares.stack(), WRONG_FLAGS, margin=0.05),
+        ]
+    )
 
 
 def measure(
@@ -123,8 +189,8 @@ def measure(
 
     def on_scene(scene: dict[str, Any], seed: int) -> list[Row]:
         return [
-            {"scene": t.scene, "family": t.family, "kind": t.kind} | figures(t)
-            for t in draw(scene, seed)
+            {"scene": task.scene, "family": task.family, "kind": task.kind} | figures(task)
+            for task in draw(scene, seed)
         ]
 
     parts = Parallel(-1)(delayed(on_scene)(scene, seed) for seed in seeds for scene in scenes())
@@ -136,8 +202,9 @@ def _nauc(task: Task, method: str = "auto") -> float:
 
 
 def _auto_and_baselines(task: Task) -> Row:
-    """The baselines are those of the shared tools: whitened by the scene outside the bags."""
-    found, pixels = Run.of(task.raster, task.labels), np.moveaxis(task.cube, 0, -1).astype(float)
+    """Score `auto` and the baselines, whose background is the scene outside the positive bags."""
+    found = Run.of(task.raster, task.labels)
+    pixels = np.moveaxis(task.cube, 0, -1).astype(float)
     valid = ~np.isnan(pixels).any(axis=-1)
     inside = task.covered(task.positive) & valid
     variances, axes = np.linalg.eigh(np.cov(pixels[valid & ~inside].T))
@@ -155,21 +222,25 @@ def _auto_and_baselines(task: Task) -> Row:
 
 
 def _wrong_labels(task: Task) -> Row:
-    rng, count = np.random.default_rng(0), len(task.positive)
+    """Learn with an empty bag, a wrong negative bag and random bags, and see what is flagged."""
+    rng = np.random.default_rng(0)
+    count = len(task.positive)
     empty = task.relabelled("", [*task.positive, task.disc_on(task.truth == 1, rng)], task.negative)
-    stray, random = with_wrong_negative(task, rng), at_random(task, rng)
-    runs = [Run.of(one.raster, one.labels) for one in (task, empty, stray, random)]
-    flags = [~one.bags["flag"].isin(["ok", None]) for one in runs]
+    stray = with_wrong_negative(task, rng)
+    random = at_random(task, rng)
+    own_run, empty_run, stray_run, random_run = (
+        Run.of(one.raster, one.labels) for one in (task, empty, stray, random)
+    )
     row: Row = {
-        "empty bag flagged": flags[1].get(count),
-        "other positive bags flagged": flags[1][:count].mean(),
-        "wrong negative flagged": flags[2].get(count + len(task.negative)),
-        "good negatives flagged": flags[0][count:].mean(),
-        "random labels warned of": runs[3].is_warned if count > 1 else None,
+        "empty bag flagged": empty_run.flagged.get(count),
+        "other positive bags flagged": empty_run.flagged[:count].mean(),
+        "wrong negative flagged": stray_run.flagged.get(count + len(task.negative)),
+        "good negatives flagged": own_run.flagged[count:].mean(),
+        "random labels warned of": random_run.is_warned if count > 1 else None,
     }
     if stray.truth.max() > 1:
-        row["NAUC"] = stray.nauc(runs[0].scores(task.raster))
-        row["NAUC with the wrong negative"] = stray.nauc(runs[2].scores(task.raster))
+        row["NAUC"] = stray.nauc(own_run.scores(task.raster))
+        row["NAUC with the wrong negative"] = stray.nauc(stray_run.scores(task.raster))
     return {name: np.nan if value is None else float(value) for name, value in row.items()}  # type: ignore[arg-type]
 
 

@@ -17,14 +17,28 @@ from ...core.io.raster.opening import open_quietly
 from ...core.solvers.learners import methods
 from ...core.workflows import abundance_maps
 from ..shared_data import shared_file
+from .bounds import at_least, cells
 from .draws import read_values
 from .fresh import Row, Run
 from .timing import QUIET
 
 SEED = 7  # those from 0 to 6 served for tuning
-SIDE, POSITIVES, COUNTS = 5, 12, (0, 1, 3, 30, 80)
+SIDE = 5  # of a plot, in pixels
+POSITIVES = 12
+COUNTS = 0, 1, 3, 30, 80  # of negative plots
 PRESENT, ABSENT = 0.5, 0.1  # shares of a pixel
-LEAST_AUC, LEAST_CORRELATION = 0.9, 0.75  # a little under what is measured
+MEANS = cells(
+    {
+        "abundance": (0.908, 0.855, 0.763, 0.929, 0.918),
+        "auto": (0.929, 0.938, 0.939, 0.953, 0.955),
+        "efumi": (0.993, 0.968, 0.926, 0.993, 0.992),
+        "mi-ace": (0.964, 0.924, 0.940, 0.990, 0.991),
+        "mi-smf": (0.971, 0.935, 0.947, 0.991, 0.992),
+        "mean": (0.970, 0.933, 0.948, 0.992, 0.993),
+        "emil": (0.970, 0.938, 0.939, 0.988, 0.990),
+    },
+    COUNTS,
+)
 
 
 def run() -> bool:
@@ -32,8 +46,7 @@ def run() -> bool:
     means = table.drop(columns="material").groupby("negatives").mean().T
     print(f"By the number of negative plots, over {table['material'].nunique()} materials:")
     print(means.round(3).to_string())
-    is_ranked = means.drop(index="abundance").min(axis=None) >= LEAST_AUC
-    return bool(is_ranked and means.loc["abundance"].min() >= LEAST_CORRELATION)
+    return at_least("AUC, or correlation of the abundance", means.stack(), MEANS, margin=0.015)
 
 
 def measure(methods: Iterable[str], counts: Iterable[int] = COUNTS) -> Iterator[Row]:
@@ -62,7 +75,8 @@ def _plots(shares: Floats, negatives: int) -> Labels:
 
 
 def _figures(raster: ArrayCube, shares: Floats, labels: Labels, method: str) -> Row:
-    found, is_clear = Run.of(raster, labels, method), (shares > PRESENT) | (shares < ABSENT)
+    found = Run.of(raster, labels, method)
+    is_clear = (shares > PRESENT) | (shares < ABSENT)
     row: Row = {method: roc_auc_score(shares[is_clear] > PRESENT, found.scores(raster)[is_clear])}
     if method == "efumi":
         with tempfile.TemporaryDirectory() as folder:

@@ -12,12 +12,23 @@ from geopandas import GeoDataFrame
 
 from ...core.workflows import Labels, Limit, find_targets, learn_signature
 from . import awkward
+from .bounds import TIME_NOISE, at_most
 from .cube import MATERIALS, SIDE, write_cube
 from .speed.cubes import BANDS
 from .timing import QUIET, apart, cost
 
-MOST_TIMES, MOST_FOR_BANDS = 11, 101  # a covariance has the square of the bands
-POINTS, MOST_SECONDS = 10_000, 10
+POINTS = 10_000
+TIMES_AS_LONG = {"pixels": 2.1, "bands": 4.2, "bags": 1.3, "classes": 3.1, "detections": 1.1}
+SECONDS = {"usual": 4.7, "points": 10}
+MEGABYTES = {
+    "usual": 419,
+    "pixels": 424,
+    "bands": 576,
+    "bags": 455,
+    "classes": 655,
+    "detections": 418,
+    "points": 1300,
+}
 
 
 class Size(NamedTuple):
@@ -40,25 +51,38 @@ SIZES = {
 
 def run() -> bool:
     print(f"find_targets with a map, a model and a report. The usual size is {Size()}.")
+    seconds, memory, ratios = {}, {}, {}
     with tempfile.TemporaryDirectory() as name:
-        passed, first, path = True, 0.0, Path(name, "cube.tif")
+        path = Path(name, "cube.tif")
         for title, size in SIZES.items():
-            seconds, memory = apart(partial(_find, path, _write(path, size), size.detections))
-            first = first or seconds
+            labels = _write(path, size)
+            seconds[title], memory[title] = apart(partial(_find, path, labels, size.detections))
+            ratios[title] = seconds[title] / seconds["usual"]
             print(
-                f"{title:12}{seconds:6.1f} s{seconds / first:6.1f} times{memory:6.0f} MB",
+                f"{title:12}{seconds[title]:6.1f} s{ratios[title]:6.1f} times"
+                f"{memory[title]:6.0f} MB",
                 flush=True,
             )
-            passed &= seconds / first <= (MOST_FOR_BANDS if title == "bands" else MOST_TIMES)
         write_cube(path, BANDS)
-        seconds, memory = apart(partial(_learn_from_points, path))
-    print(f"{POINTS} points on {SIDE} x {SIDE} x {BANDS}: {seconds:.1f} s, {memory:.0f} MB")
-    return awkward.run() and passed and seconds <= MOST_SECONDS
+        seconds["points"], memory["points"] = apart(partial(_learn_from_points, path))
+    print(
+        f"{POINTS} points on {SIDE} x {SIDE} x {BANDS}: {seconds['points']:.1f} s, "
+        f"{memory['points']:.0f} MB"
+    )
+    return all(
+        [
+            at_most("Times as long", ratios, TIMES_AS_LONG, factor=TIME_NOISE),
+            at_most("Seconds", seconds, SECONDS, factor=TIME_NOISE),
+            at_most("Megabytes", memory, MEGABYTES, factor=1.2),
+            awkward.run(),
+        ]
+    )
 
 
 def _write(path: Path, size: Size) -> Labels:
-    """Each bag of 12 by 12 pixels has three that are a third target."""
-    rng, count = np.random.default_rng(0), size.bags * size.classes
+    """Write a raster and return its bags. In each bag, three pixels are one third target."""
+    rng = np.random.default_rng(0)
+    count = size.bags * size.classes
     spectra = rng.uniform(1000, 6000, (MATERIALS + size.classes, size.bands))
     rows, columns = 20 + 50 * np.array(np.divmod(np.arange(count), 9))
     grid = {"crs": 32633, "transform": rasterio.Affine(1, 0, 0, 0, -1, 0), "dtype": "int16"}
@@ -70,10 +94,8 @@ def _write(path: Path, size: Size) -> Labels:
                 pixels[at] = (2 * pixels[at] + spectra[MATERIALS + bag % size.classes]) / 3
             line = rng.normal(pixels, 20).T[:, None].astype(np.int16)
             cube.write(line, window=((row, row + 1), (0, size.side)))
-    boxes, names = (
-        shapely.box(columns, -rows - 12, columns + 12, -rows),
-        np.arange(count) % size.classes,
-    )
+    boxes = shapely.box(columns, -rows - 12, columns + 12, -rows)
+    names = np.arange(count) % size.classes
     return Labels(GeoDataFrame({"kind": [f"k{name}" for name in names]}, geometry=boxes), "kind")
 
 
