@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -15,10 +16,23 @@ BEST_CLASS = "best class"  # the name of band 1, in a map that then has a band f
 
 
 @dataclass(frozen=True, eq=False)
-class Tile:
-    """A window of a map's `scores`, with NaN for nodata, from row `top` and column `left`.
+class Pixels:
+    """Some of a map's pixels, by their places in ascending order, and their scores."""
 
-    A pixel's place is its row times the `stride`, plus its column. The stride is the map's width
+    places: Indices
+    scores: Floats
+
+    def above(self, level: float) -> Pixels:
+        """Keep the pixels that are at or above a level."""
+        kept = np.flatnonzero(self.scores >= level)
+        return Pixels(self.places[kept], self.scores[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A window of a map's scores, with NaN for nodata.
+
+    A pixel's place is its row on the map times the stride, plus its column. The stride is the width
     plus 1, which keeps the end of one row from seeming to touch the start of the next.
     """
 
@@ -27,16 +41,35 @@ class Tile:
     stride: int
     scores: Floats
 
-    def places(self, rows: Indices, columns: Indices) -> Indices:
-        """Return the places on the map of the pixels at `rows` and `columns` of the tile."""
-        return (rows + self.top) * self.stride + columns + self.left
+    def above(self, level: float) -> Pixels:
+        """List the pixels that are at or above a level."""
+        kept = np.flatnonzero(self.scores >= level)
+        rows, columns = _split(kept, self.scores.shape[1])
+        places = (rows + self.top) * self.stride + columns + self.left
+        return Pixels(places, self.scores.take(kept))
 
     def locate(self, places: Indices) -> tuple[Flags, Indices, Indices]:
-        """Flag the `places` that lie in the tile, and give the rows and columns of those."""
-        rows, columns = np.divmod(places, self.stride)
-        rows, columns, (height, width) = rows - self.top, columns - self.left, self.scores.shape
+        """Flag the places that lie in the tile, and give the rows and columns of those in it."""
+        rows, columns = self._rows_and_columns(places)
+        height, width = self.scores.shape
         inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         return inside, rows[inside], columns[inside]
+
+    def is_on_edge(self, places: Indices) -> Flags:
+        """Flag, among places in the tile, those in its first or last row or column."""
+        rows, columns = self._rows_and_columns(places)
+        height, width = self.scores.shape
+        return (rows == 0) | (rows == height - 1) | (columns == 0) | (columns == width - 1)
+
+    def _rows_and_columns(self, places: Indices) -> tuple[Indices, Indices]:
+        rows, columns = _split(places, self.stride)
+        return rows - self.top, columns - self.left
+
+
+def _split(positions: Indices, width: int) -> tuple[Indices, Indices]:
+    """Do what `np.divmod` does, several times as fast."""
+    rows = positions // width
+    return rows, positions - rows * width
 
 
 # One pass over a map, which may skip the tiles that have no score as high as the level given.
@@ -45,11 +78,31 @@ Tiles = Callable[[float], Iterator[Tile]]
 
 @dataclass(frozen=True)
 class Spread:
-    """A map's `median`, its `deviation` by the median absolute one, and its `top` score."""
+    """How a map's scores are distributed.
+
+    Args:
+        deviation: The standard deviation, as estimated from the median absolute one.
+        by_rank: Roughly, the scores of the highest pixel, the 2nd, the 4th, the 8th and so on.
+    """
 
     median: float
     deviation: float
     top: float
+    by_rank: tuple[float, ...]
+
+    @classmethod
+    def of(cls, sample: Floats, pixels: int, top: float) -> Spread:
+        """Estimate it from a sample of a map that has so many pixels, and a known top score."""
+        ascending = np.sort(sample)
+        median = float(np.median(ascending))
+        deviation = MAD_TO_DEVIATION * float(np.median(np.abs(ascending - median)))
+        ranks = 2 ** np.arange(pixels.bit_length(), dtype=np.int64)
+        from_top = (ranks - 1) * len(sample) // pixels
+        return cls(median, deviation, top, tuple(ascending[-1 - from_top].tolist()))
+
+    def score_at(self, rank: int) -> float:
+        """Estimate the score that so many of the map's pixels reach."""
+        return float(np.interp(math.log2(rank), range(len(self.by_rank)), self.by_rank))
 
     @property
     def stops(self) -> list[float]:
@@ -68,13 +121,12 @@ class Spread:
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """Patches of touching pixels, each at or above its own level, with the highest peak first.
+    """Patches of touching pixels, each at or above its own level.
 
     Args:
         peaks, places: Each object's highest score, and its place on the map, as `Tile` counts them.
         sizes, levels: How many pixels it has, and the score down to which it reaches.
-        seeds, owners: A place in each tile's part of an object, and the place of that object's
-            peak.
+        seeds, owners: A place in each tile's part of an object, and the position of that object.
     """
 
     peaks: Floats
@@ -85,22 +137,45 @@ class Objects:
     owners: Indices
 
     @classmethod
+    def chain(cls, groups: Sequence[Objects]) -> Objects:
+        """Put some groups of objects one after another."""
+        if not groups:
+            no_scores, no_indices = np.empty(0), np.empty(0, np.intp)
+            return cls(no_scores, no_indices, no_indices, no_scores, no_indices, no_indices)
+        firsts = accumulate(map(len, groups), initial=0)
+        return cls(
+            np.concatenate([one.peaks for one in groups]),
+            np.concatenate([one.places for one in groups]),
+            np.concatenate([one.sizes for one in groups]),
+            np.concatenate([one.levels for one in groups]),
+            np.concatenate([one.seeds for one in groups]),
+            np.concatenate([one.owners + first for one, first in zip(groups, firsts)]),
+        )
+
+    @classmethod
     def join(cls, groups: Sequence[Objects], limit: int) -> Objects:
-        """Return the `limit` highest of all the `groups`, with equal ones in the map's order."""
-        values, whole = np.empty(0), np.empty(0, np.intp)
-        nothing = cls(values, whole, whole, values, whole, whole)
-        rows = [vars(one).values() for one in (nothing, *groups)]
-        every = cls(*map(np.concatenate, zip(*rows)))
+        """Return the highest of all the groups' objects, best first and ties in the map's order."""
+        every = cls.chain(groups)
         return every.select(np.lexsort((every.places, -every.peaks))[:limit])
 
     def __len__(self) -> int:
         return len(self.peaks)
 
     def select(self, rows: Indices | Flags | slice) -> Objects:
-        """Keep the objects at some `rows`, with their seeds."""
-        kept = np.isin(self.owners, self.places[rows])
-        own = self.peaks[rows], self.places[rows], self.sizes[rows], self.levels[rows]
-        return Objects(*own, self.seeds[kept], self.owners[kept])
+        """Keep some of the objects, with their seeds."""
+        chosen = np.arange(len(self))[rows]
+        new_positions = np.full(len(self), -1)
+        new_positions[chosen] = np.arange(len(chosen))
+        owners = new_positions[self.owners]
+        is_kept = owners >= 0
+        return Objects(
+            self.peaks[chosen],
+            self.places[chosen],
+            self.sizes[chosen],
+            self.levels[chosen],
+            self.seeds[is_kept],
+            owners[is_kept],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +199,13 @@ class Scoring:
 
     @classmethod
     def pooled(cls, parts: Sequence[Scoring]) -> Scoring:
-        """Join the `parts` of several classes, as if all had the first one's area of background."""
-        first, sizes = parts[0], [len(one.peaks) for one in parts]
+        """Join the figures of several classes, as if all had the first one's area of background."""
+        first = parts[0]
+        sizes = [len(one.peaks) for one in parts]
         ratios = np.repeat([first.limit / one.limit for one in parts], sizes)
-        peaks, pixels, detections = np.hstack(
-            [(one.peaks, one.false_pixels, one.false_detections) for one in parts]
-        )
+        peaks = np.concatenate([one.peaks for one in parts])
+        pixels = np.concatenate([one.false_pixels for one in parts])
+        detections = np.concatenate([one.false_detections for one in parts])
         auc = float(np.average([one.auc for one in parts], weights=sizes))
         return cls(peaks, pixels * ratios, detections * ratios, first.limit, first.hectares, auc)
 

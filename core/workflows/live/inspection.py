@@ -14,8 +14,8 @@ from ...io.output import PathLike
 from ...io.raster.scene import Scene
 from ...progress import Progress, job, step
 from ...report.maps import in_colour
+from ...steps.identification import Identifier
 from ...transfer import transfer
-from ..identify import Identifier
 from ..inputs import load_library
 from .workspace import Lesson, Workspace
 

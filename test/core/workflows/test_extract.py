@@ -4,7 +4,7 @@ import shapely
 from bagsight.core.data.options import Limit
 from bagsight.core.data.sources import Labels
 from bagsight.core.errors import BagsightError, Cancelled
-from bagsight.core.workflows import extract, extract_detections
+from bagsight.core.workflows import extract_detections
 from bagsight.test.scenes import GRID, Log, on_map, write_raster
 from hypothesis import given
 from hypothesis import strategies as st
@@ -183,16 +183,17 @@ def test_another_band(tmp_path, log):
         extract_detections(raster, band=3)
 
 
-def test_refusals(tmp_path, monkeypatch):
+def test_refusals(tmp_path):
     with pytest.raises(BagsightError, match="only one limit"):
         Limit(top_n=5, threshold=0)
     with pytest.raises(BagsightError, match="nothing but nodata"):
         listed(tmp_path, np.full((9, 9), np.nan))
     with pytest.raises(BagsightError, match="Give a smaller one"):
         listed(tmp_path, noise(), Limit(false_alarms_per_ha=1e6))
-    monkeypatch.setattr(extract, "MAX_DETECTIONS", 30_000)
-    with pytest.raises(BagsightError, match="over 30,000 detections"):
-        listed(tmp_path, noise(700), Limit(threshold=1))
+    dots = np.zeros((640, 640), np.float32)
+    dots[::2, ::2] = 1
+    with pytest.raises(BagsightError, match="over 100,000 detections"):
+        listed(tmp_path, dots, Limit(threshold=1))
 
 
 def test_a_cancel_is_seen(tmp_path):
