@@ -172,8 +172,7 @@ class Sink:
                 if self.draft:  # a cancel would leave half a table in a database
                     check_cancelled()
                 if is_csv:
-                    cells = [as_cell(v) if isinstance(v, str) else v for v in feature.attributes()]
-                    feature.setAttributes(cells)
+                    feature.setAttributes([*map(as_cell, feature.attributes())])
                 if not sink.addFeature(feature):
                     raise self._refusal(f"at feature {tally.features + 1}, {sink.lastError()}")
                 _add_feature(tally, feature)

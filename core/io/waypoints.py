@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import re
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring  # nosec B405
 
+import shapely
 from pandas import DataFrame
 
 from ..data.sources import CLASS, REJECTED, REVIEW
@@ -17,11 +18,13 @@ from .raster.grid import Grid
 
 SUFFIXES = (".gpx", ".kml", ".csv")
 NAME_LENGTH = 24  # of the class in a name; many receivers show 30 characters
-_CONTROLS = re.compile(r"[\x00-\x1f]")  # which XML cannot hold
+# The first fields of GDAL's waypoints. pyogrio fills fields by their place, so none is left out.
+GPX_FIELDS = ["ele", "time", "magvar", "geoidheight", "name", "cmt", "desc"]
+_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def claim_waypoints(outputs: Outputs, path: PathLike | None, grid: Grid) -> Draft | None:
-    """Claim among the `outputs` any `path` for waypoints, whose `grid` must be on the Earth."""
+    """Claim the file of waypoints, if one is asked for. The raster must lie on the Earth."""
     if not path:
         return None
     draft = outputs.claim(path)
@@ -36,46 +39,50 @@ def claim_waypoints(outputs: Outputs, path: PathLike | None, grid: Grid) -> Draf
 
 
 def write_waypoints(detections: DataFrame, draft: Draft, unnamed: str) -> None:
-    """Write the ranked `detections` to a `draft`. Those with no class are called `unnamed`."""
+    """Write the detections that are not rejected. Those with no class are called `unnamed`."""
     table = DataFrame(detections[detections["rank"].notna() & (detections[REVIEW] != REJECTED)])
     table = table.astype({"rank": int}).round({"lat": 7, "lon": 7, "confidence": 3, "score": 4})
-    classes = table[CLASS].fillna(unnamed) if CLASS in table else [unnamed] * len(table)
-    digits = len(str(len(table)))  # so that a receiver lists them in order
-    pairs = zip(classes, table["rank"])
-    table["name"] = [
-        f"{_CONTROLS.sub(' ', c)[:NAME_LENGTH].strip()} {r:0{digits}}" for c, r in pairs
-    ]
+    table["name"] = _names(table, unnamed)
     facts = [one for one in ("rank", CLASS, "confidence", "score", "material") if one in table]
-    if draft.name.suffix.lower() == ".csv":
-        table = table[["name", "lat", "lon", *facts]]
-        cells = {
-            name: [as_cell(v) if isinstance(v, str) else v for v in table[name]] for name in table
-        }
-        draft.write_text(DataFrame(cells).to_csv(index=False))
+    suffix = draft.name.suffix.lower()
+    if suffix == ".csv":
+        cells = table[["name", "lat", "lon", *facts]].map(as_cell)
+        draft.write_text(cells.to_csv(index=False))
         return
     notes = [", ".join(f"{key} {row[key]}" for key in facts) for row in table.to_dict("records")]
-    table["note"] = [_CONTROLS.sub(" ", note) for note in notes]
-    root = _gpx(table) if draft.name.suffix.lower() == ".gpx" else _kml(table)
-    indent(root)
-    draft.write_bytes(tostring(root, "UTF-8", xml_declaration=True))
+    notes = [_NOT_IN_XML.sub(" ", note) for note in notes]
+    if suffix == ".gpx":
+        content = _through_gdal(table.assign(desc=notes), "GPX", GPX_FIELDS, CREATOR="Bagsight")
+    else:
+        content = _through_gdal(table.assign(description=notes), "KML", ["name", "description"])
+    draft.write_bytes(content)
 
 
-def _gpx(table: DataFrame) -> Element:
-    root = Element(
-        "gpx", version="1.1", creator="Bagsight", xmlns="http://www.topografix.com/GPX/1/1"
+def _names(table: DataFrame, unnamed: str) -> list[str]:
+    """Name each point by its class and rank, padded so that a receiver lists them in order."""
+    classes = table[CLASS].fillna(unnamed) if CLASS in table else [unnamed] * len(table)
+    titles = [_NOT_IN_XML.sub(" ", name)[:NAME_LENGTH].strip() for name in classes]
+    digits = len(str(len(table)))
+    return [f"{title} {rank:0{digits}}" for title, rank in zip(titles, table["rank"])]
+
+
+def _through_gdal(table: DataFrame, driver: str, fields: list[str], **options: str) -> bytes:
+    """Return the file's content. A GeoDataFrame's CRS would call pyproj, which can crash QGIS."""
+    from pyogrio.raw import write
+
+    points = shapely.to_wkb(shapely.points(table[["lon", "lat"]].to_numpy(float)))
+    columns = [column.to_numpy() for _, column in table.reindex(columns=fields).items()]
+    content = io.BytesIO()
+    write(
+        content,
+        points,
+        columns,
+        fields,
+        layer="Detections",
+        driver=driver,
+        geometry_type="Point",
+        crs="EPSG:4326",
+        encoding="UTF-8",
+        dataset_options=options,
     )
-    for row in table.itertuples():
-        point = SubElement(root, "wpt", lat=f"{row.lat:.7f}", lon=f"{row.lon:.7f}")
-        SubElement(point, "name").text, SubElement(point, "desc").text = row.name, row.note
-    return root
-
-
-def _kml(table: DataFrame) -> Element:
-    root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document = SubElement(root, "Document")
-    SubElement(document, "name").text = "Detections"
-    for row in table.itertuples():
-        mark = SubElement(document, "Placemark")
-        SubElement(mark, "name").text, SubElement(mark, "description").text = row.name, row.note
-        SubElement(SubElement(mark, "Point"), "coordinates").text = f"{row.lon:.7f},{row.lat:.7f}"
-    return root
+    return content.getvalue()
