@@ -1,4 +1,8 @@
-"""The `qgis_process` command that repeats a run."""
+"""The `qgis_process` command that repeats a run.
+
+QGIS's `asQgisProcessCommand` cannot serve. In 3.44 it keeps passwords and signatures, leaves paths
+relative, and opens every input again, on a server too. It also quotes only for a POSIX shell.
+"""
 
 from __future__ import annotations
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement  # nosec B405
 
 from qgis.core import (
     QgsProcessingAlgorithm,
@@ -18,14 +17,16 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 
 from ...core import log
-from ...core.io.labels.layers import FOLDER, GPX_LAYERS, KML_SUFFIXES, STYLES, gpx_layer
+from ...core.io.labels.layers import KML_SUFFIXES, STYLES, folders_as_one, gpx_layer
 from .held_features import Source
+
+OF_SEVERAL_LAYERS = (".gpkg", ".xlsx", ".ods")
 
 
 def with_text_tables(
     algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any]
 ) -> dict[str, Any]:
-    """Name each .txt table among the `parameters` of an `algorithm` so that QGIS can open it."""
+    """Give each .txt table among the parameters an address by which QGIS can open it."""
     names = [one.name() for one in algorithm.parameterDefinitions() if one.type() == "source"]
     tables = {}
     for name in names:
@@ -42,9 +43,9 @@ def as_features(
     context: QgsProcessingContext,
     is_narrowed: bool = False,
 ) -> Source:
-    """Return the features that a `source` from a `layer` is meant to have.
+    """Return the features that the user means, where QGIS would read other ones or too few.
 
-    It `is_narrowed` if it has only some of that layer's. The `context` keeps any other layer.
+    The `source` comes from the `layer`, and `is_narrowed` if it has only some of its features.
     """
     from .table_layers import read_table_layer
 
@@ -57,44 +58,38 @@ def as_features(
 
 
 def _other_layer(layer: QgsVectorLayer, is_narrowed: bool) -> QgsVectorLayer | None:
-    """QGIS opens only the first of a file's layers. GDAL makes one of each folder of a KML."""
-    registry = QgsProviderRegistry.instance()
-    path = Path(registry.decodeUri("ogr", layer.source())["path"])
-    is_chosen, suffix = is_narrowed or "|layer" in layer.source(), path.suffix.lower()
-    if suffix not in KML_SUFFIXES and (
-        is_chosen or suffix not in (".gpx", ".gpkg", ".xlsx", ".ods")
-    ):
-        return None
-    if suffix == ".gpx":
-        parts = {one: QgsVectorLayer(f"{path}|layername={one}", path.stem) for one in GPX_LAYERS}
-        is_filled = {name: any(True for _ in one.getFeatures()) for name, one in parts.items()}
-        return parts[gpx_layer(str(path), is_filled)]
-    found = registry.providerMetadata("ogr").querySublayers(str(path))
-    names = [*dict.fromkeys(one.name() for one in found if one.name() != STYLES)]
-    if len(names) < 2:
-        return None
-    if suffix not in KML_SUFFIXES:
+    """Return the layer to read in place of the file's first, which is all that QGIS opens."""
+    path = Path(QgsProviderRegistry.instance().decodeUri("ogr", layer.source())["path"])
+    suffix = path.suffix.lower()
+    is_chosen = is_narrowed or "|layer" in layer.source()
+    if suffix in KML_SUFFIXES and len(folders := _layer_names(path)) > 1:
+        if not is_chosen:
+            return _every_folder(path, folders)
+        log.warn(
+            f"'{layer.name()}' is one of the {len(folders)} folders of '{path.name}'. To use them "
+            "all, give the file itself."
+        )
+    elif suffix == ".gpx" and not is_chosen:
+        name = gpx_layer(str(path), lambda one: any(True for _ in _part(path, one).getFeatures()))
+        return _part(path, name)
+    elif suffix in OF_SEVERAL_LAYERS and not is_chosen and len(names := _layer_names(path)) > 1:
         log.assume(
             f"Of the layers in '{path.name}', '{names[0]}' is read, and not "
             f"{log.list_some(names[1:])}. To choose one, add |layername=NAME to the path."
         )
-        return None
-    if is_chosen:
-        log.warn(
-            f"'{layer.name()}' is one of the {len(names)} folders of '{path.name}'. To use them "
-            "all, give the file itself."
-        )
-        return None
-    return _every_folder(path, names)
+    return None
+
+
+def _layer_names(path: Path) -> list[str]:
+    found = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(str(path))
+    return [*dict.fromkeys(one.name() for one in found if one.name() != STYLES)]
+
+
+def _part(path: Path, name: str) -> QgsVectorLayer:
+    return QgsVectorLayer(f"{path}|layername={name}", path.stem)
 
 
 def _every_folder(path: Path, folders: list[str]) -> QgsVectorLayer:
-    root = Element("OGRVRTDataSource")
-    union = SubElement(root, "OGRVRTUnionLayer", name=path.stem)
-    for name in folders:
-        part = SubElement(union, "OGRVRTLayer", name=name)
-        SubElement(part, "SrcDataSource").text = str(path.absolute())
-    SubElement(union, "SourceLayerFieldName").text = FOLDER
-    ElementTree(root).write(file := QgsProcessingUtils.generateTempFilename("folders.vrt"), "utf-8")
-    log.assume(f"All {len(folders)} folders of '{path.name}' are read, and named in '{FOLDER}'.")
+    file = QgsProcessingUtils.generateTempFilename("folders.vrt")
+    Path(file).write_bytes(folders_as_one(str(path), folders))
     return QgsVectorLayer(file, path.stem, "ogr")

@@ -1,9 +1,13 @@
-"""What QGIS cannot do for a layer's file, done through GDAL itself."""
+"""What QGIS cannot do for a layer's file, done through GDAL itself.
+
+`core` reads its own layers back with geopandas. That cannot serve here, where a user's features
+are copied: shapely refuses shapes that QGIS keeps, such as a line of one point.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from osgeo import gdal, ogr
@@ -21,10 +25,8 @@ def _raising_failures() -> Iterator[None]:
         if level >= gdal.CE_Failure:
             failures.append(message)
 
-    with ExitStack() as stack:
-        # Any plugin may have turned exceptions on, and before GDAL 3.7 they must be left so.
-        for module in (gdal, ogr) if hasattr(gdal, "ExceptionMgr") else ():
-            stack.enter_context(module.ExceptionMgr(useExceptions=False))
+    # Any plugin may have turned exceptions on.
+    with gdal.ExceptionMgr(useExceptions=False), ogr.ExceptionMgr(useExceptions=False):
         gdal.PushErrorHandler(note)
         try:
             yield
@@ -37,7 +39,7 @@ def _raising_failures() -> Iterator[None]:
 
 
 def store_drop_down(path: Path, field: str, values: Iterable[str], description: str) -> None:
-    """Give a `field` at `path` coded `values` and their `description`, which make a drop-down.
+    """Store a field's allowed values in a GeoPackage, so that QGIS offers them in a drop-down.
 
     QGIS 3.40's own call for this leaves the file open, so that Windows could not move it.
     """
@@ -45,17 +47,19 @@ def store_drop_down(path: Path, field: str, values: Iterable[str], description: 
         package = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
         if package is None or not package.GetLayerCount():
             raise OSError(NOT_WHOLE)
-        codes, table = {value: value for value in values}, package.GetLayer(0)
+        codes = {value: value for value in values}
         package.AddFieldDomain(
             ogr.CreateCodedFieldDomain(field, description, ogr.OFTString, ogr.OFSTNone, codes)
         )
-        (coded := ogr.FieldDefn(field, ogr.OFTString)).SetDomainName(field)
+        coded = ogr.FieldDefn(field, ogr.OFTString)
+        coded.SetDomainName(field)
+        table = package.GetLayer(0)
         table.AlterFieldDefn(table.FindFieldIndex(field, True), coded, ogr.ALTER_DOMAIN_FLAG)
         del table, package
 
 
 def read_tally(path: Path) -> Tally | None:
-    """Read every feature of the file at `path`, and sum them up, or return `None` on a failure."""
+    """Read every feature of a file and sum them up. Return `None` if that fails."""
     tally = Tally(has_shapes=False)
     try:
         with _raising_failures():
@@ -76,7 +80,8 @@ def _add_layer(tally: Tally, layer: ogr.Layer) -> None:
     for feature in layer:
         fields = range(feature.GetFieldCount())
         tally.features += 1
-        tally.valued += has_key or any(map(feature.IsFieldSetAndNotNull, fields))
+        if has_key or any(map(feature.IsFieldSetAndNotNull, fields)):
+            tally.valued += 1
         if (shape := feature.GetGeometryRef()) is not None:
             tally.vertices += _vertices(shape)
             tally.largest = max(tally.largest, *map(abs, shape.GetEnvelope()))

@@ -31,8 +31,9 @@ from ...core.io.labels.tables import (
     PointTable,
     count_placed,
     place_rows,
+    place_sheet,
     read_rows,
-    redecoded,
+    redecode,
     stated_crs,
 )
 from ...core.io.labels.words import UNREADABLE
@@ -61,9 +62,9 @@ def read_table_layer(
         return held
     held = held or _hold(source)
     rows = {one.id(): [*map(plain_value, one.attributes())] for one in held.features}
-    header = {min(rows, default=0) - 1: held.columns.names()}
     crs = "" if layer is None else stated_crs(_path(layer))
-    return _as_features(held.name, place_rows(held.name, header | rows, crs), held.columns)
+    table = place_sheet(held.name, held.columns.names(), rows, crs)
+    return _as_features(held.name, table, held.columns)
 
 
 def _from_file(layer: QgsVectorLayer, is_narrowed: bool) -> HeldFeatures | None:
@@ -168,8 +169,7 @@ def _with_letters(source: QgsProcessingFeatureSource, layer: QgsVectorLayer) -> 
     shown_names, names = layer.dataProvider().fields().names(), twin.fields().names()
     rows = {one.id(): dict(zip(shown_names, one.attributes())) for one in twin.getFeatures()}
     cells = [(one, at, rows.get(one.id(), {}).get(held.columns[at].name())) for one, at in spoilt]
-    texts = [*dict.fromkeys([*names, *(raw for *_, raw in cells if isinstance(raw, str))])]
-    meant = dict(zip(texts, redecoded(texts)))
+    meant = redecode([*names, *(raw for *_, raw in cells if isinstance(raw, str))])
     for feature, at, raw in cells:
         if isinstance(raw, str) and _ascii(raw) == _ascii(feature.attribute(at)):  # so not edited
             feature.setAttribute(at, meant[raw])

@@ -2,47 +2,47 @@
 
 from __future__ import annotations
 
+from io import BytesIO
 from pathlib import Path
 
 import geopandas
 from geopandas import GeoDataFrame, GeoSeries
-from pandas import DataFrame, concat
+from pandas import DataFrame
 
 from ... import log
 from ...errors import BagsightError
-from .layers import FOLDER, GPX_LAYERS, KML_SUFFIXES, STYLES, gpx_layer
-from .tables import PointTable, place_rows, read_rows, redecoded, stated_crs
+from .layers import KML_SUFFIXES, STYLES, folders_as_one, gpx_layer
+from .tables import PointTable, place_rows, place_sheet, read_rows, redecode, stated_crs
 
 
 def read_features(path: str, layer: str | None = None) -> GeoDataFrame:
-    """Read the labels at `path`, from its only `layer` if none is named, or all a KMZ's folders."""
+    """Read a file of labels. With no `layer` named, take its only one, or all a KML's folders."""
     try:
         if (rows := read_rows(path)) is not None:
             return _as_layer(place_rows(path, rows, stated_crs(path)))
-        names = [layer] if layer else _layer_names(path)
-        parts = [_read_layer(path, name) for name in names]
+        table = _read_layer(path, layer) if layer else _read_file(path)
     except (OSError, RuntimeError, ValueError) as error:
         cause = str(error).partition(" It might help")[0].rstrip(";")  # less pyogrio's advice
         raise BagsightError(f"Cannot read the labels in '{path}': {cause}") from error
-    if len(parts) > 1:
-        return concat(
-            [one.assign(**{FOLDER: n}) for one, n in zip(parts, names)], ignore_index=True
-        )
-    if isinstance(table := parts[0], GeoDataFrame):
+    if isinstance(table, GeoDataFrame):
         return table
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-    return _as_layer(place_rows(path, {-1: [*table.columns], **dict(zip(table.index, cells))}))
+    sheet = dict(zip(table.index, cells))
+    return _as_layer(place_sheet(path, [*table.columns], sheet, stated_crs(path)))
 
 
-def _layer_names(path: str) -> list[str]:
+def _read_file(path: str) -> DataFrame:
     suffix = Path(path).suffix.lower()
     if suffix == ".gpx":
-        firsts = {name: geopandas.read_file(path, layer=name, rows=1) for name in GPX_LAYERS}
-        return [gpx_layer(path, {name: not first.empty for name, first in firsts.items()})]
+        name = gpx_layer(path, lambda one: not geopandas.read_file(path, layer=one, rows=1).empty)
+        return _read_layer(path, name)
     names = [name for name in geopandas.list_layers(path)["name"] if name != STYLES]
-    if not names or (len(names) > 1 and suffix not in KML_SUFFIXES):
-        raise BagsightError(f"Choose a layer of '{path}' with --layer: {log.list_some(names)}.")
-    return names
+    if len(names) == 1:
+        return _read_layer(path, names[0])
+    if names and suffix in KML_SUFFIXES:
+        table = geopandas.read_file(BytesIO(folders_as_one(path, names)), encoding="UTF-8")
+        return table.loc[:, ~table.columns.duplicated()]  # the file may have its own 'folder'
+    raise BagsightError(f"Choose a layer of '{path}' with --layer: {log.list_some(names)}.")
 
 
 def _read_layer(path: str, name: str) -> DataFrame:
@@ -54,8 +54,7 @@ def _read_layer(path: str, name: str) -> DataFrame:
         return table
     fields = [field for field, kind in table.dtypes.items() if kind.name in ("object", "str")]
     cells = (cell for field in fields for cell in table[field] if isinstance(cell, str))
-    texts = [*dict.fromkeys([*table.columns, *cells])]
-    meant = dict(zip(texts, redecoded(texts)))
+    meant = redecode([*table.columns, *cells])
     return table.assign(**{one: table[one].map(meant) for one in fields}).rename(columns=meant)
 
 

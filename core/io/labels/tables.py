@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -122,6 +122,14 @@ def place_rows(
     return PointTable(_distinct(headings), kept, shapes, crs)
 
 
+def place_sheet(
+    name: str, headings: Sequence[object], rows: Mapping[int, Sequence[object]], crs: str
+) -> PointTable:
+    """Place the rows of a table that GDAL or QGIS has read. Its `headings` may be only a title."""
+    above_the_rows = min(rows, default=0) - 1
+    return place_rows(name, {above_the_rows: headings, **rows}, crs)
+
+
 def _are_units(cells: Sequence[object]) -> bool:
     return all(not is_blank(cell) and not re.search(r"\d", str(cell)) for cell in cells)
 
@@ -162,10 +170,12 @@ def _distinct(headings: Sequence[object]) -> list[str]:
     return [*names.values()]
 
 
-def redecoded(texts: Sequence[str]) -> list[str]:
-    """Decode as one file the `texts` that were read as Latin-1, which keeps every byte."""
+def redecode(texts: Iterable[str]) -> dict[str, str]:
+    """Return what is meant by each of a file's texts that were read as Latin-1.
+
+    That encoding keeps every byte, so the texts can be decoded again, together.
+    """
+    distinct = [*dict.fromkeys(texts)]
     between = "\x1e"  # ASCII's separator of records, which no cell holds
-    content = between.join(text.replace(between, " ") for text in texts).encode(
-        "latin-1", "replace"
-    )
-    return decode(content).split(between) if texts else []
+    joined = between.join(text.replace(between, " ") for text in distinct)
+    return dict(zip(distinct, decode(joined.encode("latin-1", "replace")).split(between)))

@@ -4,12 +4,14 @@ import csv
 import zipfile
 
 import geopandas
+import pyogrio
 import pytest
 import shapely
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.labels.files import read_features
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.crs import CRS
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +106,18 @@ def test_a_shapefile_that_states_no_encoding(tmp_path, encoding):
     points.to_file(tmp_path / "a.shp", encoding=encoding)
     (tmp_path / "a.cpg").unlink()
     assert read_features(str(tmp_path / "a.shp"))["år"].tolist() == names
+
+
+def test_a_prj_file_places_a_sheet_as_it_does_a_text(tmp_path):
+    sheet = geopandas.GeoDataFrame({"x": [15.5], "y": [53.25]})
+    pyogrio.write_dataframe(sheet, tmp_path / "a.xlsx")
+    (tmp_path / "a.prj").write_text(CRS.from_epsg(4258).to_wkt())
+    assert read_features(str(tmp_path / "a.xlsx")).crs == 4258
+
+
+def test_every_folder_of_a_kml_is_read_and_named(tmp_path):
+    mark = "<Placemark><Point><coordinates>15,53</coordinates></Point></Placemark>"
+    folders = "".join(f"<Folder><name>{name}</name>{mark}</Folder>" for name in ("ö&amp;a", "地"))
+    text = f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}</Document></kml>'
+    found = read(tmp_path / "R&D.kml", text)
+    assert found["folder"].to_dict() == {0: "ö&a", 1: "地"}
