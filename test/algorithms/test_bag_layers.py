@@ -61,8 +61,9 @@ def test_bags_in_a_wrong_crs_are_refused_with_the_extents(run, job, drawn, crs, 
         run("learnsignature", **job | {"BAGS": drawn("POINT(3 3)", crs)})
 
 
-def test_too_many_bags_are_refused(run, job, drawn):
-    bags = drawn("POINT(3 3)")
+def test_too_many_bags_are_refused_before_they_are_read(run, job, drawn):
+    bags = drawn("POINT(3 3)", "EPSG:32634")
     bags.dataProvider().addFeatures([QgsFeature()] * MAX_BAGS)
-    with pytest.raises(QgsProcessingException, match=f"the limit is {MAX_BAGS}. Select some"):
+    with pytest.raises(QgsProcessingException, match=f"the limit is {MAX_BAGS}") as refusal:
         run("learnsignature", **job | {"BAGS": bags})
+    assert "reprojected" not in str(refusal.value)

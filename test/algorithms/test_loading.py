@@ -3,12 +3,14 @@
 import ast
 import importlib
 import shlex
+import sys
 from enum import Enum
 from pathlib import Path
 
 import pytest
 from bagsight.algorithms.common import dependencies, shell
 from bagsight.processing_provider.provider import ALGORITHMS
+from qgis.core import QgsProcessingException
 from qgis.PyQt.QtCore import QUrl
 
 ROOT = Path(__file__).parents[2]
@@ -29,10 +31,12 @@ def test_every_module_loads_and_names_each_enum_with_its_scope():
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
                 owner = names.get(node.value.id)
                 if isinstance(owner, type) and owner.__name__.startswith("Q"):
-                    value, checked = getattr(owner, node.attr, None), checked + 1
-                    is_member = isinstance(value, (int, Enum)) and type(value) not in (int, bool)
-                    unscoped += [f"{file.name}: {ast.unparse(node)}"] * is_member
-    assert (unscoped, checked > 100) == ([], True)
+                    checked += 1
+                    value = getattr(owner, node.attr, None)
+                    if isinstance(value, (int, Enum)) and type(value) not in (int, bool):
+                        unscoped.append(f"{file.name}: {ast.unparse(node)}")
+    assert unscoped == []
+    assert checked > 100
 
 
 def test_the_main_job_runs(run, job, tmp_path):
@@ -48,12 +52,23 @@ def test_help_opens_the_manual_at_the_algorithm(kind):
     assert address.fragment() == kind.TITLE.lower().replace(" ", "-")
 
 
-def test_a_missing_package_is_named_at_once_with_the_installers_steps(monkeypatch):
+def test_a_missing_package_is_named_at_once_with_the_installers_steps(monkeypatch, tmp_path):
     assert dependencies.notice() == ""
-    monkeypatch.setattr(dependencies, "REQUIRED", ("no_such_package",))
-    monkeypatch.setattr(dependencies, "_system", lambda: "win32")
-    assert "OSGeo4W Setup" in dependencies.notice()
-    assert "python3-no-such-package" in dependencies.notice()
+    with monkeypatch.context() as on_windows:
+        on_windows.setitem(sys.modules, "charset_normalizer", None)
+        on_windows.setattr(sys, "prefix", str(tmp_path))  # which is no conda environment
+        on_windows.setattr(sys, "platform", "win32")
+        notice = dependencies.notice()
+    assert "OSGeo4W Setup" in notice
+    assert "python3-charset-normalizer" in notice
+
+
+def test_only_gpx_and_kml_waypoints_need_pyogrio(run, job, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyogrio", None)
+    job = {"INPUT": job["INPUT"], "OUTPUT": tmp_path / "found.gpkg"}
+    run("anomalies", OUTPUT_WAYPOINTS=tmp_path / "a.csv", **job)
+    with pytest.raises(QgsProcessingException, match=r"waypoints needs.*conda-forge pyogrio"):
+        run("anomalies", OUTPUT_WAYPOINTS=tmp_path / "a.gpx", **job)
 
 
 def test_a_command_is_quoted_for_its_own_shell(monkeypatch):

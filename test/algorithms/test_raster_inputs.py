@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bagsight.core.data import sources
 from bagsight.core.io.model_file import read_model
 from bagsight.processing_provider.provider import ALGORITHMS
 from bagsight.test.rasters import write_envi, write_hdf, write_zip
@@ -129,10 +128,3 @@ def test_nodata_that_is_switched_off_on_the_layer_is_data(checked, job, planted,
     checked("detectionmap", INPUT=raster.id(), MODEL=job["OUTPUT"], OUTPUT=f"{tmp_path}/map.tif")
     assert np.argwhere(np.isnan(read_map(tmp_path / "map.tif"))).tolist() == [[21, 21]]
     assert "switched off on the layer" in feedback.textLog()
-
-
-def test_too_many_labels_are_refused_before_they_are_read(checked, job, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BAGS", 3)
-    with pytest.raises(QgsProcessingException, match="4 features, and the limit is 3") as refusal:
-        checked("learnsignature", **job)
-    assert "reprojected" not in str(refusal.value)

@@ -172,7 +172,7 @@ def test_a_project_of_the_first_format_opens_whole_and_teaches(hands, truth):
         ["Verdicts", "bâche", "confirmed", 1, 500079.5, 4999853.5],
         ["Verdicts", "bâche", "rejected", 1, 500115.5, 4999918.5],
     ]
-    assert [*hands.session.lesson.detectors] == ["bâche"]
+    assert [*hands.session.lesson.model.detectors] == ["bâche"]
     # A QGIS that is older than the sample's says so itself.
     assert [one for one in take_messages() if "newer version of QGIS" not in one] == []
     project.clear()
@@ -194,7 +194,7 @@ def test_a_click_is_a_pixel_or_its_circle_and_a_lasso_its_inside(hands, corner):
         ["background", "rejected", 1],
         ["background", None, 100],
     ]
-    assert [*hands.session.lesson.detectors] == ["car", "target"]
+    assert [*hands.session.lesson.model.detectors] == ["car", "target"]
 
 
 def test_a_right_click_erases_and_undo_brings_back(hands, corner):

@@ -9,7 +9,6 @@ import pytest
 import rasterio
 import shapely
 from bagsight.core.errors import BagsightError
-from bagsight.core.io import geopackage
 from bagsight.core.io.layer_file import write_features
 from bagsight.core.io.output import Outputs
 from bagsight.test.faults import contents, disk_full_at
@@ -99,11 +98,18 @@ def test_a_raster_in_the_package_stays_and_keeps_its_name(tmp_path):
 
 
 def test_a_package_that_stays_locked_keeps_every_output_as_it_was(package, monkeypatch):
-    monkeypatch.setattr(geopackage, "WAIT_SECONDS", 0.01)
+    connect, waits = sqlite3.connect, set()
+
+    def impatient(*arguments, timeout=0, **options):
+        waits.add(timeout)
+        return connect(*arguments, timeout=0, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", impatient)
     with closing(sqlite3.connect(package, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(BagsightError, match="locked"):
             save((package.with_name("new.geojson"), points(9)), (package, points(9)))
+    assert max(waits) == 30
     assert [*contents(package.parent)] == [package.name]
     assert len(geopandas.read_file(package)) == 3
 

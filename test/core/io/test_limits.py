@@ -39,5 +39,6 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
         libraries.envi(tmp_path, "many.sli", lines=10**12): "spectra, and the limit is 100000",
     }
     printed = subprocess.check_output([sys.executable, "-c", CAPPED, *cases], text=True)
+    assert len(printed.splitlines()) == len(cases)
     for line, expected in zip(printed.splitlines(), cases.values()):
         assert expected in line

@@ -128,7 +128,8 @@ def test_an_input_is_known_by_any_of_its_names(out):
     os.link(scene, out / "hard.tif")
     (out / "soft.tif").symlink_to(scene)
     is_lost = sys.platform == "win32" and not (out / "soft.tif").exists()  # as under Wine
-    for name in ("hard.tif", *["soft.tif"] * (not is_lost), "../out/scene.tif"):
+    links = ["hard.tif"] if is_lost else ["hard.tif", "soft.tif"]
+    for name in (*links, "../out/scene.tif"):
         input_first, output_first = Outputs(), Outputs()
         input_first.protect([scene])
         with pytest.raises(BagsightError, match="would overwrite an input"):
