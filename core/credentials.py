@@ -64,19 +64,19 @@ _SECRETS = [
 
 
 def without_secrets(text: str) -> str:
-    """Hide any password, key or signed address in a `text`, such as a layer's source."""
+    """Hide any password, key or signed address in a text, such as a layer's source."""
     for pattern in _SECRETS:
         text = pattern.sub(lambda match: match[1] + HIDDEN, text)
     return text
 
 
 def file_name(source: str) -> PurePath:
-    """Return what to call the raster at a `source`, in any name or table that is written."""
+    """Return the name of a raster's file with no folder and no secret, as outputs give it."""
     return PurePath(PurePath(without_secrets(source).partition("?")[0]).name)
 
 
 def hide_in_causes(error: BaseException | None) -> None:
-    """Hide the secrets in an `error` and in those that led to it, which a traceback shows."""
+    """Hide the secrets in an error and in those that led to it, which a traceback shows."""
     while error is not None:
         if isinstance(message := vars(error).get("errmsg"), str):  # as GDAL's errors have
             vars(error)["errmsg"] = without_secrets(message)
@@ -86,6 +86,6 @@ def hide_in_causes(error: BaseException | None) -> None:
 
 
 def hide_in_record(record: logging.LogRecord) -> bool:
-    """Hide the secrets in a `record`, as a logger's filter that lets all pass."""
+    """Hide the secrets in a log record. As a logger's filter, this lets every record pass."""
     record.msg, record.args = without_secrets(record.getMessage()), ()
     return True

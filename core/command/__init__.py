@@ -82,7 +82,7 @@ def parser() -> ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the job that some `arguments` ask for, by default those of the process."""
+    """Run the job that the arguments ask for, by default the process's. Return the exit status."""
     asked = parser().parse_args(arguments)
     try:
         _run(asked)

@@ -36,7 +36,7 @@ def names_in(path: Path) -> list[str]:
 
 
 def _is_sqlite(path: Path) -> bool:
-    """This takes no lock, since some network drives grant none, and most files are no database."""
+    """Whether a file is a database. This takes no lock, since some network drives grant none."""
     if not unlimited(path).is_file():
         return False
     try:
@@ -48,14 +48,14 @@ def _is_sqlite(path: Path) -> bool:
 
 
 def is_stored_as(table: str, name: str) -> bool:
-    """Whether a `table` may have this `name` in a database. GDAL changes its case and its marks."""
+    """Whether GDAL may have stored a table under this name. It changes case and punctuation."""
     return re.sub(r"\W", "_", table.lower()) == re.sub(r"\W", "_", name.lower())
 
 
 def require_no_tables(path: Path, is_layer: bool) -> None:
-    """Refuse to replace a database at `path`.
+    """Refuse to replace a database or a workbook.
 
-    An output that `is_layer` may replace one whose only table is named after the file.
+    A layer may replace a database whose only table is named after the file.
     """
     if is_layer:
         if not all(is_stored_as(path.stem, name) for name in names_in(path)):

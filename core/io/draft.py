@@ -22,7 +22,7 @@ _NO_ROOM = re.compile(
 
 
 class WriteError(BagsightError):
-    """A failure to write `path`, with the system's own `cause`."""
+    """A failure to write an output, with the system's own words for the cause, and a remedy."""
 
     def __init__(self, path: str | os.PathLike[str], cause: object) -> None:
         advice = (
@@ -38,7 +38,7 @@ class WriteError(BagsightError):
 
 @contextmanager
 def naming_failures(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Take any failure of the system within the block for one to write `path`."""
+    """Report any failure of the system within the block as a failure to write this output."""
     try:
         yield
     except OSError as error:
@@ -67,10 +67,10 @@ class Draft:
     is_whole: bool = False
 
     def write(self, write: Callable[[Path], Summary], read: Callable[[Path], object]) -> Summary:
-        """Have one function `write` the file and another `read` it, and return their summary.
+        """Write the file, read it back, and return the summary of its content.
 
-        Both sum up the content in the same way, and must agree. GDAL writes much of a file as it
-        closes it, and hides a failure then, so only this shows that the disk had room.
+        Both functions sum up the content in the same way, and must agree. GDAL writes much of a
+        file as it closes it, and hides a failure then, so only this shows that the disk had room.
         """
         with naming_failures(self.name):
             written = write(self.path)
@@ -83,7 +83,7 @@ class Draft:
         return written
 
     def write_bytes(self, content: bytes) -> None:
-        """Write the file's whole `content`."""
+        """Write the whole file."""
 
         def write(path: Path) -> bytes:
             path.write_bytes(content)
@@ -92,11 +92,11 @@ class Draft:
         self.write(write, Path.read_bytes)
 
     def write_text(self, text: str) -> None:
-        """Write the file's whole `text`, in UTF-8."""
+        """Write the whole file, in UTF-8."""
         self.write_bytes(text.encode("utf-8", errors="replace"))
 
     def beside(self, name: str) -> Draft:
-        """Return the draft of a sidecar of some `name`, which goes into place with this file."""
+        """Return the draft of a sidecar, which goes into place with this file."""
         return Draft(
             self.name.with_name(name), self.path.with_name(name), self.final.with_name(name)
         )

@@ -18,7 +18,7 @@ File = Union[Path, zipfile.Path]
 
 
 def read_bytes(path: Path, limit: int, remedy: str) -> bytes:
-    """Read the file at `path`. One over `limit` bytes is refused, with the `remedy`."""
+    """Read a whole file. One of over `limit` bytes is refused, and the message gives the remedy."""
     path = unlimited(path)
     try:
         if path.stat().st_size > limit:
@@ -43,7 +43,7 @@ def peek(path: Path, size: int = 4096) -> bytes:
 
 
 def decode(content: bytes) -> str:
-    """Return a file's `content` as text, with one spelling of µ and of minus, and no NULs."""
+    """Return a file's content as text, with one spelling of µ and of minus, and no NULs."""
     from charset_normalizer import from_bytes
 
     # A table has too few words to judge, so the sample is one byte: any encoding that fits passes.
@@ -53,7 +53,7 @@ def decode(content: bytes) -> str:
 
 
 def as_file(name: str) -> File:
-    """Return a path by which Python reads what GDAL calls `name`, if it can."""
+    """Turn one of GDAL's file names into a path that Python can read, even inside a zip."""
     if inside := _MEMBER.fullmatch(name):
         with suppress(OSError, zipfile.BadZipFile):
             return zipfile.Path(inside[1], (inside[2] or "").replace("\\", "/"))
@@ -66,7 +66,7 @@ def gdal_name(file: File) -> str:
 
 
 def on_disk(name: str) -> str:
-    """Return the archive that holds what GDAL calls `name`, or else that name."""
+    """Return the zip archive that holds one of GDAL's files, or the file itself if none does."""
     return inside[1] if (inside := _MEMBER.fullmatch(name)) else name
 
 

@@ -36,7 +36,7 @@ _CREATE = re.compile(r"CREATE (?:VIRTUAL |UNIQUE )?(?:TABLE|INDEX|TRIGGER) ")
 
 @dataclass(frozen=True)
 class NewTable:
-    """The table of this `name` in a `package`, and the GeoPackage `draft` with its successor."""
+    """A table to replace in a package, and the draft GeoPackage that holds its successor."""
 
     package: Path
     name: str
@@ -63,7 +63,7 @@ class _Package:
         return self.run(f"SELECT {columns} FROM {self.name(table)}")  # nosec B608
 
     def rows(self, table: str) -> list[Row]:
-        """A table that is not there has none."""
+        """Return a table's rows, or none if there is no such table."""
         if not (names := self.columns(table)):
             return []
         return [dict(zip(["rowid", *names], row)) for row in self.select("rowid, *", table)]
@@ -77,7 +77,7 @@ class _Package:
         self.connection.executemany(sql, rows)
 
     def add(self, table: str, row: Row, rowid: int | None = None) -> None:
-        """The versions of the standard differ in their optional columns."""
+        """Add a row, less any column that this version of the standard lacks."""
         known = {name: row[name] for name in self.columns(table) if name in row}
         if rowid is not None:
             known["rowid"] = rowid
@@ -90,8 +90,9 @@ class _Package:
     def definitions(self, table: str) -> list[str]:
         """Return the SQL that makes a table, and then that of its indexes and triggers."""
         rows = self.select("type, tbl_name, sql", "sqlite_master")
-        own = [(kind != "table", sql) for kind, name, sql in rows if name == table and sql]
-        return [sql for _, sql in sorted(own)]
+        own = [(kind, sql) for kind, name, sql in rows if name == table and sql]
+        extras = sorted(sql for kind, sql in own if kind != "table")
+        return [sql for kind, sql in own if kind == "table"] + extras
 
     def create(self, sql: str) -> None:
         self.run(_CREATE.sub(rf"\g<0>{self.schema}.", sql, count=1))
@@ -105,7 +106,7 @@ class _Package:
 
 
 def is_same_name(name: str, other: str) -> bool:
-    """Whether a table's `name` is the `other`. SQLite ignores the case of ASCII letters only."""
+    """Whether two names mean one table. SQLite ignores the case of ASCII letters only."""
     return os.fsencode(name).lower() == os.fsencode(other).lower()
 
 
@@ -127,9 +128,9 @@ def tables_of(path: Path) -> dict[str, str] | None:
 
 
 def check_table(path: Path, name: str, is_named: bool) -> None:
-    """Refuse a table's `name` at `path`, if it cannot be written.
+    """Refuse a table that cannot be written to this file.
 
-    A file that is no database gives way, unless it is a table in it that `is_named`.
+    A file that is no database is simply replaced, unless the user has named a table in it.
     """
     tables = tables_of(path)
     if tables is None:
@@ -166,7 +167,7 @@ def is_sound(path: Path) -> bool:
 
 @contextmanager
 def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
-    """Replace some `tables` in one transaction, which is committed if the block succeeds."""
+    """Replace tables in one transaction, which is committed if the block succeeds."""
     paths = list(dict.fromkeys(table.package for table in tables))
     if not paths:
         yield
@@ -198,13 +199,13 @@ def replacing(tables: Sequence[NewTable]) -> Iterator[None]:
 
 
 def _finish_rollback(path: Path) -> None:
-    """After a failed write, SQLite leaves that to the next reader, and GDAL's would only fail."""
+    """Roll back a failed write. SQLite leaves that to the next reader, and GDAL's would fail."""
     with suppress(sqlite3.Error), closing(connect(path)) as connection:
         _Package(connection).select("count(*)", "sqlite_master")
 
 
 def _require_rewritable(path: Path) -> None:
-    """Past a limit on the size of files, as `ulimit -f` sets, not even a rollback can write."""
+    """Refuse a file over the size that `ulimit -f` allows, where not even a rollback can write."""
     if sys.platform != "win32":
         import resource
 
@@ -289,7 +290,7 @@ def _system_key(row: Row) -> tuple[object, ...]:
 
 
 def _in_system(rows: Iterable[Any], column: int, system: int | None) -> Iterator[list[Any]]:
-    """Each geometry repeats the number of its CRS, in the second four bytes of its header."""
+    """Give each geometry the number of its CRS, which is in the second four bytes of its header."""
     for row in map(list, rows):
         if shape := row[column]:
             number = struct.pack("<i" if shape[3] & IS_LITTLE_ENDIAN else ">i", system)

@@ -12,7 +12,8 @@ import numpy as np
 from ..data.arrays import Floats
 from ..errors import BagsightError
 
-SIGNATURE, MAX_WHOLE = b"\x89HDF", 10**8
+SIGNATURE = b"\x89HDF"
+MAX_WHOLE = 10**8  # values, in an array that is read at once
 
 
 class Hdf(ABC):
@@ -41,7 +42,7 @@ class Hdf(ABC):
 
     @abstractmethod
     def part(self, path: str, slices: Sequence[slice]) -> np.ndarray:
-        """Read some `slices` of the array at `path`."""
+        """Read a part of an array, given by a slice along each axis."""
 
     @abstractmethod
     def texts(self, path: str) -> list[str]:
@@ -57,7 +58,7 @@ class Hdf(ABC):
         return name in self.members(group or "/")
 
     def whole(self, path: str, default: object = None) -> Any:  # noqa: ANN401 (or the default)
-        """Read all of the small array at `path`. If it is missing, give any `default`."""
+        """Read all of a small array. If it is missing, return the default, or raise `KeyError`."""
         if not self.has(path):
             if default is None:
                 raise KeyError(path)
@@ -67,7 +68,7 @@ class Hdf(ABC):
         return self.part(path, [slice(0, size) for size in shape])
 
     def figures(self, path: str, name: str, default: object = None) -> Floats:
-        """Return the numbers in the attribute `name` at `path`, or else any `default`."""
+        """Return an attribute's numbers. Without it, return the default or raise `KeyError`."""
         value = self.attribute(path, name)
         if value is None and default is None:
             raise KeyError(name)
@@ -75,7 +76,7 @@ class Hdf(ABC):
 
 
 class ThroughH5py(Hdf):
-    """The file at `path`, read by h5py."""
+    """An HDF5 file that h5py reads."""
 
     def __init__(self, path: str) -> None:
         import h5py
@@ -83,27 +84,22 @@ class ThroughH5py(Hdf):
         self._file = h5py.File(path, "r")
 
     def members(self, group: str) -> list[str]:
-        """Return the names in a `group`."""
-        return [*getattr(self._file.get(group), "keys", list)()]
+        found = self._file.get(group)
+        return [*found.keys()] if hasattr(found, "keys") else []
 
     def attribute(self, path: str, name: str) -> object:
-        """Return the attribute `name` at `path`."""
         value = self._file[path].attrs.get(name)
         return value.decode() if isinstance(value, bytes) else value
 
     def shape(self, path: str) -> tuple[int, ...]:
-        """Return the shape of the array at `path`."""
         return tuple(self._file[path].shape)
 
     def part(self, path: str, slices: Sequence[slice]) -> np.ndarray:
-        """Read some `slices` of the array at `path`."""
         values = np.asarray(self._file[path][tuple(slices)])
         return values.astype(values.dtype.newbyteorder("="), copy=False)
 
     def texts(self, path: str) -> list[str]:
-        """Read the array of texts at `path`."""
         return [*map(str, np.ravel(self._file[path].asstr()[()]))]
 
     def close(self) -> None:
-        """Close the file."""
         self._file.close()

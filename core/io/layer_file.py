@@ -47,7 +47,7 @@ class Tally:
     largest: float = 0
 
     def holds(self, written: Tally) -> bool:
-        """Whether nothing that was `written` is lost. A format may split features or curves."""
+        """Whether nothing that was written is lost. A format may split features or curves."""
         if self.features < written.features or self.valued < written.valued:
             return False
         if not (self.has_shapes and written.vertices):
@@ -59,7 +59,7 @@ class Tally:
 
 
 def claim_features(outputs: Outputs, path: str) -> Draft:
-    """Claim among the `outputs` a layer at `path`, in a format that `write_features` knows."""
+    """Claim a layer's file, which must be in a format that `write_features` knows."""
     if Path(path).suffix.lower() not in LAYER_SUFFIXES:
         raise BagsightError(f"The name '{path}' must end in one of: {', '.join(LAYER_SUFFIXES)}.")
     if path.lower().endswith(".shp") and not path.endswith(".shp"):  # GDAL would rename it
@@ -70,7 +70,7 @@ def claim_features(outputs: Outputs, path: str) -> Draft:
 def write_layer(
     draft: Draft, write: Callable[[Path], Tally], read: Callable[[Path], Tally | None]
 ) -> None:
-    """Have one function `write` a layer's `draft` and another `read` it, and refuse any loss."""
+    """Write a layer's draft and read it back. Refuse it if a feature, vertex or CRS is lost."""
     written = Tally()
 
     def store(path: Path) -> None:
@@ -90,7 +90,7 @@ def write_layer(
 
 
 def write_features(features: GeoDataFrame, draft: Draft) -> None:
-    """Write some `features` to a `draft`."""
+    """Write features with geopandas, as jobs outside QGIS do."""
     import geopandas
 
     def write(path: Path) -> Tally:

@@ -28,7 +28,7 @@ INPUT, OUTPUT = "an input", "another output"
 
 @dataclass(frozen=True)
 class _Use:
-    """What a run does with a file: its `role`, its `name`, and the one `table` that it writes."""
+    """What a run does with a file: it reads it, or writes all of it, or writes one table in it."""
 
     role: str
     name: str
@@ -59,7 +59,7 @@ class Outputs:
     @staticmethod
     @contextmanager
     def of_job(given: Outputs | None) -> Iterator[Outputs]:
-        """Yield the outputs that a job was given, which its caller commits, or else its own."""
+        """Return the outputs that a job was given, which its caller commits, or else new ones."""
         with Outputs() if given is None else nullcontext(given) as outputs:
             yield outputs
             advance(1)  # the last chance to cancel
@@ -74,12 +74,12 @@ class Outputs:
                 self._commit()
 
     def protect(self, inputs: Iterable[PathLike]) -> None:
-        """Let no output replace any of the files that are the run's `inputs`."""
+        """Let no output replace these files, which the run reads."""
         for path in inputs:
             self._register(path, _Use(INPUT, readable(path)))
 
     def reserve(self, path: PathLike, table: str = "") -> None:
-        """Check a `path`, or one `table` in it, that the run writes with no draft."""
+        """Check for collisions a file, or one table in it, that the run writes with no draft."""
         self._register(path, _Use(OUTPUT, readable(path), table))
 
     def claim(self, path: PathLike, is_ours: Callable[[Path], bool] | None = None) -> Draft:
@@ -91,9 +91,9 @@ class Outputs:
         return self._draft(path, is_ours=is_ours)
 
     def claim_layer(self, path: PathLike, table: str = "") -> Draft:
-        """Return the draft of a layer at `path`. In a GeoPackage it replaces only its own table.
+        """Return the draft of a layer. In a GeoPackage, it replaces only its own table.
 
-        That is named after the file, unless the user names a `table`.
+        That table is named after the file, unless the user names it.
         """
         if Path(path).suffix.lower() != ".gpkg":
             self.reserve(path)
@@ -104,22 +104,22 @@ class Outputs:
         return self._draft(path, table or Path(path).stem, is_layer=True)
 
     def scratch(self, name: str) -> Draft:
-        """Return the draft of a file of some `name` that is only for the run's own use."""
+        """Return the draft of a file that is only for the run's own use."""
         return self._stack.enter_context(scratch_draft(name))
 
     def omit(self, path: PathLike, is_ours: Callable[[Path], bool]) -> None:
-        """Write no file under a derived `path` after all, and remove an old one that `is_ours`."""
+        """Give up a file whose name Bagsight derived, and remove any that an earlier run left."""
         self._drafts = [draft for draft in self._drafts if draft.name != Path(path)]
         if is_ours(Path(path)):
             self._obsolete.append(Path(path))
 
     def write_directly(self, write: Callable[[], None]) -> None:
-        """Put off a `write` that can have no draft until the drafts have passed their checks."""
+        """Put off a write that can have no draft until the drafts have passed their checks."""
         self._direct.append(write)
 
-    def afterwards(self, step: Callable[[], None]) -> None:
-        """Take a `step` once all the outputs are in place."""
-        self._afterwards.append(step)
+    def afterwards(self, action: Callable[[], None]) -> None:
+        """Call a function once all the outputs are in place."""
+        self._afterwards.append(action)
 
     def _register(self, path: PathLike, use: _Use) -> None:
         identities = _identities(path)
@@ -139,7 +139,7 @@ class Outputs:
         is_ours: Callable[[Path], bool] | None = None,
         is_layer: bool = False,
     ) -> Draft:
-        """Each draft has a folder to itself, since a format may add files beside it."""
+        """Make a draft in a folder of its own, since a format may add files beside it."""
         final = unlimited(resolved(unlimited(path)))
         with naming_failures(path):
             if final.exists() and not final.is_file():
@@ -166,11 +166,11 @@ class Outputs:
         for path in changes.stale:
             self._require_no_input(path)
         changes.make(self.release)
-        for step in self._afterwards:
-            step()
+        for action in self._afterwards:
+            action()
 
     def _plan(self, draft: Draft, changes: Changes) -> None:
-        """What is on the disk is looked at again, since it may have changed during the run."""
+        """Add a draft to the changes. The disk is checked again, as it may have changed by now."""
         if not draft.is_whole:
             raise OSError("it was not written")
         if draft.is_ours:
@@ -202,7 +202,7 @@ class Outputs:
 
 
 def require_ours(path: PathLike, is_ours: Callable[[Path], bool]) -> None:
-    """Refuse a `path` that the user never named, if a file is there and not one that `is_ours`."""
+    """Refuse a path that the user never named, if it holds a file that Bagsight did not make."""
     if os.path.exists(unlimited(path)) and not is_ours(unlimited(path)):
         raise BagsightError(
             f"The run would overwrite '{readable(path)}', which you did not name, and which is not "
@@ -227,7 +227,7 @@ def _gives_way(new: Path, stale: list[Path], old: Path) -> bool:
 
 
 def _identities(path: PathLike) -> list[object]:
-    """A file's name, and its inode, which also tells a hard link or a name in another case."""
+    """Return a file's name, and its inode, which also tells a hard link or another letter case."""
     identities: list[object] = [os.path.normcase(readable(resolved(path)))]
     with suppress(OSError):
         file = os.stat(unlimited(path))
@@ -238,7 +238,7 @@ def _identities(path: PathLike) -> list[object]:
 
 @contextmanager
 def scratch_draft(name: str) -> Iterator[Draft]:
-    """Yield the draft of a file of some `name`, which a job writes only for itself."""
+    """Yield the draft of a file that a job writes only for itself."""
     with ExitStack() as stack:
         with naming_failures(name):
             path = stack.enter_context(temporary_folder()) / "0" / name

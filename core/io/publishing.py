@@ -37,7 +37,7 @@ class Changes:
     tables: list[geopackage.NewTable] = field(default_factory=list)
 
     def make(self, release: Release) -> None:
-        """Make them, while the host is made to `release` what it has open.
+        """Make the changes, while the host program lets go of what it has open.
 
         Each old file waits among the drafts, to go back if a later step fails. The transaction on
         the tables cannot be taken back once it is committed, so it ends last.
@@ -57,9 +57,9 @@ class Changes:
     def _change(self, final: Path, kept: Path, undo: ExitStack) -> None:
         if os.path.lexists(final):
             _set_aside(final, kept, is_replaced=final in self.moves)
-            undo.callback(_quietly, os.replace, kept, final)
+            undo.callback(_attempt, os.replace, kept, final)
         else:
-            undo.callback(_quietly, os.unlink, final)
+            undo.callback(_attempt, os.unlink, final)
         if final in self.moves:
             os.replace(self.moves[final], final)
 
@@ -75,13 +75,16 @@ def flush(file: Path) -> None:
 
 
 def _set_aside(file: Path, kept: Path, is_replaced: bool) -> None:
-    """With a second link, not even a kill leaves the name empty. Windows would lock both links."""
+    """Keep an old file, by a second link if it can: then not even a kill leaves its name empty.
+
+    Windows would lock both links, so there the file is moved.
+    """
     if is_replaced and sys.platform != "win32":
         with suppress(OSError):
             return os.link(file, kept)
     return os.replace(file, kept)
 
 
-def _quietly(step: Callable[..., None], *paths: Path) -> None:
+def _attempt(action: Callable[..., None], *paths: Path) -> None:
     with suppress(OSError):
-        step(*paths)
+        action(*paths)

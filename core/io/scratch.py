@@ -53,7 +53,7 @@ else:
 
 
 def digest(name: str) -> str:
-    """Return ten characters that stand for a `name`, and suit any file."""
+    """Return ten characters that stand for a name, and are safe in any file's name."""
     return hashlib.sha256(os.fsencode(name)).hexdigest()[:10]
 
 
@@ -83,7 +83,7 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
 
 
 def clear_abandoned(parent: Path | None = None) -> None:
-    """Remove the folders that killed runs left in `parent`, or among the system's."""
+    """Remove the temporary folders that killed runs left in a folder, or among the system's."""
     with suppress(OSError):
         for folder in Path(parent or gettempdir()).glob(f"{PREFIX}*{SUFFIX}"):
             with suppress(OSError):  # it is in use, or is another user's, or has just gone

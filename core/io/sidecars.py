@@ -57,7 +57,7 @@ def _ending_in(start: str, endings: tuple[str, ...], files: list[Path]) -> list[
 
 
 def _stem_endings(path: Path, neighbours: list[Path]) -> tuple[str, ...]:
-    """A sidecar that may be another file's, or no sidecar at all, is spared."""
+    """Return the endings that surely mark this file's sidecars, and not another file's."""
     endings = AFTER_STEM.get(path.suffix.lower(), ())
     others = {one.suffix.lower() for one in neighbours if one.stem.lower() == path.stem.lower()}
     if path.suffix.lower() == ".shp" and (path.exists() or ".shx" in others):

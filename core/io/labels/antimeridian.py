@@ -22,10 +22,10 @@ NEARBY = 1 / 4  # a shape further from the raster is counted from -180 to 180, a
 
 
 def wrap_shapes(shapes: np.ndarray, grid: Grid, may_jump: bool = True) -> np.ndarray:
-    """Move each part of some `shapes` on the map by whole turns of the world, onto a `grid`.
+    """Move each part of the shapes by whole turns of the world, so that it lies on the grid.
 
-    A part that lies on both ends of a global raster is there twice. Unless the shapes `may_jump`
-    from one end of the map to the other, every edge is taken as it is drawn.
+    A part that lies on both ends of a global raster is there twice. If they `may_jump`, an edge
+    from one end of the map to the other crosses the line; otherwise it is taken as it is drawn.
     """
     if grid.turn is None:
         return shapes
@@ -74,7 +74,7 @@ def _unwrap(part: Geometry, turn: float) -> Geometry:
 
 
 def _turns(bounds: Floats, grid: Grid, turn: float) -> tuple[Indices, Floats]:
-    """Return, for each copy that is to be made, the part of some `bounds` and its turns east."""
+    """Choose the copies to make. For each, return the part that it copies and its turns east."""
     corners = grid.to_map(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [grid.width, grid.height])
     west, east = corners[:, 0].min(), corners[:, 0].max()
     choices = np.array([0, -1, 1, -2, 2], float)

@@ -43,7 +43,7 @@ from .words import (
     bare_name,
     find_field,
     is_opposite,
-    loose,
+    loose_spelling,
     require_field,
     spelled,
     spelling,
@@ -60,7 +60,7 @@ Table = TypeVar("Table", bound=DataFrame)
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """The sorted `names` of the classes, and the `numbers` that give each feature's.
+    """The sorted names of the classes, and the number of each feature's class among them.
 
     A feature with no class is `NEGATIVE`, or `UNLABELLED` if its label is empty.
     """
@@ -70,14 +70,14 @@ class Classes:
 
     @classmethod
     def of_target(cls, positive: Flags, negative: Flags) -> Classes:
-        """Return the one unnamed class of features that are `positive`, `negative` or neither."""
+        """Return the one unnamed class, for features that are positive, negative or neither."""
         return cls((TARGET,), np.where(positive, 0, np.where(negative, NEGATIVE, UNLABELLED)))
 
 
 def read_classes(labels: Labels, of_cover: bool = False) -> Classes:
-    """Return the class of each feature of some `labels`.
+    """Return the class of each feature.
 
-    Among the classes `of_cover`, non-forest is one like forest. To a search, it is the negative.
+    In labels `of_cover`, non-forest is a class like forest. In a search, it is the negative.
     """
     features = labels.features
     if not labels.label_field:
@@ -113,7 +113,7 @@ def read_classes(labels: Labels, of_cover: bool = False) -> Classes:
 
 
 def check_class_name(name: str) -> None:
-    """Refuse a `name` for a new class that a label field would read as a yes or a no."""
+    """Refuse a name for a new class that a label field would read as a yes or a no."""
     words = np.array([spelling(name)])
     positive, negative = yes_and_no(words, CLASS)
     if words[0] != TARGET and (positive | negative | are_among(words, NAMELESS)).any():
@@ -121,7 +121,7 @@ def check_class_name(name: str) -> None:
 
 
 def _legible(features: GeoDataFrame, field: str) -> np.ndarray:
-    """Letters that were spoilt in decoding could make two classes one."""
+    """Spell a field's values. Refuse letters spoilt in decoding, which could merge two classes."""
     texts = features[require_field(features, field)].astype(str).unique().tolist()
     if spoilt := [text for text in texts if _SPOILT.search(str(text))]:
         raise BagsightError(
@@ -147,7 +147,7 @@ def _are_amounts(words: np.ndarray, field: str) -> bool:
 
 
 def _heed_verdicts(features: GeoDataFrame, positive: Flags, negative: Flags) -> tuple[Flags, Flags]:
-    """Of reviewed detections, only the confirmed ones are positive."""
+    """Narrow the flags to the verdicts, if the features are reviewed detections."""
     if not has_verdicts(features[~negative]):
         return positive, negative
     log.assume("The features are reviewed detections, so only those with a verdict count.")
@@ -156,7 +156,7 @@ def _heed_verdicts(features: GeoDataFrame, positive: Flags, negative: Flags) -> 
 
 
 def _by_name(features: GeoDataFrame, field: str, words: np.ndarray, of_cover: bool) -> Classes:
-    """A class is called as its first feature spells it."""
+    """Make a class of each distinct word, and call it as its first feature spells it."""
     is_negative = np.isin(words, NAMELESS)
     distinct = np.unique(words[(words != "") & ~is_negative]).tolist()
     if len(distinct) == 2 and not of_cover:
@@ -184,16 +184,20 @@ def _by_name(features: GeoDataFrame, field: str, words: np.ndarray, of_cover: bo
 
 
 def numbers_among(names: Sequence[str], features: GeoDataFrame, field: str) -> Indices:
-    """Return where each of the `features`' value in a `field` comes among some `names`.
+    """Return the place among the names of each feature's value in a field.
 
-    It is `NEGATIVE` if it is none of them, and `UNLABELLED` if it is empty.
+    It is `NEGATIVE` if the value is none of them, and `UNLABELLED` if it is empty.
     """
     exact = {spelling(name): number for number, name in enumerate(names)} | {"": UNLABELLED}
     words = _legible(features, field).tolist()
     unmatched, unused = set(words) - set(exact), set(exact) - set(words)
     for word in unmatched:  # only where no other name, and no other value, could be meant
-        meant = [name for name in exact if loose(name) == loose(word)]
-        rivals = [one for one in unmatched if loose(one) == loose(word)] if meant else []
+        meant = [name for name in exact if loose_spelling(name) == loose_spelling(word)]
+        rivals = (
+            [one for one in unmatched if loose_spelling(one) == loose_spelling(word)]
+            if meant
+            else []
+        )
         if len(meant) == len(rivals) == 1 and meant[0] in unused and _is_plainer(word, meant[0]):
             exact[word] = exact[meant[0]]
     return np.array([exact.get(word, NEGATIVE) for word in words], np.intp)
@@ -205,9 +209,9 @@ def _is_plainer(word: str, other: str) -> bool:
 
 
 def confirmed_classes(confirmed: GeoDataFrame, names: Sequence[str], labels: Labels) -> Indices:
-    """Return the class among `names` that each `confirmed` detection joins, or a negative number.
+    """Return the class that each confirmed detection joins, or a negative number for none.
 
-    With a positive value in the `labels`, the detections of other classes join none.
+    If the labels have a positive value, the detections of other classes join none.
     """
     has_classes = find_field(confirmed, CLASS) is not None
     if len(names) > 1 and not has_classes and len(confirmed):
@@ -228,7 +232,7 @@ def confirmed_classes(confirmed: GeoDataFrame, names: Sequence[str], labels: Lab
 
 
 def named(features: GeoDataFrame, label_field: str | None = None) -> GeoDataFrame:
-    """Index `features` so that messages give their names, unless those are the `label_field`."""
+    """Index features so that messages give their names, unless the names are their labels."""
     if (field := name_field(one for one in features.columns if one != label_field)) is None:
         return features
     names = ("" if isna(value) else " ".join(str(value).split()) for value in features[field])
@@ -238,7 +242,7 @@ def named(features: GeoDataFrame, label_field: str | None = None) -> GeoDataFram
 
 
 def unnamed(table: Table) -> Table:
-    """Give a `table` of `named` features the index that they came with."""
+    """Undo `named`: give a table the index that its features came with."""
 
     def plain(one: object) -> object:
         if isinstance(one, (SecondLayer, Reviewed)):
@@ -253,8 +257,12 @@ def unnamed(table: Table) -> Table:
 def _match(value: str, found: list[str], field: str) -> str:
     """Return the label that is meant by a value. Spelling is overlooked only if it must be."""
     wanted = spelling(value)
-    alike = [word for word in found if word != wanted and loose(word) == loose(wanted)]
-    how = "accents" if loose(wanted).strip("-.0123456789e") else "how the number is written"
+    alike = [
+        word for word in found if word != wanted and loose_spelling(word) == loose_spelling(wanted)
+    ]
+    how = (
+        "accents" if loose_spelling(wanted).strip("-.0123456789e") else "how the number is written"
+    )
     if wanted in found:
         if alike:
             log.warn(
@@ -263,31 +271,32 @@ def _match(value: str, found: list[str], field: str) -> str:
             )
         return wanted
     if len(alike) != 1:
+        which = "nearest values" if alike else "values"
         raise BagsightError(
-            f"No feature has '{value}' in the field '{field}'. Its {'nearest ' * bool(alike)}"
-            f"values are: {log.list_some(alike or found)}. Give one of them."
+            f"No feature has '{value}' in the field '{field}'. Its {which} are: "
+            f"{log.list_some(alike or found)}. Give one of them."
         )
     log.assume(f"'{value}' is taken to mean '{alike[0]}', which differs only in {how}.")
     return alike[0]
 
 
 def verdicts(features: GeoDataFrame) -> np.ndarray:
-    """Return the review of each of the `features`: confirmed, rejected, or else ""."""
+    """Return each feature's verdict: confirmed, rejected, or else ""."""
     words = _reviews(features)
     return np.where(np.isin(words, [CONFIRMED, REJECTED]), words, "")
 
 
 def has_verdicts(features: GeoDataFrame) -> bool:
-    """Return whether any of the `features` is a confirmed or a rejected detection."""
+    """Whether any feature is a confirmed or a rejected detection."""
     return bool((verdicts(features) != "").any())
 
 
 def split_negatives(
     features: GeoDataFrame, positives: GeoSeries, scene: Scene
 ) -> tuple[GeoDataFrame, GeoDataFrame]:
-    """Return the plain negatives and the rejected detections among the `features` of a layer.
+    """Split a layer of negatives into plain ones and rejected detections.
 
-    Detections with no verdict count as rejected, unless any meets the `positives` on the `scene`.
+    Detections with no verdict count as rejected. They are refused if any meets a positive bag.
     """
     none = features.iloc[:0]
     if has_verdicts(features):
@@ -305,7 +314,7 @@ def split_negatives(
 
 
 def split_reviewed(features: GeoDataFrame) -> tuple[GeoDataFrame, GeoDataFrame]:
-    """Return the confirmed and the rejected detections among the `features`."""
+    """Return the confirmed and the rejected detections."""
     confirmed, rejected = _by_verdict(features)
     if confirmed.empty and rejected.empty:
         raise BagsightError(

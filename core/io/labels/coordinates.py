@@ -14,7 +14,8 @@ from ...errors import BagsightError
 
 WGS84 = "EPSG:4326"
 _AFFIX = r"(?:gps|decimal|dec|point|wgs84|dd|deg|degrees|utm|coord|coordinate|m)*"
-_PAIRS = ("lon|long|lng|longitude", "lat|latitude"), ("x|east|easting", "y|north|northing")
+_IN_DEGREES = "lon|long|lng|longitude", "lat|latitude"
+_ON_THE_MAP = "x|east|easting", "y|north|northing"
 _SHAPE = re.compile(r"wkt\w*|(the)?geom(etry)?(wkt)?|geo(json)?|stastext|shape")
 _ANGLE = re.compile(  # decoding turns the º that stands for a degree sign into the letter o
     r"([NSEW]?)\s*([-+]?)([\d.]+)"
@@ -24,7 +25,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1
 
 
 class Columns(NamedTuple):
-    """The positions `at` which a table has x and y, or one geometry, and if they `are_degrees`."""
+    """Where a table has its x and y, or its one geometry, and whether they are called degrees."""
 
     at: tuple[int, ...]
     are_degrees: bool = False
@@ -35,18 +36,20 @@ def find_columns(headings: Sequence[object]) -> Columns | None:
     words = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(one)[:80].casefold()) for one in headings]
     if "wkt" in words:  # as QGIS and GDAL write it, perhaps beside fields that hold a centre
         return Columns((words.index("wkt"),))
-    for pair in _PAIRS:
-        x, y = (
-            [at for at, word in enumerate(words) if re.fullmatch(f"{_AFFIX}({kind}){_AFFIX}", word)]
-            for kind in pair
-        )
-        if x and y:
-            return Columns((x[0], y[0]), pair is _PAIRS[0])
+    for (x_names, y_names), are_degrees in ((_IN_DEGREES, True), (_ON_THE_MAP, False)):
+        x, y = _first_called(x_names, words), _first_called(y_names, words)
+        if x is not None and y is not None:
+            return Columns((x, y), are_degrees)
     return next((Columns((at,)) for at, word in enumerate(words) if _SHAPE.fullmatch(word)), None)
 
 
+def _first_called(names: str, words: list[str]) -> int | None:
+    pattern = re.compile(f"{_AFFIX}({names}){_AFFIX}")
+    return next((at for at, word in enumerate(words) if pattern.fullmatch(word)), None)
+
+
 def thousands_mark(cells: Iterable[object]) -> str:
-    """Return the point or the comma that any of some `cells` proves to mark thousands, or ""."""
+    """Return the point or the comma if a cell proves that it marks thousands, or else ""."""
     for text in (str(cell).strip() for cell in cells):
         if (grouped := _GROUPED.fullmatch(text)) and len(re.findall("[.,]", text)) > 1:
             return grouped[1]
@@ -54,10 +57,10 @@ def thousands_mark(cells: Iterable[object]) -> str:
 
 
 def read_shape(cells: Sequence[object], thousands: str = "") -> Geometry | None:
-    """Read the `cells` that place a row: x and y, or one in WKT or GeoJSON.
+    """Read the cells that place a row: x and y, or one in WKT or GeoJSON.
 
-    In a number such as 53.250 the mark is a decimal one, unless it is that of the `thousands`. A
-    cell such as n/a or #DIV/0! gives no shape. A faulty one raises `ValueError`.
+    In a number such as 53.250 the mark is a decimal one, unless it is given as `thousands`. A cell
+    such as n/a or #DIV/0! gives no shape. A faulty one raises `ValueError`.
     """
     if not all(re.match(r"[^#\d]*\d", str(cell)) for cell in cells):
         return None
@@ -96,7 +99,7 @@ def _coordinate(cell: object, thousands: str) -> float:
 
 
 def crs_of(columns: Columns, shapes: Iterable[Geometry | None], subject: str) -> str:
-    """Return the CRS that some `columns` and their `shapes` imply, or "" for the raster's.
+    """Return the CRS that the columns and their shapes imply, or "" for the raster's.
 
     `subject` names the columns in a message.
     """

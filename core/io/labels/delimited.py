@@ -17,29 +17,32 @@ Finder = Callable[[Sequence[object]], "Columns | None"]
 
 
 def split_rows(text: str, find: Finder) -> list[list[str]]:
-    """Split a `text` by the separator that gives it a header, in which to `find` the columns.
+    """Split a text by the separator that gives it a header with the columns that place its rows.
 
     Titles above the header are rows too. Empty lines are not.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # an outline is one long cell
     lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
-    headers = {one: header for one in SEPARATORS if (header := _header(lines, one, find))}
-    if not headers and (header := _header(lines, " ", find)):
-        headers = {" ": header}
+    headers = _headers(lines, SEPARATORS, find) or _headers(lines, [" "], find)
     if not headers:  # so that a message can name the columns
         return [*islice(_rows(lines, max(SEPARATORS, key=text.count)), HEADER_ROWS)]
     separator = max(headers, key=lambda one: len(headers[one]))
     return [*_rows(lines, separator, len(headers[separator]), find(headers[separator]))]
 
 
-def _header(lines: list[str], separator: str, find: Finder) -> list[str] | None:
-    return next(filter(find, _rows(lines[:HEADER_ROWS], separator)), None)
+def _headers(lines: list[str], separators: Sequence[str], find: Finder) -> dict[str, list[str]]:
+    """Return the header that each separator gives, if it gives one."""
+    headers = {}
+    for separator in separators:
+        if header := next(filter(find, _rows(lines[:HEADER_ROWS], separator)), None):
+            headers[separator] = header
+    return headers
 
 
 def _rows(
     lines: list[str], separator: str, width: int = 0, columns: Columns | None = None
 ) -> Iterator[list[str]]:
-    """A quotation mark quotes only if that leaves whole rows. Otherwise it is part of the text."""
+    """Yield the rows. A quotation mark quotes only if that leaves them whole, and else is text."""
     at = 0
     while at < len(lines):
         cells, count = _split(lines[at], separator), 1

@@ -31,7 +31,7 @@ MAX_TRACED = 100_000  # pixels
 
 
 def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
-    """Return repaired 2-D geometries for `features` on the grid of a `scene`, or else `None`."""
+    """Return each feature's repaired 2-D shape on the raster's grid, or `None` if it has none."""
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.grid.crs:
@@ -48,12 +48,12 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
 
 
 def to_map(shapes: np.ndarray, scene: Scene) -> np.ndarray:
-    """Return `shapes` on the grid of a `scene` in the raster's CRS."""
+    """Take shapes from the raster's grid to its CRS."""
     return shapely.transform(shapes, scene.grid.to_map)
 
 
 def regrid(shapes: np.ndarray, scene: Scene, other: Scene) -> np.ndarray:
-    """Move `shapes` from the grid of a `scene` to an `other`'s. One out of its reach is empty."""
+    """Move shapes from one raster's grid to another's. One that is out of its reach is empty."""
     if scene.grid is other.grid:
         return shapes
     moved = np.array(shapes, dtype=object)
@@ -67,12 +67,12 @@ def regrid(shapes: np.ndarray, scene: Scene, other: Scene) -> np.ndarray:
 
 
 def in_crs(features: GeoDataFrame, scene: Scene) -> GeoDataFrame:
-    """Give `features` the CRS of a `scene`."""
+    """Give features the raster's CRS, if it has one."""
     return set_crs(features, scene.grid.crs.to_wkt()) if scene.grid.crs else features
 
 
 def set_crs(features: GeoDataFrame, crs: str) -> GeoDataFrame:
-    """Return some `features` with a `crs`."""
+    """Give features a CRS, in a way that is safe in QGIS's threads."""
     return _apart(partial(features.set_crs, crs))
 
 
@@ -93,7 +93,7 @@ def _apart(call: Callable[[], Result]) -> Result:
 
 
 def require_grid(scene: Scene) -> None:
-    """Refuse a `scene` that only control points or a sensor model tie to the map."""
+    """Refuse a raster that only control points or a sensor model tie to the map."""
     if scene.grid.control:
         raise BagsightError(
             f"The raster '{scene.cube.name}' is tied to the map only by control points or a "
@@ -103,7 +103,7 @@ def require_grid(scene: Scene) -> None:
 
 
 def grow(geometries: GeoSeries, metres: float | Floats, scene: Scene) -> GeoSeries:
-    """Grow `geometries` on the grid of a `scene` by some `metres`, for all or for each."""
+    """Grow shapes on the grid by a distance in metres, which is one for all or one for each."""
     distances = np.broadcast_to(metres, len(geometries))
     if not (growing := np.flatnonzero(distances)).size:
         return geometries
@@ -111,7 +111,8 @@ def grow(geometries: GeoSeries, metres: float | Floats, scene: Scene) -> GeoSeri
         log.warn("The raster has no CRS, so the position error is taken to be in pixels.")
     centres = shapely.get_coordinates(shapely.centroid(geometries.to_numpy()))
     steps = scene.grid.ground_steps(centres)
-    grown, scales = geometries.to_numpy().copy(), np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    scales = np.linalg.cholesky(steps @ steps.swapaxes(1, 2))
+    grown = geometries.to_numpy().copy()
     for batch in batches(grown[growing]):
         some = growing[batch]
         pixel = np.linalg.norm(steps[some], axis=-1).min()
@@ -127,7 +128,7 @@ def _times(shapes: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 
 def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
-    """Outline the pixels of a `scene` within some `metres` of a `shape` on its map.
+    """Outline the pixels within a distance of a shape. Both shapes are in the raster's CRS.
 
     The outline holds them with no further error, so that shapes of any accuracy can share a layer.
     """
@@ -143,26 +144,28 @@ def pixels_near(shape: Geometry, metres: float, scene: Scene) -> Geometry:
         whole = own.to_numpy() if own.iloc[0].area else widen(own.to_numpy(), 0.5)
         outline = shapely.union_all(shapely.make_valid(simple_parts(whole)))
     else:
-        held, origin = region.covers(window), Affine.translation(window.col_off, window.row_off)
+        held = region.covers(window)
+        origin = Affine.translation(window.col_off, window.row_off)
         parts = polygonise(held.astype(np.uint8), held, transform=origin)
         outline = shapely.union_all([shapely.geometry.shape(part) for part, _ in parts])
     return shapely.transform(outline, scene.grid.to_map)
 
 
 def describe_extents(geometries: GeoSeries, scene: Scene) -> str:
-    """Say where `geometries` on the grid lie and where the `scene` does, in the raster's CRS."""
+    """Say where shapes on the grid lie and where the raster does, in the raster's CRS."""
     shapes = to_map(geometries.to_numpy(), scene)
     points = shapely.get_coordinates(shapes)
-    hint = _swap(np.r_[points, scene.grid.degrees(*points[:1000].T).T], scene)
+    hint = _swap_hint(np.r_[points, scene.grid.degrees(*points[:1000].T).T], scene)
     return (
         f"In the raster's CRS they span {_span(shapes)}, and the raster spans "
         f"{_raster_span(scene)}. {hint}Check the CRS of both layers."
     )
 
 
-def _swap(points: np.ndarray, scene: Scene) -> str:
+def _swap_hint(points: np.ndarray, scene: Scene) -> str:
     """Say so if any of the points would lie on the raster with its two coordinates exchanged."""
-    turned, box = points[:, ::-1], scene.grid.footprint
+    turned = points[:, ::-1]
+    box = scene.grid.footprint
     cells = scene.grid.from_map(turned)
     if box is not None:
         east = box[0] + (turned[:, 0] - box[0]) % 360
@@ -176,11 +179,13 @@ def _swap(points: np.ndarray, scene: Scene) -> str:
 
 
 def describe_loss(features: GeoDataFrame, scene: Scene) -> str:
-    """Say where `features` that cannot be reprojected lie, and where the `scene` does."""
+    """Say where features that cannot be reprojected lie, and where the raster does."""
     shapes = features.geometry.to_numpy()
-    own = f"In their own they span {_span(shapes)}. " * bool(len(shapely.get_coordinates(shapes)))
-    hint = _swap(shapely.get_coordinates(shapes), scene)
-    hint = hint or "Latitude and longitude may be swapped. " * (not own)
+    points = shapely.get_coordinates(shapes)
+    if len(points):
+        own, hint = f"In their own they span {_span(shapes)}. ", _swap_hint(points, scene)
+    else:
+        own, hint = "", "Latitude and longitude may be swapped. "
     return f"{own}The raster spans {_raster_span(scene)}. {hint}Check their geometry and their CRS."
 
 
@@ -194,18 +199,19 @@ def _span(shapes: np.ndarray) -> str:
 
 
 def describe_length(metres: float, scene: Scene) -> str:
-    """Give a length in `metres`, and also in the pixels of a `scene`."""
+    """Give a length in metres, and also in pixels."""
     counts = dict.fromkeys(f"{count:.3g}" for count in metres / scene.grid.pixel_size)
-    return f"{metres:g} m ({' by '.join(counts)} pixel{'s' * ([*counts] != ['1'])})"
+    pixels = " by ".join(counts)
+    return f"{metres:g} m ({pixels} {'pixel' if pixels == '1' else 'pixels'})"
 
 
 def describe_lengths(metres: Floats, scene: Scene) -> str:
-    """Give the range of some lengths in `metres`, and also in the pixels of a `scene`."""
+    """Give the range of several lengths in metres, and also in pixels."""
     ends = dict.fromkeys([metres.min(), metres.max()])
     return " to ".join(describe_length(end, scene) for end in ends)
 
 
 def warn_of_pixel_units(scene: Scene) -> None:
-    """Warn if areas cannot be measured on a `scene`."""
+    """Warn if the raster has no CRS, without which areas cannot be measured."""
     if not scene.grid.crs:
         log.warn("The raster has no CRS, so for areas a pixel counts as a square metre.")

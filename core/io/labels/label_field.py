@@ -55,7 +55,7 @@ class _Finding(Enum):
 
 
 def with_label_field(labels: Labels, what: str = "bags") -> Labels:
-    """Give `labels` the label field that they plainly have. `what` names them in messages."""
+    """Fill in the label field, if the features plainly have one. `what` names them in messages."""
     if labels.label_field:
         return replace(labels, label_field=require_field(labels.features, labels.label_field))
     if labels.all_positive or labels.positive_value:
@@ -68,16 +68,15 @@ def with_label_field(labels: Labels, what: str = "bags") -> Labels:
 
 
 def find_label_field(features: GeoDataFrame, what: str, remedy: str) -> str | None:
-    """Return the field that plainly labels some `features`, if they have one.
+    """Return the field that plainly labels the features, if they have one.
 
-    Where that is unclear, the error says so of `what` they are, and gives the `remedy`.
+    Where that is unclear, the error calls them `what`, and ends with the remedy.
     """
     review = find_field(features, REVIEW)
     findings = {one: _judge(features, one) for one in fields_of(features) if one != review}
-    plain, doubtful, kinds = (
-        [field for field, finding in findings.items() if finding is wanted]
-        for wanted in (_Finding.LABELS, _Finding.DOUBT, _Finding.KINDS)
-    )
+    plain = [field for field, finding in findings.items() if finding is _Finding.LABELS]
+    doubtful = [field for field, finding in findings.items() if finding is _Finding.DOUBT]
+    kinds = [field for field, finding in findings.items() if finding is _Finding.KINDS]
     is_reviewed = has_verdicts(features)
     if is_reviewed and not plain:
         log.assume(f"The {what} are reviewed detections, so '{review}' is their label field.")
@@ -106,7 +105,8 @@ def _judge(features: GeoDataFrame, field: str) -> _Finding:
     if not (is_plain or is_related):
         return _judge_unrelated(features, field)
     words = spelled(features, field)
-    has_blanks, words = (words == "").any(), words[words != ""]
+    has_blanks = (words == "").any()
+    words = words[words != ""]
     positive, negative = yes_and_no(words, field)
     says_absent = are_among(words, (*ABSENCES, BACKGROUND)).any()
     if positive.all():
@@ -125,7 +125,7 @@ def _judge(features: GeoDataFrame, field: str) -> _Finding:
 
 
 def _judge_unrelated(features: GeoDataFrame, field: str) -> _Finding:
-    """Under any name, words such as present and absent are suspect. 1 and 0 are not."""
+    """Judge a field of any other name. Words such as absent are suspect there, but not 1 and 0."""
     if features[field].dtype.kind != "O":
         return _Finding.NOTHING
     texts = {value for value in features[field].tolist() if isinstance(value, str)}
@@ -158,7 +158,7 @@ def _judge_names(words: np.ndarray, may_name_features: bool) -> _Finding:
 
 
 def _fullest(features: GeoDataFrame, fields: list[str]) -> str | None:
-    """Return the one among some `fields` that says all that the others do, if there is one."""
+    """Return the field that says all that the others do, if there is one."""
     if len(fields) < 2:
         return fields[0] if fields else None
     numbers = {field: read_classes(Labels(features, field)).numbers for field in fields}
@@ -169,7 +169,7 @@ def _fullest(features: GeoDataFrame, fields: list[str]) -> str | None:
 
 
 def _implies(own: np.ndarray, other: np.ndarray) -> bool:
-    """Whether each feature's class by one field tells its class by an `other`."""
+    """Whether each feature's class by one field tells its class by the other."""
     pairs = set(zip(own[other != UNLABELLED].tolist(), other[other != UNLABELLED].tolist()))
     agree = all(a != UNLABELLED and (a == NEGATIVE) == (b == NEGATIVE) for a, b in pairs)
     return agree and len(pairs) == len(dict(pairs))

@@ -50,7 +50,7 @@ class Placed:
     labels: Labels
 
     def moved(self, scene: Scene, other: Scene) -> "Placed":
-        """Take them from the grid of their `scene` to that of an `other`."""
+        """Take the shapes from one raster's grid to another's."""
         positive, negative, rejected = (
             GeoSeries(regrid(part.to_numpy(), scene, other), index=part.index)
             for part in (self.positive, self.negative, self.rejected)
@@ -80,9 +80,13 @@ class Placed:
 
 
 def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed:
-    """Sort `labels` by their class, which may be one `of_cover`, and place them on a `scene`."""
+    """Sort the labels by their class, and place them on the raster's grid.
+
+    In labels `of_cover`, the opposite of a class is a class too.
+    """
     labels = with_label_field(labels)
-    classes, features = read_classes(labels, of_cover), named(labels.features, labels.label_field)
+    classes = read_classes(labels, of_cover)
+    features = named(labels.features, labels.label_field)
     positive, negative = classes.numbers >= 0, classes.numbers == NEGATIVE
     log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
     if not positive.any():
@@ -106,17 +110,18 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed
     if labels.negatives is not None:
         second = named(labels.negatives).rename(index=SecondLayer)
         plain, judged = split_negatives(second, positives, scene)
-        negatives, rejected = [*negatives, plain], [*rejected, judged]
+        negatives.append(plain)
+        rejected.append(judged)
     if labels.reviewed is not None:
         confirmed, judged = split_reviewed(named(labels.reviewed).rename(index=Reviewed))
         joins = confirmed_classes(confirmed, classes.names, labels)
         more, kept = locate_some(confirmed, joins >= 0, scene)
-        positives, numbers = _joined([positives, more]), np.r_[numbers, joins[kept]]
+        positives = _joined([positives, more])
+        numbers = np.r_[numbers, joins[kept]]
         metres = np.r_[metres, np.zeros(len(more))]
         rejected.append(judged)
-    negative_shapes, rejected_shapes = (
-        _joined([locate(part, scene) for part in some]) for some in (negatives, rejected)
-    )
+    negative_shapes = _joined([locate(part, scene) for part in negatives])
+    rejected_shapes = _joined([locate(part, scene) for part in rejected])
     if len(shared := negative_shapes.index[overlaps(negative_shapes, positives)]):
         log.assume(
             "Where negative bags overlap positive ones, the pixels are not negative: feature "
@@ -134,21 +139,22 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed
 def locate_some(
     features: GeoDataFrame, wanted: Flags, scene: Scene, what: str = "Bags"
 ) -> tuple[GeoSeries, Flags]:
-    """Place the `wanted` `features` on a `scene`, and flag those that have a place there.
+    """Place the wanted features on the grid. Also flag, among all, those that have a place.
 
     `what` names them in a warning.
     """
-    shapes, kept = _placed(features[wanted], scene, what), wanted.copy()
+    shapes = _shapes_on_grid(features[wanted], scene, what)
+    kept = wanted.copy()
     kept[wanted] = shapes.notna().to_numpy()
     return shapes.dropna(), kept
 
 
 def locate(features: GeoDataFrame, scene: Scene, what: str = "Bags") -> GeoSeries:
-    """Place `features` on a `scene`, and warn of those that are lost. `what` names them."""
-    return _placed(features, scene, what).dropna()
+    """Place features on the grid, and warn of those that are lost. `what` names them there."""
+    return _shapes_on_grid(features, scene, what).dropna()
 
 
-def _placed(features: GeoDataFrame, scene: Scene, what: str) -> GeoSeries:
+def _shapes_on_grid(features: GeoDataFrame, scene: Scene, what: str) -> GeoSeries:
     geometries, given = to_grid(features, scene), features.geometry.to_numpy()
     if len(invalid := features.index[need_repair(given) & geometries.notna().to_numpy()]):
         log.assume(f"{what} with invalid geometry are repaired: feature {log.list_some(invalid)}.")

@@ -22,7 +22,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def position_errors(labels: Labels, wanted: Flags, of_points: float = USUAL_GPS_ERROR) -> Floats:
-    """Return the error in metres of each `wanted` feature of some `labels`, and 0 for the rest.
+    """Return the error in metres of each wanted feature, and 0 for the rest.
 
     A feature's own value comes first, and then the error that is stated for all. With neither, a
     point has the error `of_points`, and a line or a polygon has none.

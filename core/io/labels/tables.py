@@ -42,9 +42,9 @@ class PointTable:
 
 
 def read_rows(path: str, find: Finder = find_columns) -> dict[int, list[str]] | None:
-    """Read the rows at `path`, if it is a text table or a zip of one. They count from 0.
+    """Read a text table, or a zip of one, as rows that count from 0. Any other file gives `None`.
 
-    The header is the row in which to `find` the columns that place the rest.
+    `find` tells the header, by finding in it the columns that place the other rows.
     """
     suffix = Path(path).suffix.lower()
     content: bytes | None
@@ -56,7 +56,7 @@ def read_rows(path: str, find: Finder = find_columns) -> dict[int, list[str]] | 
 
 
 def _zipped_table(path: str) -> bytes | None:
-    """GBIF delivers its table alone in a zip."""
+    """Read a table that lies alone in a zip, as GBIF delivers it."""
     try:
         with zipfile.ZipFile(path) as archive:
             first, *others = archive.infolist()
@@ -95,7 +95,8 @@ def place_rows(
     for number, given in body.items():
         check_cancelled()
         cells = [None if cell is None or cell != cell or cell == "" else cell for cell in given]
-        if not (filled := [cell for cell in cells if cell is not None]) or [*given] == headings:
+        filled = [cell for cell in cells if cell is not None]
+        if not filled or [*given] == headings:
             continue
         if any(cell is not None for cell in cells[len(headings) :]):
             raise BagsightError(
@@ -135,7 +136,7 @@ def _are_units(cells: Sequence[object]) -> bool:
 
 
 def count_placed(rows: Mapping[int, Sequence[object]], find: Finder = find_columns) -> int:
-    """Count the `rows` under the header in which to `find` the columns that have a place."""
+    """Count the rows under the header that have coordinates or a geometry."""
     try:
         _, columns, body = _under_header("", rows, find)
     except BagsightError:

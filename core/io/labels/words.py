@@ -51,7 +51,7 @@ UNREADABLE = "\ufffd"  # what a reader puts in place of a letter in another enco
 
 
 def find_field(features: DataFrame, name: str) -> str | None:
-    """Return the field of some `features` that a `name` means, in any case or spacing."""
+    """Return the field that is meant by a name, whatever its case or spacing."""
     if name in features.columns:
         return name
     # A dialog offers the name as QGIS shows it, which may be with unreadable letters.
@@ -60,7 +60,7 @@ def find_field(features: DataFrame, name: str) -> str | None:
 
 
 def require_field(features: DataFrame, name: str) -> str:
-    """Return the field of some `features` that a `name` means, or say which they have."""
+    """Return the field that is meant by a name, or fail with a list of those that there are."""
     if (field := find_field(features, name)) is None:
         raise BagsightError(
             f"The layer of features has no field '{name}'. They have: "
@@ -70,7 +70,7 @@ def require_field(features: DataFrame, name: str) -> str:
 
 
 def fields_of(features: DataFrame) -> list[str]:
-    """List the fields of some `features`, but for their geometry."""
+    """List the fields, but for the geometry."""
     kinds = features.dtypes.items()
     return [name for name, kind in kinds if isinstance(name, str) and kind.name != "geometry"]
 
@@ -88,7 +88,7 @@ def is_blank(value: object) -> bool:
 
 
 def spelled(features: DataFrame, field: str) -> np.ndarray:
-    """Return the `spelling` of each of the `features`' value in a `field`, or "" if it has none."""
+    """Return the `spelling` of each feature's value in a field, or "" if it has none."""
     values = features[require_field(features, field)].tolist()
     return np.array(["" if is_blank(value) else spelling(value) for value in values], dtype=str)
 
@@ -116,15 +116,17 @@ def unaccented(word: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFD", word)).translate(_STROKED)
 
 
-def loose(word: str) -> str:
+def loose_spelling(word: str) -> str:
     """Spell a `word` without its accents, or a number in one way."""
     return unaccented(as_number(word))
 
 
 def are_among(words: np.ndarray, known: tuple[str, ...]) -> Flags:
-    """Flag the `words` that are among those `known`, with any accents, hyphens or underscores."""
+    """Flag the words that are known, whatever their accents, hyphens or underscores."""
     distinct = np.unique(words).tolist()
-    return np.isin(words, [word for word in distinct if _JOINER.sub(" ", loose(word)) in known])
+    return np.isin(
+        words, [word for word in distinct if _JOINER.sub(" ", loose_spelling(word)) in known]
+    )
 
 
 def yes_and_no(words: np.ndarray, field: str) -> tuple[Flags, Flags]:
@@ -137,6 +139,6 @@ def yes_and_no(words: np.ndarray, field: str) -> tuple[Flags, Flags]:
 
 
 def is_opposite(word: str, name: str) -> bool:
-    """Whether a `word` only says that something is not the class of some `name`."""
+    """Whether a word only says that something is not of the named class, as non-forest does."""
     word, name = bare_name(word), bare_name(name)
     return word in ("other", "others", "rest") or word in (f"{no}{name}" for no in _NEGATIONS)

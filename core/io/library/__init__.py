@@ -37,7 +37,8 @@ _TEXT_SUFFIXES = (".csv", ".txt", ".json", ".geojson")
 def read_library(path: PathLike) -> Library:
     """Read the library at `path`: a file in any format of docs/inputs.md, or a folder of them."""
     try:
-        library = (_read_folder if unlimited(path).is_dir() else _read)(unlimited(path))
+        source = unlimited(path)
+        library = _read_folder(source) if source.is_dir() else _read(source)
         if all(np.isnan(spectrum.values).all() for spectrum in library.spectra):
             raise ValueError("it has no spectrum with a value. Give a library that has")
     except (csv.Error, sqlite3.Error, RecursionError, OSError) as error:
@@ -50,7 +51,7 @@ def read_library(path: PathLike) -> Library:
 
 
 def _read_folder(folder: Path) -> Library:
-    """A lone spectrum with no name of its own takes its file's."""
+    """Read every file of spectra in a folder. A lone spectrum with no name takes its file's."""
     found = islice(folder.rglob("*"), MAX_COUNT)
     files = sorted(f for f in found if _SPECTRA.fullmatch(f.name) and f.is_file())
     libraries = {}
@@ -66,15 +67,12 @@ def _read_folder(folder: Path) -> Library:
         raise ValueError(
             "the folder holds no file of spectra. Give one with .asd, .sig or .sed files"
         )
-    spectra = [
-        replace(
-            one,
-            name=file.name.rsplit(".", 1)[0] if _is_nameless(own) else one.name,
-            values=one.values / (100 if own.is_percent else 1),
-        )
-        for file, own in libraries.items()
-        for one in own.spectra
-    ]
+    spectra = []
+    for file, own in libraries.items():
+        for one in own.spectra:
+            name = file.name.rsplit(".", 1)[0] if _is_nameless(own) else one.name
+            values = one.values / 100 if own.is_percent else one.values
+            spectra.append(replace(one, name=name, values=values))
     return Library(
         tuple(spectra),
         notes=tuple(dict.fromkeys(note for own in libraries.values() for note in own.notes)),

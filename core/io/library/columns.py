@@ -7,6 +7,7 @@ if its whole heading says so, and its values agree.
 from __future__ import annotations
 
 import re
+from enum import IntEnum
 
 import numpy as np
 
@@ -24,18 +25,24 @@ _WORD = (
     rf"({_CENTRE}[ _]?)?(wave[ _]?(length|number)s?|wvl|wl|lambda|λ|wellenl(ä|ae?)ngen?|"
     rf"longueurs?.d.onde|{_UNIT})"
 )
-# Headings of the spectral axis, from the least sure to the surest.
-_AXES = (
-    re.compile(rf"{_CENTRE}|wave?s?|{_WORD}[\W_].*|\D+[ _]{_UNIT}", re.IGNORECASE),
-    re.compile(rf"(?!fwhm|(band.?)?width)[^\d(\[]{{1,30}}[(\[]{_UNIT}[)\]]", re.IGNORECASE),
-    re.compile(rf"({_WORD}({_IN_UNIT})?|({_CENTRE}|wave?)[ _]?{_UNIT})(\.\d+)?", re.IGNORECASE),
-)
+_SURE_AXIS = re.compile(rf"(?i)({_WORD}({_IN_UNIT})?|({_CENTRE}|wave?)[ _]?{_UNIT})(\.\d+)?")
+_LIKELY_AXIS = re.compile(rf"(?i)(?!fwhm|(band.?)?width)[^\d(\[]{{1,30}}[(\[]{_UNIT}[)\]]")
+_DOUBTFUL_AXIS = re.compile(rf"(?i){_CENTRE}|wave?s?|{_WORD}[\W_].*|\D+[ _]{_UNIT}")
 _BAND = re.compile(r"(band|channel)s?([ _]?(no\.?|number|#))?$", re.IGNORECASE)
 WIDTH = re.compile(rf"fwhm(\b|_)|(band[ _]?)?widths?({_IN_UNIT})?$", re.IGNORECASE)
 
 
+class Certainty(IntEnum):
+    """How surely a heading names wavelengths."""
+
+    NONE = 0
+    DOUBTFUL = 1  # such as "centre"
+    LIKELY = 2  # such as "x (nm)"
+    SURE = 3  # such as "wavelength"
+
+
 def library_of(names: list[str], values: Floats) -> Library:
-    """Make spectra of a table's `values`, of shape (rows, columns), under their `names`.
+    """Make spectra of a table's named columns of values.
 
     Where wavelengths and spectra take turns, each spectrum has the wavelengths before it.
     """
@@ -61,23 +68,25 @@ def library_of(names: list[str], values: Floats) -> Library:
         if axis not in known:
             own = values[rows, widths[0]] if widths else None
             known[axis] = _bands(names[axis], filled[axis], own)
-        name, marks = names[column] or f"spectrum_{number}", values[rows, bbl[0]] if bbl else None
+        name = names[column] or f"spectrum_{number}"
+        marks = values[rows, bbl[0]] if bbl else None
         spectra.append(spectrum(name, values[rows, column], known[axis], marks))
     return Library(tuple(spectra))
 
 
-def axis_rank(heading: str) -> int:
-    """Return how surely a `heading` names wavelengths.
-
-    It is 3 for `wavelength`, 2 for `x (nm)`, 1 for `centre`, and 0 for any other name.
-    """
-    return max((rank for rank, form in enumerate(_AXES, 1) if form.fullmatch(heading)), default=0)
+def axis_certainty(heading: str) -> Certainty:
+    """Return how surely a heading names wavelengths."""
+    if _SURE_AXIS.fullmatch(heading):
+        return Certainty.SURE
+    if _LIKELY_AXIS.fullmatch(heading):
+        return Certainty.LIKELY
+    return Certainty.DOUBTFUL if _DOUBTFUL_AXIS.fullmatch(heading) else Certainty.NONE
 
 
 def is_about_bands(heading: str) -> bool:
     """Whether a `heading` may be that of wavelengths, band numbers, widths or bad bands."""
     is_bbl = heading.lower() == "bbl"
-    return bool(axis_rank(heading) or _BAND.match(heading) or WIDTH.match(heading) or is_bbl)
+    return bool(axis_certainty(heading) or _BAND.match(heading) or WIDTH.match(heading) or is_bbl)
 
 
 def is_ordered(axis: Floats) -> bool:
@@ -91,23 +100,24 @@ def is_ordered(axis: Floats) -> bool:
 def _axes(names: list[str], filled: dict[int, Floats]) -> list[int]:
     """Return the columns of wavelengths, or else the one of band numbers."""
     first, *others = filled
-    ranks = {k: rank for k in filled if (rank := axis_rank(names[k]))}
-    titled = [k for k in ranks if is_ordered(filled[k])]
-    titled = [k for k in titled if ranks[k] > 1 or filled[k].min() >= SHORTEST_MICROMETRES]
-    main = max(titled, key=ranks.__getitem__, default=None)
-    if main is None or ranks[main] == 1:  # a doubtful heading gives way to a column's place
-        if sure := [k for k in ranks if ranks[k] == len(_AXES)]:
+    certainty = {k: axis_certainty(names[k]) for k in filled}
+    likely = [k for k in filled if certainty[k] >= Certainty.LIKELY]
+    titled = [k for k in filled if certainty[k] and is_ordered(filled[k])]
+    titled = [k for k in titled if k in likely or filled[k].min() >= SHORTEST_MICROMETRES]
+    main = max(titled, key=lambda k: certainty[k], default=None)
+    if main not in likely:  # a doubtful heading gives way to a column's place
+        if sure := [k for k in likely if certainty[k] is Certainty.SURE]:
             return sure[:1]
         is_index = could_number_bands(filled[first])
-        if first not in ranks and not is_index and is_ordered(filled[first]):
+        if not certainty[first] and not is_index and is_ordered(filled[first]):
             return [first, *(k for k in others if names[k] and names[k] == names[first])]
     if main is not None:
         words = {k: re.split(r"[\W\d_]", names[k].lower())[0] for k in titled}
-        return [k for k in titled if ranks[k] > 1 or words[k] == words[main]]
+        return [k for k in titled if k in likely or words[k] == words[main]]
     if len(others) > 1 and is_count(filled[first]) and _steps_evenly(filled[others[0]]):
         return others[:1]
-    if unordered := [k for k in ranks if ranks[k] > 1]:
-        return unordered[:1]
+    if likely:  # though their values are in no order
+        return likely[:1]
     named = [k for k in filled if _BAND.match(names[k])]
     if numbers := [k for k in named if _holds_band_numbers(names[k], filled[k])]:
         return numbers[:1]
@@ -134,7 +144,10 @@ def _holds_band_numbers(name: str, column: Floats) -> bool:
 
 
 def _holds_widths(name: str, column: Floats, axis: Floats) -> bool:
-    """Under a bare `width`, the values must be at least 1 nm, and span no more than a few bands."""
+    """Whether a column holds band widths.
+
+    Under a bare "width", the values must be at least 1 nm, and span no more than a few bands.
+    """
     if name.lower() not in ("width", "widths"):
         return bool(WIDTH.match(name))
     bands = Bands.at(axis, column) if len(axis) > 1 and axis.min() > 0 else None
@@ -146,11 +159,11 @@ def _holds_widths(name: str, column: Floats, axis: Floats) -> bool:
 
 def _bands(name: str, axis: Floats, widths: Floats | None) -> Bands:
     if _BAND.match(name) and could_number_bands(axis):
-        numbers = (axis + (axis.min() == 0)).astype(np.intp)
+        numbers = (axis + 1 if axis.min() == 0 else axis).astype(np.intp)
         if len(np.unique(numbers)) < len(numbers):
             raise ValueError("a band number is repeated")
         return Bands(int(numbers.max()), numbers)
-    if not (axis_rank(name) or is_ordered(axis)):
+    if not (axis_certainty(name) or is_ordered(axis)):
         raise ValueError("its first column is not one of wavelengths or band numbers")
     if is_ordered(axis) and np.abs(np.diff(axis)).sum() > 2.7 * np.ptp(axis):
         raise ValueError("its wavelengths repeat. Give each spectrum a column or row of its own")

@@ -15,12 +15,13 @@ _COLUMN = re.compile(r"\s*Column\s+\d+\s*:(.*)", re.IGNORECASE)
 
 
 def read_binary(header: Header, data: Path) -> Library:
-    """Read the `data` file of a `header`, in which samples are bands and lines are spectra."""
+    """Read a binary library. In its header, samples are bands and lines are spectra."""
     fields, notes = header.fields, []
     if not (header.is_library or "spectra_names" in fields):
         raise ValueError("its header says that it is an image. Give it as the raster")
     try:
-        (planes, count, length), kind, size = header.shape, header.dtype, header.size
+        planes, count, length = header.shape
+        kind, size = header.dtype, header.size
     except ValueError as error:
         raise ValueError(f"{error}. Correct '{header.file.name}'") from error
     check_count(count, "spectra")

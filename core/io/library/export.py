@@ -25,14 +25,14 @@ DESCRIPTION = "Learned by Bagsight, in the physical units of its raster"
 
 @dataclass(frozen=True)
 class SpectraDrafts:
-    """The draft of a library's `values`, and in ENVI's format that of its `header`."""
+    """The draft of a library's values, and in ENVI's format that of its header."""
 
     values: Draft
     header: Draft | None = None
 
 
 def claim_spectra(outputs: Outputs, path: PathLike) -> SpectraDrafts:
-    """Claim among the `outputs` the files of a library at `path`."""
+    """Claim the files of a library."""
     path = Path(path)
     if is_header_name(path.name):
         raise BagsightError(f"'{path}' would be only a header. End the name in .sli or .csv.")
@@ -49,7 +49,7 @@ def claim_spectra(outputs: Outputs, path: PathLike) -> SpectraDrafts:
 
 
 def write_spectra(model: Model, drafts: SpectraDrafts) -> None:
-    """Write a `model`'s classes, its background, and then any other materials, to `drafts`."""
+    """Write a model's classes, its background, and then any other materials."""
     model.require_spectra()
     mixture = model.detector.mixture
     others = mixture.endmembers if mixture else [model.background.mean]
@@ -76,12 +76,16 @@ def _write_csv(model: Model, spectra: dict[str, Floats], draft: Draft) -> None:
 
 
 def _write_envi(model: Model, spectra: dict[str, Floats], draft: Draft, header: Draft) -> None:
-    """Without wavelengths a band is known by its place, so those left out stay, marked bad."""
+    """Write ENVI's format.
+
+    Without wavelengths a band is known by its place, so those left out stay, and are marked bad.
+    """
     bands, values = model.bands, np.array([*spectra.values()])
     lists = {"wavelength": bands.wavelengths, "fwhm": bands.widths}
     if bands.wavelengths is None:
         every = np.arange(bands.total) + 1
-        values, kept = np.full((len(values), bands.total), np.nan), values
+        kept = values
+        values = np.full((len(kept), bands.total), np.nan)
         values[:, bands.numbers - 1] = kept
         lists = {
             "wavelength": every.astype(float),

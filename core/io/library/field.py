@@ -12,24 +12,26 @@ from ...data.library import Library
 from .spectrum import bands_at, spectrum
 
 ASD_START = re.compile(rb"(ASD|as\d)[^\n]*\0\0")
-ASD_HEADER, ASD_TYPES, ASD_REFLECTANCE = 484, {0: "<f4", 1: "<i4", 2: "<f8"}, 1
+ASD_HEADER = 484  # bytes
+ASD_TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}  # by the header's code
+ASD_REFLECTANCE = 1  # among its kinds of data
 _DATA = re.compile(r"data\s*[=:]\s*$", re.IGNORECASE)
 
 
 def read_asd(content: bytes, name: str) -> Library:
-    """Read the `content` of a binary ASD file, as ASD's File Format, version 8, lays it out.
+    """Read a binary ASD file, as ASD's File Format, version 8, lays it out.
 
-    The target comes first and the white reference after it. The spectrum gets this `name`.
+    The target comes first, and the white reference after it.
     """
     try:
         kind, first, step, storage, count = struct.unpack_from("<B4xffB4xH", content, 186)
         target = np.frombuffer(content, ASD_TYPES[storage], count, ASD_HEADER)
-        white, at = None, ASD_HEADER + target.nbytes
+        white = None
         if not content.startswith(b"ASD"):  # the first version holds no reference
+            at = ASD_HEADER + target.nbytes
             is_taken, remark = struct.unpack_from("<H16xH", content, at)
-            white = (
-                np.frombuffer(content, target.dtype, count, at + 20 + remark) if is_taken else None
-            )
+            if is_taken:
+                white = np.frombuffer(content, target.dtype, count, at + 20 + remark)
     except (struct.error, KeyError, ValueError) as error:
         raise ValueError("it is an ASD file that is damaged or cut short. Copy it again") from error
     if white is None and (kind != ASD_REFLECTANCE or not content.startswith(b"ASD")):
@@ -50,7 +52,7 @@ def is_sig(lines: list[str]) -> bool:
 
 
 def read_sig(lines: list[str], name: str) -> Library:
-    """Read the `lines` of a Spectra Vista file, whose last column is in percent, under a `name`."""
+    """Read a Spectra Vista file, whose last column is reflectance in percent."""
     table = _numbers(lines[_after_data(lines) or len(lines) :])
     if table.shape[1] != 4:
         raise ValueError(f"it is an SVC file with {table.shape[1]} columns, not 4. Save it again")
@@ -71,16 +73,18 @@ def _sed_titles(lines: list[str]) -> int | None:
 
 
 def read_sed(lines: list[str], name: str) -> Library:
-    """Read the `lines` of a Spectral Evolution file, which names its columns, under a `name`."""
+    """Read a Spectral Evolution file, which names its columns."""
     at = _sed_titles(lines) or 0
-    titles, table = re.split(r"\t+|\s{2,}", lines[at].strip().lower()), _numbers(lines[at + 1 :])
+    titles = re.split(r"\t+|\s{2,}", lines[at].strip().lower())
+    table = _numbers(lines[at + 1 :])
     columns = dict(zip(titles, table.T))
     if len(titles) != table.shape[1]:  # an editor has turned the tabs into spaces
         columns = {found[0]: table[:, -1] for found in re.finditer(r"reflect.*", titles[-1])}
     for title, values in columns.items():
         if "reflect" in title or "tgt./ref" in title:
             return _reflectance(name, table[:, 0], values / (1 if "1.0" in title else 100))
-    white, target = ([v for t, v in columns.items() if word in t] for word in ("(ref", "(target"))
+    white = [values for title, values in columns.items() if "(ref" in title]
+    target = [values for title, values in columns.items() if "(target" in title]
     if not (white and target):
         raise ValueError("it holds neither reflectance nor a reference. Save it as reflectance")
     with np.errstate(all="ignore"):
@@ -102,7 +106,7 @@ def _numbers(lines: list[str]) -> Floats:
 
 
 def _reflectance(name: str, wavelengths: Floats, values: Floats) -> Library:
-    """Where the next detector starts again at a shorter wavelength, the first one counts."""
+    """Make a library of one spectrum. Where two detectors overlap, the first one counts."""
     is_new = np.r_[True, wavelengths[1:] > np.maximum.accumulate(wavelengths)[:-1]]
     bands = bands_at(wavelengths[is_new], int(is_new.sum()))
     return Library((spectrum(name, values[is_new], bands),), is_fraction=True)

@@ -58,7 +58,8 @@ def read_ecostress(lines: list[str]) -> Library:
     axis = "wavenumber" if WAVENUMBER.search(fields["x units"]) else "wavelength"
     first = next((at for at, line in enumerate(lines) if _PAIR.match(line)), len(lines))
     library = read_under([axis, "value"], lines, first)
-    only, unit = library.spectra[0], fields.get("y units", "reflectance")
+    only = library.spectra[0]
+    unit = fields.get("y units", "reflectance")
     notes = [] if "reflect" in unit.lower() else [f"The library's values are of {unit}."]
     stated = fields.get("number of x values", "")
     if stated.isdecimal() and len(stated) < 10 and len(only.values) < 0.99 * int(stated):
@@ -106,8 +107,10 @@ def _wavelength_files(path: Path, count: int) -> dict[Path, Floats]:
         for file in sorted(folder.glob("*.txt")):
             if _WAVELENGTH_FILE.search(file.name) and file.is_file():
                 with suppress(ValueError):
-                    axis = _record(split_lines(decode(read_bytes(file, MAX_TEXT_BYTES, FEWER))))[2]
-                    found |= {file: axis} if len(axis) == count else {}
+                    text = decode(read_bytes(file, MAX_TEXT_BYTES, FEWER))
+                    _, _, axis = _record(split_lines(text))
+                    if len(axis) == count:
+                        found[file] = axis
         if found:
             break
     return found
@@ -128,7 +131,8 @@ def _record(lines: list[str]) -> tuple[str, str, Floats]:
 def read_geopackage(path: Path) -> Library:
     """Read the profiles in every table of the GeoPackage at `path`."""
     if path.stat().st_size > MAX_BINARY_BYTES:
-        raise ValueError(f"it is over the limit of {MAX_BINARY_BYTES >> 20} MiB. {FEWER[:-1]}")
+        remedy = FEWER.removesuffix(".")
+        raise ValueError(f"it is over the limit of {MAX_BINARY_BYTES >> 20} MiB. {remedy}")
     # Edits may wait in a log beside the file. With none, reading must not start one.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{sqlite_address(path)}?{mode}", uri=True)) as database:
@@ -170,7 +174,9 @@ def _library(features: Iterable[Feature]) -> Library:
         for field, value in feature.items():
             if profile := _profile(value):
                 main = main or field
-                title = (name or f"spectrum_{number}") + f" ({field})" * (field != main)
+                title = name or f"spectrum_{number}"
+                if field != main:
+                    title += f" ({field})"
                 spectra.append(_spectrum(title, profile))
     if not spectra:  # older versions wrote pickles, which could run any code
         raise ValueError(

@@ -20,7 +20,8 @@ WAVENUMBER = re.compile(r"wave[ _]?number|cm\^?-1|1/cm", re.IGNORECASE)
 def check_count(count: int, what: str) -> None:
     """Refuse a `count` that is over the limit. `what` names the things counted."""
     if count > MAX_COUNT:
-        raise ValueError(f"it has {count} {what}, and the limit is {MAX_COUNT}. {FEWER[:-1]}")
+        remedy = FEWER.removesuffix(".")
+        raise ValueError(f"it has {count} {what}, and the limit is {MAX_COUNT}. {remedy}")
 
 
 def split_lines(text: str) -> list[str]:

@@ -6,14 +6,13 @@ import csv
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import islice, tee
 
 import numpy as np
 
 from ...data.arrays import Floats
 from ...data.bands import is_count
 from ...data.library import Library
-from .columns import WIDTH, axis_rank, is_about_bands, is_ordered, library_of
+from .columns import WIDTH, Certainty, axis_certainty, is_about_bands, is_ordered, library_of
 from .spectrum import MAX_COUNT, WAVENUMBER, check_count
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -58,7 +57,7 @@ def read_table(lines: list[str]) -> Library:
 
 
 def _without_attributes(rows: list[_Row]) -> list[_Row]:
-    """SPECCHIO puts a row for each attribute, of any length, between the names and the values."""
+    """Drop the rows of attributes that SPECCHIO puts between the names and the values."""
     first = next((k for k, (_, cells) in enumerate(rows) if _is_number(cells[0])), 0)
     named = [row for row in rows[:first] if _FILE_NAME.fullmatch(row[1][0])]
     is_down = all(_is_number(cells[0]) for _, cells in rows[first:])
@@ -68,7 +67,7 @@ def _without_attributes(rows: list[_Row]) -> list[_Row]:
 
 
 def read_under(names: list[str], lines: list[str], first: int) -> Library:
-    """Read the `lines` from index `first` on, as columns whose `names` are known."""
+    """Read the lines from the `first` on, as columns whose names are known."""
     try:
         found, values = _down(_split(["\n"] * first + lines[first:]))
         if any(found) or len(found) != len(names):
@@ -81,8 +80,10 @@ def read_under(names: list[str], lines: list[str], first: int) -> Library:
 def read_band_table(lines: list[str]) -> tuple[Floats, Floats | None]:
     """Return the wavelengths, and any widths, in the `lines` of a table of a sensor's bands."""
     names, values = _down(_split(lines))
-    columns = [k for k, name in enumerate(names) if axis_rank(name) or not is_count(values[:, k])]
-    axis = max(columns, key=lambda k: axis_rank(names[k]), default=None)
+    columns = [
+        k for k, name in enumerate(names) if axis_certainty(name) or not is_count(values[:, k])
+    ]
+    axis = max(columns, key=lambda k: axis_certainty(names[k]), default=None)
     if axis is None or not np.isfinite(values[:, axis]).all():
         raise ValueError("it has no full column of wavelengths")
     widths = [k for k in columns if WIDTH.match(names[k]) or (not any(names) and k == axis + 1)]
@@ -114,13 +115,7 @@ def _rows(lines: list[str], separator: str) -> list[_Row]:
 
 def _down(rows: list[_Row]) -> tuple[list[str], Floats]:
     """Return the columns' names, which may be empty, and their values, less columns of notes."""
-    is_data = (_is_data(cells) and not is_about_bands(cells[0]) for _, cells in rows)
-    these, later = tee(is_data)
-    first = next(
-        (k for k, pair in enumerate(zip(these, islice(later, 1, None))) if all(pair)), None
-    )
-    if first is None:
-        raise ValueError("it has no two rows of plain numbers")
+    first = _first_of_data(rows)
     width = Counter(len(cells) for _, cells in rows[first:]).most_common(1)[0][0]
     head = rows[first][1]
     if not _is_number(head[0]) and all(map(str.isdigit, head[1:])) and _is_number(rows[-1][1][0]):
@@ -133,13 +128,24 @@ def _down(rows: list[_Row]) -> tuple[list[str], Floats]:
     return [names[k] for k in kept], _numbers([(n, [c[k] for k in kept]) for n, c in body])
 
 
+def _first_of_data(rows: list[_Row]) -> int:
+    """Return the place of the first two rows of numbers that come together."""
+    follows_data = False
+    for at, (_, cells) in enumerate(rows):
+        is_data = _is_data(cells) and not is_about_bands(cells[0])
+        if is_data and follows_data:
+            return at - 1
+        follows_data = is_data
+    raise ValueError("it has no two rows of plain numbers")
+
+
 def _is_spoilt_data(cells: list[str]) -> bool:
     has_decimals = any(_is_number(cell) and not cell.isdigit() for cell in cells[1:])
     return bool(_is_number(cells[0]) or has_decimals) and not is_about_bands(cells[0])
 
 
 def _names(above: list[list[str]], body: list[_Row]) -> list[str]:
-    """The names are just above the data, or above a row of units. Higher rows are a title."""
+    """Return the names just above the data, or above a row of units. Higher rows are a title."""
     width = len(body[0][1])
     if len(above) > 1 and len(above[-2]) == width and _are_units(above[-1][1:]):
         above = above[:-1]
@@ -148,9 +154,8 @@ def _names(above: list[list[str]], body: list[_Row]) -> list[str]:
     if len(names) > width:  # spaces have split a name from its unit
         names = re.sub(r"\n(?=[(\[])", " ", "\n".join(names)).split("\n")
     if any(names[width:]) or any(any(cells[len(names) :]) for _, cells in body):
-        if len(names) == 1 or (
-            width == 2 and not is_about_bands(names[0])
-        ):  # a title, and no names
+        is_only_a_title = len(names) == 1 or (width == 2 and not is_about_bands(names[0]))
+        if is_only_a_title:
             return [""] * width
         raise ValueError(f"its {width} columns do not match the names '{', '.join(names)[:80]}'")
     return (names + [""] * width)[:width]
@@ -193,7 +198,10 @@ def _runs_down(header: list[str], below: list[_Row], axis: dict[int, float]) -> 
     body = [cells for _, cells in below if len(cells) >= len(header) - 1][-HEADER_ROWS:]
     for k, name in enumerate(header[: min(axis)]):
         # Beside the spectra's names, `channel` or `width` tells of each sample.
-        is_title = axis_rank(name) > 1 if _NAME.match(header[0]) else is_about_bands(name)
+        if _NAME.match(header[0]):
+            is_title = axis_certainty(name) >= Certainty.LIKELY
+        else:
+            is_title = is_about_bands(name)
         if is_title and 2 * _count_numbers([cells[k] for cells in body]) > len(body):
             return True
     first = [cells[0] for _, cells in below]
@@ -225,7 +233,7 @@ def _turned(
     named = next(titled, next(worded, None))
     names = ["" if named is None else cells[named] for _, cells in body]
     values = _numbers([(line, [cells[k] for k in axis]) for line, cells in body])
-    titles = (name for k, name in enumerate(header) if k in axis or k == 0 or axis_rank(name))
+    titles = (name for k, name in enumerate(header) if k in axis or k == 0 or axis_certainty(name))
     unit = "wavenumber" if any(map(WAVENUMBER.search, titles)) else "wavelength"
     return [unit, *names], np.vstack([figures, values]).T
 
@@ -263,12 +271,14 @@ def _numbers(body: list[_Row]) -> Floats:
             grouped = next(filter(_GROUPED.fullmatch, column), None)
             if grouped and any(cell.isdigit() and len(cell) == 3 for cell in column):
                 raise ValueError(f"'{grouped}' may be in thousands; remove any such separators")
-    mark, other = ",." if 2 * sum("," in cell for cell in marked) > len(marked) else ".,"
-    for line, cell in ((line, cell) for line, cells in body for cell in cells):
-        if not _is_value(cell):
-            raise ValueError(f"line {line} has '{cell[:40]}', which is not a plain number")
-        if other in cell:
-            raise ValueError(f"line {line} has '{cell}', but most decimal marks are '{mark}'")
+    has_commas = 2 * sum("," in cell for cell in marked) > len(marked)
+    mark, other = (",", ".") if has_commas else (".", ",")
+    for line, cells in body:
+        for cell in cells:
+            if not _is_value(cell):
+                raise ValueError(f"line {line} has '{cell[:40]}', which is not a plain number")
+            if other in cell:
+                raise ValueError(f"line {line} has '{cell}', but most decimal marks are '{mark}'")
     values = np.array([[*map(_number, cells)] for _, cells in body])
     if len(rows := np.argwhere(np.isinf(values))):
         raise ValueError(f"line {body[rows[0, 0]][0]} has a number that is too large")

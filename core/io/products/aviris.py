@@ -29,7 +29,8 @@ CLASSIC_NODATA = -50
 def _read(file: Hdf, path: str, _: Delivery) -> Product | None:
     if file.has("/radiance/radiance"):
         raise refusal(path, "AVIRIS radiance, which is not on a map", WANTED)
-    if not (file.has(data := "/reflectance/reflectance") and file.has(PROJECTION)):
+    data = "/reflectance/reflectance"
+    if not (file.has(data) and file.has(PROJECTION)):
         return None
     east, north = file.whole("/easting"), file.whole("/northing")  # of the pixels' centres
     steps = Affine.scale(*((axis[-1] - axis[0]) / (len(axis) - 1) for axis in (east, north)))
@@ -46,7 +47,7 @@ def _read(file: Hdf, path: str, _: Delivery) -> Product | None:
 
 @reader(r"(?P<id>f\d{6}t\d\dp\d\dr\d\d)rdn\w*_ort_img(\.hdr)?")
 def _read_classic(delivery: Delivery, match: re.Match[str]) -> Product | None:
-    """The radiance of each band is stored times a factor of its own, from 300 to 1200."""
+    """Describe a classic flight line, which stores each band times a factor from 300 to 1200."""
     name = re.escape(match[0].removesuffix(".hdr"))
     image, factors = delivery.first(name), delivery.first(rf"{match['id']}\w*[._]gain")
     header = Header.beside(as_file(image)) if image else None

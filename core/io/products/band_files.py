@@ -23,7 +23,8 @@ _SUFFIX = r"\.(tiff?|jp2|img)"
 
 @reader(rf"(?P<id>.*?)(?<![a-z0-9])((sr_)?b(and)?_?\d+a?|[a-z]+\d*)(_\d\dm)?(_\(raw\))?{_SUFFIX}")
 def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
-    start = (split_file_name(match[0]) or (None,))[0]
+    picked = split_file_name(match[0])
+    start = picked[0] if picked else None
     files = {}
     for file in sorted(delivery.all(f".*{_SUFFIX}"), key=base_name, reverse=True):  # finest last
         if (parts := split_file_name(file)) and parts[0] == start and not is_quality(parts[1]):
@@ -35,7 +36,7 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     names = sorted(files, key=lambda name: (int(re.sub(r"\D", "", name) or 0), name))
     channels = [one for name in names if (one := _single(files[name], name))]
     hint = os.path.join(os.path.basename(os.path.dirname(files[names[0]])), match[0])
-    title, known = identify([one.name for one in channels], hint) or ("", [])
+    sensor, known = identify([one.name for one in channels], hint) or ("", [])
     if known:
         channels = [
             replace(one, common=it.common, centre=it.centre, width=it.width)
@@ -43,27 +44,31 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
             if it
         ]
         channels.sort(key=lambda one: one.centre)
-    is_sentinel = title == "Sentinel-2" and not any(one.offset for one in channels)
-    doubt = (
-        "No metadata lies beside the Sentinel-2 bands, so they are read as stored, with no offset. "
-        "If they are as ESA made them, put the product's MTD_MSIL2A.xml beside them."
-    )
-    title = f"{len(channels)} band files" + f" ({title})" * bool(title)
-    return Product(title, channels, doubts=[doubt] * is_sentinel) if len(channels) > 1 else None
+    if len(channels) < 2:
+        return None
+    doubts = []
+    if sensor == "Sentinel-2" and not any(one.offset for one in channels):
+        doubts.append(
+            "No metadata lies beside the Sentinel-2 bands, so they are read as stored, with no "
+            "offset. If they are as ESA made them, put the product's MTD_MSIL2A.xml beside them."
+        )
+    title = f"{len(channels)} band files"
+    return Product(f"{title} ({sensor})" if sensor else title, channels, doubts=doubts)
 
 
 def _single(file: str, name: str) -> Channel | None:
     with suppress(RasterioIOError), open_quietly(file) as one:
         if one.count == 1:
-            nodata, centre = one.nodata, float(one.tags(1).get("wavelength", "nan"))
-            storage = one.scales[0], one.offsets[0], np.nan if nodata is None else nodata
+            centre = float(one.tags(1).get("wavelength", "nan"))
+            nodata = np.nan if one.nodata is None else one.nodata
+            storage = one.scales[0], one.offsets[0], nodata
             return Channel(name, file, 1, centre, np.nan, *storage, common=plain(name))
     return None
 
 
 @reader(r"(?P<id>.+)\.vrt")
 def _read_stack(delivery: Delivery, _: re.Match[str]) -> Product | None:
-    """QGIS's Build Virtual Raster stacks a product's files without their metadata."""
+    """Give a product's metadata back to a stack of its files from QGIS's Build Virtual Raster."""
     try:
         with open_quietly(delivery.picked) as stack:
             sources, count = VirtualRaster(stack).sources, stack.count

@@ -19,7 +19,7 @@ _KNOWN = re.compile(r"EMIT_|PRS_L|NEON_|AV3|.*_hdf5", re.IGNORECASE)
 
 
 def hdf_reader(function: Read) -> Read:
-    """Offer a `function` each HDF5 file, with its path and its delivery. It may return `None`."""
+    """Register a reader of HDF5 files. It returns `None` for a file that is not of its product."""
     _READERS.append(function)
     return function
 

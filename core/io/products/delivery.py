@@ -14,7 +14,8 @@ from xml.etree import ElementTree  # nosec B405
 from ...errors import BagsightError
 from ..files import as_file, decode, size_of
 
-MAX_FILES, MAX_DEPTH, MAX_BYTES = 20_000, 6, 64 * 2**20
+MAX_FILES, MAX_DEPTH = 20_000, 6  # of a folder
+MAX_BYTES = 64 * 2**20  # of a metadata file
 ARCHIVE = re.compile(r"(?i)(?:/vsi(?:zip|tar)/\{?)?(.+?\.(?:zip|tar))\}?(?:[/\\](.*))?")
 
 
@@ -25,9 +26,10 @@ def base_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Delivery:
-    """Some files, by their `names` for GDAL, of which the user `picked` one, or none.
+    """The files that may make up a product.
 
-    They lie in an `archive` if one is named.
+    `names` are as GDAL opens them. `picked` is the one that the user gave, if any, and `archive` is
+    the zip or tar that they lie in, if any.
     """
 
     names: tuple[str, ...]
@@ -36,14 +38,14 @@ class Delivery:
 
     @classmethod
     def of_folder(cls, folder: Path, picked: str = "", depth: int = MAX_DEPTH) -> Delivery:
-        """List a `folder` down to some `depth`, for a user who `picked` a file or none."""
+        """List the files in a folder and in those below it."""
         found = (file for level in range(depth) for file in folder.glob("*/" * level + "*"))
         files = (str(file) for file in islice(found, MAX_FILES) if not file.name.startswith("."))
         return cls(tuple(sorted(files)), picked)
 
     @classmethod
     def of_archive(cls, archive: str, member: str) -> Delivery:
-        """List an `archive`, in which the user may have picked a `member`."""
+        """List the files in an archive. `member` is the one that the user picked, if any."""
         if archive.lower().endswith(".zip"):
             with zipfile.ZipFile(archive) as packed:
                 root, names = f"/vsizip/{archive}/", packed.namelist()
@@ -62,11 +64,11 @@ class Delivery:
         return next(iter(self.all(pattern)), None)
 
     def size(self, name: str) -> int:
-        """Return the bytes in the file of some `name`, or 1 if it lies in a tar archive."""
+        """Return a file's size in bytes, or 1 if it lies in a tar archive."""
         return 1 if name.startswith("/vsitar/") else size_of(as_file(name))
 
     def text(self, name: str) -> str:
-        """Read the metadata file of some `name`."""
+        """Read a metadata file."""
         member = name[len(f"/vsizip/{self.archive}/") :]
         if not self.archive:
             with open(name, "rb") as file:
@@ -79,7 +81,7 @@ class Delivery:
             return decode(stream.read(MAX_BYTES) if stream else b"")
 
     def xml(self, name: str) -> ElementTree.Element:
-        """Parse the XML file of some `name`, and drop the namespaces from its tags."""
+        """Parse an XML file, and drop the namespaces from its tags."""
         if "<!ENTITY" in (text := self.text(name)):
             raise BagsightError(
                 f"'{name}' declares XML entities, which no product's metadata does."
@@ -91,7 +93,7 @@ class Delivery:
 
 
 def figure(element: ElementTree.Element, *tags: str) -> float:
-    """Return the number under the first of some `tags` that lies anywhere in an `element`."""
+    """Return the number under the first of these tags that lies anywhere in an element."""
     for tag in tags:
         if text := element.findtext(f".//{tag}"):
             return float(text)

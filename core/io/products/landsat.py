@@ -19,12 +19,16 @@ Groups = dict[str, dict[str, str]]
     r"(?P<collection>\d\d)_\w\w)_(MTL\.(txt|xml|json)|(SR_)?B\d\.TIFF?)"
 )
 def _read(delivery: Delivery, match: re.Match[str]) -> Product:
-    scene, level, is_oli = match["id"], int(match["level"]), int(match["craft"]) >= 8
-    if match["collection"] != "02" or match["sensor"] in ("M", "T" * is_oli):
+    scene, level, craft = match["id"], int(match["level"]), int(match["craft"])
+    is_oli = craft >= 8
+    # A T stands for TM on the earlier satellites, and for TIRS on those with OLI.
+    is_unsuited = match["sensor"] == "M" or (match["sensor"] == "T" and is_oli)
+    if match["collection"] != "02" or is_unsuited:
         what = "of Landsat Collection 1" if match["collection"] != "02" else "of MSS or TIRS alone"
         raise refusal(match[0], what, f"a Collection 2 Level 2 scene from {SOURCE}")
-    title, table = f"Landsat {int(match['craft'])} Level {level}", OLI if is_oli else TM
-    names = {"SR_" * (level == 2) + key.upper(): known for key, known in table.items()}
+    title = f"Landsat {craft} Level {level}"
+    prefix = "SR_" if level == 2 else ""
+    names = {prefix + key.upper(): known for key, known in (OLI if is_oli else TM).items()}
     files = {name: delivery.first(rf"{scene}_{name}\.TIFF?") for name in names}
     metadata = delivery.first(rf"{scene}_MTL\.(txt|xml|json)")
     if level == 1 and not metadata:
@@ -38,7 +42,7 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product:
     ]
     quality = delivery.first(rf"{scene}_QA_PIXEL\.TIFF?")
     return Product(
-        title + " reflectance at the top of the air" * (level == 1),
+        f"{title} reflectance at the top of the air" if level == 1 else title,
         channels,
         [Clouds(quality, bits=CLOUD_BITS)] if quality else [],
         [metadata] if metadata else [],
@@ -47,7 +51,7 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product:
 
 
 def _scale(groups: Groups, level: int, band: str) -> tuple[float, float]:
-    """The two levels keep different factors under the same keys, in different groups."""
+    """Return a band's gain and offset. The two levels have the same keys, in different groups."""
     if not groups and level == 2:
         return LEVEL_2
     name = "LEVEL2_SURFACE_REFLECTANCE_PARAMETERS" if level == 2 else "LEVEL1_RADIOMETRIC_RESCALING"
@@ -63,11 +67,12 @@ def _groups(delivery: Delivery, name: str) -> Groups:
         }
     if name.lower().endswith(".json"):
         return dict(json.loads(delivery.text(name))["LANDSAT_METADATA_FILE"])
-    groups: Groups = {"": {}}
+    group: dict[str, str] = {}
+    groups = {"": group}
     for line in delivery.text(name).splitlines():
         key, _, value = (part.strip(' \t"') for part in line.partition("="))
         if key == "GROUP":
-            groups[value] = {}
+            group = groups[value] = {}
         else:
-            next(reversed(groups.values()))[key] = value
+            group[key] = value
     return groups

@@ -44,12 +44,14 @@ def _read(file: Hdf, path: str, _: Delivery) -> Product | None:
     )
     grid = Grid(width, height, _transform(info), CRS.from_epsg(int(code)))
     classes = f"{about}/Ancillary_Imagery/Haze_Cloud_Water_Map"
-    clouds = [Clouds(Arrays(path, [classes], "yx", grid), values=CLOUD_CLASSES)] * file.has(classes)
+    clouds = []
+    if file.has(classes):
+        clouds.append(Clouds(Arrays(path, [classes], "yx", grid), values=CLOUD_CLASSES))
     return Product("NEON reflectance", channels, clouds, [], Arrays(path, [data], "yxb", grid))
 
 
 def _transform(info: str) -> Affine:
-    """The text is ENVI's map info, which ties a pixel, counted from 1, to a place."""
+    """Read ENVI's map info, which ties a pixel, counted from 1, to a place."""
     column, row, x, y, across, down = map(float, info.split(",")[1:7])
     turn = re.search(r"rotation\s*=\s*([-+\d.]+)", info)
     placed = Affine.translation(x, y) * Affine.rotation(float(turn[1]) if turn else 0)

@@ -18,10 +18,8 @@ SOURCE = "Planet Explorer"
 def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     if "udm" in match[0].lower():
         return None
-    scene, is_image = (
-        f"{match['id']}_{match['level']}",
-        delivery.picked.lower().endswith((".tif", ".tiff")),
-    )
+    scene = f"{match['id']}_{match['level']}"
+    is_image = delivery.picked.lower().endswith((".tif", ".tiff"))
     if match["level"].startswith("1"):
         if is_image:
             return None  # it serves as a plain raster
@@ -31,16 +29,19 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     image = delivery.picked if is_image else best
     present("PlanetScope", {"its image": image}, delivery, SOURCE)
     with open_dataset(image or "", {}) as dataset:
-        count, is_stored = dataset.count, dataset.dtypes[0] == "uint16" and dataset.scales[0] == 1
+        count = dataset.count
+        is_stored = dataset.dtypes[0] == "uint16" and dataset.scales[0] == 1
     if count not in (4, 8) or not is_stored:
         return None
     metadata = delivery.first(rf"{scene}_Analytic\w*metadata\w*\.xml")
-    title, gains, doubts = "PlanetScope surface reflectance", [REFLECTANCE_GAIN] * count, []
-    if "_SR" not in (image or "")[-40:].upper() and metadata:
+    doubts = []
+    if "_SR" in (image or "")[-40:].upper():
+        title, gains = "PlanetScope surface reflectance", [REFLECTANCE_GAIN] * count
+    elif metadata:
         bands = delivery.xml(metadata).iter("bandSpecificMetadata")
         title = "PlanetScope reflectance at the top of the air"
         gains = [figure(band, "reflectanceCoefficient") for band in bands]
-    elif "_SR" not in (image or "")[-40:].upper():
+    else:
         title, gains = "PlanetScope radiance", [RADIANCE_GAIN] * count
         doubts = [f"The scene {RADIANCE} its metadata XML, or the surface reflectance."]
     if len(gains) != count:

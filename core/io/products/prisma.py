@@ -43,7 +43,7 @@ def _read(file: Hdf, path: str, _: Delivery) -> Product | None:
 
 
 def _channels(file: Hdf, part: str) -> list[Channel]:
-    """A band that was not taken has a wavelength of 0."""
+    """Describe one spectrometer's bands. A band that was not taken has a wavelength of 0."""
     low, high = (file.figures("/", f"L2Scale{part}{end}") for end in ("Min", "Max"))
     centres, widths = (file.figures("/", f"List_{kind}_{part}") for kind in ("Cw", "Fwhm"))
     good = file.figures("/", f"List_Cw_{part}_Flags", 1)

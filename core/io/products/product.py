@@ -48,9 +48,9 @@ class Channel:
 
     @classmethod
     def of(cls, name: str, file: str, known: Known, *storage: float, band: int = 1) -> Channel:
-        """Make the `known` band of a `name`, which is that `band` of a `file`.
+        """Describe a band whose wavelengths are known from its sensor.
 
-        Its `storage` is the gain, the offset and the nodata value.
+        `storage` is the gain, the offset and the nodata value.
         """
         gain, offset, nodata = storage
         return cls(name, file, band, *known[1:], gain, offset, nodata, common=known.common)
@@ -58,7 +58,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Clouds:
-    """Where a `store`, which is a raster or HDF arrays, flags cloud or its shadow.
+    """Where a product flags cloud or its shadow: in a raster, or in HDF arrays.
 
     A pixel is flagged if any of the `bands` has one of the `bits` set, or else one of the `values`.
     """
@@ -69,7 +69,7 @@ class Clouds:
     bits: int = 0
 
     def flags(self, stored: np.ndarray) -> Flags:
-        """Flag the pixels by their `stored` numbers, a row to a pixel."""
+        """Flag the cloudy pixels, given a row of stored numbers for each."""
         if self.bits:
             return (stored.astype(np.int64) & self.bits).any(axis=1)
         return np.isin(stored, self.values).any(axis=1)
@@ -105,9 +105,9 @@ def spectrum_of(
     nodata: float = -9999,
     file: str = "",
 ) -> list[Channel]:
-    """Return the bands of a spectrometer's `file`, from their `centres` and their one `nodata`.
+    """Describe a spectrometer's bands, which all lie in one file.
 
-    The `widths`, whether they are `good`, the `gains` and the `offsets` are for each or for all.
+    The widths, the flags of good bands, the gains and the offsets are each one value or one a band.
     """
     figures = (np.ravel(np.asarray(one, float)) for one in (centres, widths, gains, offsets, good))
     return [
@@ -117,10 +117,9 @@ def spectrum_of(
 
 
 def present(title: str, wanted: dict[str, str | None], delivery: Delivery, where: str) -> list[str]:
-    """Check the files `wanted` by the product of a `title`, and return any warning.
+    """Refuse a product that lacks files, and say where to get them. Return any warning instead.
 
-    A user who picked a band's file in the `delivery` may have left some out on purpose. For the
-    others, the message says `where` to get them.
+    A user who picked one band's file may have left others out on purpose, and is only warned.
     """
     missing = [name for name, file in wanted.items() if file is None]
     is_by_band = delivery.picked in wanted.values() and len(wanted) - len(missing) > 1
@@ -135,7 +134,7 @@ def present(title: str, wanted: dict[str, str | None], delivery: Delivery, where
 
 
 def refusal(name: str, what: str, wanted: str) -> BagsightError:
-    """Say that the file of some `name` is `what` cannot serve, and which product is `wanted`."""
+    """Make the error that says what a file is, and which product to download in its place."""
     return BagsightError(f"'{base_name(name)}' is {what}. Download {wanted}.")
 
 
@@ -144,9 +143,9 @@ READERS: list[tuple[re.Pattern[str], Read]] = []
 
 
 def reader(pattern: str) -> Callable[[Read], Read]:
-    """Offer a function the deliveries with a file whose name matches a `pattern`, and the match.
+    """Register a reader for deliveries that have a file whose name matches the pattern.
 
-    A group called `id` tells one product from another. The function may pass by returning `None`.
+    A group called `id` tells one product from another. The reader may pass by returning `None`.
     """
 
     def register(function: Read) -> Read:

@@ -16,7 +16,8 @@ from .product import Channel, Clouds, Product, present, reader, refusal
 
 METADATA = r"MTD_MSIL(1C|2A)\.xml|product_metadata\.xml"
 CLOUD_CLASSES = 3, 8, 9, 10  # of SCL: shadow, cloud of medium and high probability, and cirrus
-FIRST_OFFSET_DAY, OFFSET, QUANTIFICATION = "20220125", -1000, 10_000  # baseline 04.00
+FIRST_OFFSET_DAY = "20220125"  # of baseline 04.00
+OFFSET, QUANTIFICATION = -1000, 10_000
 SOURCE = "the Copernicus Data Space"
 _BAND = r"B(0[1-9]|1[0-2]|8A)(_\d\dm)?\.(jp2|tiff?)"
 
@@ -26,13 +27,16 @@ def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     delivery = _whole(delivery)
     if len(found := delivery.all(METADATA)) > 1:
         raise BagsightError(f"There are {len(found)} Sentinel-2 products there. Give one's folder.")
-    metadata, scene = found[0] if found else None, match["scene"] or ("" if not found else ".*")
+    metadata = found[0] if found else None
     if not metadata and not match["scene"]:
         if match[0].lower() == "manifest.safe":
             raise refusal(match[0], "of no Sentinel-2 Level 1C or 2A product", f"one from {SOURCE}")
         return None  # files such as B04.tif may be of any sensor
+    scene = match["scene"] or ".*"
     files = _finest(delivery.all(scene + _BAND))
-    scales, doubts, table = dict.fromkeys(MSI, (1 / QUANTIFICATION, 0.0)), [], dict(MSI)
+    table = dict(MSI)
+    scales = dict.fromkeys(MSI, (1 / QUANTIFICATION, 0.0))
+    doubts = []
     is_level_1 = "b10" in files
     if metadata:
         root = delivery.xml(metadata)
@@ -95,13 +99,13 @@ def _name(key: str) -> str:
 
 
 def _finest(files: list[str]) -> dict[str, str]:
-    """Masks under QI_DATA end in a band's name too. Of the rest, 10m sorts before 20m."""
+    """Return each band's finest file, as 10m sorts before 20m. Masks end in bands' names too."""
     images = [file for file in files if not base_name(file).upper().startswith("MSK_")]
     return {_band_of(file): file for file in sorted(images, key=base_name, reverse=True)}
 
 
 def _is_offset_already(channels: list[Channel]) -> bool:
-    """Some catalogues take it off as they convert to GeoTIFF, and leave the metadata as it was."""
+    """Whether a catalogue has taken the offset off the values, and left it in the metadata."""
     for one in channels[:4]:  # in which some ground is always dark
         if one.file.lower().endswith(".jp2"):
             return False

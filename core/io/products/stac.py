@@ -38,7 +38,7 @@ def _read(delivery: Delivery, _: re.Match[str]) -> Product | None:
 
 
 def product_of(item: Any, path: str = "") -> Product:  # noqa: ANN401 (pystac is optional)
-    """Describe an `item`, which may have been read from the file at `path`."""
+    """Describe a STAC item. `path` is the file that it was read from, if any."""
     item = item if isinstance(item, Mapping) else item.to_dict(transform_hrefs=False)
     own = next((link["href"] for link in item.get("links", ()) if link["rel"] == "self"), "")
     assets = {
@@ -54,7 +54,8 @@ def product_of(item: Any, path: str = "") -> Product:  # noqa: ANN401 (pystac is
         for channel in _channels(key, assets[key], item.get("properties", {}), bool(is_offset_off)):
             found.setdefault(channel.centre if channel.centre > 0 else channel.name, channel)
     channels = sorted((one for one in found.values() if one.centre > 0), key=lambda one: one.centre)
-    if len(channels := channels or [*found.values()]) < 2:
+    channels = channels or [*found.values()]
+    if len(channels) < 2:
         raise BagsightError(
             f"The STAC item '{item.get('id')}' describes under two spectral bands. Its assets need "
             "'eo:bands' or 'bands'. Or give the address of the one raster that holds them."
@@ -69,27 +70,26 @@ def _channels(key: str, asset: Json, shared: Json, is_offset_off: bool) -> Itera
     is_raster = _RASTER.search(asset["href"]) or re.search("tiff|jp2", asset.get("type", ""))
     if not is_raster or NO_SPECTRUM & {key, *asset.get("roles", ())} or is_quality(key):
         return
-    spectral, stored = (
-        asset.get("eo:bands") or asset.get("bands") or [],
-        asset.get("raster:bands", []),
-    )
+    spectral = asset.get("eo:bands") or asset.get("bands") or []
+    stored = asset.get("raster:bands", [])
     if not spectral and len(stored) > 1:
         spectral = shared.get("eo:bands", [])
-    for at, band in enumerate(spectral or [{}] * ("eo:center_wavelength" in asset)):
+    if not spectral and "eo:center_wavelength" in asset:
+        spectral = [{}]  # the asset describes its one band itself
+    for at, band in enumerate(spectral):
         layers = (asset, *stored[at : at + 1], band)
         about = {name.rpartition(":")[2]: value for one in layers for name, value in one.items()}
         centre, width = (
             float(about.get(n) or "nan") for n in ("center_wavelength", "full_width_half_max")
         )
-        common, unit = plain(about.get("common_name") or ""), 1 if centre > 100 else 1000
+        common = plain(about.get("common_name") or "")
+        unit = 1 if centre > 100 else 1000
         if common in ("pan", "cirrus") or centre * unit > 1000 * REFLECTED_UM:
             continue
-        offset, nodata = about.get("offset") or 0, about.get("nodata")
-        storage = (
-            about.get("scale") or 1,
-            offset * (not is_offset_off),
-            float("nan" if nodata is None else nodata),
-        )
+        gain = about.get("scale") or 1
+        offset = 0 if is_offset_off else about.get("offset") or 0
+        nodata = float("nan" if about.get("nodata") is None else about["nodata"])
+        storage = gain, offset, nodata
         # Sentinel-2's three bands on the red edge share one common name.
         common = "" if common == "rededge" else common
         name = str(band.get("name") or key)

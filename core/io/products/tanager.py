@@ -27,7 +27,8 @@ def _read(file: Hdf, path: str, _: Delivery) -> Product | None:
     kinds = [one for one in ("surface_reflectance", "toa_radiance") if file.has(f"{FIELDS}/{one}")]
     if not kinds:
         return None
-    data, layout = f"{FIELDS}/{kinds[0]}", file.texts("/HDFEOS INFORMATION/StructMetadata.0")[0]
+    data = f"{FIELDS}/{kinds[0]}"
+    layout = file.texts("/HDFEOS INFORMATION/StructMetadata.0")[0]
     _count, height, width = file.shape(data)
     (left, top), (right, bottom) = (
         map(float, re.findall(rf"{key}=\(([^,]+),([^)]+)\)", layout)[0])
