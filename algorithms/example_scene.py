@@ -55,10 +55,8 @@ class ExampleScene(Algorithm):
             ),
             "Every scrap's exact place, and the 'share' of its pixel that it fills.",
         )
-        polygons, skipped = (
-            Qgis.ProcessingSourceType.VectorPolygon,
-            {"optional": True, "createByDefault": False},
-        )
+        polygons = Qgis.ProcessingSourceType.VectorPolygon
+        skipped = {"optional": True, "createByDefault": False}
         self.add(
             QgsProcessingParameterFeatureSink("OUTPUT_COVER", "Cover labels", polygons, **skipped),
             "Rough polygons on the land cover, each with its 'class'. The roofs have none.",

@@ -13,6 +13,7 @@ from .common.parameters import (
     features,
     number,
     read_limit,
+    requested_waypoints,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS
@@ -61,7 +62,7 @@ class ExtractDetections(Algorithm):
             limit,
             band=inputs["BAND"],
             labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
-            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            output_waypoints=requested_waypoints(inputs),
             with_crs=False,
             outputs=outputs,
         )

@@ -12,6 +12,7 @@ from .common.parameters import (
     add_spectral_raster,
     choice,
     read_limit,
+    requested_waypoints,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS, SCORES
@@ -54,7 +55,7 @@ class FindAnomalies(Algorithm):
             detector=inputs["DETECTOR"],
             exclude_bands=inputs["EXCLUDE_BANDS"],
             output_map=inputs.destinations.get("OUTPUT_MAP"),
-            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            output_waypoints=requested_waypoints(inputs),
             with_crs=False,
             outputs=outputs,
         )

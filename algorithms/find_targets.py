@@ -20,6 +20,7 @@ from .common.parameters import (
     optional_model_output,
     read_limit,
     report_output,
+    requested_waypoints,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS, DIAGNOSED_BAGS, SCORES
@@ -82,7 +83,7 @@ class FindTargets(Algorithm):
             more_rasters=inputs.more_cubes,
             library=inputs["LIBRARY"] or None,
             diagnose=bags is not None,
-            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            output_waypoints=requested_waypoints(inputs),
             output_map=inputs.destinations.get("OUTPUT_MAP"),
             output_model=inputs.destinations.get("OUTPUT_MODEL"),
             report=requested_report(inputs),

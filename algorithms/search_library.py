@@ -16,6 +16,7 @@ from .common.parameters import (
     library,
     read_limit,
     report_output,
+    requested_waypoints,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS, SCORES
@@ -59,7 +60,7 @@ class SearchLibrary(Algorithm):
             exclude_bands=inputs["EXCLUDE_BANDS"],
             scale=inputs["SCALE"],
             output_map=inputs.destinations.get("OUTPUT_MAP"),
-            output_waypoints=inputs.destinations.get("OUTPUT_WAYPOINTS"),
+            output_waypoints=requested_waypoints(inputs),
             report=requested_report(inputs),
             with_crs=False,
             outputs=outputs,

@@ -29,11 +29,12 @@ from .session import Session
 
 
 class FinishPage(QWidget):
-    """Each run gets a new folder, with its marks in it, so that nothing is ever overwritten."""
+    """Runs "Find targets" on the marks. Each run gets a new folder, so nothing is overwritten."""
 
     def __init__(self, session: Session, library: QgsFileWidget) -> None:
         super().__init__()
-        self._session, self._library, self.runner = session, library, Runner(self)
+        self._session, self._library = session, library
+        self.runner = Runner(self)
         self.folder = QgsFileWidget(storageMode=QgsFileWidget.StorageMode.GetDirectory)
         self.run = QPushButton("Map the whole raster")
         self.run.setToolTip("Writes the list, the map, waypoints, the model and a report.")
@@ -98,11 +99,8 @@ class FinishPage(QWidget):
 
     def _parameters(self) -> dict[str, Any]:
         """Save the marks in a new folder, and return the parameters of a run into it."""
-        raster, marks, workspace = (
-            self._session.raster,
-            self._session.marks,
-            self._session.workspace,
-        )
+        raster, workspace = self._session.raster, self._session.workspace
+        marks = self._session.marks
         if raster is None or workspace is None:
             return {}
         try:
@@ -134,7 +132,8 @@ def _link(path: Path, text: str = "") -> str:
 
 def _new_folder(home: Path) -> Path:
     try:
-        folder = next(one for k in count(1) if not (one := home / f"bagsight-{k}").exists())
+        folders = (home / f"bagsight-{number}" for number in count(1))
+        folder = next(one for one in folders if not one.exists())
         folder.mkdir(parents=True)
     except OSError as error:
         raise BagsightError(
@@ -146,7 +145,8 @@ def _new_folder(home: Path) -> Path:
 def _saved(layer: QgsVectorLayer | None, folder: Path, role: str) -> str | None:
     if layer is None or not layer.featureCount():
         return None
-    path, context = str(folder / f"{role.lower()}.gpkg"), QgsProject.instance().transformContext()
+    path = str(folder / f"{role.lower()}.gpkg")
+    context = QgsProject.instance().transformContext()
     options = QgsVectorFileWriter.SaveVectorOptions()
     error, message, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(layer, path, context, options)
     if error != QgsVectorFileWriter.WriterError.NoError:
@@ -155,7 +155,7 @@ def _saved(layer: QgsVectorLayer | None, folder: Path, role: str) -> str | None:
 
 
 def _own_copy(raster: QgsRasterLayer) -> QgsRasterLayer:
-    """The user may remove the layer itself while it is being mapped."""
+    """Copy the layer with its nodata, since the user may remove it while it is being mapped."""
     copy, given = raster.clone(), raster.dataProvider()
     for band in range(1, raster.bandCount() + 1):
         copy.dataProvider().setUserNoDataValue(band, given.userNoDataValues(band))

@@ -8,7 +8,7 @@ ROLE, RASTER, FEATURES = "bagsight/role", "bagsight/raster", "bagsight/features"
 
 
 class Keeper(QObject):
-    """Works from the moment the plugin loads, whether or not the panel is ever opened."""
+    """Restores and saves marks from the moment the plugin loads, even if the panel stays shut."""
 
     def __init__(self, project: QgsProject) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from qgis.PyQt.QtWidgets import QAbstractButton, QWidget
 
 
 class Keys(QObject):
-    """Presses the `buttons` by their keys, while they show and `is_active` says so."""
+    """Presses buttons by their keys, while the buttons show and `is_active` says so."""
 
     def __init__(
         self,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from geopandas import GeoDataFrame
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeatureSource
 from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox, QgsMapLayerComboBox
@@ -25,11 +23,11 @@ from shapely import Geometry
 
 from ..algorithms.common.field_files import as_features
 from ..algorithms.common.layers import read_features
+from ..core import log
 from ..core.data.model import TARGET
 from ..core.data.sources import BACKGROUND, USUAL_GPS_ERROR, Labels
 from ..core.errors import BagsightError
 from ..core.io.labels.classes import check_class_name
-from ..core.progress import Progress
 from .keeping import ROLE
 from .keys import Keys
 from .mark_tool import MarkTool
@@ -57,7 +55,7 @@ def _error_box() -> QgsDoubleSpinBox:
 
 
 def _mode_button(title: str, icon: str) -> QToolButton:
-    """QGIS's dark theme does not show that a push button is down, but does for a tool button."""
+    """Make a button that stays down. QGIS's dark theme shows that only for a tool button."""
     button = QToolButton(text=title, checkable=True)
     button.setIcon(QgsApplication.getThemeIcon(icon))
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -68,17 +66,18 @@ def _mode_button(title: str, icon: str) -> QToolButton:
 class MarkPage(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.tool = session, MarkTool(session)
+        self._session = session
+        self.tool = MarkTool(session)
         self.here = _mode_button("Target here", "/symbologyAdd.svg")
         self.not_here = _mode_button("Not here", "/symbologyRemove.svg")
         self.name = QComboBox(editable=True, toolTip="Type a new name to seek another class too.")
         self.name.addItem(TARGET)
-        self.error, self.use_layer = _error_box(), QPushButton("Use a layer…")
+        self.error = _error_box()
+        self.use_layer = QPushButton("Use a layer…")
         self.use_layer.setToolTip("Take GPS points or polygons that you have already as marks.")
-        self.undo, self.redo = (
-            QToolButton(icon=QgsApplication.getThemeIcon(f"/mAction{name}.svg"), toolTip=tip)
-            for name, tip in (("Undo", "Undo (Ctrl+Z)"), ("Redo", "Redo (Ctrl+Shift+Z)"))
-        )
+        icon = QgsApplication.getThemeIcon
+        self.undo = QToolButton(icon=icon("/mActionUndo.svg"), toolTip="Undo (Ctrl+Z)")
+        self.redo = QToolButton(icon=icon("/mActionRedo.svg"), toolTip="Redo (Ctrl+Shift+Z)")
         form = QFormLayout(self)
         form.addRow(row(self.here, self.not_here))
         form.addRow("Class", self.name)
@@ -109,7 +108,7 @@ class MarkPage(QWidget):
         return bool(self.isAncestorOf(self.window().focusWidget()))
 
     def take_tool(self, button: QToolButton | None) -> None:
-        """Mark as a `button` says from now on, or stop marking."""
+        """Mark as this button says from now on. With `None`, stop marking."""
         if button is None:
             self._session.canvas.unsetMapTool(self.tool)
         elif not self.tool.isActive():
@@ -148,28 +147,33 @@ class MarkPage(QWidget):
         dialog.open()
 
     def _copy(self, dialog: LayerDialog) -> None:
-        session, layer, name = self._session, dialog.layer.currentLayer(), self._class()
+        session = self._session
         workspace, raster = session.workspace, session.raster
+        layer, name = dialog.layer.currentLayer(), self._class()
         if workspace is None or raster is None or layer is None:
             return
-        context, warnings = processing_context(), list[str]()
+        context = processing_context()
         try:
-            with Progress(info=lambda _: None, warn=warnings.append).running():
+            with log.held_back() as reading:
                 source = as_features(QgsProcessingFeatureSource(layer, context), layer, context)
                 labels = dialog.labels(read_features(source, raster.crs(), context))
         except BagsightError as error:
             session.failed.emit(str(error))
             return
+        warnings = [*reading.warnings]
+
+        def work() -> list[tuple[Geometry, str, str | None]]:
+            with log.held_back() as placing:
+                found = workspace.marks_of(labels, name)
+            warnings.extend(placing.warnings)
+            return found
 
         def add(found: list[tuple[Geometry, str, str | None]]) -> None:
-            session.marks.edit([Mark(outline_of(one[0]), *one[1:]) for one in found])
+            marks = [Mark(outline_of(shape), kind, review) for shape, kind, review in found]
+            session.marks.edit(marks)
             if warnings:
                 made = f"{len(found)} of the {len(labels.features)} features are now marks."
                 session.failed.emit(" ".join([made, *warnings]))
-
-        def work(progress: Progress) -> list[tuple[Geometry, str, str | None]]:
-            heard = replace(progress, warn=warnings.append)
-            return workspace.marks_of(labels, name, progress=heard)
 
         session.errands.start(work, add)
 

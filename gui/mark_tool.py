@@ -15,16 +15,22 @@ from ..core.data.sources import BACKGROUND, REJECTED
 from .marks import Mark, outline_of
 from .session import Session
 
-# In pixels of the screen: a move that starts a lasso, and how well a hand can aim or erase.
-DRAG, AIM, ERASER = 6, 2, 9
+# In pixels of the screen.
+DRAG = 6  # the move that starts a lasso
+AIM = 2  # how well a hand can aim
+ERASER = 9  # how far a right click reaches
 
 
 class MarkTool(QgsMapTool):
-    """Marks the class `name`, which is `BACKGROUND` for "not here", to within some `metres`."""
+    """Makes marks of the class `name`, which is `BACKGROUND` for "not here".
+
+    `metres` is the position error of a click.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session.canvas)
-        self._session, self.name, self.metres = session, TARGET, 0.0
+        self._session = session
+        self.name, self.metres = TARGET, 0.0
         self._path: list[QPoint] = []
         self.band = QgsRubberBand(session.canvas, Qgis.GeometryType.Polygon)
         self.band.setWidth(2)
@@ -42,17 +48,18 @@ class MarkTool(QgsMapTool):
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
         if self._path:
             self._path.append(event.pos())
-        self._draw(self._placed(self._path) if self._is_lasso() else self._circle(event.pos()))
+        self._draw(self._on_raster(self._path) if self._is_lasso() else self._circle(event.pos()))
 
     def canvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
-        is_lasso, path, self._path = self._is_lasso(), self._path, []
+        is_lasso, path = self._is_lasso(), self._path
+        self._path = []
         self._draw([])
         if event.button() == Qt.MouseButton.RightButton:
             self._erase(event.pos())
-        elif is_lasso and len(points := self._placed(path)) > 1:
+        elif is_lasso and len(points := self._on_raster(path)) > 1:
             shape = shapely.Polygon(points) if len(points) > 2 else shapely.LineString(points)
             self._mark(shapely.make_valid(shape), 0, None)
-        elif points := self._placed(path[:1]):
+        elif points := self._on_raster(path[:1]):
             # A click on "not here" points at a look-alike, which is no sample of the background.
             review = REJECTED if self.name == BACKGROUND else None
             self._mark(shapely.Point(points[0]), self._reach(path[0]), review)
@@ -66,24 +73,25 @@ class MarkTool(QgsMapTool):
             self._session.marks.edit([Mark(outline_of(outline), self.name, review)])
 
     def _erase(self, at: QPoint) -> None:
-        if len(points := self._placed([at, at + QPoint(ERASER, 0)])) < 2:
+        if len(points := self._on_raster([at, at + QPoint(ERASER, 0)])) < 2:
             return
         here, beside = (QgsGeometry.fromPointXY(QgsPointXY(*point)) for point in points)
-        marks, reach = self._session.marks, here.distance(beside)
-        near = [mark for mark in marks.all() if 0 <= mark.outline.distance(here) <= reach]
-        marks.edit(removed=sorted(near, key=lambda mark: mark.outline.area())[:1])
+        reach = here.distance(beside)
+        marks = self._session.marks
+        if near := [mark for mark in marks.all() if 0 <= mark.outline.distance(here) <= reach]:
+            marks.edit(removed=[min(near, key=lambda mark: mark.outline.area())])
 
     def _is_lasso(self) -> bool:
         return any((point - self._path[0]).manhattanLength() > DRAG for point in self._path)
 
-    def _placed(self, path: list[QPoint]) -> list[tuple[float, float]]:
+    def _on_raster(self, path: list[QPoint]) -> list[tuple[float, float]]:
         points = (self._session.on_raster(self.toMapCoordinates(point)) for point in path)
         return [(point.x(), point.y()) for point in points if point is not None]
 
     def _reach(self, at: QPoint) -> float:
         """Return a click's error in metres. From afar, a hand cannot pick one pixel."""
         stated = 0.0 if self.name == BACKGROUND else self.metres
-        points, workspace = self._placed([at, at + QPoint(AIM, 0)]), self._session.workspace
+        points, workspace = self._on_raster([at, at + QPoint(AIM, 0)]), self._session.workspace
         if workspace is None or len(points) < 2:
             return stated
         grid = workspace.scene.grid
@@ -91,10 +99,11 @@ class MarkTool(QgsMapTool):
         return max(stated, pixels * grid.pixel_size.mean()) if pixels > AIM else stated
 
     def _circle(self, at: QPoint) -> list[tuple[float, float]]:
-        points, workspace = self._placed([at]), self._session.workspace
+        points, workspace = self._on_raster([at]), self._session.workspace
         if workspace is None or not points or not (metres := self._reach(at)):
             return []
-        grid, turn = workspace.scene.grid, np.linspace(0, 2 * np.pi, 48, endpoint=False)
+        grid = workspace.scene.grid
+        turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)
         round_it = np.c_[np.cos(turn), np.sin(turn)] * metres / grid.pixel_size
         return grid.to_map(grid.from_map(np.array(points)) + round_it).tolist()
 

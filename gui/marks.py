@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from geopandas import GeoDataFrame
 from qgis.core import (
     Qgis,
     QgsExpressionContextUtils,
@@ -23,7 +24,7 @@ from qgis.PyQt.QtWidgets import QUndoCommand, QUndoStack
 from shapely import Geometry
 
 from ..algorithms.common import styles
-from ..algorithms.common.layers import read_features
+from ..algorithms.common.layers import geometry_of, read_features
 from ..core.data.sources import BACKGROUND, CLASS, REVIEW, Labels
 from .keeping import RASTER, ROLE, keep
 
@@ -40,12 +41,12 @@ class Mark(NamedTuple):
     role: str = MARKS
 
     def is_like(self, other: Mark) -> bool:
-        return self[1:] == other[1:] and self.outline.equals(other.outline)
+        is_same = (self.name, self.review, self.role) == (other.name, other.review, other.role)
+        return is_same and self.outline.equals(other.outline)
 
 
 def outline_of(shape: Geometry) -> QgsGeometry:
-    outline = QgsGeometry()
-    outline.fromWkb(shape.wkb)
+    outline = geometry_of(shape)
     outline.convertToMultiType()
     return outline
 
@@ -63,13 +64,15 @@ class _Edit(QUndoCommand):
 
 
 class Marks(QObject):
-    """The layers are looked up afresh each time, since the user may remove them at any moment."""
+    """One raster's marks. Their layers are looked up at each use, as the user may remove them."""
 
     changed = pyqtSignal(str)  # with the role of the layer
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.history, self._project, self._raster = QUndoStack(self), QgsProject.instance(), ""
+        self.history = QUndoStack(self)
+        self._project = QgsProject.instance()
+        self._raster = ""  # its layer's id
         self._known: dict[str, str] = {}  # the roles of the layers that are watched, by their ids
         self._project.layersAdded.connect(self._watch)
         self._project.layersRemoved.connect(self._lose)
@@ -97,14 +100,16 @@ class Marks(QObject):
         """Return a copy of the marks and verdicts for a task, or `None` if no target is marked."""
         if not self.names():
             return None
-        context, raster = processing_context(), self._project.mapLayer(self._raster)
-        marks, verdicts = (
-            read_features(QgsProcessingFeatureSource(layer, context), raster.crs(), context)
-            if layer is not None and layer.featureCount()
-            else None
-            for layer in map(self.layer, LOOKS)
-        )
+        marks, verdicts = self._features(MARKS), self._features(VERDICTS)
         return Labels(marks, CLASS, position_error=0, reviewed=verdicts)
+
+    def _features(self, role: str) -> GeoDataFrame | None:
+        layer = self.layer(role)
+        if layer is None or not layer.featureCount():
+            return None
+        context = processing_context()
+        crs = self._project.mapLayer(self._raster).crs()
+        return read_features(QgsProcessingFeatureSource(layer, context), crs, context)
 
     def edit(self, added: Sequence[Mark] = (), removed: Sequence[Mark] = ()) -> None:
         """Make a change that can be undone."""
@@ -114,11 +119,14 @@ class Marks(QObject):
     def apply(self, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
         for role in {mark.role for mark in (*added, *removed)}:
             layer = self.layer(role)
-            layer, present = self._create(role) if layer is None else layer, self._by_id(role)
+            if layer is None:
+                layer = self._create(role)
+            present = self._by_id(role)
             for mark in removed:
-                for fid in [fid for fid, one in present.items() if one.is_like(mark)][-1:]:
-                    layer.dataProvider().deleteFeatures([fid])
-                    del present[fid]
+                if alike := [fid for fid, one in present.items() if one.is_like(mark)]:
+                    newest = alike[-1]
+                    layer.dataProvider().deleteFeatures([newest])
+                    del present[newest]
             layer.dataProvider().addFeatures(
                 [_feature(layer, mark) for mark in added if mark.role == role]
             )
@@ -140,8 +148,8 @@ class Marks(QObject):
         layer = self.layer(role)
         if layer is None or not {CLASS, REVIEW} <= {*layer.fields().names()}:
             return {}
-        request, raster = QgsFeatureRequest(), self._project.mapLayer(self._raster)
-        if raster is not None:
+        request = QgsFeatureRequest()
+        if (raster := self._project.mapLayer(self._raster)) is not None:
             request.setDestinationCrs(raster.crs(), self._project.transformContext())
         return {
             one.id(): Mark(one.geometry(), one[CLASS] or "", one[REVIEW] or None, role)
@@ -149,7 +157,8 @@ class Marks(QObject):
         }
 
     def _create(self, role: str) -> QgsVectorLayer:
-        raster, options = self._project.mapLayer(self._raster), QgsVectorLayer.LayerOptions()
+        raster = self._project.mapLayer(self._raster)
+        options = QgsVectorLayer.LayerOptions()
         options.skipCrsValidation = True
         fields = f"MultiPolygon?crs=&field={CLASS}:string&field={REVIEW}:string"
         layer = QgsVectorLayer(fields, f"{role} ({raster.name()})", "memory", options)

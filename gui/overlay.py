@@ -15,7 +15,8 @@ from ..core.workflows import live
 from .session import Session
 
 MESH = 8  # pieces along each side, where the map's CRS bends the raster
-LEVELS, RING = 256, 9.0
+LEVELS = 256  # of colour
+RING = 9.0  # its radius, in pixels of the screen
 
 
 def as_image(rgba: np.ndarray) -> QImage:

@@ -1,7 +1,7 @@
 """The dock, which lays out the pages and joins them to the map and the project."""
 
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from qgis.core import Qgis, QgsApplication, QgsCsException, QgsMapLayer, QgsPointXY, QgsProject
@@ -47,7 +47,8 @@ class Panel(QgsDockWidget):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__("Bagsight", iface.mainWindow())
         self.setObjectName("Bagsight")
-        self._iface, self._canvas, project = iface, iface.mapCanvas(), QgsProject.instance()
+        self._iface, self._canvas = iface, iface.mapCanvas()
+        project = QgsProject.instance()
         self.session = session = Session(self._canvas, self)
         self.overlay, self.opener = Overlay(session), Runner(self)
         # Before the drop-down hears of it, which would move on to some other raster.
@@ -145,7 +146,7 @@ class Panel(QgsDockWidget):
         self._suggest()
 
     def closeEvent(self, event: QEvent) -> None:
-        """A closed panel holds no memory and does no work. Its marks stay."""
+        """Let go of the raster, so that a closed panel holds no memory. Its marks stay."""
         super().closeEvent(event)
         self.raster.setLayer(None)
 
@@ -190,7 +191,7 @@ class Panel(QgsDockWidget):
         self.marking.take_tool(self.marking.here if is_ready else None)
 
     def _turn(self) -> None:
-        """Only on the first page does a click on the map make a mark."""
+        """Take or drop the map tool, since only on the first page does a click make a mark."""
         if self.session.workspace is not None:
             self.marking.take_tool(None if self.tabs.currentIndex() else self.marking.here)
             if self._canvas.mapTool() is None:
@@ -212,8 +213,8 @@ class Panel(QgsDockWidget):
 
     def _make_example(self) -> None:
         outputs = {
-            "OUTPUT": loaded(_kept("Example scene.tif"), "Example scene"),
-            "OUTPUT_BAGS": loaded(_kept("GPS points.gpkg"), "GPS points"),
+            "OUTPUT": loaded(_in_profile("Example scene.tif"), "Example scene"),
+            "OUTPUT_BAGS": loaded(_in_profile("GPS points.gpkg"), "GPS points"),
         }
         self.marking.error.setValue(USUAL_GPS_ERROR)  # as its points have
         self._make("examplescene", outputs)
@@ -227,11 +228,10 @@ class Panel(QgsDockWidget):
     def open_product(self, path: str) -> None:
         """Make a layer of the product at `path`, and choose it."""
         name = Path(path).parent.stem if Path(path).stem.startswith("MTD_") else Path(path).stem
-        names = (f"{name}{f' ({k})' * (k > 1)}" for k in count(1))
-        name = next(
-            one for one in names if not any(_kept(one + end).exists() for end in (".vrt", ".tif"))
+        name = _unused(name)
+        self._make(
+            "importproduct", {"INPUT": path, "OUTPUT": loaded(_in_profile(f"{name}.vrt"), name)}
         )
-        self._make("importproduct", {"INPUT": path, "OUTPUT": loaded(_kept(f"{name}.vrt"), name)})
 
     def _make(self, algorithm: str, parameters: dict[str, object]) -> None:
         self.example.setEnabled(False)
@@ -262,9 +262,19 @@ class Panel(QgsDockWidget):
             bar.pushMessage("Bagsight", text, Qgis.MessageLevel.Warning, 15)
 
 
-def _kept(name: str) -> Path:
-    """What the panel makes lies in the user's profile, so that a project with it opens again."""
+def _in_profile(name: str) -> Path:
+    """Return a path in the user's profile, where a saved project will find the file again."""
     return Path(QgsApplication.qgisSettingsDirPath(), "bagsight", name)
+
+
+def _unused(name: str) -> str:
+    """Number a product's name, if a raster that the panel has made has it already."""
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(
+        one
+        for one in names
+        if not (_in_profile(f"{one}.vrt").exists() or _in_profile(f"{one}.tif").exists())
+    )
 
 
 def _holds_spectra(layer: QgsMapLayer) -> bool:

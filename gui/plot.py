@@ -29,7 +29,8 @@ class SpectrumPlot(QWidget):
         self.update()
 
     def paintEvent(self, _: object) -> None:
-        painter, ink = QPainter(self), self.palette().color(QPalette.ColorRole.WindowText)
+        painter = QPainter(self)
+        ink = self.palette().color(QPalette.ColorRole.WindowText)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         font = painter.font()
         font.setPointSizeF(0.9 * self.fontInfo().pointSizeF())
@@ -45,7 +46,8 @@ class SpectrumPlot(QWidget):
     def _plot(
         self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
     ) -> None:
-        metrics, curves = painter.fontMetrics(), [curve for _, curve, _ in lines]
+        curves = [curve for _, curve, _ in lines]
+        metrics = painter.fontMetrics()
         line = metrics.height()
         xs, ys = _span([_along(one) for one in curves]), _span([one.values for one in curves])
         y_ticks = _ticks(ys, 4)
@@ -77,7 +79,10 @@ class SpectrumPlot(QWidget):
             painter.setPen(pen)
             for run in _runs(curve):
                 points = QPolygonF([at(x, y) for x, y in run])
-                (painter.drawPolyline if len(run) > 1 else painter.drawPoints)(points)
+                if len(run) > 1:
+                    painter.drawPolyline(points)
+                else:
+                    painter.drawPoints(points)
 
     def _legend(
         self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
@@ -86,7 +91,10 @@ class SpectrumPlot(QWidget):
         metrics, x = painter.fontMetrics(), 0.0
         line = metrics.height()
         for place, (title, _, pen) in enumerate(lines):
-            x, y = x if place % 2 else 0, (place // 2 + 0.5) * line
+            row, column = divmod(place, 2)
+            if column == 0:
+                x = 0
+            y = (row + 0.5) * line
             painter.setPen(pen)
             painter.drawLine(QPointF(x + 1, y), QPointF(x + line, y))
             painter.setPen(ink)

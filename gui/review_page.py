@@ -17,11 +17,12 @@ from .marks import VERDICTS, Mark, outline_of
 from .overlay import as_image
 from .session import Session
 
-CHIP, VIEW = 124, 120  # the chip's side on the screen, and the most raster pixels across the map
+CHIP = 124  # its side, in pixels of the screen
+VIEW = 120  # the most pixels of the raster across the map
 
 
 class ReviewPage(QWidget):
-    """The detection on show stays when the list is ranked again, so a key never hits another."""
+    """Shows one detection, which stays as the list is ranked again, so no key hits another."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

@@ -21,7 +21,7 @@ def algorithm(name: str) -> QgsProcessingAlgorithm:
 
 
 def loaded(path: Path, name: str) -> QgsProcessingOutputLayerDefinition:
-    """Describe an output that is added to the project under a `name`."""
+    """Describe an output that QGIS adds to the project under this name."""
     output = QgsProcessingOutputLayerDefinition(str(path), QgsProject.instance())
     output.destinationName = name
     return output

@@ -20,7 +20,6 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ..algorithms.common.layers import raster_source
 from ..core.data.arrays import Floats
 from ..core.errors import BagsightError
-from ..core.progress import Progress
 from ..core.workflows import live
 from .marks import LOOKS, MARKS, Marks
 from .tasks import Lane
@@ -29,7 +28,10 @@ PATIENCE = 0.7  # seconds between drawings of a view that is still being scored
 
 
 class Session(QObject):
-    """A mark gives a sketch and its view, then the full lesson and its view, then the list."""
+    """Decides what runs next.
+
+    A new mark gives a sketch and its view, then the full lesson and its view, and then the list.
+    """
 
     opened = pyqtSignal()  # the workspace is another, or none
     taught = pyqtSignal()
@@ -45,7 +47,9 @@ class Session(QObject):
         self.canvas, self.marks = canvas, Marks(self)
         self.workspace: live.Workspace | None = None
         self.lesson: live.Lesson | None = None
-        self._raster, self._library, self._wants_list = "", "", False
+        self._raster = ""  # its layer's id
+        self._library = ""
+        self._wants_list = False
         self._inspector: live.Inspector | None = None
         self._after_view: Callable[[], None] | None = None
         self._listed: live.Lesson | None = None
@@ -105,16 +109,16 @@ class Session(QObject):
             lane.close()
 
     def use_library(self, path: str) -> None:
-        self._library, workspace = path, self.workspace
-        if workspace is not None:
+        self._library = path
+        if (workspace := self.workspace) is not None:
             self._inspector = live.Inspector(workspace)
             self._matching.start(
-                lambda progress: live.Inspector(workspace, path or None, progress=progress),
+                lambda: live.Inspector(workspace, path or None),
                 lambda made: setattr(self, "_inspector", made),
             )
 
     def inspect(self, x: float, y: float, done: Callable[..., None] | None = None) -> None:
-        """Look at a place in the raster's CRS, for the plot and for any other who is `done`."""
+        """Look at a place in the raster's CRS. The plot gets the result, and so does `done`."""
         inspector, lesson = self._inspector, self.lesson
 
         def tell(found: live.Inspection | None) -> None:
@@ -123,16 +127,16 @@ class Session(QObject):
                 done(found)
 
         if inspector is not None:
-            self._inspecting.start(lambda it: inspector.inspect(x, y, lesson, progress=it), tell)
+            self._inspecting.start(lambda: inspector.inspect(x, y, lesson), tell)
 
     def want_list(self, is_wanted: bool) -> None:
-        """Mapping the whole raster is slow, so the list is kept up only while it is looked at."""
+        """Keep the list up, or stop. It maps the whole raster, so is kept only while it shows."""
         self._wants_list = is_wanted
         if not self._learning.is_busy and self._after_view is None:
             self._rank()
 
     def _reassigned(self) -> None:
-        """Marks belong to pixels, so they take any CRS that the raster is given."""
+        """Give the marks the raster's new CRS, since they belong to its pixels."""
         for layer in map(self.marks.layer, LOOKS):
             if layer is not None and self.raster is not None:
                 layer.setCrs(self.raster.crs())
@@ -155,7 +159,7 @@ class Session(QObject):
             self._give_up()
             return
         self.said.emit("Reading the raster…")
-        self._learning.start(lambda it: live.Workspace(source, progress=it), self._begin)
+        self._learning.start(lambda: live.Workspace(source), self._begin)
 
     def _begin(self, workspace: live.Workspace) -> None:
         if workspace.scene.grid.crs and self.raster is not None and not self.raster.crs().isValid():
@@ -194,7 +198,7 @@ class Session(QObject):
 
         def refine() -> None:
             self._learning.start(
-                lambda it: workspace.learn(labels, progress=it),
+                lambda: workspace.learn(labels),
                 lambda lesson: self._take(lesson, self._rank),
             )
 
@@ -204,7 +208,7 @@ class Session(QObject):
         else:
             self._viewing.cancel()
             self._learning.start(
-                lambda it: workspace.sketch(labels, progress=it),
+                lambda: workspace.sketch(labels),
                 lambda lesson: self._take(lesson, refine),
             )
 
@@ -224,7 +228,7 @@ class Session(QObject):
         if workspace is None or lesson is None:
             return
 
-        def score(progress: Progress) -> live.Preview | None:
+        def score() -> live.Preview | None:
             due = time.monotonic() + 2 * PATIENCE
 
             def show(part: live.Preview) -> None:
@@ -233,7 +237,7 @@ class Session(QObject):
                     self._partly_previewed.emit(lesson, part)
                     due = time.monotonic() + PATIENCE
 
-            return live.preview(workspace, lesson, corners, show=show, progress=progress)
+            return live.preview(workspace, lesson, corners, show=show)
 
         self._viewing.start(score, self._viewed)
 
@@ -260,9 +264,9 @@ class Session(QObject):
         self._go_on()
 
     def _go_on(self) -> None:
-        step, self._after_view = self._after_view, None
-        if step is not None:
-            step()
+        if (action := self._after_view) is not None:
+            self._after_view = None
+            action()
 
     def _rank(self) -> None:
         workspace, lesson = self.workspace, self.lesson
@@ -273,4 +277,4 @@ class Session(QObject):
             self._listed = lesson
             self.ranked.emit(candidates)
 
-        self._learning.start(lambda it: live.rank(workspace, lesson, progress=it), done)
+        self._learning.start(lambda: live.rank(workspace, lesson), done)

@@ -18,9 +18,9 @@ def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
 
 
 class _Task(QgsTask):
-    """The work must touch no layer and no widget, since either may go while it runs."""
+    """Work in the background. It must touch no layer or widget, since either may go meanwhile."""
 
-    def __init__(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+    def __init__(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         quiet = QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
         super().__init__("Bagsight", QgsTask.Flag.CanCancel | quiet)
         self._work, self.done = work, done
@@ -31,7 +31,7 @@ class _Task(QgsTask):
         progress = Progress(is_cancelled=self.isCanceled, info=lambda _: None, warn=log)
         try:
             with progress.running():
-                self.result = self._work(progress)
+                self.result = self._work()
         except Cancelled:
             return False
         except BagsightError as error:
@@ -56,8 +56,8 @@ class Lane(QObject):
     def is_busy(self) -> bool:
         return self._running is not None
 
-    def start(self, work: Callable[[Progress], Result], done: Callable[[Result], None]) -> None:
-        """Do some `work` in the background, and give its result to `done` in the main thread."""
+    def start(self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
+        """Do the work in the background, and give its result to `done` in the main thread."""
         self.cancel()
         self._waiting = _Task(work, done)
         self._advance()

@@ -70,21 +70,22 @@ class Algorithm(QgsProcessingAlgorithm):
         return type(self)()
 
     def add(self, parameter: QgsProcessingParameterDefinition, help: str) -> None:
-        """Declare a `parameter`, with the `help` that its tooltip shows."""
+        """Declare a parameter, with the text of its tooltip."""
         parameter.setHelp(help)
         self.addParameter(parameter)
 
     def add_advanced(self, parameter: QgsProcessingParameterDefinition, help: str) -> None:
-        """Declare a `parameter` and its `help` in the dialog's Advanced section."""
+        """Declare a parameter in the dialog's Advanced section."""
         parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
         self.add(parameter, help)
 
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
-        """QGIS would call any raster that it cannot load "not found", a header too."""
+        """Load the raster first, since QGIS calls any that it cannot load "not found"."""
         parameters = with_text_tables(self, parameters)
-        name, definition = parameters.get("INPUT"), self.parameterDefinition("INPUT")
+        name = parameters.get("INPUT")
+        definition = self.parameterDefinition("INPUT")
         is_raster = definition and definition.type() == "raster"
         if name and isinstance(name, str) and is_raster:
             try:
@@ -100,7 +101,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: object
     ) -> bool:
-        """This alone runs in the main thread, where the project's layers can be looked at."""
+        """Note the project's open files, since only this method runs in the main thread."""
         project = context.project() or QgsProject.instance()
         self._let_go = partial(let_go, project, shown_files(project))
         return True

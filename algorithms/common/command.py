@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from qgis.core import (
     QgsDataSourceUri,
     QgsMapLayer,
-    QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingUtils,
     QgsVectorLayer,
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def requested_report(inputs: Inputs) -> Report | None:
-    """Return the report that the `inputs` ask for, if any, with the command for their run."""
+    """Return the report that the run asks for, if any, with the command that repeats it."""
     from ...core.workflows.reporting import Report
 
     if "REPORT" not in inputs.destinations:
@@ -42,23 +41,24 @@ def requested_report(inputs: Inputs) -> Report | None:
 
 
 def command_of(inputs: Inputs) -> tuple[str, list[str]]:
-    """Return the command for the run of some `inputs`, and what of the run it does not carry."""
-    words, caveats = [launcher(sys.platform), "run", inputs.algorithm.id(), "--"], []
+    """Return the command that repeats a run, and a caveat for each thing that it cannot carry."""
+    words = [launcher(sys.platform), "run", inputs.algorithm.id(), "--"]
+    caveats = []
     for parameter in inputs.algorithm.parameterDefinitions():
-        value: str | None
-        if not inputs.is_set(parameter.name()):
+        name = parameter.name()
+        if not inputs.is_set(name):
             continue
         if parameter.isDestination():
-            table = without_secrets(_anchored(inputs.table(parameter.name())))
-            value = table or _destination(parameter, inputs.destinations.get(parameter.name()))
+            table = _anchored(inputs.table(name))
+            destination = table or _destination(parameter, inputs.destinations.get(name))
+            words.append(f"{name}={without_secrets(destination)}")
         elif parameter.type() in ("raster", "source", "multilayer"):
-            for value, caveat in _layers(inputs, parameter):
-                words.append(f"{parameter.name()}={value}")
-                caveats += [f"{parameter.name()} {caveat}."] if caveat else []
-            continue
-        elif (value := _plain(inputs, parameter)) is None:
-            continue
-        words.append(f"{parameter.name()}={without_secrets(value)}")
+            for source, caveat in _layers(inputs, parameter):
+                words.append(f"{name}={source}")
+                if caveat:
+                    caveats.append(f"{name} {caveat}.")
+        elif (value := _plain(inputs, parameter)) is not None:
+            words.append(f"{name}={without_secrets(value)}")
     return command_line(words, sys.platform), caveats
 
 
@@ -74,7 +74,7 @@ def _anchored(table: str) -> str:
 
 
 def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) -> str:
-    """A temporary output would vanish with the command, so it gets a name."""
+    """Return an output's whole path. A temporary one would vanish, so it gets a name."""
     if path and not is_temporary(path):
         return os.path.abspath(path)
     return f"{parameter.description().lower().replace(' ', '_')}.{parameter.defaultFileExtension()}"
@@ -116,10 +116,7 @@ def _layer(inputs: Inputs, name: str, layer: QgsMapLayer | None, stand_in: str) 
 
 
 def _unsaved(inputs: Inputs, name: str, layer: QgsMapLayer) -> str:
-    value = inputs.parameters[name]
-    if isinstance(value, QgsProcessingFeatureSourceDefinition) and (
-        value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
-    ):
+    if inputs.is_narrowed(name):
         return "was only some of the layer's features: save those, and give that file"
     if isinstance(layer, QgsVectorLayer):
         if layer.isModified():

@@ -9,10 +9,11 @@ from ...core.errors import BagsightError
 
 REQUIRED = ("rasterio", "shapely", "geopandas", "scipy", "charset_normalizer")
 FOR_REPORTS = ("matplotlib", "jinja2")
+FOR_WAYPOINTS = ("pyogrio",)
 
 
 def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None:
-    """Fail unless the `packages` import, saying `who` needs them and what to install."""
+    """Fail unless the packages import. The message says who needs them, and how to get them."""
     if faults := _faults(packages):
         listed = "; ".join(f"{name} ({error})" for name, error in faults.items())
         remedy = how_to_install(list(faults), _system())
@@ -24,7 +25,7 @@ def require(packages: tuple[str, ...] = REQUIRED, who: str = "Bagsight") -> None
 
 def notice() -> str:
     """Say what is missing and how to get it, or return "". It imports nothing, so is quick."""
-    missing = [name for name in (*REQUIRED, *FOR_REPORTS) if not find_spec(name)]
+    missing = [name for name in (*REQUIRED, *FOR_REPORTS, *FOR_WAYPOINTS) if not find_spec(name)]
     if not missing:
         return ""
     remedy = how_to_install(missing, _system())
@@ -36,7 +37,7 @@ def _system() -> str:
 
 
 def require_extra(package: str, who: str, instead: str) -> None:
-    """Fail unless an optional `package` imports, saying `who` needs it and what to do `instead`."""
+    """Fail unless an optional package imports. The message says what to do instead."""
     if faults := _faults((package,)):
         raise BagsightError(
             f"{who} needs the Python package {package}, which QGIS cannot import "
@@ -56,9 +57,10 @@ def _faults(packages: tuple[str, ...]) -> dict[str, Exception]:
 
 
 def how_to_install(packages: list[str], system: str) -> str:
-    """Say where a `system` gets `packages`. It is never pip, whose builds can break QGIS's own."""
+    """Say how a system gets packages. It is never by pip, whose builds can break QGIS's own."""
     packages = [name.replace("_", "-") for name in packages]  # as installers spell them
-    plain, prefixed = " ".join(packages), " ".join(f"python3-{name}" for name in packages)
+    plain = " ".join(packages)
+    prefixed = " ".join(f"python3-{name}" for name in packages)
     if system == "conda":
         return f"In QGIS's environment, run: conda install -c conda-forge {plain}."
     if system == "win32":

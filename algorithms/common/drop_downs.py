@@ -24,7 +24,7 @@ from .dependencies import require
 
 
 class DropDown:
-    """Makes the widget of a `parameter` in a `dialog`, at a `row` and `column` of any batch.
+    """Makes a parameter's widget, which is a drop-down except in batches and models.
 
     It lists what the parameters named as `sources` hold: a layer and its field, or a library. With
     `several`, each choice is added to those before.
@@ -41,13 +41,15 @@ class DropDown:
     ) -> Wrapper:
         if type(dialog).__name__ == "AlgorithmDialog":
             return _Choices(parameter, dialog, sources, several)
-        dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), parameter.clone()]
-        dialog.plain_parameters[-1].setMetadata({})  # kept alive, since no widget owns its own
-        return WidgetWrapperFactory.create_wrapper(dialog.plain_parameters[-1], dialog, row, column)
+        plain = parameter.clone()
+        plain.setMetadata({})
+        # No widget owns its parameter, so the dialog keeps it alive.
+        dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), plain]
+        return WidgetWrapperFactory.create_wrapper(plain, dialog, row, column)
 
 
 class _Choices(WidgetWrapper):
-    """QGIS's newer base class takes over a widget that Python made, and crashes on it later."""
+    """The drop-down itself. QGIS's newer base class would take it over, and later crash on it."""
 
     def __init__(
         self,
@@ -57,7 +59,8 @@ class _Choices(WidgetWrapper):
         several: bool,
     ) -> None:
         super().__init__(parameter, dialog)
-        self._names, self._several, self._typed = sources, several, self.widget.currentText()
+        self._names, self._several = sources, several
+        self._typed = self.widget.currentText()
         self._sources: list[Wrapper] = []
 
     def createWidget(self) -> QComboBox:
@@ -89,10 +92,12 @@ class _Choices(WidgetWrapper):
         self._typed = text
 
     def _chosen(self, index: int) -> None:
-        name, before = self.widget.itemText(index), self._typed if self._several else ""
-        self._typed = (
-            " | ".join(dict.fromkeys(filter(None, [*before.split(" | "), name]))) if name else ""
-        )
+        name = self.widget.itemText(index)
+        if name and self._several:
+            names = dict.fromkeys([*self._typed.split(" | "), name])
+            self._typed = " | ".join(filter(None, names))
+        else:
+            self._typed = name
         self.widget.setEditText(self._typed)
 
     def _fill(self, *changed: object) -> None:
@@ -104,8 +109,9 @@ class _Choices(WidgetWrapper):
 
 
 def _classes(source: Wrapper, layer: object, field: object) -> list[str]:
-    context, parameter = QgsProcessingContext(), source.parameterDefinition()
+    context = QgsProcessingContext()
     context.setProject(QgsProject.instance())
+    parameter = source.parameterDefinition()
     features = QgsProcessingParameters.parameterAsSource(parameter, layer, context)
     if features is None or (column := features.fields().lookupField(str(field))) < 0:
         return []
@@ -114,7 +120,7 @@ def _classes(source: Wrapper, layer: object, field: object) -> list[str]:
 
 
 def _spectra(path: object) -> list[str]:
-    """A file that cannot be read offers nothing here, and the run says why."""
+    """List a library's spectra. A file that cannot be read offers none, and the run says why."""
     with suppress(BagsightError):
         require()
         from ...core.io.library import read_library

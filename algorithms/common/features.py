@@ -27,7 +27,7 @@ from qgis.PyQt.QtCore import QMetaType
 from ...core import log
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW, SecondLayer
 from .inputs import Inputs
-from .layers import UNCHECKED
+from .layers import UNCHECKED, geometry_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -70,8 +70,12 @@ def _cell(column: str, value: str | float | None) -> str | float | None:
     return int(value) if column in WHOLE_NUMBERS else float(value)
 
 
+def _as_type(geometry: QgsGeometry, kind: Qgis.WkbType) -> QgsGeometry:
+    return next(iter(geometry.coerceToType(kind)), QgsGeometry())
+
+
 class NewFeatures:
-    """A feature for each row of a `table`, as a layer of this `geometry_type` and `crs`."""
+    """A new feature for each row of a table."""
 
     has_unfit_fid = False
 
@@ -85,24 +89,23 @@ class NewFeatures:
         names = self.fields.names()
         rows = self.table[names].itertuples(index=False)
         for shape, row in zip(self.table.get("geometry", repeat(None)), rows):
-            feature, geometry = QgsFeature(self.fields), QgsGeometry()
+            feature = QgsFeature(self.fields)
             if shape is not None:
-                geometry.fromWkb(shape.wkb)
-                feature.setGeometry(
-                    next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
-                )
+                feature.setGeometry(_as_type(geometry_of(shape), self.geometry_type))
             feature.setAttributes([_cell(*pair) for pair in zip(names, row)])
             yield feature
 
 
 class JoinedFeatures:
-    """Every feature of a `layer` among the `inputs`, with its row of a `table` added.
+    """Every feature of an input layer, with its row of a table added.
 
     After them come the id and the geometry of each feature in NEGATIVE_BAGS.
     """
 
     def __init__(self, inputs: Inputs, layer: str, table: DataFrame) -> None:
-        self.inputs, self.source, self.second = inputs, inputs.source(layer), None
+        self.inputs = inputs
+        self.source = inputs.source(layer)
+        self.second = None
         self.rows, self.columns = table.to_dict("index"), list(table.columns)
         self.geometry_type, self.crs = self.source.wkbType(), self.source.sourceCrs()
         if inputs.is_set("NEGATIVE_BAGS"):
@@ -148,8 +151,9 @@ class JoinedFeatures:
         return feature
 
     def _conform(self, geometry: QgsGeometry, home: QgsProcessingFeatureSource) -> QgsGeometry:
-        """Give it the first layer's CRS and type: if need be as a point on it, or an outline."""
-        raster, kind = self.inputs.raster_layer(), QgsWkbTypes.geometryType(self.geometry_type)
+        """Give a negative bag the first layer's CRS and type: if need be, a point or an outline."""
+        raster = self.inputs.raster_layer()
+        kind = QgsWkbTypes.geometryType(self.geometry_type)
         first, second = (
             s.sourceCrs() if s.sourceCrs().isValid() else raster.crs() for s in (self.source, home)
         )
@@ -163,4 +167,4 @@ class JoinedFeatures:
             geometry.transform(QgsCoordinateTransform(raster.crs(), first, context))
         except QgsCsException:  # the run has named it as left out
             return QgsGeometry()
-        return next(iter(geometry.coerceToType(self.geometry_type)), QgsGeometry())
+        return _as_type(geometry, self.geometry_type)

@@ -13,13 +13,14 @@ from ...core.io.hdf import Hdf
 
 
 class ThroughGdal(Hdf):
-    """The file at `path`, read by GDAL."""
+    """An HDF5 file that GDAL reads."""
 
     def __init__(self, path: str) -> None:
         self._raising = gdal.ExceptionMgr  # the setting is QGIS's and other plugins' too
         with self._raising():
             self._file = gdal.OpenEx(path, gdal.OF_MULTIDIM_RASTER, ["HDF5"])
-            self._root, self._arrays = self._file.GetRootGroup(), dict[str, Any]()
+            self._root = self._file.GetRootGroup()
+        self._arrays: dict[str, Any] = {}
 
     def _group(self, path: str) -> Any:  # noqa: ANN401
         with self._raising(), suppress(RuntimeError):
@@ -33,29 +34,24 @@ class ThroughGdal(Hdf):
         return self._arrays[path]
 
     def members(self, group: str) -> list[str]:
-        """Return the names in a `group`."""
         found = self._group(group)
         return [*(found.GetGroupNames() or []), *(found.GetMDArrayNames() or [])] if found else []
 
     def attribute(self, path: str, name: str) -> object:
-        """Return the attribute `name` at `path`."""
         owner = self._group(path) or self._array(path)
         if name == "_FillValue":  # which GDAL takes out of the list
             return owner.GetNoDataValueAsDouble()
         return next((one.Read() for one in owner.GetAttributes() if one.GetName() == name), None)
 
     def shape(self, path: str) -> tuple[int, ...]:
-        """Return the shape of the array at `path`."""
         return tuple(one.GetSize() for one in self._array(path).GetDimensions())
 
     def part(self, path: str, slices: Sequence[slice]) -> np.ndarray:
-        """Read some `slices` of the array at `path`."""
         with self._raising():
             starts, counts = [s.start for s in slices], [s.stop - s.start for s in slices]
             return self._array(path).ReadAsArray(starts, counts)
 
     def texts(self, path: str) -> list[str]:
-        """Read the array of texts at `path`."""
         with self._raising():
             return [text or "" for text in self._array(path).Read()]
 

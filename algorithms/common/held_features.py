@@ -21,12 +21,7 @@ from qgis.core import (
 
 @dataclass(frozen=True, eq=False)
 class HeldFeatures:
-    """As much of a feature source as Bagsight reads.
-
-    Args:
-        name, columns, geometry_type, crs: The source's name, fields, type and CRS.
-        features: What it holds.
-    """
+    """Features in memory, with those methods of QGIS's feature source that Bagsight calls."""
 
     name: str
     columns: QgsFields
@@ -35,27 +30,22 @@ class HeldFeatures:
     features: list[QgsFeature]
 
     def sourceName(self) -> str:
-        """Return the name."""
         return self.name
 
     def sourceCrs(self) -> QgsCoordinateReferenceSystem:
-        """Return the CRS."""
         return self.crs
 
     def wkbType(self) -> Qgis.WkbType:
-        """Return the type of the geometries."""
         return self.geometry_type
 
     def fields(self) -> QgsFields:
-        """Return the fields."""
         return QgsFields(self.columns)
 
     def featureCount(self) -> int:
-        """Count the features."""
         return len(self.features)
 
     def getFeatures(self, request: QgsFeatureRequest, flags: object) -> Iterator[QgsFeature]:
-        """Yield the features in any CRS that a `request` asks for. `flags` change nothing."""
+        """Yield copies of the features. Of the request, only its CRS counts."""
         crs, context = request.destinationCrs(), request.transformContext()
         transform = QgsCoordinateTransform(self.crs, crs, context)
         for feature in map(QgsFeature, self.features):

@@ -68,19 +68,19 @@ class Inputs:
 
     def __getitem__(self, name: str) -> Any:  # noqa: ANN401 (the parameter's own type)
         """Read a flag, a number, a file's path, a text or a choice. An unset number is `None`."""
-        one, asked = self.algorithm.parameterDefinition(name), (self.parameters, name, self.context)
+        one = self.algorithm.parameterDefinition(name)
         if one.type() in ("number", "boolean"):
             value = self._unwrapped(name) if self.is_set(name) else one.defaultValue()
             if one.type() == "boolean":
                 return as_flag(one, value or False)
             return None if value is None else as_number(one, value)
         if one.type() == "file":
-            return self.algorithm.parameterAsFile(*asked)
+            return self.algorithm.parameterAsFile(self.parameters, name, self.context)
         # QGIS's own reader of choices would turn a wrong one into the default.
-        return self.algorithm.parameterAsString(*asked)
+        return self.algorithm.parameterAsString(self.parameters, name, self.context)
 
     def is_set(self, name: str) -> bool:
-        """Whether the algorithm has a parameter of this `name`, and it was given a value."""
+        """Whether the algorithm has this parameter, and it was given a value."""
         value = self._unwrapped(name) if self.algorithm.parameterDefinition(name) else None
         return not (QgsVariantUtils.isNull(value) or value == "")
 
@@ -101,10 +101,10 @@ class Inputs:
 
         if not (layers := self.raster_layers("MORE_INPUTS")):
             return []
-        _, *layers = {
-            resolved(source_of(one)): one for one in [self.raster_layer(), *layers]
-        }.values()
-        return [(layer, cube) for layer in layers if is_of_use(cube := self._open(layer))]
+        distinct = {resolved(source_of(one)): one for one in layers}
+        distinct.pop(resolved(source_of(self.raster_layer())), None)
+        opened = ((layer, self._open(layer)) for layer in distinct.values())
+        return [(layer, cube) for layer, cube in opened if is_of_use(cube)]
 
     def _open(self, layer: QgsRasterLayer) -> Cube:
         from ...core.io.raster.masked import MaskedCube
@@ -133,7 +133,7 @@ class Inputs:
         return self._layers[name]
 
     def _usable(self, layer: QgsRasterLayer | None, text: str) -> QgsRasterLayer:
-        """QGIS opens the container of a product too, but without its place."""
+        """Return a layer with the raster's bands and place. QGIS's own may lack a product's."""
         if layer is None or not layer.isValid():
             return load_raster(text if layer is None else layer.source(), self.context)
         is_container = layer.providerType() == "gdal" and not (
@@ -144,14 +144,15 @@ class Inputs:
 
     def raster_layers(self, name: str) -> list[QgsRasterLayer]:
         """Return the rasters of the parameter `name`. QGIS would skip one that it cannot load."""
-        value, layers = self._unwrapped(name) if self.is_set(name) else [], []
+        value = self._unwrapped(name) if self.is_set(name) else []
+        layers = []
         for one in value if isinstance(value, list) else [value]:
             found = self.algorithm.parameterAsLayerList({name: one}, name, self.context)
             rasters = [layer for layer in found if isinstance(layer, QgsRasterLayer)]
-            rasters = [self._usable(layer, "") for layer in rasters]
-            layers += rasters or [
-                load_raster(found[0].source() if found else str(one), self.context)
-            ]
+            if rasters:
+                layers += [self._usable(layer, "") for layer in rasters]
+            else:
+                layers.append(load_raster(found[0].source() if found else str(one), self.context))
         return layers
 
     def source(self, name: str) -> Source:
@@ -160,13 +161,16 @@ class Inputs:
         if source is None:
             raise BagsightError(self.algorithm.invalidSourceError(self.parameters, name))
         if name not in self._sources:
-            value = self.parameters.get(name)
-            is_narrowed = isinstance(value, QgsProcessingFeatureSourceDefinition) and bool(
-                value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
-            )
             layer = self.vector_layer(name)
-            self._sources[name] = as_features(source, layer, self.context, is_narrowed)
+            self._sources[name] = as_features(source, layer, self.context, self.is_narrowed(name))
         return self._sources[name]
+
+    def is_narrowed(self, name: str) -> bool:
+        """Whether the run takes only a selection, a filtered part or the start of a layer."""
+        value = self.parameters.get(name)
+        return isinstance(value, QgsProcessingFeatureSourceDefinition) and bool(
+            value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
+        )
 
     def vector_layer(self, name: str) -> QgsVectorLayer | None:
         """Return the whole layer behind the parameter `name`, if there is one."""
@@ -195,9 +199,10 @@ class Inputs:
         return bool(self._unwrapped(name) == QgsProcessing.TEMPORARY_OUTPUT)
 
     def redirect(self, name: str, path: str) -> None:
-        """Have the output `name` go to another `path`, and be loaded from there."""
+        """Send an output to another path, and have QGIS load it from there."""
         loads = self.context.layersToLoadOnCompletion()
-        old, self.destinations[name] = self.destinations[name], path
+        old = self.destinations[name]
+        self.destinations[name] = path
         self.context.setLayersToLoadOnCompletion(
             {path if k == old else k: v for k, v in loads.items()}
         )
@@ -206,7 +211,8 @@ class Inputs:
         """Return the address of the output `name` if it is a table in a database, else ""."""
         value = str(self._unwrapped(name))
         is_layer = self.algorithm.parameterDefinition(name).type() == "sink"
-        return value if is_layer and _PROVIDER.match(value) and value[:7] != "memory:" else ""
+        is_table = is_layer and _PROVIDER.match(value) and not value.startswith("memory:")
+        return value if is_table else ""
 
     def files(self) -> list[str]:
         """List the files that the run reads, but for the first raster's, which the job lists."""

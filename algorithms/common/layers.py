@@ -34,13 +34,14 @@ from .held_features import Source
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from shapely import Geometry
 
 PRODUCT = "bagsight/product"  # a property of a layer that stands in for one: the product's path
 UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # core repairs geometries
 
 
 def raster_source(layer: QgsRasterLayer) -> RasterSource:
-    """Name the file of a `layer` for GDAL, with the CRS and the nodata that the user has set."""
+    """Name a layer's file for GDAL, with the CRS and the nodata that the user has set on it."""
     if product := layer.customProperty(PRODUCT):
         return RasterSource(product)
     if layer.providerType() != "gdal":
@@ -48,7 +49,8 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
             f"'{layer.name()}' is a web or virtual layer ({layer.providerType()}), with no file of "
             "spectra to read. Save it as a GeoTIFF with Export > Save As, and use that."
         )
-    provider, bands = layer.dataProvider(), range(1, layer.bandCount() + 1)
+    provider = layer.dataProvider()
+    bands = range(1, layer.bandCount() + 1)
     nodata = {
         band: [(_bound(r.min(), -math.inf), _bound(r.max(), math.inf)) for r in ranges]
         for band in bands
@@ -66,7 +68,7 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
 
 
 def product_layer(source: str, context: QgsProcessingContext) -> QgsRasterLayer | None:
-    """Put into a `context` an empty layer on the grid of any product that a `source` names."""
+    """Return an empty layer on the grid of a sensor's product, or `None` if the source is none."""
     require()
     from ...core.io.products.product import Channel
     from ...core.io.products.product_cube import open_product
@@ -91,7 +93,7 @@ def source_of(layer: QgsMapLayer) -> str:
 
 
 def load_raster(source: str, context: QgsProcessingContext) -> QgsRasterLayer:
-    """Load into a `context` the raster meant by a `source` that QGIS refuses, or say why not."""
+    """Load the raster that is meant by a source that QGIS refuses, or say why that fails."""
     if (layer := product_layer(source, context)) is not None:
         return layer
     from ...core.io.raster.opening import open_dataset
@@ -113,7 +115,8 @@ def _for_gdal(source: str) -> tuple[str, dict[str, str]]:
     """Split a layer's source into GDAL's name and its open options."""
     registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("gdal", source)
-    options = dict(option.partition("=")[::2] for option in parts.pop("openOptions", None) or [])
+    settings = (option.partition("=") for option in parts.pop("openOptions", None) or [])
+    options = {key: value for key, _, value in settings}
     parts.pop("credentialOptions", None)  # which QGIS has handed to GDAL already
     return registry.encodeUri("gdal", parts), options
 
@@ -161,10 +164,10 @@ def read_features(
     crs: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
 ) -> GeoDataFrame:
-    """Read the shapes and the fields of a `source`, by their ids.
+    """Read the shapes and the fields of a feature source, indexed by the features' ids.
 
-    QGIS reprojects them to `crs` as the `context` says, and the result has no CRS: giving it one
-    would call pyproj, which crashes QGIS on an algorithm's second run in the background.
+    QGIS reprojects them to the given CRS, and the result has none: giving it one would call pyproj,
+    which crashes QGIS on an algorithm's second run in the background.
     """
     from geopandas import GeoDataFrame, GeoSeries
 
@@ -193,8 +196,15 @@ def read_features(
     return GeoDataFrame({shape: geometry, **values}, geometry=shape, index=ids)
 
 
+def geometry_of(shape: Geometry) -> QgsGeometry:
+    """Convert a shape from shapely's type to QGIS's."""
+    geometry = QgsGeometry()
+    geometry.fromWkb(shape.wkb)
+    return geometry
+
+
 def plain_value(value: object) -> object:
-    """Return an attribute's `value` without Qt's types."""
+    """Return an attribute's value without Qt's types."""
     if isinstance(value, (str, int, float)):
         return value
     if QgsVariantUtils.isNull(value):

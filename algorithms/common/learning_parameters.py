@@ -47,9 +47,9 @@ REPORT_HELP = (
 
 
 def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
-    """Give an `algorithm` its rasters, labels and seed.
+    """Declare the rasters, the labels and the seed.
 
-    Unless it `has_reviews` among its usual inputs, those are advanced.
+    The reviewed detections are an advanced parameter, unless the algorithm usually `has_reviews`.
     """
     add_spectral_raster(
         algorithm,
@@ -82,7 +82,8 @@ def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
         "A second layer, of places without the target. With no negatives, or under ten negative "
         "pixels a band, the rest of the scene serves, less a guard ring round the positive bags.",
     )
-    (algorithm.add if has_reviews else algorithm.add_advanced)(
+    add = algorithm.add if has_reviews else algorithm.add_advanced
+    add(
         features("REVIEWED", "Reviewed detections", optional=True),
         "Detections of an earlier run, with their 'review' field set. The confirmed ones join the "
         "positive bags. The rejected ones join the negative, and what is like them scores lower.",
@@ -95,7 +96,7 @@ def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
 
 
 def add_error_field(algorithm: Algorithm, advanced: bool = False) -> None:
-    """Give an `algorithm` the field of its bags' own errors, perhaps as an `advanced` parameter."""
+    """Declare the field that holds each bag's own position error."""
     add = algorithm.add_advanced if advanced else algorithm.add
     add(
         QgsProcessingParameterField(
@@ -107,7 +108,7 @@ def add_error_field(algorithm: Algorithm, advanced: bool = False) -> None:
 
 
 def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
-    """Give an `algorithm` the field that classes a `layer`, perhaps as `advanced` parameters."""
+    """Declare the parameters that say which features of the input `layer` are of which class."""
     add = algorithm.add_advanced if advanced else algorithm.add
     add(
         QgsProcessingParameterField(
@@ -131,7 +132,7 @@ def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) ->
 
 
 def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
-    """Give an `algorithm` the choice of learner, perhaps as an `advanced` parameter."""
+    """Declare the choice of learner."""
     add = algorithm.add_advanced if advanced else algorithm.add
     add(
         choice("METHOD", "Method", methods(), LearnOptions.method),
@@ -140,7 +141,7 @@ def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
 
 
 def read_labelled_layer(inputs: Inputs, layer: str) -> Labels:
-    """Read from the `inputs` the features of a `layer`, their labels and their position error."""
+    """Read an input layer's features, with their labels and their position error."""
     return Labels(
         inputs.features(layer),
         label_field=inputs["LABEL_FIELD"] or None,
@@ -151,7 +152,7 @@ def read_labelled_layer(inputs: Inputs, layer: str) -> Labels:
 
 
 def read_labels(inputs: Inputs) -> Labels:
-    """Read the training bags from the `inputs`, with any negatives and reviewed detections."""
+    """Read the training bags, with any negatives and reviewed detections."""
     return replace(
         read_labelled_layer(inputs, "BAGS"),
         negatives=inputs.optional_features("NEGATIVE_BAGS"),
@@ -161,7 +162,7 @@ def read_labels(inputs: Inputs) -> Labels:
 
 
 def add_efumi_parameters(algorithm: Algorithm) -> None:
-    """Give an `algorithm` an advanced parameter for each of eFUMI's options."""
+    """Declare an advanced parameter for each of eFUMI's options."""
     add, default = algorithm.add_advanced, EfumiOptions()
     add(
         choice("EFUMI_SETTINGS", "eFUMI: settings", EFUMI_SETTINGS, default.settings),
@@ -234,7 +235,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
 
 
 def read_efumi_options(inputs: Inputs) -> EfumiOptions:
-    """Read eFUMI's options from the `inputs`, where each is named EFUMI_ and then its field."""
+    """Read eFUMI's options. Each parameter's name is EFUMI_ and then the option's."""
     given = {one.name: inputs[f"EFUMI_{one.name.upper()}"] for one in fields(EfumiOptions)}
     settings = given.pop("settings") or None
     return EfumiOptions(**given, settings=settings)

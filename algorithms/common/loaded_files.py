@@ -19,7 +19,7 @@ from .layers import files_of
 
 
 class _MainThread(QObject):
-    """Layers belong to the main thread, and a run usually has another."""
+    """Runs actions in the main thread, to which layers belong. A run usually has another."""
 
     _asked = pyqtSignal(object)
 
@@ -29,11 +29,14 @@ class _MainThread(QObject):
         self._asked.connect(self._do, Qt.ConnectionType.BlockingQueuedConnection)
 
     @pyqtSlot(object)  # type: ignore[untyped-decorator]
-    def _do(self, step: Callable[[], None]) -> None:
-        step()
+    def _do(self, action: Callable[[], None]) -> None:
+        action()
 
-    def do(self, step: Callable[[], None]) -> None:
-        (self._do if QThread.currentThread() == self.thread() else self._asked.emit)(step)
+    def do(self, action: Callable[[], None]) -> None:
+        if QThread.currentThread() == self.thread():
+            action()
+        else:
+            self._asked.emit(action)
 
 
 def _key(path: str | Path) -> str:
@@ -50,9 +53,9 @@ def shown_files(project: QgsProject | None) -> set[str]:
 def let_go(
     project: QgsProject | None, shown: set[str], replaced: Sequence[Replaced]
 ) -> Iterator[None]:
-    """Close the layers of a `project` that show what is `replaced`, and open them afterwards.
+    """Close the layers that show the files or tables being replaced, and reopen them afterwards.
 
-    The main thread is troubled only if that is among the files that were `shown` as the run began.
+    The main thread is troubled only if one of those files was `shown` as the run began.
     """
     wanted = [(_key(file), table) for file, table in replaced if _key(file) in shown]
     if not wanted or project is None:
@@ -70,13 +73,13 @@ def let_go(
         )
         for layer in () if edited else layers:
             sources[layer.id()] = layer.source()
-            _point(layer, "")
+            _set_source(layer, "")
         QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # the pooled connections
 
     def reopen() -> None:
         for name, source in sources.items():
             if (layer := project.mapLayer(name)) is not None:
-                _point(layer, source)
+                _set_source(layer, source)
 
     main = _MainThread()
     main.do(close)
@@ -92,7 +95,7 @@ def let_go(
 
 
 def _shows_any(layer: QgsMapLayer, wanted: list[tuple[str, str]]) -> bool:
-    """The other tables of a GeoPackage stay open, and may be in the middle of an edit."""
+    """Whether a layer shows a wanted file or table. A package's other tables stay open."""
     own_file = _key(files_of(layer)[0])
     tables = [table for file, table in wanted if file == own_file]
     if not tables or "" in tables:
@@ -106,7 +109,7 @@ def _shows_any(layer: QgsMapLayer, wanted: list[tuple[str, str]]) -> bool:
     return any(is_same_name(name, table) for name in names for table in tables)
 
 
-def _point(layer: QgsMapLayer, source: str) -> None:
+def _set_source(layer: QgsMapLayer, source: str) -> None:
     if isinstance(layer, QgsVectorLayer) and layer.isEditable():
         layer.rollBack()  # there is nothing to lose
     crs = layer.crs()

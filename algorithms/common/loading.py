@@ -49,7 +49,8 @@ def _succeed_earlier_runs(layer: QgsMapLayer) -> None:
     """
     if not (project := layer.project()) or layer.customProperty(TITLE):
         return
-    title, layers = layer.name(), project.mapLayers().values()
+    title = layer.name()
+    layers = project.mapLayers().values()
     earlier = [one for one in layers if one.customProperty(TITLE) == title]
     layer.setCustomProperty(TITLE, title)
     taken = {one.name() for one in layers if one is not layer}
@@ -63,7 +64,7 @@ def _succeed_earlier_runs(layer: QgsMapLayer) -> None:
 
 
 def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext) -> None:
-    """With a layer selected, QGIS 3.40 stacks outputs upside down, so a map hides the rest."""
+    """Put a layer above the run's lower outputs, which QGIS 3.40 may stack upside down."""
     levels = {
         output.id(): details.layerSortKey
         for name, details in context.layersToLoadOnCompletion().items()
@@ -81,18 +82,17 @@ def _raise_over_lower_outputs(layer: QgsMapLayer, context: QgsProcessingContext)
 
 
 def prepare_loading(inputs: Inputs, looks: Iterable[tuple[str, Look]]) -> None:
-    """Name, order and style by their `looks` the outputs that the `inputs` have QGIS load."""
+    """Name, order and style the outputs that QGIS is to load."""
     for name, look in looks:
         destination = inputs.destinations.get(name, "")
         if not inputs.context.willLoadLayerOnCompletion(destination):
             continue
         details = inputs.context.layerToLoadOnCompletionDetails(destination)
-        title, is_plain = (
-            details.name,
-            details.name == inputs.algorithm.parameterDefinition(name).description(),
-        )
+        parameter = inputs.algorithm.parameterDefinition(name)
+        title = details.name
+        is_plain = title == parameter.description()
         pairs = [(destination, details)]
-        if inputs.algorithm.parameterDefinition(name).type() == "rasterDestination":
+        if parameter.type() == "rasterDestination":
             pairs += _further_maps(inputs, name, details)
         has_raster = (
             inputs.is_set("INPUT")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from qgis.core import (
     Qgis,
@@ -19,6 +20,7 @@ from qgis.core import (
 
 from ...core.data.options import MAX_DETECTIONS, Limit
 from .base import Algorithm
+from .dependencies import FOR_WAYPOINTS, require
 from .inputs import Inputs
 
 MODEL_FILES = "Bagsight model (*.json)"
@@ -37,9 +39,9 @@ LIBRARY_FILES = "*.csv *.txt *.asd *.sig *.sed *.sli *.lib *.hdr *.gpkg *.geojso
 def choice(
     name: str, title: str, choices: Iterable[str], default: str | None
 ) -> QgsProcessingParameterEnum:
-    """Make a parameter `name` that offers some `choices` under a `title`, with any `default`.
+    """Make a choice, which is optional if it has no default.
 
-    They are stored as strings, so that saved models survive their reordering.
+    The choices are stored as strings, so that saved models survive their reordering.
     """
     return QgsProcessingParameterEnum(
         name, title, list(choices), False, default, default is None, usesStaticStrings=True
@@ -47,24 +49,24 @@ def choice(
 
 
 def explain(choices: Mapping[str, str]) -> str:
-    """Write the help for some `choices`, from the meaning of each."""
+    """Write the help for a choice, from the meaning of each option."""
     return " ".join(f"'{name}': {meaning}." for name, meaning in choices.items())
 
 
 def number(name: str, title: str, default: float | None) -> QgsProcessingParameterNumber:
-    """Make a parameter `name` with a `title`, for a number from 0. No `default` means optional."""
+    """Make a parameter for a number from 0 up, which is optional if it has no default."""
     kind = Qgis.ProcessingNumberParameterType.Double
     return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=0)
 
 
 def integer(name: str, title: str, default: int | None, low: int) -> QgsProcessingParameterNumber:
-    """Make a parameter `name` with a `title` and any `default`, for an integer from `low` up."""
+    """Make a parameter for a whole number from `low` up, which is optional if it has no default."""
     kind = Qgis.ProcessingNumberParameterType.Integer
     return QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=low)
 
 
 def features(name: str, title: str, optional: bool = False) -> QgsProcessingParameterFeatureSource:
-    """Make a parameter `name` with a `title`, for a layer or a table, perhaps `optional`."""
+    """Make a parameter for a layer of any geometry, or a table."""
     any_geometry = [Qgis.ProcessingSourceType.Vector]
     return QgsProcessingParameterFeatureSource(name, title, any_geometry, optional=optional)
 
@@ -84,7 +86,7 @@ def optional_model_output() -> QgsProcessingParameterFileDestination:
 def with_drop_down(
     parameter: QgsProcessingParameterString, *sources: str, several: bool = False
 ) -> QgsProcessingParameterString:
-    """Have a `parameter` offer one or `several` of what its `sources` hold: see `drop_downs`."""
+    """Have a text parameter offer what the parameters named as `sources` hold: see `drop_downs`."""
     maker = f"{__package__}.drop_downs.DropDown"
     parameter.setMetadata(
         {"widget_wrapper": {"class": maker, "sources": [*sources], "several": several}}
@@ -93,7 +95,7 @@ def with_drop_down(
 
 
 def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSink:
-    """Make the output for the bags, under a `title`. It may be written `by_default`."""
+    """Make the output for the bags, with the fields that a run adds to them."""
     return QgsProcessingParameterFeatureSink(
         "OUTPUT_BAGS", title, optional=True, createByDefault=by_default
     )
@@ -107,7 +109,7 @@ def report_output() -> QgsProcessingParameterFileDestination:
 
 
 def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
-    """Give an `algorithm` its raster, described by `help`, and the settings of its bands."""
+    """Declare the raster, the pixels to leave out, and the settings of its bands."""
     algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
     add_exclusions(algorithm)
     algorithm.add_advanced(
@@ -128,7 +130,7 @@ def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
 
 
 def add_exclusions(algorithm: Algorithm) -> None:
-    """Give an `algorithm` the two ways to leave pixels out."""
+    """Declare the two ways to leave pixels out."""
     polygons = [Qgis.ProcessingSourceType.VectorPolygon]
     algorithm.add_advanced(
         QgsProcessingParameterFeatureSource(
@@ -155,13 +157,13 @@ def model_or_library() -> QgsProcessingParameterFile:
 
 
 def library(title: str = "Spectral library", optional: bool = False) -> QgsProcessingParameterFile:
-    """Make the input for a spectral library, under a `title`. It may be `optional`."""
+    """Make the input for a spectral library."""
     kinds = f"Spectral libraries ({LIBRARY_FILES});;All files (*)"
     return QgsProcessingParameterFile("LIBRARY", title, optional=optional, fileFilter=kinds)
 
 
 def add_spectra(algorithm: Algorithm, source: str) -> None:
-    """Give an `algorithm` the choice of spectra from the library in its parameter `source`."""
+    """Declare the choice of spectra from the library in the parameter named `source`."""
     spectra = QgsProcessingParameterString("SPECTRA", "Spectra in the library", optional=True)
     algorithm.add(
         with_drop_down(spectra, source, several=True),
@@ -171,7 +173,7 @@ def add_spectra(algorithm: Algorithm, source: str) -> None:
 
 
 def add_scale(algorithm: Algorithm) -> None:
-    """Give an `algorithm` the factor from the raster's units to the model's."""
+    """Declare the factor from the raster's units to the model's."""
     algorithm.add_advanced(
         number("SCALE", "Scale of the raster", None),
         "What the raster's values must be multiplied by to be in the units of the model or "
@@ -180,7 +182,7 @@ def add_scale(algorithm: Algorithm) -> None:
 
 
 def add_score_map(algorithm: Algorithm) -> None:
-    """Give an `algorithm` a detection map as its raster, and the band to read."""
+    """Declare a detection map as the raster, and the band to read."""
     algorithm.add(
         QgsProcessingParameterRasterLayer("INPUT", "Detection map"),
         "A raster in which higher means more like the target, from Bagsight or any other tool.",
@@ -193,7 +195,7 @@ def add_score_map(algorithm: Algorithm) -> None:
 
 
 def add_limit_parameters(algorithm: Algorithm) -> None:
-    """Give an `algorithm` the three ways to end a list of detections."""
+    """Declare the three ways to end a list of detections."""
     algorithm.add(
         integer("TOP_N", "Number of detections", None, low=1),
         f"List this many of the highest peaks, up to {MAX_DETECTIONS:,}. {LIMITS_HELP}",
@@ -211,7 +213,7 @@ def add_limit_parameters(algorithm: Algorithm) -> None:
 
 
 def add_detections_output(algorithm: Algorithm) -> None:
-    """Give an `algorithm` its layer of detections, and their waypoints."""
+    """Declare the layer of detections, and their waypoints."""
     polygons = Qgis.ProcessingSourceType.VectorPolygon
     algorithm.add(
         QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
@@ -229,7 +231,7 @@ def add_detections_output(algorithm: Algorithm) -> None:
 
 
 def add_map_output(algorithm: Algorithm) -> None:
-    """Give an `algorithm` that lists detections the map that they come from."""
+    """Declare the map that the detections come from."""
     algorithm.add(
         QgsProcessingParameterRasterDestination("OUTPUT_MAP", "Detection map", optional=True),
         "Every pixel's score, as a float32 GeoTIFF on the raster's own grid. With classes, band 1 "
@@ -239,5 +241,15 @@ def add_map_output(algorithm: Algorithm) -> None:
 
 
 def read_limit(inputs: Inputs) -> Limit:
-    """Read from the `inputs` where the list of detections ends."""
+    """Read where the list of detections ends."""
     return Limit(inputs["TOP_N"], inputs["FALSE_ALARMS_PER_HA"], inputs["THRESHOLD"])
+
+
+def requested_waypoints(inputs: Inputs) -> str | None:
+    """Return the file of waypoints that the run asks for, if any, once it can be written."""
+    path = inputs.destinations.get("OUTPUT_WAYPOINTS")
+    if path and not path.lower().endswith(".csv"):
+        # pyogrio turns GDAL's warnings into Python's for good, in the thread that imports it.
+        with ThreadPoolExecutor(1) as apart:
+            apart.submit(require, FOR_WAYPOINTS, "A GPX or KML file of waypoints").result()
+    return path

@@ -11,7 +11,7 @@ from qgis.core import QgsApplication
 
 
 def launcher(system: str) -> str:
-    """Return what starts this QGIS's `qgis_process` on a `system`, in a plain shell."""
+    """Return what starts this QGIS's `qgis_process` from a plain shell."""
     if system == "win32" and (root := os.environ.get("OSGEO4W_ROOT")):
         edition = Path(QgsApplication.prefixPath()).name  # qgis, qgis-ltr or qgis-dev
         return os.path.join(root, "bin", f"qgis_process-{edition}.bat")
@@ -22,12 +22,16 @@ def launcher(system: str) -> str:
 
 
 def command_line(words: Sequence[str], system: str) -> str:
-    """Join `words` for the shell of a `system`, which on Windows is the Command Prompt."""
+    """Quote and join words for the system's shell, which on Windows is the Command Prompt."""
     return " ".join(map(_for_cmd, words)) if system == "win32" else shlex.join(words)
 
 
 def _for_cmd(word: str) -> str:
-    """Quotes keep | and & from cmd, but not %. Doubling a quote keeps cmd inside the pair."""
+    """Quote a word for the Command Prompt.
+
+    Quotes shield | and &, but not %, which is escaped between them. A quotation mark is doubled,
+    and so are any backslashes before it or before the closing one.
+    """
     if re.fullmatch(r"[\w.:/\\=-]+", word, re.ASCII):
         return word
     parts = (re.sub(r'(\\*)("|$)', r"\1\1\2\2", part) for part in word.split("%"))

@@ -67,27 +67,27 @@ class Sink:
     layer_name: str = ""
 
     def write_joined(self, layer: str, table: DataFrame) -> None:
-        """Copy every feature of the input `layer`, with its row of a `table`."""
+        """Copy every feature of an input layer, and add its row of the table."""
         self._write(JoinedFeatures(self.inputs, layer, table))
 
     def write_features(self, crs: str, table: GeoDataFrame) -> None:
-        """Write a `table` of points or of polygons, whose coordinates are in `crs`."""
+        """Write a table of points or of polygons, whose coordinates are in the given CRS."""
         kind = GEOMETRIES[self.inputs.algorithm.parameterDefinition(self.name).dataType()]
         self._write(NewFeatures(table, kind, QgsCoordinateReferenceSystem(crs)))
 
     def write_table(self, table: DataFrame) -> None:
-        """Write a `table` that has no geometry."""
+        """Write a table that has no geometry."""
         self._write(NewFeatures(table, Qgis.WkbType.NoGeometry, QgsCoordinateReferenceSystem()))
 
     def write_detections(self, table: GeoDataFrame) -> None:
-        """Write a `table` of detections in the raster's CRS."""
+        """Write a table of detections in the raster's CRS."""
         crs = self.inputs.raster_layer().crs()
         self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs), has_verdicts=True)
 
     def rehearse(self, copy_of: str) -> None:
-        """Write one feature to a scratch file, and so refuse a format that cannot hold the layer.
+        """Write one feature to a scratch file, to refuse early a format that cannot hold the layer.
 
-        The layer is a `copy_of` an input if that names one, and otherwise new.
+        `copy_of` names the input whose features the layer will have, if any.
         """
         from pandas import DataFrame
         from shapely import box
@@ -133,9 +133,8 @@ class Sink:
             )
 
     def _make(self, layer: JoinedFeatures | NewFeatures) -> None:
-        self.inputs.destinations[self.name], _ = self._copy(
-            layer, self.inputs.parameters[self.name]
-        )
+        destination, _ = self._copy(layer, self.inputs.parameters[self.name])
+        self.inputs.destinations[self.name] = destination
 
     def _store(
         self,
@@ -156,9 +155,8 @@ class Sink:
     @property
     def _path(self) -> str:
         """The file that is written in the end, if any is."""
-        return file_of_table(self.inputs.table(self.name)) or self.inputs.destinations.get(
-            self.name, ""
-        )
+        database = file_of_table(self.inputs.table(self.name))
+        return database or self.inputs.destinations.get(self.name, "")
 
     def _copy(
         self, layer: JoinedFeatures | NewFeatures, destination: object, most: int | None = None
@@ -209,39 +207,42 @@ class Sink:
         return WriteError(self._path or self.name, cause)
 
     def _refusal(self, cause: str) -> BagsightError:
-        has_waypoints = self.inputs.algorithm.parameterDefinition("OUTPUT_WAYPOINTS")
         if self._path.lower().endswith(".gpx"):
+            remedy = "End its name in .gpkg."
+            if self.inputs.algorithm.parameterDefinition("OUTPUT_WAYPOINTS"):
+                remedy += " For a GPS, give the .gpx as OUTPUT_WAYPOINTS."
             return BagsightError(
-                f"Cannot write '{self._path}': a GPX file cannot hold this layer. End its name in "
-                ".gpkg." + " For a GPS, give the .gpx as OUTPUT_WAYPOINTS." * bool(has_waypoints)
+                f"Cannot write '{self._path}': a GPX file cannot hold this layer. {remedy}"
             )
         if self._path and not self._path.endswith(".gpkg"):
             cause = f"{cause.rstrip('.')}. If the format cannot hold these features, use .gpkg"
         return self._failure(cause)
 
     def _require_name(self, temporary: Path) -> None:
-        """QGIS may write a file under another name than it is given."""
-        final, files = Path(self._path), sorted(temporary.parent.iterdir())
-        if files and not temporary.exists() and final.suffix in (".shp", ".dbf"):
+        """Fail if QGIS has written the file under another name than it was given."""
+        if temporary.exists() or not any(temporary.parent.iterdir()):
+            return
+        final = Path(self._path)
+        if final.suffix in (".shp", ".dbf"):
             raise BagsightError(
                 f"'{final.name}' is a table without shapes. End it in .gpkg or .csv."
             )
-        if files and not temporary.exists():
-            raise BagsightError(
-                f"QGIS does not write a file named '{final.name}'. End it in .gpkg, .shp or "
-                "another suffix that its Save dialog offers, in lower case."
-            )
+        raise BagsightError(
+            f"QGIS does not write a file named '{final.name}'. End it in .gpkg, .shp or "
+            "another suffix that its Save dialog offers, in lower case."
+        )
 
 
 def claim(inputs: Inputs, outputs: Outputs, name: str, copy_of: str = "") -> Sink | None:
-    """Claim the layer `name` among the `outputs`, if the `inputs` ask for it, before any work.
+    """Claim an output layer before any work. Return `None` if the run does not ask for it.
 
-    If it will be a `copy_of` an input's features, that is the input's name.
+    `copy_of` names the input whose features the layer will have, if any.
     """
-    path, value = inputs.destinations.get(name), inputs.parameters.get(name)
+    value = inputs.parameters.get(name)
     is_append = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     file, table = _file_and_table(inputs.table(name))
-    path, is_database = path or file, file.lower().endswith(DATABASES)
+    path = inputs.destinations.get(name) or file
+    is_database = file.lower().endswith(DATABASES)
     if not path or is_append:
         if path:
             outputs.reserve(path, (table or Path(file).stem) if is_database else "")
@@ -268,7 +269,7 @@ def _file_and_table(destination: str) -> tuple[str, str]:
 
 
 def _require_new_table(database: Path, table: str) -> None:
-    """QGIS drops the old table before it writes the new one, so a failure would lose both."""
+    """Refuse a table that exists. QGIS would drop it first, so a failure would lose both."""
     names = layers_in(database) if database.is_dir() else names_in(database)
     if any(is_stored_as(table, name) for name in names):
         raise BagsightError(
@@ -278,7 +279,7 @@ def _require_new_table(database: Path, table: str) -> None:
 
 
 def _require_no_other_layers(path: Path, table: str) -> None:
-    """A workbook is written whole. Its only layer may go, unless another `table` is named."""
+    """Refuse a file that is written whole, such as a workbook, if it holds another layer."""
     layers = layers_in(path) if path.suffix.lower() in DOCUMENTS else {}
     names = [name for name, has_features in layers.items() if has_features]
     if len(names) > 1 or (table and not all(is_same_name(table, name) for name in names)):
@@ -289,19 +290,21 @@ def _require_no_other_layers(path: Path, table: str) -> None:
 
 
 def _add_feature(tally: Tally, feature: QgsFeature) -> None:
-    """Only a value that every format holds is counted."""
+    """Count a feature, its vertices, and whether it has a value that every format holds."""
     shape = feature.geometry().constGet()
     tally.features += 1
     tally.vertices += 0 if shape is None or shape.isEmpty() else shape.nCoordinates()
-    tally.valued += any(
+    has_value = any(
         value.strip() if isinstance(value, str) else math.isfinite(value)
         for value in feature.attributes()
         if isinstance(value, (str, int, float))
     )
+    if has_value:
+        tally.valued += 1
 
 
 def _csv_fields(fields: QgsFields) -> QgsFields:
-    """A CSV file's header is a row of cells too."""
+    """Keep the fields' names from being taken as formulas, since a CSV's header is cells too."""
     renamed = QgsFields()
     for field in map(QgsField, fields):
         field.setName(as_cell(field.name()))

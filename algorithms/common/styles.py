@@ -63,7 +63,7 @@ VERDICTS = [
 
 @dataclass(frozen=True)
 class Look:
-    """A layer's `style`, or `None` for a ramp fitted to its scores. A higher `level` is on top."""
+    """How an output is shown. With no `style` it gets a ramp; a higher `level` lies on top."""
 
     style: Style | None
     level: int
@@ -110,18 +110,13 @@ def _true_colour(layer: QgsRasterLayer) -> None:
 def _detections(layer: QgsVectorLayer) -> None:
     likely = f'"{REVIEW}" IS NULL AND "chance" < {LIKELY}'
     classes = _by_value(layer, CLASS)
-    is_unnamed = [name for name, *_ in classes] == [TARGET]  # as the panel's verdicts call it
-    by_class = [(name, f"{likely} AND {rule}", c) for name, rule, c in classes if not is_unnamed]
-    lacks_some = not by_class or len(by_class) < len(
-        layer.uniqueValues(layer.fields().lookupField(CLASS))
-    )
-    rules = [
-        *by_class,
-        *[("Likely", f'{likely} AND "{CLASS}" IS NULL' if by_class else likely, style.DETECTION)]
-        * lacks_some,
-        ("Doubtful", "ELSE", style.DOUBTFUL),
-        *VERDICTS,
-    ]
+    if [name for name, *_ in classes] in ([], [TARGET]):  # the panel's verdicts call it so
+        rules = [("Likely", likely, style.DETECTION)]
+    else:
+        rules = [(name, f"{likely} AND {rule}", colour) for name, rule, colour in classes]
+        if len(classes) < len(layer.uniqueValues(layer.fields().lookupField(CLASS))):
+            rules.append(("Likely", f'{likely} AND "{CLASS}" IS NULL', style.DETECTION))
+    rules += [("Doubtful", "ELSE", style.DOUBTFUL), *VERDICTS]
     _by_rules(layer, rules, "circle", 4)
     layer.setEditorWidgetSetup(layer.fields().lookupField(REVIEW), review_drop_down())
     layer.setDisplayExpression("'Rank ' || \"rank\"")
@@ -181,24 +176,22 @@ def _scored_truth(layer: QgsVectorLayer) -> None:
 
 
 def panel_marks(layer: QgsVectorLayer) -> None:
-    """Style the `layer` of the panel's marks. A mark may be one pixel, so each gets a diamond."""
+    """Style the panel's marks. A mark may be one pixel, so each gets a diamond."""
     is_negative = f"\"{CLASS}\" = '{BACKGROUND}'"
     rules = [
         ("Target here", f"NOT {is_negative}", style.POSITIVE),
         ("Not here", is_negative, style.NEGATIVE),
     ]
     _by_rules(layer, rules, "diamond", 3)
-    root, is_doubtful = (
-        layer.renderer().rootRule(),
-        f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))",
-    )
+    root = layer.renderer().rootRule()
+    is_doubtful = f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))"
     flag = _symbol(layer, style.FLAGGED, "triangle", 8)
     root.appendChild(QgsRuleBasedRenderer.Rule(flag, filterExp=is_doubtful, label="Doubtful"))
     _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")
 
 
 def panel_verdicts(layer: QgsVectorLayer) -> None:
-    """Style the `layer` of the panel's verdicts."""
+    """Style the panel's verdicts."""
     _by_rules(layer, VERDICTS, "circle", 6.5)
     layer.setEditorWidgetSetup(layer.fields().lookupField(REVIEW), review_drop_down())
 
@@ -213,7 +206,8 @@ def _ramp(
     labels: list[str],
     opacities: Sequence[int] = (255,) * 4,
 ) -> None:
-    low, high, colours = stops[0], stops[-1], [QColor(name) for name in style.RAMP]
+    low, high = stops[0], stops[-1]
+    colours = [QColor(name) for name in style.RAMP]
     for colour, opacity in zip(colours, opacities):
         colour.setAlpha(opacity)
     inner = [QgsGradientStop((stops[k] - low) / (high - low), colours[k]) for k in (1, 2)]
@@ -237,7 +231,7 @@ def _ramp(
 def composite(
     layer: QgsRasterLayer, bands: Sequence[int], lows: Sequence[float], highs: Sequence[float]
 ) -> None:
-    """Show three `bands` of a `layer` as red, green and blue, between their `lows` and `highs`."""
+    """Show three bands as red, green and blue, each stretched between its low and its high."""
     renderer = QgsMultiBandColorRenderer(layer.dataProvider(), *bands)
     for colour, low, high in zip(("Red", "Green", "Blue"), lows, highs):
         stretch = QgsContrastEnhancement(Qgis.DataType.Float32)
@@ -285,8 +279,11 @@ def _label(layer: QgsVectorLayer, words: str, priority: str = "5") -> None:
     text.buffer().setColor(QColor("black"))
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()
-    labels.fieldName, labels.placement, labels.dist = words, Qgis.LabelPlacement.AroundPoint, 2.5
-    labels.isExpression, labels.centroidInside = not words.isidentifier(), True
+    labels.fieldName = words
+    labels.isExpression = not words.isidentifier()
+    labels.placement = Qgis.LabelPlacement.AroundPoint
+    labels.dist = 2.5
+    labels.centroidInside = True
     labels.setFormat(text)
     first = QgsProperty.fromExpression(priority)
     labels.dataDefinedProperties().setProperty(QgsPalLayerSettings.Property.Priority, first)

@@ -16,7 +16,6 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsField,
     QgsFields,
-    QgsGeometry,
     QgsProcessingFeatureSource,
     QgsProviderRegistry,
     QgsVectorLayer,
@@ -39,7 +38,7 @@ from ...core.io.labels.tables import (
 from ...core.io.labels.words import UNREADABLE
 from ...core.progress import check_cancelled
 from .held_features import HeldFeatures
-from .layers import UNCHECKED, plain_value
+from .layers import UNCHECKED, geometry_of, plain_value
 
 DELIMITED, LATIN_1 = "delimitedtext", "ISO-8859-1"
 
@@ -47,9 +46,9 @@ DELIMITED, LATIN_1 = "delimitedtext", "ISO-8859-1"
 def read_table_layer(
     source: QgsProcessingFeatureSource, layer: QgsVectorLayer | None, is_narrowed: bool
 ) -> HeldFeatures | None:
-    """Return the features that a `source` is meant to have, or `None` if it has them already.
+    """Return a table's features, placed and in their own letters, or `None` if QGIS's will do.
 
-    It comes from a `layer`, and `is_narrowed` if the run takes only some of that one's features.
+    The `source` comes from the `layer`, and `is_narrowed` if it has only some of its features.
     """
     held = None
     if layer is not None and (layer.providerType() == DELIMITED or layer.storageType() == "CSV"):
@@ -72,7 +71,8 @@ def _from_file(layer: QgsVectorLayer, is_narrowed: bool) -> HeldFeatures | None:
     path, find = _path(layer), _finder(layer)
     if (rows := read_rows(path, find)) is None:
         return None
-    count, is_plain = count_placed(rows, find), not (is_narrowed or _is_customised(layer))
+    count = count_placed(rows, find)
+    is_plain = not (is_narrowed or _is_customised(layer))
     is_set_up = layer.isSpatial() and (layer.providerType() == DELIMITED or layer.crs().isValid())
     if not count and find(layer.fields().names()):  # as with a separator of the user's choice
         return None
@@ -135,10 +135,11 @@ def _twin(layer: QgsVectorLayer, encoding: str = "") -> QgsVectorLayer:
         return twin
     url = QUrl.fromEncoded(layer.source().encode())
     query = QUrlQuery(url)
-    for key in ("subset", "geomType", "xField", "yField", *(["encoding"] if encoding else [])):
+    for key in ("subset", "geomType", "xField", "yField"):
         query.removeAllQueryItems(key)
     query.addQueryItem("geomType", "none")
     if encoding:
+        query.removeAllQueryItems("encoding")
         query.addQueryItem("encoding", encoding)
     url.setQuery(query)
     return QgsVectorLayer(url.toEncoded().data().decode(), "", DELIMITED, options)
@@ -185,7 +186,7 @@ def _ascii(text: str) -> bytes:
 
 
 def _as_features(name: str, table: PointTable, own: QgsFields | None = None) -> HeldFeatures:
-    """The fields are text, unless they are a layer's `own`."""
+    """Turn a table into features. Their fields are text, unless a layer's `own` fields fit."""
     fields = own
     if fields is None or fields.names() != table.fields:
         fields = QgsFields()
@@ -193,11 +194,10 @@ def _as_features(name: str, table: PointTable, own: QgsFields | None = None) -> 
             fields.append(QgsField(heading, QMetaType.Type.QString))
     features, kinds = [], set()
     for (number, cells), shape in zip(table.rows.items(), table.shapes):
-        feature, geometry = QgsFeature(fields, number), QgsGeometry()
+        feature = QgsFeature(fields, number)
         if shape is not None:
-            geometry.fromWkb(shape.wkb)
-            kinds.add(geometry.wkbType())
-        feature.setGeometry(geometry)
+            feature.setGeometry(geometry_of(shape))
+            kinds.add(feature.geometry().wkbType())
         texts = [None if cell is None else str(cell) for cell in cells]
         feature.setAttributes(cells if fields is own else texts)
         features.append(feature)

@@ -23,7 +23,7 @@ _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 def evaluated(
     parameter: QgsProcessingParameterDefinition, value: object, context: QgsProcessingContext
 ) -> object:
-    """Return the plain `value` of a `parameter`, with any expression worked out in a `context`."""
+    """Return a parameter's value without QGIS's wrappers, and with any expression worked out."""
     if isinstance(value, list):
         return [evaluated(parameter, one, context) for one in value]
     if isinstance(value, QgsProcessingOutputLayerDefinition):  # as batch mode wraps every output
@@ -36,7 +36,8 @@ def evaluated(
         raise _varies(parameter, f"field:{value.field()}")
     result, _ = value.value(context.expressionContext(), None)
     if value.propertyType() == Qgis.PropertyType.Expression:
-        expression = QgsExpression(text := value.expressionString())
+        text = value.expressionString()
+        expression = QgsExpression(text)
         if expression.referencedColumns() or expression.needsGeometry():
             raise _varies(parameter, f"expression:{text}")
         if QgsVariantUtils.isNull(result):
@@ -48,7 +49,7 @@ def evaluated(
 
 
 def as_number(parameter: QgsProcessingParameterDefinition, value: object) -> float:
-    """Read the `value` of a numeric `parameter`."""
+    """Read a number, and refuse what is none."""
     text = str(value).strip()
     if text.startswith(("field:", "expression:")):
         raise _varies(parameter, text)
@@ -69,7 +70,7 @@ def as_number(parameter: QgsProcessingParameterDefinition, value: object) -> flo
 
 
 def as_flag(parameter: QgsProcessingParameterDefinition, value: object) -> bool:
-    """Read the `value` of a `parameter` that is on or off."""
+    """Read a value that is on or off, and refuse any other."""
     word = str(value).strip().lower().removesuffix(".0")
     if word not in _FLAGS:
         raise BagsightError(f"{parameter.name()} is '{value}', but must be true or false.")

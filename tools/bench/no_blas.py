@@ -60,7 +60,8 @@ def _times(cube: Path) -> dict[str, float]:
     jobs["map blend"] = partial(detect, cube, model["auto"], scores)
     jobs["unmix"] = partial(workflows.abundance_maps, cube, model["efumi"], scores)
     return {
-        name: min(seconds(partial(job, progress=QUIET)) for _ in "ab") for name, job in jobs.items()
+        name: min(seconds(partial(job, progress=QUIET)) for _ in range(2))
+        for name, job in jobs.items()
     }
 
 

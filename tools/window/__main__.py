@@ -29,7 +29,8 @@ def main() -> None:
 def _picture_report(report: Path) -> None:
     folder = report.parent
     command = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)  # as root, it starts in no other way
+    if os.geteuid() == 0:
+        command.append("--no-sandbox")  # as root, it starts in no other way
     command += [f"--user-data-dir={folder / 'chromium'}", "--hide-scrollbars"]
     command += ["--window-size=1060,1230", f"--screenshot={report.stem}.png", report.name]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
