@@ -217,7 +217,7 @@ class LayerDialog(QDialog):
         self._suggest()
 
     def labels(self, features: GeoDataFrame) -> Labels:
-        """Return the layer's `features` as the labels that were asked for."""
+        """Return the layer's features as the labels that were asked for."""
         is_all, metres = self.all_positive.isChecked(), self.error.value()
         return Labels(
             features,

@@ -33,7 +33,7 @@ LOOKS = {MARKS: styles.panel_marks, VERDICTS: styles.panel_verdicts}
 
 
 class Mark(NamedTuple):
-    """The pixels in an `outline`, their class, any verdict, and the layer that holds them."""
+    """The pixels in an outline, their class, any verdict, and the layer that holds them."""
 
     outline: QgsGeometry
     name: str
@@ -78,7 +78,7 @@ class Marks(QObject):
         self._project.layersRemoved.connect(self._lose)
 
     def follow(self, raster: QgsRasterLayer | None) -> None:
-        """Turn to the marks of another `raster`."""
+        """Turn to the marks of another raster."""
         self._raster = raster.id() if raster else ""
         self.history.clear()
         self._watch([*self._project.mapLayers().values()])
@@ -137,7 +137,7 @@ class Marks(QObject):
             self.changed.emit(role)
 
     def flag(self, ids: Iterable[object]) -> None:
-        """Draw the marks with these `ids` as doubtful."""
+        """Draw the marks with these ids as doubtful."""
         if (layer := self.layer(MARKS)) is not None:
             QgsExpressionContextUtils.setLayerVariable(
                 layer, styles.DOUBTFUL_IDS, ",".join(map(str, ids))

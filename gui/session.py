@@ -86,7 +86,7 @@ class Session(QObject):
         return QgsCoordinateTransform(own, crs, QgsProject.instance())
 
     def on_raster(self, point: QgsPointXY) -> QgsPointXY | None:
-        """Take a `point` of the map to the raster's CRS, if it lies within that CRS's reach."""
+        """Take a point of the map to the raster's CRS, if it lies within that CRS's reach."""
         try:
             return self.to_canvas().transform(point, Qgis.TransformDirection.Reverse)
         except QgsCsException:

@@ -45,7 +45,7 @@ class Algorithm(QgsProcessingAlgorithm):
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
-        """Hand the `inputs` to a workflow, and write its results as layers among the `outputs`."""
+        """Hand the inputs to a workflow, and write its results as layers among the outputs."""
         raise NotImplementedError
 
     def name(self) -> str:

@@ -68,7 +68,7 @@ def raster_source(layer: QgsRasterLayer) -> RasterSource:
 
 
 def product_layer(source: str, context: QgsProcessingContext) -> QgsRasterLayer | None:
-    """Return an empty layer on the grid of a sensor's product, or `None` if the source is none."""
+    """Return an empty layer on the grid of the sensor's product that a source names, if any."""
     require()
     from ...core.io.products.product import Channel
     from ...core.io.products.product_cube import open_product
@@ -88,7 +88,7 @@ def product_layer(source: str, context: QgsProcessingContext) -> QgsRasterLayer 
 
 
 def source_of(layer: QgsMapLayer) -> str:
-    """Return the source of a `layer`, or of the product that it stands in for."""
+    """Return the source of a layer, or of the product that it stands in for."""
     return str(layer.customProperty(PRODUCT) or layer.source())
 
 
@@ -126,26 +126,26 @@ def _bound(value: float, open_end: float) -> float:
 
 
 def files_of(layer: QgsMapLayer) -> list[str]:
-    """Return the file of a `layer` and those that go with it, such as a shapefile's table."""
+    """Return the file of a layer and those that go with it, such as a shapefile's table."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), source_of(layer))
     path = str(parts.get("path") or source_of(layer))
     return [path, *QgsFileUtils.sidecarFilesForPath(path)]
 
 
 def is_temporary(path: str) -> bool:
-    """Whether a `path` lies in Processing's temporary folder."""
+    """Whether a path lies in Processing's temporary folder."""
     return Path(QgsProcessingUtils.tempFolder()) in Path(path).parents
 
 
 def file_of_table(destination: str) -> str:
-    """Return the file of a `destination` such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
+    """Return the file of a destination such as `ogr:dbname='a.gpkg' table="b"`, or else ""."""
     provider, _, address = destination.partition(":")
     is_file = provider in ("ogr", "spatialite")
     return (QgsDataSourceUri(address).database() or address) if is_file else ""
 
 
 def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
-    """Whether a `destination` is the very table that a `layer` shows."""
+    """Whether a destination is the very table that a layer shows."""
     target = QgsDataSourceUri(destination.partition(":")[2])
     if layer.providerType() != "ogr":
         own = QgsDataSourceUri(layer.source())
@@ -153,10 +153,16 @@ def is_table_of(destination: str, layer: QgsMapLayer) -> bool:
         return bool(target.table()) and names[0] == names[1]
     if resolved(file_of_table(destination)) != resolved(files_of(layer)[0]):
         return False
+    return target.table().casefold() in ("", table_of(layer).casefold())
+
+
+def table_of(layer: QgsMapLayer) -> str:
+    """Name the table that a layer of a file shows, which is the first if it names none."""
     registry = QgsProviderRegistry.instance()
-    parts = registry.decodeUri("ogr", layer.source())
-    name = parts.get("layerName") or registry.querySublayers(layer.source())[0].name()
-    return target.table().casefold() in ("", name.casefold())
+    if name := registry.decodeUri("ogr", layer.source()).get("layerName"):
+        return str(name)
+    tables = registry.querySublayers(layer.source())
+    return str(tables[0].name()) if tables else ""
 
 
 def read_features(

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from qgis import utils
-from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QEvent, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 
 from ...core.errors import BagsightError
 from ...core.io.geopackage import is_same_name
 from ...core.io.paths import readable, resolved
 from ...core.io.publishing import Replaced
-from .layers import files_of
+from .layers import files_of, table_of
 
 
 class _MainThread(QObject):
@@ -44,7 +44,7 @@ def _key(path: str | Path) -> str:
 
 
 def shown_files(project: QgsProject | None) -> set[str]:
-    """Return the files of the layers in a `project`. Call it in the main thread."""
+    """Return the files of the layers in a project. Call it in the main thread."""
     layers = project.mapLayers().values() if project else ()
     return {_key(files_of(one)[0]) for one in layers if one.providerType() in ("ogr", "gdal")}
 
@@ -102,11 +102,8 @@ def _shows_any(layer: QgsMapLayer, wanted: list[tuple[str, str]]) -> bool:
         return bool(tables)
     if layer.providerType() != "ogr":
         return False
-    registry = QgsProviderRegistry.instance()
-    names = [registry.decodeUri("ogr", layer.source()).get("layerName")]
-    if not names[0]:
-        names = [one.name() for one in registry.querySublayers(layer.source())[:1]]
-    return any(is_same_name(name, table) for name in names for table in tables)
+    shown = table_of(layer)
+    return any(is_same_name(shown, table) for table in tables)
 
 
 def _set_source(layer: QgsMapLayer, source: str) -> None:

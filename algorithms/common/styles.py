@@ -70,7 +70,7 @@ class Look:
 
 
 def score_style(path: str) -> Callable[[QgsRasterLayer], None]:
-    """Return the style of the map of scores at `path`, through whose low ones the imagery shows.
+    """Return the style of a map of scores, in which the imagery shows through the low scores.
 
     QGIS's own stretch goes by a sample of the pixels, and so loses rare targets.
     """

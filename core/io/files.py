@@ -61,7 +61,7 @@ def as_file(name: str) -> File:
 
 
 def gdal_name(file: File) -> str:
-    """Return the name by which GDAL opens a `file`."""
+    """Return the name by which GDAL opens a file."""
     return str(file) if isinstance(file, Path) else f"/vsizip/{file.root.filename}/{file.at}"
 
 
@@ -71,5 +71,5 @@ def on_disk(name: str) -> str:
 
 
 def size_of(file: File) -> int:
-    """Return the bytes in a `file`, once it is out of any archive."""
+    """Return the bytes in a file, once it is out of any archive."""
     return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size

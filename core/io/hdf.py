@@ -30,7 +30,7 @@ class Hdf(ABC):
 
     @abstractmethod
     def members(self, group: str) -> list[str]:
-        """Return the names in a `group`, or none if there is no such group."""
+        """Return the names in a group, or none if there is no such group."""
 
     @abstractmethod
     def attribute(self, path: str, name: str) -> Any:  # noqa: ANN401 (a text or an array)

@@ -19,7 +19,7 @@ def unlimited(path: "str | os.PathLike[str]") -> Path:
 
 
 def resolved(path: "str | os.PathLike[str]") -> str:
-    """Return a `path` with its links followed. Some of Windows' drives cannot do that."""
+    """Return a path with its links followed. Some of Windows' drives cannot do that."""
     try:
         return os.path.realpath(path)
     except OSError:
@@ -27,10 +27,10 @@ def resolved(path: "str | os.PathLike[str]") -> str:
 
 
 def readable(path: "str | os.PathLike[str]") -> str:
-    """Return a `path` as its user would write it."""
+    """Return a path as its user would write it."""
     return os.fspath(path).replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
 
 
 def sqlite_address(path: Path) -> str:
-    """Return SQLite's address of the file at `path`. It takes no host, so a share is all path."""
+    """Return SQLite's address of a file. It allows no host, so a share's name is in the path."""
     return f"file:{quote(os.fsencode(unlimited(os.path.abspath(path))), safe='')}"

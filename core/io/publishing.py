@@ -65,7 +65,7 @@ class Changes:
 
 
 def flush(file: Path) -> None:
-    """Have a `file` reach the disk. A network drive may say only now that it is full."""
+    """Have a file reach the disk. A network drive may say only now that it is full."""
     try:
         with file.open("r+b") as stream:
             os.fsync(stream.fileno())

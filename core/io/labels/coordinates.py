@@ -32,7 +32,7 @@ class Columns(NamedTuple):
 
 
 def find_columns(headings: Sequence[object]) -> Columns | None:
-    """Find the coordinates, or else the geometry, among the `headings` of a table."""
+    """Find the coordinates, or else the geometry, among the headings of a table."""
     words = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(one)[:80].casefold()) for one in headings]
     if "wkt" in words:  # as QGIS and GDAL write it, perhaps beside fields that hold a centre
         return Columns((words.index("wkt"),))

@@ -140,7 +140,7 @@ def _judge_unrelated(features: GeoDataFrame, field: str) -> _Finding:
 
 
 def _judge_names(words: np.ndarray, may_name_features: bool) -> _Finding:
-    """Judge the `words` of a field called class or label, which are not all yes or no."""
+    """Judge the words of a field called class or label, which are not all yes or no."""
     is_background = np.isin(words, NAMELESS)
     names = set(words[~is_background].tolist())
     are_codes = all(as_number(name).lstrip("-").isdigit() for name in names)

@@ -77,7 +77,7 @@ def stated_crs(path: str) -> str:
 def place_rows(
     name: str, rows: Mapping[int, Sequence[object]], crs: str = "", find: Finder = find_columns
 ) -> PointTable:
-    """Give each of the `rows` under a table's header its place.
+    """Give each of the rows under a table's header its place.
 
     Args:
         name: What messages call the table.

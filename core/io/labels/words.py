@@ -76,12 +76,12 @@ def fields_of(features: DataFrame) -> list[str]:
 
 
 def bare_name(field: str) -> str:
-    """Spell the name of a `field` in small letters and digits alone."""
+    """Spell the name of a field in small letters and digits alone."""
     return re.sub(r"[\W_]", "", unaccented(spelling(field)))
 
 
 def is_blank(value: object) -> bool:
-    """Whether a cell's `value` is null, empty, or a word for that."""
+    """Whether a cell's value is null, empty, or a word for that."""
     if isinstance(value, str):
         return not value.strip() or bool(_BLANK.fullmatch(value.strip()))
     return isna(value) is True
@@ -94,14 +94,14 @@ def spelled(features: DataFrame, field: str) -> np.ndarray:
 
 
 def spelling(value: object) -> str:
-    """Spell a `value` without case or spacing. As text, 1.1 and 1.10 still differ."""
+    """Spell a value without case or spacing. As text, 1.1 and 1.10 still differ."""
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", str(value)))
     text = " ".join(text.casefold().split())
     return text if isinstance(value, str) else as_number(text)
 
 
 def as_number(text: str) -> str:
-    """Spell a `text` such as 1, 1.0 or true in one way."""
+    """Spell a number in one way, so that 1, 1.0 and true are alike. Other text stays as it is."""
     digits = _DECIMAL_COMMA.sub(".", text).replace("−", "-")
     try:
         number = float({"true": "1", "false": "0"}.get(text, digits))
@@ -112,12 +112,12 @@ def as_number(text: str) -> str:
 
 
 def unaccented(word: str) -> str:
-    """Take the accents off a `word`."""
+    """Take the accents off a word."""
     return _ACCENTS.sub("", unicodedata.normalize("NFD", word)).translate(_STROKED)
 
 
 def loose_spelling(word: str) -> str:
-    """Spell a `word` without its accents, or a number in one way."""
+    """Spell a word without its accents, or a number in one way."""
     return unaccented(as_number(word))
 
 
@@ -130,7 +130,7 @@ def are_among(words: np.ndarray, known: tuple[str, ...]) -> Flags:
 
 
 def yes_and_no(words: np.ndarray, field: str) -> tuple[Flags, Flags]:
-    """Flag the `words` of a `field` that mean positive, and those that mean negative."""
+    """Flag the words of a field that mean positive, and those that mean negative."""
     name, distinct = bare_name(field), set(words.tolist()) - {""}
     are_initials = distinct in ({"p", "a"}, {"p", "n"}) and _LABEL_OR_STATUS.search(name)
     if PRESENCE_FIELD.fullmatch(name) or are_initials:  # elsewhere, P and A may be two classes

@@ -84,13 +84,13 @@ def axis_certainty(heading: str) -> Certainty:
 
 
 def is_about_bands(heading: str) -> bool:
-    """Whether a `heading` may be that of wavelengths, band numbers, widths or bad bands."""
+    """Whether a heading may be that of wavelengths, band numbers, widths or bad bands."""
     is_bbl = heading.lower() == "bbl"
     return bool(axis_certainty(heading) or _BAND.match(heading) or WIDTH.match(heading) or is_bbl)
 
 
 def is_ordered(axis: Floats) -> bool:
-    """Whether an `axis` could be of wavelengths, which step back only where detectors overlap."""
+    """Whether an axis could be of wavelengths, which step back only where detectors overlap."""
     steps = np.sign(np.diff(axis))
     if not len(steps) or is_count(axis):
         return bool(len(steps))

@@ -53,12 +53,12 @@ def read_binary(header: Header, data: Path) -> Library:
 
 
 def is_plot(lines: list[str]) -> bool:
-    """Whether `lines` start by naming their columns, as an ASCII plot does."""
+    """Whether lines start by naming their columns, as an ASCII plot does."""
     return sum(bool(_COLUMN.match(line)) for line in lines[:10]) > 1
 
 
 def read_plot(lines: list[str]) -> Library:
-    """Read the spectra in the `lines` of an ASCII plot."""
+    """Read the spectra in the lines of an ASCII plot."""
     found = {at: match[1] for at, line in enumerate(lines) if (match := _COLUMN.match(line))}
     return read_under(
         [name.split("~~")[0].strip() for name in found.values()], lines, max(found) + 1

@@ -45,7 +45,7 @@ def read_asd(content: bytes, name: str) -> Library:
 
 
 def is_sig(lines: list[str]) -> bool:
-    """Whether `lines` are those of a Spectra Vista file."""
+    """Whether lines are those of a Spectra Vista file."""
     return "spectra vista" in lines[0].lower() or (
         _after_data(lines) > 0 and any(line.lower().startswith("instrument=") for line in lines[:9])
     )
@@ -60,7 +60,7 @@ def read_sig(lines: list[str], name: str) -> Library:
 
 
 def is_sed(lines: list[str]) -> bool:
-    """Whether `lines` are those of a Spectral Evolution file."""
+    """Whether lines are those of a Spectral Evolution file."""
     return _sed_titles(lines) is not None
 
 

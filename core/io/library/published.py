@@ -48,12 +48,12 @@ Feature = dict[str, Any]
 
 
 def is_ecostress(lines: list[str]) -> bool:
-    """Whether `lines` start with the header of an ECOSTRESS or ASTER spectrum."""
+    """Whether lines start with the header of an ECOSTRESS or ASTER spectrum."""
     return {"name", "x units"} <= _fields(lines).keys()
 
 
 def read_ecostress(lines: list[str]) -> Library:
-    """Read the one spectrum in the `lines` of an ECOSTRESS file."""
+    """Read the one spectrum in the lines of an ECOSTRESS file."""
     fields = _fields(lines)
     axis = "wavenumber" if WAVENUMBER.search(fields["x units"]) else "wavelength"
     first = next((at for at, line in enumerate(lines) if _PAIR.match(line)), len(lines))
@@ -74,12 +74,12 @@ def _fields(lines: list[str]) -> dict[str, str]:
 
 
 def is_usgs(lines: list[str]) -> bool:
-    """Whether `lines` start with the title of a USGS record."""
+    """Whether lines start with the title of a USGS record."""
     return bool(_RECORD.match(next((line for line in lines if line.strip()), "")))
 
 
 def read_usgs(lines: list[str], path: Path) -> Library:
-    """Read the one spectrum in the `lines` of the USGS file at `path`.
+    """Read the one spectrum in the lines of the USGS file at `path`.
 
     Each instrument's wavelengths are in a file of their own, above the chapters' folders.
     """
@@ -151,7 +151,7 @@ def _rows(database: sqlite3.Connection) -> Iterator[Feature]:
 
 
 def read_geojson(text: str) -> Library:
-    """Read the profiles in the `text` of a GeoJSON file."""
+    """Read the profiles in the text of a GeoJSON file."""
     check_count(text.count('"properties"'), "features")
     try:
         document = json.loads(text)

@@ -18,7 +18,7 @@ WAVENUMBER = re.compile(r"wave[ _]?number|cm\^?-1|1/cm", re.IGNORECASE)
 
 
 def check_count(count: int, what: str) -> None:
-    """Refuse a `count` that is over the limit. `what` names the things counted."""
+    """Refuse a count that is over the limit. `what` names the things counted."""
     if count > MAX_COUNT:
         remedy = FEWER.removesuffix(".")
         raise ValueError(f"it has {count} {what}, and the limit is {MAX_COUNT}. {remedy}")
@@ -72,7 +72,7 @@ def bands_at(
 
 
 def could_number_bands(values: Floats) -> bool:
-    """Whether `values` that a file only calls `band` may be band numbers, and not wavelengths.
+    """Whether values that a file only calls `band` may be band numbers, and not wavelengths.
 
     Whole nanometres start above 250, and step by one only in a spectrometer's long run.
     """

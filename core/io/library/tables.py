@@ -39,7 +39,7 @@ _is_number, _is_missing = _NUMBER.fullmatch, _MISSING.fullmatch
 
 
 def read_table(lines: list[str]) -> Library:
-    """Read the spectra in the `lines` of a table, whichever way it lies."""
+    """Read the spectra in the lines of a table, whichever way it lies."""
     in_percent = sum(bool(_PERCENT_SIGN.search(line)) for line in lines) > max(1, len(lines) / 3)
     try:
         rows = _split([_PERCENT_SIGN.sub("", line) for line in lines] if in_percent else lines)
@@ -78,7 +78,7 @@ def read_under(names: list[str], lines: list[str], first: int) -> Library:
 
 
 def read_band_table(lines: list[str]) -> tuple[Floats, Floats | None]:
-    """Return the wavelengths, and any widths, in the `lines` of a table of a sensor's bands."""
+    """Return the wavelengths, and any widths, in the lines of a table of a sensor's bands."""
     names, values = _down(_split(lines))
     columns = [
         k for k, name in enumerate(names) if axis_certainty(name) or not is_count(values[:, k])

@@ -20,7 +20,7 @@ ARCHIVE = re.compile(r"(?i)(?:/vsi(?:zip|tar)/\{?)?(.+?\.(?:zip|tar))\}?(?:[/\\]
 
 
 def base_name(name: str) -> str:
-    """Return the last part of a file's `name`."""
+    """Return the last part of a file's name."""
     return re.split(r"[/\\]", name)[-1]
 
 
@@ -56,11 +56,11 @@ class Delivery:
         return cls(tuple(sorted(files)), root + member if member else "", archive)
 
     def all(self, pattern: str) -> list[str]:
-        """Return the files whose own names match a `pattern`, in any case."""
+        """Return the files whose own names match a pattern, in any case."""
         return [name for name in self.names if re.fullmatch(pattern, base_name(name), re.I)]
 
     def first(self, pattern: str) -> str | None:
-        """Return the first file whose own name matches a `pattern`, if any does."""
+        """Return the first file whose own name matches a pattern, if any does."""
         return next(iter(self.all(pattern)), None)
 
     def size(self, name: str) -> int:

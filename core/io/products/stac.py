@@ -25,7 +25,7 @@ _RASTER = re.compile(r"(?i)\.(tiff?|jp2|img|vrt)(\?|$)")
 
 
 def is_item(raster: object) -> bool:
-    """Whether a `raster` is a pystac item, or an item's JSON as a dictionary."""
+    """Whether a raster is a pystac item, or an item's JSON as a dictionary."""
     if isinstance(raster, Mapping):
         return "assets" in raster
     return hasattr(raster, "stac_extensions") and hasattr(raster, "geometry")
