@@ -18,8 +18,9 @@ from ..progress import Progress, job
 
 
 def require_product(path: PathLike, mask_clouds: bool = True) -> ProductCube:
-    """Open the product at `path`, and perhaps `mask_clouds`, or refuse what is none."""
-    if cube := open_product(replace(RasterSource.of(path), masks_clouds=mask_clouds)):
+    """Open a sensor's product, and refuse any other file."""
+    cube = open_product(replace(RasterSource.of(path), masks_clouds=mask_clouds))
+    if cube:
         return cube
     raise BagsightError(
         f"'{path}' is no product that Bagsight knows, or is not there. Give the metadata file, the "
@@ -51,7 +52,7 @@ def import_product(
 
 
 def convert_product(product: PathLike, mask_clouds: bool, outputs: Outputs, draft: Draft) -> None:
-    """Write a `product` to a `draft` among the `outputs`, and perhaps `mask_clouds`."""
+    """Write a product to a file that a run has claimed, and log what was assumed in reading it."""
     with rasterio.Env(), closing(require_product(product, mask_clouds)) as cube:
         outputs.protect(cube.files)
         for note in cube.notes:

@@ -15,29 +15,36 @@ MARGIN = 0.02  # of a box, for a curved edge that bulges between the points that
 
 
 def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: int) -> Floats:
-    """Return the area on the `maps` of each `kind` of value, of which there are a `count`.
+    """Return the hectares that each kind of value covers on some maps.
 
-    An overlap counts once, as the earlier map shows it. Nodata does not count.
+    `kind` takes values to numbers from 0 to under `count`. An overlap counts once, as the earlier
+    map shows it. Nodata does not count.
     """
     totals = np.zeros(count)
     for scene, near in zip(maps, earlier_neighbours([one.grid for one in maps])):
         earlier = [flags_on(scene, maps[at], np.isfinite, any_part=False) for at in near]
         for window in tiles(scene.grid):
             values = scene.read(window)[..., 0]
-            is_new = ~np.any([np.isnan(values), *(covers(window) for covers in earlier)], axis=0)
+            is_new = ~np.isnan(values)
+            for covers in earlier:
+                is_new &= ~covers(window)
             areas = scene.grid.areas_in(window)[is_new]
             totals += np.bincount(kind(values[is_new]).astype(np.intp), areas, count)
     return totals / M2_PER_HA
 
 
 def earlier_neighbours(grids: Sequence[Grid]) -> list[Indices]:
-    """Return for each of the `grids` the positions of the earlier ones that may overlap it."""
+    """Return for each grid the positions of the earlier ones that may overlap it."""
     boxes, turn = _boxes(grids)
-    boxes = boxes + MARGIN * (boxes - boxes[:, [2, 3, 0, 1]])
+    margins = MARGIN * (boxes[:, 2:] - boxes[:, :2])
+    boxes = np.hstack([boxes[:, :2] - margins, boxes[:, 2:] + margins])
     tree = shapely.STRtree(shapely.box(*boxes.T))
-    shifts = np.outer([-turn, 0, turn], [1, 0, 1, 0])
-    near = (np.unique(tree.query(shapely.box(*(box + shifts).T))[1]) for box in boxes)
-    return [others[others < at] for at, others in enumerate(near)]
+    shifts = np.outer([-turn, 0, turn], [1, 0, 1, 0])  # once round the world, either way
+    neighbours = []
+    for at, box in enumerate(boxes):
+        _, hits = tree.query(shapely.box(*(box + shifts).T))
+        neighbours.append(np.unique(hits[hits < at]))
+    return neighbours
 
 
 def _boxes(grids: Sequence[Grid]) -> tuple[Floats, float]:

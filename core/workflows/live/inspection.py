@@ -25,7 +25,7 @@ CELL = 32  # reads are rounded out to these, so that a cursor nearby finds them 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A spectrum's `name`, and its `values` on some `bands`."""
+    """A named spectrum, to plot."""
 
     name: str
     values: Floats
@@ -53,7 +53,7 @@ class Inspection:
 
 
 class Inspector:
-    """Looks at places in a `workspace`, with the spectra of any `library` to compare."""
+    """Looks at places in a workspace, and compares them with a library if it is given one."""
 
     @job
     def __init__(
@@ -79,48 +79,59 @@ class Inspector:
     def inspect(
         self, x: float, y: float, lesson: Lesson | None, *, progress: Progress | None = None
     ) -> Inspection | None:
-        """Look at `x` and `y` in the raster's CRS with any `lesson`. Nodata gives `None`."""
+        """Look at a point in the raster's CRS. Off the raster, or on nodata, there is nothing."""
         grid = self._workspace.scene.grid
         column, row = np.floor(grid.from_map(grid.wrap(np.array([x, y])))).tolist()
         if not (0 <= column < grid.width and 0 <= row < grid.height):
             return None
         with self._workspace.opened() as scene:
-            image, bands = _round(scene, int(column), int(row)), scene.bands
-            pixel, ground = image[CHIP_REACH, CHIP_REACH], _ground(image)
+            image = _read_chip(scene, int(column), int(row))
+            pixel = image[CHIP_REACH, CHIP_REACH]
             if np.isnan(pixel).any():
                 return None
+            match, fits = self._match(scene, int(column), int(row))
             found = Inspection(
-                Curve("Pixel", pixel, bands),
-                Curve("Background", np.median(ground, axis=0), bands),
-                in_colour(image[..., bands.colours], self._workspace.stretch),
+                Curve("Pixel", pixel, scene.bands),
+                Curve("Background", np.median(_ground(image), axis=0), scene.bands),
+                in_colour(image[..., scene.bands.colours], self._workspace.stretch),
+                match=match,
+                fits=fits,
             )
-            if self._library:
-                identifier, curves = self._library
-                theirs = _round(replace(identifier.scene, cube=scene.cube), int(column), int(row))
-                naming = identifier.namer.name(
-                    theirs[CHIP_REACH, CHIP_REACH][None], _ground(theirs)
-                )
-                if (
-                    at := naming.runner_up if naming.material is None else naming.material
-                ) is not None:
-                    found = replace(found, match=curves[at], fits=naming.material is not None)
-        if lesson is None:
-            return found
-        near = slice(CHIP_REACH - 1, CHIP_REACH + 2)
-        scores = lesson.scores(image[None, near, near])[0]
-        name, detector = [*lesson.model.detectors.items()][scores.argmax()]
-        background = lesson.model.background
-        likeness = background.cosines(detector.spectra - background.mean)(pixel[None])
-        target = Curve(name, detector.spectra[likeness.argmax()], bands)
-        return replace(found, target=target, score=float(scores.max()))
+        return found if lesson is None else _with_target(found, image, lesson)
+
+    def _match(self, scene: Scene, column: int, row: int) -> tuple[Curve | None, bool]:
+        """Return the library's nearest spectrum to a pixel, and whether it explains the pixel."""
+        if not self._library:
+            return None, False
+        identifier, curves = self._library
+        image = _read_chip(replace(identifier.scene, cube=scene.cube), column, row)
+        naming = identifier.namer.name(image[CHIP_REACH, CHIP_REACH][None], _ground(image))
+        if naming.material is not None:
+            return curves[naming.material], True
+        nearest_miss = None if naming.runner_up is None else curves[naming.runner_up]
+        return nearest_miss, False
 
 
-def _round(scene: Scene, column: int, row: int) -> Floats:
-    """Read the square of a chip round a pixel, with NaN beyond the raster."""
-    left, top = ((value - CHIP_REACH) // CELL * CELL for value in (column, row))
+def _with_target(found: Inspection, image: Floats, lesson: Lesson) -> Inspection:
+    """Add the score of a chip's centre, and the learned spectrum that it is most like."""
+    near = slice(CHIP_REACH - 1, CHIP_REACH + 2)
+    scores = lesson.scores(image[None, near, near])[0]
+    name, detector = [*lesson.model.detectors.items()][scores.argmax()]
+    background = lesson.model.background
+    likeness = background.cosines(detector.spectra - background.mean)(found.pixel.values[None])
+    target = Curve(name, detector.spectra[likeness.argmax()], found.pixel.bands)
+    return replace(found, target=target, score=float(scores.max()))
+
+
+def _read_chip(scene: Scene, column: int, row: int) -> Floats:
+    """Read the square round a pixel, with NaN beyond the raster."""
+    left = (column - CHIP_REACH) // CELL * CELL
+    top = (row - CHIP_REACH) // CELL * CELL
     window = Window(left, top, 2 * CELL, 2 * CELL).intersection(scene.grid.window)
-    image = np.pad(scene.read(window), [(CHIP_REACH,) * 2] * 2 + [(0, 0)], constant_values=np.nan)
-    down, across, side = row - window.row_off, column - window.col_off, 2 * CHIP_REACH + 1
+    rim = CHIP_REACH, CHIP_REACH
+    image = np.pad(scene.read(window), [rim, rim, (0, 0)], constant_values=np.nan)
+    down, across = row - window.row_off, column - window.col_off
+    side = 2 * CHIP_REACH + 1
     return image[down : down + side, across : across + side]
 
 
