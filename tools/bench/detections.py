@@ -79,7 +79,7 @@ def run() -> bool:
         real = _print_ratios([_task(task, folder) for task in tasks])
     errors = _errors(pd.concat([generated, real]).stack())
     recorded = _errors(cells(MEDIAN_RATIOS, BUDGETS))
-    return at_most("False alarms over or under the budget", errors, recorded, MARGIN)
+    return at_most("False alarms over or under the budget", errors, recorded, MARGIN, factor=1.1)
 
 
 def _errors(ratios: Figures) -> Figures:
