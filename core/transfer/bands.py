@@ -22,9 +22,12 @@ MIN_NUMBERED = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """A `sampled` scene on the shared `bands`, and the `weights` that take known spectra to them.
+    """A raster and some known spectra, brought to the same bands.
 
-    If it `is_exact`, no band of either side had to be resampled.
+    Args:
+        sampled, bands: The scene on the shared bands, and those bands.
+        weights: For each shared band, a row of weights on the known ones.
+        is_exact: Whether no band of either side had to be resampled.
     """
 
     sampled: SampledScene
@@ -34,9 +37,9 @@ class Alignment:
 
 
 def align(scene: Scene, known: Bands, owner: str, excluded: BandList) -> Alignment:
-    """Find the bands that a `scene`, less the `excluded` ones, shares with the `known` ones.
+    """Find the bands that a scene shares with some known ones, and resample the finer side.
 
-    Messages call those the `owner`'s.
+    `owner` is what messages call the source of the known bands, such as "library".
     """
     scene = exclude(scene, excluded)
     if go_by_name(known, scene.bands):
@@ -44,11 +47,8 @@ def align(scene: Scene, known: Bands, owner: str, excluded: BandList) -> Alignme
             log.assume(f"The {owner}'s bands are matched to the raster's by their names.")
     elif known.wavelengths is None or scene.bands.wavelengths is None:
         _check_numbers(known, scene.bands, owner)
-        if (
-            known.wavelengths is not None
-            or scene.bands.wavelengths is not None
-            or owner == "library"
-        ):
+        has_wavelengths = known.wavelengths is not None or scene.bands.wavelengths is not None
+        if has_wavelengths or owner == "library":
             log.assume(f"The {owner}'s bands are taken to be the raster's, by their numbers.")
     whole = scene.bands
     _check_dates(known, whole, owner)
@@ -71,10 +71,13 @@ def align(scene: Scene, known: Bands, owner: str, excluded: BandList) -> Alignme
 
 def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resampling, bool]:
     """Return a resampling, and whether it is of the raster. No detail is ever made up."""
-    link, moves_raster = resampling(known, raster), False
+    link = resampling(known, raster)
+    moves_raster = False
     if len(known) <= 4 * len(raster):  # else it is plainly the finer, and may be very long
         back = resampling(raster, known)
-        if 2 <= len(back.covered) < len(link.covered) + link.is_exact:
+        # The side with fewer bands is kept. In a tie, it is the known one if the match is exact.
+        most = len(link.covered) if link.is_exact else len(link.covered) - 1
+        if 2 <= len(back.covered) <= most:
             link, moves_raster = back, True
     shared = (known if moves_raster else raster).select(link.covered)
     if len(shared) < 2 or span_of(shared) < MIN_OVERLAP * min(span_of(known), span_of(raster)):
@@ -83,7 +86,7 @@ def _link(known: Bands, raster: Bands, whole: Bands, owner: str) -> tuple[Resamp
 
 
 def span_of(bands: Bands) -> float:
-    """Return the range of the wavelengths of some `bands`, in nm, or 0 if they have none."""
+    """Return the range of the bands' wavelengths in nm, or 0 if they have none."""
     return 0.0 if bands.wavelengths is None else float(np.ptp(bands.wavelengths))
 
 
@@ -102,17 +105,15 @@ def _check_dates(known: Bands, raster: Bands, owner: str) -> None:
 
 
 def _check_numbers(known: Bands, raster: Bands, owner: str) -> None:
+    """Refuse to match bands by their numbers, unless the two sides have as many."""
     # A table of numbered bands may leave some out, as a learned one does the dead ones.
     has_gaps = owner == "library" and known.wavelengths is None and len(known) < known.total
     fewer = min(known.total, raster.total)  # the other may have an alpha band at its end
     has_alpha = (
         abs(known.total - raster.total) == 1 and max(*known.numbers, *raster.numbers) <= fewer
     )
-    if (
-        known.total != raster.total
-        and not has_alpha
-        and not (has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total)
-    ):
+    lacks_the_last = has_gaps and MIN_NUMBERED * raster.total <= known.total < raster.total
+    if not (known.total == raster.total or has_alpha or lacks_the_last):
         raise _mismatch(known, raster, owner)
 
 

@@ -33,8 +33,9 @@ def _on_a_real_scene(task: Task) -> fresh.Row:
 def lift(ground: str, seed: int) -> float:
     """Return by how many of the ground's deviations a target of 2 to 8 raises a pixel's score."""
     rng = np.random.default_rng([seed, GROUNDS.index(ground)])
-    choices = [2, 3, 4, 6, 10], [16, 36, 100], [3, 6, 12]
-    count, size, bands = (int(rng.choice(one)) for one in choices)
+    count = int(rng.choice([2, 3, 4, 6, 10]))
+    size = int(rng.choice([16, 36, 100]))
+    bands = int(rng.choice([3, 6, 12]))
     bright = rng.uniform(0.5, 1.5, bands)
     bags = _ground(ground, (count + NEGATIVE_BAGS, size), bright, rng)
     pixels = bags.reshape(-1, bands).copy()

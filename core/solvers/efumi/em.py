@@ -25,7 +25,7 @@ MIN_EVIDENCE_KEPT = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
-    """Some `spectra`, of shape (pixels, bands), with the lengths that every residual needs."""
+    """Spectra of shape (pixels, bands), with the lengths that every residual needs."""
 
     spectra: Floats
 
@@ -81,7 +81,7 @@ class Unmixing:
 
     @classmethod
     def of(cls, pixels: Pixels, endmembers: Floats, proportions: Floats) -> "Unmixing":
-        """Describe `pixels` as these `endmembers` in these `proportions`."""
+        """Work out XEᵀ, once for each new set of endmembers."""
         return cls(pixels, endmembers, proportions, dots(pixels.spectra, endmembers))
 
     @cached_property
@@ -100,7 +100,7 @@ class Unmixing:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The `positive` pixels mix every endmember; the `negative` ones all but the target."""
+    """The fit so far. Positive pixels mix every endmember, and negative ones all but the target."""
 
     positive: Unmixing
     negative: Unmixing
@@ -109,7 +109,7 @@ class State:
     def of(
         cls, problem: Problem, endmembers: Floats, positive: Floats, negative: Floats
     ) -> "State":
-        """Mix `endmembers` in the proportions `positive` and `negative`, for a `problem`."""
+        """Make a state from endmembers, and the proportions of the positive and negative pixels."""
         return cls(
             Unmixing.of(problem.positive, endmembers, positive),
             Unmixing.of(problem.negative, endmembers[1:], negative),
@@ -126,10 +126,11 @@ def solve(
     state: State,
     evidence: Callable[[Floats], float] = lambda target: 1.0,
 ) -> tuple[State, tuple[float, ...], Ending]:
-    """Solve a `problem` from a first `state`; return the last, the objectives, and why it ended.
+    """Iterate from a first state. Return the last, the objective at each, and why the fit ended.
 
-    `evidence` says how well a `target` picks out the positive bags. The objective does not ask for
-    that, and can gain more by spending a faint target's endmember on one odd pixel.
+    `evidence` says how well a target picks out the positive bags, and the fit ends if that falls.
+    The objective does not ask for it, and can gain more by spending a faint target's endmember on
+    one odd pixel.
     """
     history: list[float] = []
     limit, tolerance = problem.options.max_iterations, problem.options.tolerance
@@ -158,7 +159,7 @@ def solve(
 
 
 def probability_present(unmixing: Unmixing, presence: Presence) -> Floats:
-    """The E-step: P(z = 1) for each pixel of an `unmixing`, by eq. 3 or 4 as `presence` says."""
+    """The E-step: return P(z = 1) for each pixel, by eq. 3 or eq. 4."""
     without = _residuals_without_target(unmixing, presence)
     if presence.rule == "exponential":
         return -np.expm1(-presence.beta * without)
@@ -174,21 +175,21 @@ def _residuals_without_target(unmixing: Unmixing, presence: Presence) -> Floats:
 
 
 def sparsity_costs(problem: Problem, state: State) -> Floats:
-    """Return γₖ of eq. 1 for a `problem`: the less a `state` uses an endmember, the dearer."""
+    """Return γₖ of eq. 1. The less a background endmember is used, the more it costs."""
     return problem.gamma / np.maximum(_background_use(state), 1e-6)
 
 
 def _background_use(state: State) -> Floats:
-    mixed, plain = (np.einsum("nk->k", one.proportions) for one in (state.positive, state.negative))
+    """Return each background endmember's proportions, summed over all the pixels."""
+    mixed = np.einsum("nk->k", state.positive.proportions)
+    plain = np.einsum("nk->k", state.negative.proportions)
     return mixed[1:] + plain
 
 
 def update_proportions(problem: Problem, state: State, present: Floats, costs: Floats) -> State:
     """Solve the programmes of eq. 5 and 9 exactly, with p ≥ 0, which eq. 8 and 13 leave out.
 
-    Args:
-        problem, state: The fit so far.
-        present, costs: P(z = 1) for each positive pixel, and γₖ for each background endmember.
+    `present` is P(z = 1) for each positive pixel, and `costs` is γₖ for each background endmember.
     """
     positive, negative = state.positive, state.negative
     costs = costs / (1 - problem.u)
@@ -206,7 +207,7 @@ def update_proportions(problem: Problem, state: State, present: Floats, costs: F
 
 
 def update_endmembers(problem: Problem, state: State, present: Floats) -> State:
-    """Minimise eq. 15 for a `problem`, given a `state` and where the target is `present`.
+    """Minimise eq. 15 over the endmembers, with the proportions held.
 
     That takes one linear solve, or at unit norm a step for each endmember (eq. 23 and 29).
     """
@@ -235,7 +236,7 @@ def _normal_equations(problem: Problem, state: State, present: Floats) -> tuple[
 
 
 def expected_misfit(problem: Problem, state: State, present: Floats) -> float:
-    """Negate the first term of eq. 2, for a `problem`, its `state` and P(z = 1) as `present`."""
+    """Return the weighted misfit, averaged over z. It is the first term of eq. 2, negated."""
     without = _residuals_without_target(state.positive, problem.presence)
     positive = present @ state.positive.residuals() + (1 - present) @ without
     total = problem.weight * positive + state.negative.residuals().sum()
@@ -243,13 +244,13 @@ def expected_misfit(problem: Problem, state: State, present: Floats) -> float:
 
 
 def penalties(problem: Problem, state: State, costs: Floats) -> float:
-    """Negate the rest of eq. 2, spread and sparsity, for a `problem`, `state` and γₖ as `costs`."""
+    """Return the penalties on spread and on use. They are the rest of eq. 2, negated."""
     spread = squared_lengths(state.endmembers - problem.mean).sum()
     return float(problem.u / 2 * spread + costs @ _background_use(state))
 
 
 def prune(problem: Problem, state: State) -> State:
-    """Drop from a `state` the endmembers that no pixel of the `problem` needs, but never all."""
+    """Drop the background endmembers that no pixel needs, but never all of them."""
     mixed, plain = state.positive.proportions, state.negative.proportions
     peaks = np.array([max(one.max(), other.max()) for one, other in zip(mixed.T[1:], plain.T)])
     needed = peaks >= min(problem.options.prune_below, peaks.max())
@@ -267,11 +268,13 @@ def _sum_to_one(proportions: Floats) -> Floats:
 
 
 def target_abundance(pixels: Floats, target: Floats, mixture: Mixture) -> Floats:
-    """Return the `target`'s share of some `pixels` under a `mixture`, weighted by P(z = 1)."""
-    endmembers, pixels = np.vstack([target, mixture.endmembers]), pixels.astype(float, copy=False)
+    """Return the target's share of each pixel, weighted by P(z = 1)."""
+    endmembers = np.vstack([target, mixture.endmembers])
+    pixels = pixels.astype(float, copy=False)
     if mixture.deviations is not None:
         origin = mixture.endmembers.mean(axis=0)  # shares that sum to 1 are the same from any
-        pixels, endmembers = ((one - origin) / mixture.deviations for one in (pixels, endmembers))
+        pixels = (pixels - origin) / mixture.deviations
+        endmembers = (endmembers - origin) / mixture.deviations
     if mixture.unit_norm:
         pixels, endmembers = unit_length(pixels), unit_length(endmembers)
     unmixing = Unmixing.of(Pixels(pixels), endmembers, unmix(pixels, endmembers))

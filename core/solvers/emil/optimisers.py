@@ -51,22 +51,24 @@ SMALLEST_GAP = 0.1
 OPPOSED_COSINE = -0.25
 
 
-def best_attempt(posed: Posed) -> tuple[Floats, Descent]:
-    """Solve what is `posed` roughly from several starts, and return the best start and its descent.
+def best_attempt(setup: Posed) -> tuple[Floats, Descent]:
+    """Solve roughly from several starts, and return the best start and its descent.
 
     The best has the lowest objective of those that are the right way up. Among pixels, the target
     barely moves its bag's mean, so it also gets starts from single pixels. A result that opposes
     the first of those loses to one that does not, however well it fits the noise.
     """
-    problem, guides = posed.problem, []
-    if posed.negative is not None:
+    problem = setup.problem
+    guides = []
+    if setup.negative is not None:
         with step(0.15):
-            guides = _directions(posed.positive)
-    starts = [_svm(problem), *(plane_along(problem, w) for w in guides)]
+            guides = _directions(setup.positive)
+    starts = [svm_start(problem), *(plane_along(problem, w) for w in guides)]
 
     def faults(descent: Descent) -> tuple[bool, bool]:
-        opposed = any(unit_length(descent.plane[:-1]) @ w < OPPOSED_COSINE for w in guides[:1])
-        return not is_upright(descent.plane, posed), opposed
+        direction = unit_length(descent.plane[:-1])
+        is_opposed = bool(guides and direction @ guides[0] < OPPOSED_COSINE)
+        return not is_upright(descent.plane, setup), is_opposed
 
     attempts = []
     for done, start in enumerate(starts, 1):
@@ -79,14 +81,14 @@ def best_attempt(posed: Posed) -> tuple[Floats, Descent]:
     return min(attempts, key=lambda tried: (faults(tried[1]), tried[1].history[-1]))
 
 
-def is_upright(plane: Floats, posed: Posed) -> bool:
-    """Whether on a `plane` the positive bags that are `posed` stand out upwards, not downwards.
+def is_upright(plane: Floats, setup: Posed) -> bool:
+    """Whether the positive bags stand out by their highest scores, and not by their lowest.
 
     Ground is seldom symmetric: any patch may reach far down, to shadow or to some clutter. So each
     end of a bag counts by how seldom a negative bag reaches as far that way, and no one bag can
-    decide. Bags that are not of pixels have no such like, and go by their reach from 0.
+    decide. Bags that are not of pixels have no ground to compare, and go by their reach from 0.
     """
-    positive, negative = posed.positive, posed.negative
+    positive, negative = setup.positive, setup.negative
     ends = []
     for weights in (plane[:-1], -plane[:-1]):
         reaches = positive.maxima(positive.rows @ weights)
@@ -98,8 +100,8 @@ def is_upright(plane: Floats, posed: Posed) -> bool:
     return bool(ends[0] >= ends[1])
 
 
-def _svm(problem: Problem) -> Floats:
-    """The paper's start, a linear SVM on the bags' means, is eMIL on ellipsoids with no extent."""
+def svm_start(problem: Problem) -> Floats:
+    """Return the paper's start, an SVM on the bags' means. That is eMIL on ellipsoids of size 0."""
     points = replace(problem, ellipsoids=problem.ellipsoids.without_extent())
     zero = np.zeros(problem.ellipsoids.centres.shape[1] + 1)
     return solve_gradient(points, zero, ROUGH).plane
@@ -114,10 +116,10 @@ def _directions(positive: Stack) -> list[Floats]:
 
 
 def plane_along(problem: Problem, direction: Floats) -> Floats:
-    """Scale and shift a `direction` to part the mean scores of a `problem`'s classes by 2.
+    """Return a plane that faces a direction, with the classes' mean scores at 1 and -1.
 
-    It is less if λ cannot afford that. From a start that is too long, the solver would run back
-    through w = 0 and out the other side.
+    They are nearer if λ cannot afford that. From a start that is too long, the solver would run
+    back through w = 0 and out the other side.
     """
     unit = unit_length(direction)
     scores = problem.evaluate(np.append(unit, 0)).scores
@@ -129,8 +131,9 @@ def plane_along(problem: Problem, direction: Floats) -> Floats:
 def solve_gradient(
     problem: Problem, start: Floats, deltas: Sequence[float] = ROUGH + FINE
 ) -> Descent:
-    """Minimise a `problem` from a `start`, at each of the `deltas` until δ no longer matters."""
-    history, plane, converged = [problem.evaluate(start).objective], start, True
+    """Minimise by L-BFGS with ever less rounded corners, until the rounding no longer matters."""
+    history = [problem.evaluate(start).objective]
+    plane, converged = start, True
     for delta in deltas:
         descent = _minimise(problem, plane, delta)
         history += descent.history
@@ -189,7 +192,7 @@ def _settle_bias(problem: Problem, plane: Floats) -> Floats:
 
 
 def check_size(problem: Problem) -> None:
-    """Refuse a `problem` whose SOCP steps would be too long to wait for, and warn of a slow one."""
+    """Refuse a problem whose SOCP steps would be too long to wait for, and warn of a slow one."""
     rows, features = problem.ellipsoids.factors.rows.shape
     most = min(MAX_VALUES // features, MAX_WORK // features**2)
     size = f"its {len(problem.labels)} ellipsoids have {rows} axes in {features} dimensions"
@@ -207,11 +210,12 @@ def check_size(problem: Problem) -> None:
 
 
 def solve_socp(problem: Problem, start: Floats, max_steps: int = MAX_STEPS) -> Descent:
-    """Step from a `start` until a `problem`'s true objective stops falling, or for `max_steps`.
+    """Solve one cone programme after another, until the true objective stops falling.
 
     The objective is worked out afresh, because a step's own value lacks a constant.
     """
-    plane, history = start, [problem.evaluate(start).objective]
+    plane = start
+    history = [problem.evaluate(start).objective]
     for iteration in range(1, max_steps + 1):
         advance(1 - 0.9 ** (iteration - 1))
         plane = socp_step(problem, plane)
@@ -223,7 +227,7 @@ def solve_socp(problem: Problem, start: Floats, max_steps: int = MAX_STEPS) -> D
 
 
 def socp_step(problem: Problem, plane: Floats) -> Floats:
-    """Return the next `plane` for a `problem`, by solving the supplement's equation 2.
+    """Return the next plane, by solving the supplement's equation 2.
 
     In it a positive bag's hinge is max(0, f − 1) − f + 1, with −f made linear. The programme is
     built anew each time, since cvxpy's parameters cost ten times the memory.
@@ -231,8 +235,9 @@ def socp_step(problem: Problem, plane: Floats) -> Floats:
     import cvxpy
 
     here = problem.evaluate(plane)
-    tangent = here.score_gradient(problem.costs * (problem.labels > 0))
-    unknown, slack = cvxpy.Variable(len(plane)), cvxpy.Variable(len(problem.labels), nonneg=True)
+    tangent = here.score_gradient(np.where(problem.labels > 0, problem.costs, 0))
+    unknown = cvxpy.Variable(len(plane))
+    slack = cvxpy.Variable(len(problem.labels), nonneg=True)
     ridge = problem.penalty / 2 * cvxpy.sum_squares(unknown[:-1])
     objective = ridge - tangent @ unknown + problem.costs @ slack
     # The solver's tolerance is absolute, and well-separated bags have a tiny objective.
@@ -257,7 +262,8 @@ def _cones(
     """Require f ≤ ξ + y of every bag, in one constraint for all the factors of a size."""
     import cvxpy
 
-    weights, factors = plane[:-1], problem.ellipsoids.factors
+    weights = plane[:-1]
+    factors = problem.ellipsoids.factors
     room = slack + problem.labels - problem.ellipsoids.centres @ weights - plane[-1]
     cones: list[cvxpy.Constraint] = []
     for size in np.unique(factors.sizes).tolist():

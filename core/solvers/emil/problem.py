@@ -162,6 +162,10 @@ class Posed:
     positive: Stack
     negative: Stack | None
 
+    def with_penalty(self, penalty: float) -> Posed:
+        """Return the same at another λ."""
+        return replace(self, problem=replace(self.problem, penalty=penalty))
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -181,7 +185,7 @@ class Task:
         """Keep the bags that are flagged."""
         return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
 
-    def pose(self) -> Posed:
+    def set_up(self) -> Posed:
         """Set up the problem, at the λ that was asked for or else the usual one."""
         features, bags = learn_features(self.bags, self.positive, self.options, self.pixels)
         kappa = self.options.kappa_or(PIXEL_KAPPA if self.pixels else PAPER_KAPPA)

@@ -15,11 +15,11 @@ def test_reaches_the_optimum_found_by_trying_every_choice_of_pixels(seed, cosine
     bags = mixed_bags(seed, shares=(0.05,), size=7, count=3)
     background = Background.estimate(bags.negative)
 
-    def view(pixels):
+    def whiten(pixels):
         return unit_length(background.whiten(pixels)) if cosine else background.whiten(pixels)
 
-    choices = np.array(list(product(*map(view, bags.positive)))).mean(axis=1)
-    best = np.linalg.norm(choices - view(bags.negative).mean(axis=0), axis=1).max()
+    choices = np.array(list(product(*map(whiten, bags.positive)))).mean(axis=1)
+    best = np.linalg.norm(choices - whiten(bags.negative).mean(axis=0), axis=1).max()
     ascent = best_direction(bags, background, cosine)
     assert ascent.history[-1] == pytest.approx(best)
     assert (np.diff(ascent.history) >= -1e-12).all()

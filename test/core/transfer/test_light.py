@@ -124,7 +124,7 @@ def test_every_tool_that_takes_a_model_undoes_the_light(planted, tmp_path):
 def test_a_lake_elsewhere_keeps_its_values(model, log, units, brightness):
     lake = np.random.default_rng(0).normal(brightness * WATER + 0.001, 0.0005, (30, 30, 21))
     scores, expected = (
-        detection_map(cube_at(units * lake, 900), model, detector="sam", scale=scale)
+        detection_map(cube_at(units * lake, 900), model, scale=scale, progress=log.progress)
         for scale in (None, 1 / units)
     )
     assert np.array_equal(scores, expected)

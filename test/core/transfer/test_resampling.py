@@ -20,11 +20,8 @@ def picked(source, target):
 
 
 def test_wavelengths_decide_over_position():
-    assert picked(bands(700.4, 600, 500, 400), bands(400, 500, 600, 700).select([0, 2, 3])) == [
-        3,
-        1,
-        0,
-    ]
+    target = bands(400, 500, 600, 700).select([0, 2, 3])
+    assert picked(bands(700.4, 600, 500, 400), target) == [3, 1, 0]
 
 
 def test_two_bands_at_one_wavelength_stay_apart():
@@ -33,11 +30,8 @@ def test_two_bands_at_one_wavelength_stay_apart():
 
 
 def test_numbers_serve_without_wavelengths():
-    assert picked(Bands(4, np.arange(4) + 1), bands(400, 500, 600, 700).select([0, 2, 3])) == [
-        0,
-        2,
-        3,
-    ]
+    target = bands(400, 500, 600, 700).select([0, 2, 3])
+    assert picked(Bands(4, np.arange(4) + 1), target) == [0, 2, 3]
 
 
 @pytest.mark.parametrize("width", [10, 40])

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bagsight.core.data.bags import Stack
 from bagsight.core.errors import BagsightError
 from bagsight.core.solvers.emil import EmilOptions, fit_emil
-from bagsight.core.solvers.emil import optimisers as starts
-from bagsight.core.solvers.emil.training import choose_row, deal_folds, unbiased_scores
+from bagsight.core.solvers.emil.optimisers import best_attempt, solve_gradient, svm_start
+from bagsight.core.solvers.emil.problem import Task
+from bagsight.core.solvers.emil.validation import choose_row, deal_folds, unbiased_scores
 from bagsight.test.scenes import SPECTRA, mixed_bags, mixtures
 from bagsight.tools.bench import upright
 from hypothesis import given
@@ -67,16 +69,27 @@ def test_units_change_nothing(kernel, pixels):
     np.testing.assert_allclose(*scores, atol=0.1 if pixels and kernel == "linear" else 0.02)
 
 
-def target_lift(seed, options, share, size, progress=None):
-    """Train on one planted pixel a bag; return by how many deviations fresh targets outscore."""
+def planted_bags(seed, share, size):
+    """A few positive bags with one planted pixel each, and 20 negative ones."""
     planted = mixed_bags(seed, [share], size, count=2 + seed % 5, negatives=20 * size)
     bags = [*planted.positive, *planted.negative.reshape(20, size, -1)]
-    labels = np.arange(len(bags)) < len(planted.positive)
-    training = fit_emil(bags, labels, options, pixels=True, validate=False, progress=progress)
+    return bags, np.arange(len(bags)) < len(planted.positive)
+
+
+def target_lift(classifier, seed, share):
+    """Return by how many deviations fresh targets outscore fresh ground."""
     fresh = mixtures(500, np.random.default_rng(seed + 1000))
-    plain = training.classifier.score_pixels(fresh)
-    mixed = training.classifier.score_pixels(fresh + share * (SPECTRA[0] - fresh))
+    plain = classifier.score_pixels(fresh)
+    mixed = classifier.score_pixels(fresh + share * (SPECTRA[0] - fresh))
     return (mixed.mean() - plain.mean()) / plain.std()
+
+
+def set_up(bags, labels):
+    return Task(Stack.of(bags), labels, EmilOptions(), pixels=True).set_up()
+
+
+def classifier_of(setup, descent):
+    return setup.features.classifier(descent.plane, setup.problem.kappa)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +104,11 @@ def target_lift(seed, options, share, size, progress=None):
     ids=["faint", "large bags", "kappa 3", "rbf", "socp"],
 )
 def test_the_map_is_the_right_way_up_over_many_seeds(options, share, size, seeds, log):
-    lifts = [target_lift(seed, options, share, size, log.progress) for seed in range(seeds)]
+    lifts = []
+    for seed in range(seeds):
+        bags, labels = planted_bags(seed, share, size)
+        found = fit_emil(bags, labels, options, pixels=True, validate=False, progress=log.progress)
+        lifts.append(target_lift(found.classifier, seed, share))
     assert min(lifts) > 0
     assert np.median(lifts) > 4
     assert not log.warnings
@@ -109,10 +126,6 @@ def test_a_dark_target_on_ground_that_reaches_far_into_the_bright_is_the_right_w
     assert min(lifts) > 0
 
 
-def keep_the_plane(task, posed, descent, folds, held_out):
-    return descent, held_out
-
-
 def dark_target_among_bright_clutter(seed):
     """Each positive bag has the target, and a brighter thing of a colour that is its own."""
     bags = np.random.default_rng(seed).normal(size=(45, 50, 20))
@@ -123,16 +136,15 @@ def dark_target_among_bright_clutter(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_clutter_that_outshines_the_target_does_not_turn_the_map_over(seed, monkeypatch):
+def test_clutter_that_outshines_the_target_does_not_turn_the_map_over(seed):
+    def lift(classifier):
+        return -8 * classifier.weights[0] / np.linalg.norm(classifier.weights)
+
     bags, labels = dark_target_among_bright_clutter(seed)
-
-    def lift():
-        weights = fit_emil(bags, labels, pixels=True, validate=False).classifier.weights
-        return -8 * weights[0] / np.linalg.norm(weights)
-
-    assert lift() > 6
-    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
-    assert lift() < -3
+    assert lift(fit_emil(bags, labels, pixels=True, validate=False).classifier) > 6
+    setup = set_up(bags, labels)
+    _, best_fit = best_attempt(setup)
+    assert lift(classifier_of(setup, best_fit)) < -3
 
 
 @pytest.mark.parametrize("seed", [125, 246, 277])
@@ -141,22 +153,26 @@ def test_witnesses_that_are_clutter_do_not_turn_a_good_map_over(seed):
     assert upright.lift("cluttered", seed) > 3
 
 
-def test_an_overruled_plane_is_judged_afresh_on_bags_that_it_did_not_see(monkeypatch):
-    """On noise, a plane through the witnesses fits its own bags, and others only by chance."""
-    bags, labels = np.random.default_rng(0).normal(size=(80, 2, 60)), np.arange(80) < 20
-    monkeypatch.setattr("bagsight.core.solvers.emil.training.is_upright", lambda *_: False)
-    overruled = fit_emil(bags, labels, pixels=True)
-    assert accuracy(overruled, bags, labels) > 0.8
-    assert overruled.fit.accuracy.balanced == pytest.approx(0.5, abs=0.15)
-    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
-    assert not np.allclose(overruled.held_out, fit_emil(bags, labels, pixels=True).held_out)
+def test_an_overruled_plane_is_judged_afresh_on_bags_that_it_did_not_see(log):
+    bags, labels = dark_target_among_bright_clutter(0)
+    options = EmilOptions(penalty=2.0)
+    overruled = fit_emil(bags, labels, options, pixels=True, progress=log.progress)
+    assert log.said("takes the target for ground")
+
+    unseen = deal_folds(labels, np.arange(len(bags)), options.seed) == 0
+    without = fit_emil(bags[~unseen], labels[~unseen], options, pixels=True, validate=False)
+    held_out = overruled.held_out[unseen]
+    assert held_out == pytest.approx(without.classifier.classify(bags[unseen]).scores)
+    assert held_out != pytest.approx(overruled.classifier.classify(bags[unseen]).scores, abs=0.01)
 
 
-def test_the_papers_start_alone_would_turn_some_of_those_maps_over(monkeypatch):
-    monkeypatch.setattr(starts, "_directions", lambda *_: [])
-    monkeypatch.setattr(starts, "is_upright", lambda *_: True)
-    monkeypatch.setattr("bagsight.core.solvers.emil.training._overrule", keep_the_plane)
-    assert sum(target_lift(seed, EmilOptions(), 0.02, 40) < 0 for seed in range(60)) >= 3
+def test_the_papers_start_alone_would_turn_some_of_those_maps_over():
+    lifts = []
+    for seed in range(60):
+        setup = set_up(*planted_bags(seed, 0.02, 40))
+        descent = solve_gradient(setup.problem, svm_start(setup.problem))
+        lifts.append(target_lift(classifier_of(setup, descent), seed, 0.02))
+    assert np.sum(np.array(lifts) < 0) >= 3
 
 
 def test_a_probability_sets_kappa():
