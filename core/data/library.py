@@ -98,7 +98,8 @@ class Library:
 
     def _matches(self, name: str) -> list[int]:
         exact = [k for k, own in enumerate(self.names) if own == name]
-        if named := exact or self._named(name):
+        named = exact or self._named(name)
+        if named:
             return named
         number = name.strip().removeprefix("#")
         if number.isdecimal() and len(number) < 8 and 1 <= int(number) <= len(self.spectra):

@@ -16,16 +16,16 @@ BEST_CLASS = "best class"  # the name of band 1, in a map that then has a band f
 
 
 @dataclass(frozen=True, eq=False)
-class Pixels:
+class HighPixels:
     """Some of a map's pixels, by their places in ascending order, and their scores."""
 
     places: Indices
     scores: Floats
 
-    def above(self, level: float) -> Pixels:
+    def above(self, level: float) -> HighPixels:
         """Keep the pixels that are at or above a level."""
         kept = np.flatnonzero(self.scores >= level)
-        return Pixels(self.places[kept], self.scores[kept])
+        return HighPixels(self.places[kept], self.scores[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,12 @@ class Tile:
     stride: int
     scores: Floats
 
-    def above(self, level: float) -> Pixels:
+    def above(self, level: float) -> HighPixels:
         """List the pixels that are at or above a level."""
         kept = np.flatnonzero(self.scores >= level)
         rows, columns = _split(kept, self.scores.shape[1])
         places = (rows + self.top) * self.stride + columns + self.left
-        return Pixels(places, self.scores.take(kept))
+        return HighPixels(places, self.scores.take(kept))
 
     def locate(self, places: Indices) -> tuple[Flags, Indices, Indices]:
         """Flag the places that lie in the tile, and give the rows and columns of those in it."""
@@ -67,13 +67,13 @@ class Tile:
 
 
 def _split(positions: Indices, width: int) -> tuple[Indices, Indices]:
-    """Do what `np.divmod` does, several times as fast."""
+    """Return rows and columns. NumPy divides by one number far faster than it finds remainders."""
     rows = positions // width
     return rows, positions - rows * width
 
 
 # One pass over a map, which may skip the tiles that have no score as high as the level given.
-Tiles = Callable[[float], Iterator[Tile]]
+ReadTiles = Callable[[float], Iterator[Tile]]
 
 
 @dataclass(frozen=True)

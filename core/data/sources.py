@@ -81,7 +81,7 @@ class RasterSource:
 
     @classmethod
     def of(cls, raster: RasterSource | str | os.PathLike[str]) -> RasterSource:
-        """Return the source of a `raster` that is given as a path, or as a source already."""
+        """Return the source of a raster that is given as a path, or as a source already."""
         return raster if isinstance(raster, RasterSource) else cls(os.fspath(raster))
 
 

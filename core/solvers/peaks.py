@@ -14,7 +14,7 @@ from scipy.sparse import coo_matrix, csr_matrix
 from scipy.sparse.csgraph import connected_components
 
 from ..data.arrays import Flags, Floats, Indices
-from ..data.scores import Objects, Pixels, Spread, Tile, Tiles
+from ..data.scores import HighPixels, Objects, ReadTiles, Spread, Tile
 from ..progress import check_cancelled, step
 
 # Heights are above the median. Peaks are sought in rungs of height, each RUNG times the one before,
@@ -35,7 +35,7 @@ class _Rung:
         return (peaks >= self.floor) & (peaks < self.ceiling)
 
 
-def highest_objects(tiles: Tiles, spread: Spread, count: int) -> Objects:
+def highest_objects(tiles: ReadTiles, spread: Spread, count: int) -> Objects:
     """Return up to `count` of a map's peaks, each with its pixels down to about half its height.
 
     A peak whose pixels would reach a higher one is a shoulder of that one, and no object. One
@@ -51,7 +51,7 @@ def highest_objects(tiles: Tiles, spread: Spread, count: int) -> Objects:
     return found
 
 
-def objects_above(tiles: Tiles, level: float, count: int) -> Objects:
+def objects_above(tiles: ReadTiles, level: float, count: int) -> Objects:
     """Return the `count` highest patches of touching pixels that are at or above a level."""
     return _search(tiles(level), [_Rung(level)], count)
 
@@ -133,7 +133,7 @@ class _Search:
         self._rim_places: list[Indices] = []  # of the parts' pixels that lie on an edge
         self._rim_parts: list[Indices] = []
 
-    def add(self, tile: Tile, pixels: Pixels) -> None:
+    def add(self, tile: Tile, pixels: HighPixels) -> None:
         """Take in the pixels of a tile that reach the rung's level."""
         self._stride = tile.stride
         patches = _patches(pixels.places, tile.stride)

@@ -30,7 +30,7 @@ SPARE_OBJECTS = 1000  # that are sought beyond the limit on false alarms
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class Judgement:
     """What `score_map` returns.
 
     Args:
@@ -57,7 +57,7 @@ def require_scores(surface: ScoreMap) -> None:
         )
 
 
-def judge_map(surface: ScoreMap, truth: Truth, limit: float, tile_pixels: int | None) -> Scored:
+def judge_map(surface: ScoreMap, truth: Truth, limit: float, tile_pixels: int | None) -> Judgement:
     """Judge each class on its own band, up to a limit in percent of the background's pixels."""
     has_several = len(truth.names) > 1
     if has_several and len(surface.classes) == 1:
@@ -77,7 +77,7 @@ def judge_map(surface: ScoreMap, truth: Truth, limit: float, tile_pixels: int | 
     pooled = Scoring.pooled([*scorings.values()])
     if has_several:
         log.info(f"All classes: NAUC {pooled.nauc:.3f}, pixel AUC {pooled.auc:.4f}.")
-    return Scored(pooled, targets, _class_table(scorings))
+    return Judgement(pooled, targets, _class_table(scorings))
 
 
 def _open_band(

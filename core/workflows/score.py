@@ -15,7 +15,7 @@ from ..io.maps.score_map import open_scores
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster
 from ..progress import Progress, job, step
-from ..steps.judging import Scored, judge_map, require_scores
+from ..steps.judging import Judgement, judge_map, require_scores
 from .reporting import Report, claim_report, report_scoring
 
 
@@ -34,7 +34,7 @@ def score_map(
     tile_pixels: int | None = None,
     outputs: Outputs | None = None,
     progress: Progress | None = None,
-) -> Scored:
+) -> Judgement:
     """Judge a map of scores by how well it finds targets whose places are known.
 
     Args:
@@ -62,14 +62,14 @@ def score_map(
         is_labelled = background == "labelled"
         placed = place_truth(truth, training, surface.scene, is_labelled, bool(surface.classes))
         with step(0.8):
-            scored = judge_map(surface, placed, false_alarm_limit, tile_pixels)
+            judgement = judge_map(surface, placed, false_alarm_limit, tile_pixels)
         if report_draft:
-            tables = scored.targets, scored.classes
+            tables = judgement.targets, judgement.classes
             shapes = placed.grown, placed.training
-            report_scoring(report_draft, scored.scoring, *tables, *shapes, surface)
-        scored = replace(scored, targets=unnamed(scored.targets))
+            report_scoring(report_draft, judgement.scoring, *tables, *shapes, surface)
+        judgement = replace(judgement, targets=unnamed(judgement.targets))
         if write_targets:
-            write_targets(scored.targets)
+            write_targets(judgement.targets)
         if write_classes:
-            write_classes(scored.classes)
-    return scored
+            write_classes(judgement.classes)
+    return judgement
