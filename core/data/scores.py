@@ -44,7 +44,7 @@ class Tile:
     def above(self, level: float) -> HighPixels:
         """List the pixels that are at or above a level."""
         kept = np.flatnonzero(self.scores >= level)
-        rows, columns = _split(kept, self.scores.shape[1])
+        rows, columns = np.divmod(kept, self.scores.shape[1])
         places = (rows + self.top) * self.stride + columns + self.left
         return HighPixels(places, self.scores.take(kept))
 
@@ -62,14 +62,8 @@ class Tile:
         return (rows == 0) | (rows == height - 1) | (columns == 0) | (columns == width - 1)
 
     def _rows_and_columns(self, places: Indices) -> tuple[Indices, Indices]:
-        rows, columns = _split(places, self.stride)
+        rows, columns = np.divmod(places, self.stride)
         return rows - self.top, columns - self.left
-
-
-def _split(positions: Indices, width: int) -> tuple[Indices, Indices]:
-    """Return rows and columns. NumPy divides by one number far faster than it finds remainders."""
-    rows = positions // width
-    return rows, positions - rows * width
 
 
 # One pass over a map, which may skip the tiles that have no score as high as the level given.
