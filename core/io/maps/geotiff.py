@@ -35,7 +35,7 @@ class Checksum:
     total: int = 0
 
     def add(self, values: np.ndarray, nodata: float | None = None) -> None:
-        """Add some `values` of shape (bands, rows, columns), whose gaps are NaN or `nodata`."""
+        """Add values of shape (bands, rows, columns), in which gaps are NaN or `nodata`."""
         is_valid = ~np.isnan(values) if values.dtype.kind == "f" else values != nodata
         bits = values.view(f"u{values.itemsize}")
         self.pixels += int(np.count_nonzero(is_valid[0]))
@@ -43,7 +43,7 @@ class Checksum:
 
 
 def write_geotiff(draft: Draft, grid: Grid, write: Callable[[Path], Checksum]) -> Checksum:
-    """Have a function `write` a `draft` on a `grid`, and read back its values and its CRS."""
+    """Write a draft through a function, and check that its values and its CRS read back."""
     checksum = draft.write(write, read_checksum)
     with open_quietly(str(draft.path)) as file:
         if (grid.crs or grid.control.get("crs")) and not (file.crs or file.gcps[1]):

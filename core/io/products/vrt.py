@@ -24,18 +24,20 @@ def band_tags(channel: Channel) -> dict[str, str]:
     """Return the tags by which Bagsight, EnMAP-Box and others know a `channel`."""
     tags = {"wavelength": f"{channel.centre:.8g}", "fwhm": f"{channel.width:.8g}"}
     tags |= {"common_name": channel.common, "bbl": str(int(channel.is_good))}
-    tags |= {} if math.isnan(channel.centre) else {"wavelength_units": "nanometers"}
-    tags |= {SHORT: "yes"} if channel.is_short else {}
+    if not math.isnan(channel.centre):
+        tags["wavelength_units"] = "nanometers"
+    if channel.is_short:
+        tags[SHORT] = "yes"
     return {key: value for key, value in tags.items() if value not in ("", "nan")}
 
 
 def virtual_raster(
     channels: Sequence[Channel], grid: Grid | None = None, clouds: str = "", folder: str = ""
 ) -> str:
-    """Return the XML of some `channels`. A coarse pixel is repeated, so no spectrum is made up.
+    """Stack band files as XML. A coarse pixel is repeated, so no spectrum is made up.
 
     Args:
-        channels, grid: The bands, and their grid unless it is that of the finest.
+        grid: The grid to show them on, if not that of the finest.
         clouds: A raster on that grid, beside the XML's file, which is 1 where all are nodata.
         folder: That of the XML's file. Band files in or under it are named from there.
     """
@@ -84,13 +86,8 @@ def _can_hold(kind: np.dtype, nodata: float) -> bool:
 
 
 def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, folder: str) -> None:
-    left, top, right, bottom = (
-        grid.from_map(
-            np.array([file.transform * (0, 0), file.transform * (file.width, file.height)])
-        )
-        .ravel()
-        .tolist()
-    )
+    corners = np.array([file.transform * (0, 0), file.transform * (file.width, file.height)])
+    (left, top), (right, bottom) = grid.from_map(corners).tolist()
     if file.transform.is_identity and not grid.georeference:
         left, top, right, bottom = 0, 0, grid.width, grid.height
     is_apart = (
@@ -101,9 +98,10 @@ def _source(band: Element, channel: Channel, file: DatasetReader, grid: Grid, fo
             f"'{channel.file}' does not fit the other band files in its place, its CRS or its "
             "number of bands. Keep each scene's files in a folder of their own."
         )
-    source, is_near = SubElement(band, "SimpleSource"), channel.file.startswith(folder + os.sep)
-    name = SubElement(source, "SourceFilename", relativeToVRT=str(int(bool(folder) and is_near)))
-    name.text = channel.file[len(folder) + 1 :] if folder and is_near else channel.file
+    source = SubElement(band, "SimpleSource")
+    is_near = bool(folder) and channel.file.startswith(folder + os.sep)
+    name = SubElement(source, "SourceFilename", relativeToVRT="1" if is_near else "0")
+    name.text = channel.file.removeprefix(folder + os.sep) if is_near else channel.file
     _add(source, SourceBand=channel.band)
     boxes: dict[str, tuple[float, ...]] = {"SrcRect": (0, 0, file.width, file.height)}
     boxes["DstRect"] = tuple(round(v, 6) for v in (left, top, right - left, bottom - top))

@@ -34,23 +34,25 @@ _EXAMPLE = "Write band numbers or wavelengths, such as: 1-4, 9, 1340-1450 nm"
 
 
 def given_figures(source: RasterSource, alpha: Flags) -> Place:
-    """Return the wavelengths and widths that the user gave with a `source`.
+    """Return the wavelengths and widths that the user gave for a raster.
 
     `alpha` has a flag for each band, and marks those of transparency, which need no figure.
     """
-    text, widths, files = str(source.wavelengths).strip().strip('"'), None, []
-    centres = _typed(text)
+    text = str(source.wavelengths).strip().strip('"')
+    centres, widths = _typed(text), None
+    files = []
     if text and centres is None:
         if not peek(Path(text), 1):
             raise BagsightError(
                 f"The wavelengths '{text[:200]}' are no list and no file. {_REMEDY}"
             )
         try:
-            (centres, widths), files = _from_file(Path(text)), [text]
+            centres, widths = _from_file(Path(text))
         except (ValueError, csv.Error) as error:
             raise BagsightError(
                 f"Cannot read the wavelengths in '{text}': {error}. {_REMEDY}"
             ) from None
+        files.append(text)
     if typed := str(source.widths).strip():
         widths = _typed(typed)
         if widths is None or not (widths > 0).all():
@@ -69,7 +71,7 @@ def given_figures(source: RasterSource, alpha: Flags) -> Place:
 
 
 def given_bands(source: RasterSource, count: int) -> Bands:
-    """Return the `count` bands of a raster that says nothing of them, as its `source` has them."""
+    """Return the bands of a raster that does not describe them, with any figures from the user."""
     given = given_figures(source, np.zeros(count, bool))
     if (centres := given.figures("wavelength")) is not None:
         return Bands.at(centres, given.figures("fwhm"))
@@ -79,7 +81,7 @@ def given_bands(source: RasterSource, count: int) -> Bands:
 
 
 def named_bands(text: str, bands: Bands) -> Flags:
-    """Flag those of the `bands` that a `text` such as `1-4, 1340-1450 nm` names."""
+    """Flag the bands that a text such as `1-4, 1340-1450 nm` names."""
     if ambiguous := _DECIMAL_COMMA.search(text):
         raise BagsightError(
             f"In the bands to exclude, the comma in '{ambiguous[0]}' may be a decimal mark. Use "
@@ -104,8 +106,10 @@ def _for_each_band(figures: Floats, what: str, alpha: Flags) -> str:
             f"{len(figures)} {what} are given, but the raster has {len(alpha)} bands. Give one for "
             "each band, in the raster's order, the bad ones too."
         )
-    spread = np.zeros(len(alpha))
-    spread[~alpha | (len(figures) == len(alpha))] = figures
+    spread = figures
+    if len(figures) < len(alpha):
+        spread = np.zeros(len(alpha))
+        spread[~alpha] = figures
     return ",".join(map(repr, spread.tolist()))
 
 
@@ -128,12 +132,13 @@ def _typed(text: str) -> Floats | None:
 
 
 def _from_file(path: Path) -> tuple[Floats, Floats | None]:
-    text, header = decode(read_bytes(path, MAX_BYTES, _REMEDY)), Header.read(path)
+    text = decode(read_bytes(path, MAX_BYTES, _REMEDY))
+    header = Header.read(path)
     if header and (centres := numbers(header.fields.get("wavelength", ""))) is not None:
         return centres, numbers(header.fields.get("fwhm", ""))
     lines = [line for line in text.splitlines() if line.strip()]
     has_title = bool(lines) and _typed(lines[0]) is None and not re.search(r"[,;\t]", lines[0])
-    body = lines[has_title:]
+    body = lines[1:] if has_title else lines
     listed = _typed(" ".join(body))
     if listed is not None and len(body) in (1, len(listed)):  # one row, or one column
         return listed, None

@@ -62,16 +62,17 @@ _NUMBERED = re.compile(r"(sr|toa)?b(?:and)?0*(\d+a?)")
 def plain(name: str) -> str:
     """Spell a band's `name` so that `B04`, `b4` and `SR_B4` agree, as `Red` and `red` do."""
     word = re.sub(r"[\W_]", "", name.casefold())
-    return f"b{found[2]}" if (found := _NUMBERED.fullmatch(word)) else _ALIASES.get(word, word)
+    numbered = _NUMBERED.fullmatch(word)
+    return f"b{numbered[2]}" if numbered else _ALIASES.get(word, word)
 
 
 def is_quality(name: str) -> bool:
-    """Whether a band of this `name` holds flags, haze, heat or angles beside the spectrum."""
+    """Return whether a band's name says that it holds flags, haze, heat or angles."""
     return bool(_QUALITY.fullmatch(plain(name)))
 
 
 def split_file_name(file: str) -> tuple[str, str] | None:
-    """Return what a `file`'s name shares with those of the other bands, and its band's name."""
+    """Split a band file's name into what it shares with the others, and the band's name."""
     stem = re.sub(r"(?i)(_\d\dm)?(_\(raw\))?\.\w+$", "", re.split(r"[/\\]", file)[-1])
     starts = [0, *(found.end() for found in re.finditer(r"[-_. ]", stem))]
     for at in starts[-3:]:
@@ -82,9 +83,10 @@ def split_file_name(file: str) -> tuple[str, str] | None:
 
 
 def identify(names: Sequence[str], hint: str) -> tuple[str, list[Known | None]] | None:
-    """Return the sensor that has bands of these `names`, and each band, or `None` for no spectrum.
+    """Return the sensor whose bands have these names, and what is known of each band.
 
-    The `hint` is the name of their file. Without that, a mere count such as B1 to B7 says nothing.
+    A band that is no part of the spectrum gets `None`. The `hint` is the name of the file, without
+    which a mere count such as B1 to B7 says nothing.
     """
     words = ["" if is_quality(name) else plain(name) for name in names]
     spectral = [word for word in words if word]
@@ -96,7 +98,8 @@ def identify(names: Sequence[str], hint: str) -> tuple[str, list[Known | None]] 
     if any(name.casefold().startswith("band") for name in names):  # as GDAL numbers any stack
         return None
     sensor = next((one for key, one in SENSORS.items() if re.search(key, hint, re.I)), None)
-    if (sensor := sensor or _by_names(names, spectral)) is None:
+    sensor = sensor or _by_names(names, spectral)
+    if sensor is None:
         return None
     title, table = sensor
     others = set() if table is MSI else {"b6", "b8", "b9", "b10", "b11"}  # heat, pan and cirrus

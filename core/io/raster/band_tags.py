@@ -63,7 +63,7 @@ class Place:
     files: Sequence[str] = ()
 
     def figures(self, *keys: str) -> Floats | None:
-        """Return each band's figure under the first of the `keys` in use, with NaN for a gap."""
+        """Return each band's figure under the first key that is in use, with NaN for a gap."""
         for key in keys:
             own = [numbers(_LAST_UNIT.sub("", t[key])) if key in t else None for t in self.each]
             if own and own[0] is not None and len(own[0]) == self.count:
@@ -83,9 +83,10 @@ class Place:
 
 
 def places(dataset: DatasetReader, inherited: Sequence[Place] = ()) -> list[Place]:
-    """List the places of a `dataset`, with any that are `inherited` from its sources.
+    """List where a dataset keeps tags, the most trusted first.
 
-    GDAL's IMAGERY domain comes last, since it rounds to whole nanometres.
+    Those `inherited` from a virtual raster's sources follow its own. GDAL's IMAGERY domain comes
+    last, since it rounds to whole nanometres.
     """
     own = [_domain(dataset, None, "the band metadata"), _domain(dataset, "ENVI", "the ENVI domain")]
     # A virtual raster may share its name with its source, but have the bands in another order.
@@ -93,16 +94,18 @@ def places(dataset: DatasetReader, inherited: Sequence[Place] = ()) -> list[Plac
     header = [place for place in _header(dataset) if taken.isdisjoint(place.files)]
     if dataset.driver == "ENVI" and header:  # GDAL prefers an old copy of it in the .aux.xml
         own, header = [*header, own[0]], []
-    beside = [*header, *([*_stac(dataset), *_netcdf(dataset)] if dataset.files else []), *inherited]
-    return [*own, *beside, _names(dataset), _domain(dataset, "IMAGERY", "the IMAGERY metadata")]
+    found = [*own, *header]
+    if dataset.files:
+        found += [*_stac(dataset), *_netcdf(dataset)]
+    imagery = _domain(dataset, "IMAGERY", "the IMAGERY metadata")
+    return [*found, *inherited, _names(dataset), imagery]
 
 
 def _domain(dataset: DatasetReader, domain: str | None, name: str) -> Place:
-    whole, *each = (
-        {as_key(key): value for key, value in dataset.tags(band, ns=domain).items()}
-        for band in range(dataset.count + 1)
-    )
-    return Place(name, dataset.count, each, whole)
+    def tags(band: int) -> Tags:
+        return {as_key(key): value for key, value in dataset.tags(band, ns=domain).items()}
+
+    return Place(name, dataset.count, [tags(band) for band in dataset.indexes], tags(0))
 
 
 def _header(dataset: DatasetReader) -> Iterator[Place]:
@@ -129,8 +132,12 @@ def _stac(dataset: DatasetReader) -> Iterator[Place]:
         for part in (item["properties"], *item.get("assets", {}).values()):
             bands = part.get("eo:bands") or part.get("bands") or ()
             if len(bands) == dataset.count:
-                each = [{k.removeprefix("eo:"): str(v) for k, v in b.items()} for b in bands]
+                each = [_stac_tags(band) for band in bands]
                 yield Place(f"'{path.name}'", dataset.count, each, {}, False, [str(path)])
+
+
+def _stac_tags(band: dict[str, object]) -> Tags:
+    return {key.removeprefix("eo:"): str(value) for key, value in band.items()}
 
 
 def _netcdf(dataset: DatasetReader) -> Iterator[Place]:
@@ -160,7 +167,8 @@ def _names(dataset: DatasetReader) -> Place:
     names = band_names(dataset)
     found = [_NAMED.search(name) for name in names]
     each = [_stated(one) if one else {} for one in found]
-    if not any(found) and all(bare := [_BARE.search(name) for name in names]):
+    bare = [_BARE.search(name) for name in names]
+    if not any(found) and all(bare):
         figures = np.array([float(one[1]) for one in bare if one])
         are_years = (np.abs(figures - 2000) < 60).all()
         if not are_years and np.median(np.abs(np.r_[np.diff(figures), 1])) != 1:  # as from 101

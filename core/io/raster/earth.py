@@ -22,9 +22,10 @@ WGS84_AXES = 6378137.0, 6356752.314245
 
 
 def reproject(points: Floats, source: CRS, target: CRS) -> Floats:
-    """Bring `points` from a `source` CRS into a `target`."""
+    """Bring points from one CRS into another."""
     rows = np.reshape(points, (-1, 2))
-    moved, is_finite = np.full(rows.shape, np.nan), np.isfinite(rows).all(axis=1)
+    moved = np.full(rows.shape, np.nan)
+    is_finite = np.isfinite(rows).all(axis=1)
     if is_finite.any():
         moved[is_finite] = _reproject_rows(rows[is_finite], source, target)
     moved[~np.isfinite(moved).all(axis=1)] = np.nan
@@ -42,7 +43,7 @@ def _reproject_rows(rows: Floats, source: CRS, target: CRS) -> Floats:
 
 
 def axes_of(crs: CRS | None) -> tuple[float, float] | None:
-    """Return the long and the short radius of the ellipsoid of a `crs`, unless it is local."""
+    """Return the long and the short radius of a CRS's ellipsoid, or `None` if it is local."""
     found = _ELLIPSOID.search(crs.to_wkt()) if crs else None
     if not found:
         return None
@@ -57,7 +58,7 @@ def is_on_earth(crs: CRS | None) -> bool:
 
 
 def in_space(points: Floats, crs: CRS) -> Floats:
-    """Return `points` in a `crs` as three geocentric coordinates, in metres."""
+    """Return points as three geocentric coordinates, in metres."""
     axes = axes_of(crs)
     if axes is None:  # a local grid, tied to no place
         return np.dstack([points, np.zeros(points.shape[:-1])]) * crs.units_factor[1]
@@ -74,16 +75,16 @@ def in_space(points: Floats, crs: CRS) -> Floats:
 
 
 def turn_of(crs: CRS | None) -> float | None:
-    """Return by how much x grows once round the world, if the map of a `crs` repeats like that.
+    """Return by how much x grows once round the world, or `None` if the map does not repeat.
 
-    Maps in degrees do, and so do cylindrical ones such as Web Mercator.
+    Maps in degrees repeat, and so do cylindrical ones such as Web Mercator.
     """
     axes = axes_of(crs)
     if crs is None or axes is None:
         return None
     if crs.is_geographic:
         return round(2 * math.pi / crs.units_factor[1], 6)
-    thirds = [[(longitude, latitude) for longitude in (-119, 1, 121)] for latitude in (0, 50)]
+    thirds = [[(-119, 0), (1, 0), (121, 0)], [(-119, 50), (1, 50), (121, 50)]]  # of two parallels
     x = np.sort(reproject(np.array(thirds, float), _angles(axes), crs)[..., 0])
     steps = np.diff(x)
     return 3 * float(steps[0, 0]) if np.allclose(steps, steps[0, 0], rtol=1e-9) else None

@@ -42,7 +42,7 @@ class Edges:
         return self._chords[:, 0]
 
     def inside(self, window: Window, parts: Indices) -> Flags:
-        """Flag the pixels of a `window` whose centres lie in any of the `parts` at these places."""
+        """Flag the pixels whose centres lie in any of the parts, which are given by position."""
         near, beside = self._runs_at(window, parts[self._is_polygon[parts]])
         edges, owners = self._edges(near)
         # A run beside the window passes each row an odd number of times only where its chord does.
@@ -50,12 +50,13 @@ class Edges:
         return _fill(edges, owners, window)
 
     def along(self, window: Window, parts: Indices) -> Flags:
-        """Flag the pixels of a `window` that the outlines of the `parts` at these places enter."""
+        """Flag the pixels that the outline of any of the parts enters."""
         touched = np.zeros((window.height, window.width), bool)
         if not len(parts):
             return touched
         edges, owners = self._edges(self._runs_at(window, parts)[0])
-        has_width, spans = self._has_width[owners], window.toranges()[::-1]
+        has_width = self._has_width[owners]
+        rows, columns = window.toranges()
         most = max(CROSSINGS_AT_ONCE // max(window.height, window.width), 1)
         for first in range(0, len(edges), most):
             check_cancelled()
@@ -63,7 +64,7 @@ class Edges:
             _mark(touched, window, some[:, 0], is_wide)
             _mark(touched, window, some[:, 1], is_wide)
             hairs = np.where(is_wide, HAIR, LINE_HAIR)
-            for axis, span in enumerate(spans):
+            for axis, span in enumerate((columns, rows)):
                 for offsets in (hairs, 1 - hairs):  # just inside the two sides of a pixel
                     points, crossing = _crossings(some, axis, offsets, span)
                     _mark(touched, window, points, is_wide[crossing])
@@ -106,9 +107,9 @@ def _levels(
 def _crossings(
     edges: Floats, axis: int, offsets: Floats, span: tuple[int, int]
 ) -> tuple[Floats, Indices]:
-    """Return where edges cross the lines that lie at some `offsets` into each pixel of a `span`.
+    """Return where edges cross a line through each row or column, and the edge of each point.
 
-    With the points comes the edge that each lies on.
+    The lines lie `offsets` into the pixels, and `span` limits the rows or columns.
     """
     first, counts = _levels(edges, axis, offsets, span)
     crossing = np.repeat(np.arange(len(edges)), counts)

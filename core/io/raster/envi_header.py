@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import PurePath
 from typing import cast
 
@@ -30,7 +31,7 @@ UNREADABLE = (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, z
 
 @dataclass(frozen=True)
 class Header:
-    """The `fields` of a header `file`.
+    """The fields of an ENVI header.
 
     Keys are in lower case with `_` for a space, as GDAL has them. Lists keep their commas.
     """
@@ -56,11 +57,11 @@ class Header:
 
     @classmethod
     def beside(cls, data: File) -> Header | None:
-        """Find a `data` file's header as GDAL does: with `.hdr` added, or else for its suffix."""
-        names = [s + hdr for s in (data.name, PurePath(data.name).stem) for hdr in (".hdr", ".HDR")]
-        return next(
-            filter(None, (cls.read(cast(File, data.parent) / name) for name in names)), None
-        )
+        """Find a data file's header as GDAL does: `.hdr` follows its name or its stem."""
+        for stem, suffix in product((data.name, PurePath(data.name).stem), (".hdr", ".HDR")):
+            if header := cls.read(cast(File, data.parent) / f"{stem}{suffix}"):
+                return header
+        return None
 
     @property
     def is_library(self) -> bool:
@@ -84,7 +85,8 @@ class Header:
         """The type of the stored values, with its byte order."""
         if (code := self.integer("data_type")) not in TYPES:
             raise ValueError(f"its header has the data type {code}, which is not of real numbers")
-        return np.dtype("<>"[self.integer("byte_order", 0) > 0] + TYPES[code])
+        order = ">" if self.integer("byte_order", 0) else "<"
+        return np.dtype(order + TYPES[code])
 
     @property
     def size(self) -> int:

@@ -25,13 +25,13 @@ _VIRTUAL = re.compile(r"\.vrt($|\?)|^vrt://|^<VRTDataset", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class FilledCopy:
-    """The `xml` of a virtual raster, and the `inner` ones by what stands for their names in it."""
+    """A virtual raster's XML, and the copies nested in it, by the marks that stand for them."""
 
     xml: str
     inner: dict[str, FilledCopy]
 
     def store(self, stack: ExitStack) -> str:
-        """Put it in GDAL's memory until a `stack` closes, and return its name there."""
+        """Put it in GDAL's memory until the stack closes, and return its name there."""
         xml = self.xml
         for mark, one in self.inner.items():
             xml = xml.replace(mark, one.store(stack))
@@ -39,14 +39,17 @@ class FilledCopy:
 
 
 class Gaps:
-    """The gaps of a `virtual` raster. `known` has those of the inner ones that were met before."""
+    """Where a virtual raster has no source. `known` holds the nested ones met so far, by name."""
 
     def __init__(self, virtual: VirtualRaster, known: dict[str, Gaps | None] | None = None) -> None:
-        self._virtual, known = virtual, {} if known is None else known
+        self._virtual = virtual
+        if known is None:
+            known = {}
         names = {source.name for sources in virtual.sources.values() for source in sources}
         self._inner = {name: inner for name in names if (inner := _gaps_of(name, known))}
         reaches = virtual.reaches()
-        self.reach = shapely.union_all([*{id(one): one for one in reaches.values()}.values()])
+        distinct = {id(reach): reach for reach in reaches.values()}  # most bands share one
+        self.reach = shapely.union_all(list(distinct.values()))
         shared: set[Hashable] = {virtual.warp()} if virtual.is_warped else set()
         if self.reach.area < shapely.box(0, 0, *virtual.size).area:
             shared.add((virtual.size, self.reach))
@@ -65,7 +68,7 @@ class Gaps:
         return {number for number, marks in self._marks.items() if marks != common}
 
     def filled(self, is_outermost: bool = True) -> FilledCopy:
-        """Return a copy with NaN in its gaps. Unless it `is_outermost`, nodata values stay."""
+        """Return a copy with NaN in its gaps. A nested copy keeps its nodata values."""
         names = {name: uuid.uuid4().hex for name in self._inner}
         inner = {names[name]: one.filled(False) for name, one in self._inner.items()}
         return FilledCopy(self._virtual.filled_with_nan(names, is_outermost), inner)

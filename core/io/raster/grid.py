@@ -97,18 +97,18 @@ class Grid:
         return points - turns * np.array([self.turn, 0])
 
     def in_crs_of(self, other: Grid, points: Floats) -> Floats:
-        """Return `points` on the grid as x and y on an `other`'s map, or NaN beyond its reach."""
+        """Take points on this grid to x and y in another grid's CRS, or to NaN beyond its reach."""
         points = self.to_map(points)
         if self.crs and other.crs and self.crs != other.crs:
             return earth.reproject(points, self.crs, other.crs)
         return points
 
     def onto(self, other: Grid, points: Floats) -> Floats:
-        """Return rows of `points` on an `other` grid, with NaN for each beyond its CRS's reach."""
+        """Take points on this grid to another grid, or to NaN beyond the reach of its CRS."""
         return other.from_map(other.wrap(self.in_crs_of(other, points)))
 
     def bounds_on(self, other: Grid, window: Window) -> Floats | None:
-        """Return the least x and y, then the greatest, of a `window` on an `other` grid's map.
+        """Return the least x and y, then the greatest, of a window in another grid's CRS.
 
         They are `None` if it lies beyond that map's reach. Where the map repeats, x runs on
         across the antimeridian without a jump, and may be whole turns away from the other raster.
@@ -133,7 +133,7 @@ class Grid:
         return box
 
     def ground_steps(self, points: Floats) -> Floats:
-        """Return, at `points` on the grid, the vectors in metres of a step across and a step down.
+        """Return the vectors, in metres, of one pixel's step across and down at each point.
 
         They are measured in geocentric coordinates, so hold for degrees, feet and Mercator alike.
         """
@@ -174,7 +174,7 @@ class Grid:
 
 
 def _shortest_span(x: Floats, turn: float) -> tuple[float, float]:
-    """Return the ends of the shortest stretch that holds all of `x`, on a circle of one `turn`."""
+    """Return the ends of the shortest stretch round the world that holds every x."""
     ordered = np.sort(x % turn)
     gaps = np.diff(ordered, append=ordered[0] + turn)
     if gaps.max() < 2 * turn / RIM_POINTS:  # no wider than those between the points of a lattice

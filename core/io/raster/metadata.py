@@ -34,7 +34,9 @@ WAVELENGTH_KEYS = (
     *("netcdf_dim_wvl", "netcdf_dim_wl", "netcdf_dim_lambda"),
 )
 DESCRIBED = "DESCRIBED_BY_BAGSIGHT"  # a tag of a virtual raster whose own metadata says all
-EMBEDDING, EMBEDDING_NODATA, EMBEDDING_GAIN = re.compile(r"A[0-6]\d"), -128, 127.5**-2
+EMBEDDING = re.compile(r"A[0-6]\d")  # the name of a band of AlphaEarth's
+EMBEDDING_NODATA = -128
+EMBEDDING_GAIN = 127.5**-2
 WIDTH_KEYS = ("fwhm", "full_width_half_max", "bandwidth", "fwhm_um")
 
 
@@ -80,12 +82,10 @@ class _Part:
     @property
     def scale(self) -> tuple[float, float]:
         """The gain and offset that are still to be applied."""
+        if self.source.is_rescaled:
+            return 1, 0
         at = self.source.band - 1
-        return (
-            (1, 0)
-            if self.source.is_rescaled
-            else (self.metadata.gains[at], self.metadata.offsets[at])
-        )
+        return self.metadata.gains[at], self.metadata.offsets[at]
 
 
 def plain_metadata(dataset: DatasetReader) -> Metadata:
@@ -100,7 +100,7 @@ def plain_metadata(dataset: DatasetReader) -> Metadata:
 
 
 def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int = 0) -> Metadata:
-    """Gather what a `dataset`, the files beside it and the user's `source` say of its bands.
+    """Gather what a dataset, the files beside it and the user say of its bands.
 
     `depth` counts the virtual rasters through which the dataset was reached.
     """
@@ -113,7 +113,8 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
         return _embedding(plain, names, dataset.dtypes[0])
     found = places(dataset, [_inherited(parts, dataset.count)] if parts else [])
     every = plain.bands.numbers
-    alpha, bad = np.isin(every, plain.alpha_bands), np.zeros(dataset.count, bool)
+    alpha = np.isin(every, plain.alpha_bands)
+    bad = np.zeros(dataset.count, bool)
     for place in found:
         bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
     given = given_figures(source, alpha)
@@ -124,7 +125,6 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
         named, sensor = by_name(bands, dict(zip(every[~alpha].tolist(), names)), hint)
         quality = np.isin(every, bands.numbers) & ~np.isin(every, named.numbers)
         bands, origin = named, sensor or origin
-    if not given.whole.get("wavelength"):
         for number in set(bands.numbers.tolist()) & parts.keys():
             _check_wavelengths(parts[number], number, source)
     reasons = {"transparency": alpha, "marked bad in the file": bad & ~alpha}
@@ -174,9 +174,10 @@ def _names(dataset: DatasetReader, virtual: VirtualRaster) -> tuple[list[str], s
 
 
 def by_name(bands: Bands, names: dict[int, str], hint: str) -> tuple[Bands, str]:
-    """Give `bands` their `names`, by number, and the usual wavelengths unless they have some.
+    """Name the bands, and give them the usual wavelengths for those names if they have none.
 
-    The `hint` is their file's name. Also return what to say of any such wavelengths.
+    `names` go by band number, and the `hint` is the file's name. With the bands comes a note for
+    the log, if wavelengths were assumed.
     """
     own = [names[number] for number in bands.numbers.tolist()]
     if not (found := identify(own, hint)):
@@ -246,11 +247,11 @@ def _inherited(parts: dict[int, list[_Part]], count: int) -> Place:
 
 def _check_wavelengths(parts: list[_Part], number: int, source: RasterSource) -> None:
     """Sources may differ by half a band's width, as two calibrations of one sensor do."""
-    stated = [
-        (b.wavelengths[0], b.widths, p.source.name)
-        for p in parts
-        if (b := p.band) and b.wavelengths is not None
-    ]
+    stated = []
+    for part in parts:
+        band = part.band
+        if len(band) and band.wavelengths is not None:
+            stated.append((band.wavelengths[0], band.widths, part.source.name))
     for centre, widths, name in stated[1:]:
         first, _, first_name = stated[0]
         if abs(centre - first) > (SHIFT * centre if widths is None else widths[0] / 2):
@@ -275,7 +276,8 @@ def _scaled_by_source(
         at = number - 1
         # GDAL's tools copy a source's scale to the band. Any other is its author's choice.
         shown = plain.gains[at], plain.offsets[at]
-        is_copied = any(np.allclose(shown, s, 1e-6, 0) for s in [(1, 0), *(p.shown for p in own)])
+        usual = [(1, 0), *(part.shown for part in own)]
+        is_copied = any(np.allclose(shown, scale, 1e-6, 0) for scale in usual)
         is_plain = is_copied and not any(part.source.is_rescaled for part in own)
         if np.allclose([part.scale for part in own], own[0].scale, 1e-6, 0):
             if is_plain and (gains[at], offsets[at]) == shown:
@@ -322,7 +324,8 @@ def _bands(found: list[Place], usable: Flags) -> tuple[Bands, str]:
         if len(np.unique(centres[kept])) < np.clip(usable.sum(), 1, 2):
             continue
         # Widths that were stated for other wavelengths than the user's would not suit these.
-        widths = _first(found[:1] if place is found[0] else found, *WIDTH_KEYS, default=0 * centres)
+        suitable = [place] if place is found[0] else found
+        widths = _first(suitable, *WIDTH_KEYS, default=np.zeros_like(centres))
         bands, unit = _in_nanometres(centres[kept], widths[kept], place.unit)
         stated = cast(Floats, bands.wavelengths)
         return replace(bands, total=len(usable), numbers=np.flatnonzero(kept) + 1), (
@@ -355,7 +358,7 @@ def _scaling(plain: Metadata, found: list[Place]) -> tuple[Floats, Floats]:
     for kind in ("data", "data_reflectance"):
         if (gains == 1).all() and not offsets.any():
             gains = _first(found, f"{kind}_gain_values", default=ones)
-            offsets = _first(found, f"{kind}_offset_values", default=0 * ones)
+            offsets = _first(found, f"{kind}_offset_values", default=np.zeros_like(ones))
     factors = _first(found, "reflectance_scale_factor", default=ones)
     if (gains == 1).all() and (factors > 0).all():
         with np.errstate(over="ignore"):

@@ -48,7 +48,7 @@ def absolute_name(name: str) -> str:
 
 
 def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
-    """Open the raster that `name` means, with GDAL's open `options`, or refuse it."""
+    """Open the raster that a user's name stands for, or refuse it. The options are GDAL's."""
     name = _resolve(name)
     try:
         dataset = open_quietly(name, **options)
@@ -67,9 +67,9 @@ def open_dataset(name: str, options: Mapping[str, str]) -> DatasetReader:
 
 
 def check_axes(dataset: DatasetReader, has_wavelengths: bool) -> None:
-    """Refuse a `dataset` whose bands lie on the wrong axis.
+    """Refuse a dataset whose bands lie on the wrong axis.
 
-    Unless it `has_wavelengths` or a georeference, it is also judged by its values.
+    One with neither wavelengths nor a georeference is also judged by its values.
     """
     if not dataset.driver.startswith(("HDF", "netCDF")):
         return
@@ -100,8 +100,10 @@ def files_of(dataset: DatasetReader) -> set[str]:
 
 def header_of(dataset: DatasetReader) -> Header | None:
     """Return the ENVI header that GDAL read for a `dataset`, or else the one beside its file."""
-    if own := next(filter(is_header_name, dataset.files if dataset.driver == "ENVI" else ()), None):
-        return Header.read(as_file(own))
+    if dataset.driver == "ENVI":
+        for name in dataset.files:
+            if is_header_name(name):
+                return Header.read(as_file(name))
     return Header.beside(as_file(dataset.files[0])) if dataset.files else None
 
 
@@ -128,7 +130,7 @@ def ignoring_missing_georeference() -> Iterator[None]:
 
 
 def open_quietly(name: str, /, **options: str) -> DatasetReader:
-    """Open `name` with GDAL's open `options`, with no checks and no warning."""
+    """Open a raster with no checks and no warning. The options are GDAL's."""
     # QGIS can switch VSI_CACHE on, under which a large read fetches several times its bytes.
     with ignoring_missing_georeference(), rasterio.Env(VSI_CACHE=False):
         return rasterio.open(name, **options)
@@ -136,11 +138,9 @@ def open_quietly(name: str, /, **options: str) -> DatasetReader:
 
 def _resolve(name: str) -> str:
     """Return the raster that is meant by a name, which may be that of its header or its archive."""
-    name = (
-        str(unlimited(name))
-        if os.path.exists(unlimited(name)) and unlimited(name) != Path(name)
-        else name
-    )
+    long_name = unlimited(name)
+    if long_name != Path(name) and os.path.exists(long_name):
+        name = str(long_name)
     if on_disk(name).lower().endswith(".zip") and name.rstrip("/}").lower().endswith(".zip"):
         return _only_raster_in(on_disk(name)) if os.path.isfile(on_disk(name)) else name
     if is_header_name(name) and (header := Header.read(as_file(name))):
@@ -214,8 +214,8 @@ def _check_envi(data: File, header: Header | None) -> None:
         if not header or header.fields.get("file_type", "").upper() == "TIFF":
             return
         needed = header.size
-        size = _unpacked_size(data, needed) if header.integer("file_compression", 0) else None
-        size = size_of(data) if size is None else size
+        is_packed = header.integer("file_compression", 0)
+        size = _unpacked_size(data, needed) if is_packed else size_of(data)
     except (*UNREADABLE, KeyError):
         return  # GDAL is more lenient with a header, or will say what is wrong with it
     if size < needed:

@@ -21,7 +21,7 @@ TRUE_ENOUGH = 0.001
 
 @dataclass(frozen=True, eq=False)
 class PixelAreas:
-    """The `areas` in square metres of the pixels at some `rows` and `columns` of a grid."""
+    """The areas, in square metres, of the pixels where some rows and columns of a grid cross."""
 
     rows: Floats
     columns: Floats
@@ -36,9 +36,12 @@ class PixelAreas:
     def measure(
         cls, shape: tuple[int, int], sides: Floats, in_space: Callable[[Floats], Floats]
     ) -> PixelAreas:
-        """Measure a grid of some `shape`, whose pixels are `sides` metres down and across the map.
+        """Measure a lattice of a grid's pixels.
 
-        `in_space` takes points on the grid to geocentric coordinates.
+        Args:
+            shape: The grid's rows and columns.
+            sides: A pixel's height and width on the map, in metres.
+            in_space: Takes points on the grid to geocentric coordinates.
         """
         rows, columns = (_nodes(count, side) for count, side in zip(shape, sides))
         down, across = (_cuts(nodes, side) for nodes, side in zip((rows, columns), sides))
@@ -86,7 +89,7 @@ def _without_gaps(areas: Floats, nominal: float) -> Floats:
 
 
 def _interpolate(values: Floats, nodes: Floats, wanted: Floats) -> Floats:
-    """Take `values` from the `nodes` of their last axis to the `wanted` places."""
+    """Interpolate each row of values linearly, from the nodes to the wanted places."""
     places = np.interp(wanted, nodes, np.arange(len(nodes)))
     before, after = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
     share = places - before

@@ -22,14 +22,14 @@ MOST_KINDS = 1024
 
 
 class PlainBlocks:
-    """What is known so far of the blocks of one file, which has some `layout`."""
+    """What is known so far of the blocks of one file."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._pixels: dict[Hashable, bytes | None] = {}  # by what a block is stored as
 
     def fill(self, dataset: DatasetReader, window: Window, numbers: list[int]) -> np.ndarray | None:
-        """Return any one pixel, of some band `numbers`, that fills a `window` of the `dataset`."""
+        """Return the one pixel that fills a window in some bands, or `None` if there is none."""
         if self._layout.block_bytes(len(numbers)) > LARGEST_WINDOW_BYTES:
             return None
         rows, columns = dataset.block_shapes[0]
@@ -48,10 +48,12 @@ class PlainBlocks:
         self, dataset: DatasetReader, row: int, column: int, numbers: list[int]
     ) -> bytes | None:
         packed = []
-        for number in numbers[:1] if self._layout.by_pixel else numbers:
-            packed.append(self._packed(dataset, f"{column}_{row}", number))
-            if packed[-1] is None:
+        stored_apart = numbers[:1] if self._layout.by_pixel else numbers
+        for number in stored_apart:
+            digest = self._packed(dataset, f"{column}_{row}", number)
+            if digest is None:
                 return None
+            packed.append(digest)
         block = dataset.block_window(1, row, column)
         key = block.height, block.width, *numbers, *packed
         if key not in self._pixels and len(self._pixels) < MOST_KINDS:

@@ -13,7 +13,7 @@ from shapely import Geometry
 from ...data.arrays import Flags, Indices
 from ...progress import check_cancelled
 from .edges import HAIR, Edges, has_width
-from .shapes import are_intricate, batches, owned_parts, simple_parts, widen
+from .shapes import are_intricate, batches, owned_parts, ranges, simple_parts, widen
 
 HALF_DIAGONAL = math.sqrt(0.5)  # a disc of this radius always holds a pixel's centre
 PROBE_SIDE = 64
@@ -44,7 +44,7 @@ class Region:
         self._bounds[self._touching & has_width(parts)] += [HAIR, HAIR, -HAIR, -HAIR]
 
     def extent(self, within: Window) -> Window:
-        """Return the region's bounds `within` a window. They may hold no pixel."""
+        """Return the region's bounds, clipped to a window. They may hold no pixel."""
         if not len(self._tree):
             return Window(0, 0, 0, 0)
         bounds = np.floor(
@@ -96,7 +96,8 @@ def _are_thin(shapes: np.ndarray) -> Flags:
 
 def _holds_a_whole_pixel(polygon: Geometry) -> bool:
     """Look in the middle of an intricate polygon, and then all along its outline."""
-    edges, only = Edges(np.array([polygon])), np.zeros(1, np.intp)
+    edges = Edges(np.array([polygon]))
+    only = np.zeros(1, np.intp)
     middle = np.reshape(polygon.bounds, (2, 2)).mean(axis=0)
     corners = np.unique(edges.starts // PROBE_SIDE, axis=0) * PROBE_SIDE
     for left, top in np.vstack([middle - PROBE_SIDE / 2, corners]).astype(int).tolist():
@@ -107,14 +108,15 @@ def _holds_a_whole_pixel(polygon: Geometry) -> bool:
 
 
 def held_pixels(shapes: np.ndarray, touching: bool) -> tuple[Indices, Indices]:
-    """Return the pixels that each of some small, simple `shapes` holds, by `Region` and `touching`.
+    """Return the pixels that each of many small, simple shapes holds, by the rules of `Region`.
 
     The first array numbers the shapes, and the second has a row and a column for each pixel.
     """
     corners = np.floor(shapely.bounds(shapes)).astype(np.intp)
     widths, heights = (corners[:, 2:] - corners[:, :2] + 1).T
-    owners = np.repeat(np.arange(len(shapes)), sizes := widths * heights)
-    y, x = np.divmod(np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners], widths[owners])
+    sizes = widths * heights
+    owners = np.repeat(np.arange(len(shapes)), sizes)
+    y, x = np.divmod(ranges(np.zeros_like(sizes), sizes), widths[owners])
     y, x = y + corners[owners, 1], x + corners[owners, 0]
     shapely.prepare(shapes)
     is_held = shapely.contains_xy(shapes[owners], x + 0.5, y + 0.5)

@@ -38,7 +38,7 @@ def batches(shapes: np.ndarray) -> Iterator[slice]:
 
 
 def owned_parts(geometries: Iterable[Geometry]) -> tuple[np.ndarray, Indices]:
-    """Return the `simple_parts` of some `geometries`, and the position of each part's own."""
+    """Split geometries into simple parts, and return with them the geometry that each is from."""
     parts = np.array(list(geometries), dtype=object)
     owners = np.arange(len(parts))
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
@@ -82,19 +82,19 @@ def roughly_within(shapes: np.ndarray, frame: Geometry) -> np.ndarray:
 
 
 def ranges(starts: Indices, counts: Indices) -> Indices:
-    """Return, one after another, so many `counts` of whole numbers from each of the `starts`."""
+    """Join the runs of whole numbers that have these starts and lengths."""
     return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
 def outlines_of(parts: np.ndarray) -> tuple[np.ndarray, Indices]:
-    """Return the rings of some simple `parts`, any lines and points as they are, and their own."""
+    """Return the rings, lines and points of simple parts, and the part that each is from."""
     rings, owners = shapely.get_rings(parts, return_index=True)
     others = np.flatnonzero(shapely.get_dimensions(parts) < 2)
     return np.concatenate([rings, parts[others]]), np.concatenate([owners, others])
 
 
 def cut_lines(lines: np.ndarray, edges: int) -> tuple[np.ndarray, Indices]:
-    """Cut `lines` into runs of at most so many `edges`. Also return the line that each is of."""
+    """Cut lines into runs of at most so many edges, and return the line that each is from."""
     sizes = shapely.get_num_coordinates(lines).astype(np.intp)
     short, long = np.flatnonzero(sizes <= edges + 1), np.flatnonzero(sizes > edges + 1)
     if not len(long):
@@ -110,7 +110,7 @@ def cut_lines(lines: np.ndarray, edges: int) -> tuple[np.ndarray, Indices]:
 def widen(
     shapes: np.ndarray, distances: float | Floats, pixel: float = 1.0, quad_segs: int = 8
 ) -> np.ndarray:
-    """Buffer `shapes` by some `distances`, with `quad_segs` edges to a quarter circle.
+    """Buffer shapes, with `quad_segs` edges to a quarter circle.
 
     An intricate shape becomes a collection of pieces that overlap. `pixel` is a pixel's side.
     """
@@ -130,7 +130,7 @@ def widen(
 
 
 def _smooth_runs(lines: np.ndarray, distance: float, slack: float) -> np.ndarray:
-    """Cut `lines` into short pieces, whose buffers at a `distance` are theirs within some `slack`.
+    """Cut lines into short pieces, which together have the same buffer, give or take the slack.
 
     A run's convex hull stands for it if the hull is thin, or too small for a bay to show.
     """

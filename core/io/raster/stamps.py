@@ -14,14 +14,14 @@ VERSION_HEADERS = (b"ETag", b"Last-Modified")
 
 
 def portable_name(name: str) -> str:
-    """Return a raster's `name` less any folder on a disk, which differs between machines."""
+    """Drop the folder from the name of a file on disk, since it differs between machines."""
     return os.path.basename(name) if os.path.exists(name) else name
 
 
 def stamp(name: str) -> tuple[str, str]:
-    """Return the `name` of a file as it is on any machine, and its version.
+    """Return a file's name as it is on any machine, and its version.
 
-    Where that cannot be known, it differs every time, and the file counts as changed.
+    A version that cannot be known differs every time, so the file counts as changed.
     """
     with suppress(OSError):
         file = os.stat(name)

@@ -20,7 +20,7 @@ _RESCALING = {"ScaleRatio", "ScaleOffset", "Exponent", "LUT", "ColorTableCompone
 
 @dataclass(frozen=True)
 class Source:
-    """The `band` of the raster `name`, which the `element` of XML puts into a virtual band."""
+    """One band of a named raster, and the XML element that puts it into a virtual band."""
 
     name: str
     band: int
@@ -32,7 +32,7 @@ class Source:
         return any(child.tag in _RESCALING for child in self.element)
 
     def box(self, width: int, height: int) -> Box:
-        """Return the pixels whose centres it covers, in a raster of some `width` and `height`."""
+        """Return the pixels whose centres it covers, in a virtual raster of this size."""
         place = self.element.find("DstRect")
         if place is None:
             return 0, 0, width, height
@@ -103,8 +103,9 @@ class VirtualRaster:
     def filled_with_nan(self, names: Mapping[str, str], is_outermost: bool) -> str:
         """Return the XML of a copy in floats, which has NaN wherever GDAL would fill in a 0.
 
-        A band keeps any nodata value, which a raster over it may go by, unless it `is_outermost`.
-        Sources that have new `names` take them, and the others' hold from any folder.
+        Args:
+            names: New names for some sources. The other names are made to hold from any folder.
+            is_outermost: If not, a band keeps any nodata value, which a raster over it may go by.
         """
         root = deepcopy(self._root)
         bands = [one for k, one in enumerate(root.findall("VRTRasterBand"), 1) if k in self.sources]
@@ -132,7 +133,7 @@ class VirtualRaster:
         return ElementTree.tostring(root, "unicode")
 
     def as_floats(self, numbers: list[int]) -> str:
-        """Return the XML, with the bands of these `numbers` as plain floats, and NaN for nodata."""
+        """Return the XML, with some bands turned into plain floats that have NaN for nodata."""
         for band in (self._bands[number] for number in numbers):
             band.set("dataType", "Float32")
             _remove(band, "Scale", "Offset", "Overview")  # an overview holds stored values
