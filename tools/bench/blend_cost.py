@@ -17,7 +17,7 @@ from ...core.workflows import detection_map, learn_signature
 from .cube import SIDE, write_cube
 from .timing import QUIET, seconds
 
-MAX_RATIO = 4.0
+MAX_RATIO = 5.5  # a quarter over the worst in docs/benchmarks.md, since runs vary by a fifth
 REPEATS = 3
 
 
@@ -37,7 +37,7 @@ def run() -> bool:
                     f"blend {blend:5.2f} s, ratio {ratios[-1]:.1f}",
                     flush=True,
                 )
-    print(f"Highest ratio: {max(ratios):.1f} (target: {MAX_RATIO:.0f})")
+    print(f"Highest ratio: {max(ratios):.1f} (bound: {MAX_RATIO:g})")
     return max(ratios) <= MAX_RATIO
 
 

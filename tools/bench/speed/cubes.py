@@ -97,6 +97,6 @@ def enlarge(small: Path, large: Path, options: dict[str, object]) -> None:
         with rasterio.open(large, "w", **source.meta | size | options) as cube:
             for top in range(0, DOWN * SIDE, 256):
                 rows = np.tile(source.read(window=Window(0, top % SIDE, SIDE, 256)), ACROSS)
-                copies = rows[..., SIDE * (top < SIDE) :]
+                copies = rows[..., SIDE:] if top < SIDE else rows
                 copies += rng.integers(-5, 6, copies.shape, np.int16)
                 cube.write(rows, window=Window(0, top, ACROSS * SIDE, 256))

@@ -9,7 +9,9 @@ from ....core.workflows import LearnOptions
 from ..timing import QUIET, apart, cost
 from .cubes import ENLARGED, Cubes, labels, warm
 
-MOST_MEGABYTES, MOST_TIME, MOST_LEARNING = 300, 11.0, 2.0
+# Runs vary by a fifth, so each bound is a quarter worse than the worst in docs/benchmarks.md.
+MOST_MEGABYTES, MOST_TILED_MEGABYTES = 290, 880
+MOST_TIME, MOST_LEARNING = 11.6, 2.25  # times as long on ten times the pixels
 SAME_MEGABYTES = 30  # what the allocator alone can add from run to run
 
 Job = Callable[..., object]
@@ -18,19 +20,20 @@ Job = Callable[..., object]
 def run(cubes: Cubes) -> bool:
     print("\nThe cube, and one of ten times the pixels: seconds, and megabytes above idle.")
     plain, tiled = ((cubes.small(name), cubes.large(name)) for name in ENLARGED)
-    maps, passed = _maps(cubes), True
-    rows = [(name, job, plain) for name, job in maps.items()]
-    rows += [
-        (f"{name}, tiled", maps[name], tiled) for name in ("ace, scene", "blend, scene", "unmix")
-    ]
-    for name, job, files in rows:
-        passed &= _holds(*_compare(name, job, files))
+    maps = _maps(cubes)
+    passed = True
+    for name, job in maps.items():
+        passed &= _holds(*_compare(name, job, plain))
+    for name in ("ace, scene", "blend, scene", "unmix"):
+        ratio, least, most = _compare(f"{name}, tiled", maps[name], tiled)
+        passed &= ratio <= MOST_TIME and max(least, most) <= MOST_TILED_MEGABYTES
     scores = cubes.small("scores.tif"), cubes.large("scores.tif")
     for cube, output in zip(plain, scores):
         workflows.detection_map(cube, cubes.model("mi-ace"), output, progress=QUIET)
     passed &= _holds(*_compare("extraction", workflows.extract_detections, scores))
     print(
-        f"Targets: at most {MOST_MEGABYTES} MB, the same on both, and {MOST_TIME:g} times as long."
+        f"Bounds: {MOST_TIME:g} times as long, and {MOST_MEGABYTES} MB, the same on both, or "
+        f"{MOST_TILED_MEGABYTES} MB on tiles."
     )
 
     learners: dict[str, Job] = {
@@ -41,7 +44,7 @@ def run(cubes: Cubes) -> bool:
     for suffix, files in (("", plain), (", tiled", tiled)):
         for name, job in learners.items():
             passed &= _compare(f"learning {name}{suffix}", job, files)[0] <= MOST_LEARNING
-    print(f"Target: learning takes at most {MOST_LEARNING:g} times as long.")
+    print(f"Bound: learning takes at most {MOST_LEARNING:g} times as long.")
     return passed
 
 

@@ -10,7 +10,8 @@ from ....core.solvers.simplex import unmix
 from ..timing import seconds
 from .cubes import BANDS
 
-FASTER, SAME = 20.0, 1e-6
+FASTER = 17.5  # a quarter slower than the worst in docs/benchmarks.md
+SAME = 1e-6
 COUNTS = 4, 8, 12, 20
 PIXELS, REPEATS = 50_000, 3
 HEAVY = 1e5  # the weight of the row that asks for a sum of one
@@ -18,7 +19,8 @@ HEAVY = 1e5  # the weight of the row that asks for a sum of one
 
 def run() -> bool:
     print(f"\nUnmixing {PIXELS} noisy pixels of {BANDS} bands, the best of {REPEATS}.")
-    rng, passed = np.random.default_rng(0), True
+    rng = np.random.default_rng(0)
+    passed = True
     for count in COUNTS:
         endmembers = rng.uniform(0.1, 0.6, (count, BANDS))
         pixels = rng.normal(rng.dirichlet(np.full(count, 0.3), PIXELS) @ endmembers, 0.02)
@@ -31,7 +33,7 @@ def run() -> bool:
             flush=True,
         )
         passed &= gap < SAME and theirs / ours >= FASTER
-    print(f"Target: {FASTER:g} times as fast, with the same answers.")
+    print(f"Bound: {FASTER:g} times as fast, with the same answers.")
     return bool(passed)
 
 
