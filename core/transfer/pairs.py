@@ -9,7 +9,6 @@ import shapely
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.transform import Affine
-from rasterio.windows import Window
 
 from ..data.arrays import Flags, Floats, Indices, thinned
 from ..data.model import Anchors
@@ -18,9 +17,10 @@ from ..io.labels.geometry import regrid
 from ..io.raster.encoding import is_complete
 from ..io.raster.grid import Grid
 from ..io.raster.regions import Region
+from ..io.raster.sample import read_places
 from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
-from ..progress import check_cancelled, step
+from ..progress import step
 from .sampled import SampledScene
 
 # Of each raster, a model keeps so many values (pixels x bands), in a number of pixels within these
@@ -29,17 +29,18 @@ ANCHOR_VALUES, FEWEST_ANCHORS, MOST_ANCHORS, MOST_RASTERS = 2**17, 256, 1024, 8
 DIGITS = 8
 SOUGHT = 8000  # pixels of one raster, of which another may have data at only a few
 OUT_OF_REGISTER = 2  # pixels, as flight lines and dates often are
-CELL = 128  # places that share a square of this side are read together
 COMPARED_BANDS = 8
 
 
 def anchors_of(rasters: Sequence[SampledScene]) -> Anchors:
     """Keep some pixels of each of the `rasters`, with their places on the first one's map."""
-    home, count = rasters[0].scene.grid, _anchor_count(rasters[0].pixels.shape[1])
+    home = rasters[0].scene.grid
+    count = _anchor_count(rasters[0].pixels.shape[1])
     count = min(count, max(count * MOST_RASTERS // len(rasters), 1))
     points, pixels = [], []
     for raster in rasters:
-        grid, rows = raster.scene.grid, thinned(np.arange(len(raster.places)), count)
+        grid = raster.scene.grid
+        rows = thinned(np.arange(len(raster.places)), count)
         points.append(grid.in_crs_of(home, _centres(raster.places[rows], grid)))
         pixels.append(raster.pixels[rows])
     is_placed = np.isfinite(np.vstack(points)).all(axis=1)
@@ -63,7 +64,7 @@ def _centres(places: Indices, grid: Grid) -> Floats:
 
 
 def pair_with_anchors(scene: Scene, anchors: Anchors) -> tuple[Floats, Floats]:
-    """Return the pixels of a `scene` that lie at a model's `anchors`, and those of the anchors."""
+    """Return a scene's pixels at the places of a model's anchors, and the anchors' own pixels."""
     try:
         crs = CRS.from_wkt(anchors.crs) if anchors.crs else None
     except CRSError as error:
@@ -80,20 +81,22 @@ def frame_of(scene: Scene) -> np.ndarray:
 
 
 def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
-    """Return a sample of the places that are valid in a `scene` and an `other`, as each has it."""
-    inside, rng = Region(regrid(frame_of(scene), scene, other)), np.random.default_rng(0)
+    """Sample the ground that two scenes share, and return its pixels as each scene has them."""
+    inside = Region(regrid(frame_of(scene), scene, other))
+    rng = np.random.default_rng(0)
     with step(0):
         some = sample_pixels(other, SOUGHT, rng, inside=inside, pattern=PREVIEW)
     points = other.grid.onto(scene.grid, _centres(some.places, other.grid))
-    is_shared = is_complete(_read_patches(scene, points, 0)[:, 0])
+    is_shared = is_complete(_read_squares(scene, points, 0)[:, 0])
     rows = thinned(np.flatnonzero(is_shared), 2 * _anchor_count(some.pixels.shape[1]))
     return _paired(scene, points[rows], some.pixels[rows])
 
 
 def _paired(scene: Scene, points: Floats, known: Floats) -> tuple[Floats, Floats]:
-    """Pair `known` pixels with those of a scene at `points`, shifted to where they agree best."""
+    """Pair known pixels with a scene's at their points, shifted to where they agree best."""
     is_on = _lie_on(points, scene.grid)
-    patches, known = _read_patches(scene, points[is_on], OUT_OF_REGISTER), known[is_on]
+    patches = _read_squares(scene, points[is_on], OUT_OF_REGISTER)
+    known = known[is_on]
     middle = patches.shape[1] // 2
     is_valid = is_complete(patches[:, middle])
     patches, known = patches[is_valid], known[is_valid]
@@ -113,29 +116,9 @@ def _lie_on(points: Floats, grid: Grid) -> Flags:
     return ((points >= 0) & (points < [grid.width, grid.height])).all(axis=1)
 
 
-def _read_patches(scene: Scene, points: Floats, reach: int) -> Floats:
-    """Return the square round each point as (points, pixels, bands), with NaN off the raster."""
-    side, bands = 2 * reach + 1, scene.convert(np.empty((0, len(scene.bands)))).shape[1]
-    patches = np.full((len(points), side * side, bands), np.nan)
-    on_raster = np.flatnonzero(_lie_on(points, scene.grid))
-    cells = points[on_raster].astype(np.intp)
+def _read_squares(scene: Scene, points: Floats, reach: int) -> Floats:
+    """Return the square round each point as (points, pixels, bands), with NaN for nodata."""
+    side = 2 * reach + 1
     downs, acrosses = np.divmod(np.arange(side * side), side)
-    # Samples come in strips, so a read is kept to a few rows.
-    squares = np.unique(cells[:, ::-1] // [CELL // 16, CELL], axis=0, return_inverse=True)[1]
-    with scene.caching():
-        for square in np.unique(squares):
-            check_cancelled()
-            is_here = squares.ravel() == square
-            corner = cells[is_here].min(axis=0)
-            size = cells[is_here].max(axis=0) - corner + side
-            values = _read_padded(scene, Window(*(corner - reach).tolist(), *size.tolist()))
-            columns, rows = (cells[is_here] - corner).T
-            patches[on_raster[is_here]] = values[rows[:, None] + downs, columns[:, None] + acrosses]
-    return patches
-
-
-def _read_padded(scene: Scene, window: Window) -> Floats:
-    part = window.intersection(scene.grid.window)
-    top, left = part.row_off - window.row_off, part.col_off - window.col_off
-    bottom, right = window.height - part.height - top, window.width - part.width - left
-    return np.pad(scene.read(part), ((top, bottom), (left, right), (0, 0)), constant_values=np.nan)
+    cells = np.where(_lie_on(points, scene.grid)[:, None], points, -side).astype(np.intp)
+    return read_places(scene, cells[:, 1:] + downs - reach, cells[:, :1] + acrosses - reach)

@@ -14,7 +14,7 @@ from .light import Light
 
 @dataclass(frozen=True, eq=False)
 class SampledScene:
-    """A `scene`, and some of its `pixels` as it reads them, with their `places` on its grid."""
+    """A scene, and some of its pixels as it reads them, with their places on its grid."""
 
     scene: Scene
     pixels: Floats
@@ -31,7 +31,7 @@ class SampledScene:
         return SampledScene(self.scene.select(positions), self.pixels[:, positions], self.places)
 
     def resample(self, weights: Floats) -> SampledScene:
-        """Return it on other bands, each a row of `weights`."""
+        """Return it on other bands. Each row of `weights` mixes the present bands into one."""
         conversion = self.scene.conversion
         if isinstance(conversion, np.ndarray):
             conversion = conversion @ weights.T
@@ -43,7 +43,7 @@ class SampledScene:
         return SampledScene(scene, self.pixels @ weights.T, self.places)
 
     def in_light(self, light: Light) -> SampledScene:
-        """Return it in another `light`."""
+        """Return it with a change of light applied."""
         if light.is_factor:
             scene = replace(self.scene, conversion=self.scene.conversion * float(light.gains[0]))
         else:
@@ -52,6 +52,5 @@ class SampledScene:
 
 
 def states_units(scene: Scene) -> bool:
-    """Return whether the file of a `scene` says how its numbers stand for physical values."""
-    encoding = scene.cube.encoding(scene.bands)
-    return bool(np.mean((encoding.gains != 1) | (encoding.offsets != 0)) > 0.5)
+    """Return whether a scene's file says how its numbers stand for physical values."""
+    return scene.cube.states_units(scene.bands)

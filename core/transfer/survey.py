@@ -39,7 +39,12 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`rasters` that all read on the same `bands`, as the user gave them, and their own `order`."""
+    """Rasters that all read on the same bands.
+
+    Args:
+        rasters: In the order that the user gave.
+        order: Their positions, in the order in which they are worked through.
+    """
 
     rasters: list[SampledScene]
     bands: Bands
@@ -47,7 +52,10 @@ class Survey:
 
     @classmethod
     def join(cls, scenes: Sequence[Scene], excluded: BandList) -> Survey:
-        """Bring `scenes` to the bands that they share, less the `excluded` ones of the first."""
+        """Bring scenes to the bands that they share, and into one light.
+
+        The `excluded` bands are named as the first scene has them.
+        """
         if len(scenes) == 1:
             only = SampledScene.of(exclude(scenes[0], excluded))
             return cls([only], only.scene.bands, [0])
@@ -55,7 +63,8 @@ class Survey:
             _require_one_map(scenes[0], scene)
         order = sorted(range(len(scenes)), key=lambda at: _precedence(scenes[at]))
         names = names_of(scenes)
-        scenes, names = _without(scenes, excluded), [names[at] for at in order]
+        names = [names[at] for at in order]
+        scenes = _without(scenes, excluded)
         rasters, bands = _on_shared_bands([scenes[at] for at in order], names)
         rasters = _in_one_light(rasters, names)
         return cls([rasters[at] for at in np.argsort(order)], bands, order)
@@ -71,7 +80,7 @@ class Survey:
         return np.vstack([one.pixels for one in self.in_order(self.rasters)])
 
     def in_order(self, items: Sequence[Item]) -> list[Item]:
-        """Put `items`, of which each raster has one, in the survey's own order."""
+        """Put one item for each raster into the survey's own order."""
         return [items[at] for at in self.order]
 
     def summary(self, background: Background) -> SceneSummary:
@@ -86,7 +95,7 @@ class Survey:
 
 
 def names_of(scenes: Sequence[Scene]) -> list[str]:
-    """Call each of the `scenes` after its file, and number any name that recurs."""
+    """Call each scene after its file, and number any name that recurs."""
     stems = [file_name(scene.cube.name).stem for scene in scenes]
     counts = Counter(stems)
     return [f"{stem}_{k}" if counts[stem] > 1 else stem for k, stem in enumerate(stems, 1)]
@@ -106,7 +115,8 @@ def _precedence(scene: Scene) -> tuple[object, ...]:
 
     So physical values come before counts, and then the finer pixels and the larger raster.
     """
-    rng, grid = np.random.default_rng(0), scene.grid
+    rng = np.random.default_rng(0)
+    grid = scene.grid
     with step(0):
         some = sample_pixels(scene, GLANCE, rng, with_gaps=True, pattern=PREVIEW).pixels
     some = some[~np.isnan(some)]
@@ -153,7 +163,8 @@ def _on_shared_bands(scenes: list[Scene], names: list[str]) -> tuple[list[Sample
 
 def _in_one_light(rasters: list[SampledScene], names: list[str]) -> list[SampledScene]:
     """Hand the first raster's light on through the overlaps. One out of reach keeps its own."""
-    rasters, waiting = [*rasters], set(range(len(rasters)))
+    rasters = [*rasters]
+    waiting = set(range(len(rasters)))
     frames = np.concatenate(
         [regrid(frame_of(one.scene), one.scene, rasters[0].scene) for one in rasters]
     )

@@ -28,23 +28,23 @@ from ..progress import step
 
 @contextmanager
 def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]:
-    """Yield the scene of a `raster`, then those of some `more`, but none twice and none empty."""
-    if isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict)) or is_xarray(
-        more
-    ):
+    """Open a raster and any further ones, leaving out those that are repeated or empty."""
+    is_one = isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict))
+    if is_one or is_xarray(more):
         raise BagsightError("Give the further rasters as a list.")
     with ExitStack() as stack:
         scenes: dict[object, Scene] = {}
         for one in (raster, *more):
             scene = stack.enter_context(open_scene(one))
             if not scenes or is_of_use(scene.cube):
-                key = resolved(scene.cube.name) if scene.cube.files else id(one)
-                scenes.setdefault(key, scene)
+                name = resolved(scene.cube.name) if scene.cube.files else id(one)
+                # Two views of one file may show different ground.
+                scenes.setdefault((name, scene.grid.window, scene.grid.transform), scene)
         yield [*scenes.values()]
 
 
 def is_of_use(cube: Cube) -> bool:
-    """Return whether a further `cube` has any valid pixel, and warn if it has none."""
+    """Return whether a further raster has any valid pixel, and warn if it has none."""
     with open_scene(cube) as scene, step(0):
         some = sample_pixels(scene, 1, np.random.default_rng(0), with_gaps=True)
     if not len(some.pixels):
@@ -71,7 +71,7 @@ def load_model(model: Model | PathLike, outputs: Outputs, tool: str = Detector.T
 
 
 def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model | Library:
-    """Open what is `given` as a signature or a library, which no `outputs` may replace."""
+    """Open a model or a library, and keep any output from replacing its files."""
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
         given = read_library(given)
     if not isinstance(given, Library):
@@ -81,7 +81,7 @@ def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model |
 
 
 def load_library(given: Library | PathLike) -> Library:
-    """Open what is `given` as a library."""
+    """Open a library, and refuse a model in its place."""
     if not isinstance(given, Library):
         if is_model_file(Path(given)):
             raise BagsightError(

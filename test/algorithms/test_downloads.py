@@ -55,7 +55,9 @@ def test_gdal_reads_what_h5py_does(make, tmp_path, monkeypatch):
     for backend in (Hdf.through, ThroughH5py):
         monkeypatch.setattr(Hdf, "through", backend)
         with open_scene(main) as scene:
-            found.append([scene.read(scene.grid.window), scene.grid.transform, scene.bands.widths])
+            found.append(
+                [scene.read_image(scene.grid.window), scene.grid.transform, scene.bands.widths]
+            )
     np.testing.assert_equal(*found)
 
 

@@ -27,7 +27,8 @@ from ...data.patches import ROW, Rim
 from ...errors import BagsightError
 from ...progress import step, steps
 from ..raster.regions import Region, in_reading_order
-from ..raster.sampling import Sample, sample_pixels
+from ..raster.sample import Sample
+from ..raster.sampling import sample_pixels
 from ..raster.scene import Scene
 from ..raster.shapes import roughly_within
 from ..raster.small_shapes import are_small, sample_each
@@ -36,8 +37,8 @@ from .large_bags import with_oddest
 from .placing import Placed
 
 # The most that is read: so many pixels, and so many values (pixels x bands).
-POSITIVE_BUDGET = 200_000, 20_000_000
-NEGATIVE_BUDGET = 100_000, 8_000_000
+POSITIVE_PIXELS, POSITIVE_VALUES = 200_000, 20_000_000
+NEGATIVE_PIXELS, NEGATIVE_VALUES = 100_000, 8_000_000
 MIN_SAMPLE = 16
 MANY = 200  # features, from which on the small ones are read together
 GUARD_RING_PIXELS = 1.0
@@ -47,7 +48,7 @@ OTHER_LINE = "If they lie on another flight line or tile, add it to MORE_INPUTS.
 
 @dataclass(frozen=True, eq=False)
 class _Raster:
-    """A `scene`, and the labels as they are `placed` on its grid."""
+    """A scene, and the labels as they lie on its grid."""
 
     scene: Scene
     placed: Placed
@@ -63,16 +64,20 @@ def read_bags(
     seed: int,
     margin: int = 0,
 ) -> Bags:
-    """Read from all the `scenes` the pixels of labels that are `placed` on the first one's grid.
+    """Read the pixels of labels from every scene. The labels are placed on the first one's grid.
 
-    A feature in an overlap is one bag, with the pixels of both rasters. The `seed` samples large
-    bags. Each pixel comes with those within a `margin` of it. A sample of the rest of
+    A feature in an overlap is one bag, with the pixels of both rasters. A sample of the rest of
     the scene is read too, which stands for the negative pixels if there are none.
+
+    Args:
+        seed: Draws the sample of a bag that is too large to read whole.
+        margin: How far round each pixel its neighbours are kept.
     """
     read = partial(sample_pixels, rng=np.random.default_rng(seed), margin=margin)
     rasters = [_Raster(scene, placed.moved(scenes[0], scene)) for scene in scenes]
-    bands = scenes[0].convert(np.empty((0, len(scenes[0].bands)))).shape[1]
-    most, budget = (min(one[0], one[1] // bands) for one in (POSITIVE_BUDGET, NEGATIVE_BUDGET))
+    bands = scenes[0].band_count
+    most = min(POSITIVE_PIXELS, POSITIVE_VALUES // bands)
+    budget = min(NEGATIVE_PIXELS, NEGATIVE_VALUES // bands)
 
     with step(0.4):
         found = _read_role(rasters, "positive", most, read)
@@ -90,9 +95,8 @@ def read_bags(
 
     with step(0.28):
         rest = _read_rest(rasters, budget, read)
-    if (
-        len(placed.names) > 1 and sum(len(one.pixels) for one in rest) <= bands
-    ):  # the classes fill the scene
+    is_filled_by_classes = len(placed.names) > 1 and sum(len(one.pixels) for one in rest) <= bands
+    if is_filled_by_classes:
         with step(0):
             rest = [read(scene, budget // len(scenes)) for scene in scenes]
     if max(labelled, sum(len(one.pixels) for one in rest)) < 2:
@@ -137,7 +141,8 @@ def _read_role(
     """Return, for each feature of a role, its sample of each raster."""
     each = []
     for raster in steps(rasters):
-        shapes, is_grown, taken = getattr(raster.placed, role), raster.placed.is_grown, None
+        shapes, is_grown = getattr(raster.placed, role), raster.placed.is_grown
+        taken = None
         touching = is_grown if role == "positive" else np.zeros(len(shapes), bool)
         if role == "negative" and len(shapes):
             taken = Region(raster.placed.positive, is_grown)
@@ -163,7 +168,7 @@ def _read_rest(rasters: list[_Raster], budget: int, read: Callable[..., Sample])
 def _parts(
     found: Sequence[Sequence[Sample]], kinds: ArrayLike, first: int, scenes: Sequence[Scene]
 ) -> list[Part]:
-    """Pair the pixels of each sample with rows of the table, for features from the `first` on."""
+    """Pair each sample's pixels with their rows of the table. Features count from `first`."""
     parts: list[Part] = []
     for at, (samples, kind) in enumerate(zip(found, np.broadcast_to(kinds, len(found)))):
         for raster, one in enumerate(samples):
@@ -191,12 +196,14 @@ def _read_each(
     touching: Flags,
 ) -> list[Sample]:
     limit = _fair_share(geometries, scene, budget)
-    shapes, samples = geometries.to_numpy(), dict[int, Sample]()
+    shapes = geometries.to_numpy()
+    samples: dict[int, Sample] = {}
     is_small = are_small(shapes) & (len(shapes) >= MANY)
     small, others = np.flatnonzero(is_small), np.flatnonzero(~is_small)
     with scene.caching():
         for is_touching in (False, True):
-            if len(some := small[touching[small] == is_touching]):
+            some = small[touching[small] == is_touching]
+            if len(some):
                 with step(len(some) / len(shapes)):
                     found = sample_each(
                         scene, shapes[some], limit, touching=is_touching, **read.keywords
@@ -237,7 +244,8 @@ def _require_pixels(rasters: list[_Raster], found: list[Sequence[Sample]]) -> No
 
 
 def _warn_of_losses(role: str, rasters: list[_Raster], found: list[Sequence[Sample]]) -> None:
-    names, kind = getattr(rasters[0].placed, role).index, role.capitalize()
+    names = getattr(rasters[0].placed, role).index
+    kind = role.capitalize()
     is_on = np.any([raster.holds(getattr(raster.placed, role)) for raster in rasters], axis=0)
     empty = np.array([not any(len(one.pixels) for one in each) for each in found], bool)
     clipped = np.array([all(one.is_clipped for one in each) for each in found], bool)

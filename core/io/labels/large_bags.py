@@ -15,9 +15,8 @@ import shapely
 from ...data.arrays import Flags, Floats, Indices, in_steps, thinned
 from ...data.background import Background
 from ...progress import advance, step
-from ..raster.encoding import is_complete
 from ..raster.regions import Region, in_reading_order
-from ..raster.sampling import Sample
+from ..raster.sample import Patch, Sample, read_patches
 from ..raster.scene import Scene
 from ..raster.small_shapes import MOST_PIXELS, are_small, sample_each
 
@@ -28,11 +27,12 @@ VALUES_AT_ONCE = 4_000_000  # in the small bags that are searched together
 def with_oddest(
     samples: Sequence[Sample], scene: Scene, shapes: np.ndarray, touching: Flags
 ) -> list[Sample]:
-    """Put into the `samples` that are partial the most unusual pixels of their `shapes`.
+    """Give each partial sample the most unusual pixels of its shape.
 
-    Those lie on a `scene`, and `touching` is as in `Region`.
+    There is a sample for each shape, and `touching` is as in `Region`.
     """
-    samples, partial = list(samples), [at for at, one in enumerate(samples) if one.is_partial]
+    samples = list(samples)
+    partial = [at for at, one in enumerate(samples) if one.is_partial]
     if not partial:
         return samples
     usual = np.vstack([thinned(samples[at].pixels, USUAL_PIXELS) for at in partial])
@@ -66,9 +66,10 @@ def _room(sample: Sample) -> int:
 def _all_pixels(
     scene: Scene, shapes: np.ndarray, touching: Flags, numbers: list[int]
 ) -> Iterator[tuple[int, Floats, Indices]]:
-    """Yield the valid pixels of the shapes with some `numbers`, with their number and places."""
+    """Yield all the valid pixels of some shapes, in batches, with their shape and places."""
     chosen = np.array(numbers)[in_reading_order(shapes[numbers])]
-    is_small, rng = are_small(shapes[chosen]), np.random.default_rng(0)
+    is_small = are_small(shapes[chosen])
+    rng = np.random.default_rng(0)
     count = max(VALUES_AT_ONCE // (MOST_PIXELS * len(scene.bands)), 1)
     for is_touching in (False, True):
         small = chosen[is_small & (touching[chosen] == is_touching)]
@@ -83,18 +84,18 @@ def _all_pixels(
         windows = scene.windows(region.extent(scene.grid.window))
         for done, window in enumerate(windows):
             advance((count_done + done / len(windows)) / len(large))
-            if (is_inside := region.covers(window)).any():
-                values = scene.read(window)
-                rows, columns = np.nonzero(is_inside & is_complete(values))
-                places = (rows + window.row_off) * scene.grid.width + columns + window.col_off
-                yield at, values[rows, columns], places
+            patch = Patch(window, region.covers(window))
+            if patch.wanted.any():
+                (sample,) = read_patches(scene, [patch])
+                yield at, sample.pixels, sample.places
 
 
 def _read_places(scene: Scene, places: Indices, margin: int) -> dict[int, Sample]:
     if not len(places):
         return {}
     rows, columns = np.divmod(places, scene.grid.width)
-    points, rng = shapely.points(columns + 0.5, rows + 0.5), np.random.default_rng(0)
+    points = shapely.points(columns + 0.5, rows + 0.5)
+    rng = np.random.default_rng(0)
     with step(0):
         found = sample_each(scene, points, 1, rng, touching=False, margin=margin)
     return dict(zip(places.tolist(), found))

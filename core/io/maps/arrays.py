@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 
 def map_array(stream: Stream, score: Scorer, names: Sequence[str]) -> np.ndarray | DataArray:
-    """Return the map of a `stream` by a `score`, with an axis first for any `names` of bands.
+    """Return the map as an array. If it has named bands, they are its first axis.
 
     For an array on Dask, nothing more is computed until the map is.
     """
-    cube, count = stream.scene.cube, len(names) or 1
+    cube = stream.scene.cube
+    count = len(names) or 1
     if isinstance(cube, XarrayCube) and cube.array.chunks and not stream.mask:
         values = _lazy(stream, cube, score, count)
     else:
@@ -35,7 +36,8 @@ def map_array(stream: Stream, score: Scorer, names: Sequence[str]) -> np.ndarray
         return np.moveaxis(values, -1, 0) if names else values[..., 0]
     from xarray import DataArray
 
-    like, (y, x, band) = cube.array, cube.array.dims
+    like = cube.array
+    y, x, band = like.dims
     coords = {name: one.variable for name, one in like.coords.items() if band not in one.dims}
     coords.pop(CLASS, None)
     scores = DataArray(values, coords, (y, x, CLASS), "score")
@@ -58,11 +60,12 @@ def _lazy(stream: Stream, cube: XarrayCube, score: Scorer, count: int) -> np.nda
     """Each chunk is a small raster of its own, with a rim for a scorer that looks at neighbours."""
     from dask.array.overlap import overlap, trim_internal
 
-    depth = dict.fromkeys((0, 1), score.margin) | {2: 0}
+    depth = {0: score.margin, 1: score.margin, 2: 0}
     empty = cube.holding(np.empty((0, 0, cube.bands.total), cube.array.dtype))
     own = Stream(replace(stream.scene, cube=empty), precision=stream.precision, runner=_in_turn)
     padded = overlap(cube.array.data.rechunk({2: -1}), depth, "none")
-    task, chunks = partial(_of_chunk, own, empty, score, count), (*padded.chunks[:2], (count,))
+    task = partial(_of_chunk, own, empty, score, count)
+    chunks = (*padded.chunks[:2], (count,))
     scores = padded.map_blocks(task, chunks=chunks, meta=np.empty((0, 0, 0), np.float32))
     return trim_internal(scores, depth, "none")
 

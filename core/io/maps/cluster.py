@@ -54,15 +54,15 @@ class LostCluster(BagsightError):
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Client]:
-    """Yield a client of the scheduler that is already running at an `address`."""
+def connect(address: str, timeout: float = CONNECT_SECONDS) -> Iterator[Client]:
+    """Yield a client of a scheduler that is already running."""
     from distributed import Client
 
     def dial() -> Client:
         if not address.strip():  # Dask would start a cluster of child processes
             raise ValueError("the address is empty")
         return Client(
-            address.strip(), timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
+            address.strip(), timeout=timeout, set_as_default=False, direct_to_workers=False
         )
 
     def hang_up(call: Future[Client]) -> None:
@@ -84,7 +84,7 @@ def connect(address: str) -> Iterator[Client]:
 
 
 def check_installed(client: Client) -> None:
-    """Refuse a `client` whose scheduler or workers lack this version of Bagsight."""
+    """Refuse a cluster whose scheduler or workers lack this version of Bagsight."""
     _check_python(client)
     core = __name__.removesuffix(".io.maps.cluster")
 
@@ -110,19 +110,24 @@ def check_installed(client: Client) -> None:
 
 
 def submit(client: Client, task: Callable[[], object]) -> distributed.Future:
-    """Start a `task` on the cluster of a `client`."""
+    """Start a task on the cluster."""
+    from distributed.protocol.pickle import dumps
+
     with _naming_loss(client):
-        return client.submit(partial(_run_task, task, version()), key=f"bagsight-{uuid4().hex}")
+        return client.submit(run_task, dumps(task), version(), key=f"bagsight-{uuid4().hex}")
 
 
-def result_of(future: distributed.Future) -> object:
-    """Wait for the `future` of a task. If its worker dies, Dask runs it again on another."""
-    next_look = time.monotonic() + IDLE_SECONDS
+def result_of(future: distributed.Future, patience: float = IDLE_SECONDS) -> object:
+    """Wait for a task's result. If its worker dies, Dask runs it again on another.
+
+    After `patience` seconds, the user is told if the cluster has no workers.
+    """
+    next_look = time.monotonic() + patience
 
     def look() -> None:
         nonlocal next_look
         if time.monotonic() > next_look:
-            next_look = time.monotonic() + IDLE_SECONDS
+            next_look = time.monotonic() + patience
             if not _count_threads(future.client):
                 log.warn("The cluster has no workers. The run waits until one joins.")
 
@@ -131,7 +136,10 @@ def result_of(future: distributed.Future) -> object:
 
 @contextmanager
 def on_cluster(client: Client, output: PathLike, job: str) -> Iterator[Runner]:
-    """Yield a stream's runner on a `client`. Only the parts of this `job` stay for `output`."""
+    """Yield a runner that does a stream's work on the cluster.
+
+    Finished parts are kept beside the `output`. Those of any other `job` are removed first.
+    """
     check_installed(client)
     folder = _folder(output)
     for stale in folder.glob("*"):
@@ -148,7 +156,7 @@ def on_cluster(client: Client, output: PathLike, job: str) -> Iterator[Runner]:
 
 
 def drop_parts(output: PathLike) -> None:
-    """Remove the parts that an unfinished run kept for the map `output`, which is now whole."""
+    """Remove the parts that an unfinished run kept for a map, which is now whole."""
     shutil.rmtree(_folder(output), ignore_errors=True)
 
 
@@ -205,8 +213,8 @@ def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arra
     """Return a fault as its message, since Dask cannot carry the GDAL errors chained to it."""
     try:
         cache = gdal_cache.claim(scene.cube.layout.cache_bytes)
-        with cache, blas.single(), scene.for_thread() as own:
-            return [work(own, part) for part in parts]
+        with cache, blas.single():
+            return [work(scene, part) for part in parts]
     except BagsightError as error:
         return str(error)
 
@@ -236,9 +244,21 @@ def _load(file: Path) -> list[Arrays] | None:
     return None
 
 
-def _run_task(task: Callable[[], object], callers: str) -> object:
-    if version() != callers:  # on a worker that joined after the check
+def run_task(pickled: bytes, callers: str) -> object:
+    """Run a task on a worker, which may have joined after the check of versions.
+
+    The task is unpickled here, since Dask shuts down a worker that fails to do that itself.
+    """
+    from distributed.protocol.pickle import loads
+
+    if version() != callers:
         raise BagsightError(f"The cluster needs Bagsight {callers}, but a worker has {version()}.")
+    try:
+        task = loads(pickled)
+    except ImportError as error:
+        raise BagsightError(
+            f"A worker cannot load the raster's code: {error}. Install it on every machine."
+        ) from None
     return task()
 
 

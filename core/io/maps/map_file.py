@@ -42,14 +42,14 @@ Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, c
 
 
 def claim_map(outputs: Outputs, path: PathLike) -> Draft:
-    """Claim among the `outputs` the GeoTIFF at `path`."""
+    """Claim a map's file, which must be named as a GeoTIFF."""
     if Path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
         raise BagsightError(f"The map is a GeoTIFF, so its name must end in .tif: '{path}'.")
     return outputs.claim(path)
 
 
 def claim_maps(outputs: Outputs, path: PathLike | None, count: int) -> list[Draft]:
-    """Claim among the `outputs` the maps of a `count` of rasters.
+    """Claim a map for each of `count` rasters.
 
     The first is at `path`, and the next has _2 added. With no path, they last only for the run.
     """
@@ -171,7 +171,7 @@ def job_of(path: PathLike) -> str:
 
 
 def fingerprint(cube: Cube, *settings: object) -> str:
-    """Name the job of mapping a `cube` with some `settings`, so that a rerun can skip it."""
+    """Return a digest of a cube and a map's settings, by which a rerun knows its finished map."""
     grid = cube.grid.width, cube.grid.height, str(cube.grid.crs), tuple(cube.grid.transform)
     everything = version(), cube.identity(), grid, cube.bands, settings
     return hashlib.sha256(json.dumps(everything, default=_plain).encode()).hexdigest()[:32]

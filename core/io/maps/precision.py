@@ -20,7 +20,7 @@ TOLERANCE = 0.01
 
 
 def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:
-    """Take a `stream` to single precision, if a `score` agrees in both on a `sample`."""
+    """Return the stream in single precision, if the sample scores alike in single and double."""
     scene = stream.scene
     if scene.grid.width * scene.grid.height * len(scene.bands) < LARGE_VALUES:
         return stream
@@ -35,5 +35,5 @@ def as_fast_as_safe(stream: Stream, sample: Floats, score: Scorer) -> Stream:
 
 
 def in_a_row(score: Scorer, pixels: Floats) -> Floats:
-    """Apply a `score` to `pixels` for a trial, in which any pixels will do as neighbours."""
+    """Score pixels as one row of an image, for a trial in which any will do as neighbours."""
     return score.image(score.features(pixels)[None])[0]

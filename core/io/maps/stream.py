@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Optional
 
 import numpy as np
-from rasterio.windows import Window, intersect
+from rasterio.windows import Window
 from scipy.ndimage import maximum_filter
 
 from ... import log
-from ...data.arrays import Flags, Floats, RowFunction, rows_of
+from ...data.arrays import Flags, Floats, rows_of
 from ...data.scorer import Scorer
 from ...progress import check_cancelled
 from ..draft import Draft
-from ..raster.layout import within
+from ..raster.cache import SMALL_PIXELS
+from ..raster.layout import padded, within
 from ..raster.regions import Region
 from ..raster.sampling import spread_strips
 from ..raster.scene import Scene
-from ..raster.spool import SMALL_PIXELS
 from ..raster.threads import Task, in_threads
 from .map_file import Pieces, write_map
+from .seams import joined, score_window, with_seams
 
 # A block is small enough to stay in the processor's cache through all the steps of a detector.
 BLOCK_PIXELS, BLOCK_VALUES = 2**15, 2**19
 STRIPS_AT_ONCE = 16  # a task for each thin strip would cost more than its arithmetic
-SEAM_COLUMNS = 1024  # of a seam that are scored at once
 
 Part = tuple[Window, Optional[Flags]]  # and which of its pixels are wanted, if not all
 Batch = tuple[list[Window], list[Optional[Flags]]]
 Arrays = tuple[Floats, ...]
 # It is given parts or batches.
 Runner = Callable[[Scene, Task[Any, Arrays], Iterable[Any], int], Generator[Arrays, None, None]]
-Patch = tuple[Window, Floats]  # features of shape (rows, columns, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ class Stream:
     strips: Sequence[Window] = ()
 
     def sampled(self, pixels: int) -> Stream | None:
-        """Return a stream of about so many well-spread `pixels`, or `None` if it has few more."""
+        """Return a stream of about so many well-spread pixels, or `None` if it has few more."""
         whole = self.scene.grid.window
         extent = self.mask.extent(whole) if self.mask else whole
         if extent.width * extent.height <= max(4 * pixels, SMALL_PIXELS):
@@ -90,24 +89,17 @@ class Stream:
         """Yield every block in the caller's own thread, as suits a small region."""
         for window in self._windows():
             check_cancelled()
-            yield from _blocks(self.precision, self.scene, self._part(window))
+            yield from _blocks(self.precision, self.scene, window, self._wanted(window))
 
     def each_batch(
         self, work: Callable[[Iterable[Floats]], Floats]
     ) -> Generator[Floats, None, None]:
         """Yield in order what `work` makes of the pixels of each window, or of several strips."""
-        precision, windows = self.precision, self._windows()
+        windows = self._windows()
         size = STRIPS_AT_ONCE if self.strips else 1
-
-        def task(scene: Scene, batch: Batch) -> Arrays:
-            pixels = (one.pixels for part in zip(*batch) for one in _blocks(precision, scene, part))
-            if size == 1:
-                return (work(pixels),)
-            each = [*pixels]
-            return (work(each and [np.concatenate(each)]),)
-
         groups = [windows[first : first + size] for first in range(0, len(windows), size)]
-        batches = ((group, [self._part(one)[1] for one in group]) for group in groups)
+        batches = ((group, [self._wanted(window) for window in group]) for group in groups)
+        task = partial(_work_on_batch, work, self.precision)
         with closing(self.runner(self.scene, task, batches, len(groups))) as results:
             yield from (result for (result,) in results)
 
@@ -130,45 +122,26 @@ class Stream:
             job: A fingerprint to tag the map with.
             classes: If the score is the number of a class, their names. The map is then of bytes.
         """
-        names, grid = list(band_names) or [name], self.scene.grid
+        names = list(band_names) or [name]
         pieces = self.scores(score, len(names))
         count = write_map(draft, self.scene, names, pieces, job, classes)
-        total, bands = grid.width * grid.height, len(self.scene.bands)
-        log.info(f"Scored {count} of {total} pixels with {name}, on {bands} bands.")
+        total = self.scene.grid.width * self.scene.grid.height
+        log.info(f"Scored {count} of {total} pixels with {name}, on {len(self.scene.bands)} bands.")
 
-    def scores(self, score: Scorer, count: int) -> Pieces:
-        """Yield each window, with the `count` values that a `score` gives each of its pixels."""
-        if score.margin:
-            return self._local_scores(score, count)
-        return self._pixel_scores(score, count)
-
-    def _pixel_scores(self, score: Scorer, count: int) -> Pieces:
-        precision = self.precision
-
-        def task(scene: Scene, part: Part) -> Arrays:
-            return (_image(score.alone, count, part[0], _blocks(precision, scene, part)),)
-
-        with closing(self._run(task, self._windows(count))) as results:
-            yield from ((window, np.moveaxis(image, -1, 0)) for window, (image,) in results)
-
-    def _local_scores(self, scorer: Scorer, bands: int) -> Pieces:
-        """Each pixel is read once. A window hands on its rim, and its seams are scored here."""
-        count = scorer.of_pixels(self.scene.convert(np.ones((1, len(self.scene.bands))))).size
-        margin, size = scorer.margin, self._size(count)
-        windows = self._windows(count, margin)
-        task = partial(_local_task, scorer, (count, bands), self.precision, size)
-        with closing(self._run(task, windows, margin)) as results:
-            for window, scores in _with_seams(scorer, windows, results):
-                if self.mask:
+    def scores(self, scorer: Scorer, count: int) -> Pieces:
+        """Yield each window with its scores, of which the scorer gives `count` to a pixel."""
+        margin = scorer.margin
+        if not margin:  # then both stages can run on a block while it is in the processor's cache
+            scorer = Scorer(scorer.alone)
+        features = scorer.features(np.ones((1, self.scene.band_count))).size
+        windows = self._windows(features, margin)
+        task = _Scoring(scorer, features, count, self.precision, self._size(features))
+        parts = ((window, self._wanted(window, margin)) for window in windows)
+        with closing(self.runner(self.scene, task, parts, len(windows))) as results:
+            for window, scores in with_seams(scorer, windows, results):
+                if self.mask and margin:  # the pixels round it were read too
                     scores[~self.mask.covers(window)] = np.nan
                 yield window, np.moveaxis(scores, -1, 0)
-
-    def _run(
-        self, task: Task[Part, Arrays], windows: list[Window], margin: int = 0
-    ) -> Generator[tuple[Window, Arrays], None, None]:
-        parts = (self._part(window, margin) for window in windows)
-        with closing(self.runner(self.scene, task, parts, len(windows))) as results:
-            yield from zip(windows, results)
 
     def _size(self, scores: int = 1) -> int:
         layout = self.scene.cube.layout
@@ -183,125 +156,83 @@ class Stream:
             return []
         # A window far thinner than its margin would be scored many times over, as a seam.
         least = 0 if self.block_pixels else 2 * margin * self.scene.cube.layout.columns
-        extent = _padded(extent, margin).intersection(whole)
+        extent = padded(extent, margin).intersection(whole)
         return self.scene.windows(extent, max(self._size(scores), least))
 
-    def _part(self, window: Window, margin: int = 0) -> Part:
+    def _wanted(self, window: Window, margin: int = 0) -> Flags | None:
+        """Flag the pixels of a window that are needed, unless all are."""
         if not self.mask:
-            return window, None
-        padded = _padded(window, margin)
-        wanted = maximum_filter(self.mask.covers(padded), 2 * margin + 1)
-        return window, wanted[within(window, padded)]
+            return None
+        wide = padded(window, margin)
+        return maximum_filter(self.mask.covers(wide), 2 * margin + 1)[within(window, wide)]
 
 
-def _blocks(precision: type, scene: Scene, part: Part) -> Iterator[Block]:
-    window, wanted = part
+def _blocks(precision: type, scene: Scene, window: Window, wanted: Flags | None) -> Iterator[Block]:
     wanted = np.ones(window.height * window.width, bool) if wanted is None else wanted.ravel()
     if not wanted.any():
         return
-    stored, hidden = scene.cube.read_stored(window, scene.bands)
-    size = min(BLOCK_PIXELS, BLOCK_VALUES // stored.shape[1])
-    for span in (slice(first, first + size) for first in range(0, len(stored), size)):
+    stored = scene.load(window)
+    size = min(BLOCK_PIXELS, BLOCK_VALUES // len(scene.bands))
+    for first in range(0, len(wanted), size):
         check_cancelled()
+        span = slice(first, first + size)
         if wanted[span].any():
-            values, complete = scene.decode(stored[span], hidden[span], precision)
-            valid, has_gaps = wanted[span] & complete, bool((wanted[span] & ~complete).any())
+            values, complete = scene.decode(stored.take(span), precision)
+            valid = wanted[span] & complete
+            has_gaps = bool((wanted[span] & ~complete).any())
             yield Block(span, valid, rows_of(values, valid), has_gaps)
 
 
-def _image(score: RowFunction, count: int, window: Window, blocks: Iterator[Block]) -> Floats:
-    """Return `count` values for each pixel of a window, as (rows, columns, count)."""
-    image = np.full((window.height * window.width, count), np.nan, np.float32)
-    for block in blocks:
-        if len(block.pixels):
-            image[block.span][block.valid] = score(block.pixels).reshape(-1, count)
-    return image.reshape(window.height, window.width, count)
-
-
-def _local_task(
-    scorer: Scorer,
-    counts: tuple[int, int],
-    precision: type,
-    size: int,
-    scene: Scene,
-    part: Part,
+def _work_on_batch(
+    work: Callable[[Iterable[Floats]], Floats], precision: type, scene: Scene, batch: Batch
 ) -> Arrays:
-    """Return a window's scores, which are right but for its seams, and the features of its rim.
+    windows, flags = batch
+    each = (_blocks(precision, scene, window, wanted) for window, wanted in zip(windows, flags))
+    pixels = (block.pixels for block in chain.from_iterable(each))
+    if len(windows) == 1:
+        return (work(pixels),)
+    strips = list(pixels)
+    return (work([np.concatenate(strips)] if strips else []),)
 
-    A pixel has the `counts` of features and of scores.
+
+@dataclass(frozen=True)
+class _Scoring:
+    """The task that scores one window, in a thread or on a Dask worker.
+
+    Args:
+        features, scores: How many of each the scorer gives a pixel.
+        size: The most pixels to read at once.
     """
-    (window, wanted), patches = part, []
-    for some in scene.windows(window, size):
-        own = some, None if wanted is None else wanted[within(some, window)]
-        blocks = _blocks(precision, scene, own)
-        patches.append((some, _image(scorer.of_pixels, counts[0], some, blocks)))
-    features = patches[0][1] if len(patches) == 1 else _joined(patches, window)
-    scores: Floats = np.empty((*features.shape[:2], counts[1]), np.float32)
-    if min(scores.shape[:2]) > 2 * scorer.margin:
-        scores[:] = _of_image(scorer, features)
-    rim = _frame(window, 2 * scorer.margin)
-    return scores, *(features[within(strip, window)].copy() for strip in rim)
 
+    scorer: Scorer
+    features: int
+    scores: int
+    precision: type
+    size: int
 
-def _with_seams(
-    scorer: Scorer, windows: list[Window], results: Iterable[tuple[Window, Arrays]]
-) -> Iterator[tuple[Window, Floats]]:
-    """Yield each window's scores once its neighbours have come, with the seams put right."""
-    margin, waiting = scorer.margin, deque[tuple[Window, Floats]]()
-    rims: list[Patch] = []
-    tops = np.array([*(window.row_off for window in windows[1:]), np.inf])
-    firsts_to_come = np.minimum.accumulate(tops[::-1])[::-1]
-    for (window, (scores, *strips)), to_come in zip(results, firsts_to_come):
-        rims += zip(_frame(window, 2 * margin), strips)
-        waiting.append((window, np.array(scores)))
-        while waiting and _bottom(waiting[0][0]) + margin <= to_come:
-            ready, scores = waiting.popleft()
-            for seam in (cut for strip in _frame(ready, margin) for cut in _cuts(strip)):
-                check_cancelled()
-                around = _padded(seam, margin)
-                image = _of_image(scorer, _joined(rims, around))
-                scores[within(seam, ready)] = image[within(seam, around)]
-            yield ready, scores
-        needed = min([to_come, *(one.row_off for one, _ in waiting)]) - margin
-        rims = [patch for patch in rims if _bottom(patch[0]) > needed]
+    def __call__(self, scene: Scene, part: Part) -> Arrays:
+        window, wanted = part
+        if window.height * window.width <= self.size:
+            features = self._features(scene, window, wanted)
+        else:
+            pieces = []
+            for some in scene.windows(window, self.size):
+                own = None if wanted is None else wanted[within(some, window)]
+                pieces.append((some, self._features(scene, some, own)))
+            features = joined(pieces, window)
+        return tuple(score_window(self.scorer, window, features, self.scores))
 
-
-def _of_image(scorer: Scorer, features: Floats) -> Floats:
-    return features[..., :1] if np.isnan(features[..., 0]).all() else scorer.image(features)
-
-
-def _joined(patches: list[Patch], window: Window) -> Floats:
-    """Return what some patches hold of a window, with NaN elsewhere."""
-    image = np.full((window.height, window.width, patches[0][1].shape[-1]), np.nan, np.float32)
-    for place, features in patches:
-        if intersect(place, window):
-            shared = place.intersection(window)
-            image[within(shared, window)] = features[within(shared, place)]
-    return image
-
-
-def _frame(window: Window, thickness: int) -> list[Window]:
-    """Cut the pixels near a window's edges into strips."""
-    left, top, width, height = window.flatten()
-    if min(width, height) <= 2 * thickness:
-        return [window]
-    sides = [(x, top + thickness) for x in (left, left + width - thickness)]
-    return [
-        *(Window(left, y, width, thickness) for y in (top, top + height - thickness)),
-        *(Window(x, y, thickness, height - 2 * thickness) for x, y in sides),
-    ]
-
-
-def _cuts(strip: Window) -> Iterator[Window]:
-    left, top, width, height = strip.flatten()
-    for first in range(0, width, SEAM_COLUMNS):
-        yield Window(left + first, top, min(SEAM_COLUMNS, width - first), height)
-
-
-def _padded(window: Window, margin: int) -> Window:
-    left, top, width, height = window.flatten()
-    return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
-
-
-def _bottom(window: Window) -> int:
-    return int(window.row_off + window.height)
+    def _features(self, scene: Scene, window: Window, wanted: Flags | None) -> Floats:
+        """Return (rows, columns, features), with NaN for a pixel that is not valid or wanted."""
+        image = np.empty((window.height * window.width, self.features), np.float32)
+        if wanted is not None:
+            image[:] = np.nan
+        for block in _blocks(self.precision, scene, window, wanted):
+            rows = image[block.span]
+            if len(block.pixels) == len(rows):
+                rows[:] = self.scorer.features(block.pixels)
+                continue
+            rows[:] = np.nan
+            if len(block.pixels):
+                rows[block.valid] = self.scorer.features(block.pixels)
+        return image.reshape(window.height, window.width, self.features)

@@ -37,12 +37,12 @@ SIDE = 128
 
 
 def can_be_virtual(cube: ProductCube) -> bool:
-    """Whether a VRT can show a `cube`. An HDF array would be too slow, or need a lookup table."""
+    """Whether a VRT can show a product. An HDF array would be too slow, or need a lookup table."""
     return cube.product.arrays is None
 
 
 def write_product(cube: ProductCube, outputs: Outputs, draft: Draft) -> None:
-    """Write a `cube` to a `draft` among the `outputs`. Its suffix chooses the format."""
+    """Write a product in the format that the draft's suffix names."""
     suffix = draft.name.suffix.lower()
     if suffix not in (".tif", ".tiff") and not (suffix == ".vrt" and can_be_virtual(cube)):
         kinds = ".vrt or .tif" if can_be_virtual(cube) else ".tif, since a VRT cannot show it"
@@ -77,8 +77,7 @@ def _profile(cube: Cube) -> dict[str, object]:
 
 
 def _over_product(cube: ProductCube, clouds: str, folder: str) -> str:
-    every = replace(cube.bands, numbers=np.arange(cube.bands.total) + 1)
-    pairs = zip(cube.product.channels, cube.encoding(every).nodata.tolist())
+    pairs = zip(cube.product.channels, cube.encoding.nodata.tolist())
     channels = [replace(one, nodata=nodata) for one, nodata in pairs]
     return virtual_raster(channels, cube.grid, clouds, folder)
 
@@ -102,7 +101,8 @@ def _write_any_clouds(cube: ProductCube, outputs: Outputs, path: Path) -> str:
 
 
 def _write_clouds(cube: ProductCube, file: Path) -> Checksum:
-    windows, checksum = [*tiles(cube.grid)], Checksum()
+    windows = [*tiles(cube.grid)]
+    checksum = Checksum()
     with rasterio.open(file, "w", count=1, dtype="uint8", **_profile(cube)) as mask:
         mask.update_tags(**{NAME_TAG: file.name})
         for window in steps(windows):
@@ -139,7 +139,7 @@ def _write_bands(
         blocks = replace(cube.layout, rows=SIDE, columns=SIDE)
         windows = blocks.windows(cube.grid.window, cube.grid.width, max(2**22 // count, SIDE**2))
         for window in steps(windows):
-            values = np.moveaxis(scene.read(window), -1, 0).astype(np.float32)
+            values = np.moveaxis(scene.read_image(window), -1, 0).astype(np.float32)
             checksum.add(values)
             copy.write(values, window=window)
     return checksum

@@ -8,8 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from copy import copy
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,13 +19,14 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from ... import log
-from ...data.arrays import Flags, Floats
+from ...data.arrays import Flags, Indices
 from ...data.bands import Bands, list_numbers
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..raster.band_lists import given_bands
-from ..raster.cube import Cube, opener
-from ..raster.encoding import Encoding
+from ..raster.cache import with_cache
+from ..raster.cube import Cube, StoredCube, opener
+from ..raster.encoding import Encoding, Stored
 from ..raster.gdal_cube import GdalCube
 from ..raster.layout import Layout
 from ..raster.stamps import stamp
@@ -44,14 +44,14 @@ _DAMAGE = (
 
 @opener
 def open_product(source: RasterSource) -> ProductCube | None:
-    """Open the product that a `source` is, or is a part of, or return `None` if there is none."""
+    """Open the product that a file is, or belongs to. If there is none, return `None`."""
     return open_described(source, partial(find_product, source.path))
 
 
 def open_described(
     source: RasterSource, describe: Callable[[], Product | None]
 ) -> ProductCube | None:
-    """Open what a function can `describe` of a `source`, and name any damage that it meets."""
+    """Open the product that `describe` returns, if any. A damaged one becomes a plain error."""
     try:
         product = describe()
         return ProductCube(product, source) if product else None
@@ -65,7 +65,8 @@ def open_described(
 
 def find_product(path: str) -> Product | None:
     """Read the metadata of the product whose folder, archive or file lies at `path`."""
-    path = inner[1] if (inner := _SUBDATASET.fullmatch(path)) else path
+    if inner := _SUBDATASET.fullmatch(path):
+        path = inner[1]
     if (packed := ARCHIVE.fullmatch(path)) and os.path.isfile(packed[1]):
         if packed[1].lower().endswith(".zip") and not zipfile.is_zipfile(packed[1]):
             return None  # which the opening of rasters explains
@@ -92,42 +93,65 @@ def find_product(path: str) -> Product | None:
     return None
 
 
-class ProductCube(Cube):
-    """The reflectance of a `product`, with what the user's `source` sets in place of its own."""
+class ProductCube(StoredCube):
+    """The reflectance of a product. What the user's `source` sets overrides the product's own."""
 
     def __init__(self, product: Product, source: RasterSource) -> None:
         self.product, self.name, self._source = product, source.path, source
-        channels, files = product.channels, {one.file for one in product.channels}
         with ExitStack() as stack:
-            if product.arrays:
-                self._pixels: Cube = HdfCube(product.arrays)
-            elif len(files) == 1:
-                self._pixels = GdalCube(replace(source, path=channels[0].file), False)
-            else:
-                self._pixels = GdalCube(RasterSource(virtual_raster(channels)), False, self.name)
-            stack.callback(self._pixels.close)
-            own = [one.band for one in channels] if len(files) == 1 else range(1, len(channels) + 1)
-            self._numbers, count = np.array(own), self._pixels.bands.total
-            if self._numbers.max() > count or (product.arrays and count != len(channels)):
-                raise ValueError(f"it describes {len(channels)} bands, and holds {count}")
-            self.grid, self.bands = self._pixels.grid, self._bands()
-            is_short = np.isin(self._numbers, [*self._pixels.short_bands])
-            self.short_bands = (np.flatnonzero(is_short) + 1).tolist()
-            channels = [replace(one, is_short=it) for one, it in zip(channels, is_short.tolist())]
-            self.product = replace(product, channels=channels)
+            pixels, self._numbers = self._open_pixels()
+            stack.callback(pixels.close)
+            self._pixels = with_cache(pixels)
+            described, held = len(product.channels), pixels.bands.total
+            if self._numbers.max() > held or (product.arrays and held != described):
+                raise ValueError(f"it describes {described} bands, and holds {held}")
+            self.grid, self.bands = pixels.grid, self._bands()
+            self.encoding = self._encoding(pixels.encoding.select(self._numbers - 1))
+            self._mark_short_bands(np.isin(self._numbers, [*pixels.short_bands]))
             self._flags = []
-            for clouds in product.clouds if source.masks_clouds else ():
-                self._flags.append((clouds, self._open_flags(clouds)))
-                stack.callback(self._flags[-1][1].close)
+            if source.masks_clouds:
+                for clouds in product.clouds:
+                    self._flags.append((clouds, stack.enter_context(self._open_flags(clouds))))
             stack.pop_all()
         if source.crs:
             self.grid = replace(self.grid, crs=CRS.from_user_input(source.crs))
-        stores = [one.store for one in product.clouds] + [product.arrays or "", *product.metadata]
-        names = files | {one.file if isinstance(one, Arrays) else one for one in stores}
-        self.files = {m[1] if (m := ARCHIVE.fullmatch(name)) else name for name in names if name}
-        self.band_names, self.notes = [one.name for one in channels], [*self._notes()]
+        self.files = _files_of(product)
+        self.band_names = [one.name for one in product.channels]
+        self.notes = [*self._notes()]
         for doubt in product.doubts:
             log.warn(doubt)
+
+    def _open_pixels(self) -> tuple[StoredCube, Indices]:
+        """Open what holds the channels, and return it with each channel's band number in it."""
+        channels = self.product.channels
+        is_one_file = len({one.file for one in channels}) == 1
+        if is_one_file:
+            numbers = np.array([one.band for one in channels])
+        else:
+            numbers = np.arange(len(channels)) + 1
+        if self.product.arrays:
+            return HdfCube(self.product.arrays), numbers
+        if is_one_file:
+            return GdalCube(replace(self._source, path=channels[0].file), False), numbers
+        return GdalCube(RasterSource(virtual_raster(channels)), False, self.name), numbers
+
+    def _encoding(self, own: Encoding) -> Encoding:
+        """Take the scales from the product's metadata, and nodata too where a file states none."""
+        channels = self.product.channels
+        stated = [one.nodata for one in channels]
+        return replace(
+            own,
+            nodata=np.where(np.isnan(own.nodata), stated, own.nodata),
+            gains=np.array([one.gain for one in channels], float),
+            offsets=np.array([one.offset for one in channels], float),
+            holds_spectra=True,
+        )
+
+    def _mark_short_bands(self, is_short: Flags) -> None:
+        self.short_bands = (np.flatnonzero(is_short) + 1).tolist()
+        pairs = zip(self.product.channels, is_short.tolist())
+        channels = [replace(channel, is_short=short) for channel, short in pairs]
+        self.product = replace(self.product, channels=channels)
 
     def _bands(self) -> Bands:
         channels = self.product.channels
@@ -150,7 +174,8 @@ class ProductCube(Cube):
         if isinstance(clouds.store, Arrays):
             return HdfCube(clouds.store)
         flags = [Channel("", clouds.store, band) for band in range(1, max(clouds.bands) + 1)]
-        return GdalCube(RasterSource(virtual_raster(flags, self.grid)), False, clouds.store)
+        source = RasterSource(virtual_raster(flags, self.grid))
+        return with_cache(GdalCube(source, False, clouds.store))
 
     def _notes(self) -> Iterator[str]:
         yield f"The raster is read as {self.product.title}, with {self.bands}."
@@ -182,45 +207,35 @@ class ProductCube(Cube):
         flags = np.zeros(window.height * window.width, bool)
         for clouds, cube in self._flags:
             bands = Bands(cube.bands.total, np.array(clouds.bands))
-            flags |= clouds.flags(cube.read_stored(window, bands)[0])
+            flags |= clouds.flags(cube.read_stored(window, bands).numbers)
         return flags
 
-    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Read some `bands` of a `window`, with the clouds hidden."""
-        stored, hidden = self._pixels.read_stored(window, self._stored(bands))
-        return stored, hidden | self.clouds(window)
+    def read_numbers(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        stored = self._pixels.read_stored(window, self._in_file(bands))
+        return stored.numbers, stored.hidden | self.clouds(window)
 
-    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
-        """Return what its files show of some `bands` of a `window`."""
-        return self._pixels.known_fill(window, self._stored(bands))
+    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+        fill = self._pixels.known_fill(window, self._in_file(bands))
+        return replace(fill, encoding=self.encoding_of(bands)) if fill else None
 
-    def encoding(self, bands: Bands) -> Encoding:
-        """Return what the metadata says of some `bands`, with any nodata that their file states."""
-        own, channels = self._pixels.encoding(self._stored(bands)), self.product.channels
-        nodata, gains, offsets = np.array(
-            [(one.nodata, one.gain, one.offset) for one in (channels[k - 1] for k in bands.numbers)]
-        ).T
-        nodata = np.where(np.isnan(own.nodata), nodata, own.nodata)
-        return replace(own, nodata=nodata, gains=gains, offsets=offsets)
-
-    def _stored(self, bands: Bands) -> Bands:
+    def _in_file(self, bands: Bands) -> Bands:
         return Bands(self._pixels.bands.total, self._numbers[bands.numbers - 1])
-
-    def read(self, window: Window) -> tuple[Floats, Flags]:
-        """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
-        return self.decoded(window)
-
-    @contextmanager
-    def for_thread(self) -> Iterator[ProductCube]:
-        """Open the product's files again."""
-        twin = copy(self)
-        with ExitStack() as stack:
-            twin._pixels = stack.enter_context(self._pixels.for_thread())
-            twin._flags = [
-                (one, stack.enter_context(cube.for_thread())) for one, cube in self._flags
-            ]
-            yield twin
 
     def identity(self) -> object:
         """Its files count by name, size and time."""
         return sorted(map(stamp, self.files)), replace(self._source, path=base_name(self.name))
+
+
+def _files_of(product: Product) -> set[str]:
+    """Return every file on disk that a product is read from."""
+    stores = [one.store for one in product.clouds]
+    names = [one.file if isinstance(one, Arrays) else one for one in stores]
+    names += [one.file for one in product.channels]
+    names += product.metadata
+    if product.arrays:
+        names.append(product.arrays.file)
+    files = set()
+    for name in filter(None, names):
+        packed = ARCHIVE.fullmatch(name)
+        files.add(packed[1] if packed else name)
+    return files

@@ -14,7 +14,8 @@ from ...data.patches import Rim
 from ...errors import BagsightError
 from .band_lists import named_bands
 from .encoding import is_complete, is_fill
-from .sampling import ONE_READ_PIXELS, PREVIEW, Sample, sample_pixels
+from .sample import Sample
+from .sampling import ONE_READ_PIXELS, PREVIEW, sample_pixels
 from .scene import Scene
 
 PREVIEW_VALUES = 2**20  # pixels times bands, enough for a fair idea of a scene
@@ -81,7 +82,7 @@ def live_bands(scene: Scene) -> tuple[Indices, Sample]:
 
 
 def _patchy(gaps: Flags, live: Flags) -> Flags:
-    """Flag the bands with `gaps` that cost more values, by the pixels they void, than they hold."""
+    """Flag the bands whose gaps void more values, in other bands, than they hold themselves."""
     order = np.flatnonzero(live)[np.argsort(gaps[:, live].sum(axis=0), kind="stable")]
     complete = ~np.logical_or.accumulate(gaps[:, order], axis=1)
     held = complete.sum(axis=0) * np.arange(1, len(order) + 1)  # with so many of the best bands

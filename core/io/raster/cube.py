@@ -1,4 +1,4 @@
-"""The one shape in which every raster reaches a job, and the simplest kind: an array in memory."""
+"""The one shape in which every raster reaches a job, and the bases of its kinds."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Optional, TypeVar
 
 import numpy as np
@@ -15,18 +14,24 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ...data.arrays import Flags, Floats
+from ...data.arrays import Flags, Floats, Indices
 from ...data.bands import MAX_BANDS, Bands
 from ...data.sources import Figures, RasterSource
 from ...errors import BagsightError
 from .band_lists import given_bands
-from .encoding import Encoding
+from .encoding import Encoding, Stored
 from .grid import Grid
 from .layout import Layout
+
+# What a cube may say of its pixels, other than through `read`.
+SHORTCUTS = ("read_stored", "known_fill", "states_units", "identity")
+AnyCube = TypeVar("AnyCube", bound="Cube")
 
 
 class Cube(ABC):
     """A raster of spectra. A subclass sets `grid` and `bands`, and implements `read`.
+
+    It can be used in `with`, which closes it.
 
     Args:
         grid: Its size and its place.
@@ -57,41 +62,135 @@ class Cube(ABC):
     def close(self) -> None:  # noqa: B027 (most cubes hold nothing open)
         """Let go of any open file."""
 
-    # The rest lets a cube be read faster, or its maps be kept. The defaults serve any cube.
+    def __enter__(self: AnyCube) -> AnyCube:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     @property
     def layout(self) -> Layout:
         """The blocks in which it is cheapest to read."""
         return Layout(1, self.grid.width, len(self.bands), item_bytes=8, by_pixel=True)
 
-    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Return some `bands` of a `window` as stored, a row to a pixel, and the hidden pixels."""
-        values, valid = self.read(window)
-        positions = np.searchsorted(self.bands.numbers, bands.numbers)
-        return values.reshape(valid.size, -1)[:, positions], ~valid.ravel()
+    def __init_subclass__(cls) -> None:
+        """Give a class with a new `read` the plain shortcuts, since inherited ones bypass it."""
+        super().__init_subclass__()
+        for name in SHORTCUTS:
+            if _depth_of(cls, name) > _depth_of(cls, "read"):
+                setattr(cls, name, getattr(Cube, name))
 
-    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
-        """Return the one stored pixel of some `bands` that fills a `window`, if that is known."""
+    def read_stored(self, window: Window, bands: Bands) -> Stored:
+        """Return what `read` does for some `bands` of a `window`, but not yet decoded.
+
+        A job decodes a few thousand pixels at a time, or only those that it wants.
+        """
+        values, valid = self.read(window)
+        numbers = values.reshape(valid.size, -1)
+        if not np.array_equal(bands.numbers, self.bands.numbers):
+            numbers = numbers[:, positions_of(bands, self.bands)]
+        return Stored(numbers, ~valid.ravel(), Encoding.plain(len(bands)))
+
+    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+        """Return the one pixel that fills some `bands` of a `window`, if that is known unread."""
         return None
 
-    def encoding(self, bands: Bands) -> Encoding:
-        """Return how the stored numbers of some `bands` stand for physical values."""
-        return Encoding(np.full(len(bands), np.nan), np.ones(len(bands)), np.zeros(len(bands)))
-
-    def decoded(self, window: Window) -> tuple[Floats, Flags]:
-        """Do what `read` must for a `window`, in a cube that has its own `read_stored`."""
-        stored, hidden = self.read_stored(window, self.bands)
-        values, _ = self.encoding(self.bands).decode(stored, hidden, float, set())
-        values = values.reshape(window.height, window.width, -1)
-        return values, ~np.isnan(values).all(axis=-1)
-
-    def for_thread(self) -> AbstractContextManager[Cube]:
-        """Yield a copy for another thread or machine, if the two cannot share this one."""
-        return nullcontext(self)
+    def states_units(self, bands: Bands) -> bool:
+        """Return whether its file gives a scale for most of some `bands`."""
+        return False
 
     def identity(self) -> object:
         """Return plain values that change whenever the cube does, so that a map can be kept."""
         return uuid.uuid4().hex
+
+
+def _depth_of(kind: type, name: str) -> int:
+    """Return how far up among its bases a class gets a member from."""
+    return next(depth for depth, base in enumerate(kind.__mro__) if name in vars(base))
+
+
+def positions_of(some: Bands, among: Bands) -> Indices:
+    """Return where each of some bands comes among others."""
+    order = np.argsort(among.numbers)
+    return order[np.searchsorted(among.numbers, some.numbers, sorter=order)]
+
+
+class View(Cube):
+    """Another cube, as it is. Subclass it and override `read` to change its pixels.
+
+    Args:
+        cube: The cube to look at. Closing the view closes it.
+        bands: The bands that `read` gives, if they are not the cube's.
+    """
+
+    def __init__(self, cube: Cube, bands: Bands | None = None) -> None:
+        self.cube = cube
+        self.grid = cube.grid
+        self.bands = cube.bands if bands is None else bands
+        self.name = cube.name
+        self.files = cube.files
+        self.notes = cube.notes
+        self.band_names = cube.band_names
+        self.short_bands = cube.short_bands
+
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        """Return the cube's `window`."""
+        return self.cube.read(window)
+
+    def close(self) -> None:
+        """Close the cube."""
+        self.cube.close()
+
+    @property
+    def layout(self) -> Layout:
+        """The cube's own."""
+        return self.cube.layout
+
+    def read_stored(self, window: Window, bands: Bands) -> Stored:
+        """Ask the cube for some `bands` of a `window`."""
+        return self.cube.read_stored(window, bands)
+
+    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+        """Ask the cube what fills some `bands` of a `window`."""
+        return self.cube.known_fill(window, bands)
+
+    def states_units(self, bands: Bands) -> bool:
+        """Ask the cube about some `bands`."""
+        return self.cube.states_units(bands)
+
+    def identity(self) -> object:
+        """Return the cube's."""
+        return self.cube.identity()
+
+
+class StoredCube(Cube):
+    """A cube whose numbers are stored with nodata values and scales, as those of a file are.
+
+    A subclass sets the `encoding` of all its bands, usable or not, and implements `read_numbers`.
+    """
+
+    encoding: Encoding
+
+    @abstractmethod
+    def read_numbers(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Return the stored numbers as (pixels, bands), and which pixels a mask hides."""
+
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        return self._stored(window, self.bands).as_window(window)
+
+    def read_stored(self, window: Window, bands: Bands) -> Stored:
+        return self._stored(window, bands)
+
+    def states_units(self, bands: Bands) -> bool:
+        encoding = self.encoding_of(bands)
+        return bool(np.mean((encoding.gains != 1) | (encoding.offsets != 0)) > 0.5)
+
+    def encoding_of(self, bands: Bands) -> Encoding:
+        """Return the encoding of some of the bands."""
+        return self.encoding.select(bands.numbers - 1)
+
+    def _stored(self, window: Window, bands: Bands) -> Stored:
+        return Stored(*self.read_numbers(window, bands), self.encoding_of(bands))
 
 
 class ArrayCube(Cube):
@@ -116,7 +215,9 @@ class ArrayCube(Cube):
         widths: Figures = "",
     ) -> None:
         array = np.asanyarray(values)
-        self._values = array = array[None] if array.ndim == 2 else array
+        if array.ndim == 2:
+            array = array[None]
+        self._values = array
         if array.ndim != 3 or not array.size or array.dtype.kind not in "buif":
             raise BagsightError(
                 f"A raster must be real numbers of shape (bands, rows, columns), but this array "
@@ -153,6 +254,6 @@ OPENERS: list[Callable[[RasterSource], Cube | None]] = []
 
 
 def opener(function: Opener) -> Opener:
-    """Offer every file of spectra to a `function` before GDAL. It gives a cube or `None`."""
+    """Register a function that is offered each file before GDAL is, and gives a cube or `None`."""
     OPENERS.append(function)
     return function

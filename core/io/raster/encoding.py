@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from rasterio.windows import Window
 
 from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats, Indices, like
 
@@ -33,16 +34,21 @@ class Gap:
 
     def holds(self, stored: Floats) -> Flags:
         """Flag the `stored` numbers that lie in the range."""
-        shown, low, high = stored.astype(float) * self.gain + self.offset, self.low, self.high
+        shown = stored.astype(float) * self.gain + self.offset
+        low, high = self.low, self.high
         # The value was typed in decimal, and may be stored in single precision.
         return (shown >= low - 1e-7 * abs(low)) & (shown <= high + 1e-7 * abs(high))
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Each band's `nodata` value, `gains` and `offsets`, and the user's `gaps`.
+    """How the stored numbers of some bands stand for physical values.
 
-    If it `is_squared`, each number is multiplied by its own size first, as AlphaEarth's are.
+    Args:
+        nodata, gains, offsets: A figure for each band.
+        gaps: The ranges that the user calls nodata.
+        is_squared: Whether each number is first multiplied by its own size, as AlphaEarth's are.
+        holds_spectra: False in a map of scores, where 0 is a score and not a usual fill.
     """
 
     nodata: Floats
@@ -50,6 +56,27 @@ class Encoding:
     offsets: Floats
     gaps: Sequence[Gap] = ()
     is_squared: bool = False
+    holds_spectra: bool = True
+
+    @classmethod
+    def plain(cls, count: int) -> Encoding:
+        """Return the encoding of so many bands that hold physical values already."""
+        return cls(np.full(count, np.nan), np.ones(count), np.zeros(count))
+
+    def select(self, positions: Indices) -> Encoding:
+        """Keep the bands at some positions, in that order."""
+        gaps = [
+            replace(gap, position=int(position))
+            for gap in self.gaps
+            for position in np.flatnonzero(positions == gap.position)
+        ]
+        return replace(
+            self,
+            nodata=self.nodata[positions],
+            gains=self.gains[positions],
+            offsets=self.offsets[positions],
+            gaps=gaps,
+        )
 
     def decode(
         self, stored: np.ndarray, hidden: Flags, precision: type, fills: set[float] | None
@@ -66,7 +93,8 @@ class Encoding:
         """
         values = stored.astype(np.result_type(stored.dtype, precision))
         missing, largest = self._missing(values, stored)
-        complete, is_blank = ~hidden, np.zeros(len(hidden), bool)
+        complete = ~hidden
+        is_blank = np.zeros(len(hidden), bool)
         if missing is not None:
             np.copyto(values, np.nan, where=missing)
             gaps = _count(missing)
@@ -108,13 +136,44 @@ class Encoding:
         return missing, float(sizes.max(where=~missing, initial=0))
 
 
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """Pixels as their file holds them. Decoded, they may take eight times the memory.
+
+    Args:
+        numbers: Of shape (pixels, bands). Those of a window come row by row.
+        hidden: The pixels that a mask hides.
+    """
+
+    numbers: np.ndarray
+    hidden: Flags
+    encoding: Encoding
+
+    def take(self, pixels: slice | Indices) -> Stored:
+        """Keep some of the pixels."""
+        if isinstance(pixels, slice) or self.numbers.flags.c_contiguous:
+            numbers = self.numbers[pixels]
+        else:  # band by band, as they lie, is several times as fast
+            numbers = self.numbers.T.take(pixels, axis=1).T.copy()
+        return Stored(numbers, self.hidden[pixels], self.encoding)
+
+    def as_window(self, window: Window) -> tuple[Floats, Flags]:
+        """Decode the pixels of a window into what `Cube.read` returns."""
+        fills: set[float] | None = set() if self.encoding.holds_spectra else None
+        values, _ = self.encoding.decode(self.numbers, self.hidden, float, fills)
+        values = values.reshape(window.height, window.width, -1)
+        return values, has_data(values)
+
+
 def _count(flags: Flags) -> Indices:
     """Count the flags in each row. On a few bands, this is several times as fast as `sum`."""
     return np.asarray(np.einsum("ij->i", flags.view(np.uint8), dtype=np.uint16, casting="safe"))
 
 
 def _filled(values: Floats, hidden: Flags, fills: set[float]) -> Flags:
-    first, filled = values[:, 0], np.zeros(len(values), bool)
+    """Flag the pixels of fill, and add their values to the fills. The first band rules most out."""
+    first = values[:, 0]
+    filled = np.zeros(len(values), bool)
     suspects = (np.isnan(first) | (first == _FILLS).any(axis=0)) & ~hidden
     if suspects.any():
         filled[suspects] = is_fill(values[suspects])
@@ -123,11 +182,16 @@ def _filled(values: Floats, hidden: Flags, fills: set[float]) -> Flags:
 
 
 def is_fill(values: Floats) -> Flags:
-    """Flag the pixels whose `values` are one usual fill value in all their bands."""
+    """Flag the pixels that hold one usual fill value in all their bands."""
     lowest = np.fmin.reduce(values, -1)
     return np.asarray((lowest == np.fmax.reduce(values, -1)) & np.isin(lowest, USUAL_FILLS))
 
 
+def has_data(values: Floats) -> Flags:
+    """Flag the pixels that have a value in any band."""
+    return np.asarray(~np.isnan(values).all(axis=-1))
+
+
 def is_complete(values: Floats) -> Flags:
-    """Flag the pixels that have `values` in every band."""
+    """Flag the pixels that have a value in every band."""
     return ~np.isnan(values.sum(axis=-1))

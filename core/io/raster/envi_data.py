@@ -1,7 +1,8 @@
 """Reading a plain ENVI file's bytes as they lie.
 
 rasterio spends over a millisecond on each read of 200 bands, with Python's lock held, and a sample
-of a scene takes hundreds of reads.
+of a scene takes hundreds of reads. On 224 bands, the strips for a scene's statistics take 0.29 to
+0.46 s through GDAL 3.12, and 0.02 to 0.13 s here. One pass over a BIL file takes a quarter as long.
 """
 
 from __future__ import annotations
@@ -30,9 +31,12 @@ MOST_WASTE = MB  # read beside a narrow window
 
 @dataclass(frozen=True)
 class EnviData:
-    """The file at `path`, which from an `offset` on is an array of a `dtype`.
+    """The array in an ENVI file.
 
-    Its `shape` is that of bands, rows and columns, and it has those axes in some `order`.
+    Args:
+        offset: The byte at which it starts.
+        shape: Its bands, rows and columns.
+        order: The order of those three axes in the file.
     """
 
     path: str
@@ -57,7 +61,7 @@ class EnviData:
         return cls(absolute_name(dataset.name), offset, dtype, shape, order) if is_agreed else None
 
     def read(self, window: Window, numbers: Indices) -> np.ndarray | None:
-        """Return the bands of some `numbers` in a `window`, as (bands, rows, columns).
+        """Return some bands of a window, as (bands, rows, columns).
 
         Where the file is in the order of pixels, all bands come. The answer is `None` where GDAL
         reads less, or where it should say what is wrong.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from copy import copy
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -17,14 +16,14 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from ...data.arrays import Flags, Floats, Indices, unbroken_runs
+from ...data.arrays import Flags, Indices, unbroken_runs
 from ...data.bands import Bands
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..files import on_disk
 from .collar import Collar
-from .cube import Cube
-from .encoding import Encoding, Gap
+from .cube import StoredCube
+from .encoding import Encoding, Gap, Stored
 from .envi_data import EnviData
 from .gaps import FilledCopy, Gaps
 from .grid import Grid
@@ -39,33 +38,47 @@ from .opening import (
     open_dataset,
     open_quietly,
 )
+from .per_thread import PerThread
 from .plain_blocks import PlainBlocks
-from .spool import Spool
 from .stamps import portable_name, stamp
 from .virtual import SHORT, VirtualRaster
 
 MARK = 113  # fits every type
 
 
-class GdalCube(Cube):
-    """The open file of a `source`. Unless it `holds_spectra`, only GDAL's own metadata counts.
+class GdalCube(StoredCube):
+    """An open file that GDAL reads.
 
-    Messages call it by any other `name`.
+    Args:
+        holds_spectra: False for a map or a mask, of which only GDAL's own metadata counts.
+        name: What messages call it, if not by its path.
     """
 
     def __init__(self, source: RasterSource, holds_spectra: bool = True, name: str = "") -> None:
-        self.source, self.name = source, name or source.path
-        self._dataset, self._layout = _open(source)
-        self._spool: Spool | None = None
-        self._memory = ExitStack()  # what a filled copy is read from
-        try:
-            with self._layout.settings(), self._naming_damage():
-                self._describe(self._dataset, holds_spectra)
-        except BaseException:
-            self.close()
-            raise
-        self._spool = Spool.for_raster(self._layout, self.grid.window, self.bands)
-        self._owns_spool = True
+        self.source = source
+        self.name = name or source.path
+        self._datasets = PerThread[DatasetReader]()
+        dataset, self._layout = _open(source)
+        self._path = absolute_name(dataset.name)
+        self._options = dict(source.open_options)
+        self._filled: FilledCopy | None = None
+        with ExitStack() as closer, self._layout.settings(), self._naming_damage():
+            closer.callback(dataset.close)
+            self._describe(dataset, holds_spectra)
+            if xml := self._metadata.rescaled_xml:
+                self._options["ROOT_PATH"] = os.path.dirname(self._path)
+                self._path = xml
+                closer.close()
+                dataset = open_quietly(xml, **self._options)
+                closer.callback(dataset.close)
+            self._types = np.array(dataset.dtypes)
+            self.encoding = self._encoding(dataset, holds_spectra)
+            self._envi = EnviData.of(dataset)
+            self._plain_blocks = PlainBlocks(self._layout) if dataset.driver == "GTiff" else None
+            self._find_masks(dataset, holds_spectra)
+            self._find_gaps(dataset)
+            if not self._filled:
+                self._datasets.keep(dataset, closer.pop_all())
 
     def _describe(self, dataset: DatasetReader, holds_spectra: bool) -> None:
         if holds_spectra:
@@ -73,129 +86,111 @@ class GdalCube(Cube):
             check_axes(dataset, self._metadata.bands.wavelengths is not None)
         else:
             self._metadata = plain_metadata(dataset)
-        self.grid, self.bands = _grid(dataset, self.source), self._metadata.bands
+        self.grid = _grid(dataset, self.source)
+        self.bands = self._metadata.bands
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))
         self.notes = (*self._metadata.notes, *_overrides(self.source))
         self.band_names = band_names(dataset)
-        self._path, self._options = absolute_name(dataset.name), dict(self.source.open_options)
-        if xml := self._metadata.rescaled_xml:
-            self._path, self._options["ROOT_PATH"] = xml, os.path.dirname(self._path)
-            dataset.close()
-            dataset = self._dataset = open_quietly(self._path, **self._options)
-        self._types, self._plain = np.array(dataset.dtypes), EnviData.of(dataset)
-        self._shown = list(zip(dataset.scales, dataset.offsets))
+
+    def _encoding(self, dataset: DatasetReader, holds_spectra: bool) -> Encoding:
+        """Join what the file and the user say of nodata and scale."""
+        metadata = self._metadata
+        shown = zip(dataset.indexes, dataset.scales, dataset.offsets)
+        gaps = [
+            Gap(number - 1, low, high, gain, offset)
+            for number, gain, offset in shown
+            for low, high in self.source.nodata.get(number, ())
+        ]
+        is_switched_off = np.isin(dataset.indexes, list(self.source.without_own_nodata))
+        nodata = np.where(is_switched_off, np.nan, metadata.nodata)
+        with np.errstate(over="ignore"):  # rounded as the band stores it
+            nodata = np.where(self._types == "float32", nodata.astype(np.float32), nodata)
+        return Encoding(
+            nodata, metadata.gains, metadata.offsets, gaps, metadata.is_squared, holds_spectra
+        )
+
+    def _find_masks(self, dataset: DatasetReader, holds_spectra: bool) -> None:
         flags = [set(one) for one in dataset.mask_flag_enums]
         # With the flag for nodata too, the mask is that of NODATA_VALUES.
         self._has_mask = flags[0] - {MaskFlags.nodata} == {MaskFlags.per_dataset}
-        self._masked = {number for number, own in enumerate(flags, 1) if not own}  # each its own
+        self._with_own_mask = {number for number, own in enumerate(flags, 1) if not own}
         is_bare = holds_spectra and flags[0] == {MaskFlags.all_valid}
         self._collar = Collar.of(dataset, self.bands.numbers.tolist()) if is_bare else None
         if self._collar:
             colour = "white" if self._collar.colour else "black"
             self.notes = (*self.notes, f"The {colour} collar round the image is taken as nodata.")
-        self._blocks = PlainBlocks(self._layout) if dataset.driver == "GTiff" else None
-        self._find_gaps(dataset)
 
     def _find_gaps(self, dataset: DatasetReader) -> None:
         folder = self._options.get("ROOT_PATH") or os.path.dirname(self._path)
-        gaps = Gaps(virtual := VirtualRaster(dataset, folder))
+        virtual = VirtualRaster(dataset, folder)
+        gaps = Gaps(virtual)
         self._reach = gaps.reach if len(virtual.sources) == dataset.count else None
         short = gaps.short_bands()
         self.short_bands = short | {k for k in dataset.indexes if SHORT in dataset.tags(k)}
-        self._filled: FilledCopy | None = gaps.filled() if short else None
-        if self._filled:
-            dataset.close()
-            self._dataset = self._reopen()
+        if short:
+            self._filled = gaps.filled()
 
-    def _reopen(self) -> DatasetReader:
-        name = self._filled.store(self._memory) if self._filled else self._path
-        return open_quietly(name, **self._options)
+    @property
+    def _dataset(self) -> DatasetReader:
+        return self._datasets.get(self._reopen)
 
-    def __getstate__(self) -> dict[str, object]:
-        state = {name: value for name, value in vars(self).items() if name != "_dataset"}
-        return state | {"_spool": None, "_memory": ExitStack()}
-
-    def read(self, window: Window) -> tuple[Floats, Flags]:
-        """Read a `window`. Each thread must do so from its own copy; see `for_thread`."""
-        return self.decoded(window)
+    def _reopen(self, closer: ExitStack) -> DatasetReader:
+        name = self._filled.store(closer) if self._filled else self._path
+        try:
+            with self._layout.settings():
+                dataset = open_quietly(name, **self._options)
+        except RasterioIOError as error:
+            raise BagsightError(f"Cannot open the raster '{self.name}': {error}") from error
+        closer.callback(dataset.close)
+        return dataset
 
     def close(self) -> None:
-        """Close the file."""
-        self._dataset.close()
-        self._memory.close()
-        if self._spool and self._owns_spool:
-            self._spool.close()
+        self._datasets.close()
 
     @property
     def layout(self) -> Layout:
-        """The file's own blocks."""
         return self._layout
 
-    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Read some `bands` of a `window`, in the file's own type and order."""
-        if self._spool is None:
-            return self._read(window, bands)
-        return self._spool.read(
-            window, bands, self._fetch if self._layout.is_remote else self._read
-        )
+    def read_numbers(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        if self._layout.is_remote and self._layout.is_worth_caching(len(self.bands)):
+            # After reads in a row, GDAL would fetch ahead what may be in the cache already.
+            with ExitStack() as closer:
+                return self._read(self._reopen(closer), window, bands)
+        return self._read(self._dataset, window, bands)
 
-    def _fetch(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Open anew, since after reads in a row GDAL fetches ahead what may be kept already."""
-        with self.for_thread() as twin:
-            return twin._read(window, bands)
-
-    def _read(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        dataset, hidden = self._dataset, np.zeros((window.height, window.width), bool)
+    def _read(
+        self, dataset: DatasetReader, window: Window, bands: Bands
+    ) -> tuple[np.ndarray, Flags]:
+        hidden = np.zeros((window.height, window.width), bool)
         with self._layout.settings(), self._naming_damage():
-            stored = self._stored(window, bands.numbers)
+            stored = self._values(dataset, window, bands.numbers)
             for alpha in self._metadata.alpha_bands:
                 hidden |= ~(dataset.read([alpha], window=window)[0] > 0)
             if self._has_mask:
                 hidden |= dataset.read_masks([1], window=window)[0] == 0
             if self._collar:
                 hidden |= self._collar.hides(stored, window, dataset.shape)
-            if self._masked.intersection(bands.numbers.tolist()):
+            if self._with_own_mask.intersection(bands.numbers.tolist()):
                 masks = dataset.read_masks(bands.numbers.tolist(), window=window)
                 stored = np.where(masks.reshape(len(bands), -1).T, stored, np.float32("nan"))
         return stored, hidden.ravel()
 
-    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
-        """Tell it for some `bands` of a `window` of plain blocks, or of one beyond every source."""
+    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+        """It is known of a GeoTIFF's plain blocks, and of the ground beyond a mosaic's sources."""
         with self._naming_damage():
-            if self._blocks:
-                return self._blocks.fill(self._dataset, window, bands.numbers.tolist())
-            (top, bottom), (left, right) = window.toranges()
-            shapely.prepare(self._reach)
-            if self._reach is None or self._reach.intersects(shapely.box(left, top, right, bottom)):
-                return None
-            return np.asarray(self._stored(Window(left, top, 1, 1), bands.numbers)[0])
+            pixel = self._fill(window, bands.numbers)
+        if pixel is None:
+            return None
+        return Stored(pixel[None], np.zeros(1, bool), self.encoding_of(bands))
 
-    def encoding(self, bands: Bands) -> Encoding:
-        """Return what the file and the user say of some `bands`."""
-        used, metadata = bands.numbers - 1, self._metadata
-        gaps = [
-            Gap(position, low, high, *self._shown[number - 1])
-            for position, number in enumerate(bands.numbers)
-            for low, high in self.source.nodata.get(number, ())
-        ]
-        nodata = metadata.nodata[used]
-        nodata[np.isin(bands.numbers, list(self.source.without_own_nodata))] = np.nan
-        with np.errstate(over="ignore"):  # rounded as the band stores it
-            nodata = np.where(self._types[used] == "float32", nodata.astype(np.float32), nodata)
-        return Encoding(
-            nodata, metadata.gains[used], metadata.offsets[used], gaps, metadata.is_squared
-        )
-
-    def for_thread(self) -> closing[GdalCube]:
-        """Open the file again, since GDAL lets no two threads share a dataset."""
-        twin = copy(self)
-        twin._spool, twin._owns_spool, twin._memory = self._spool, False, ExitStack()
-        try:
-            with self._layout.settings():
-                twin._dataset = twin._reopen()
-        except RasterioIOError as error:
-            raise BagsightError(f"Cannot open the raster '{self.name}': {error}") from error
-        return closing(twin)
+    def _fill(self, window: Window, numbers: Indices) -> np.ndarray | None:
+        if self._plain_blocks:
+            return self._plain_blocks.fill(self._dataset, window, numbers.tolist())
+        (top, bottom), (left, right) = window.toranges()
+        shapely.prepare(self._reach)
+        if self._reach is None or self._reach.intersects(shapely.box(left, top, right, bottom)):
+            return None
+        return np.asarray(self._values(self._dataset, Window(left, top, 1, 1), numbers)[0])
 
     def identity(self) -> object:
         """Files count by name, size and time, and not by folder, which differs between machines.
@@ -209,32 +204,32 @@ class GdalCube(Cube):
         ties = points, str(self._dataset.gcps[1]), self._dataset.tags(ns="RPC")
         return files, source, ties, replace(self._metadata, files=())
 
-    def _stored(self, window: Window, numbers: Indices) -> np.ndarray:
-        if self._plain and (bands := self._plain.read(window, numbers)) is not None:
+    def _values(self, dataset: DatasetReader, window: Window, numbers: Indices) -> np.ndarray:
+        if self._envi and (bands := self._envi.read(window, numbers)) is not None:
             return self._by_pixel(bands, numbers)
         if self._layout.is_direct:
-            return self._by_pixel(self._direct(window, numbers), numbers)
+            return self._by_pixel(self._direct(dataset, window, numbers), numbers)
         if len(set(self._types[numbers - 1])) == 1:
-            bands = self._dataset.read(numbers.tolist(), window=window)
+            bands = dataset.read(numbers.tolist(), window=window)
         else:  # as in some virtual rasters, which rasterio cannot read in one call
-            each = [self._dataset.read([n], window=window) for n in numbers.tolist()]
+            each = [dataset.read([n], window=window) for n in numbers.tolist()]
             bands = np.vstack(each, dtype=float)
         return bands.reshape(len(bands), -1).T
 
-    def _direct(self, window: Window, numbers: Indices) -> np.ndarray:
+    def _direct(self, dataset: DatasetReader, window: Window, numbers: Indices) -> np.ndarray:
         """Only a request in the file's own order is a plain copy, and any other is far slower.
 
         GDAL gives up a direct read without a message, and then rasterio raises no error. So the
         last value is marked first. If the mark is still there, the usual way has the last word.
         """
         by_pixel, shape = self._layout.by_pixel, (window.height, window.width)
-        asked = list(self._dataset.indexes) if by_pixel else numbers.tolist()
+        asked = list(dataset.indexes) if by_pixel else numbers.tolist()
         if by_pixel:
             bands = np.empty((*shape, len(asked)), self._types[0]).transpose(2, 0, 1)
         else:
             bands = np.empty((len(asked), *shape), self._types[0])
         bands[-1, -1, -1] = MARK
-        self._dataset.read(asked, window=window, out=bands)
+        dataset.read(asked, window=window, out=bands)
         if bands[-1, -1, -1] == MARK:
             options = self.source.open_options
             with self._layout.settings(direct=False), open_quietly(self._path, **options) as plain:
@@ -242,7 +237,7 @@ class GdalCube(Cube):
         return bands
 
     def _by_pixel(self, bands: np.ndarray, numbers: Indices) -> np.ndarray:
-        """Make rows of some `bands`, which are all of them where a block holds all."""
+        """Turn bands into a row for each pixel. If a block holds all bands, all were read."""
         rows = bands.reshape(len(bands), -1).T
         if not self._layout.by_pixel:
             return rows

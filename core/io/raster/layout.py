@@ -19,7 +19,9 @@ from .opening import INCIDENTAL, open_quietly
 MB = 2**20
 WINDOW_PIXELS, WINDOW_BYTES = 2**17, 16 * MB
 LARGEST_WINDOW_BYTES = 64 * MB  # a larger block is read in pieces, through GDAL's cache
+COSTLY_BLOCK = 4 * MB  # a sample keeps to a few blocks of this size, and reads them in threads
 LEAST_CACHE = 8 * MB
+LEAST_CACHED_BLOCK = MB // 4  # a smaller one is unpacked about as fast as a file of it is opened
 OTHER_BLOCKS, VIRTUAL_BLOCKS = 1, 4  # a window of a virtual raster may lie across four
 CACHE = "GDAL_CACHEMAX"
 _REMOTE = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)|(https?|ftp|s3|gs)://")
@@ -56,8 +58,9 @@ class Layout:
             return cls._own(dataset, size)
         if "VRTWarpedDataset" in str(dataset.tags(ns="xml:VRT")):  # which warps all bands at once
             return replace(cls._own(dataset, size), by_pixel=True, cached_blocks=VIRTUAL_BLOCKS)
-        for name in [name for name in dataset.files[1:] if not name.endswith(INCIDENTAL)][:1]:
-            with suppress(RasterioIOError), open_quietly(name) as source:
+        sources = [name for name in dataset.files[1:] if not name.endswith(INCIDENTAL)]
+        if sources:
+            with suppress(RasterioIOError), open_quietly(sources[0]) as source:
                 if source.count:  # the work lies in its blocks
                     own = cls._own(source, size)
                     bands = own.bands if own.by_pixel else dataset.count
@@ -73,19 +76,27 @@ class Layout:
         if dataset.driver == "ENVI":  # GDAL 3.5 reads the wrong values of a BIL file in this way
             is_direct &= GDALVersion.runtime().at_least("3.10")
         is_remote = bool(_REMOTE.match(dataset.name))
-        is_packed, is_direct = (
-            bool(dataset.compression) or "JP" in dataset.driver,
-            is_direct and not is_remote,
-        )
-        rows, cached = 1 if is_direct else rows, 0 if is_known else OTHER_BLOCKS
+        is_direct = is_direct and not is_remote
         return cls(
-            rows, columns, dataset.count, size, by_pixel, is_direct, cached, is_packed, is_remote
+            1 if is_direct else rows,
+            columns,
+            dataset.count,
+            size,
+            by_pixel,
+            is_direct,
+            cached_blocks=0 if is_known else OTHER_BLOCKS,
+            is_packed=bool(dataset.compression) or "JP" in dataset.driver,
+            is_remote=is_remote,
         )
 
     def settings(self, direct: bool = True) -> rasterio.Env:
-        """Return the GDAL options under which to open and read the file, `direct` if it can."""
-        options = {"GDAL_ONE_BIG_READ": direct, "GTIFF_DIRECT_IO": direct}
-        return rasterio.Env(VSI_CACHE=False, **options if self.is_direct else {})
+        """Return the GDAL options under which to open and read the file.
+
+        Plain rows bypass GDAL's cache, unless `direct` is false.
+        """
+        if not self.is_direct:
+            return rasterio.Env(VSI_CACHE=False)
+        return rasterio.Env(VSI_CACHE=False, GDAL_ONE_BIG_READ=direct, GTIFF_DIRECT_IO=direct)
 
     def pixel_bytes(self, bands: int) -> int:
         """Return how much is read for each pixel, when so many `bands` are wanted."""
@@ -95,15 +106,32 @@ class Layout:
         """Return how much is read for each block, when so many `bands` are wanted."""
         return self.rows * self.columns * self.pixel_bytes(bands)
 
+    def is_worth_caching(self, bands: int) -> bool:
+        """Return whether a block of so many bands costs more to get again than to keep."""
+        size = self.block_bytes(bands)
+        is_costly = self.is_remote or (self.is_packed and size >= LEAST_CACHED_BLOCK)
+        return is_costly and 0 < size <= LARGEST_WINDOW_BYTES
+
+    def blocks_under(self, window: Window, whole: Window) -> list[Window]:
+        """Return the blocks that a window of the whole raster touches."""
+        (top, bottom), (left, right) = window.toranges()
+        return [
+            Window(x, y, min(self.columns, whole.width - x), min(self.rows, whole.height - y))
+            for y in range(top - top % self.rows, bottom, self.rows)
+            for x in range(left - left % self.columns, right, self.columns)
+        ]
+
     @property
     def cache_bytes(self) -> int:
         """How much of GDAL's cache one thread needs, so as to decode no block twice."""
         block = self.block_bytes(self.bands)
-        blocks = max(self.cached_blocks, block > LARGEST_WINDOW_BYTES)
+        blocks = self.cached_blocks
+        if block > LARGEST_WINDOW_BYTES:
+            blocks = max(blocks, 1)
         return blocks * block + 2 * WINDOW_BYTES if blocks else LEAST_CACHE
 
     def window_pixels(self, bands: int, scores: int = 1) -> int:
-        """Return the size of a window for reading so many `bands` and writing so many `scores`.
+        """Return the pixels in a window, given the bands read and the scores written for each.
 
         It is whole blocks if they fit, so that none is decoded twice.
         """
@@ -114,7 +142,10 @@ class Layout:
         return max(min(WINDOW_PIXELS, WINDOW_BYTES // (read + 4 * scores)), whole)
 
     def windows(self, extent: Window, width: int, size: int) -> list[Window]:
-        """Cut an `extent` of a raster of some `width` along its blocks, to `size` pixels each."""
+        """Cut an extent along the blocks, into windows of at most `size` pixels.
+
+        `width` is that of the whole raster.
+        """
         (y0, y1), (x0, x1) = extent.toranges()
         columns = min(width, size, self.columns * max(size // (self.rows * self.columns), 1))
         rows = size // max(min(columns, x1 - x0), 1)
@@ -131,6 +162,12 @@ def within(part: Window, whole: Window) -> tuple[slice, slice]:
     """Return the rows and the columns that a `part` takes in the array of a `whole` window."""
     top, left = part.row_off - whole.row_off, part.col_off - whole.col_off
     return slice(top, top + part.height), slice(left, left + part.width)
+
+
+def padded(window: Window, margin: int) -> Window:
+    """Widen a window by a margin on every side. It may then reach beyond the raster."""
+    left, top, width, height = window.flatten()
+    return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
 
 
 def _cuts(start: int, stop: int, step: int) -> list[tuple[int, int]]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from copy import copy
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -23,10 +23,9 @@ from ...data.bands import Bands
 from ...errors import BagsightError
 from ...progress import check_cancelled
 from ..labels.geometry import require_grid, to_grid
-from .cube import Cube
-from .encoding import Encoding
+from .cube import Cube, View
+from .encoding import Encoding, Stored
 from .grid import Grid
-from .layout import Layout
 from .regions import Region
 from .scene import Raster, Scene, open_cube, open_scene
 
@@ -35,7 +34,7 @@ ANY_CRS = CRS.from_wkt('LOCAL_CS["shared",UNIT["metre",1]]')
 Cover = Callable[[Window], Flags]
 
 
-class MaskedCube(Cube):
+class MaskedCube(View):
     """A raster in which some pixels count as nodata, for every job. It can be used in `with`.
 
     Args:
@@ -52,23 +51,24 @@ class MaskedCube(Cube):
         mask: Raster | None = None,
         holds_spectra: bool = True,
     ) -> None:
+        self._owns_cube = not isinstance(raster, Cube)
         with ExitStack() as stack:
-            self._cube = cube = stack.enter_context(open_cube(raster, holds_spectra))
-            self.grid, self.bands, self.name = cube.grid, cube.bands, cube.name
-            self.files, self.band_names = cube.files, cube.band_names
-            self.short_bands = cube.short_bands
-            scene = Scene(cube, cube.bands)
-            covers: list[Cover] = (
-                [] if areas is None else [Region(to_grid(areas, scene).dropna()).covers]
-            )
-            with ExitStack() as reading:
-                if mask is not None:
-                    flags = reading.enter_context(open_scene(mask, holds_spectra=False))
-                    covers.append(_non_zero(flags, scene))
-                    self.files = {*cube.files, *flags.cube.files}
-                self._bits, self.excluded = _burn(covers, self.grid)
-            self.notes = (*cube.notes, self._summary())
-            self._opened = stack.pop_all()
+            super().__init__(stack.enter_context(open_cube(raster, holds_spectra)))
+            self._bits, self.excluded = self._exclude(areas, mask)
+            self.notes = (*self.notes, self._summary())
+            stack.pop_all()
+
+    def _exclude(self, areas: GeoDataFrame | None, mask: Raster | None) -> tuple[np.ndarray, int]:
+        scene = Scene(self.cube, self.bands)
+        covers: list[Cover] = []
+        if areas is not None:
+            covers.append(Region(to_grid(areas, scene).dropna()).covers)
+        with ExitStack() as stack:
+            if mask is not None:
+                flags = stack.enter_context(open_scene(mask, holds_spectra=False))
+                covers.append(_non_zero(flags, scene))
+                self.files = {*self.files, *flags.cube.files}
+            return _burn(covers, self.grid)
 
     def _summary(self) -> str:
         total = self.grid.width * self.grid.height
@@ -83,55 +83,36 @@ class MaskedCube(Cube):
             f"Excluded pixels count as nodata: {self.excluded:,}, or {self.excluded / total:.1%}."
         )
 
-    def __enter__(self) -> MaskedCube:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_opened": ExitStack()}
-
     def close(self) -> None:
         """Close the raster, unless it was given as a cube."""
-        self._opened.close()
+        if self._owns_cube:
+            self.cube.close()
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Return the raster's `window`, in which no excluded pixel is valid."""
-        values, valid = self._cube.read(window)
+        values, valid = self.cube.read(window)
         return values, valid & ~self._hidden(window)
 
-    @property
-    def layout(self) -> Layout:
-        """The raster's own."""
-        return self._cube.layout
-
-    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Return some `bands` of a `window` as stored, with the excluded pixels hidden."""
+    def read_stored(self, window: Window, bands: Bands) -> Stored:
+        """Hide the excluded pixels in some `bands` of a `window`. If all are, nothing is read."""
         excluded = self._hidden(window).ravel()
         if excluded.all():
-            return np.zeros((len(excluded), len(bands)), np.uint8), excluded
-        stored, hidden = self._cube.read_stored(window, bands)
-        return stored, hidden | excluded
+            zeros = np.zeros((len(excluded), len(bands)), np.uint8)
+            return Stored(zeros, excluded, Encoding.plain(len(bands)))
+        stored = self.cube.read_stored(window, bands)
+        return replace(stored, hidden=stored.hidden | excluded)
 
-    def known_fill(self, window: Window, bands: Bands) -> np.ndarray | None:
-        """Return what the raster knows of some `bands` of a `window`."""
-        return self._cube.known_fill(window, bands)
+    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+        """Ask the raster what fills some `bands` of a `window`."""
+        return self.cube.known_fill(window, bands)
 
-    def encoding(self, bands: Bands) -> Encoding:
-        """Return the raster's own, for some `bands`."""
-        return self._cube.encoding(bands)
-
-    @contextmanager
-    def for_thread(self) -> Iterator[MaskedCube]:
-        """Yield the same mask over another thread's copy of the raster."""
-        twin = copy(self)
-        with self._cube.for_thread() as twin._cube:
-            yield twin
+    def states_units(self, bands: Bands) -> bool:
+        """Ask the raster about some `bands`."""
+        return self.cube.states_units(bands)
 
     def identity(self) -> object:
         """Return the raster's, and a digest of what is excluded."""
-        return self._cube.identity(), hashlib.sha256(self._bits.tobytes()).hexdigest()
+        return self.cube.identity(), hashlib.sha256(self._bits.tobytes()).hexdigest()
 
     def _hidden(self, window: Window) -> Flags:
         (top, bottom), (left, right) = window.toranges()
@@ -149,7 +130,9 @@ def tiles(grid: Grid) -> Iterator[Window]:
 def _burn(covers: list[Cover], grid: Grid) -> tuple[np.ndarray, int]:
     """Return a bit for each pixel, and how many are set."""
     bits, count = np.zeros((grid.height, (grid.width + 7) // 8), np.uint8), 0
-    for window in tiles(grid) if covers else ():
+    if not covers:
+        return bits, count
+    for window in tiles(grid):
         flags = np.any([cover(window) for cover in covers], axis=0)
         (top, bottom), (left, right) = window.toranges()
         bits[top:bottom, left // 8 : (right + 7) // 8] = np.packbits(flags, axis=1)
@@ -166,10 +149,10 @@ def _non_zero(mask: Scene, scene: Scene) -> Cover:
 def flags_on(
     scene: Scene, other: Scene, test: Callable[[Floats], Flags], any_part: bool = True
 ) -> Cover:
-    """Return what flags the pixels of a `scene` where the one band of an `other` passes a `test`.
+    """Return a function that flags a window's pixels where another raster passes a test.
 
-    If the other's pixels are the finer, then with `any_part` each flags the pixel that it lies in.
-    Otherwise the one under a pixel's centre decides.
+    The other raster has one band, on any grid. The pixel under each centre decides. But with
+    `any_part`, if the other's pixels are finer, one that passes flags the pixel that it lies in.
     """
     ours, theirs = scene.grid, other.grid
     if not (ours.georeference and theirs.georeference):
@@ -179,7 +162,7 @@ def flags_on(
                 f"'{other.cube.name}' and '{scene.cube.name}' differ in size, and are not both "
                 "placed on a map. Georeference them, or give a mask of the raster's own size."
             )
-        return lambda window: test(other.read(window)[..., 0])
+        return lambda window: test(other.read_image(window)[..., 0])
     source, target = (theirs.crs, ours.crs) if theirs.crs and ours.crs else (ANY_CRS, ANY_CRS)
     is_finer = any_part and ours.pixel_size.prod() > 1.5 * theirs.pixel_size.prod()
 
@@ -187,7 +170,7 @@ def flags_on(
         flags = np.zeros((window.height, window.width), np.uint8)
         for under, shift in _windows_under(window, ours, theirs):
             for part in other.windows(under, TILE_SIDE**2 * 4):
-                passed = test(other.read(part)[..., 0]).astype(np.uint8)
+                passed = test(other.read_image(part)[..., 0]).astype(np.uint8)
                 placings = [(_placing(theirs, part, shift), _placing(ours, window, 0))]
                 if source != target:
                     placings = [*product(_within_180(theirs, part), _within_180(ours, window))]
@@ -216,11 +199,14 @@ def _windows_under(window: Window, grid: Grid, other: Grid) -> Iterator[tuple[Wi
     box = grid.bounds_on(other, window)
     if box is None:
         return
-    corners, size = np.array([*product(box[0::2], box[1::2])]), [other.width, other.height]
-    for shift in [turns * other.turn for turns in range(-2, 3)] if other.turn else [0.0]:
+    west, south, east, north = box
+    corners = np.array([*product((west, east), (south, north))])
+    size = other.width, other.height
+    shifts = [turns * other.turn for turns in range(-2, 3)] if other.turn else [0.0]
+    for shift in shifts:
         there = other.from_map(corners - [shift, 0])
-        edges = np.clip(np.r_[there.min(axis=0) - 1, there.max(axis=0) + 2], 0, size * 2)
-        left, top, right, bottom = map(math.floor, edges)
+        left, top = map(math.floor, np.clip(there.min(axis=0) - 1, 0, size))
+        right, bottom = map(math.floor, np.clip(there.max(axis=0) + 2, 0, size))
         if right > left and bottom > top:
             yield Window(left, top, right - left, bottom - top), shift
 

@@ -1,4 +1,4 @@
-"""Samples of a raster's pixels.
+"""Which pixels to draw from a region of a raster.
 
 A region is read whole, or if it is too large, as small patches on a fixed grid, in a bounded number
 of reads. The sample does not depend on the file's layout, unless its blocks are very large.
@@ -7,30 +7,21 @@ Where most patches come back empty, the region is swept once instead.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import product
 
 import numpy as np
 from rasterio.windows import Window
-from scipy.ndimage import maximum_filter
 
 from ...data.arrays import Flags, Floats, Indices
-from ...data.patches import Patches, Rim, cells_at
+from ...data.patches import cells_at
 from ...progress import advance, check_cancelled
-from .encoding import is_complete
-from .layout import MB
-from .patches import (
-    COSTLY_BLOCK,
-    Patch,
-    has_costly_blocks,
-    known_empty,
-    may_have_data,
-    read_windows,
-    trim,
-    with_rim,
-)
+from .encoding import has_data
+from .layout import COSTLY_BLOCK, MB
 from .regions import Region
+from .sample import Patch, Sample, read_patches
 from .scene import Scene
 
 PATCHES_AT_ONCE, PATCHES_IN_MEMORY = 256, 2**18
@@ -46,7 +37,7 @@ CLUMP = 4
 
 @dataclass(frozen=True)
 class Pattern:
-    """The `rows` and `columns` of a patch, and the bytes of costly blocks `decoded` at a time."""
+    """The shape of a sample's patches, and how many bytes of costly blocks are `decoded` for it."""
 
     rows: int
     columns: int
@@ -56,51 +47,6 @@ class Pattern:
 SQUARES = Pattern(8, 32, 768 * MB)  # learning needs each pixel's neighbours
 LINES = Pattern(1, 128, 768 * MB)  # cheaper to read, since most files are stored in rows
 PREVIEW = Pattern(1, 128, 256 * MB)
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Some `pixels` of a region, and their `places` (row x width + column).
-
-    The region `is_clipped` if it runs onto nodata or off the raster, and `is_partial` if too large.
-    The `rim` holds the pixels round them, if a margin was asked for, on a raster of this `width`.
-    """
-
-    pixels: Floats
-    places: Indices
-    is_clipped: bool
-    is_partial: bool
-    rim: Rim
-    width: int
-
-    @cached_property
-    def patches(self) -> Patches:
-        return Patches(self.pixels, cells_at(*np.divmod(self.places, self.width)), self.rim)
-
-    @cached_property
-    def around(self) -> Floats:
-        """The mean of each pixel's neighbours, in a sample that has a margin."""
-        return self.patches.neighbour_means(slice(None))
-
-    def select(self, kept: Indices | Flags) -> Sample:
-        rim = self.patches.rim_of(kept)
-        return replace(self, pixels=self.pixels[kept], places=self.places[kept], rim=rim)
-
-    @classmethod
-    def join(cls, parts: list[Sample]) -> Sample:
-        """Put samples together. The list is emptied, which frees them before any next copy."""
-        first, places = parts[0], np.concatenate([part.places for part in parts])
-        cells = cells_at(*np.divmod(places, first.width))
-        whole = cls(
-            np.concatenate([part.pixels for part in parts]),
-            places,
-            any(part.is_clipped for part in parts),
-            any(part.is_partial for part in parts),
-            Rim.around(cells, (part.rim for part in parts)) if first.rim.margin else first.rim,
-            first.width,
-        )
-        parts.clear()
-        return whole
 
 
 def sample_pixels(
@@ -117,24 +63,23 @@ def sample_pixels(
     """Read the valid pixels of a region, or a sample of them if there are too many.
 
     Args:
-        scene: What is read.
         limit, rng: The most pixels to return, and what draws them.
         inside, outside: The region to keep to, and one to keep out of.
         with_gaps: Whether a pixel that lacks only some bands is valid.
         margin: How far round each pixel its neighbours are kept, in the region or not.
         pattern: The shape of the patches.
     """
-    request, extent = _Request(scene, inside, outside, with_gaps, margin), scene.grid.window
-    extent = inside.extent(extent) if inside else extent
-    patches = map(request.patch, _windows(scene, extent, inside, pattern, rng))
-    parts, count, tried = [request.empty_sample()], 0, 0
+    request = _Request(scene, inside, outside, with_gaps, margin)
+    extent = inside.extent(scene.grid.window) if inside else scene.grid.window
+    patches = map(request.patch, _windows(request, extent, pattern, rng))
+    parts = [request.empty_sample()]
+    count = tried = 0
     while count <= limit and (batch := _enough(patches, limit - count)):
         if _is_sparse(scene, extent, pattern, tried, count, limit):
             return _sweep(request, extent, pattern, limit, rng)
         advance(count / limit)
         tried += len(batch)
-        batch = [patch for patch in batch if patch[1].any()]
-        samples = request.read(batch, len(batch) > 1)
+        samples = request.read([patch for patch in batch if patch.wanted.any()])
         count += sum(len(sample.places) for sample in samples)
         parts += samples
     whole = Sample.join(parts)
@@ -148,7 +93,8 @@ def sample_pixels(
 
 def clump_keys(places: Indices, rng: np.random.Generator) -> Floats:
     """Draw a number from 0 to 1 for each row and column, the same throughout a clump."""
-    clumps, owners = np.unique(cells_at(*places.T // CLUMP), return_inverse=True)
+    rows, columns = (places // CLUMP).T
+    clumps, owners = np.unique(cells_at(rows, columns), return_inverse=True)
     return rng.random(len(clumps))[owners]
 
 
@@ -163,10 +109,8 @@ class _Request:
     margin: int
 
     def empty_sample(self) -> Sample:
-        pixels = self.scene.convert(np.empty((0, len(self.scene.bands))))
-        rim = Rim.none(pixels.shape[1], self.margin)
         is_clipped = self.inside is not None and not self.inside.lies_within(self.scene.grid.window)
-        return Sample(pixels, np.empty(0, np.intp), is_clipped, False, rim, self.scene.grid.width)
+        return replace(Sample.empty(self.scene, self.margin), is_clipped=is_clipped)
 
     def patch(self, window: Window) -> Patch:
         check_cancelled()
@@ -174,26 +118,10 @@ class _Request:
         wanted = self.inside.covers(window) if self.inside else np.ones(shape, bool)
         if self.outside:
             wanted &= ~self.outside.covers(window)
-        return window, wanted
+        return Patch(window, wanted)
 
-    def read(self, patches: list[Patch], are_many: bool) -> list[Sample]:
-        if self.margin:
-            patches = [with_rim(patch, self.margin, self.scene, are_many) for patch in patches]
-        samples, images = [], read_windows(self.scene, [window for window, _ in patches])
-        for (window, wanted), values in zip(patches, images):
-            valid = ~np.isnan(values).all(axis=-1) if self.with_gaps else is_complete(values)
-            rows, columns = np.nonzero(wanted & valid)
-            pixels = values[rows, columns]
-            places = (rows + window.row_off) * self.scene.grid.width + columns + window.col_off
-            rim = Rim.none(pixels.shape[1])
-            if self.margin:
-                is_rim = maximum_filter(wanted, 2 * self.margin + 1) & valid & ~wanted
-                rows, columns = np.nonzero(is_rim)
-                cells = cells_at(rows + window.row_off, columns + window.col_off)
-                rim = Rim(self.margin, values[rows, columns], cells)
-            is_clipped = bool((wanted & ~valid).any())
-            samples.append(Sample(pixels, places, is_clipped, False, rim, self.scene.grid.width))
-        return samples
+    def read(self, patches: list[Patch]) -> list[Sample]:
+        return read_patches(self.scene, patches, self.margin, self.with_gaps)
 
 
 def _thinned(whole: Sample, kept: Indices) -> Sample:
@@ -205,11 +133,11 @@ def _thinned(whole: Sample, kept: Indices) -> Sample:
 def _is_sparse(
     scene: Scene, extent: Window, pattern: Pattern, tried: int, count: int, limit: int
 ) -> bool:
-    """Whether the patches that were `tried` gave so few pixels that one pass would cost less."""
+    """Whether the patches tried so far gave so few pixels that one pass would cost less."""
     layout, bands = scene.cube.layout, len(scene.bands)
     if tried < PATCHES_AT_ONCE or count > SPARSE_SHARE * tried * pattern.rows * pattern.columns:
         return False
-    if has_costly_blocks(scene):  # all the patches of a block are read in any case
+    if _has_costly_blocks(scene):  # all the patches of a block are read in any case
         return True
     to_come = tried * (limit - count) / max(count, 1)
     each = READ_BYTES if layout.is_direct else READ_BYTES + scene.block_bytes
@@ -229,21 +157,25 @@ def _sweep(
     if request.inside:
         windows = windows[request.inside.meets(windows)]
     turns = _turn(windows[:, 1] // layout.rows, windows[:, 0] // layout.columns)
-    enough = _blocks_at_a_time(scene, pattern) if has_costly_blocks(scene) else len(windows)
-    parts, keys, bar = [request.empty_sample()], np.empty(0), 1.0
-    is_clipped, fruitful, is_known_empty = False, 0, known_empty(scene)
+    enough = _blocks_at_a_time(scene, pattern) if _has_costly_blocks(scene) else len(windows)
+    parts = [request.empty_sample()]
+    keys, bar = np.empty(0), 1.0  # no key above the bar can still be among the lowest
+    is_clipped = False
+    fruitful = 0
     for done, figures in enumerate(windows[np.argsort(turns, kind="stable")].tolist()):
         advance(done / len(windows))
-        is_empty = is_known_empty(window := Window(*figures))
+        window = Window(*figures)
+        is_empty = _is_known_empty(scene, window)
         if is_empty and is_clipped:
             continue
-        window, wanted = request.patch(window)
-        is_clipped |= is_empty and bool(wanted.any())
-        if is_empty or not wanted.any():
+        patch = request.patch(window)
+        is_clipped |= is_empty and bool(patch.wanted.any())
+        if is_empty or not patch.wanted.any():
             continue
-        window, wanted = trim(window, wanted)
-        present = wanted & may_have_data(scene, window)
-        is_clipped |= bool((wanted & ~present).any())
+        patch = patch.trimmed()
+        window = patch.window
+        present = patch.wanted & _may_have_data(scene, window)
+        is_clipped |= bool((patch.wanted & ~present).any())
         drawn = np.ones(present.shape)
         drawn[present] = (
             clump_keys(np.argwhere(present), rng) if request.margin else rng.random(present.sum())
@@ -251,7 +183,7 @@ def _sweep(
         present &= drawn < bar
         if not present.any():
             continue
-        (part,) = request.read([trim(window, present)], True)
+        (part,) = request.read([Patch(window, present).trimmed()])
         parts.append(part)
         rows, columns = np.divmod(part.places, part.width)
         keys = np.r_[keys, drawn[rows - window.row_off, columns - window.col_off]]
@@ -259,11 +191,41 @@ def _sweep(
             lowest = np.argsort(keys, kind="stable")[: limit + 1]  # one more shows it is partial
             keys = keys[lowest]
             parts, bar = [Sample.join(parts).select(lowest)], keys.max()
-        fruitful += bool(len(part.places))
+        if len(part.places):
+            fruitful += 1
         if fruitful >= enough and len(keys) > limit:
             break
     sample = _thinned(Sample.join(parts), np.argsort(keys, kind="stable")[:limit])
     return replace(sample, is_clipped=is_clipped or sample.is_clipped)
+
+
+def _is_known_empty(scene: Scene, window: Window) -> bool:
+    """Whether the file shows, unread, that a window is all nodata."""
+    fill = scene.cube.known_fill(window, scene.bands)
+    return fill is not None and not has_data(scene.decode(fill)[0]).any()
+
+
+def _may_have_data(scene: Scene, window: Window) -> Flags:
+    """Flag the pixels of a window, less most of those that are nodata in every band.
+
+    Those are found far faster than by decoding: they are hidden, or repeat a corner that is nodata.
+    """
+    stored = scene.load(window)
+    corners = stored.numbers[[0, window.width - 1, -window.width, -1]]
+    values, _ = scene.decode(replace(stored, numbers=corners, hidden=np.zeros(len(corners), bool)))
+    blanks = corners[~has_data(values)]
+    is_blank = stored.hidden
+    if len(blanks):
+        is_same = stored.numbers == blanks[0]
+        if stored.numbers.dtype.kind == "f":
+            is_same |= np.isnan(stored.numbers)
+        is_blank = is_blank | is_same.all(axis=1)
+    return ~is_blank.reshape(window.height, window.width)
+
+
+def _has_costly_blocks(scene: Scene) -> bool:
+    """Whether a sample should keep to a few of the blocks."""
+    return scene.block_bytes >= COSTLY_BLOCK or scene.cube.layout.is_remote
 
 
 def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
@@ -271,39 +233,48 @@ def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
     batch: list[Patch] = []
     while pixels >= 0 and len(batch) < PATCHES_AT_ONCE and (patch := next(patches, None)):
         batch.append(patch)
-        pixels -= int(patch[1].sum())
+        pixels -= int(patch.wanted.sum())
     return batch
 
 
 def _windows(
-    scene: Scene, extent: Window, region: Region | None, pattern: Pattern, rng: np.random.Generator
+    request: _Request, extent: Window, pattern: Pattern, rng: np.random.Generator
 ) -> Iterator[Window]:
     """Cover the region with one window if it is small, else with patches in random order."""
     if extent.width * extent.height <= ONE_READ_PIXELS:
         if extent.width and extent.height:
             yield extent
         return
-    across, down = -(-extent.width // pattern.columns), -(-extent.height // pattern.rows)
-    orders = _shuffled(across * down, rng)
-    if has_costly_blocks(scene):
-        orders = (_by_blocks(order, across, extent, scene, pattern) for order in orders)
-    step = PATCHES_AT_ONCE
-    for some in (order[at : at + step] for order in orders for at in range(0, len(order), step)):
+    across = math.ceil(extent.width / pattern.columns)
+    down = math.ceil(extent.height / pattern.rows)
+    orders = shuffled(across * down, PATCHES_IN_MEMORY, rng)
+    if _has_costly_blocks(request.scene):
+        orders = (_by_blocks(order, across, extent, request, pattern) for order in orders)
+    for some in _in_batches(orders):
         check_cancelled()
         rows, columns = np.divmod(some, across)
         tops, lefts = rows * pattern.rows, columns * pattern.columns
         heights = np.minimum(pattern.rows, extent.height - tops)
         widths = np.minimum(pattern.columns, extent.width - lefts)
         patches = np.column_stack([lefts + extent.col_off, tops + extent.row_off, widths, heights])
-        if region:
-            patches = patches[region.meets(patches)]
+        if request.inside:
+            patches = patches[request.inside.meets(patches)]
         yield from (Window(*patch) for patch in patches.tolist())
 
 
-def _shuffled(count: int, rng: np.random.Generator) -> Iterator[Indices]:
-    """Yield the numbers under `count` in random order, in rounds that each span them all."""
-    rounds = -(-count // PATCHES_IN_MEMORY)
-    starts = rng.permutation(-(-count // rounds)) * rounds
+def _in_batches(orders: Iterator[Indices]) -> Iterator[Indices]:
+    for order in orders:
+        for first in range(0, len(order), PATCHES_AT_ONCE):
+            yield order[first : first + PATCHES_AT_ONCE]
+
+
+def shuffled(count: int, at_once: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Yield the numbers under `count` in random order, no more than `at_once` at a time.
+
+    Each round spans them all.
+    """
+    rounds = math.ceil(count / at_once)
+    starts = rng.permutation(math.ceil(count / rounds)) * rounds
     shifts = rng.integers(rounds, size=len(starts)) if rounds > 1 else 0
     for turn in range(rounds):
         numbers = starts + (shifts + turn) % rounds
@@ -311,14 +282,30 @@ def _shuffled(count: int, rng: np.random.Generator) -> Iterator[Indices]:
 
 
 def _by_blocks(
-    order: Indices, across: int, extent: Window, scene: Scene, pattern: Pattern
+    order: Indices, across: int, extent: Window, request: _Request, pattern: Pattern
 ) -> Indices:
-    """Put first the patches of as many blocks as may be decoded, then those of as many more."""
+    """Put first the patches of as many blocks as may be decoded, then those of as many more.
+
+    A patch whose margin reaches into another block waits for that block's turn too.
+    """
+    scene, margin, layout = request.scene, request.margin, request.scene.cube.layout
     rows, columns = np.divmod(order, across)
-    rows = (rows * pattern.rows + extent.row_off) // scene.cube.layout.rows
-    columns = (columns * pattern.columns + extent.col_off) // scene.cube.layout.columns
-    _, ranks = np.unique(_turn(rows, columns), return_inverse=True)
+    tops, lefts = rows * pattern.rows + extent.row_off, columns * pattern.columns + extent.col_off
+    turns = np.unique(_turn(tops // layout.rows, lefts // layout.columns))
+    corners = [(tops, lefts)]
+    if margin:
+        (top, bottom), (left, right) = extent.toranges()
+        ys = [np.clip(tops + reach, top, bottom - 1) for reach in _ends(pattern.rows, margin)]
+        xs = [np.clip(lefts + reach, left, right - 1) for reach in _ends(pattern.columns, margin)]
+        corners += product(ys, xs)
+    latest = np.max([_turn(y // layout.rows, x // layout.columns) for y, x in corners], axis=0)
+    ranks = np.minimum(np.searchsorted(turns, latest), len(turns) - 1)
     return order[np.argsort(ranks // _blocks_at_a_time(scene, pattern), kind="stable")]
+
+
+def _ends(size: int, margin: int) -> tuple[int, int]:
+    """Return the first and the last pixel of a side with its margins, from the side's start."""
+    return -margin, size - 1 + margin
 
 
 def _turn(rows: Indices, columns: Indices) -> Floats:
@@ -336,27 +323,27 @@ def _blocks_at_a_time(scene: Scene, pattern: Pattern) -> int:
 
 
 def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
-    """Return thin windows that hold about so many `pixels`, evenly over an `extent` of a `scene`.
+    """Return thin windows that hold about so many pixels, spread evenly over an extent.
 
-    Those that follow one another lie in different blocks, so that threads can decode side by side.
+    They are for a sample too large to hold, which a `Stream` sums up as it goes. Those that follow
+    one another lie in different blocks, so that threads can decode side by side.
     """
     layout = scene.cube.layout
     width = min(extent.width, layout.columns, STRIP)
     height = min(extent.height, layout.rows, max(STRIP // width, 1))
-    down, across = extent.height // height, -(-extent.width // width)
+    down, across = extent.height // height, math.ceil(extent.width / width)
     rows, columns = np.divmod(np.arange(down * across), across)
     tops = extent.row_off + rows * height
     lefts = extent.col_off + columns * width
-    keys, kept = (
-        (0.6180339887498949 * rows + 0.7548776662466927 * columns) % 1,
-        np.arange(len(rows)),
-    )
+    keys = (0.6180339887498949 * rows + 0.7548776662466927 * columns) % 1  # which spread evenly
+    kept = np.arange(len(rows))
     if scene.block_bytes >= COSTLY_BLOCK:
         _, ranks = np.unique(
             _turn(tops // layout.rows, lefts // layout.columns), return_inverse=True
         )
         kept = kept[ranks < max(LINES.decoded // scene.block_bytes, FEWEST_BLOCKS)]
-    kept = kept[np.argsort(keys[kept])[: -(-pixels * across // (extent.width * height))]]
+    count = math.ceil(pixels * across / (extent.width * height))
+    kept = kept[np.argsort(keys[kept])[:count]]
     return [
         Window(lefts[k].item(), tops[k].item(), width, height).intersection(extent) for k in kept
     ]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Union, cast
 
 import numpy as np
@@ -20,11 +19,12 @@ from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..products import stac  # whose package fills OPENERS
 from ..products.product_cube import open_described
+from .cache import with_cache
 from .cube import OPENERS, ArrayCube, Cube
-from .encoding import Encoding
+from .encoding import Stored
 from .gdal_cube import GdalCube
 from .grid import Grid
-from .layout import gdal_cache
+from .layout import gdal_cache, within
 from .xarray_cube import XarrayCube, is_xarray
 
 MEETING_BLOCKS = 4
@@ -61,32 +61,49 @@ class Scene:
         """How much must be decoded to read any one pixel."""
         return self.cube.layout.block_bytes(len(self.bands))
 
+    @property
+    def band_count(self) -> int:
+        """How many values a pixel has once it is converted."""
+        if isinstance(self.conversion, np.ndarray):
+            return int(self.conversion.shape[1])
+        return len(self.bands)
+
     def select(self, positions: Indices) -> Scene:
-        """Keep the bands at some `positions` among the present ones."""
+        """Keep the bands at some positions among the present ones."""
         return replace(self, bands=self.bands.select(positions))
 
     def windows(self, extent: Window | None = None, size: int | None = None) -> list[Window]:
-        """Cut the raster, or an `extent`, into windows that suit it, of at most `size` pixels."""
+        """Cut the raster, or an extent of it, into windows of at most `size` pixels."""
         size = size or self.cube.layout.window_pixels(len(self.bands))
         return self.cube.layout.windows(extent or self.grid.window, self.grid.width, size)
 
     def read(self, window: Window) -> Floats:
-        """Return a `window` as (rows, columns, bands), with NaN for each missing value."""
-        values, _ = self.decode(*self.cube.read_stored(window, self.bands))
-        return values.reshape(window.height, window.width, -1)
+        return self.read_image(window)
 
-    def decode(
-        self, stored: np.ndarray, hidden: Flags, precision: type = float
-    ) -> tuple[Floats, Flags]:
-        """Turn the cube's `stored` and `hidden` pixels into converted values of a `precision`.
+    def read_image(self, window: Window) -> Floats:
+        """Return (rows, columns, bands), with NaN for each missing value and beyond the raster."""
+        part = window.intersection(self.grid.window)
+        values, _ = self.decode(self.load(part))
+        values = values.reshape(part.height, part.width, -1)
+        if part == window:
+            return values
+        image = np.full((window.height, window.width, self.band_count), np.nan)
+        image[within(part, window)] = values
+        return image
 
-        The flags that come with them mark the pixels that have a value in every band.
-        """
-        values, complete = self._encoding.decode(stored, hidden, precision, self.fills)
+    def load(self, window: Window) -> Stored:
+        """Read a window without decoding it, for a caller that decodes it in pieces."""
+        return self.cube.read_stored(window, self.bands)
+
+    def decode(self, stored: Stored, precision: type = float) -> tuple[Floats, Flags]:
+        """Return loaded pixels as converted values, and which have a value in every band."""
+        values, complete = stored.encoding.decode(
+            stored.numbers, stored.hidden, precision, self.fills
+        )
         return self.convert(values), complete
 
     def convert(self, pixels: Floats) -> Floats:
-        """Apply the conversion and the calibration to `pixels` of physical values."""
+        """Apply the conversion and the calibration to pixels of physical values."""
         if isinstance(self.conversion, np.ndarray):
             pixels = times(pixels, like(self.conversion, pixels))
         elif self.conversion != 1:
@@ -100,30 +117,24 @@ class Scene:
         """Let GDAL keep a few blocks, for many small reads near one another."""
         return gdal_cache.claim(MEETING_BLOCKS * self.block_bytes)
 
-    @contextmanager
-    def for_thread(self) -> Iterator[Scene]:
-        """Yield the same view for another thread or machine."""
-        with self.cube.for_thread() as cube:
-            yield replace(self, cube=cube)
-
-    @cached_property
-    def _encoding(self) -> Encoding:
-        return self.cube.encoding(self.bands)
-
 
 def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextManager[Cube]:
-    """Yield any `raster` as a cube, which `holds_spectra` or else scores.
+    """Open any raster as a cube, for use in `with`. One that is a cube already stays open.
 
-    One that is a cube already stays open afterwards.
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        holds_spectra: False if the raster is a map of scores.
     """
-    if isinstance(raster, (Cube, np.ndarray)):
-        return nullcontext(raster if isinstance(raster, Cube) else ArrayCube(raster))
+    if isinstance(raster, Cube):
+        return nullcontext(raster)
+    if isinstance(raster, np.ndarray):
+        return ArrayCube(raster)
     if is_xarray(raster):
-        return nullcontext(XarrayCube(raster, holds_spectra))
+        return XarrayCube(raster, holds_spectra)
     if stac.is_item(raster):
         with rasterio.Env():
             item = open_described(RasterSource("STAC item"), lambda: stac.product_of(raster))
-        return closing(cast(Cube, item))
+        return cast(Cube, item)
     if not isinstance(raster, (RasterSource, str, os.PathLike)):
         raise BagsightError(
             f"A raster must be a path, a RasterSource, a NumPy or xarray array, a STAC item or "
@@ -131,13 +142,16 @@ def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextMana
         )
     source = RasterSource.of(raster)
     with rasterio.Env():
-        found = next(filter(None, (function(source) for function in OPENERS * holds_spectra)), None)
-        return closing(found or GdalCube(source, holds_spectra))
+        if holds_spectra:
+            for open_file in OPENERS:
+                if cube := open_file(source):
+                    return cube
+        return with_cache(GdalCube(source, holds_spectra))
 
 
 @contextmanager
 def open_scene(raster: Raster, holds_spectra: bool = True) -> Iterator[Scene]:
-    """Yield all the usable bands of a `raster`, which `holds_spectra` or else scores."""
+    """Open a raster for a job, on all its usable bands. The arguments are those of `open_cube`."""
     with (
         rasterio.Env(),
         open_cube(raster, holds_spectra) as cube,

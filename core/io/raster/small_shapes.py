@@ -7,23 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 import shapely
-from rasterio.windows import Window
-from scipy.ndimage import maximum_filter
 
 from ...data.arrays import Flags, Indices
 from ...data.patches import Rim, cells_at
 from ...progress import steps
 from .regions import Region, held_pixels
-from .sampling import Sample, clump_keys
+from .sample import Patch, Sample, group_by, read_patches
+from .sampling import clump_keys
 from .scene import Scene
-from .shapes import are_intricate
+from .shapes import are_intricate, ranges
 
 MOST_PIXELS = 1024  # in the bounds of a small shape
 PIXELS_A_READ = 4000  # that could be read in the time that a read takes to start
 
 
 def are_small(shapes: np.ndarray) -> Flags:
-    """Flag the `shapes` that are one small point, line or polygon."""
+    """Flag the shapes that are one small point, line or polygon."""
     left, top, right, bottom = shapely.bounds(shapes).T
     is_single = shapely.get_type_id(shapes) < shapely.GeometryType.MULTIPOINT
     return (
@@ -43,19 +42,20 @@ def sample_each(
     outside: Region | None = None,
     margin: int = 0,
 ) -> list[Sample]:
-    """Return what `sample_pixels` would for each of some small `shapes` on a `scene`.
+    """Return what `sample_pixels` would for each of many small shapes.
 
-    `limit`, `rng`, `outside` and `margin` are as there, and `touching` is as in `Region`.
+    `touching` is as in `Region`, and the other arguments are those of `sample_pixels`.
     """
-    size, found = np.array([scene.grid.height, scene.grid.width]), dict[int, Sample]()
-    groups = [*_groups(scene, shapes)]
-    for group in steps(groups):
+    height, width = scene.grid.height, scene.grid.width
+    found: dict[int, Sample] = {}
+    for group in steps([*_groups(scene, shapes)]):
         owners, cells = held_pixels(shapes[group], touching)
-        is_on = ((cells >= 0) & (cells < size)).all(axis=1)
+        is_on = ((cells >= 0) & (cells < [height, width])).all(axis=1)
         owners, cells = owners[is_on], cells[is_on]
-        each = _read(scene, owners, cells, len(group), limit, rng, outside, margin)
+        whole, is_wanted = _read(scene, cells, outside, margin)
+        each = _share_out(whole, owners[is_wanted], cells[is_wanted], len(group), limit, rng)
         found.update(zip(group.tolist(), each))
-    frame = shapely.box(0, 0, *size[::-1]).buffer(0.5)
+    frame = shapely.box(0, 0, width, height).buffer(0.5)
     return [
         found[at] if is_within else replace(found[at], is_clipped=True)
         for at, is_within in enumerate(shapely.covers(frame, shapes))
@@ -65,67 +65,65 @@ def sample_each(
 def _groups(scene: Scene, shapes: np.ndarray) -> Iterator[Indices]:
     """Yield the shapes that start in each of the file's windows, or singly if they are few."""
     first = scene.windows()[0]
-    cells = np.floor(shapely.bounds(shapes)[:, 1::-1] / [first.height, first.width])
-    owners = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-    for group in np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]):
-        is_dense = len(group) * PIXELS_A_READ >= first.height * first.width
-        yield from [group] if is_dense else group[:, None]
+    corners = shapely.bounds(shapes)[:, :2]
+    columns, rows = np.floor(corners / [first.width, first.height]).astype(np.intp).T
+    for group in group_by(cells_at(rows, columns)):
+        if len(group) * PIXELS_A_READ >= first.height * first.width:
+            yield group
+        else:
+            yield from np.split(group, len(group))
 
 
 def _read(
-    scene: Scene,
-    owners: Indices,
-    cells: Indices,
-    count: int,
-    limit: int,
-    rng: np.random.Generator,
-    outside: Region | None,
-    margin: int,
-) -> list[Sample]:
-    """Read the `cells` that a `count` of shapes hold, and decode no others but their neighbours."""
-    width = scene.grid.width
+    scene: Scene, cells: Indices, outside: Region | None, margin: int
+) -> tuple[Sample, Flags]:
+    """Read some rows and columns as one sample, and flag those that `outside` does not hold."""
+    is_wanted = np.ones(len(cells), bool)
     if not len(cells):
-        none = scene.convert(np.empty((0, len(scene.bands))))
-        rim = Rim.none(none.shape[1], margin)
-        return [Sample(none, np.empty(0, np.intp), False, False, rim, width)] * count
-    top, left = (cells.min(axis=0) - margin).tolist()
-    bottom, right = (cells.max(axis=0) + margin + 1).tolist()
-    window = Window(left, top, right - left, bottom - top).intersection(scene.grid.window)
-    shape, origin = np.array([window.height, window.width]), [window.row_off, window.col_off]
+        return Sample.empty(scene, margin), is_wanted
+    rows, columns = cells.T
+    patch = Patch.holding(rows, columns)
     if outside:
-        is_wanted = ~outside.covers(window)[tuple((cells - origin).T)]
-        owners, cells = owners[is_wanted], cells[is_wanted]
-    is_needed = np.zeros(shape, bool)
-    is_needed[tuple((cells - origin).T)] = True
-    needed = np.flatnonzero(maximum_filter(is_needed, 2 * margin + 1))
-    needed = needed if len(needed) else np.zeros(1, np.intp)
-    at = np.searchsorted(needed, (cells - origin) @ [window.width, 1])
-    stored, hidden = scene.cube.read_stored(window, scene.bands)
-    values, complete = scene.decode(stored.T.take(needed, axis=1).T.copy(), hidden[needed])
+        patch = Patch(patch.window, patch.wanted & ~outside.covers(patch.window))
+        is_wanted = patch.wanted[rows - patch.window.row_off, columns - patch.window.col_off]
+    return read_patches(scene, [patch], margin)[0], is_wanted
 
-    is_valid = complete[at]
-    sizes, lost = (np.bincount(owners[some], minlength=count) for some in (is_valid, ~is_valid))
-    keys = rng.random(is_valid.sum())
-    if margin and (is_thin := sizes[owners[is_valid]] > 2 * limit).any():
-        keys[is_thin] = clump_keys(cells[is_valid][is_thin], rng)
-    drawn = np.flatnonzero(is_valid)[np.lexsort((keys, owners[is_valid]))]
-    kept = np.sort(
-        drawn[np.arange(len(drawn)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < limit]
-    )
-    pixels = values[at[kept]]
-    rim = Rim.none(values.shape[1])
-    if margin:
-        # The samples share one rim. It holds their own pixels too, since shapes may touch.
-        is_kept = np.zeros(shape, bool)
-        is_kept[tuple((cells[kept] - origin).T)] = True
-        is_near = maximum_filter(is_kept, 2 * margin + 1).ravel()[needed] & complete
-        rows, columns = np.divmod(needed[is_near], window.width)
-        rim = Rim(margin, values[is_near], cells_at(rows + origin[0], columns + origin[1]))
-    ends, places = (
-        np.cumsum(np.minimum(sizes, limit)).tolist(),
-        cells[kept] @ np.array([scene.grid.width, 1], np.intp),
-    )
+
+def _share_out(
+    whole: Sample, owners: Indices, cells: Indices, count: int, limit: int, rng: np.random.Generator
+) -> list[Sample]:
+    """Give each of `count` shapes up to `limit` of the sample's pixels, from the cells it owns."""
+    places = cells[:, 0] * whole.width + cells[:, 1]
+    is_valid = np.isin(places, whole.places)
+    lost = np.bincount(owners[~is_valid], minlength=count)
+    owners, cells, places = owners[is_valid], cells[is_valid], places[is_valid]
+    sizes = np.bincount(owners, minlength=count)
+
+    keys = rng.random(len(owners))
+    is_thin = sizes[owners] > 2 * limit
+    if whole.rim.margin and is_thin.any():
+        keys[is_thin] = clump_keys(cells[is_thin], rng)
+    ranks = ranges(np.zeros_like(sizes), sizes)  # of each pixel within its shape, once sorted
+    kept = np.sort(np.lexsort((keys, owners))[ranks < limit])
+
+    places = places[kept]
+    positions = np.searchsorted(whole.places, places)
+    pixels = whole.pixels[positions]
+    rim = whole.rim if count == 1 and len(kept) == len(owners) else _shared_rim(whole, positions)
+    ends = np.cumsum(np.minimum(sizes, limit)).tolist()
+    spans = map(slice, [0, *ends], ends)
     return [
-        Sample(pixels[some], places[some], bool(lost[k]), bool(sizes[k] > limit), rim, width)
-        for k, some in enumerate(map(slice, [0, *ends], ends))
+        Sample(
+            pixels[span], places[span], bool(lost[at]), bool(sizes[at] > limit), rim, whole.width
+        )
+        for at, span in enumerate(spans)
     ]
+
+
+def _shared_rim(whole: Sample, positions: Indices) -> Rim:
+    """Return one rim for all the shapes. It holds their own pixels too, since shapes may touch."""
+    if not whole.rim.margin:
+        return whole.rim
+    kept = whole.select(np.unique(positions))
+    pixels = np.concatenate([kept.pixels, kept.rim.pixels])
+    return Rim(kept.rim.margin, pixels, np.concatenate([kept.patches.cells, kept.rim.cells]))

@@ -1,6 +1,6 @@
 """Running a task on each of many windows, on this machine's cores.
 
-Each thread reads and then computes, with a cube of its own and a BLAS of one thread. So one
+Each thread reads and then computes, with a BLAS of one thread. So one
 thread's reading overlaps another's computing, and compressed blocks are decoded side by side.
 """
 
@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from threading import Event, RLock, local
+from threading import Event, RLock
 from typing import TYPE_CHECKING, TypeVar
 
 from ...progress import Progress, advance, check_cancelled
@@ -31,27 +31,27 @@ POLL_SECONDS = 0.05
 def in_threads(
     scene: Scene, task: Task[Item, Result], items: Iterable[Item], count: int
 ) -> Generator[Result, None, None]:
-    """Yield what a `task` makes of a `scene` and each of `count` `items`, in their order.
+    """Run a task on the scene and each item, and yield the results in order.
 
-    Close the iterator to stop the threads.
+    `count` is the number of items. Close the iterator to stop the threads.
     """
     cache_bytes = scene.cube.layout.cache_bytes
     thread_bytes = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
     threads = min(MEMORY // thread_bytes, count)
-    if threads < 2 or (threads := min(threads, blas.threads())) < 2:
+    if threads > 1:  # since it takes a while to ask
+        threads = min(threads, blas.threads())
+    if threads < 2:
         for done, item in enumerate(items):
             advance(done / count)
             yield task(scene, item)
         return
-    own, stop = local(), Event()
+    stop = Event()
 
     def run(item: Item) -> Result:
-        if not hasattr(own, "scene"):  # opened here, or a virtual raster's sources are shared
-            own.scene = copies.enter_context(scene.for_thread())
         with Progress(is_cancelled=stop.is_set).running():
-            return task(own.scene, item)
+            return task(scene, item)
 
-    with gdal_cache.claim((threads - 1) * cache_bytes), blas.single(), ExitStack() as copies:
+    with gdal_cache.claim((threads - 1) * cache_bytes), blas.single():
         pool = ThreadPoolExecutor(threads, "bagsight")
         try:
             futures = ahead((pool.submit(run, item) for item in items), 2 * threads)
@@ -64,7 +64,7 @@ def in_threads(
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """Yield each of the `items` only once `count` more have been drawn."""
+    """Yield each item only once `count` more have been drawn."""
     waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)
@@ -75,25 +75,31 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
 
 
 def awaited(future: "Future[Result]", poll: Callable[[], None] = lambda: None) -> Result:
-    """Wait for the result of a `future`. Meanwhile watch for a cancel, and keep calling `poll`."""
+    """Wait for a future's result. Meanwhile watch for a cancel, and keep calling `poll`."""
     while not wait([future], POLL_SECONDS).done:
         check_cancelled()
         poll()
     return future.result()
 
 
-class _Blas:
-    """The threads of the linear algebra libraries, which all runs in this process share."""
+class Blas:
+    """The threads of the linear algebra libraries, which all runs in this process share.
 
-    def __init__(self) -> None:
-        self._lock, self._users, self._usual, self._limit = RLock(), 0, 0, ExitStack()
+    Without threadpoolctl there are no `libraries`, and their threads cannot be limited.
+    """
+
+    def __init__(self, libraries: "ThreadpoolController | None") -> None:
+        self._libraries = libraries
+        self._lock = RLock()
+        self._users = self._usual = 0
+        self._limit = ExitStack()
 
     def threads(self) -> int:
         """Return how many threads it has when left alone, which heeds OMP_NUM_THREADS."""
         with self._lock:
             if self._users:
                 return self._usual
-            found = LIBRARIES.info() if LIBRARIES else []
+            found = self._libraries.info() if self._libraries else []
             return int(max((one["num_threads"] for one in found), default=_cores()))
 
     @contextmanager
@@ -101,8 +107,8 @@ class _Blas:
         """Keep it to one thread, since ours take the cores."""
         with self._lock:
             self._usual = self.threads()
-            if not self._users and LIBRARIES:
-                self._limit.enter_context(LIBRARIES.limit(limits=1))
+            if not self._users and self._libraries:
+                self._limit.enter_context(self._libraries.limit(limits=1))
             self._users += 1
         try:
             yield
@@ -118,7 +124,7 @@ def _cores() -> int:
     return int(asked) if asked.isdecimal() else os.cpu_count() or 1
 
 
-def _libraries() -> "ThreadpoolController | None":
+def find_blas() -> "ThreadpoolController | None":
     """Return threadpoolctl's hold on the BLAS, or `None` where that package is missing."""
     try:
         import scipy.linalg  # noqa: F401 (it may bring a BLAS of its own)
@@ -129,5 +135,4 @@ def _libraries() -> "ThreadpoolController | None":
 
 
 # Sought now, since the search can deadlock with another thread that is opening a raster.
-LIBRARIES = _libraries()
-blas = _Blas()
+blas = Blas(find_blas())

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 from ...data.arrays import Flags, Floats
 from ...data.bands import MAX_BANDS, Bands, is_count
 from ...errors import BagsightError
-from .cube import Cube
+from .cube import StoredCube
 from .encoding import Encoding
 from .grid import Grid
 from .layout import Layout
@@ -37,33 +37,29 @@ def is_xarray(raster: object) -> bool:
     return any(kind.__module__.startswith("xarray.") for kind in type(raster).__mro__)
 
 
-class XarrayCube(Cube):
-    """Some `data` with rows, columns and bands in any order, or with a variable for each band.
+class XarrayCube(StoredCube):
+    """An array with rows, columns and bands in any order, or a dataset with a variable a band.
 
-    Unless it `holds_spectra`, it is a map or a mask, whose bands need no description.
+    `holds_spectra` is false for a map or a mask, whose bands need no description.
     """
 
     name = "xarray"
 
     def __init__(self, data: DataArray | Dataset, holds_spectra: bool = True) -> None:
         array, each = _as_array(data)
-        y, x, band = _axes(array := array.squeeze([d for d in array.dims if _is_spare(array, d)]))
+        array = array.squeeze([axis for axis in array.dims if _is_spare(array, axis)])
+        y, x, band = _axes(array)
         array = array.expand_dims(band) if band not in array.dims else array
         self.array = array = array.transpose(y, x, band)
         height, width, count = array.shape
         if count > MAX_BANDS or array.dtype.kind not in "buif":
             raise BagsightError(f"The array must hold real numbers, in at most {MAX_BANDS} bands.")
         self.grid = Grid(width, height, *_place(array))
-        nodata, gains, offsets = (
-            np.resize(np.array([_first(one, keys, usual) for one in each], float), count)
-            for keys, usual in (
-                (("_FillValue", "nodata"), np.nan),
-                (("scale_factor",), 1),
-                (("add_offset",), 0),
-            )
-        )
+        nodata = _figures(each, ("_FillValue", "nodata"), np.nan, count)
+        gains = _figures(each, ("scale_factor",), 1, count)
+        offsets = _figures(each, ("add_offset",), 0, count)
         gains, offsets = _by_band(array, "scales", gains), _by_band(array, "offsets", offsets)
-        self._encoding = Encoding(nodata, gains, offsets)
+        self.encoding = Encoding(nodata, gains, offsets, holds_spectra=holds_spectra)
         names = (
             array[band].values if array[band].dtype.kind in "UO" else array.attrs.get("long_name")
         )
@@ -73,7 +69,7 @@ class XarrayCube(Cube):
             self.bands, _ = by_name(self.bands, dict(enumerate(self.band_names, 1)), "")
 
     def holding(self, block: np.ndarray) -> XarrayCube:
-        """Return a cube of the same bands for a `block` of stored values, which lies nowhere."""
+        """Return a cube like this one that holds other stored values, and lies nowhere."""
         twin = copy(self)
         twin.array, twin.grid = block, Grid(block.shape[1], block.shape[0])
         return twin
@@ -85,23 +81,21 @@ class XarrayCube(Cube):
         rows, columns = (int(max(sizes)) for sizes in chunks[:2])
         return Layout(rows, columns, self.bands.total, self.array.dtype.itemsize, by_pixel=True)
 
-    def read(self, window: Window) -> tuple[Floats, Flags]:
-        """Read a `window`."""
-        return self.decoded(window)
-
-    def read_stored(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
-        """Read some `bands` of a `window`, which computes any chunks under it."""
+    def read_numbers(self, window: Window, bands: Bands) -> tuple[np.ndarray, Flags]:
+        """Read a window, which computes any chunks under it."""
         stored = np.asarray(self.array[window.toslices()]).reshape(window.height * window.width, -1)
         return stored.take(bands.numbers - 1, axis=1), np.zeros(len(stored), bool)
-
-    def encoding(self, bands: Bands) -> Encoding:
-        """Return what the attributes say of some `bands`. Once applied, xarray takes them away."""
-        own, at = self._encoding, bands.numbers - 1
-        return Encoding(own.nodata[at], own.gains[at], own.offsets[at])
 
 
 def _first(attributes: dict[Hashable, Any], keys: Iterable[str], usual: object) -> object:
     return next((attributes[key] for key in keys if attributes.get(key) is not None), usual)
+
+
+def _figures(
+    each: list[dict[Hashable, Any]], keys: Iterable[str], usual: float, count: int
+) -> Floats:
+    """Return a figure for every band, from the attributes of all the bands or of each."""
+    return np.resize(np.array([_first(one, keys, usual) for one in each], float), count)
 
 
 def _by_band(array: DataArray, key: str, usual: Floats) -> Floats:
@@ -147,7 +141,8 @@ def _axes(array: DataArray) -> tuple[Hashable, Hashable, Hashable]:
     spectral = [
         array[key].dims for key in WAVELENGTHS if key in array.coords and array[key].ndim == 1
     ]
-    y, x = ([d for d in array.dims if str(d).lower() in names] for names in (ROWS, COLUMNS))
+    y = [axis for axis in array.dims if str(axis).lower() in ROWS]
+    x = [axis for axis in array.dims if str(axis).lower() in COLUMNS]
     if not (y and x) and spectral and array.ndim == 3:  # a swath, or a scan in a laboratory
         y, x = ([axis] for axis in array.dims if axis not in spectral[0])
     rest = [axis for axis in array.dims if axis not in (*y, *x)]

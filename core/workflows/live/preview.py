@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ def preview(
     corners: Floats,
     *,
     show: Callable[[Preview], None] | None = None,
+    max_side: int = MAX_SIDE,
     progress: Progress | None = None,
 ) -> Preview | None:
     """Score a view, or return `None` if it misses the raster.
@@ -66,11 +68,13 @@ def preview(
         workspace, lesson: The raster, and what to seek in it.
         corners: Rows of x and y round the view, in the raster's CRS.
         show: Gets the preview each time that more of it is filled in.
+        max_side: The most cells along a side. A larger view has several pixels to a cell.
     """
     if (window := _window(workspace, corners)) is None:
         return None
-    step = -(-max(window.width, window.height) // MAX_SIDE)
-    shape, names = (-(-window.height // step), -(-window.width // step)), (*lesson.model.fits,)
+    step = math.ceil(max(window.width, window.height) / max_side)
+    shape = math.ceil(window.height / step), math.ceil(window.width / step)
+    names = tuple(lesson.model.fits)
     found = Preview(
         window, step, np.full(shape, np.nan, np.float32), np.zeros(shape, np.uint8), names
     )
@@ -90,7 +94,8 @@ def _window(workspace: Workspace, corners: Floats) -> Window | None:
     # A canvas in another CRS gives longitudes within 180, however the raster counts them.
     view = wrap_shapes(np.array([shapely.LineString(corners)]), grid, may_jump=False)
     corners = shapely.get_coordinates(view)
-    points, size = grid.from_map(corners), [grid.width, grid.height]
+    points = grid.from_map(corners)
+    size = grid.width, grid.height
     left, top = np.clip(np.floor(points.min(axis=0)), 0, size).astype(int).tolist()
     right, bottom = np.clip(np.ceil(points.max(axis=0)), 0, size).astype(int).tolist()
     return Window(left, top, right - left, bottom - top) if right > left and bottom > top else None
@@ -107,7 +112,8 @@ def _enter(found: Preview, piece: Window, scores: Floats, lesson: Lesson) -> Non
         scores = scores.take(inside - start, axis)
         scores = np.fmax.reduceat(scores, firsts, axis) if found.step > 1 else scores
         spans.append(slice(cells[0], cells[-1] + 1))
-    each, place = (scores - lesson.floors) / (lesson.tops - lesson.floors), (spans[0], spans[1])
+    each = (scores - lesson.floors) / (lesson.tops - lesson.floors)
+    place = spans[0], spans[1]
     best = each.max(axis=-1)
     is_better = ~np.isnan(best) & ~(best <= found.heights[place])
     found.heights[place][is_better] = best[is_better]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from uuid import uuid4
+from weakref import finalize
 
 import numpy as np
 from geopandas import GeoSeries
@@ -27,7 +29,7 @@ from ...io.labels.position_errors import position_errors
 from ...io.maps.precision import as_fast_as_safe
 from ...io.maps.stream import Stream
 from ...io.raster.band_choice import live_bands
-from ...io.raster.kept import KeptCube, Store
+from ...io.raster.cache import SHARED_CACHE, CachedCube
 from ...io.raster.regions import Region
 from ...io.raster.sampling import sample_pixels
 from ...io.raster.scene import Raster, Scene, open_scene
@@ -38,7 +40,7 @@ from ...solvers.scoring import class_scorer, with_best
 from ...solvers.screening import screen_scene
 from ...steps.learning import Learning, learn_targets
 
-KEPT_BYTES, MAX_MARKS = 400 * 2**20, 2000
+MAX_MARKS = 2000
 SKETCH_PIXELS, SKETCH_BAGS = 4000, 50  # of a class's marks, and of the background
 
 
@@ -100,37 +102,46 @@ class Workspace:
 
     @job
     def __init__(self, raster: Raster, *, progress: Progress | None = None) -> None:
-        self._raster, self._store = raster, Store(KEPT_BYTES)
+        self._raster = raster
+        self._cache_key = uuid4()
+        finalize(self, SHARED_CACHE.forget, self._cache_key)
         with self.opened(all_bands=True) as scene:
             require_grid(scene)
             with step(0.3):
                 self._live, _ = live_bands(scene)
-            self.scene = scene = scene.select(self._live)  # for its grid and bands, not to read
+            self.scene = scene.select(self._live)  # for its grid and bands, not to read
             rng = np.random.default_rng(0)
             with step(0.6):
-                self.sample = sample_pixels(scene, SPACE_PIXELS, rng, margin=1)
+                self.sample = sample_pixels(self.scene, SPACE_PIXELS, rng, margin=1)
         self.space = Space.estimate(self.sample.pixels, self.sample.around)
         self._summary = SceneSummary.of(
             thinned(self.sample.pixels, SKETCH_PIXELS), self.space.background
         )
-        self.stretch = stretch_of(self.sample.pixels[:, scene.bands.colours])
+        self.stretch = stretch_of(self.sample.pixels[:, self.scene.bands.colours])
 
     @contextmanager
     def opened(self, all_bands: bool = False, keeps: bool = True) -> Iterator[Scene]:
-        """Yield a job's scene, on its live or `all_bands`. It `keeps` what is read, or not."""
+        """Open the raster for one job.
+
+        Args:
+            all_bands: Whether to read the dead bands too.
+            keeps: Whether the blocks that the job reads stay in the cache, for the next job.
+        """
         with open_scene(self._raster) as scene:
-            scene = Scene(KeptCube(scene.cube, self._store), scene.bands) if keeps else scene
+            if keeps and scene.cube.layout.is_worth_caching(len(scene.bands)):
+                cube = CachedCube(scene.cube, keeps_all=True, owner=self._cache_key)
+                scene = replace(scene, cube=cube)
             yield scene if all_bands else scene.select(self._live)
 
     def mark(self, shape: Geometry, metres: float) -> Geometry:
-        """Return the outline of the pixels within some `metres` of a `shape` on the map."""
+        """Return the outline of the pixels within so many metres of a shape on the map."""
         return pixels_near(shape, metres, self.scene)
 
     @job
     def marks_of(
         self, labels: Labels, name: str, *, progress: Progress | None = None
     ) -> list[tuple[Geometry, str, str | None]]:
-        """Return the outline, the class and any rejection of each of some `labels` on the raster.
+        """Turn a layer of labels into marks: each an outline, a class and any rejection.
 
         Positive features with no class of their own get the class `name`.
         """
@@ -171,7 +182,8 @@ class Workspace:
         with self.opened() as scene:
             placed = place_labels(labels, scene)
             rejected = np.array([one.mean(axis=0) for one in _read(scene, placed.rejected)])
-            negative, marked = _read(scene, placed.negative), []
+            negative = _read(scene, placed.negative)
+            marked = []
             for number, name in enumerate(placed.names):
                 marked.append(_read(scene, placed.positive[placed.classes == number]))
                 if not marked[-1]:
@@ -214,7 +226,7 @@ class Workspace:
         marked: Floats,
         learned: Learning | None,
     ) -> Lesson:
-        """Scale the colours by the whole scene and the `marked` pixels' scores, not by the view."""
+        """Scale the colours by the scores of the whole scene and of the marks, not by the view."""
         score, some = _class_scorer(model), self.sample
         ground = some.patches.scores(score, thinned(np.arange(len(some.pixels)), SKETCH_PIXELS))
         floors = np.median(ground, axis=0)
@@ -237,7 +249,8 @@ def _with_scene(marked: list[list[Floats]], negative: Floats, scene: Floats) -> 
 
 def _read(scene: Scene, shapes: GeoSeries) -> list[Floats]:
     """Return some pixels of each of the newest `shapes` that has any."""
-    rng, newest = np.random.default_rng(0), shapes.iloc[-SKETCH_BAGS:]
+    rng = np.random.default_rng(0)
+    newest = shapes.iloc[-SKETCH_BAGS:]
     with scene.caching(), step(0):
         samples = [
             sample_pixels(scene, SKETCH_PIXELS // len(newest), rng, inside=Region([one]))

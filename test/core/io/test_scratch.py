@@ -1,20 +1,14 @@
-"""Temporary files stay within one cap, and do not outlast a killed run for long."""
+"""Temporary files do not outlast a killed run for long."""
 
 import os
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
-import numpy as np
 import pytest
 from bagsight.core.io.output import Outputs
-from bagsight.core.io.raster import spool
-from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.io.scratch import clear_abandoned, temporary_folder
-from bagsight.test.scenes import write_raster
-from rasterio.windows import Window
 
 HOLDER = """
 import sys
@@ -95,17 +89,3 @@ def test_another_machines_folder_goes_only_once_it_is_idle(temporary):
             assert folder.exists() != is_idle
         for path in temporary.rglob("*"):
             os.utime(path, (0, 0))
-
-
-def test_the_cap_holds_for_all_rasters_together_and_is_given_back(temporary, tmp_path, monkeypatch):
-    cube = np.random.default_rng(0).random((256, 256, 4), np.float32)
-    tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "packbits"}
-    raster = write_raster(tmp_path / "a.tif", cube, **tiles)
-    monkeypatch.setattr(spool, "_allowance", type(spool._allowance)())
-    monkeypatch.setattr(spool, "MAX_BYTES", cap := int(1.6 * cube.nbytes))
-    for _ in range(2):
-        with ExitStack() as stack:
-            for _ in range(3):
-                scene = stack.enter_context(open_scene(raster))
-                assert (scene.read(Window(100, 100, 50, 50)) == cube[100:150, 100:150]).all()
-            assert cube.nbytes < sum(f.stat().st_size for f in temporary.rglob("*.npy")) <= cap

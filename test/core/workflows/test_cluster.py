@@ -5,14 +5,13 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 import rasterio
 import shapely
-from bagsight.core.io.maps.cluster import check_installed, connect, result_of, submit
+from bagsight.core.io.maps.cluster import check_installed, connect, result_of, run_task, submit
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -181,18 +180,17 @@ def test_a_campaign_passes_on_what_it_assumed(planted, model, tmp_path, log):
 
 
 def test_a_cluster_under_another_python_is_refused(client, monkeypatch):
-    monkeypatch.setattr(
-        "bagsight.core.io.maps.cluster.sys", SimpleNamespace(version_info=(3, 4, 0))
-    )
-    message = rf"is Python 3\.4, but the scheduler runs Python 3\.{sys.version_info[1]},"
+    versions = client.get_versions()
+    versions["scheduler"]["host"]["python"] = "3.4.0.final.0"
+    monkeypatch.setattr(client, "get_versions", lambda: versions)
+    message = rf"is Python 3\.{sys.version_info[1]}, but the scheduler runs Python 3\.4,"
     with pytest.raises(BagsightError, match=message):
         check_installed(client)
 
 
-def test_a_worker_of_another_version_refuses_its_task(client, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.maps.cluster.version", lambda: "0.0.1")
+def test_a_worker_of_another_version_refuses_its_task(client):
     with pytest.raises(BagsightError, match=r"needs Bagsight 0\.0\.1, but a worker has"):
-        result_of(submit(client, int))
+        result_of(client.submit(run_task, b"", "0.0.1"))
 
 
 @pytest.mark.parametrize("on_dask", [False, True])
@@ -282,23 +280,17 @@ def empty_cluster(can_cluster):
         yield cluster, client
 
 
-def test_a_cluster_with_no_workers_says_so_and_can_be_cancelled(
-    planted, model, empty_cluster, tmp_path, log, monkeypatch
-):
-    monkeypatch.setattr("bagsight.core.io.maps.cluster.IDLE_SECONDS", 0.2)
+def test_a_cluster_with_no_workers_says_so_and_can_be_cancelled(empty_cluster, log):
     progress = replace(log.progress, is_cancelled=lambda: log.warned("has no workers"))
-    with pytest.raises(Cancelled):
-        detection_map(
-            planted.raster, model, tmp_path / "m.tif", client=empty_cluster[1], progress=progress
-        )
+    with pytest.raises(Cancelled), progress.running():
+        result_of(submit(empty_cluster[1], int), patience=0.2)
 
 
-def test_a_lost_scheduler_is_a_plain_error(planted, model, empty_cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.maps.cluster.IDLE_SECONDS", 0.2)
+def test_a_lost_scheduler_is_a_plain_error(empty_cluster):
     cluster, client = empty_cluster
     progress = Progress(warn=lambda _: cluster.close())
-    with pytest.raises(BagsightError, match="scheduler was lost"):
-        detection_map(planted.raster, model, tmp_path / "m.tif", client=client, progress=progress)
+    with pytest.raises(BagsightError, match="scheduler was lost"), progress.running():
+        result_of(submit(client, int), patience=0.2)
 
 
 def test_a_worker_without_bagsight_is_named(planted, model, empty_cluster, tmp_path):
@@ -314,10 +306,9 @@ def test_a_worker_without_bagsight_is_named(planted, model, empty_cluster, tmp_p
             worker.kill()
 
 
-def test_an_address_with_no_scheduler_is_refused(can_cluster, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.maps.cluster.CONNECT_SECONDS", 0.5)
+def test_an_address_with_no_scheduler_is_refused(can_cluster):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{closed.getsockname()[1]}", "nonsense://", " "):
-            with pytest.raises(BagsightError, match="Cannot reach"), connect(address):
+            with pytest.raises(BagsightError, match="Cannot reach"), connect(address, timeout=0.5):
                 pass

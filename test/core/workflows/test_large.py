@@ -7,11 +7,19 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from bagsight.core.data.background import Background
 from bagsight.core.io.raster import sampling
-from bagsight.core.io.raster.gdal_cube import GdalCube
+from bagsight.core.io.raster.cache import with_cache
 from bagsight.core.io.raster.scene import open_scene
-from bagsight.core.transfer import background
-from bagsight.core.workflows import Labels, LearnOptions, detection_map, learn_signature, live
+from bagsight.core.workflows import (
+    Labels,
+    LearnOptions,
+    detection_map,
+    find_targets,
+    learn_signature,
+    live,
+)
+from bagsight.test.core.io.raster.watched import WatchedFile
 from bagsight.test.server import serving
 from geopandas import GeoDataFrame
 from rasterio.transform import Affine
@@ -50,38 +58,39 @@ def served(cog):
         yield address, lambda: sum(map(int, sent.read_text().split())) / cog.stat().st_size
 
 
-def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, monkeypatch, log):
+def test_statistics_from_a_sample_give_the_whole_scenes_map(cog, model, log):
     sampled = detection_map(cog, model, detector="ace", background="scene", progress=log.progress)
     assert log.said("statistics are from 65,536")
-    monkeypatch.setattr(background, "STATISTICS_PIXELS", SIDE**2)
-    exact = detection_map(cog, model, detector="ace", background="scene")
+    with rasterio.open(cog) as file:
+        pixels = file.read().reshape(BANDS, -1).T
+    whole = Background.estimate(pixels.astype(float))
+    exact = whole.cosines(model.spectrum[None] - whole.mean)(pixels).reshape(SIDE, SIDE)
     assert (sampled - exact).std() < 0.03 * exact.std()
 
 
-@pytest.fixture
-def counts(model, monkeypatch):
-    """How often each pixel is decoded."""
-    counts, read = np.zeros((SIDE, SIDE), int), GdalCube._read
-
-    def counted(cube, window, bands):
+def times_read(file):
+    counts = np.zeros((SIDE, SIDE), int)
+    for window in file.windows:
         counts[window.toslices()] += 1
-        return read(cube, window, bands)
-
-    monkeypatch.setattr(GdalCube, "_read", counted)
     return counts
 
 
-def test_no_tile_is_decoded_twice(cog, model, counts):
-    detection_map(cog, model, detector="ace", background="scene")
-    assert (counts == 1).all()
+def test_no_tile_is_decoded_twice(cog, tmp_path):
+    file = WatchedFile(cog)
+    with with_cache(file) as cube:
+        model = find_targets(cube, LABELS, MEAN, report=tmp_path / "a.html").model
+        detection_map(cube, model, detector="local-ace")
+    assert (times_read(file) == 1).all()
 
 
-def test_a_workspace_decodes_once_and_leaves_no_file(cog, counts, tmp_path, monkeypatch):
+def test_a_workspace_decodes_once_and_leaves_no_file(cog, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    workspace = live.Workspace(cog)
-    workspace.sketch(LABELS)
-    workspace.sketch(Labels(GeoDataFrame(geometry=LABELS.features.translate(2, 2))))
-    assert (counts.max(), len([*tmp_path.iterdir()])) == (1, 1)
+    with WatchedFile(cog) as file:
+        workspace = live.Workspace(file)
+        workspace.sketch(LABELS)
+        lesson = workspace.sketch(Labels(GeoDataFrame(geometry=LABELS.features.translate(2, 2))))
+        live.preview(workspace, lesson, np.array([[0, 0], [400, 400]]))
+    assert (times_read(file).max(), len([*tmp_path.iterdir()])) == (1, 1)
     del workspace
     gc.collect()
     assert not [*tmp_path.iterdir()]
@@ -94,7 +103,7 @@ def test_kept_tiles_give_what_the_file_holds(cog, seed):
         for _ in range(8):
             window, some = Window(*rng.integers(1, 400, 4).tolist()), rng.permutation(BANDS)[:3]
             right = np.moveaxis(file.read((some + 1).tolist(), window=window), 0, -1)
-            np.testing.assert_array_equal(scene.select(some).read(window), right)
+            np.testing.assert_array_equal(scene.select(some).read_image(window), right)
 
 
 @pytest.mark.parametrize("detector", ["ace", "local-ace"])
@@ -106,8 +115,7 @@ def test_a_map_over_http_fetches_each_byte_about_once(cog, model, served, detect
     assert (scores - right).std() < 0.05 * right.std()
 
 
-def test_learning_over_http_fetches_the_bags_and_a_few_tiles_of_background(served, monkeypatch):
+def test_learning_over_http_fetches_the_bags_and_some_tiles_of_background(cog, served):
     address, fetched = served
-    monkeypatch.setattr(sampling, "FETCHED", 0)  # as if the raster were far larger than that
     learn_signature(address, LABELS, MEAN)
-    assert fetched() < 1.2 * (sampling.FEWEST_BLOCKS + 2) / 64
+    assert fetched() < 1.2 * sampling.FETCHED / (SIDE**2 * BANDS * 4)

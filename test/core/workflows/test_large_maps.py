@@ -1,5 +1,6 @@
 """What only a large raster meets: threads, single precision, and reads that suit its layout."""
 
+import math
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,28 +8,33 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rasterio.shutil
-from bagsight.core.io.maps import precision
-from bagsight.core.io.maps.stream import Stream
-from bagsight.core.io.raster import threads as settings
-from bagsight.core.io.raster.gdal_cube import MARK, GdalCube
-from bagsight.core.io.raster.layout import LEAST_CACHE
-from bagsight.core.io.raster.sampling import Pattern, sample_pixels
+import shapely
+from bagsight import ArrayCube, Cube
+from bagsight.core.data.bands import Bands
+from bagsight.core.io.labels.bags import NEGATIVE_PIXELS
+from bagsight.core.io.maps.precision import LARGE_VALUES
+from bagsight.core.io.raster.gdal_cube import MARK
+from bagsight.core.io.raster.grid import Grid
+from bagsight.core.io.raster.layout import LEAST_CACHE, Layout
+from bagsight.core.io.raster.regions import Region
+from bagsight.core.io.raster.sampling import FEWEST_BLOCKS, Pattern, sample_pixels, shuffled
 from bagsight.core.io.raster.scene import open_scene
+from bagsight.core.io.raster.threads import Blas, find_blas
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
     LearnOptions,
     Progress,
-    abundance_maps,
     apply_emil,
     detection_map,
     learn_signature,
     train_emil,
 )
+from bagsight.test.core.io.raster.watched import WatchedFile
 from bagsight.test.rasters import write_envi
-from bagsight.test.scenes import Log, read_map, write_raster
+from bagsight.test.scenes import CRS, GRID, WAVELENGTHS, Log, on_map, read_map, write_raster
 from rasterio.env import get_gdal_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 TILES = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 LAYOUTS = {
@@ -54,35 +60,8 @@ def three_threads():
         yield
 
 
-@pytest.fixture
-def precisions(monkeypatch):
-    """Have every raster count as large, and collect the precision of each map."""
-    used, write = [], Stream.write_map
-
-    def write_map(stream, *arguments, **options):
-        used.append(stream.precision)
-        write(stream, *arguments, **options)
-
-    monkeypatch.setattr(precision, "LARGE_VALUES", 0)
-    monkeypatch.setattr(Stream, "write_map", write_map)
-    return used
-
-
-@pytest.fixture
-def reads(monkeypatch):
-    """Collect the thread and the window of every read."""
-    found, read = [], GdalCube.read_stored
-
-    def spy(cube, window, bands):
-        found.append((threading.current_thread().name, window))
-        return read(cube, window, bands)
-
-    monkeypatch.setattr(GdalCube, "read_stored", spy)
-    return found
-
-
 def blas_threads():
-    return max(one["num_threads"] for one in settings.LIBRARIES.info())
+    return max(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -94,7 +73,7 @@ def test_every_layout_reads_as_what_was_written(tmp_path, layout):
         for bands in (np.arange(9), np.array([7, 0, 1, 2, 5])):
             for window in [*scene.windows(size=20), *scene.windows(size=300), scene.grid.window]:
                 expected = cube[window.toslices()][..., bands]
-                np.testing.assert_array_equal(scene.select(bands).read(window), expected)
+                np.testing.assert_array_equal(scene.select(bands).read_image(window), expected)
 
 
 @pytest.mark.parametrize("layout", ["pixels", "bands", "tiles"])
@@ -103,21 +82,21 @@ def test_a_file_cut_short_in_mid_run_is_never_read_as_values(tmp_path, layout):
     with open_scene(tmp_path / "cube.tif") as scene, open(tmp_path / "cube.tif", "r+b") as file:
         file.truncate(400_000)
         with pytest.raises(BagsightError, match="cut short"):
-            scene.read(scene.grid.window)
+            scene.read_image(scene.grid.window)
 
 
 @pytest.mark.parametrize("layout", ["bsq", "bip", "packed tiles"])
-def test_threads_give_the_map_of_one_thread(planted, tmp_path, reads, layout):
+def test_threads_give_the_map_of_one_thread(planted, tmp_path, layout):
     raster = tmp_path / "cube.img"
     LAYOUTS[layout](raster, np.where(np.eye(40, 50)[..., None], np.nan, planted.cube))
     with threadpool_limits(1):
         model = learn_signature(raster, planted.labels)
-    detection_map(raster, model, tmp_path / "a.tif", background="scene", block_pixels=256)
-    assert len({thread for thread, _ in reads if thread.startswith("bagsight")}) > 1
-    with threadpool_limits(1):
-        reads.clear()
-        detection_map(raster, model, tmp_path / "b.tif", background="scene", block_pixels=256)
-    assert len({thread for thread, _ in reads}) == 1
+    with WatchedFile(raster) as file:
+        detection_map(file, model, tmp_path / "a.tif", background="scene", block_pixels=256)
+    assert sum(name.startswith("bagsight") for name in file.threads) > 1
+    with threadpool_limits(1), WatchedFile(raster) as file:
+        detection_map(file, model, tmp_path / "b.tif", background="scene", block_pixels=256)
+    assert len(file.threads) == 1
     np.testing.assert_allclose(
         read_map(tmp_path / "a.tif"), read_map(tmp_path / "b.tif"), atol=1e-6
     )
@@ -158,95 +137,126 @@ def test_runs_side_by_side_do_too(planted, model, tmp_path):
     assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == (3, usual)
 
 
-def test_threadpoolctl_is_not_needed(planted, model, tmp_path, monkeypatch):
+def test_threadpoolctl_is_not_needed(monkeypatch):
     monkeypatch.setitem(sys.modules, "threadpoolctl", None)
-    monkeypatch.setattr(settings, "LIBRARIES", settings._libraries())
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert (settings.LIBRARIES, settings.blas.threads()) == (None, 2)
-    detection_map(planted.raster, model, tmp_path / "a.tif", block_pixels=100)
-    assert planted.found_in(tmp_path / "a.tif")
+    blas = Blas(find_blas())
+    with blas.single():
+        assert blas.threads() == 2
 
 
-@pytest.mark.parametrize("background", ["model", "scene"])
+def enlarged(cube):
+    """Repeat a cube until it is large enough for single precision."""
+    repeats = math.ceil(math.sqrt(LARGE_VALUES / cube.size))
+    return np.tile(cube, (repeats, repeats, 1))
+
+
+def corner_map(raster, model, **options):
+    """Map the first copy of the planted scene, less the pixels that border on the next ones."""
+    scores = detection_map(raster, model, mask=on_map([shapely.box(0, 0, 49, 39)]), **options)
+    return scores[:39, :49]
+
+
 @pytest.mark.parametrize("detector", ["blend", "ace", "smf", "cem", "sam", "abundance"])
-def test_single_precision_agrees_with_double(planted, tmp_path, request, detector, background):
+def test_single_precision_agrees_with_double(planted, detector):
     cube = (planted.cube * 1e4).astype(np.int16)
     cube[3, :9], cube[20, 5, 7] = 0, -9999
-    raster = planted.variant("counts.tif", cube, nodata=-9999)
+    small = planted.variant("small.tif", cube, nodata=-9999)
+    large = planted.variant("large.tif", enlarged(cube), nodata=-9999)
     method = "efumi" if detector == "abundance" else "auto"
     with threadpool_limits(1):
-        model = learn_signature(raster, planted.labels, LearnOptions(method))
-    options = {"detector": detector, "background": background}
-    detection_map(raster, model, tmp_path / "double.tif", **options)
-    used = request.getfixturevalue("precisions")
-    detection_map(raster, model, tmp_path / "single.tif", **options)
-    assert used == [np.float32]
-    double = read_map(tmp_path / "double.tif")
-    assert np.isnan(double).sum() == 10
-    np.testing.assert_allclose(
-        read_map(tmp_path / "single.tif"), double, atol=np.nanstd(double) / 100
-    )
+        model = learn_signature(small, planted.labels, LearnOptions(method))
+    for background in ("model", "scene"):
+        double = corner_map(small, model, detector=detector, background=background)
+        single = corner_map(large, model, detector=detector, background=background)
+        assert np.isnan(double).sum() == 10
+        np.testing.assert_allclose(single, double, atol=np.nanstd(double) / 100)
+        if detector not in ("sam", "abundance"):  # which return to double precision
+            assert not np.array_equal(single, double, equal_nan=True)
 
 
-def test_emil_in_single_precision_and_unmixing_in_double(planted, model, tmp_path, precisions):
-    trained = train_emil(planted.raster, planted.labels)
-    apply_emil(planted.raster, trained.model, tmp_path / "a.tif")
-    abundance_maps(planted.raster, model, tmp_path / "b.tif")
-    assert precisions == [np.float32, np.float64]
-    expected = trained.model.detector.score_pixels(planted.cube.reshape(2000, -1))
-    np.testing.assert_allclose(read_map(tmp_path / "a.tif").ravel(), expected, atol=1e-4)
+def test_emil_is_in_single_precision_too(planted, tmp_path):
+    model = train_emil(planted.raster, planted.labels).model
+    large = planted.variant("large.tif", enlarged(planted.cube.astype("f4")))
+    apply_emil(large, model, tmp_path / "a.tif")
+    double = model.detector.score_pixels(planted.cube.astype("f4").astype(float).reshape(2000, -1))
+    single = read_map(tmp_path / "a.tif")[:40, :50].ravel()
+    np.testing.assert_allclose(single, double, atol=1e-4)
+    assert not np.array_equal(single, double.astype("f4"))
 
 
 @pytest.mark.parametrize("change", [lambda x: x + 1e5, lambda x: x * 1e-25, lambda x: x * 1e25])
-def test_single_precision_spoils_no_map_of_extreme_values(planted, tmp_path, request, change):
-    raster = planted.variant("odd.tif", change(planted.cube))
-    model = learn_signature(raster, planted.labels, LearnOptions("mi-ace"))
-    double = detection_map(raster, model, background="scene")
-    request.getfixturevalue("precisions")
-    detection_map(raster, model, tmp_path / "a.tif", background="scene")
-    np.testing.assert_allclose(read_map(tmp_path / "a.tif"), double, atol=double.std() / 100)
-    assert planted.found_in(tmp_path / "a.tif")
+def test_single_precision_spoils_no_map_of_extreme_values(planted, change):
+    cube = change(planted.cube)
+    small = planted.variant("odd.tif", cube)
+    large = ArrayCube(np.moveaxis(enlarged(cube), -1, 0), GRID, CRS, WAVELENGTHS)
+    model = learn_signature(small, planted.labels, LearnOptions("mi-ace"))
+    double = corner_map(small, model, background="scene")
+    single = corner_map(large, model, background="scene")
+    np.testing.assert_allclose(single, double, atol=double.std() / 100)
+    assert np.unravel_index(single.argmax(), single.shape) in planted.LABELLED + planted.HIDDEN
 
 
-def test_a_huge_value_that_the_trial_missed_is_still_scored(planted, model, tmp_path, precisions):
-    cube = np.tile(planted.cube, (8, 8, 1)).astype(np.float32)
-    cube[201, 301, 4] = 1e25
-    detection_map(planted.variant("spike.tif", cube), model, tmp_path / "a.tif", detector="ace")
-    assert precisions == [np.float32]
-    assert 0 < abs(read_map(tmp_path / "a.tif")[201, 301]) < 1
+def test_a_huge_value_that_the_trial_missed_is_still_scored(planted, model):
+    cube = enlarged(planted.cube.astype(np.float32))
+    cube[21, 31, 4] = 1e25
+    scores = corner_map(planted.variant("spike.tif", cube), model, detector="ace")
+    assert 0 < abs(scores[21, 31]) < 1
 
 
-def test_learning_reads_no_more_of_a_larger_raster(planted, tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.labels.bags.NEGATIVE_BUDGET", (10_000, 10**7))
-    counts = []
-    for times in (8, 24):
-        raster = planted.variant("big.tif", np.tile(planted.cube.astype("f4"), (times, times, 1)))
-        reads.clear()
-        learn_signature(raster, planted.labels, LearnOptions("mi-ace"))
-        counts.append(sum(window.width * window.height for _, window in reads))
-    assert max(counts) < 30_000
+def test_learning_reads_no_more_of_a_larger_raster(planted):
+    for repeats in (12, 36):
+        values = np.tile(planted.cube[..., :3].astype("f4"), (repeats, repeats, 1))
+        with WatchedFile(planted.variant("big.tif", values, None)) as file:
+            learn_signature(file, planted.labels, LearnOptions("mean"))
+        assert file.pixels_read < 1.3 * NEGATIVE_PIXELS
 
 
-def test_a_sample_decodes_few_large_tiles_and_each_once(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.raster.patches.COSTLY_BLOCK", 1)
-    rows, columns = np.mgrid[:1024, :1024].astype(np.int16)
-    cube = np.dstack([rows, columns + 1])
-    tiles = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "lzw"}
-    with open_scene(write_raster(tmp_path / "a.tif", cube, **tiles)) as scene:
+class LargeTiles(Cube):
+    """Each pixel holds its row and its column plus 1, in tiles that cost 4 MiB each to read."""
+
+    grid, bands = Grid(2048, 2048), Bands(2, np.array([1, 2]))
+    layout = Layout(256, 256, bands=32, item_bytes=2, by_pixel=True)
+
+    def __init__(self):
+        self.windows = []
+
+    def read(self, window):
+        self.windows.append(window)
+        rows, columns = np.mgrid[window.toslices()]
+        return np.dstack([rows, columns + 1.0]), np.ones(rows.shape, bool)
+
+
+@pytest.mark.parametrize("margin", [0, 1])
+def test_a_sample_reads_few_large_tiles_each_once_and_has_its_whole_rim(margin):
+    with open_scene(cube := LargeTiles()) as scene:
         rng = np.random.default_rng(0)
-        sample = sample_pixels(scene, 20_000, rng, pattern=Pattern(8, 32, 0))
-    assert len(reads) == len({(w.row_off // 128, w.col_off // 128) for _, w in reads}) == 8
-    np.testing.assert_array_equal(sample.pixels @ [1024, 1] - 1, sample.places)
+        sample = sample_pixels(scene, 50_000, rng, margin=margin, pattern=Pattern(8, 32, 0))
+    touched = [cube.layout.blocks_under(window, cube.grid.window) for window in cube.windows]
+    assert len(touched) == len(set().union(*touched)) == FEWEST_BLOCKS
+    np.testing.assert_array_equal(sample.pixels @ [2048, 1] - 1, sample.places)
+    if margin:
+        rows, columns = np.divmod(sample.places, 2048)
+        is_inner = (np.minimum(rows, columns) > 0) & (np.maximum(rows, columns) < 2047)
+        np.testing.assert_allclose(sample.around[is_inner], sample.pixels[is_inner])
 
 
-def test_a_cancel_is_seen_between_the_large_tiles_of_a_sample(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.raster.patches.COSTLY_BLOCK", 1)
-    raster = write_raster(tmp_path / "a.tif", np.ones((256, 256, 2)), compress="lzw", **TILES)
-    progress = Progress(is_cancelled=lambda: bool(reads))
-    with threadpool_limits(1), open_scene(raster) as scene, progress.running():
+def test_a_bag_on_several_large_tiles_is_read_whole_with_its_rim():
+    with open_scene(LargeTiles()) as scene:
+        bag = Region([shapely.box(128, 248, 1900, 264)])
+        options = {"inside": bag, "margin": 1, "pattern": Pattern(8, 32, 0)}
+        sample = sample_pixels(scene, 10**6, np.random.default_rng(0), **options)
+    assert len(sample.places) == (1900 - 128) * 16
+    np.testing.assert_allclose(sample.around, sample.pixels)
+
+
+def test_a_cancel_is_seen_between_the_large_tiles_of_a_sample():
+    cube = LargeTiles()
+    progress = Progress(is_cancelled=lambda: bool(cube.windows))
+    with threadpool_limits(1), open_scene(cube) as scene, progress.running():
         with pytest.raises(Cancelled):
             sample_pixels(scene, 20_000, np.random.default_rng(0))
-        assert len(reads) == 1
+        assert len(cube.windows) == 1
 
 
 def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_path):
@@ -258,8 +268,7 @@ def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_pa
     assert planted.found_in(tmp_path / "a.tif")
 
 
-def test_a_sample_in_many_rounds_can_still_reach_every_pixel(tmp_path, monkeypatch):
-    monkeypatch.setattr("bagsight.core.io.raster.sampling.PATCHES_IN_MEMORY", 7)
-    with open_scene(write_raster(tmp_path / "a.tif", np.ones((150, 170, 2)))) as scene:
-        sample = sample_pixels(scene, 10**6, np.random.default_rng(0))
-    np.testing.assert_array_equal(sample.places, np.arange(150 * 170))
+def test_an_order_in_many_rounds_still_reaches_every_patch():
+    rounds = list(shuffled(100, 7, np.random.default_rng(0)))
+    assert max(map(len, rounds)) <= 7
+    assert sorted(np.concatenate(rounds)) == list(range(100))

@@ -4,7 +4,6 @@ import pytest
 import shapely
 from bagsight.core.data.sources import Labels
 from bagsight.core.errors import BagsightError
-from bagsight.core.io.raster.kept import Store
 from bagsight.core.solvers.queries import most_instructive
 from bagsight.core.workflows import find_targets, learn_signature, live
 from bagsight.core.workflows.live import Inspector, Workspace
@@ -39,11 +38,10 @@ def test_a_view_shows_what_the_finished_map_will(planted, workspace, tmp_path):
     assert live.preview(workspace, lesson, view(-50, -50, -10, -10)) is None
 
 
-def test_a_view_from_afar_keeps_each_cells_best_pixel(planted, workspace, monkeypatch):
+def test_a_view_from_afar_keeps_each_cells_best_pixel(planted, workspace):
     lesson, whole = workspace.sketch(planted.labels), view(0, 0, 48, 40)
     full = live.preview(workspace, lesson, whole).heights
-    monkeypatch.setitem(live.preview.__wrapped__.__globals__, "MAX_SIDE", 12)
-    pooled = live.preview(workspace, lesson, whole)
+    pooled = live.preview(workspace, lesson, whole, max_side=12)
     assert pooled.step == 4
     np.testing.assert_array_equal(pooled.heights, full.reshape(10, 4, 12, 4).max(axis=(1, 3)))
 
@@ -124,13 +122,3 @@ def test_a_rejected_background_mark_leaves_the_named_marks_as_they_are(kinds):
     model = learn_signature(kinds.raster, labels)
     assert [*model.detectors] == ["net", "tarp"]
     assert len(model.rejected) == 1
-
-
-def test_the_store_drops_what_was_used_longest_ago():
-    store, window = Store(250), (np.zeros(10), np.zeros(20, bool))
-    store.put("a", window)
-    store.put("b", window)
-    store.get("a")
-    store.put("c", window)
-    assert [store.get(key) is not None for key in "abc"] == [True, False, True]
-    assert store.size == 200

@@ -152,15 +152,18 @@ def test_what_is_excluded_counts_exactly_as_nodata(planted, tmp_path, kind):
     np.testing.assert_array_equal(read_map(tmp_path / "a.tif"), read_map(tmp_path / "b.tif"))
 
 
-def test_a_mask_in_degrees_is_warped_tile_by_tile(planted, tmp_path, monkeypatch):
-    monkeypatch.setattr(masked, "TILE_SIDE", 16)
+def test_a_mask_in_degrees_is_warped_tile_by_tile():
+    """The raster is so placed that four tiles meet in the cloud."""
+    top, left = masked.TILE_SIDE - 16, masked.TILE_SIDE - 22
+    values = np.broadcast_to(1.0, (1, top + 40, left + 50))
+    raster = ArrayCube(values, GRID * Affine.translation(-left, -top), CRS)
     cloud = exclusions("areas")["areas"]
     west, south, east, north = cloud.total_bounds
     grid = rasterio.transform.from_bounds(west, south, east, north, 60, 60)
-    cube = MaskedCube(planted.raster, mask=ArrayCube(np.ones((60, 60)), grid, "EPSG:4326"))
-    hidden = ~cube.read(cube.grid.window)[1]
+    cube = MaskedCube(raster, mask=ArrayCube(np.ones((60, 60)), grid, "EPSG:4326"))
+    hidden = ~cube.read(Window(left, top, 50, 40))[1]
     assert hidden[CLOUD].all()
-    assert hidden.sum() == hidden[9:23, 15:29].sum()
+    assert cube.excluded == hidden[9:23, 15:29].sum()
 
 
 @given(st.integers(0, 36), st.integers(1, 14), st.integers(0, 99))

@@ -6,8 +6,10 @@ import shapely
 from bagsight.core.data.sources import MAX_BAGS, Labels, RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.labels import bags as bag_reader
+from bagsight.core.io.labels.large_bags import with_oddest
 from bagsight.core.io.labels.placing import place_labels
 from bagsight.core.io.raster.scene import open_scene
+from bagsight.core.io.raster.small_shapes import sample_each
 from bagsight.test.scenes import CRS, GRID, on_map, scene_of
 from geopandas import GeoDataFrame
 from rasterio.transform import Affine, from_origin
@@ -226,35 +228,59 @@ def test_bags_that_leave_no_background(read):
         read(Labels(on_map([box(0, 0, SIDE, SIDE)])))
 
 
-def test_only_the_large_bags_are_sampled_and_by_the_seed(read, log, monkeypatch):
-    monkeypatch.setattr(bag_reader, "POSITIVE_BUDGET", (1000, 10**6))
-    large = box(0, 20, SIDE, SIDE) - shapely.buffer(FAR, 5)
-    labels = Labels(on_map([SQUARE, large]))
-    small, sample = read(labels)[0]
-    assert len(small) == 16
-    assert 900 < len(sample) <= 1000 - 16
-    assert all(large.contains(Point(x + 0.5, y + 0.5)) for x, y in sample)
+def test_only_the_large_bags_are_sampled_and_by_the_seed(tmp_path, log):
+    large = box(0, 20, 480, 480) - shapely.buffer(FAR, 5)
+    cube = np.random.default_rng(0).random((480, 480, 2))
+    with scene_of(tmp_path, cube) as scene:
+        placed = place_labels(Labels(on_map([SQUARE, large])), scene)
+        bags, again, other = (bag_reader.read_bags([scene], placed, seed) for seed in (0, 0, 1))
+    small, sample = bags.stack.sizes
+    assert small == 16
+    assert 0.99 * bag_reader.POSITIVE_PIXELS < sample <= bag_reader.POSITIVE_PIXELS - 16
+    rows, columns = bags.places[small : small + sample].T
+    assert shapely.contains_xy(large, columns + 0.5, rows + 0.5).all()
     assert log.warned("sampled with the seed: feature 1.")
-    assert read(labels)[0][1] == sample != read(labels, seed=1)[0][1]
+    assert np.array_equal(bags.positive[1], again.positive[1])
+    assert not np.array_equal(bags.positive[1], other.positive[1])
 
 
-@pytest.mark.parametrize(("side", "count"), [(75, 2), (10, 15)], ids=["large", "many"])
-def test_a_sampled_bag_keeps_its_one_target_pixel(tmp_path, log, monkeypatch, side, count):
-    monkeypatch.setattr(bag_reader, "POSITIVE_BUDGET", (400, 10**6))
+def with_targets(side, count):
+    """Return noise, a grid of square bags on it, and the row and column of each one's target."""
     rng = np.random.default_rng(0)
-    cube, corners = rng.normal(1, 0.01, (160, 160, 4)), side * np.argwhere(np.ones((count, count)))
+    cube = rng.normal(1, 0.01, (side * count + 10, side * count + 10, 4))
+    corners = side * np.argwhere(np.ones((count, count)))
     targets = corners + rng.integers(1, side, corners.shape)
     cube[tuple(targets.T)] += [0.2, 0, -0.2, 0]
-    labels = Labels(on_map([box(x, y, x + side, y + side) for y, x in corners]))
+    return cube, [box(x, y, x + side, y + side) for y, x in corners], targets
+
+
+def mean_round(cube, y, x):
+    return (cube[y - 1 : y + 2, x - 1 : x + 2].sum(axis=(0, 1)) - cube[y, x]) / 8
+
+
+def test_a_sampled_bag_keeps_its_one_target_pixel(tmp_path, log):
+    cube, boxes, targets = with_targets(400, 2)
     with scene_of(tmp_path, cube) as scene:
-        bags = bag_reader.read_bags([scene], place_labels(labels, scene), 0, margin=1)
-    assert bags.stack.sizes.max() <= 100
+        placed = place_labels(Labels(on_map(boxes)), scene)
+        bags = bag_reader.read_bags([scene], placed, 0, margin=1)
+    assert bags.stack.sizes.max() < 400**2 / 3
     rows = bags.stack.best_rows(bags.positive_pixels[:, 0])
     assert np.array_equal(bags.places[rows], targets)
-    (y, x), every = targets[0], slice(len(bags.positive_pixels))
-    around = (cube[y - 1 : y + 2, x - 1 : x + 2].sum(axis=(0, 1)) - cube[y, x]) / 8
-    assert bags.around(rows[:1])[0] == pytest.approx(around, abs=1e-6)
-    assert np.array_equal(bags.pixels[every], cube[tuple(bags.places[every].T)])
+    assert bags.around(rows)[0] == pytest.approx(mean_round(cube, *targets[0]))
+    places = bags.places[: len(bags.positive_pixels)]
+    assert np.array_equal(bags.positive_pixels, cube[tuple(places.T)])
+
+
+def test_so_does_each_of_many_small_ones(tmp_path):
+    cube, boxes, targets = with_targets(10, 15)
+    shapes = np.array(boxes)
+    with scene_of(tmp_path, cube) as scene:
+        samples = sample_each(scene, shapes, 16, np.random.default_rng(0), touching=False, margin=1)
+        samples = with_oddest(samples, scene, shapes, np.zeros(len(shapes), bool))
+    for sample, (y, x) in zip(samples, targets):
+        best = sample.pixels[:, 0].argmax()
+        assert (len(sample.places), sample.places[best]) == (16, y * len(cube) + x)
+        assert sample.around[best] == pytest.approx(mean_round(cube, y, x))
 
 
 def test_five_thousand_bags(read):
@@ -284,7 +310,7 @@ def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_
     with open_scene(RasterSource(str(path))) as scene:
         placed = place_labels(labels, scene)
         bags = bag_reader.read_bags([scene], placed, 0)
-    assert len(bags.negative) == bag_reader.NEGATIVE_BUDGET[0]
+    assert len(bags.negative) == bag_reader.NEGATIVE_PIXELS
     assert bags.is_labelled.all()
     assert np.histogram2d(*bags.places[bags.negative_rows].T, 3, [[0, side]] * 2)[0].min() > 5000
     assert log.warned("Negative bags too large to read whole are sampled with the seed: feature 1.")

@@ -8,9 +8,9 @@ from bagsight.core.data.scorer import Scorer
 from bagsight.core.io.maps.cluster import on_cluster
 from bagsight.core.io.maps.stream import Stream
 from bagsight.core.io.output import Outputs
-from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.scene import open_scene
+from bagsight.test.core.io.raster.watched import WatchedFile
 from bagsight.test.scenes import read_map, write_raster
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,7 +32,7 @@ def lopsided(margin):
     return Scorer(lambda pixels: pixels[:, ::2], of_image, margin)
 
 
-@given(st.integers(1, 9), st.integers(20, 2000), st.booleans(), st.booleans())
+@given(st.integers(0, 9), st.integers(20, 2000), st.booleans(), st.booleans())
 def test_any_block_size_layout_and_mask(tmp_path_factory, margin, block_pixels, tiled, masked):
     folder, scorer = tmp_path_factory.mktemp("margin"), lopsided(margin)
     raster = write_raster(folder / "cube.tif", CUBE, **TILES if tiled else {})
@@ -59,16 +59,9 @@ def test_a_cluster_gives_the_same_map(tmp_path, client):
 
 
 @pytest.mark.parametrize("window", [3, 31])
-def test_a_margin_reads_no_pixel_twice(planted, tmp_path, monkeypatch, window):
-    model, areas, read = train_emil(planted.raster, planted.labels).model, [], GdalCube.read_stored
-
-    def spy(cube, part, bands):
-        areas.append(part.width * part.height)
-        return read(cube, part, bands)
-
-    monkeypatch.setattr(GdalCube, "read_stored", spy)
-    apply_emil(planted.raster, model, tmp_path / "a.tif", block_pixels=200)
-    with_no_margin = sum(areas)
-    areas.clear()
-    apply_emil(planted.raster, model, tmp_path / "a.tif", window=window, block_pixels=200)
-    assert sum(areas) == with_no_margin
+def test_a_margin_reads_no_pixel_twice(planted, tmp_path, window):
+    model = train_emil(planted.raster, planted.labels).model
+    with WatchedFile(planted.raster) as plain, WatchedFile(planted.raster) as with_margin:
+        apply_emil(plain, model, tmp_path / "a.tif", block_pixels=200)
+        apply_emil(with_margin, model, tmp_path / "a.tif", window=window, block_pixels=200)
+    assert with_margin.pixels_read == plain.pixels_read > 0

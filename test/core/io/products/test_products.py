@@ -35,12 +35,12 @@ KINDS = {
 def check(path, truth, centre, clouds=CLOUD):
     with open_scene(path) as scene:
         order = np.argsort(scene.bands.wavelengths)
-        values = np.moveaxis(scene.read(scene.grid.window)[..., order], -1, 0)
+        values = np.moveaxis(scene.read_image(scene.grid.window)[..., order], -1, 0)
         np.testing.assert_allclose(values, np.where(clouds, np.nan, truth), atol=1e-4)
         assert (scene.grid.transform.almost_equals(GRID), scene.grid.crs.to_epsg()) == (True, EPSG)
         assert np.abs(scene.bands.wavelengths - centre).min() < 1
-        with pickle.loads(pickle.dumps(scene)).for_thread() as twin:  # as on a Dask worker
-            part = twin.read(Window(5, 3, 7, 4))[..., order]
+        twin = pickle.loads(pickle.dumps(scene))  # as on a Dask worker
+        part = twin.read_image(Window(5, 3, 7, 4))[..., order]
         np.testing.assert_array_equal(np.moveaxis(part, -1, 0), values[:, 3:7, 5:12])
 
 
@@ -191,7 +191,7 @@ def test_real_downloads_without_spectra_are_refused_by_name(pattern, message):
 
 def test_the_real_landsat_scene_has_the_documented_scale():
     with rasterio.open(real("LC08*/*SR_B5.TIF")) as band, open_scene(real("LC08*")) as scene:
-        values, right = scene.read(scene.grid.window)[..., 4], band.read(1) * 2.75e-5 - 0.2
+        values, right = scene.read_image(scene.grid.window)[..., 4], band.read(1) * 2.75e-5 - 0.2
     assert 0.02 < np.isfinite(values).mean() < 0.9
     np.testing.assert_allclose(values[np.isfinite(values)], right[np.isfinite(values)])
 
@@ -199,7 +199,7 @@ def test_the_real_landsat_scene_has_the_documented_scale():
 def test_the_real_neon_tile_lies_where_its_name_says():
     with h5py.File(real("neon*")) as file, open_scene(real("neon*")) as scene:
         right = file["SJER/Reflectance/Reflectance_Data"][3, 7][scene.bands.numbers - 1] / 10_000
-        np.testing.assert_allclose(scene.read(Window(7, 3, 1, 1))[0, 0], right)
+        np.testing.assert_allclose(scene.read_image(Window(7, 3, 1, 1))[0, 0], right)
         assert (scene.grid.transform * (0, 0), scene.grid.crs.to_epsg()) == (
             (257000, 4112000),
             32611,
@@ -214,7 +214,7 @@ def test_the_real_emit_table_puts_each_pixel_at_its_own_longitude_and_latitude(t
         file["reflectance"] = np.dstack([file["location/lon"], file["location/lat"]])
         file["sensor_band_parameters/wavelengths"] = [500.0, 600.0]
     with open_scene(swath) as scene:
-        values = scene.read(scene.grid.window)
+        values = scene.read_image(scene.grid.window)
         rows, columns = np.nonzero(np.isfinite(values[..., 0]))
         centres = scene.grid.to_map(np.c_[columns, rows] + 0.5)
     assert len(rows) > 10_000
@@ -231,5 +231,5 @@ def test_real_enmap_metadata_gives_each_band_once(tmp_path):
             6.93,
         )
         np.testing.assert_allclose(
-            scene.read(scene.grid.window).T[5].T, made.reflectance(218)[5], atol=1e-4
+            scene.read_image(scene.grid.window).T[5].T, made.reflectance(218)[5], atol=1e-4
         )

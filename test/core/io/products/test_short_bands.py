@@ -107,7 +107,7 @@ def test_the_gap_is_nodata_through_any_virtual_rasters(nesting, kind, nodata, tm
     assert log.warned("65% of the pixels lack a value in some band (4)")
     with open_cube(tmp_path / "top.vrt") as cube:
         sent = pickle.dumps(cube)
-    with pickle.loads(sent).for_thread() as cube:
+    with pickle.loads(sent) as cube:
         np.testing.assert_array_equal(cube.read(cube.grid.window)[0], expected)
 
 

@@ -35,7 +35,7 @@ def mapped(learned_on, raster, progress=Progress()):  # noqa: B008
 
 def read(path):
     with open_scene(path) as scene:
-        return scene.read(scene.grid.window)
+        return scene.read_image(scene.grid.window)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ from bagsight.core.io.raster.scene import open_scene
 
 
 @pytest.mark.parametrize("touching", [False, True])
-@pytest.mark.parametrize("per_read", [1, 4000])
-def test_shapes_read_together_give_what_each_does_alone(touching, per_read, monkeypatch):
-    monkeypatch.setattr(small_shapes, "PIXELS_A_READ", per_read)
-    rng = np.random.default_rng(per_read)
+@pytest.mark.parametrize("are_few", [False, True])
+def test_shapes_read_together_give_what_each_does_alone(touching, are_few):
+    rng = np.random.default_rng(0)
     values, centres = rng.normal(size=(3, 30, 40)), rng.uniform(-4, 44, (40, 2))
     values[:, rng.random((30, 40)) < 0.2] = np.nan
     points, corners = shapely.points(centres), centres.round() + 1e-6
@@ -21,6 +20,8 @@ def test_shapes_read_together_give_what_each_does_alone(touching, per_read, monk
         shapely.box(*corners.T, *corners.T + 2),
     )
     shapes = np.r_[points, lines, discs, boxes]
+    if are_few:  # for so large a raster, and so they are read singly
+        shapes, values = shapes[::7], np.tile(values, (1, 1, 100))
     options = {"outside": Region([shapely.box(10, 10, 20, 15)]), "margin": 1}
     with open_scene(values) as scene:
         each = small_shapes.sample_each(scene, shapes, 12, rng, touching=touching, **options)

@@ -1,18 +1,16 @@
 """A sample of a raster that is mostly nodata takes few reads, and is as right as any other."""
 
-from contextlib import closing
-
 import numpy as np
 import pytest
 import shapely
 from bagsight.core.data.arrays import neighbour_means
 from bagsight.core.data.sources import RasterSource
 from bagsight.core.io.raster.cube import ArrayCube
-from bagsight.core.io.raster.gdal_cube import GdalCube
 from bagsight.core.io.raster.regions import Region
 from bagsight.core.io.raster.sampling import CLUMP, sample_pixels
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.core.io.raster.test_virtual import build
+from bagsight.test.core.io.raster.watched import WatchedFile
 from bagsight.test.scenes import GRID, write_raster
 from rasterio import Affine
 
@@ -63,20 +61,12 @@ def test_so_are_the_few_outside_a_region():
     assert (found.places.tolist(), found.is_clipped) == ([*range(3 * SIDE)], False)
 
 
-class CountingFile(GdalCube):
-    pixels = 0
-
-    def read_stored(self, window, bands):
-        self.pixels += window.width * window.height
-        return super().read_stored(window, bands)
-
-
 def sample_file(source):
     """Return the places of all the valid pixels, and the share of the raster that was read."""
-    with closing(CountingFile(source)) as cube, open_scene(cube) as scene:
+    with WatchedFile(source) as cube, open_scene(cube) as scene:
         found = sample_pixels(scene, 10**6, np.random.default_rng(0))
     assert found.is_clipped
-    return found.places, cube.pixels / (cube.grid.width * cube.grid.height)
+    return found.places, cube.pixels_read / (cube.grid.width * cube.grid.height)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_a_worker_reads_the_same(mixed, monkeypatch):
     monkeypatch.chdir(path.parent)
     cube = GdalCube(as_source(path.name))
     monkeypatch.chdir(path.parents[1])
-    with pickle.loads(pickle.dumps(cube)).for_thread() as twin:
+    with pickle.loads(pickle.dumps(cube)) as twin:
         assert twin.read(cube.grid.window)[0] == expected
     cube.close()
 
