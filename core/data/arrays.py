@@ -18,46 +18,46 @@ LARGEST_MEASUREMENT = 1e30  # anything larger marks a missing value, as -1.23e34
 
 
 def like(constants: Floats, pixels: Floats) -> Floats:
-    """Round `constants` to single precision if the `pixels` are, as those of a large map are."""
+    """Round constants to single precision if the pixels are, as those of a large map are."""
     return constants.astype(np.float32) if pixels.dtype == np.float32 else constants
 
 
 def rows_of(values: Floats, chosen: Flags) -> Floats:
-    """Pick the `chosen` rows of `values` in the same memory order, which is costly to change."""
+    """Pick some rows and keep their memory order, which is costly to change."""
     if chosen.all():
         return values
     return values[chosen] if values.flags.c_contiguous else values.T.compress(chosen, axis=1).T
 
 
 def thinned(rows: np.ndarray, limit: int) -> np.ndarray:
-    """Return at most `limit` of the `rows`, evenly spaced."""
+    """Return every so many rows, so that no more than the limit are left."""
     return rows[:: 1 + max(len(rows) - 1, 0) // limit]
 
 
 def unbroken_runs(numbers: Indices) -> list[Indices]:
-    """Split `numbers` wherever one is not the next after the one before."""
+    """Split a sequence of numbers into runs that count up by one."""
     return np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
 
 
 def squared_lengths(rows: Floats) -> Floats:
-    """Return the squared length of each of the `rows`, or of a single vector."""
+    """Return the squared length of each row, or of a single vector."""
     return np.einsum("...i,...i->...", rows, rows)
 
 
 def squared_gaps(rows: Floats, others: Floats) -> Floats:
-    """Return the squared distance from each of the `rows` to each of the `others`."""
+    """Return the squared distance between every pair, as (rows, others)."""
     gaps = squared_lengths(rows)[:, None] + squared_lengths(others) - times(2 * rows, others.T)
     return np.maximum(gaps, 0)
 
 
 def unit_length(rows: Floats) -> Floats:
-    """Scale each of the `rows`, or a single vector, to length 1. Zero stays zero."""
+    """Scale each row, or a single vector, to length 1. Zero stays zero."""
     lengths = np.sqrt(squared_lengths(rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1.0)
 
 
 def shapes_differ(rows: Floats) -> bool:
-    """Whether the `rows` are more than multiples of one another."""
+    """Whether the rows are more than multiples of one another."""
     return bool(np.ptp(unit_length(rows), axis=0).max() > 1e-6)
 
 
@@ -69,7 +69,7 @@ def best_of_groups(values: Floats, sizes: Sequence[int]) -> Floats:
 
 
 def in_steps(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Floats:
-    """Apply a `function` to a few `rows` at a time, so that a cancel need not wait for all."""
+    """Apply a function to a few rows at a time, so that a cancel need not wait for all."""
     result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
     for first in range(0, len(rows), ROWS_AT_ONCE):
         check_cancelled()
@@ -79,7 +79,7 @@ def in_steps(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> 
 
 
 def neighbour_means(image: Floats) -> Floats:
-    """Return the mean of each pixel's eight neighbours in an `image` of (rows, columns, values).
+    """Return the mean of each pixel's eight neighbours in an image of (rows, columns, values).
 
     Neighbours with any NaN do not count, and a pixel that has none gets NaN.
     """

@@ -20,14 +20,13 @@ ORIGIN_PIXELS = 64
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """The `mean` of the background's pixels, and their `covariance`, already regularised."""
+    """The mean of the background's pixels and their covariance, already regularised."""
 
     mean: Floats
     covariance: Floats
 
     @classmethod
     def estimate(cls, pixels: Floats) -> Background:
-        """Estimate it from `pixels` of shape (pixels, bands)."""
         return Moments.of(pixels).background()
 
     @property
@@ -50,14 +49,14 @@ class Background:
         return np.asfortranarray(self.whitener, np.float32)
 
     def whiten(self, pixels: Floats) -> Floats:
-        """Centre the `pixels`, and transform them so that the background has unit covariance."""
+        """Centre and transform pixels so that the background has unit covariance."""
         centred = pixels - like(self.mean, pixels)
         if centred.dtype == np.float32 and centred.ndim == 2:
             return times_upper(centred, self._single)
         return times(centred, self.whitener)
 
     def squared_distances(self, pixels: Floats) -> Floats:
-        """Return the squared Mahalanobis distance of each of the `pixels` from the mean."""
+        """Return each pixel's squared Mahalanobis distance from the mean."""
         return squared_lengths(self.whiten(pixels))
 
     def cosines(self, directions: Floats) -> RowFunction:
@@ -75,7 +74,7 @@ class Background:
         return of_pixels
 
     def filter_weights(self, direction: Floats) -> Floats:
-        """Return the matched filter for a `direction`, scaled to the background's deviations."""
+        """Return the matched filter for a direction, scaled to the background's deviations."""
         return self.whitener @ unit_length(direction @ self.whitener)
 
     def uncentred(self) -> Background:
@@ -84,7 +83,7 @@ class Background:
         return Background(np.zeros_like(self.mean), moment)
 
     def resample(self, weights: Floats) -> Background:
-        """Return it on other bands, each a row of `weights`. Averaging must not thin the ridge."""
+        """Return it on other bands. The ridge is kept, though averaging bands would thin it."""
         covariance = weights @ self.covariance @ weights.T
         if not np.isin(weights, (0, 1)).all() or (weights.sum(axis=0) > 1).any():
             correlation = self.covariance / np.outer(self.deviations, self.deviations)
@@ -94,7 +93,7 @@ class Background:
 
 
 class Moments:
-    """Running sums over pixels of so many `bands`, about a typical pixel to keep precision."""
+    """Running sums over pixels, taken about a typical pixel to keep their precision."""
 
     def __init__(self, bands: int) -> None:
         # One array, which can be sent to another machine, or saved.
@@ -102,7 +101,6 @@ class Moments:
 
     @classmethod
     def of(cls, pixels: Floats) -> Moments:
-        """Return the sums over some `pixels`."""
         moments = cls(pixels.shape[1])
         for first in range(0, len(pixels), ROWS_AT_ONCE):
             moments.add(pixels[first : first + ROWS_AT_ONCE])
@@ -114,7 +112,6 @@ class Moments:
         return int(self.table[0, 0])
 
     def add(self, pixels: Floats) -> None:
-        """Add some `pixels` to the sums."""
         if not len(pixels):
             return
         count, origin, total, scatter = _parts(self.table)
@@ -126,7 +123,7 @@ class Moments:
         scatter += times(shifted.T, shifted)
 
     def merge(self, table: Floats) -> None:
-        """Take in the `table` of the sums over some other pixels."""
+        """Take in the table of sums over other pixels."""
         if not self.count:
             self.table[:] = table
             return
@@ -139,7 +136,7 @@ class Moments:
         scatter += their_scatter + cross + cross.T
 
     def background(self, shrinkage: float = SHRINKAGE) -> Background:
-        """Return the statistics, with a share of `shrinkage` added to each band's variance."""
+        """Return the statistics, with a share of each band's variance added as a ridge."""
         count, (_, origin, total, scatter) = self.count, _parts(self.table)
         if not scatter.any():
             raise BagsightError(

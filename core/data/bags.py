@@ -28,19 +28,18 @@ MAX_LUCK = 0.01  # labels show a common target if random ones would do as well n
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """Groups of `rows` in one array, one after another, and their `sizes`. No group is empty."""
+    """Groups of rows in one array, one after another. No group is empty."""
 
     rows: Floats
     sizes: Indices
 
     @classmethod
     def of(cls, groups: Sequence[Floats]) -> Stack:
-        """Stack `groups` that are each an array of rows."""
         return cls(np.concatenate(groups), np.array([len(group) for group in groups], np.intp))
 
     @classmethod
     def checked(cls, bags: Sequence[ArrayLike], width: int | None = None) -> Stack:
-        """Stack a caller's `bags`, which must all have `width` columns, or those of the first."""
+        """Stack a caller's bags, and refuse any that is not a table of numbers of one width."""
         groups = []
         for number, bag in enumerate(bags):
             groups.append(_numbers(bag, number))
@@ -66,23 +65,23 @@ class Stack:
         return np.split(self.rows, self.starts[1:])
 
     def select(self, groups: Flags) -> Stack:
-        """Keep the `groups` that are flagged."""
+        """Keep the flagged groups."""
         return Stack(self.rows[self.per_row(groups)], self.sizes[groups])
 
     def per_row(self, values: np.ndarray) -> np.ndarray:
-        """Repeat `values`, one for each group, for every row of the group."""
+        """Repeat each group's value for every row of the group."""
         return np.repeat(values, self.sizes, axis=0)
 
     def sums(self, values: Floats) -> Floats:
-        """Add up, in each group, `values` that are given for every row."""
+        """Add up the values in each group."""
         return np.add.reduceat(values, self.starts)
 
     def maxima(self, values: Floats) -> Floats:
-        """Return the highest of each group's `values`, whose last axis runs over the rows."""
+        """Return each group's highest value. The last axis runs over the rows."""
         return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def best_rows(self, values: Floats) -> Indices:
-        """Return the first row of each group that has the highest of the group's `values`."""
+        """Return the row with the highest value in each group, or the first of several."""
         if values.size > FEW_VALUES * len(self):
             parts = np.split(values, self.starts[1:], axis=-1)
             return np.stack([part.argmax(axis=-1) for part in parts], axis=-1) + self.starts
@@ -91,12 +90,12 @@ class Stack:
         return np.minimum.reduceat(rows, self.starts, axis=-1)
 
     def ranks(self, values: Floats) -> Indices:
-        """Return each row's rank in its group, from 0 for the highest of the `values`."""
+        """Return each row's rank in its group, from 0 for the highest value."""
         order = np.lexsort((-values, self.per_row(np.arange(len(self)))))
         return np.argsort(order) - self.per_row(self.starts)
 
     def moments(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the mean and sample deviation of each group's `values`; one row's is 0."""
+        """Return the mean and the sample deviation in each group. That of one row is 0."""
         means = self.sums(values) / self.sizes
         squares = self.sums((values - self.per_row(means)) ** 2)
         return means, np.sqrt(squares / np.maximum(self.sizes - 1, 1))
@@ -145,13 +144,13 @@ class Bags:
 
     @classmethod
     def of(cls, positive: Sequence[Floats], negative: Floats) -> Bags:
-        """Lay `positive` bags and `negative` pixels that have no place out in a line."""
+        """Make bags of pixels that lie on no raster."""
         bags = [(bag, 0, feature) for feature, bag in enumerate(positive)]
         return cls.in_line([*bags, (negative, NEGATIVE, NONE)])
 
     @classmethod
     def in_line(cls, groups: Sequence[tuple[Floats, int, int]]) -> Bags:
-        """Lay out in a line some `groups` of pixels, each with its class and its feature."""
+        """Make bags from (pixels, class, feature) groups, and give the pixels places in a line."""
         pixels, kinds, features = zip(*groups)
         sizes = [len(group) for group in pixels]
         places = np.column_stack([np.zeros(sum(sizes), np.intp), np.arange(sum(sizes))])
@@ -160,13 +159,14 @@ class Bags:
         return cls.numbered(np.concatenate(pixels), table, range(max(features) + 1), rim)
 
     def select(self, rows: Flags) -> Bags:
-        """Keep some `rows`, and number the bags that are left afresh."""
+        """Keep some rows, and number the bags that are left afresh."""
         rim = self.patches.rim_of(rows)
         return self.numbered(self.pixels[rows], self.table[rows], self.feature_names, rim)
 
     def with_background(self, chosen: Indices) -> Bags:
-        """Let the `chosen` pixels of the sample of the scene, and no others, be negative too."""
-        end, stop = self.negative_rows.start + int(self.is_labelled.sum()), self.negative_rows.stop
+        """Let these pixels of the sample of the scene, and no others of it, be negative too."""
+        end = self.negative_rows.start + int(self.is_labelled.sum())  # of the labelled ones
+        stop = self.negative_rows.stop
         if not self.has_own_scene and len(chosen) == stop - end:
             return self
         first = self.scene_rows.start if self.has_own_scene else end
@@ -176,7 +176,7 @@ class Bags:
         return Bags(self.pixels[rows], table, self.feature_names, self.patches.rim_of(rows))
 
     def around(self, rows: Indices | slice) -> Floats:
-        """Return the mean of the neighbours of the pixels in some `rows`, or NaN if unknown."""
+        """Return the mean of the neighbours of some rows, or NaN where there are none."""
         return self.patches.neighbour_means(rows)
 
     def scores(self, scorer: Scorer, rows: Indices) -> Floats:
@@ -193,20 +193,23 @@ class Bags:
         return self.rim.margin > 0
 
     def only(self, chosen: Flags) -> Bags:
-        """Keep the `chosen` ones of the positive bags, and all else."""
+        """Drop the positive bags that are not chosen."""
         others = np.ones(len(self.pixels) - len(self.positive_pixels), bool)
         return self.select(np.r_[self.stack.per_row(chosen), others])
 
     def of_class(self, number: int, others_count: bool) -> Bags:
-        """Keep the positive bags of the class with a `number`.
+        """Keep the positive bags of one class, and number the features afresh.
 
-        If the `others_count`, their bags become negative ones. The features are numbered afresh.
+        With `others_count`, the bags of the other classes become negative ones.
         """
-        kinds, count = self.table["class"], len(self.positive_pixels)
-        is_own, is_other = kinds == number, (kinds >= 0) & (kinds != number)
+        kinds = self.table["class"]
+        count = len(self.positive_pixels)
+        is_own = kinds == number
+        is_other = (kinds >= 0) & ~is_own
         if not is_other.any():
             return self
-        is_first = np.isin(np.arange(count), np.unique(self.positive_ids, return_index=True)[1])
+        is_first = np.zeros(count, bool)
+        is_first[np.unique(self.positive_ids, return_index=True)[1]] = True
         is_shared = np.isin(self.positive_ids, self.positive_ids[is_own[:count]])
         is_other[:count] &= is_first & ~is_shared & others_count
         rows = np.r_[np.flatnonzero(is_own), np.flatnonzero(is_other), count : len(kinds)]
@@ -373,7 +376,7 @@ def cells_of(table: np.ndarray) -> Indices:
 
 
 def rows_for(kind: ArrayLike, feature: ArrayLike, places: Indices, raster: int = 0) -> np.ndarray:
-    """Return rows of a table, for pixels of a `kind` and a `feature` at `places` on a `raster`."""
+    """Return rows of the table for pixels at some places on a raster."""
     table = np.zeros(len(places), COLUMNS)
     table["raster"] = raster
     table["bag"], table["class"], table["feature"] = NONE, kind, feature

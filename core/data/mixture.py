@@ -11,7 +11,7 @@ from .stored import LARGEST, Part, amount, array, expect, optional_array, withou
 
 @dataclass(frozen=True)
 class Presence:
-    """eFUMI's E-step: its `rule`, `beta` and `slack_penalty`, as in docs/methods.md."""
+    """The settings of eFUMI's E-step, which docs/methods.md describes."""
 
     rule: str
     beta: float
@@ -35,7 +35,6 @@ class Mixture:
     deviations: Floats | None = None
 
     def resample(self, weights: Floats) -> Mixture:
-        """Return it on other bands, each a row of `weights`."""
         deviations = None if self.deviations is None else weights @ self.deviations
         return replace(self, endmembers=self.endmembers @ weights.T, deviations=deviations)
 

@@ -21,31 +21,31 @@ TARGET = "target"  # the class of labels that name none
 
 
 def typical_brightness(pixels: Floats) -> float:
-    """Return the median, over the `pixels`, of the root mean square of a pixel's bands."""
+    """Return the median of the pixels' root mean squares."""
     return float(np.sqrt(np.median(squared_lengths(pixels)) / pixels.shape[1]))
 
 
 def typical_distance(pixels: Floats, background: Background) -> float:
-    """Return the median squared distance of the `pixels` from a `background`, per band."""
+    """Return the median squared Mahalanobis distance, divided by the number of bands."""
     some = thinned(pixels, DISTANCE_PIXELS)
     return float(np.median(background.squared_distances(some)) / pixels.shape[1])
 
 
 def typical_spectrum(pixels: Floats) -> Floats:
-    """Return each band's median over the `pixels`. To sort is far quicker than `np.median`."""
+    """Return each band's median. To sort is far quicker than `np.median`."""
     ordered, count = np.sort(np.ascontiguousarray(pixels.T)), len(pixels)
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
 def band_quantiles(pixels: Floats) -> Floats:
-    """Return the `QUANTILES` of each band of some `pixels`, as (quantiles, bands)."""
+    """Return the `QUANTILES` of each band, as (quantiles, bands)."""
     ordered = np.sort(np.ascontiguousarray(pixels.T))
     return ordered[:, (np.array(QUANTILES) * len(pixels)).astype(np.intp)].T
 
 
 @dataclass(frozen=True, eq=False)
 class Anchors:
-    """Some `pixels` of the scene learned on, and their `points` on the map of a `crs`, as WKT.
+    """Some pixels of the scene learned on, and where they lie. The CRS is in WKT.
 
     Another raster of that ground has pixels at the same points, which show how its light differs.
     """
@@ -78,12 +78,11 @@ class SceneSummary:
 
     @classmethod
     def of(cls, pixels: Floats, background: Background) -> SceneSummary:
-        """Sum up a sample of `pixels`, against the model's `background`."""
         distance, spectrum = typical_distance(pixels, background), typical_spectrum(pixels)
         return cls(typical_brightness(pixels), distance, spectrum, band_quantiles(pixels))
 
     def resample(self, weights: Floats) -> SceneSummary:
-        """Return it on other bands, each a row of `weights`. For quantiles that is not exact."""
+        """Return it on other bands. For quantiles that is not exact."""
         spectrum = weights @ self.spectrum
         quantiles = None if self.quantiles is None else self.quantiles @ weights.T
         anchors = self.anchors and replace(self.anchors, pixels=self.anchors.pixels @ weights.T)

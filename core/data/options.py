@@ -32,7 +32,7 @@ BandList = Union[str, int, Iterable[Union[int, str, range]]]
 
 
 def band_text(bands: BandList | None) -> str:
-    """Write `bands` to leave out as the dialogs do: [1, 2, "1340-1450 nm"] is such a list."""
+    """Write a list of bands, such as [1, 2, "1340-1450 nm"], as the dialogs do."""
     if bands is None or isinstance(bands, str):
         return bands or ""
     if isinstance(bands, Real):
@@ -47,13 +47,13 @@ def band_text(bands: BandList | None) -> str:
 
 
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
-    """Refuse a `value` that is not among the `choices`. The message calls the setting `what`."""
+    """Refuse a value that is no choice. `what` names the setting in the message."""
     if value not in choices:
         raise BagsightError(f"Unknown {what} '{value}'. Choose one of: {', '.join(choices)}.")
 
 
 def check_range(what: str, value: float | None, low: float, high: float = math.inf) -> None:
-    """Refuse a `value` under `low` or over `high`. The message calls the setting `what`."""
+    """Refuse a value that is out of range. `what` names the setting in the message."""
     if value is not None and not (math.isfinite(value) and low <= value <= high):
         allowed = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
         raise BagsightError(f"{what} is {value:g}, but must be {allowed}.")
@@ -149,7 +149,7 @@ class EmilOptions:
             raise BagsightError("The probability is another way to set κ. Give only one of them.")
 
     def kappa_or(self, default: float) -> float:
-        """Return κ, in whichever way it was given, or else the `default`."""
+        """Return κ, in whichever way it was given, or else the default."""
         if self.probability is not None:
             return math.sqrt((1 - self.probability) / self.probability)  # Chebyshev's bound
         return default if self.kappa is None else self.kappa

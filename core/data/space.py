@@ -20,7 +20,7 @@ SMOOTH_COMPONENTS = 40  # beyond these a scene is noise, of which neighbours tel
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A scene's `background`, and its `roughness`: the covariance of pixels less their neighbours.
+    """A scene's statistics, with the covariance of pixels less their neighbours: its roughness.
 
     Together they give the minimum noise fraction components, from the smoothest image on.
     """
@@ -54,6 +54,5 @@ class Space:
         return plain + times(times(plain, axes) * (1 / deviations - 1), axes.T)
 
     def resample(self, weights: Floats) -> Space:
-        """Return it on other bands, each a row of `weights`."""
         steps = Background(self.background.mean, self.roughness).resample(weights)
         return Space(self.background.resample(weights), steps.covariance)

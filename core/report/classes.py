@@ -9,13 +9,13 @@ from ..data.accuracy import Confusion
 from ..data.arrays import Floats
 from ..data.sources import CLASS
 from ..data.style import NO_CLASS, class_colours
-from .page import INK, Image, Section, Table, finish, new_chart, number
+from .page import INK, Image, Section, Table, area_text, finish, new_chart, number
 
 NO_CLASS_COLOUR = "#ffffff"
 
 
 def in_class_colours(values: Floats, names: Sequence[str]) -> Floats:
-    """Turn an image of the `values` of the classes with these `names` into RGBA."""
+    """Turn an image of class numbers into RGBA."""
     from matplotlib.colors import to_rgba_array
 
     colours = to_rgba_array([NO_CLASS_COLOUR, *class_colours(names), "#00000000"])
@@ -23,7 +23,7 @@ def in_class_colours(values: Floats, names: Sequence[str]) -> Floats:
 
 
 def area_section(areas: DataFrame) -> Section:
-    """Chart and list the `areas`, with their intervals if there was any truth."""
+    """Chart and list the areas, with their intervals if there was any truth."""
     names, has_truth = areas[CLASS].tolist(), "true_ha" in areas
     axes, places = new_chart("Hectares", "", 0.8 + 0.3 * len(names)), np.arange(len(names))
     colours = [*class_colours(names[:-1]), NO_CLASS_COLOUR]
@@ -33,7 +33,7 @@ def area_section(areas: DataFrame) -> Section:
     axes.grid(axis="y", visible=False)
     header, text = ["Class", "Value", "Mapped ha", "Share"], []
     rows = [
-        [row[CLASS], str(row["value"]), _hectares(row["hectares"]), f"{row['percent']:.1f}%"]
+        [row[CLASS], str(row["value"]), area_text(row["hectares"]), f"{row['percent']:.1f}%"]
         for row in areas.to_dict("records")
     ]
     if has_truth:
@@ -43,8 +43,8 @@ def area_section(areas: DataFrame) -> Section:
         header += ["True ha", "95% interval", "User's accuracy", "Producer's accuracy"]
         for cells, row in zip(rows, areas.itertuples()):
             cells += [
-                _hectares(row.true_ha),
-                f"{_hectares(row.low_ha)} to {_hectares(row.high_ha)}",
+                area_text(row.true_ha),
+                f"{area_text(row.low_ha)} to {area_text(row.high_ha)}",
             ]
             cells += [number(row.users, ".0%"), number(row.producers, ".0%")]
         text.append(
@@ -56,12 +56,7 @@ def area_section(areas: DataFrame) -> Section:
     return Section("Areas", text, [image], table=Table(header, rows, range(1, len(header))))
 
 
-def _hectares(area: float) -> str:
-    return number(area, ",.0f" if area >= 100 else ".3g")
-
-
 def confusion_section(confusion: Confusion, names: Sequence[str]) -> Section:
-    """List a `confusion` matrix of the classes with these `names`."""
     order, titles = np.roll(np.arange(len(names) + 1), -1), [*names, NO_CLASS]
     counts = confusion.counts[np.ix_(order, order)]
     rows = [[name, *(f"{n:,.0f}" for n in row)] for name, row in zip(titles, counts)]
@@ -71,7 +66,7 @@ def confusion_section(confusion: Confusion, names: Sequence[str]) -> Section:
 
 
 def class_section(table: DataFrame, text: str) -> Section:
-    """List a `table` that has a row for each class, under a `text`."""
+    """List a table that has a row for each class."""
     is_number = [kind.kind in "iuf" for kind in table.dtypes]
     rows = [
         [number(value, ".3f") if isinstance(value, float) else str(value) for value in row]

@@ -27,7 +27,7 @@ MAX_DRAWN = 2000
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    """`shapes` to draw in one `colour`. The first few may have `tags` to write beside them."""
+    """Shapes to draw in one colour. The first few may have tags to write beside them."""
 
     colour: str
     shapes: Sequence[Geometry]
@@ -36,9 +36,9 @@ class Overlay:
 
 @dataclass(frozen=True)
 class Frame:
-    """A raster's `width` and `height` in pixels, which are `metres` wide if that is known.
+    """A raster's size in pixels, and a pixel's width in metres if that is known.
 
-    One pixel of the picture stands for a square of `step` by `step` of them.
+    One pixel of the picture stands for a square of `step` by `step` of the raster's.
     """
 
     width: int
@@ -48,28 +48,28 @@ class Frame:
 
 
 def stretch_of(colours: Floats) -> Floats:
-    """Return the values of three bands of `colours` that become black and white, with headroom."""
+    """Return the values of three bands that become black and white, with headroom."""
     valid = colours[~np.isnan(colours).any(axis=-1)]
     low, high = np.percentile(valid, [0.5, 99], axis=0) if len(valid) else np.zeros((2, 3))
     return np.array([low, high + 0.3 * (high - low)])
 
 
 def in_colour(colours: Floats, stretch: Floats) -> Floats:
-    """Turn an image of three bands of `colours` into RGBA by a `stretch`. Nodata is clear."""
+    """Turn an image of three bands into RGBA. Nodata is clear."""
     low, high = stretch
     shares = np.clip((colours - low) / np.where(high > low, high - low, 1), 0, 1) ** 0.8
     return np.dstack([np.nan_to_num(shares), ~np.isnan(colours).any(axis=-1)])
 
 
 def on_ramp(scores: Floats, spread: Spread) -> Floats:
-    """Turn an image of `scores` into RGBA, on the colour ramp that suits their `spread`."""
+    """Turn an image of scores into RGBA, on the colour ramp that suits their spread."""
     return _ramp()(np.interp(scores, spread.stops, np.linspace(0, 1, len(style.RAMP))))
 
 
 def draw_map(
     rgba: Floats, frame: Frame, overlays: Sequence[Overlay], spread: Spread | None = None
 ) -> str:
-    """Draw `overlays` on an `rgba` image of the whole `frame`, and return it as a data URI.
+    """Draw overlays on an image of the whole raster, and return it as a data URI.
 
     With a `spread`, the image is of scores, and gets their colour scale.
     """
@@ -95,7 +95,7 @@ def draw_map(
 
 
 def svg_path(outline: Geometry) -> str:
-    """Return an SVG path a little outside an `outline`, or the line would hide a lone pixel."""
+    """Return an SVG path a little outside an outline, or the line would hide a lone pixel."""
     rings = shapely.get_rings(shapely.get_parts(outline.buffer(0.7, join_style="mitre")))
     return " ".join("M" + "L".join(f"{x:.8g} {y:.8g}" for x, y in ring.coords) for ring in rings)
 
@@ -127,7 +127,7 @@ def _draw_overlay(axes: Axes, overlay: Overlay, least: float) -> None:
 
 
 def _outline_path(shapes: np.ndarray, step: float) -> Floats:
-    """Return the outlines as one path with NaN between them, with no detail under a `step`."""
+    """Return the outlines as one path with NaN between them, and no detail under a step."""
     parts = shapely.get_parts(shapely.get_parts(shapes))
     lines = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
     lines = lines[np.argsort(-shapely.length(lines), kind="stable")[:MAX_LINES]]

@@ -26,7 +26,7 @@ INK, ACCENT, MUTED = "#1d2430", "#d9480f", "#7d8797"
 
 @dataclass(frozen=True)
 class Image:
-    """A picture whose `source` is a data URI. The `caption` is also its alternative text."""
+    """A picture as a data URI. The caption is also its alternative text."""
 
     source: str
     caption: str
@@ -34,10 +34,10 @@ class Image:
 
 @dataclass(frozen=True)
 class Chip:
-    """A detection close up, with a `title` and a line of `detail`.
+    """A detection close up.
 
-    `sources` are data URIs of it in colour and in scores. The SVG path of its `outline` is drawn on
-    both, within the `view_box`.
+    The sources are data URIs of it in colour and in scores. Its outline is an SVG path, which is
+    drawn on both.
     """
 
     title: str
@@ -49,7 +49,7 @@ class Chip:
 
 @dataclass(frozen=True)
 class Table:
-    """A `header` and `rows`. `marked` rows are set off, and `numeric` columns aligned right."""
+    """Rows of text. Marked rows are set off, and numeric columns are aligned right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -59,7 +59,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """A `title`, over paragraphs of `text` and any `images`, `chips` and `table`."""
+    """A heading over paragraphs, and any images, chips and table."""
 
     title: str
     text: Sequence[str] = ()
@@ -101,29 +101,33 @@ class Page:
 
 
 def number(value: float, form: str = "#.3g") -> str:
-    """Write a `value` in a `form` that `format` knows, or a dash for NaN."""
+    """Format a number, or write a dash for NaN."""
     return "–" if math.isnan(value) else format(value, form).removesuffix(".")
 
 
+def area_text(area: float) -> str:
+    return number(area, ",.0f" if area >= 100 else ".3g")
+
+
 def percent(share: float) -> str:
-    """Write a `share` as a percentage. No estimate is sure enough for 0% or 100%."""
+    """Write a share as a percentage. No estimate is sure enough for 0% or 100%."""
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else number(share, ".0%")
 
 
 def count(many: int, noun: str) -> str:
-    """Write how `many` there are of a `noun`, as in "3 bags"."""
-    return f"{many:,} {noun}{'s' * (many != 1)}"
+    """Write a count with its noun, as in "3 bags"."""
+    return f"1 {noun}" if many == 1 else f"{many:,} {noun}s"
 
 
 def new_axes(width: float, height: float) -> Axes:
-    """Return the axes of a new figure of a `width` and `height` in inches."""
+    """Return the axes of a new figure, whose size is in inches."""
     from matplotlib.figure import Figure
 
     return Figure((width, height), layout="constrained").subplots()
 
 
 def new_chart(x_title: str, y_title: str, height: float = 3.2) -> Axes:
-    """Return a page-wide chart of a `height` in inches, with an `x_title` and a `y_title`."""
+    """Return a chart as wide as the page. Its height is in inches."""
     axes = new_axes(9.5, height)
     axes.set(xlabel=x_title, ylabel=y_title, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -132,7 +136,7 @@ def new_chart(x_title: str, y_title: str, height: float = 3.2) -> Axes:
 
 
 def finish(axes: Axes) -> str:
-    """Return the figure of the `axes` as a data URI, with a legend if anything has a label."""
+    """Return the figure as a data URI, with a legend if anything has a label."""
     if labels := axes.get_legend_handles_labels()[1]:
         axes.legend(
             loc="lower left", bbox_to_anchor=(0, 1), ncol=min(len(labels), 5), frameon=False

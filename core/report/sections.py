@@ -21,6 +21,7 @@ from .page import (
     Image,
     Section,
     Table,
+    area_text,
     count,
     finish,
     new_chart,
@@ -37,7 +38,7 @@ ENDINGS = {
 
 
 def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section:
-    """Chart a `model` beside `background` pixels. `peaks` are the positive bags' best pixels."""
+    """Chart the learned spectra beside the background. `peaks` are the bags' best pixels."""
     bands = model.bands
     x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
     axes = new_chart(x_title, "Value, in the raster's units", 3.8)
@@ -84,7 +85,7 @@ def _along(bands: Bands, *curves: Floats) -> Floats:
 
 
 def diagnosis_section(table: DataFrame, diagnosis: Diagnosis) -> Section:
-    """Say what the `diagnosis` found, and list the `table` of bags with the flagged ones first."""
+    """Say what the check of the labels found, and list the bags, flagged ones first."""
     if diagnosis.luck is None:
         text = "The labels cannot be checked: to hold a bag out takes two separate positive bags."
     elif diagnosis.has_evidence:
@@ -162,7 +163,7 @@ def _comparison(material: Shares) -> str:
 
 
 def convergence_sections(model: Model, peaks: Floats) -> list[Section]:
-    """Chart how a `model` converged, or else how the `peaks` of its bags settle the signature."""
+    """Chart how the fit converged, or else how the signature settles as bags are added."""
     history, ending = model.fit.history, model.fit.ending
     if not history:
         return _settling(model, peaks)
@@ -199,28 +200,26 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
 
 
 def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Section:
-    """List the best `detections`, with more decimals if their CRS is `in_degrees`.
-
-    What `is_cover` has no confidence, since that speaks of rare things.
-    """
+    """List the best detections. Land cover has no confidence, which speaks of rare things."""
     if detections.empty:
         return Section("Field list", ["No detection is within the limit."])
     table, form = detections[: MAX_ROWS + 1], ".6f" if in_degrees else ".2f"
     words = [name for name in (CLASS, "material", "raster") if name in table]
-    columns = {
-        "Rank": [f"{rank:.0f}" for rank in table["rank"]],
-        **{
-            name.capitalize(): [str(one)[:NAME_LENGTH] for one in table[name].fillna("")]
-            for name in words
-        },
-        **({} if is_cover else {"Confidence": [*map(percent, table["confidence"])]}),
-        **({"Fill": [number(one, ".0%") for one in table["fill"]]} if "fill" in table else {}),
+    columns = {"Rank": [f"{rank:.0f}" for rank in table["rank"]]}
+    for name in words:
+        columns[name.capitalize()] = [str(one)[:NAME_LENGTH] for one in table[name].fillna("")]
+    if not is_cover:
+        columns["Confidence"] = [percent(share) for share in table["confidence"]]
+    if "fill" in table:
+        columns["Fill"] = [number(share, ".0%") for share in table["fill"]]
+    columns |= {
         "Latitude": [number(value, ".6f") for value in table["lat"]],
         "Longitude": [number(value, ".6f") for value in table["lon"]],
-        **{name: [number(value, form) for value in table[name]] for name in "xy"},
-        "Score": [*map(number, table["score"])],
-        "m²": [number(area, ",.0f" if area >= 100 else ".3g") for area in table["area_m2"]],
-        "Status": [*map(describe, table["review"], table["bag"])],
+        "x": [number(value, form) for value in table["x"]],
+        "y": [number(value, form) for value in table["y"]],
+        "Score": [number(score) for score in table["score"]],
+        "m²": [area_text(area) for area in table["area_m2"]],
+        "Status": [describe(review, bag) for review, bag in zip(table["review"], table["bag"])],
     }
     text = "Each place is the centre of the detection's best pixel, in WGS 84 and the raster's CRS."
     if not is_cover:
@@ -234,7 +233,6 @@ def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Sec
 
 
 def curve_section(scoring: Scoring) -> Section:
-    """Chart the targets found against the false alarms of a `scoring`."""
     limit = scoring.limit / scoring.hectares
     axes = new_chart("False alarms per hectare", "Targets found (%)")
     for counts, colour, dashes, label in (
@@ -259,7 +257,7 @@ def curve_section(scoring: Scoring) -> Section:
 
 
 def targets_section(targets: DataFrame) -> Section:
-    """List the known `targets` with their scores, the missed ones first."""
+    """List the known targets with their scores, the missed ones first."""
     order = targets["status"].map({"missed": 0, "found": 1}).fillna(2)
     table = targets.iloc[np.lexsort((targets["score"], order))]
     rows = [
@@ -274,25 +272,26 @@ def targets_section(targets: DataFrame) -> Section:
 
 
 def bag_colours(table: DataFrame) -> np.ndarray:
-    """Return the colour of each bag in a `table`, by its role and its flag."""
+    """Return the colour of each bag, by its role and its flag."""
     plain = np.where(table["role"] == "positive", style.POSITIVE, style.NEGATIVE)
     return np.where(is_flagged(table), style.FLAGGED, plain)
 
 
 def is_flagged(table: DataFrame) -> np.ndarray:
-    """Return which bags of a `table` the diagnosis doubts."""
+    """Return which bags the diagnosis doubts."""
     return (table["flag"].notna() & (table["flag"] != "ok")).to_numpy()
 
 
 def short_name(name: object) -> str:
-    """Shorten a feature's `name`. It becomes its id, after the initial of any other layer."""
+    """Shorten a feature's name to its id, after the initial of any other layer."""
     if isinstance(name, (SecondLayer, Reviewed)):
-        return "nr"[isinstance(name, Reviewed)] + short_name(name.feature)
+        initial = "r" if isinstance(name, Reviewed) else "n"
+        return initial + short_name(name.feature)
     return str(name.feature if isinstance(name, Named) else name)[:8]
 
 
 def describe(review: str | None, bag: str | None) -> str:
-    """Say where a detection stands, by its `review` or else the kind of `bag` that it lies in."""
+    """Say where a detection stands, by its review or else the kind of bag that it lies in."""
     if isinstance(review, str):
         return review
     return f"in a {bag} bag" if isinstance(bag, str) else "new"

@@ -12,7 +12,7 @@ MAX_ODD_SHARE = 0.02  # of the scene that is left out of its statistics, or it w
 
 
 def usual_rows(pixels: Floats, share: float = MAX_ODD_SHARE) -> np.ndarray:
-    """Flag a sample of `pixels`, but for the oddest `share` of them."""
+    """Flag all but the oddest share of a sample."""
     kept = np.ones(len(pixels), bool)
     for _ in range(2):
         distances = Background.estimate(pixels[kept]).squared_distances(pixels)
@@ -22,7 +22,7 @@ def usual_rows(pixels: Floats, share: float = MAX_ODD_SHARE) -> np.ndarray:
 
 
 def anomaly_scorer(pixels: Floats, around: Floats, kind: str) -> Scorer:
-    """Return RX of a `kind`, for a scene with a sample of `pixels` and the means `around` them.
+    """Return RX for a scene, from a sample of its pixels and their neighbours' means.
 
     Its score is a Mahalanobis distance over the root of the number of bands, so about 1 is usual.
     """

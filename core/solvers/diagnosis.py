@@ -23,7 +23,7 @@ MAX_WITNESSES = 12
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """A division of the `bags` into folds, to hold out in turn.
+    """A division of the bags into folds, to hold out in turn.
 
     Args:
         positive, negative: The fold of each positive bag and negative pixel; -1 is never held out.
@@ -38,7 +38,7 @@ class Folds:
 
     @classmethod
     def deal(cls, bags: Bags, seed: int, most: int = MAX_FOLDS) -> "Folds":
-        """Deal the `bags` by a `seed` into at `most` so many folds, keeping twins together."""
+        """Deal the bags into folds at random, but keep twins together."""
         groups = group_overlaps(bags, TWINS)
         dealt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % most
         ids, owners = bags.positive_ids, bags.stack.per_row(dealt)
@@ -53,19 +53,19 @@ class Folds:
         return len(self.seen) - 1
 
     def negatives_left(self, fold: int) -> Floats:
-        """Return the negatives outside a `fold`, or all if those are too few or too alike."""
+        """Return the negatives outside a fold, or all if those are too few or too alike."""
         every, left = self.bags.negative, self.bags.negative[self.negative != fold]
         return left if 2 * len(left) > len(every) and shapes_differ(left) else every
 
     def bags_left(self, fold: int) -> Bags:
-        """Return the bags to learn from while a `fold` is held out."""
-        masks = np.split(self.seen[fold], self.bags.stack.starts[1:])
-        pairs = zip(self.bags.positive, masks)
-        return Bags.of([bag[mask] for bag, mask in pairs if mask.any()], self.negatives_left(fold))
+        """Return the bags to learn from while a fold is held out."""
+        each_seen = np.split(self.seen[fold], self.bags.stack.starts[1:])
+        left = [bag[seen] for bag, seen in zip(self.bags.positive, each_seen) if seen.any()]
+        return Bags.of(left, self.negatives_left(fold))
 
 
 def diagnose(folds: Folds, score_without: Callable[[Indices], Iterable[Floats]]) -> Diagnosis:
-    """Score each bag of the `folds` as its best pixel, and compare it with patches of background.
+    """Score each held-out bag as its best pixel, and compare it with patches of background.
 
     `score_without` gets rows of the bags' pixels, and yields their scores with each fold held out
     in turn. The scene's patches may hold targets and the negatives' may lack clutter, so both
@@ -96,9 +96,10 @@ def diagnose(folds: Folds, score_without: Callable[[Indices], Iterable[Floats]])
 
 
 def chance_of(scores: Floats, areas: Floats, usual: Floats) -> Floats:
-    """Return how often the best of `areas` patches reaches `scores`, given `usual` patches'.
+    """Return how often background of the same area as each bag scores as high as it does.
 
-    Their highest fifth is smoothed to an exponential tail, which reaches beyond the best of them.
+    `areas` are in patches, and `usual` has the scores of real patches. Their highest fifth is
+    smoothed to an exponential tail, which reaches beyond the best of them.
     """
     usual = np.sort(usual)
     edge = np.quantile(usual, 1 - TAIL_SHARE)
@@ -141,7 +142,7 @@ def _luck(chances: Floats) -> float:
 
 
 def group_overlaps(bags: Bags, share: float = 0) -> Indices:
-    """Group the positive `bags` that have more than a `share` of their joint pixels in common."""
+    """Group the positive bags that have more than a share of their joint pixels in common."""
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import connected_components
 
@@ -161,7 +162,7 @@ def _patches(rows: np.ndarray, places: Indices, size: int) -> Stack:
 
 
 def cut_patches(places: Indices, size: int) -> list[Indices]:
-    """Group pixels, whose `places` are rows and columns, into patches of about `size`.
+    """Group pixels, given as rows and columns, into compact patches of about one size.
 
     It snakes along stripes as high as a square patch, so that any shape gives patches of one size.
     """

@@ -59,7 +59,7 @@ class Extent:
 
 
 def measure_extent(bags: Bags, number: int) -> Extent:
-    """Learn the class with a `number` from some `bags`, and score those and their scene."""
+    """Learn one class, and score its bags and the sample of the scene."""
     own = bags.of_class(number, others_count=False)
     with step(0):
         ensemble, diagnosis = learn_ensemble(own, seed=0)

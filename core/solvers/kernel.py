@@ -72,10 +72,7 @@ class Kernel:
         return np.column_stack([-2 * self.landmarks, ones, squares + SOFTNESS])
 
     def resample(self, weights: Floats, background: Background) -> Kernel:
-        """Return it on other bands, each a row of `weights`.
-
-        For the bands that it then lacks, it gets the values that its `background` predicts.
-        """
+        """For the bands that it then lacks, it gets the values that the background predicts."""
         cross = weights @ background.covariance @ self.projection
         projection = np.linalg.solve(background.resample(weights).covariance, cross)
         return Kernel(weights @ self.centre, projection, self.landmarks)

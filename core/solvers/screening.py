@@ -54,7 +54,7 @@ class Screening:
 
 
 def screen_scene(bags: Bags, unmixes: bool = False, uses_scene: bool = False) -> Screening:
-    """Find the pixels of the scene that are unlike the classes of some `bags`.
+    """Find the pixels of the scene that are unlike every class.
 
     A detector needs the target's look-alikes in its background. To a method that `unmixes`, they
     may be mixtures with the target, so they are left out. Without negative bags, a method that

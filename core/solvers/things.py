@@ -71,14 +71,14 @@ class Thing:
         return self.share < RARE
 
     def is_camouflaged(self, scene: Floats) -> bool:
-        """Whether it is common in a `scene`, and its likes there shade off into other ground."""
+        """Whether it is common in the scene, and its likes there shade off into other ground."""
         if self.is_rare:
             return False
         likeness = self.likeness(spread(scene, SCENE_PIXELS))
         return bool(np.mean(likeness > THE_SAME) < MOSTLY_THE_SAME * self.share)
 
     def axis(self, bags: Bags, scene: Background) -> Floats:
-        """Return weights on the bands of its `bags` that show it against a `scene`."""
+        """Return weights on the bands that show it against the scene."""
         step = bags.pixels[self.own].mean(axis=0) - scene.mean
         weights = scene.filter_weights(step)
         return AXIS_LENGTH * weights / (weights @ step)
@@ -87,11 +87,11 @@ class Thing:
 def find_things(
     bags: Bags, scenery: Scenery, names: Sequence[str], extent_of: Callable[[int], Extent]
 ) -> dict[int, Thing]:
-    """Return, by their numbers, the classes of some `bags` that are things in a `scenery`.
+    """Return the classes that are things, by their numbers.
 
     `extent_of` is slow, so it is asked only of a class that has several bags and no rival.
     A thing that is common is a patch of land cover, and beside other land cover it is left to be
-    learned as such. One that is camouflaged too is refused, by one of the classes' `names`.
+    learned as such. One that is camouflaged too is refused.
     """
     middles, things = centrality(bags), {}
     for number in range(len(names)):
@@ -158,7 +158,7 @@ def _thing_amid(bags: Bags, chosen: Flags, middles: Floats, scene: Background) -
 
 
 def _faint_thing(bags: Bags, extent: Extent, scenery: Scenery) -> Thing | None:
-    """Take a class for a thing if its `extent` is small, both in its bags and in the scene."""
+    """Take a class for a thing if it fills little of its bags, and little of the scene."""
     ground = extent.rows[extent.scores < OF_THE_GROUND]
     if not (extent.is_small and len(ground)):
         return None

@@ -29,10 +29,10 @@ from .training_set import TrainingSet
 def place_truth(
     truth: GeoDataFrame, field: str | None, labels: Labels, names: list[str], data: TrainingSet
 ) -> tuple[GeoSeries, Indices]:
-    """Return the `truth` on the grid of some `data`, and each feature's value in a class map.
+    """Return the truth on the first raster's grid, and each feature's value in a class map.
 
-    That comes from where its `field`, or else that of the `labels`, stands among the `names`.
-    With neither, it comes from the field that plainly labels the truth.
+    The class is read from the given field, or else from the labels' own, or else from the field
+    that plainly labels the truth.
     """
     remedy = "Give it as TRUTH_FIELD (in Python, truth_field)."
     if field:
@@ -76,9 +76,9 @@ def _lies_in(shapes: np.ndarray, bags: np.ndarray) -> bool:
 def confusion_of(
     shapes: GeoSeries, values: Indices, maps: list[Scene], data: TrainingSet, hectares: Floats
 ) -> Confusion:
-    """Set the `shapes` of known `values` against some `maps`, whose classes have these `hectares`.
+    """Count features of known class against the maps, whose classes have these hectares.
 
-    Each counts on one map, as the areas do, and only outside the bags of the `data`.
+    Each feature counts on one map, as the areas do, and only outside the bags.
     """
     counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
     ground, is_used = np.zeros_like(counts), np.zeros(len(shapes), bool)

@@ -36,7 +36,7 @@ def area_table(names: list[str], hectares: Floats, confusion: Confusion | None) 
 
 
 def log_areas(areas: DataFrame, confusion: Confusion | None, is_whole: bool) -> None:
-    """A map `is_whole` if its classes seem meant to name all the ground."""
+    """Log the areas and their doubts. `is_whole` if the classes seem meant for all the ground."""
     for row in areas.to_dict("records"):
         text = f"{row[CLASS]}: {row['hectares']:,.5g} ha"
         if confusion:

@@ -23,7 +23,7 @@ from .units import Scale, library_scale
 def library_on(
     scene: Scene, library: Library, excluded: BandList, scale: float | None
 ) -> tuple[Alignment, Floats]:
-    """Return a `scene` less its `excluded` bands, and a row for each spectrum of a `library`.
+    """Match a scene's bands with a library's, and return a row for each spectrum on them.
 
     `scale` takes the raster's values to the library's units. With `None` it is worked out.
     """

@@ -36,9 +36,12 @@ from .reporting import Report, claim_report, report_classes
 
 @dataclass(frozen=True, eq=False)
 class Classified:
-    """The `model` that was learned, a table of `areas`, and with truth the `confusion`.
+    """What `classify` returns. It shows itself in a notebook.
 
-    `map_files` has the file of each raster's map.
+    Args:
+        model, areas: What was learned, and the table of each class's area.
+        confusion: The confusion matrix, if there was any truth.
+        map_files: The file of each raster's map.
     """
 
     model: Model

@@ -33,7 +33,7 @@ from .reporting import Report
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A `model`, and a table of the `bags`: the features that gave it pixels."""
+    """What `train_emil` returns: the model, and a row for each feature that gave it pixels."""
 
     model: Model
     bags: DataFrame

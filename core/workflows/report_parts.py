@@ -40,7 +40,6 @@ Facts = dict[str, str]
 
 
 def read_overviews(scenes: Sequence[Scene]) -> list[Overview]:
-    """Read a small picture of each of the `scenes`."""
     return [Overview.read(scene) for scene in steps(scenes)]
 
 
@@ -50,7 +49,7 @@ def detection_sections(
     surfaces: Sequence[ScoreMap],
     detections: Detections,
 ) -> list[Section]:
-    """Set `pictures` beside their maps' `surfaces`, and show the `detections` on `overviews`."""
+    """Set each picture of the scene beside its map, and show and list the detections."""
     table, first = detections.table[: len(detections.outlines)], overviews[0].scene
     likely, images = (table["chance"] < LIKELY).to_numpy() | detections.is_cover, []
     caption = "The scores. Detections that stand clear of the background are blue, the others grey."
@@ -71,7 +70,6 @@ def detection_sections(
 
 
 def list_headlines(detections: Detections) -> Facts:
-    """Sum up the `detections`."""
     table = detections.table[: len(detections.outlines)]
     if detections.is_cover:
         area = table["area_m2"].sum() / M2_PER_HA
@@ -81,7 +79,7 @@ def list_headlines(detections: Detections) -> Facts:
 
 
 def with_counts(classes: DataFrame, detections: DataFrame) -> DataFrame:
-    """Add to a table of `classes` how many of the `detections` each has."""
+    """Add to a table of classes how many detections each has."""
     for title, rows in (
         ("listed", detections),
         ("likely", detections[detections["chance"] < LIKELY]),
@@ -91,42 +89,43 @@ def with_counts(classes: DataFrame, detections: DataFrame) -> DataFrame:
 
 
 def learning_sections(learned: Learning, listed: DataFrame | None = None) -> list[Section]:
-    """Show what was `learned`, and how many of any detections that are `listed` each class has."""
+    """Show what was learned. With the `listed` detections, count each class's too."""
     bags, model = learned.data.bags, learned.model
     scorer = class_scorer([model.detector], model.background, model.rejected)
     scores = bags.scores(scorer, np.arange(len(bags.positive_pixels)))
     peaks = bags.positive_pixels[bags.stack.best_rows(scores)][bags.positive_classes == 0]
-    is_one = len(model.detectors) == 1
-    sections = (
-        [spectrum_section(model, bags.negative, peaks)] if is_one or model.has_spectra else []
-    )
+    table, sections = learned.table, []
+    if len(model.fits) > 1:
+        sections.append(_classes_section(learned, listed))
+        names = np.array([*model.fits], object)[bags.positive_classes]
+        table = table.assign(**{CLASS: np.r_[names, [None] * (len(table) - len(names))]})
+    if len(model.fits) == 1 or model.has_spectra:
+        sections.append(spectrum_section(model, bags.negative, peaks))
     advance(0.4)
-    table, diagnoses = learned.table, learned.diagnoses
-    if not is_one:
-        names = np.array([*model.detectors], object)
-        table = table.assign(
-            **{CLASS: np.r_[names[bags.positive_classes], [None] * (len(table) - len(bags.stack))]}
-        )
-        verdicts = [
-            "unchecked" if d.luck is None else "yes" if d.has_evidence else "no" for d in diagnoses
-        ]
-        classes = DataFrame(
-            {CLASS: names, "bags": np.bincount(bags.positive_classes), "evidence": verdicts}
-        )
-        text = "'Evidence' says whether a class's bags, held out, clearly share a target."
-        sections.insert(
-            0, class_section(classes if listed is None else with_counts(classes, listed), text)
-        )
-    if diagnoses:
-        sections.append(diagnosis_section(table, max(diagnoses, key=lambda one: one.has_evidence)))
+    if learned.diagnoses:
+        best = max(learned.diagnoses, key=lambda one: one.has_evidence)
+        sections.append(diagnosis_section(table, best))
     advance(0.6)
-    return sections + (
-        comparison_sections(model) + convergence_sections(model, peaks) if is_one else []
-    )
+    if len(model.fits) == 1:
+        sections += comparison_sections(model) + convergence_sections(model, peaks)
+    return sections
+
+
+def _classes_section(learned: Learning, listed: DataFrame | None) -> Section:
+    verdicts = []
+    for diagnosis in learned.diagnoses:
+        if diagnosis.luck is None:
+            verdicts.append("unchecked")
+        else:
+            verdicts.append("yes" if diagnosis.has_evidence else "no")
+    counts = np.bincount(learned.data.bags.positive_classes)
+    classes = DataFrame({CLASS: [*learned.model.fits], "bags": counts, "evidence": verdicts})
+    text = "'Evidence' says whether a class's bags, held out, clearly share a target."
+    return class_section(classes if listed is None else with_counts(classes, listed), text)
 
 
 def label_headlines(learned: Learning) -> Facts:
-    """Sum up the check of the labels that were `learned` from."""
+    """Sum up the check of the labels."""
     diagnoses = learned.diagnoses
     if all(one.luck is None for one in diagnoses):
         return {"the labels need two bags": "Unchecked"}
@@ -137,7 +136,6 @@ def label_headlines(learned: Learning) -> Facts:
 
 
 def bags_picture(overview: Overview, learned: Learning) -> Image:
-    """Draw on an `overview` the bags that were `learned` from."""
     shapes = learned.data.placed.features.to_numpy()[learned.data.bags.features]
     shapes = regrid(shapes, learned.data.scene, overview.scene)
     names, colours = np.array(learned.table.index), bag_colours(learned.table)
@@ -156,16 +154,17 @@ def bags_picture(overview: Overview, learned: Learning) -> Image:
 
 
 def learning_facts(model: Model, data: TrainingSet) -> Facts:
-    """Say what `data` a `model` was learned from."""
-    bags, (_, *more) = data.bags, names_of(data.survey.scenes)
+    """Say what a model was learned from."""
+    bags, facts = data.bags, raster_facts(data.scene)
+    if len(data.survey.scenes) > 1:
+        facts["Further rasters"] = ", ".join(names_of(data.survey.scenes)[1:])
     method = model.method
     if "kernel" in model.options:
         method += f", {model.options['kernel']}"
     background = "the rest of the scene"
     if bags.is_labelled.any():
         background = "the negative bags, and the scene where it is unlike the target"
-    return raster_facts(data.scene) | {
-        **({"Further rasters": ", ".join(more)} if more else {}),
+    return facts | {
         "Bands": f"{len(model.bands)} in use, of {model.bands.total}",
         "Positive bags": f"{len(bags.positive):,}, of {count(len(bags.positive_pixels), 'pixel')}",
         "Position error": describe_lengths(data.placed.metres, data.scene),

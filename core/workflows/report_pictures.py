@@ -29,7 +29,7 @@ CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a la
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """A `scene` on three bands, its thinned `colours`, and the `stretch` of all its pictures."""
+    """A scene on three bands, a thinned image of it, and the stretch of all its pictures."""
 
     scene: Scene
     colours: Floats
@@ -37,7 +37,7 @@ class Overview:
 
     @classmethod
     def read(cls, scene: Scene) -> "Overview":
-        """Read the overview of a `scene`, on the bands that suit red, green and blue."""
+        """Read the bands that suit red, green and blue."""
         scene = replace(scene.select(scene.bands.colours), conversion=1.0, calibration=None)
         overview = _read_thinned(scene, _frame(scene).step)
         return cls(scene, overview, stretch_of(overview))
@@ -51,14 +51,13 @@ class Overview:
         return "The scene at {:.0f}, {:.0f} and {:.0f} nm.".format(*bands.wavelengths)
 
     def picture(self, overlays: Sequence[Overlay]) -> str:
-        """Draw the scene under some `overlays`."""
         return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)
 
 
 def chips(
     overviews: Sequence[Overview], surfaces: Sequence[ScoreMap], detections: Detections
 ) -> list[Chip]:
-    """Return close-ups of the best `detections`, from each raster's `overviews` and `surfaces`."""
+    """Return close-ups of the best detections, each from the raster that it was found on."""
     made, first = [], overviews[0].scene
     for at, row in enumerate(
         detections.table[: min(CHIPS, len(detections.peaks))].to_dict("records")
@@ -84,20 +83,18 @@ def chips(
 
 
 def class_picture(scene: Scene, names: Sequence[str]) -> str:
-    """Draw a `scene` whose values count the classes with these `names`."""
     values = _read_thinned(scene, _frame(scene).step)[..., 0]
     return draw_map(in_class_colours(values, names), _frame(scene), [])
 
 
 def score_picture(surface: ScoreMap, overlays: Sequence[Overlay]) -> str:
-    """Draw the map `surface` under some `overlays`."""
     frame = _frame(surface.scene)
     scores = highest_scores(surface, frame.step)
     return draw_map(on_ramp(scores, surface.spread), frame, overlays, surface.spread)
 
 
 def highest_scores(surface: ScoreMap, step: int) -> Floats:
-    """Shrink the map `surface` by a `step`. Each square keeps its top, so no target is lost."""
+    """Shrink a map by a whole factor. Each square keeps its top, so no target is lost."""
     grid = surface.scene.grid
     shrunk = np.full((math.ceil(grid.height / step), math.ceil(grid.width / step)), np.nan)
     for tile in surface.tiles(-np.inf):
@@ -110,7 +107,7 @@ def highest_scores(surface: ScoreMap, step: int) -> Floats:
 
 
 def raster_facts(scene: Scene) -> dict[str, str]:
-    """Return the size and the CRS of a `scene`, for the report's table."""
+    """Return the size and the CRS, for the report's table."""
     size = f"{scene.grid.width:,} by {scene.grid.height:,} pixels"
     if not scene.grid.crs:
         return {"Raster": size, "CRS": "none, so a pixel counts as a metre"}

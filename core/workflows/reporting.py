@@ -71,14 +71,13 @@ class Report:
 
 @dataclass(frozen=True)
 class ReportDraft:
-    """A report as it was `asked` for, and the `draft` of its file."""
+    """A report as it was asked for, and the draft of its file."""
 
     asked: Report
     draft: Draft
 
 
 def claim_report(outputs: Outputs, report: Report | PathLike | None) -> ReportDraft | None:
-    """Claim among the `outputs` the file of a `report`, if one is asked for."""
     if not report:
         return None
     asked = report if isinstance(report, Report) else Report(report)
@@ -86,7 +85,7 @@ def claim_report(outputs: Outputs, report: Report | PathLike | None) -> ReportDr
 
 
 def report_learning(report: ReportDraft, learned: Learning) -> None:
-    """Write the `report` on what was `learned`."""
+    """Write the report of "Learn" or of "Train eMIL"."""
     data, model = learned.data, learned.model
     with step(0.4):
         overviews = read_overviews(data.survey.scenes[:MAX_PICTURED])
@@ -107,7 +106,7 @@ def report_finding(
     surfaces: Sequence[ScoreMap],
     detections: Detections,
 ) -> None:
-    """Write the `report` on what was `learned`, its maps' `surfaces`, and the `detections`."""
+    """Write the report of "Find targets"."""
     data, table = learned.data, detections.table[: len(detections.outlines)]
     with step(0.25):
         overviews = read_overviews(data.survey.scenes)
@@ -130,7 +129,7 @@ def report_finding(
 def report_search(
     report: ReportDraft, scene: Scene, surface: ScoreMap, detections: Detections
 ) -> None:
-    """Write the `report` on the `detections` of a library's map `surface` of a `scene`."""
+    """Write the report of "Find library materials"."""
     with step(0.4):
         (overview,) = read_overviews([scene])
     picture = Image(overview.picture([]), overview.title)
@@ -149,7 +148,7 @@ def report_classes(
     areas: DataFrame,
     confusion: Confusion | None,
 ) -> None:
-    """Write the `report` on the `maps`, `areas` and `confusion` of a `model` of some `data`."""
+    """Write the report of "Map classes"."""
     names, images = areas[CLASS].tolist()[:-1], []
     with step(0.5):
         overviews = read_overviews(data.survey.scenes[:MAX_PICTURED])
@@ -187,10 +186,7 @@ def report_scoring(
     training: GeoSeries,
     surface: ScoreMap,
 ) -> None:
-    """Write the `report` on the `scoring` of the map `surface`.
-
-    It lists the `targets` and their `classes`, and draws their `shapes` and the `training` areas.
-    """
+    """Write the report of "Score detection map". `shapes` are those of the targets."""
     found, missed = (
         shapes[targets["status"].to_numpy() == status] for status in ("found", "missed")
     )

@@ -91,7 +91,7 @@ def _classes_to_dict(model: Model) -> Part:
 
 
 def is_model_file(path: Path) -> bool:
-    """Return whether `path` is meant as a model, sound or not, rather than as a library."""
+    """Whether a file is meant as a model, sound or not, rather than as a library."""
     start = peek(path).replace(b"\0", b"")
     is_geojson = b'"Feature' in start or b'"features"' in start
     return FORMAT.encode() in start or (path.suffix.lower() == ".json" and not is_geojson)

@@ -16,7 +16,7 @@ SLIGHT = 0.02  # an expert of less weight is not worth its cost in a map
 
 @dataclass(frozen=True)
 class Way:
-    """A way to score: in a `view`, with a `filter` made from the mean, and maybe `is_cosine`."""
+    """A way to score: its view, how its filter is made from the picks, and ACE or not."""
 
     view: str
     filter: str
@@ -24,25 +24,23 @@ class Way:
 
 
 WAYS = (
-    *(
-        Way(view, kind, is_cosine)
-        for view, kinds in (
-            ("pixel", ("mean", "smoothed", "variants")),
-            ("local", ("mean", "smoothed")),
-        )
-        for kind in kinds
-        for is_cosine in (True, False)
-    ),
+    Way("pixel", "mean", True),
+    Way("pixel", "mean", False),
+    Way("pixel", "smoothed", True),
+    Way("pixel", "smoothed", False),
+    Way("pixel", "variants", True),
+    Way("pixel", "variants", False),
+    Way("local", "mean", True),
+    Way("local", "mean", False),
+    Way("local", "smoothed", True),
+    Way("local", "smoothed", False),
     Way("blur", "mean", False),
     Way("area", "mean", False),
 )
 
 
 def filters(examples: Examples, weights: Floats, way: Way) -> Floats:
-    """Return unit filters of shape (folds + 1, variants, coordinates) for one `way`.
-
-    `weights` are a guess about the `examples`.
-    """
+    """Return unit filters of shape (folds + 1, variants, coordinates) for one guess and way."""
     view, bags = examples.views[way.view], examples.pixels
     # A large object has more pixels than a small one, but is not that many more witnesses.
     totals = np.add.reduceat(weights, bags.starts, axis=1)
@@ -64,7 +62,7 @@ def filters(examples: Examples, weights: Floats, way: Way) -> Floats:
 
 
 def scores(examples: Examples, unit_filters: Floats, way: Way) -> Floats:
-    """Score all the pixels of some `examples` with each row of the `unit_filters` of a `way`."""
+    """Score every example with the filters of each fold."""
     view = examples.views[way.view]
     count, variants, size = unit_filters.shape
     reaches = (times(unit_filters.reshape(-1, size), view.everything.T)).reshape(
@@ -92,9 +90,9 @@ def _denoised(means: Floats, noises: Floats, variances: Floats, axes: Floats) ->
 
 
 def expert(examples: Examples, way: Way, unit_filters: Floats, level: Floats) -> Expert:
-    """Return the `unit_filters` of one fold as an expert, in physical units.
+    """Return the filters of one fold as an expert, in physical units.
 
-    `way` and `examples` are those of the filters, and `level` is their centre and scale.
+    `level` is the centre and the scale of their scores.
     """
     view, (centre, scale) = examples.views[way.view], level.tolist()
     if view.origin is None:

@@ -44,7 +44,7 @@ class Trials:
 
 
 def try_all(examples: Examples) -> Trials:
-    """Make every candidate from some `examples`, and try it on the bags that it did not see."""
+    """Make every candidate, and try it on the bags that it did not see."""
     guesses = np.array(list(guess(examples)))
     made: list[Floats] = []
     levels, figures = [], []
@@ -61,7 +61,7 @@ def try_all(examples: Examples) -> Trials:
 
 
 def _of_scores(examples: Examples, rows: Floats, chosen: Floats) -> tuple[Floats, Figures]:
-    """Sum up one candidate, whose `rows` of scores are of the bags, the scene and the negatives.
+    """Sum up one candidate by its scores of the bags, the scene and the negatives.
 
     A pixel's tail is the share of the scene that outscores it, and its height is its score on a
     scale where the scene's median is 0 and its 99th percentile 1. A bag's surprise is minus the log

@@ -37,16 +37,15 @@ class Judge:
     bar: Floats
 
     def standardised(self, evidence: Floats) -> Floats:
-        """Return the `evidence`, a row for each candidate, in deviations."""
         return np.clip((evidence - self.centres) / self.spreads, -FARTHEST, FARTHEST)
 
     def ratings(self, evidence: Floats) -> Floats:
-        """Return the logarithm of each candidate's weight, up to a constant, by its `evidence`."""
+        """Return the logarithm of each candidate's weight, up to a constant."""
         figures = self.standardised(evidence)
         return np.tanh(figures @ self.hidden + self.biases) @ self.outputs + figures @ self.direct
 
     def confidence(self, evidence: Floats, weights: Floats) -> float:
-        """Return the chance that a blend by these `weights` has found a target, by `evidence`."""
+        """Return the chance that a blend with these weights has found a target."""
         odds = weights @ self.standardised(evidence) @ self.trust[:-1] + self.trust[-1]
         return float(0.5 + 0.5 * np.tanh(odds / 2))
 

@@ -103,13 +103,13 @@ def _likeness(bags: Bags, ensemble: Ensemble) -> Floats:
 
 
 def likeliest_rows(ensemble: Ensemble, bags: Bags) -> Indices:
-    """Return the row that an `ensemble` scores highest in each of the positive `bags`."""
+    """Return the row that an ensemble scores highest in each positive bag."""
     heights = heights_of([ensemble], bags, np.arange(len(bags.positive_pixels)))[:, 0]
     return bags.stack.best_rows(heights)
 
 
 def heights_of(ensembles: list[Ensemble], bags: Bags, rows: Indices) -> Floats:
-    """Score some `rows` of the `bags`, in a column for each of the `ensembles`."""
+    """Score some rows of the bags, in a column for each ensemble."""
     classes = [[material.experts for material in one.materials] for one in ensembles]
     return _heights(Committee(ensembles[0].space, ensembles[0].kernel, classes), bags, rows)
 
@@ -145,7 +145,9 @@ def _material(bags: Bags, empty: Ensemble, seed: int) -> _Finding:
     examples = make_examples(folds, space, kernel)
     with step(0.8):
         trials = try_all(examples)
-    is_possible = [bags.has_neighbours or way.view == "pixel" for way in WAYS] * len(GUESSES)
+    is_possible = np.tile(
+        [bags.has_neighbours or way.view == "pixel" for way in WAYS], len(GUESSES)
+    )
     weights = softmax(np.where(is_possible, judge.ratings(trials.evidence), -np.inf))
     fits = range(len(folds) + 1)
     *unseen, experts = (blended(examples, trials.filters, trials.levels, weights, k) for k in fits)
@@ -157,9 +159,8 @@ def _material(bags: Bags, empty: Ensemble, seed: int) -> _Finding:
 
     confidence = judge.confidence(trials.evidence, weights)
     shares = weights.reshape(len(GUESSES), len(WAYS)).sum(axis=1)
-    votes = Votes(
-        examples, shares @ (trials.guesses[:, -1] / trials.guesses[:, -1].sum(1)[:, None])
-    )
+    picks = trials.guesses[:, -1]  # by each guess, from all the bags
+    votes = Votes(examples, shares @ (picks / picks.sum(axis=1, keepdims=True)))
     diagnosis = replace(
         diagnose(folds, held_out),
         is_convincing=bool(confidence >= judge.bar),
@@ -171,15 +172,18 @@ def _material(bags: Bags, empty: Ensemble, seed: int) -> _Finding:
 
 def _joined(first: Diagnosis, second: Diagnosis, is_second: Flags) -> Diagnosis:
     """Put two groups of bags back in order. A negative bag goes by the likelier material."""
-    counts, order = (
-        (np.sum(~is_second), np.sum(is_second)),
-        np.argsort(np.argsort(is_second, kind="stable")),
+    in_first, in_second = np.sum(~is_second), np.sum(is_second)
+    is_likelier = second.chances[in_second:] < first.chances[in_first:]
+
+    def merged(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+        positive = np.empty(len(is_second), ones.dtype)
+        positive[~is_second], positive[is_second] = ones[:in_first], others[:in_second]
+        return np.r_[positive, np.where(is_likelier, others[in_second:], ones[in_first:])]
+
+    return replace(
+        first,
+        held_out=merged(first.held_out, second.held_out),
+        chances=merged(first.chances, second.chances),
+        suspect=merged(first.suspect, second.suspect),
+        has_rival=first.has_rival or second.has_rival,
     )
-    is_likelier = second.chances[counts[1] :] < first.chances[counts[0] :]
-    columns = {}
-    for name in ("held_out", "chances", "suspect"):
-        one, other = (np.split(getattr(d, name), [n]) for d, n in zip((first, second), counts))
-        columns[name] = np.r_[
-            np.r_[one[0], other[0]][order], np.where(is_likelier, other[1], one[1])
-        ]
-    return replace(first, **columns, has_rival=first.has_rival or second.has_rival)

@@ -8,36 +8,46 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, squared_lengths, unit_length
 from ...data.blas import times
 from ...progress import check_cancelled
-from .views import MIN_BANDS, Examples, View, smoother, spread
+from .views import MIN_BANDS, Coordinates, Examples, smoother, spread
 
 SEEDS, SWEEPS, GROWTHS = 100, 2, 2
 SEARCH_REFERENCE = 2000
 LIKE_THE_BEST = 0.5
 GUESSES = (
-    *("pixels that agree", "pixels that agree, grown"),
-    *("central pixels that agree, grown", "smoothed pixels that agree"),
-    *("contrasts that agree", "contrasts that agree, grown", "strong contrasts that agree"),
-    *("smoothed contrasts that agree", "smoothed contrasts that agree, grown"),
-    *("central smoothed contrasts that agree", "the oddest pixels", "the oddest central pixels"),
-    *("all pixels", "the likelier half", "pixels like the mean"),
+    "pixels that agree",
+    "pixels that agree, grown",
+    "central pixels that agree, grown",
+    "smoothed pixels that agree",
+    "contrasts that agree",
+    "contrasts that agree, grown",
+    "strong contrasts that agree",
+    "smoothed contrasts that agree",
+    "smoothed contrasts that agree, grown",
+    "central smoothed contrasts that agree",
+    "the oddest pixels",
+    "the oddest central pixels",
+    "all pixels",
+    "the likelier half",
+    "pixels like the mean",
 )
 
 
 @dataclass(frozen=True, eq=False)
 class _Directions:
-    """The positive `pixels` and a `reference` sample of the scene, each of length 1 at most."""
+    """The positive pixels and a sample of the scene, each of length 1 at most."""
 
     pixels: Floats
     reference: Floats
 
     @classmethod
-    def of(cls, view: View, padding: float, root: Floats | None = None) -> _Directions:
+    def of(cls, view: Coordinates, padding: float, root: Floats | None = None) -> _Directions:
         """With no padding these would be ACE's directions, and with much the matched filter's."""
         both = [view.positive, spread(view.reference, SEARCH_REFERENCE)]
         both = both if root is None else [times(one, root) for one in both]
@@ -54,20 +64,23 @@ class _Directions:
 
 
 def guess(examples: Examples) -> Iterator[Floats]:
-    """Yield each of the `GUESSES` about some `examples`, in their order."""
+    """Yield each of the `GUESSES`, in their order."""
     bands, seen = examples.pixels.rows.shape[1], examples.seen
     padding = bands + max(bands, MIN_BANDS)
     pixels, contrasts = (_Directions.of(examples.views[name], padding) for name in examples.priors)
     smooth = _Directions.smoothed(examples, "local")
 
-    yield (picks := _search(examples, pixels))
+    picks = _search(examples, pixels)
+    yield picks
     yield _grow(examples, pixels, picks > 0)
     yield _grow(examples, pixels, _search(examples, pixels.central(examples)) > 0)
     yield _search(examples, _Directions.smoothed(examples, "pixel"))
-    yield (picks := _search(examples, contrasts))
+    picks = _search(examples, contrasts)
+    yield picks
     yield _grow(examples, contrasts, picks > 0)
     yield _search(examples, _Directions.of(examples.views["local"], 25 * padding), least=0)
-    yield (picks := _search(examples, smooth))
+    picks = _search(examples, smooth)
+    yield picks
     yield _grow(examples, smooth, picks > 0)
     yield _search(examples, smooth.central(examples))
 
@@ -122,7 +135,7 @@ def _climb(
     picks[own], says[own] = seeds, 0
     says[own] = 2 * says.max(axis=1)
     total, scores = np.einsum("sk,skd->sd", says, pixels[picks]), np.empty_like(says)
-    for k, span in [*enumerate(spans)] * SWEEPS:
+    for _, (k, span) in product(range(SWEEPS), enumerate(spans)):
         total -= says[:, k, None] * pixels[picks[:, k]]
         likeness = times(unit_length(total), pixels[span].T) + hidden[span]
         picks[:, k], scores[:, k] = likeness.argmax(axis=1) + span.start, likeness.max(axis=1)
@@ -152,6 +165,6 @@ def _scores_from_others(examples: Examples, pixels: Floats, chosen: Flags) -> tu
     for fold in np.unique(folds):
         own = folds == fold
         has_others = weights[:, ~own].any(axis=1, keepdims=True)
-        others = totals - has_others * (times(weights[:, own], pixels[own]))
+        others = np.where(has_others, totals - times(weights[:, own], pixels[own]), totals)
         scores[:, own] = times(unit_length(others), pixels[own].T)
     return scores, unit_length(totals)

@@ -32,8 +32,8 @@ MIN_BANDS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """Pixels in coordinates in which the background has unit variance, as float32.
+class Coordinates:
+    """The examples in one view, where the background has unit variance, as float32.
 
     Args:
         positive, reference, negative: Those of the positive bags, of a sample of the scene, and of
@@ -88,29 +88,29 @@ class Examples:
     folds: Indices
     seen: Flags
     true_sizes: Indices
-    views: dict[str, View]
+    views: dict[str, Coordinates]
     around: Floats
     centrality: Floats
     priors: dict[str, tuple[Floats, Floats]]
 
 
 def ace_lengths(squares: Floats, bands: int) -> Floats:
-    """Return the lengths of whitened pixels from their `squares`, padded if `bands` are few."""
+    """Return the lengths of whitened pixels from their squares, padded if the bands are few."""
     return np.sqrt(np.maximum(squares, 0) + max(MIN_BANDS - bands, 1e-6))
 
 
 def spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """Return all the `rows`, or an even spread of at `most` so many."""
+    """Return all the rows, or exactly so many of them, evenly spread."""
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
 
 def scene_rows(bags: Bags) -> Indices:
-    """Return the rows of some `bags` by which to measure their scene."""
+    """Return the rows by which to measure the scene."""
     return spread(np.arange(len(bags.pixels))[bags.scene_rows], SPACE_PIXELS)
 
 
 def make_kernel(bags: Bags, space: Space, rng: np.random.Generator) -> Kernel:
-    """Take the smoothest components of a `space`, and draw landmarks from `bags` with an `rng`."""
+    """Take the smoothest components, and draw landmarks from the bags and from the scene."""
     deviations, axes = (part[..., :KERNEL_COMPONENTS] for part in space.components)
     projection = space.background.whitener @ axes / deviations / np.sqrt(np.sum(deviations**-2))
     chances = bags.stack.per_row(1 / bags.stack.sizes / len(bags.stack))
@@ -121,7 +121,7 @@ def make_kernel(bags: Bags, space: Space, rng: np.random.Generator) -> Kernel:
 
 
 def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
-    """Put the bags of some `folds` into the views of a `space` and a `kernel`."""
+    """Put the bags, and samples of the background, into every view."""
     bags = folds.bags
     priors = {view: _smooth_prior(space, view) for view in ("pixel", "local")}
     positive, true_sizes = _thinned(folds, space, priors)
@@ -134,8 +134,8 @@ def make_examples(folds: Folds, space: Space, kernel: Kernel) -> Examples:
     terms = [kernel.terms(_coordinates(bags, rows, kernel)) for rows in sets]
     count, shares = kernel.projection.shape[1], pixels.per_row(1 / sizes)
     views = {
-        "pixel": View(own[0], own[1], own[2], space.background.whitener),
-        "local": View(local[0], local[1], local[2], space.local_whitener),
+        "pixel": Coordinates(own[0], own[1], own[2], space.background.whitener),
+        "local": Coordinates(local[0], local[1], local[2], space.local_whitener),
         "blur": _discriminant(terms, slice(count), shares, KERNEL_RIDGE / 5),
         "area": _discriminant(terms, slice(count, None), shares, KERNEL_RIDGE),
     }
@@ -170,7 +170,7 @@ def _coordinates(bags: Bags, rows: Indices, kernel: Kernel) -> Floats:
     return OWN_SHARE * own + (1 - OWN_SHARE) * np.where(np.isnan(around), own, around)
 
 
-def _discriminant(terms: list[Floats], used: slice, shares: Floats, ridge: float) -> View:
+def _discriminant(terms: list[Floats], used: slice, shares: Floats, ridge: float) -> Coordinates:
     """Whiten as Fisher's discriminant does, so that a mean of positive pixels is its filter.
 
     The scene misses no clutter, and the negatives hold no target however common it is, so each
@@ -188,7 +188,7 @@ def _discriminant(terms: list[Floats], used: slice, shares: Floats, ridge: float
     sets: list[Floats] = [
         np.array(times(one[:, used] - mean, whitener[used]), np.float32) for one in terms
     ]
-    return View(sets[0], sets[1], sets[2], whitener, mean @ whitener[used])
+    return Coordinates(sets[0], sets[1], sets[2], whitener, mean @ whitener[used])
 
 
 def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -223,7 +223,7 @@ def _light_on(background: Background) -> Floats:
 
 
 def smoothness(bands: int) -> Floats:
-    """Return the correlation between so many `bands` of a smooth spectrum: a Matérn process."""
+    """Return the correlation between the bands of a smooth spectrum: a Matérn process."""
     places = np.linspace(0, 1, bands)
     gaps = np.abs(places[:, None] - places) * np.sqrt(3) / SMOOTHNESS
     return (1 + gaps) * np.exp(-gaps)
@@ -262,7 +262,7 @@ def _thinned(
 
 
 def smoother(prior: tuple[Floats, Floats]) -> Floats:
-    """Return the Wiener filter's root, for a target from the `prior` that is 30 deviations long."""
+    """Return the Wiener filter's root, for a smooth target that is 30 deviations long."""
     variances, axes = prior
     gains = 1000 * variances / (1 + 1000 * variances)
     used = gains > 0.01
@@ -270,7 +270,7 @@ def smoother(prior: tuple[Floats, Floats]) -> Floats:
 
 
 def centrality(bags: Bags) -> Floats:
-    """Rank the positive pixels of some `bags` from 1 at a bag's middle towards 0 at its edge."""
+    """Rank the positive pixels from 1 at a bag's middle towards 0 at its edge."""
     stack, places = bags.stack, bags.places[: len(bags.positive_pixels)].astype(float)
     if not bags.has_neighbours:  # the pixels lie nowhere
         return np.full(len(places), 0.5, np.float32)

@@ -18,7 +18,7 @@ RIVAL_VOTES, RIVAL_BAGS, RIVAL_CHANCE = 0.2, 0.9, 0.25
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """The `shares` that the guesses give to the positive pixels of some `examples`."""
+    """The share of all the guesses that went to each positive pixel."""
 
     examples: Examples
     shares: Floats

@@ -69,7 +69,7 @@ class _Examples:
         return _Examples(self.points[rows], self.classes[rows], self.bags[rows], weights[rows])
 
     def with_negatives(self, points: Floats, number: int) -> _Examples:
-        """Add `points` that lie in no bag, as the class with a `number`."""
+        """Add points that lie in no bag, as one more class."""
         return _Examples(
             np.vstack([self.points, points]),
             np.r_[self.classes, np.full(len(points), number)],
@@ -163,7 +163,7 @@ def _brightened(bags: Bags) -> list[object]:
 
 
 def _unlike(extent: Extent, is_minority: bool) -> Indices:
-    """Return rows of the scene that score well under the pixels of a class with this `extent`.
+    """Return the rows of the scene that score well under the pixels of a class.
 
     A class with no rival would otherwise take all the ground that its rough bags have any of.
     """
@@ -181,7 +181,7 @@ def _land_cover(
     place: RowFunction,
     rng: np.random.Generator,
 ) -> tuple[_Group, Floats]:
-    """Find the pixels that belong to the classes with some numbers, and their share of each bag.
+    """Find the pixels that belong to some classes, and what share of each bag they are.
 
     The `unlike` rows of the scene count as negative.
     """

@@ -45,7 +45,7 @@ LEVEL = 3.0  # deviations, at which each band's mean is put; reflectance lies ab
 
 @dataclass(frozen=True, eq=False)
 class _Units:
-    """What eFUMI fits in: each band less its `origin`, over its `deviations`, if it has those."""
+    """The units that eFUMI fits in: each band less an origin, over its deviation if given."""
 
     origin: Floats
     deviations: Floats | None
@@ -67,7 +67,7 @@ class _Units:
 
 
 def learn_efumi(bags: Bags, background: Background, options: LearnOptions) -> Fit:
-    """Learn the target's spectrum from `bags` and their `background`, as the `options` say."""
+    """Learn the target's own spectrum, and the background's endmembers."""
     unit_norm, units = options.efumi.unit_norm, _Units.of(background, options.efumi)
     with step(0.2):
         problem, start = prepare(bags, background, options)
@@ -96,7 +96,7 @@ def learn_efumi(bags: Bags, background: Background, options: LearnOptions) -> Fi
 
 
 def prepare(bags: Bags, background: Background, options: LearnOptions) -> tuple[Problem, State]:
-    """Settle what the `options` leave open, and make a start from `bags` and their `background`."""
+    """Settle what the options leave open, and choose the endmembers to start from."""
     efumi, rng = options.efumi, np.random.default_rng(options.seed)
     published = efumi.start == "published"
     with step(0.6):

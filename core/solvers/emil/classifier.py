@@ -20,7 +20,7 @@ from ...errors import BagsightError
 
 @dataclass(frozen=True, eq=False)
 class Rbf:
-    """The kernel exp(−`gamma` ‖z − l‖²) of each of the `landmarks` l, and pixels z by `scaling`."""
+    """The kernel exp(−γ‖z − l‖²), between a scaled pixel z and each landmark l."""
 
     scaling: Floats  # a matrix, or one factor for all bands
     landmarks: Floats
@@ -33,7 +33,7 @@ class Rbf:
 
 
 def terms_of(centred: Floats, kernel: Rbf | None) -> Floats:
-    """Return what a classifier weighs: the `centred` pixels, or their values under a `kernel`."""
+    """Return what a classifier weighs: the centred pixels, or their values under a kernel."""
     if kernel is None:
         return centred
     return np.exp(-kernel.gamma * squared_gaps(np.dot(centred, kernel.scaling), kernel.landmarks))
@@ -127,7 +127,7 @@ class Classifier(Detector):
         return self.judge(*stack.moments(self.score_pixels(stack.rows)))
 
     def judge(self, means: Floats, deviations: Floats) -> Verdicts:
-        """Judge bags by the `means` and standard `deviations` of their pixels' scores.
+        """Judge bags by the mean and the standard deviation of their pixels' scores.
 
         Those are wᵀq + b and √(wᵀPw), so no bag's covariance is ever needed.
         """
@@ -165,9 +165,9 @@ class Classifier(Detector):
 
 
 def window_scores(scores: Floats, side: int, kappa: float) -> Floats:
-    """Score the bag of valid pixels round each pixel, from an image of their own `scores`.
+    """Score the square of valid pixels round each pixel as a bag, from their own scores.
 
-    The bag is a square of `side` pixels, and scores its mean plus `kappa` standard deviations.
+    A bag scores its mean plus κ standard deviations.
     """
     valid = ~np.isnan(scores)
     known = np.where(valid, scores, 0)

@@ -21,7 +21,7 @@ SMALLEST_EIGENVALUE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A pixel less `centre`, or the `kernel` values of that, times `projection`, less `offset`."""
+    """The map from a pixel to its features: centre it, apply any kernel, project, and shift."""
 
     centre: Floats
     projection: Floats  # a matrix, or one factor for all bands
@@ -29,12 +29,11 @@ class Features:
     kernel: Rbf | None = None
 
     def of(self, pixels: Floats) -> Floats:
-        """Return the features of some `pixels`."""
         terms, projection = terms_of(pixels - self.centre, self.kernel), self.projection
         return (times(terms, projection) if projection.ndim else terms * projection) - self.offset
 
     def classifier(self, plane: Floats, kappa: float) -> Classifier:
-        """Fold a `plane` in this space, and its `kappa`, into a classifier of raw pixels."""
+        """Turn a plane in this space into a classifier of raw pixels."""
         weights, bias = plane[:-1], float(plane[-1] - self.offset @ plane[:-1])
         norm = float(np.linalg.norm(weights)) or 1.0  # with w = 0 there is no plane to measure from
         folded = np.dot(self.projection, weights)
@@ -44,10 +43,9 @@ class Features:
 def learn_features(
     bags: Stack, positive: Flags, options: EmilOptions, whiten: bool
 ) -> tuple[Features, Stack]:
-    """Return a space in which the negatives' mean is 0, and the `bags` in it.
+    """Return a space in which the negatives' mean is 0, and the bags in it.
 
-    `positive` flags the bags, and `options` choose the kernel. With `whiten`, instances are
-    whitened by the negatives; otherwise all features share one scale factor.
+    With `whiten`, instances are whitened by the negatives. Otherwise all features share one scale.
     """
     negative = ~bags.per_row(positive)
     features = _whitening(bags.rows[negative]) if whiten else _scaling(bags.rows, negative)
@@ -56,7 +54,8 @@ def learn_features(
         rng = np.random.default_rng(options.seed)
         landmarks = _landmarks(Stack(rows, bags.sizes), positive, whiten, rng)
         oddest = bags.maxima(squared_lengths(rows))[positive]
-        features = kernel_pca(features, landmarks, options.gamma, np.median(oddest) * whiten)
+        reach = float(np.median(oddest)) if whiten else 0.0
+        features = kernel_pca(features, landmarks, options.gamma, reach)
         rows = in_steps(features.of, bags.rows)
         features = replace(features, offset=negative @ rows / negative.sum())
         rows -= features.offset
@@ -83,7 +82,7 @@ def _landmarks(bags: Stack, positive: Flags, rare: bool, rng: np.random.Generato
     """
     oddness = np.ones(len(bags.rows))
     if rare:
-        oddness += bags.per_row(positive) * squared_lengths(bags.rows) ** 2
+        oddness += np.where(bags.per_row(positive), squared_lengths(bags.rows) ** 2, 0)
     share = 1 / np.where(positive, positive.sum(), (~positive).sum())
     chances = oddness * bags.per_row(share / bags.sums(oddness))
     count = min(MAX_LANDMARKS, len(chances), max(MAX_VALUES // len(chances), 2))
@@ -93,7 +92,7 @@ def _landmarks(bags: Stack, positive: Flags, rare: bool, rng: np.random.Generato
 def kernel_pca(
     linear: Features, landmarks: Floats, gamma: float | None, reach: float = 0.0
 ) -> Features:
-    """Return the principal components of the RBF kernel among `landmarks` in a `linear` space.
+    """Return the principal components of the RBF kernel among some landmarks.
 
     They are stretched so that typical distances, and with them λ, stay as in that space. Unless
     `gamma` is given, the kernel spans at least the squared distance `reach`: a narrower one would

@@ -24,21 +24,21 @@ MOST_WITNESSES, LEAST_LIFT = 0.75, 1.0
 
 @dataclass(frozen=True, eq=False)
 class Witnesses:
-    """The `rows` of each positive bag's likeliest pixel, and the `diagnosis` of their target."""
+    """The row of each positive bag's likeliest pixel, and the evidence that they are a target."""
 
     rows: Indices
     diagnosis: Diagnosis
 
     @classmethod
     def of(cls, task: Task) -> Witnesses:
-        """Have the automatic method pick them in the bags of a `task`."""
+        """Have the automatic method pick them."""
         positive, negative = task.bags.select(task.positive), task.bags.select(~task.positive)
         bags = Bags.of(positive.split(), negative.rows)
         ensemble, diagnosis = learn_ensemble(bags, task.options.seed)
         return cls(likeliest_rows(ensemble, bags), diagnosis)
 
     def overrule(self, plane: Floats, posed: Posed) -> bool:
-        """Whether they agree on a target that a `plane` for what is `posed` takes for ground."""
+        """Whether they agree on a target that the plane takes for ground."""
         scores = posed.positive.rows[self.rows] @ plane[:-1]
         ground = cast(Stack, posed.negative).rows @ plane[:-1]
         is_missed = np.quantile(scores, MOST_WITNESSES) < LEAST_LIFT * ground.std()
@@ -48,5 +48,5 @@ class Witnesses:
         return is_upright(self.plane(posed), posed) or cast(float, self.diagnosis.luck) <= MAX_LUCK
 
     def plane(self, posed: Posed) -> Floats:
-        """Return the plane that faces their mean, among the features that are `posed`."""
+        """Return the plane that faces their mean."""
         return plane_along(posed.problem, posed.positive.rows[self.rows].mean(axis=0))

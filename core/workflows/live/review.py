@@ -60,7 +60,7 @@ class Candidate:
 def rank(
     workspace: Workspace, lesson: Lesson, *, progress: Progress | None = None
 ) -> list[Candidate]:
-    """Map the whole raster of a `workspace` by a `lesson`, and list its best detections."""
+    """Map the whole raster, and list its best detections."""
     with workspace.opened(keeps=False) as scene, scratch_draft("map.tif") as draft:
         with step(0.8):
             map_scene(Stream(scene), lesson.model, workspace.sample.pixels, draft)
@@ -91,7 +91,7 @@ def _square(scene: Scene, peak: Floats) -> Floats:
 
 
 def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]:
-    """Rank some `candidates` again by a newer `lesson`, without reading the raster."""
+    """Rank the detections again by a newer lesson, without reading the raster."""
     if not candidates:
         return []
     squares = np.array([one.square for one in candidates])
@@ -104,7 +104,7 @@ def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]
 
 
 def by_instruction(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]:
-    """Order ranked `candidates` by how much a verdict on each would add to a `lesson`."""
+    """Order the detections by how much a verdict on each would teach."""
     if not candidates:
         return []
     model = lesson.model
