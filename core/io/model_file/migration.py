@@ -18,6 +18,7 @@ from ...solvers.kernel import Kernel
 # Format 1 scored by a cosine, and an ensemble bounds its height. At this scale the two agree at
 # 0 and at 0.5, and stay close between.
 COSINE_SCALE = 0.5 / HALF_HEIGHT
+MOSTLY_SHAPES = 2 / 3  # of the weight; on 20 real tasks the two spaces were about as near there
 
 
 def migrate(document: Part) -> Part:
@@ -42,32 +43,45 @@ def _ensemble(blend: Part, bands: int) -> Ensemble:
     """Return the ensemble that is nearest to a blend of format 1.
 
     That added up ACE in two views: of the pixels as they are, and of pixels scaled to length 1.
-    An ensemble has only the first, so each expert of the second is carried over into it.
+    An ensemble has one space. It takes the first view's, and the experts of the second are carried
+    into it, unless those have most of the weight.
     """
     views = [
         (bool(one["unit_norm"]), read_background(one["background"], bands))
         for one in blend["views"]
     ]
-    plain = next((background for unit_norm, background in views if not unit_norm), None)
-    if plain is None:
-        raise ValueError("its 'views' is not valid")
+    expect(not views[0][0], "views")
+    plain, shapes = views[0][1], views[-1][1]
+    experts = [expert for material in blend["materials"] for expert in material["experts"]]
+    expect(experts and all(one["view"] in range(len(views)) for one in experts), "view")
+    of_shapes = sum(amount(one, "weight") for one in experts if views[one["view"]][0])
+    is_of_shapes = of_shapes > MOSTLY_SHAPES * len(blend["materials"])
+
+    def carried(expert: Part) -> Expert:
+        unit_norm, background = views[expert["view"]]
+        directions = array(expert, "spectra", None, bands) - background.mean
+        if unit_norm and not is_of_shapes:
+            directions = _from_unit_norm(directions, background, plain)
+        return Expert("pixel", True, directions, 0.0, COSINE_SCALE, amount(expert, "weight"))
 
     materials = []
     for material in blend["materials"]:
-        experts = []
-        for expert in material["experts"]:
-            expect(expert["view"] in range(len(views)), "view")
-            unit_norm, background = views[int(expert["view"])]
-            directions = array(expert, "spectra", None, bands) - background.mean
-            if unit_norm:
-                directions = _from_unit_norm(directions, background, plain)
-            weight = amount(expert, "weight")
-            experts.append(Expert("pixel", True, directions, 0.0, COSINE_SCALE, weight))
         guesses = {str(one["name"]): amount(one, "weight") for one in material["candidates"]}
         spectra = array(material, "spectra", None, bands)
         # Format 1 estimated no confidence, and only learning reads it.
-        materials.append(Material(tuple(experts), spectra, guesses, confidence=0.0))
-    return Ensemble(Space(plain, plain.covariance), Kernel.none(plain.mean), tuple(materials))
+        materials.append(Material(tuple(map(carried, material["experts"])), spectra, guesses, 0.0))
+    own = _blind_to_brightness(shapes, plain) if is_of_shapes else plain
+    return Ensemble(Space(own, own.covariance), Kernel.none(own.mean), tuple(materials))
+
+
+def _blind_to_brightness(shapes: Background, plain: Background) -> Background:
+    """Return the statistics of shapes at the scene's brightness, which is then free to vary.
+
+    ACE ignores length, so on these it is nearly ACE on pixels of length 1.
+    """
+    brightness = np.linalg.norm(plain.mean)
+    covariance = shapes.covariance + np.outer(shapes.mean, shapes.mean)
+    return Background(brightness * shapes.mean, brightness**2 * covariance)
 
 
 def _from_unit_norm(directions: Floats, shapes: Background, plain: Background) -> Floats:
