@@ -25,12 +25,12 @@ from .layers import file_of_table, is_temporary, raster_source, source_of
 from .shell import command_line, launcher
 
 if TYPE_CHECKING:
-    from ...core.workflows.reporting import Report
+    from ...core.report.jobs import Report
 
 
 def requested_report(inputs: Inputs) -> Report | None:
     """Return the report that the run asks for, if any, with the command that repeats it."""
-    from ...core.workflows.reporting import Report
+    from ...core.report.jobs import Report
 
     if "REPORT" not in inputs.destinations:
         return None

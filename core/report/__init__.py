@@ -1,1 +1,1 @@
-"""One HTML file that needs no network. matplotlib and Jinja2 are imported only to make it."""
+"""Each job's report: one HTML file that needs no network. `jobs` has a function for each."""

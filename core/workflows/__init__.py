@@ -7,6 +7,7 @@ from ..io.model_file import read_model
 from ..io.raster.cube import ArrayCube, Cube
 from ..io.raster.masked import MaskedCube
 from ..progress import Progress
+from ..report.jobs import Report
 from .campaign import Outcome, detection_maps
 from .cover import classify
 from .emil import apply_emil, train_emil
@@ -17,7 +18,6 @@ from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
 from .product import import_product
-from .reporting import Report
 from .score import score_map
 from .search import find_anomalies, search_library
 from .unmix import abundance_maps

@@ -24,6 +24,8 @@ from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, open_scene
 from ..progress import Progress, job, step
+from ..report.jobs import Report, claim_report, report_classes
+from ..report.notebook import areas_html
 from ..solvers.cover.detector import Cover, class_numbers
 from ..solvers.cover.learner import CoverOptions
 from ..steps.assessment import confusion_of, place_truth
@@ -31,7 +33,6 @@ from ..steps.class_areas import area_table, log_areas
 from ..steps.learning import learn
 from ..steps.training_set import read_training_set
 from .inputs import open_scenes
-from .reporting import Report, claim_report, report_classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,7 @@ class Classified:
     map_files: tuple[Path, ...]
 
     def _repr_html_(self) -> str:
-        areas = self.areas.round(3).to_html(index=False, border=0)
-        return f"{self.model._repr_html_()}<p><b>The areas</b></p>{areas}"
+        return areas_html(self.model, self.areas)
 
 
 @job

@@ -20,6 +20,7 @@ from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import Progress, job, step
+from ..report.jobs import Report
 from ..solvers.emil.classifier import Classifier
 from ..steps.bag_verdicts import classify_bags
 from ..steps.learning import Learning, learn
@@ -28,7 +29,6 @@ from ..steps.training_set import read_training_set
 from ..transfer import Transfer, transfer
 from .inputs import load_model
 from .learn import train
-from .reporting import Report
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,36 +10,36 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
-from pandas import DataFrame, concat, notna
+from pandas import DataFrame, concat
 
 from ..data.library import Library
 from ..data.model import TARGET, Model
 from ..data.options import LearnOptions, Limit
-from ..data.sources import CLASS, CONFIRMED, REVIEW, Labels
-from ..io.labels.classes import has_verdicts, unnamed, verdicts
-from ..io.labels.geometry import in_crs, regrid, to_grid, to_map
+from ..data.sources import Labels
+from ..io.labels.classes import unnamed
+from ..io.labels.geometry import in_crs, regrid
+from ..io.maps.detections import Detections
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
-from ..io.raster.regions import overlaps
-from ..io.raster.scene import Raster, Scene
+from ..io.raster.scene import Raster
 from ..io.raster.xarray_cube import is_xarray
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step, steps
+from ..report.jobs import Report, claim_report, report_finding
+from ..report.notebook import found_html
+from ..steps.extraction import extract
+from ..steps.identification import Identifier, with_materials
 from ..steps.learning import learn_targets
 from ..steps.mapping import map_scene, map_values
+from ..steps.reviews import with_reviews
 from ..transfer import transfer
-from .extract import Detections, extract
-from .identify import Identifier, with_materials
 from .inputs import load_library, open_scenes
-from .reporting import Report, claim_report, report_finding
 
 if TYPE_CHECKING:
     from xarray import DataArray
-
-SHOWN = 10  # detections, in a notebook
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,20 +60,7 @@ class Found:
     map_files: tuple[Path, ...] = ()
 
     def _repr_html_(self) -> str:
-        form = {"float_format": "{:.7g}".format, "na_rep": "", "max_rows": 2 * SHOWN, "border": 0}
-        top = (
-            DataFrame(self.detections.drop(columns="geometry"))
-            .head(SHOWN)
-            .dropna(axis=1, how="all")
-        )
-        bags = (
-            ""
-            if self.bags is None
-            else f"<p><b>The bags</b></p>{self.bags.round(3).to_html(**form)}"
-        )
-        title = f"<p><b>The top of the list</b>, of {len(self.detections):,} detections</p>"
-        top = top.round({"score": 3, "chance": 3, "confidence": 3})
-        return f"{self.model._repr_html_()}{bags}{title}{top.to_html(index=False, **form)}"
+        return found_html(self.model, self.detections, self.bags)
 
 
 @job
@@ -152,7 +139,7 @@ def find_targets(
         if identifiers:
             with step(0.02):
                 detections = _with_names(detections, identifiers)
-        detections = _with_reviews(detections, labels, scene)
+        detections = with_reviews(detections, labels, scene)
         if report_draft:
             with step(0.09):
                 report_finding(report_draft, learned, surfaces, detections)
@@ -181,36 +168,3 @@ def _with_names(detections: Detections, identifiers: list[Identifier]) -> Detect
         shapes = regrid(detections.outlines[rows], identifiers[0].scene, one.scene)
         parts.append(one.name_all(GeoSeries(shapes, index=rows)))
     return replace(detections, table=with_materials(detections.table, concat(parts).sort_index()))
-
-
-def _with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:
-    """Carry each verdict on, so that the next round needs only the newest layer.
-
-    A detection that overlaps a confirmed one is confirmed, under the class that the user gave it.
-    The other verdicts come last, unranked.
-    """
-    given = (labels.features, labels.negatives, labels.reviewed)
-    layers = [layer for layer in given if layer is not None and has_verdicts(layer)]
-    if not layers:
-        return detections
-    shapes = np.concatenate([to_grid(layer, scene).to_numpy() for layer in layers])
-    words = np.concatenate([verdicts(layer) for layer in layers])
-    judged = (words != "") & np.not_equal(shapes, np.array(None))
-    shapes, words, table = shapes[judged], words[judged], detections.table.copy()
-    is_same = overlaps(detections.outlines, shapes[words == CONFIRMED])
-    table.loc[is_same, REVIEW] = CONFIRMED
-    classes = np.concatenate([one.get(CLASS, [None] * len(one)) for one in layers], dtype=object)[
-        judged
-    ]
-    if notna(classes).any() and CLASS not in table:
-        table.insert(1, CLASS, None)
-    for at in np.flatnonzero((words == CONFIRMED) & notna(classes)):
-        table.loc[overlaps(detections.outlines, shapes[at : at + 1]), CLASS] = str(classes[at])
-    is_carried = (words == CONFIRMED) & overlaps(shapes, detections.outlines[is_same])
-    if not is_carried.all():
-        outlines = GeoSeries(to_map(shapes[~is_carried], scene))
-        rest = GeoDataFrame({REVIEW: words[~is_carried]}, geometry=outlines)
-        if CLASS in table:
-            rest[CLASS] = [str(one) if notna(one) else None for one in classes[~is_carried]]
-        table = concat([table, rest], ignore_index=True)
-    return replace(detections, table=table)

@@ -16,9 +16,9 @@ from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene
 from ..progress import Progress, job, step
+from ..report.jobs import Report, claim_report, report_learning
 from ..steps.learning import Learning, learn_targets
 from .inputs import open_scenes
-from .reporting import Report, claim_report, report_learning
 
 
 @job

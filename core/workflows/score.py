@@ -16,7 +16,7 @@ from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster
 from ..progress import Progress, job, step
 from ..steps.judging import Judgement, judge_map, require_scores
-from .reporting import Report, claim_report, report_scoring
+from ..report.jobs import Report, claim_report, report_scoring
 
 
 @job

@@ -24,13 +24,13 @@ from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, open_scene
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step
+from ..report.jobs import Report, claim_report, report_search
 from ..solvers.anomalies import anomaly_scorer
+from ..steps.extraction import extract
+from ..steps.identification import Identifier, with_materials
 from ..steps.mapping import map_scene
 from ..transfer import LIBRARY_DETECTOR, Survey, adapt, transfer
-from .extract import extract
-from .identify import Identifier, with_materials
 from .inputs import load_library
-from .reporting import Report, claim_report, report_search
 
 
 @job

@@ -13,6 +13,7 @@ from geopandas import GeoDataFrame
 
 from ...core.data.options import EMIL_KERNELS, EmilOptions, LearnOptions
 from ...core.data.sources import Labels, RasterSource
+from ...core.report.jobs import Report
 from ...core.solvers.learners import methods
 from ...core.solvers.scoring import choices
 from ...core.workflows import (
@@ -26,7 +27,6 @@ from ...core.workflows import (
     score_map,
     train_emil,
 )
-from ...core.workflows.reporting import Report
 from .bounds import TIME_NOISE, at_most
 from .cube import SIDE, write_cube
 from .timing import QUIET

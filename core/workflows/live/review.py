@@ -20,8 +20,8 @@ from ...io.raster.regions import in_reading_order
 from ...io.raster.scene import Scene
 from ...progress import Progress, check_cancelled, job, step
 from ...solvers.queries import most_instructive
+from ...steps.extraction import extract
 from ...steps.mapping import map_scene
-from ..extract import extract
 from .workspace import Lesson, Workspace
 
 LISTED = 100

@@ -10,8 +10,8 @@ from bagsight.core.data.options import LearnOptions
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.cells import as_cell
 from bagsight.core.io.output import Outputs
+from bagsight.core.report.jobs import Report
 from bagsight.core.workflows import detection_map, find_targets, learn_signature
-from bagsight.core.workflows.reporting import Report
 from bagsight.test.faults import KILL, contents, disk_full_at
 
 MEAN = LearnOptions("mean")

@@ -6,9 +6,9 @@ import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.io.maps.score_map import open_scores
+from bagsight.core.report.jobs import Report
+from bagsight.core.report.pictures import highest_scores
 from bagsight.core.workflows import find_targets, learn_signature, score_map, train_emil
-from bagsight.core.workflows.report_pictures import highest_scores
-from bagsight.core.workflows.reporting import Report
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import on_map, write_raster
 

@@ -5,9 +5,9 @@ import shapely
 from bagsight.core.data.options import LearnOptions, Limit
 from bagsight.core.data.sources import Labels, RasterSource
 from bagsight.core.errors import BagsightError, Cancelled
+from bagsight.core.report.jobs import Report
 from bagsight.core.solvers.learners import methods
 from bagsight.core.workflows import detection_map, example_scene, find_targets, train_emil
-from bagsight.core.workflows.reporting import Report
 from bagsight.test.scenes import GRID, SPECTRA, Log, on_map, read_map
 
 DECOYS = (12, 14), (23, 30), (36, 46)

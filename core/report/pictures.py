@@ -13,14 +13,14 @@ from shapely import Geometry, Point, box
 from ..data.arrays import Floats, Indices
 from ..data.sources import CLASS
 from ..io.labels.geometry import regrid
+from ..io.maps.detections import Detections
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import advance, check_cancelled
-from ..report.classes import in_class_colours
-from ..report.maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
-from ..report.page import NAME_LENGTH, Chip, image_uri
-from ..report.sections import describe
-from .extract import Detections
+from .classes import in_class_colours
+from .maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
+from .page import NAME_LENGTH, Chip, image_uri
+from .sections import describe
 
 OVERVIEW_SIDE = 600  # the most pixels across the picture of a whole scene
 CHIPS = 16

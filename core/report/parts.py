@@ -12,13 +12,19 @@ from ..data.model import Model
 from ..data.options import LIKELY
 from ..data.sources import CLASS
 from ..io.labels.geometry import describe_lengths, regrid
+from ..io.maps.detections import Detections
 from ..io.maps.score_map import M2_PER_HA, ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import advance, steps
-from ..report.classes import class_section
-from ..report.maps import Overlay
-from ..report.page import Image, Section, count
-from ..report.sections import (
+from ..solvers.scoring import class_scorer
+from ..steps.learning import Learning
+from ..steps.training_set import TrainingSet
+from ..transfer import names_of
+from .classes import class_section
+from .maps import Overlay
+from .page import Image, Section, count
+from .pictures import Overview, chips, raster_facts, score_picture
+from .sections import (
     bag_colours,
     comparison_sections,
     convergence_sections,
@@ -28,12 +34,6 @@ from ..report.sections import (
     short_name,
     spectrum_section,
 )
-from ..solvers.scoring import class_scorer
-from ..steps.learning import Learning
-from ..steps.training_set import TrainingSet
-from ..transfer import names_of
-from .extract import Detections
-from .report_pictures import Overview, chips, raster_facts, score_picture
 
 TAGGED = 30  # the most detections or targets that a picture names
 Facts = dict[str, str]

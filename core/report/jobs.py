@@ -19,23 +19,17 @@ from ..data.scores import Scoring
 from ..data.sources import CLASS
 from ..io.draft import Draft
 from ..io.labels.geometry import regrid
+from ..io.maps.detections import Detections
 from ..io.maps.score_map import ScoreMap
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Scene
 from ..progress import check_cancelled, current, step
-from ..report.classes import area_section, class_section, confusion_section
-from ..report.maps import Overlay
-from ..report.page import NAME_LENGTH, Image, Page, Section, count
-from ..report.sections import (
-    curve_section,
-    short_name,
-    spectrum_section,
-    targets_section,
-)
 from ..steps.learning import Learning
 from ..steps.training_set import TrainingSet
-from .extract import Detections
-from .report_parts import (
+from .classes import area_section, class_section, confusion_section
+from .maps import Overlay
+from .page import NAME_LENGTH, Image, Page, Section, count
+from .parts import (
     TAGGED,
     Facts,
     bags_picture,
@@ -47,7 +41,13 @@ from .report_parts import (
     read_overviews,
     with_counts,
 )
-from .report_pictures import class_picture, raster_facts, score_picture
+from .pictures import class_picture, raster_facts, score_picture
+from .sections import (
+    curve_section,
+    short_name,
+    spectrum_section,
+    targets_section,
+)
 
 MAX_PICTURED = 6  # rasters
 
