@@ -126,10 +126,11 @@ def step(share: float) -> Iterator[None]:
     """Give the block the next `share` of the present step. With 0, it leaves the bar alone."""
     run = current()
     start, end = outer = run.span
-    run.span = run.shown, min(run.shown + share * (end - start), end)
+    run.span = own = run.shown, min(run.shown + share * (end - start), end)
     try:
         advance(0)
         yield
+        run.span = own  # a loop of steps may have been left unfinished
         advance(1)
     finally:
         run.span = outer
