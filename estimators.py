@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from .core.data.arrays import Flags, Floats, Indices, in_steps
-from .core.data.bags import Bags, Classes, Stack
+from .core.data.bags import Bags, ClassBags, Stack
 from .core.data.options import EfumiOptions, EmilOptions, LearnOptions
 from .core.errors import BagsightError
 from .core.solvers.emil import fit_emil
@@ -144,7 +144,7 @@ class _SignatureEstimator(_Estimator):
     def _learn(self, bags: Stack, positive: Flags) -> None:
         options, negative = self._options(), bags.select(~positive).rows
         own = Bags.of(bags.select(positive).split(), negative)
-        (fit,) = LEARNERS[options.method].learn(Classes.only(own), options)
+        (fit,) = LEARNERS[options.method].learn(ClassBags.only(own), options)
         self.detector_, self.background_ = fit.detector, own.background
         self.signature_, self.n_iter_ = fit.detector.spectra[0], len(fit.history)
         if fit.detector.mixture is not None:

@@ -69,7 +69,8 @@ class ExampleScene(Algorithm):
         )
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
-        from ..core.workflows.example import CRS, make_example
+        from ..core.io.example import CRS
+        from ..core.workflows.example import make_example
 
         names = ("OUTPUT_BAGS", "OUTPUT_TRUTH", "OUTPUT_COVER", "OUTPUT_COVER_TRUTH")
         sinks = [claim(inputs, outputs, name) for name in names]

@@ -9,6 +9,7 @@ from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
 
 from ..core.data.arrays import Floats
+from ..core.data.library import Spectrum
 from ..core.workflows import live
 
 TARGET, MATCH = "#e5502f", "#2f9bd0"  # these show on light and on dark
@@ -44,7 +45,7 @@ class SpectrumPlot(QWidget):
         painter.end()
 
     def _plot(
-        self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
+        self, painter: QPainter, lines: list[tuple[str, Spectrum, QPen]], ink: QColor
     ) -> None:
         curves = [curve for _, curve, _ in lines]
         metrics = painter.fontMetrics()
@@ -85,7 +86,7 @@ class SpectrumPlot(QWidget):
                     painter.drawPoints(points)
 
     def _legend(
-        self, painter: QPainter, lines: list[tuple[str, live.Curve, QPen]], ink: QColor
+        self, painter: QPainter, lines: list[tuple[str, Spectrum, QPen]], ink: QColor
     ) -> float:
         """Draw two rows, so that the plot keeps its size as the names change."""
         metrics, x = painter.fontMetrics(), 0.0
@@ -105,7 +106,7 @@ class SpectrumPlot(QWidget):
         return 2 * line
 
 
-def _lines(found: live.Inspection, ink: QColor) -> list[tuple[str, live.Curve, QPen]]:
+def _lines(found: live.Inspection, ink: QColor) -> list[tuple[str, Spectrum, QPen]]:
     pixel = "Pixel" if found.score is None else f"Pixel, score {found.score:.2f}"
     lines = [
         (pixel, found.pixel, QPen(ink, 1.8)),
@@ -123,7 +124,7 @@ def _faded(colour: QColor, opacity: int) -> QColor:
     return QColor(colour.red(), colour.green(), colour.blue(), opacity)
 
 
-def _along(curve: live.Curve) -> Floats:
+def _along(curve: Spectrum) -> Floats:
     bands = curve.bands
     return bands.numbers.astype(float) if bands.wavelengths is None else bands.wavelengths
 
@@ -139,7 +140,7 @@ def _ticks(span: tuple[float, float], most: int) -> list[float]:
     return [float(tick) for tick in ticks if span[0] <= tick <= span[1]] or [span[0]]
 
 
-def _runs(curve: live.Curve) -> list[Floats]:
+def _runs(curve: Spectrum) -> list[Floats]:
     """Split a curve's points where bands are missing. A few broad bands are always joined."""
     points = np.c_[_along(curve), curve.values][np.argsort(_along(curve))]
     steps = np.diff(points[:, 0])

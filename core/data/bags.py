@@ -336,7 +336,7 @@ class Bags:
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class ClassBags:
     """The bags of each class, made only as they are needed, since each has all the background.
 
     Args:
@@ -352,7 +352,7 @@ class Classes:
     others_count: bool = False
 
     @classmethod
-    def only(cls, bags: Bags) -> Classes:
+    def only(cls, bags: Bags) -> ClassBags:
         return cls(bags, [""], {})
 
     def about(self, number: int) -> AbstractContextManager[None]:

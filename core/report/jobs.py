@@ -27,7 +27,7 @@ from ..progress import check_cancelled, current, step
 from ..steps.learning import Learning
 from ..steps.training_set import TrainingSet
 from .classes import area_section, class_section, confusion_section
-from .maps import Overlay
+from .maps import Outlines
 from .page import NAME_LENGTH, Image, Page, Section, count
 from .parts import (
     TAGGED,
@@ -155,7 +155,7 @@ def report_classes(
     for overview, drawn in zip(overviews, maps):
         shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
         bags = [
-            Overlay(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
+            Outlines(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
             for k, colour in enumerate(style.mark_colours(names))
         ]
         images.append(
@@ -191,9 +191,9 @@ def report_scoring(
         shapes[targets["status"].to_numpy() == status] for status in ("found", "missed")
     )
     overlays = [
-        Overlay(style.UNUSED, training.to_numpy()),
-        Overlay(style.CONFIRMED, found.to_numpy()),
-        Overlay(style.REJECTED, missed.to_numpy(), [*map(short_name, missed.index[:TAGGED])]),
+        Outlines(style.UNUSED, training.to_numpy()),
+        Outlines(style.CONFIRMED, found.to_numpy()),
+        Outlines(style.REJECTED, missed.to_numpy(), [*map(short_name, missed.index[:TAGGED])]),
     ]
     caption = "Found targets are green, missed ones red with their ids, and training areas grey."
     with step(0.7):

@@ -26,7 +26,7 @@ MAX_DRAWN = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Overlay:
+class Outlines:
     """Shapes to draw in one colour. The first few may have tags to write beside them."""
 
     colour: str
@@ -67,7 +67,7 @@ def on_ramp(scores: Floats, spread: Spread) -> Floats:
 
 
 def draw_map(
-    rgba: Floats, frame: Frame, overlays: Sequence[Overlay], spread: Spread | None = None
+    rgba: Floats, frame: Frame, overlays: Sequence[Outlines], spread: Spread | None = None
 ) -> str:
     """Draw overlays on an image of the whole raster, and return it as a data URI.
 
@@ -106,7 +106,7 @@ def _ramp() -> Colormap:
     return LinearSegmentedColormap.from_list("scores", style.RAMP)
 
 
-def _draw_overlay(axes: Axes, overlay: Overlay, least: float) -> None:
+def _draw_overlay(axes: Axes, overlay: Outlines, least: float) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.patheffects import withStroke
 

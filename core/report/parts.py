@@ -21,7 +21,7 @@ from ..steps.learning import Learning
 from ..steps.training_set import TrainingSet
 from ..transfer import names_of
 from .classes import class_section
-from .maps import Overlay
+from .maps import Outlines
 from .page import Image, Section, count
 from .pictures import Overview, chips, raster_facts, score_picture
 from .sections import (
@@ -58,7 +58,7 @@ def detection_sections(
     for picture, surface in zip(steps(pictures), surfaces):
         outlines = regrid(detections.outlines, first, surface.scene)
         overlays = [
-            Overlay(colour, outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
+            Outlines(colour, outlines[kind], ranks[kind[:TAGGED]].astype(str).tolist())
             for colour, kind in ((style.DOUBTFUL, ~likely), (style.DETECTION, likely))
         ]
         images += [picture, Image(score_picture(surface, overlays), caption)]
@@ -140,7 +140,7 @@ def bags_picture(overview: Overview, learned: Learning) -> Image:
     shapes = regrid(shapes, learned.data.scene, overview.scene)
     names, colours = np.array(learned.table.index), bag_colours(learned.table)
     overlays = [
-        Overlay(colour, shapes[colours == colour], tags)
+        Outlines(colour, shapes[colours == colour], tags)
         for colour, tags in (
             (style.NEGATIVE, []),
             (style.POSITIVE, []),

@@ -18,7 +18,7 @@ from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import advance, check_cancelled
 from .classes import in_class_colours
-from .maps import Frame, Overlay, draw_map, in_colour, on_ramp, stretch_of, svg_path
+from .maps import Frame, Outlines, draw_map, in_colour, on_ramp, stretch_of, svg_path
 from .page import NAME_LENGTH, Chip, image_uri
 from .sections import describe
 
@@ -50,7 +50,7 @@ class Overview:
             return "Bands {}, {} and {} as red, green and blue.".format(*bands.numbers)
         return "The scene at {:.0f}, {:.0f} and {:.0f} nm.".format(*bands.wavelengths)
 
-    def picture(self, overlays: Sequence[Overlay]) -> str:
+    def picture(self, overlays: Sequence[Outlines]) -> str:
         return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)
 
 
@@ -87,7 +87,7 @@ def class_picture(scene: Scene, names: Sequence[str]) -> str:
     return draw_map(in_class_colours(values, names), _frame(scene), [])
 
 
-def score_picture(surface: ScoreMap, overlays: Sequence[Overlay]) -> str:
+def score_picture(surface: ScoreMap, overlays: Sequence[Outlines]) -> str:
     frame = _frame(surface.scene)
     scores = highest_scores(surface, frame.step)
     return draw_map(on_ramp(scores, surface.spread), frame, overlays, surface.spread)

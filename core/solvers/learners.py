@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.background import Background
-from ..data.bags import Bags, Classes
+from ..data.bags import Bags, ClassBags
 from ..data.detector import Detector, Fit
 from ..data.options import LearnOptions
 from ..progress import steps
@@ -43,7 +43,7 @@ class Learner:
     """
 
     kind: type[Detector]
-    learn: Callable[[Classes, Any], list[Fit]]
+    learn: Callable[[ClassBags, Any], list[Fit]]
     summary: str = ""
     margin: int = 0
     explain: Callable[[Fit, str], None] = explain_fit
@@ -55,10 +55,10 @@ class Learner:
 
 def one_by_one(
     learn: Callable[[Bags, Background, Any], Fit],
-) -> Callable[[Classes, Any], list[Fit]]:
+) -> Callable[[ClassBags, Any], list[Fit]]:
     """Make a `Learner.learn` of a function that learns one class against its background."""
 
-    def learn_each(classes: Classes, options: object) -> list[Fit]:
+    def learn_each(classes: ClassBags, options: object) -> list[Fit]:
         fits = []
         for number, bags in enumerate(steps(classes)):
             with classes.about(number):

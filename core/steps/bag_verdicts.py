@@ -27,7 +27,7 @@ MUCH_LARGER = 4
 
 
 @dataclass
-class _Tally:
+class _BagScores:
     """The moments of a bag's scores, added up block by block so that it may be of any size."""
 
     pixels: int = 0
@@ -75,17 +75,17 @@ def _classify(stream: Stream, features: GeoDataFrame, fit: Fit) -> DataFrame:
     shapes, classifier = to_grid(features, stream.scene), cast(Classifier, fit.detector)
     if shapes.isna().all():
         raise BagsightError("The bags have no geometry. Give polygons, or leave them out.")
-    tallies = [_Tally() for _ in shapes]
+    totals = [_BagScores() for _ in shapes]
     with stream.scene.caching():
         for at in steps(in_reading_order(shapes)):
             if shapes.iloc[at] is not None:
-                tallies[at].read(stream, Region([shapes.iloc[at]]), classifier)
-    pixels = np.array([tally.pixels for tally in tallies])
+                totals[at].read(stream, Region([shapes.iloc[at]]), classifier)
+    pixels = np.array([total.pixels for total in totals])
     if not pixels.any():
         raise BagsightError(
             f"No bag holds a valid pixel. {describe_extents(shapes.dropna(), stream.scene)}"
         )
-    means, deviations, peaks = np.transpose([(t.mean, t.deviation, t.peak) for t in tallies])
+    means, deviations, peaks = np.transpose([(t.mean, t.deviation, t.peak) for t in totals])
     verdicts = classifier.judge(means, deviations)
     columns = {
         "predicted": verdicts.predicted.astype(float),
@@ -98,7 +98,7 @@ def _classify(stream: Stream, features: GeoDataFrame, fit: Fit) -> DataFrame:
     table[pixels == 0] = np.nan
     table["pixels"] = pixels
     usual = fit.settings.get("bag_pixels", np.inf)
-    _report_classes(table, [tally.is_clipped for tally in tallies], usual)
+    _report_classes(table, [total.is_clipped for total in totals], usual)
     return table
 
 

@@ -11,7 +11,7 @@ from pandas import DataFrame
 
 from .. import log
 from ..data.arrays import Floats, Indices
-from ..data.bags import Bags, Classes, Diagnosis
+from ..data.bags import Bags, ClassBags, Diagnosis
 from ..data.model import Model
 from ..data.options import EfumiOptions, EmilOptions, LearnOptions, check_choice
 from ..data.sources import Labels
@@ -100,7 +100,7 @@ def _diagnose(learner: Learner, bags: Bags, options: Options, rejected: Floats |
         for fold in range(len(folds)):
             left = folds.bags_left(fold)
             with step(1 / len(folds)):
-                (fit,) = learner.learn(Classes.only(left), options)
+                (fit,) = learner.learn(ClassBags.only(left), options)
             yield bags.scores(class_scorer([fit.detector], left.background, rejected), rows)
 
     return diagnose(folds, score_without)

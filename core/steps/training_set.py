@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import log
-from ..data.bags import Bags, Classes
+from ..data.bags import Bags, ClassBags
 from ..data.options import BandList, band_text
 from ..data.sources import Labels
 from ..io.labels.bags import read_bags
@@ -33,7 +33,7 @@ class TrainingSet:
     method: str
     survey: Survey
     placed: Placed
-    classes: Classes
+    classes: ClassBags
     record: dict[str, object]
 
     @property
@@ -78,6 +78,6 @@ def read_training_set(
         f"{len(survey.bands)} of {survey.bands.total} bands."
     )
     names = [str(labels.positive_value)] if labels.positive_value else placed.names
-    classes = Classes(bags, names, screening.own, others_count=learner.separates)
+    classes = ClassBags(bags, names, screening.own, others_count=learner.separates)
     record = {"exclude_bands": band_text(exclude_bands), **placed.record}
     return TrainingSet(method, survey, placed, classes, record)

@@ -11,15 +11,13 @@ from geopandas import GeoDataFrame
 from .. import log
 from ..data.options import check_range
 from ..data.sources import CLASS
-from ..io.example import CRS, TRANSFORM, point_layer, polygon_layer, write_cube
+from ..io.example import CRS, point_layer, polygon_layer, write_cube
 from ..io.labels.geometry import set_crs
 from ..io.maps.geotiff import read_checksum
 from ..io.maps.map_file import claim_map
 from ..io.output import Outputs, PathLike
 from ..progress import Progress, advance, job
 from ..solvers.farm import GPS_ERROR, MARKED, WAVELENGTHS, draw_cover_labels, make_farm
-
-__all__ = ["CRS", "TRANSFORM", "example_scene", "make_example"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,12 @@ from ..data.options import Limit
 from ..data.sources import Labels
 from ..io.labels.geometry import in_crs
 from ..io.labels.placing import place_labels
-from ..io.maps.detections import Detections
 from ..io.maps.score_map import open_scores
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step
 from ..steps.extraction import extract
-
-__all__ = ["Detections", "extract", "extract_detections"]
 
 
 @job

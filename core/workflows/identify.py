@@ -14,11 +14,9 @@ from ..io.labels.geometry import to_grid
 from ..io.output import PathLike
 from ..io.raster.scene import Raster, open_scene
 from ..progress import Progress, job, step
-from ..steps.identification import Identifier, check_named, log_materials, with_materials
+from ..steps.identification import Identifier, check_named, log_materials
 from ..transfer import transfer
 from .inputs import load_library
-
-__all__ = ["Identifier", "identify_detections", "with_materials"]
 
 
 @job

@@ -15,8 +15,8 @@ from ..io.maps.score_map import open_scores
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster
 from ..progress import Progress, job, step
-from ..steps.judging import Judgement, judge_map, require_scores
 from ..report.jobs import Report, claim_report, report_scoring
+from ..steps.judging import Judgement, judge_map, require_scores
 
 
 @job

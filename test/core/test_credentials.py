@@ -94,6 +94,7 @@ def test_no_credential_is_logged_or_raised(source):
     with Progress(info=said.append, warn=said.append).running() as run:
         for speak in (log.info, log.warn, log.assume):
             speak(f"Of '{source}' we speak.")
+    assert len(said) == 3
     texts = [
         *said,
         *run.journal.lines,

@@ -17,9 +17,9 @@ from scipy import ndimage
 from ...core.data.arrays import Floats, Indices
 from ...core.data.options import LearnOptions, Limit
 from ...core.data.sources import Labels, RasterSource
+from ...core.io.example import CRS, TRANSFORM
 from ...core.io.maps.score_map import open_scores
 from ...core.workflows import example_scene, extract_detections, find_targets
-from ...core.workflows.example import CRS, TRANSFORM
 from ..shared_data import shared_file
 from .bounds import Figures, at_most, cells
 from .timing import QUIET

@@ -22,7 +22,6 @@ FABRICS = ("blue_fabric", "red_fabric", "green_fabric")
 MATERIALS = (*FABRICS, "red_metal", "bitumen")
 LIBRARIES = ("DLR_HySU_SVC.lib", "DLR_HySU_SVC_ASCII.txt")
 FALSE_ALARM_LIMIT = 0.005
-MIN_FABRIC_NAUC, MAX_LOSS = 0.9, 0.05  # for the tests that run a part of this benchmark
 FIELD_NAUC = {
     "blue_fabric": 0.994,
     "red_fabric": 0.994,

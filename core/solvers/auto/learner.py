@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, unit_length
-from ...data.bags import Bags, Classes, Diagnosis
+from ...data.bags import Bags, ClassBags, Diagnosis
 from ...data.blas import times
 from ...data.detector import Fit
 from ...data.options import LearnOptions
@@ -38,7 +38,7 @@ class _Finding:
     diagnosis: Diagnosis
 
 
-def learn_auto(classes: Classes, options: LearnOptions) -> list[Fit]:
+def learn_auto(classes: ClassBags, options: LearnOptions) -> list[Fit]:
     """Learn all the classes in one space, so that a map whitens each pixel only once."""
     found = _ensembles(classes.bags, classes, options.seed)
     return [Fit(ensemble, diagnosis=diagnosis) for ensemble, diagnosis in found]

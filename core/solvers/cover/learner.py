@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import log
 from ...data.arrays import Flags, Floats, Indices, RowFunction, thinned
-from ...data.bags import NEGATIVE, NONE, Bags, Classes, Stack
+from ...data.bags import NEGATIVE, NONE, Bags, ClassBags, Stack
 from ...data.blas import times
 from ...data.detector import Fit
 from ...data.model import typical_spectrum
@@ -109,7 +109,7 @@ class _Group:
     are_things: bool
 
 
-def learn_cover(classes: Classes, options: CoverOptions) -> list[Fit]:
+def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
     """Learn all the classes as one classifier, and warn of the bags that look wrong."""
     bags, names = classes.bags, classes.names
     rng, scenery = np.random.default_rng(options.seed), Scenery.of(bags)

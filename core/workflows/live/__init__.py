@@ -1,13 +1,12 @@
 """The steps of a loop of marking, looking and reviewing, each quick enough to wait for."""
 
-from .inspection import Curve, Inspection, Inspector
+from .inspection import Inspection, Inspector
 from .preview import Preview, preview
 from .review import Candidate, by_instruction, rank, rescored
 from .workspace import Lesson, Workspace
 
 __all__ = [
     "Candidate",
-    "Curve",
     "Inspection",
     "Inspector",
     "Lesson",

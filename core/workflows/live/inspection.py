@@ -8,8 +8,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from ...data.arrays import Floats
-from ...data.bands import Bands
-from ...data.library import Library
+from ...data.library import Library, Spectrum
 from ...io.output import PathLike
 from ...io.raster.scene import Scene
 from ...progress import Progress, job, step
@@ -24,15 +23,6 @@ CELL = 32  # reads are rounded out to these, so that a cursor nearby finds them 
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """A named spectrum, to plot."""
-
-    name: str
-    values: Floats
-    bands: Bands
-
-
-@dataclass(frozen=True, eq=False)
 class Inspection:
     """What there is to see of a pixel.
 
@@ -43,12 +33,12 @@ class Inspection:
         match, fits: The nearest spectrum of a library, if any, and whether it explains the pixel.
     """
 
-    pixel: Curve
-    background: Curve
+    pixel: Spectrum
+    background: Spectrum
     chip: Floats
-    target: Curve | None = None
+    target: Spectrum | None = None
     score: float | None = None
-    match: Curve | None = None
+    match: Spectrum | None = None
     fits: bool = False
 
 
@@ -64,7 +54,7 @@ class Inspector:
         progress: Progress | None = None,
     ) -> None:
         self._workspace = workspace
-        self._library: tuple[Identifier, list[Curve]] | None = None
+        self._library: tuple[Identifier, list[Spectrum]] | None = None
         if library is not None:
             known = load_library(library)
             with workspace.opened(all_bands=True) as scene:
@@ -73,7 +63,7 @@ class Inspector:
                 with step(0.5):
                     identifier = Identifier.of(moved, known.names)
             pairs = zip(known.names, moved.spectra)
-            self._library = identifier, [Curve(*pair, moved.model.bands) for pair in pairs]
+            self._library = identifier, [Spectrum(*pair, moved.model.bands) for pair in pairs]
 
     @job
     def inspect(
@@ -91,15 +81,15 @@ class Inspector:
                 return None
             match, fits = self._match(scene, int(column), int(row))
             found = Inspection(
-                Curve("Pixel", pixel, scene.bands),
-                Curve("Background", np.median(_ground(image), axis=0), scene.bands),
+                Spectrum("Pixel", pixel, scene.bands),
+                Spectrum("Background", np.median(_ground(image), axis=0), scene.bands),
                 in_colour(image[..., scene.bands.colours], self._workspace.stretch),
                 match=match,
                 fits=fits,
             )
         return found if lesson is None else _with_target(found, image, lesson)
 
-    def _match(self, scene: Scene, column: int, row: int) -> tuple[Curve | None, bool]:
+    def _match(self, scene: Scene, column: int, row: int) -> tuple[Spectrum | None, bool]:
         """Return the library's nearest spectrum to a pixel, and whether it explains the pixel."""
         if not self._library:
             return None, False
@@ -119,7 +109,7 @@ def _with_target(found: Inspection, image: Floats, lesson: Lesson) -> Inspection
     name, detector = [*lesson.model.detectors.items()][scores.argmax()]
     background = lesson.model.background
     likeness = background.cosines(detector.spectra - background.mean)(found.pixel.values[None])
-    target = Curve(name, detector.spectra[likeness.argmax()], found.pixel.bands)
+    target = Spectrum(name, detector.spectra[likeness.argmax()], found.pixel.bands)
     return replace(found, target=target, score=float(scores.max()))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.bags import Bags, Classes
+from bagsight.core.data.bags import Bags, ClassBags
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.solvers.learners import LEARNERS, methods
 from bagsight.test.scenes import SPECTRA, angle, mixed_bags
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.parametrize("method", methods())
 
 
 def learn(method, bags):
-    (fit,) = LEARNERS[method].learn(Classes.only(bags), LearnOptions(method))
+    (fit,) = LEARNERS[method].learn(ClassBags.only(bags), LearnOptions(method))
     assert type(fit.detector) is LEARNERS[method].kind
     return fit.detector.spectra[0], bags.background
 

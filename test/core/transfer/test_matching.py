@@ -243,10 +243,10 @@ def test_an_export_keeps_off_an_images_header(planted, tmp_path):
 @pytest.mark.parametrize("fabric", inputs.FABRICS)
 def test_field_spectra_find_the_real_panels(shared, tmp_path, file, fabric):
     shared("formats")
-    assert inputs.library_nauc(file, fabric, tmp_path) > inputs.MIN_FABRIC_NAUC
+    assert inputs.library_nauc(file, fabric, tmp_path) > 0.9
 
 
 def test_a_real_model_survives_another_sensor(shared, tmp_path):
     shared("tasks")
     naucs = inputs.transfer_naucs("green_fabric", dict(inputs.other_sensors(tmp_path)), tmp_path)
-    assert min(naucs.values()) > naucs["own scene"] - inputs.MAX_LOSS
+    assert min(naucs.values()) > naucs["own scene"] - 0.05

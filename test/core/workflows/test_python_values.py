@@ -77,6 +77,7 @@ def test_a_repeated_index_changes_nothing(planted, tmp_path):
         truth, training = Labels(bags, "kind"), Labels(bags[:1])
         scored = score_map(tmp_path / "a.tif", truth, training=training, report=tmp_path / "b.html")
         tables.append(scored.targets)
+    assert len(tables) == 12
     for plain, repeated in zip(tables[:6], tables[6:]):
         assert plain.reset_index(drop=True).equals(repeated.reset_index(drop=True))
 

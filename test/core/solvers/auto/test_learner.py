@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bagsight.core.data.bags import Bags, Classes
+from bagsight.core.data.bags import Bags, ClassBags
 from bagsight.core.data.options import LearnOptions
 from bagsight.core.solvers.auto.learner import learn_auto
 from bagsight.test.scenes import SPECTRA, WAVELENGTHS, angle, mixed_bags, mixtures
@@ -30,7 +30,7 @@ def bags_of(spectra, seed=0, negative=None, **options):
 
 
 def learn(bags):
-    return learn_auto(Classes.only(bags), LearnOptions())[0]
+    return learn_auto(ClassBags.only(bags), LearnOptions())[0]
 
 
 def scorer_of(fit):
@@ -108,7 +108,7 @@ def test_a_lone_bag_is_still_held_out_beside_hundreds_on_one_place():
     bags = mixed_bags(count=500, size=4)
     bags.table["column"][8:2000] = np.tile(range(8, 12), 498)
     for seed in range(3):
-        (fit,) = learn_auto(Classes.only(bags), LearnOptions(seed=seed))
+        (fit,) = learn_auto(ClassBags.only(bags), LearnOptions(seed=seed))
         assert np.isfinite(fit.diagnosis.held_out).all()
 
 

@@ -8,9 +8,8 @@ import pytest
 from bagsight.core.data.background import Background
 from bagsight.core.data.options import EfumiOptions, LearnOptions
 from bagsight.core.errors import BagsightError
-from bagsight.core.solvers.efumi import learner as efumi_setup
 from bagsight.core.solvers.efumi.em import solve
-from bagsight.core.solvers.efumi.learner import learn_efumi, prepare
+from bagsight.core.solvers.efumi.learner import MAX_POSITIVE_PIXELS, learn_efumi, prepare
 from bagsight.core.solvers.unmixing import count_endmembers
 from bagsight.test.scenes import SPECTRA, angle, mixed_bags
 from bagsight.tools.bench.efumi_by_pixel import solve_by_pixel
@@ -119,10 +118,10 @@ def test_counts_the_materials_whatever_the_noise(materials, noise):
     assert count_endmembers(rng.normal(pixels, noise)) == materials
 
 
-def test_too_many_pixels_are_thinned_without_losing_the_target(monkeypatch):
-    monkeypatch.setattr(efumi_setup, "MAX_POSITIVE_PIXELS", 30)
-    assert len(prepare(*arguments(mixed_bags()))[0].positive.spectra) == 30
-    assert angle(learn(mixed_bags()).detector.spectra[0], SPECTRA[0]) < 0.03
+def test_too_many_pixels_are_thinned_without_losing_the_target():
+    bags = mixed_bags(size=MAX_POSITIVE_PIXELS // 2)
+    assert len(bags.positive_pixels) > MAX_POSITIVE_PIXELS
+    assert angle(learn(bags).detector.spectra[0], SPECTRA[0]) < 0.03
 
 
 def test_python_work_does_not_grow_with_the_pixels():
