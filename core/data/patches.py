@@ -47,8 +47,8 @@ class Rim:
         distinct, firsts = np.unique(offered, return_index=True)
         own = np.unique(cells)
         for step in _square(rims[0].margin):
-            is_kept[firsts[_find(own, distinct + step) >= 0]] = True
-        is_kept[firsts[_find(own, distinct) >= 0]] = False
+            is_kept[firsts[find_sorted(own, distinct + step) >= 0]] = True
+        is_kept[firsts[find_sorted(own, distinct) >= 0]] = False
         each = np.split(is_kept, np.cumsum([len(rim.cells) for rim in rims])[:-1])
         pixels = np.concatenate([rim.pixels[kept] for rim, kept in zip(rims, each)])
         return cls(rims[0].margin, pixels, offered[is_kept])
@@ -107,7 +107,7 @@ class Patches:
         near = np.full((len(own), (2 * margin + 1) ** 2), -1)
         if margin and self.rim.margin:
             cells, order = self._index
-            found = _find(cells, self.cells[own, None] + _square(margin))
+            found = find_sorted(cells, self.cells[own, None] + _square(margin))
             near = np.where(found >= 0, order[found], -1)
         near[:, near.shape[1] // 2] = own
         return near
@@ -122,7 +122,7 @@ class Patches:
         return np.concatenate([self.pixels[own], self.rim.pixels[others - count]])
 
 
-def _find(ordered: Indices, wanted: Indices) -> Indices:
+def find_sorted(ordered: Indices, wanted: Indices) -> Indices:
     """Return the position of each wanted number in a sorted array, or -1."""
     if not len(ordered):
         return np.full(wanted.shape, -1)

@@ -224,15 +224,18 @@ class _Scoring:
 
     def _features(self, scene: Scene, window: Window, wanted: Flags | None) -> Floats:
         """Return (rows, columns, features), with NaN for a pixel that is not valid or wanted."""
-        image = np.empty((window.height * window.width, self.features), np.float32)
-        if wanted is not None:
-            image[:] = np.nan
+        shape = window.height * window.width, self.features
+        image = None
         for block in _blocks(self.precision, scene, window, wanted):
-            rows = image[block.span]
-            if len(block.pixels) == len(rows):
-                rows[:] = self.scorer.features(block.pixels)
+            if not len(block.pixels):
                 continue
-            rows[:] = np.nan
-            if len(block.pixels):
-                rows[block.valid] = self.scorer.features(block.pixels)
+            features = self.scorer.features(block.pixels)
+            if image is None:  # in the scorer's own memory order, which is costly to change
+                image = np.full_like(features, np.nan, np.float32, shape=shape)
+            if block.valid.all():
+                image[block.span] = features
+            else:
+                image[block.span][block.valid] = features
+        if image is None:
+            image = np.full(shape, np.nan, np.float32)
         return image.reshape(window.height, window.width, self.features)

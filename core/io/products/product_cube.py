@@ -101,7 +101,8 @@ class ProductCube(StoredCube):
         with ExitStack() as stack:
             pixels, self._numbers = self._open_pixels()
             stack.callback(pixels.close)
-            self._pixels = with_cache(pixels)
+            # HDF arrays are often not compressed, and then the cache doubles the time to learn.
+            self._pixels = pixels if product.arrays else with_cache(pixels)
             described, held = len(product.channels), pixels.bands.total
             if self._numbers.max() > held or (product.arrays and held != described):
                 raise ValueError(f"it describes {described} bands, and holds {held}")

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock, RLock
 from uuid import uuid4
@@ -23,7 +23,7 @@ from ...data.bands import Bands
 from ..scratch import temporary_folder
 from .cube import Cube, View, positions_of
 from .encoding import Encoding, Stored
-from .layout import MB, within
+from .layout import MB, Layout, within
 
 SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact statistics
 
@@ -157,6 +157,7 @@ class CachedCube(View):
     ) -> None:
         super().__init__(cube)
         self._keeps_all, self._cache = keeps_all, cache
+        self._layout = replace(cube.layout, is_kept=True)
         own = uuid4()
         self._owner = owner or own
         self._forget = finalize(self, cache.forget, own)
@@ -168,6 +169,10 @@ class CachedCube(View):
     def close(self) -> None:
         self._forget()
         super().close()
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         return self._stored(window, self.bands).as_window(window)

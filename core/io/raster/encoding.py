@@ -12,7 +12,6 @@ from ...data.arrays import LARGEST_MEASUREMENT, Flags, Floats, Indices, like
 
 # Fill that no nodata tag declares: one of these in every band, or a number too large to measure.
 USUAL_FILLS = (0, -99, -999, -9999, -99999, -32767, -32768, 32767, 65535)
-_FILLS = np.array(USUAL_FILLS, np.float32)[:, None]
 LARGEST_SINGLE = 1e12  # sums of the squares of larger numbers may overflow single precision
 
 
@@ -174,7 +173,14 @@ def _filled(values: Floats, hidden: Flags, fills: set[float]) -> Flags:
     """Flag the pixels of fill, and add their values to the fills. The first band rules most out."""
     first = values[:, 0]
     filled = np.zeros(len(values), bool)
-    suspects = (np.isnan(first) | (first == _FILLS).any(axis=0)) & ~hidden
+    low, high = first.min(), first.max()
+    possible = [fill for fill in USUAL_FILLS if low <= fill <= high or np.isnan(low)]
+    if not possible:
+        return filled
+    suspects = np.isnan(first)
+    for fill in possible:
+        suspects |= first == fill
+    suspects &= ~hidden
     if suspects.any():
         filled[suspects] = is_fill(values[suspects])
         fills.update(np.unique(np.fmax.reduce(values[filled], axis=1)).tolist())

@@ -38,6 +38,7 @@ class Layout:
         is_direct: Whether it is plain rows of numbers, which GDAL can copy without its cache.
         cached_blocks: How many blocks the cache must hold, where GDAL may read band by band.
         is_packed, is_remote: Whether blocks must be decompressed, and fetched over a network.
+        is_kept: Whether the block cache is in front of the file.
     """
 
     rows: int
@@ -49,6 +50,7 @@ class Layout:
     cached_blocks: int = 0
     is_packed: bool = False
     is_remote: bool = False
+    is_kept: bool = False
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> "Layout":

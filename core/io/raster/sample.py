@@ -14,7 +14,7 @@ from rasterio.windows import Window, union
 from scipy.ndimage import maximum_filter
 
 from ...data.arrays import Flags, Floats, Indices
-from ...data.patches import Patches, Rim, cells_at
+from ...data.patches import Patches, Rim, cells_at, find_sorted
 from ...progress import check_cancelled, step
 from .encoding import Stored, has_data
 from .layout import COSTLY_BLOCK, LARGEST_WINDOW_BYTES, padded, within
@@ -124,7 +124,7 @@ def read_patches(
     layout = scene.cube.layout
     is_costly = COSTLY_BLOCK <= scene.block_bytes <= LARGEST_WINDOW_BYTES
     # The cache lets patches share the unpacking of a block. Without it, they must share one read.
-    shares_reads = is_costly and not layout.is_worth_caching(len(scene.cube.bands))
+    shares_reads = is_costly and not layout.is_kept
     by_block = defaultdict(list)
     for at, patch in enumerate(patches):
         block = patch.window.row_off // layout.rows, patch.window.col_off // layout.columns
@@ -191,8 +191,9 @@ def read_places(scene: Scene, rows: Indices, columns: Indices) -> Floats:
     targets = np.flatnonzero(is_on)
     in_a_row = pixels.reshape(-1, scene.band_count)
     for group, sample in zip(groups, samples):
-        valid = group[np.isin(places[group], sample.places)]
-        in_a_row[targets[valid]] = sample.pixels[np.searchsorted(sample.places, places[valid])]
+        positions = find_sorted(sample.places, places[group])
+        is_valid = positions >= 0
+        in_a_row[targets[group[is_valid]]] = sample.pixels[positions[is_valid]]
     return pixels
 
 

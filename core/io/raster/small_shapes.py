@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from ...data.arrays import Flags, Indices
-from ...data.patches import Rim, cells_at
+from ...data.patches import Rim, cells_at, find_sorted
 from ...progress import steps
 from .regions import Region, held_pixels
 from .sample import Patch, Sample, group_by, read_patches
@@ -94,7 +94,7 @@ def _share_out(
 ) -> list[Sample]:
     """Give each of `count` shapes up to `limit` of the sample's pixels, from the cells it owns."""
     places = cells[:, 0] * whole.width + cells[:, 1]
-    is_valid = np.isin(places, whole.places)
+    is_valid = find_sorted(whole.places, places) >= 0
     lost = np.bincount(owners[~is_valid], minlength=count)
     owners, cells, places = owners[is_valid], cells[is_valid], places[is_valid]
     sizes = np.bincount(owners, minlength=count)
