@@ -17,7 +17,7 @@ from ..io.labels.geometry import regrid
 from ..io.raster.encoding import is_complete
 from ..io.raster.grid import Grid
 from ..io.raster.regions import Region
-from ..io.raster.sample import read_places
+from ..io.raster.sample import read_squares
 from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Scene
 from ..progress import step
@@ -87,7 +87,8 @@ def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
     with step(0):
         some = sample_pixels(other, SOUGHT, rng, inside=inside, pattern=PREVIEW)
     points = other.grid.onto(scene.grid, _centres(some.places, other.grid))
-    is_shared = is_complete(_read_squares(scene, points, 0)[:, 0])
+    is_shared = _lie_on(points, scene.grid)
+    is_shared[is_shared] = is_complete(_squares_at(scene, points[is_shared], 0)[:, 0])
     rows = thinned(np.flatnonzero(is_shared), 2 * _anchor_count(some.pixels.shape[1]))
     return _paired(scene, points[rows], some.pixels[rows])
 
@@ -95,7 +96,7 @@ def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
 def _paired(scene: Scene, points: Floats, known: Floats) -> tuple[Floats, Floats]:
     """Pair known pixels with a scene's at their points, shifted to where they agree best."""
     is_on = _lie_on(points, scene.grid)
-    patches = _read_squares(scene, points[is_on], OUT_OF_REGISTER)
+    patches = _squares_at(scene, points[is_on], OUT_OF_REGISTER)
     known = known[is_on]
     middle = patches.shape[1] // 2
     is_valid = is_complete(patches[:, middle])
@@ -116,9 +117,6 @@ def _lie_on(points: Floats, grid: Grid) -> Flags:
     return ((points >= 0) & (points < [grid.width, grid.height])).all(axis=1)
 
 
-def _read_squares(scene: Scene, points: Floats, reach: int) -> Floats:
-    """Return the square round each point as (points, pixels, bands), with NaN for nodata."""
-    side = 2 * reach + 1
-    downs, acrosses = np.divmod(np.arange(side * side), side)
-    cells = np.where(_lie_on(points, scene.grid)[:, None], points, -side).astype(np.intp)
-    return read_places(scene, cells[:, 1:] + downs - reach, cells[:, :1] + acrosses - reach)
+def _squares_at(scene: Scene, points: Floats, reach: int) -> Floats:
+    columns, rows = points.astype(np.intp).T
+    return read_squares(scene, rows, columns, reach)

@@ -14,14 +14,14 @@ from rasterio.windows import Window, union
 from scipy.ndimage import maximum_filter
 
 from ...data.arrays import Flags, Floats, Indices
-from ...data.patches import Patches, Rim, cells_at, find_sorted
+from ...data.patches import Patches, Rim, cells_at
 from ...progress import check_cancelled, step
 from .encoding import Stored, has_data
 from .layout import COSTLY_BLOCK, LARGEST_WINDOW_BYTES, padded, within
 from .scene import Scene
 from .threads import in_threads
 
-# Places are read together if they share a rectangle of so many rows and columns. It is flat, since
+# Squares are read together if they share a rectangle of so many rows and columns. It is flat, since
 # samples come in strips and most files are stored in rows.
 NEIGHBOURHOOD = 8, 128
 
@@ -179,22 +179,22 @@ def _sample(
     )
 
 
-def read_places(scene: Scene, rows: Indices, columns: Indices) -> Floats:
-    """Return the pixel at each row and column, with NaN if it has a gap or is off the raster."""
-    pixels = np.full((*rows.shape, scene.band_count), np.nan)
-    is_on = (rows >= 0) & (rows < scene.grid.height) & (columns >= 0) & (columns < scene.grid.width)
-    rows, columns = rows[is_on], columns[is_on]
-    groups = group_by(cells_at(rows // NEIGHBOURHOOD[0], columns // NEIGHBOURHOOD[1]))
+def read_squares(scene: Scene, rows: Indices, columns: Indices, reach: int) -> Floats:
+    """Return the square round each of some pixels, as (pixels, side x side, bands).
+
+    What is nodata or off the raster is NaN. Pixels that lie close together are read together.
+    """
+    side = 2 * reach + 1
+    downs, acrosses = np.divmod(np.arange(side * side), side)
+    squares = np.empty((len(rows), side * side, scene.band_count))
     with scene.caching():
-        samples = read_patches(scene, [Patch.holding(rows[at], columns[at]) for at in groups])
-    places = rows * scene.grid.width + columns
-    targets = np.flatnonzero(is_on)
-    in_a_row = pixels.reshape(-1, scene.band_count)
-    for group, sample in zip(groups, samples):
-        positions = find_sorted(sample.places, places[group])
-        is_valid = positions >= 0
-        in_a_row[targets[group[is_valid]]] = sample.pixels[positions[is_valid]]
-    return pixels
+        for group in group_by(cells_at(rows // NEIGHBOURHOOD[0], columns // NEIGHBOURHOOD[1])):
+            check_cancelled()
+            window = Patch.holding(rows[group], columns[group]).window
+            image = scene.read_image(padded(window, reach))
+            tops, lefts = rows[group, None] - window.row_off, columns[group, None] - window.col_off
+            squares[group] = image[tops + downs, lefts + acrosses]
+    return squares
 
 
 def group_by(keys: Indices) -> list[Indices]:
