@@ -17,7 +17,7 @@ from ...core.workflows import detection_map, learn_signature
 from .cube import SIDE, write_cube
 from .timing import QUIET, seconds
 
-MAX_RATIO = 5.5  # a quarter over the worst in docs/benchmarks.md, since runs vary by a fifth
+MAX_RATIO = 3.0  # a margin over the worst in docs/benchmarks.md, since such short runs vary
 REPEATS = 3
 
 

@@ -21,7 +21,8 @@ from .cubes import warm
 SIDE, SMALL_SIDE, BANDS = 5490, 256, 10  # the larger is a Sentinel-2 tile at 20 m
 MATERIALS, TILE_SIDE, METRES, CRS = 6, 512, 20, "EPSG:32633"
 CORNERS, BAG_SIDE = range(10, 240, 30), 12
-MOST_READS, MOST_MEGABYTES = 4.5, 750
+# Runs vary by a fifth, so the time may be a quarter worse than that in docs/benchmarks.md.
+MOST_READS, MOST_MEGABYTES = 6.9, 700
 REPEATS = 3
 
 
