@@ -45,7 +45,7 @@ class Rim:
         offered = np.concatenate([rim.cells for rim in rims])
         is_kept = np.zeros(len(offered), bool)
         distinct, firsts = np.unique(offered, return_index=True)
-        own = np.unique(cells)
+        own = np.sort(cells)
         for step in _square(rims[0].margin):
             is_kept[firsts[find_sorted(own, distinct + step) >= 0]] = True
         is_kept[firsts[find_sorted(own, distinct) >= 0]] = False

@@ -52,7 +52,8 @@ class _Block:
             return None
         shape = len(kept), self.window.height, self.window.width
         try:
-            numbers = np.asarray(np.memmap(self.file, self.dtype, "r", shape=shape))
+            with self.file.open("rb") as file:
+                numbers = np.asarray(np.memmap(file, self.dtype, "r", shape=shape))
         except OSError:  # it has just made room for another
             return None
         rows, columns = within(part, self.window)
