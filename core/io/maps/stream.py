@@ -225,7 +225,7 @@ class _Scoring:
     def _features(self, scene: Scene, window: Window, wanted: Flags | None) -> Floats:
         """Return (rows, columns, features), with NaN for a pixel that is not valid or wanted."""
         shape = window.height * window.width, self.features
-        image = None
+        image: np.ndarray | None = None
         for block in _blocks(self.precision, scene, window, wanted):
             if not len(block.pixels):
                 continue

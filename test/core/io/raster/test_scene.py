@@ -11,6 +11,7 @@ from bagsight.core.io.raster.scene import open_scene
 from bagsight.test.rasters import read
 from bagsight.test.scenes import write_raster
 from rasterio.enums import ColorInterp
+from rasterio.windows import Window
 
 
 @pytest.fixture
@@ -126,3 +127,10 @@ def test_missing_and_truncated_files_are_refused(tmp_path, planted):
         file.truncate(100_000)
     with pytest.raises(BagsightError, match="cut short"):
         read(source)
+
+
+def test_a_window_may_reach_beyond_the_raster(tmp_path, cube):
+    with open_scene(write_raster(tmp_path / "a.tif", cube)) as scene:
+        image = scene.read_image(Window(-1, -2, 10, 5))
+    right = np.pad(cube[:3], [(2, 0), (1, 2), (0, 0)], constant_values=np.nan)
+    np.testing.assert_array_equal(image, right)
