@@ -68,4 +68,4 @@ def read(raster, log=None):
     """Read a whole raster on its live bands."""
     with open_scene(as_source(raster)) as scene:
         live = scene.select(live_bands(scene)[0])
-        return live.read(live.grid.window)
+        return live.read_image(live.grid.window)

@@ -224,7 +224,7 @@ def _write(
     facts: Facts,
 ) -> None:
     check_cancelled()
-    name = report.asked.raster_name or file_name(scene.cube.name).name
+    name = report.asked.raster_name or file_name(scene.name).name
     page, journal = Page(title, name, figures, sections, facts), current().journal
     page = replace(
         page,

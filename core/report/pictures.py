@@ -67,7 +67,7 @@ def chips(
         shapes = np.array([detections.outlines[at], Point(detections.peaks[at])])
         outline, peak = regrid(shapes, first, overview.scene)
         window = _around(outline, np.array([peak.x, peak.y]), overview.scene)
-        colours = in_colour(overview.scene.read(window), overview.stretch)
+        colours = in_colour(overview.scene.read_image(window), overview.stretch)
         scores = on_ramp(surface.tile(window).scores, surface.spread)
         view = " ".join(map(str, window.flatten()))
         (top, bottom), (left, right) = window.toranges()
@@ -141,12 +141,14 @@ def _read_thinned(scene: Scene, step: int) -> Floats:
     """Read every so many rows and columns of a scene."""
     height, width = scene.grid.height, scene.grid.width
     windows = scene.windows()
-    if scene.cube.layout.rows < step:  # the rows between need not be read
+    if scene.layout.rows < step:  # the rows between need not be read
         windows = [Window(0, top, width, 1) for top in range(0, height, step)]
     picture = np.empty((math.ceil(height / step), math.ceil(width / step), len(scene.bands)))
     for done, window in enumerate(windows):
         advance(done / len(windows))
-        part = scene.read(window)[-window.row_off % step :: step, -window.col_off % step :: step]
+        part = scene.read_image(window)[
+            -window.row_off % step :: step, -window.col_off % step :: step
+        ]
         top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
         picture[top : top + part.shape[0], left : left + part.shape[1]] = part
     return picture

@@ -112,7 +112,7 @@ def _tally(region: Region, trained: Region, scene: Scene, count: int) -> tuple[F
     found, areas, extent = np.zeros(count), np.zeros(count), region.extent(scene.grid.window)
     for window in scene.windows(extent) if extent.width * extent.height else ():
         check_cancelled()
-        values = scene.read(window)[..., 0]
+        values = scene.read_image(window)[..., 0]
         is_counted = region.covers(window) & ~trained.covers(window) & ~np.isnan(values)
         numbers = values[is_counted].astype(np.intp)
         found += np.bincount(numbers, minlength=count)

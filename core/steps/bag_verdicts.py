@@ -42,7 +42,7 @@ class _BagScores:
 
     def read(self, stream: Stream, region: Region, classifier: Classifier) -> None:
         self.is_clipped = not region.lies_within(stream.scene.grid.window)
-        for block in replace(stream, mask=region).blocks():
+        for block in replace(stream, region=region).blocks():
             self.add(classifier.score_pixels(block.pixels))
             self.is_clipped |= block.has_gaps
 

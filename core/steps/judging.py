@@ -50,7 +50,7 @@ class Judgement:
 
 def require_scores(surface: ScoreMap) -> None:
     """Refuse a map whose values are the numbers of classes."""
-    if [*surface.scene.cube.band_names] == [CLASS]:
+    if [*surface.scene.band_names] == [CLASS]:
         raise BagsightError(
             "This is a class map, whose values are no scores. To measure it, give the truth to "
             "'Map classes from rough labels'."

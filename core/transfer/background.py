@@ -89,7 +89,7 @@ class _Statistics:
     @cached_property
     def space(self) -> Space:
         scene, rng = self.stream.scene, np.random.default_rng(0)
-        some = sample_pixels(scene, SPACE_PIXELS, rng, inside=self.stream.mask, margin=1)
+        some = sample_pixels(scene, SPACE_PIXELS, rng, inside=self.stream.region, margin=1)
         if not len(some.pixels):
             raise BagsightError("The mask covers no valid pixel of the raster.")
         return Space.estimate(some.pixels, some.around)
@@ -103,7 +103,7 @@ class _Statistics:
             rng = np.random.default_rng(0)
             with step(0.2):
                 some = sample_pixels(
-                    stream.scene, ONE_READ_PIXELS, rng, inside=stream.mask, pattern=LINES
+                    stream.scene, ONE_READ_PIXELS, rng, inside=stream.region, pattern=LINES
                 )
             keep = _screen(some.pixels, targets)
 
@@ -120,7 +120,7 @@ class _Statistics:
 
 def _measure(stream: Stream, keep: RowFunction) -> Background:
     """Measure a large scene on a sample, unless nodata or a mask leaves too little of that."""
-    bands = stream.scene.convert(np.empty((0, len(stream.scene.bands)))).shape[1]
+    bands = stream.scene.band_count
 
     def moments_of(some: Stream) -> Moments:
         moments = Moments(bands)

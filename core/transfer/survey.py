@@ -96,7 +96,7 @@ class Survey:
 
 def names_of(scenes: Sequence[Scene]) -> list[str]:
     """Call each scene after its file, and number any name that recurs."""
-    stems = [file_name(scene.cube.name).stem for scene in scenes]
+    stems = [file_name(scene.name).stem for scene in scenes]
     counts = Counter(stems)
     return [f"{stem}_{k}" if counts[stem] > 1 else stem for k, stem in enumerate(stems, 1)]
 
@@ -105,7 +105,7 @@ def _require_one_map(first: Scene, other: Scene) -> None:
     ours, theirs = first.grid, other.grid
     if not (ours.georeference and theirs.georeference) or bool(ours.crs) != bool(theirs.crs):
         raise BagsightError(
-            f"The rasters '{first.cube.name}' and '{other.cube.name}' are not both placed on a "
+            f"The rasters '{first.name}' and '{other.name}' are not both placed on a "
             "map, so they cannot share labels. Give each its CRS and georeference."
         )
 
@@ -149,8 +149,8 @@ def _on_shared_bands(scenes: list[Scene], names: list[str]) -> tuple[list[Sample
                 found = align(scene, bands, "other raster", "")
             except BagsightError as error:
                 raise BagsightError(
-                    f"Cannot use the raster '{scene.cube.name}' together with "
-                    f"'{scenes[0].cube.name}'. {error}"
+                    f"Cannot use the raster '{scene.name}' together with "
+                    f"'{scenes[0].name}'. {error}"
                 ) from error
             if len(found.bands) < len(bands):
                 log.warn(f"It has fewer bands, so all the rasters are read on {len(found.bands)}.")

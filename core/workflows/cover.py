@@ -95,7 +95,7 @@ def classify(
         open_scenes(raster, more_rasters) as scenes,
         ExitStack() as stack,
     ):
-        outputs.protect(file for scene in scenes for file in scene.cube.files)
+        outputs.protect(file for scene in scenes for file in scene.files)
         maps = claim_maps(outputs, output, len(scenes))
         model_draft = outputs.claim(output_model) if output_model else None
         report_draft = claim_report(outputs, report)

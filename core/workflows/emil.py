@@ -126,7 +126,7 @@ def apply_emil(
         )
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
         model = load_model(model, outputs, Classifier.TOOL)
-        outputs.protect(scene.cube.files)
+        outputs.protect(scene.files)
         with step(0.04):
             moved = transfer(model, scene, exclude_bands, scale)
         _warn_if_changed(moved, model)

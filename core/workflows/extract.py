@@ -52,7 +52,7 @@ def extract_detections(
         Outputs.of_job(outputs) as outputs,
         open_scores(scores, band, tile_pixels) as surface,
     ):
-        outputs.protect(surface.scene.cube.files)
+        outputs.protect(surface.scene.files)
         waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
         placed = place_labels(labels, surface.scene) if labels else None
         with step(0.88):

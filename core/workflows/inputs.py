@@ -37,7 +37,7 @@ def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]
         for one in (raster, *more):
             scene = stack.enter_context(open_scene(one))
             if not scenes or is_of_use(scene.cube):
-                name = resolved(scene.cube.name) if scene.cube.files else id(one)
+                name = resolved(scene.name) if scene.files else id(one)
                 # Two views of one file may show different ground.
                 scenes.setdefault((name, scene.grid.window, scene.grid.transform), scene)
         yield [*scenes.values()]

@@ -73,7 +73,7 @@ def train(
 ) -> Learning:
     """Open the rasters, learn from them by a method, and write the files that are asked for."""
     with open_scenes(raster, more_rasters) as scenes:
-        outputs.protect(file for scene in scenes for file in scene.cube.files)
+        outputs.protect(file for scene in scenes for file in scene.files)
         model_draft = outputs.claim(model) if model else None
         spectra_drafts = claim_spectra(outputs, spectra) if spectra else None
         report_draft = claim_report(outputs, report)

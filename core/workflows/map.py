@@ -78,7 +78,7 @@ def detection_map(
         given = load_spectra(model, outputs)
         name = choose_detector(given, detector)
         scene = stack.enter_context(open_scene(raster))
-        outputs.protect(scene.cube.files)
+        outputs.protect(scene.files)
         area = None if mask is None else to_grid(mask, scene).dropna()
         tag = ""
         skips = client is not None if skip_finished is None else skip_finished

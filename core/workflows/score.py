@@ -56,7 +56,7 @@ def score_map(
         Outputs.of_job(outputs) as outputs,
         open_scores(scores, band, tile_pixels) as surface,
     ):
-        outputs.protect(surface.scene.cube.files)
+        outputs.protect(surface.scene.files)
         report_draft = claim_report(outputs, report)
         require_scores(surface)
         is_labelled = background == "labelled"

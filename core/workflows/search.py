@@ -75,7 +75,7 @@ def search_library(
             "them, or run 'Find anomalies' and then 'Name detections from a library'."
         )
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene, ExitStack() as stack:
-        outputs.protect([*scene.cube.files, *known.files])
+        outputs.protect([*scene.files, *known.files])
         (draft,) = claim_maps(outputs, output_map, 1)
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         report_draft = claim_report(outputs, report)
@@ -138,7 +138,7 @@ def find_anomalies(
     """
     check_choice("detector", detector, ANOMALY_DETECTORS)
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene, ExitStack() as stack:
-        outputs.protect(scene.cube.files)
+        outputs.protect(scene.files)
         (draft,) = claim_maps(outputs, output_map, 1)
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         with step(0.05):

@@ -59,7 +59,7 @@ def abundance_maps(
     check_choice("brightness", brightness, BRIGHTNESSES)
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
         source = load_spectra(endmembers, outputs)
-        outputs.protect(scene.cube.files)
+        outputs.protect(scene.files)
         draft = claim_map(outputs, output)
         if isinstance(source, Library):
             source = choose_spectra(source, spectra)

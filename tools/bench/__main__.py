@@ -28,6 +28,7 @@ from . import (
     unlabelled,
     upright,
 )
+from .speed import default_job
 
 BENCHMARKS = {
     "fresh": fresh.run,
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "detections": detections.run,
     "inputs": inputs.run,
     "speed": speed.run,
+    "default-job": default_job.run,
     "scaling": scaling.run,
     "sampling": sampling.run,
     "no-blas": no_blas.run,

@@ -81,7 +81,7 @@ def other_sensors(folder: Path) -> Iterator[tuple[str, RasterSource]]:
     """Yield the scene with half the bands, shuffled, and in other units."""
     with open_scene(_own_scene()) as scene:
         grid = scene.grid
-        cube = scene.read(grid.window)
+        cube = scene.read_image(grid.window)
         centres = scene.bands.wavelengths
     profile = {
         "driver": "GTiff",

@@ -59,4 +59,4 @@ def samples(folder: Path) -> dict[str, Sample]:
 
 def _read_raster(path: Path) -> np.ndarray:
     with open_scene(path) as scene:
-        return scene.read(scene.windows(size=4096)[0])
+        return scene.read_image(scene.windows(size=4096)[0])

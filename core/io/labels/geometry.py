@@ -35,9 +35,7 @@ def to_grid(features: GeoDataFrame, scene: Scene) -> GeoSeries:
     require_grid(scene)
     geometries = features.geometry
     if geometries.crs is not None and scene.grid.crs:
-        geometries = _apart(
-            partial(_reprojected, geometries, scene.grid.crs.to_wkt(), scene.cube.name)
-        )
+        geometries = _apart(partial(_reprojected, geometries, scene.grid.crs.to_wkt(), scene.name))
     shapes = np.array(geometries.to_numpy(), dtype=object)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     shapes = wrap_shapes(shapes, scene.grid)
@@ -96,7 +94,7 @@ def require_grid(scene: Scene) -> None:
     """Refuse a raster that only control points or a sensor model tie to the map."""
     if scene.grid.control:
         raise BagsightError(
-            f"The raster '{scene.cube.name}' is tied to the map only by control points or a "
+            f"The raster '{scene.name}' is tied to the map only by control points or a "
             "sensor model, so features cannot be laid on its grid. Warp it first, with Raster > "
             "Projections > Warp and nearest-neighbour resampling."
         )

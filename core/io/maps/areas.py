@@ -24,7 +24,7 @@ def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: 
     for scene, near in zip(maps, earlier_neighbours([one.grid for one in maps])):
         earlier = [flags_on(scene, maps[at], np.isfinite, any_part=False) for at in near]
         for window in tiles(scene.grid):
-            values = scene.read(window)[..., 0]
+            values = scene.read_image(window)[..., 0]
             is_new = ~np.isnan(values)
             for covers in earlier:
                 is_new &= ~covers(window)

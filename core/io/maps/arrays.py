@@ -28,7 +28,7 @@ def map_array(stream: Stream, score: Scorer, names: Sequence[str]) -> np.ndarray
     """
     cube = stream.scene.cube
     count = len(names) or 1
-    if isinstance(cube, XarrayCube) and cube.array.chunks and not stream.mask:
+    if isinstance(cube, XarrayCube) and cube.array.chunks and not stream.region:
         values = _lazy(stream, cube, score, count)
     else:
         values = _filled(stream, score, count)

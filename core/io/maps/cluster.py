@@ -212,7 +212,7 @@ class _Runner:
 def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arrays] | str:
     """Return a fault as its message, since Dask cannot carry the GDAL errors chained to it."""
     try:
-        cache = gdal_cache.claim(scene.cube.layout.cache_bytes)
+        cache = gdal_cache.claim(scene.layout.cache_bytes)
         with cache, blas.single():
             return [work(scene, part) for part in parts]
     except BagsightError as error:

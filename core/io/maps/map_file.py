@@ -109,7 +109,7 @@ def _create(path: Path, scene: Scene, names: list[str], classes: Sequence[str]) 
     grid = scene.grid
     options = dict(grid.control) or {"crs": grid.crs, "transform": grid.georeference}
     # Written in tiles, a file in strips would have each strip read and written many times.
-    if grid.width > scene.cube.layout.columns:
+    if grid.width > scene.layout.columns:
         options |= {"tiled": True, "blockxsize": TILE_SIDE, "blockysize": TILE_SIDE}
     options |= {"dtype": "float32", "nodata": np.nan, "bigtiff": "if_safer"}
     if classes:

@@ -60,7 +60,9 @@ class ScoreMap:
 
     def tile(self, window: Window) -> Tile:
         """Read the scores in a window."""
-        return Tile(window.row_off, window.col_off, self._stride, self.scene.read(window)[..., 0])
+        return Tile(
+            window.row_off, window.col_off, self._stride, self.scene.read_image(window)[..., 0]
+        )
 
     def values_at(self, places: Indices) -> Floats:
         """Read the map at some places."""
@@ -87,7 +89,7 @@ def open_scores(
     with open_scene(source, holds_spectra=False) as scene:
         total = scene.bands.total
         if not 1 <= band <= total:
-            raise BagsightError(f"There is no band {band}: '{scene.cube.name}' has {total}.")
+            raise BagsightError(f"There is no band {band}: '{scene.name}' has {total}.")
         classes = classes_of(scene)
         if total > 1 and not classes:
             log.warn(
@@ -105,7 +107,7 @@ def open_scores(
 
 def classes_of(scene: Scene) -> tuple[str, ...]:
     """Return the classes whose scores a map holds from band 2 on, if it is a map of several."""
-    first, *classes = scene.cube.band_names or [""]
+    first, *classes = scene.band_names or [""]
     return tuple(classes) if first == BEST_CLASS else ()
 
 
@@ -115,7 +117,7 @@ def _first_pass(scene: Scene, windows: list[Window]) -> ScoreMap:
     # The sample lies on a lattice that does not depend on how the file is cut.
     every = math.ceil(math.sqrt(scene.grid.width * scene.grid.height / SAMPLE_PIXELS))
     for window in steps(windows):
-        scores = scene.read(window)[..., 0]
+        scores = scene.read_image(window)[..., 0]
         is_valid = ~np.isnan(scores)
         count += int(np.count_nonzero(is_valid))
         area += float(scene.grid.areas_in(window).sum(where=is_valid))
@@ -124,7 +126,7 @@ def _first_pass(scene: Scene, windows: list[Window]) -> ScoreMap:
         some = scores[first_row::every, first_column::every]
         samples.append(some[~np.isnan(some)])
     if not count:
-        raise BagsightError(f"The raster '{scene.cube.name}' holds nothing but nodata.")
+        raise BagsightError(f"The raster '{scene.name}' holds nothing but nodata.")
     sample = np.concatenate(samples)
     if len(sample) < min(count, SAMPLE_PIXELS // 100):  # the map is nearly all nodata
         sample = _sample_valid(scene, windows, count)
@@ -138,6 +140,6 @@ def _sample_valid(scene: Scene, windows: list[Window], count: int) -> Floats:
     samples = []
     for window in windows:
         check_cancelled()
-        scores = scene.read(window)[..., 0]
+        scores = scene.read_image(window)[..., 0]
         samples.append(scores[~np.isnan(scores)][::every].copy())
     return np.concatenate(samples)

@@ -61,7 +61,7 @@ class Stream:
 
     Args:
         scene: What is read.
-        mask: The part of it to read, if not all.
+        region: The part of it to read, if not all.
         block_pixels: The most pixels in a window, if not as many as suit the file.
         precision: The type in which pixels come.
         runner: Shares the windows out, to threads or to machines.
@@ -70,7 +70,7 @@ class Stream:
     """
 
     scene: Scene
-    mask: Region | None = None
+    region: Region | None = None
     block_pixels: int | None = None
     precision: type = np.float64
     runner: Runner = in_threads
@@ -80,7 +80,7 @@ class Stream:
     def sampled(self, pixels: int) -> Stream | None:
         """Return a stream of about so many well-spread pixels, or `None` if it has few more."""
         whole = self.scene.grid.window
-        extent = self.mask.extent(whole) if self.mask else whole
+        extent = self.region.extent(whole) if self.region else whole
         if extent.width * extent.height <= max(4 * pixels, SMALL_PIXELS):
             return None
         return replace(self, strips=spread_strips(self.scene, extent, pixels))
@@ -139,32 +139,32 @@ class Stream:
         parts = ((window, self._wanted(window, margin)) for window in windows)
         with closing(self.runner(self.scene, task, parts, len(windows))) as results:
             for window, scores in with_seams(scorer, windows, results):
-                if self.mask and margin:  # the pixels round it were read too
-                    scores[~self.mask.covers(window)] = np.nan
+                if self.region and margin:  # the pixels round it were read too
+                    scores[~self.region.covers(window)] = np.nan
                 yield window, np.moveaxis(scores, -1, 0)
 
     def _size(self, scores: int = 1) -> int:
-        layout = self.scene.cube.layout
+        layout = self.scene.layout
         return self.block_pixels or layout.window_pixels(len(self.scene.bands), scores)
 
     def _windows(self, scores: int = 1, margin: int = 0) -> list[Window]:
         if self.strips:
             return [*self.strips]
         whole = self.scene.grid.window
-        extent = self.mask.extent(whole) if self.mask else self.extent or whole
+        extent = self.region.extent(whole) if self.region else self.extent or whole
         if not (extent.width and extent.height):
             return []
         # A window far thinner than its margin would be scored many times over, as a seam.
-        least = 0 if self.block_pixels else 2 * margin * self.scene.cube.layout.columns
+        least = 0 if self.block_pixels else 2 * margin * self.scene.layout.columns
         extent = padded(extent, margin).intersection(whole)
         return self.scene.windows(extent, max(self._size(scores), least))
 
     def _wanted(self, window: Window, margin: int = 0) -> Flags | None:
         """Flag the pixels of a window that are needed, unless all are."""
-        if not self.mask:
+        if not self.region:
             return None
         wide = padded(window, margin)
-        return maximum_filter(self.mask.covers(wide), 2 * margin + 1)[within(window, wide)]
+        return maximum_filter(self.region.covers(wide), 2 * margin + 1)[within(window, wide)]
 
 
 def _blocks(precision: type, scene: Scene, window: Window, wanted: Flags | None) -> Iterator[Block]:

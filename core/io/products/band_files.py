@@ -21,7 +21,10 @@ from .product_cube import find_product
 _SUFFIX = r"\.(tiff?|jp2|img)"
 
 
-@reader(rf"(?P<id>.*?)(?<![a-z0-9])((sr_)?b(and)?_?\d+a?|[a-z]+\d*)(_\d\dm)?(_\(raw\))?{_SUFFIX}")
+@reader(
+    rf"(?P<id>.*?)(?<![a-z0-9])((sr_)?b(and)?_?\d+a?|[a-z]+\d*)(_\d\dm)?(_\(raw\))?{_SUFFIX}",
+    is_generic=True,
+)
 def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     picked = split_file_name(match[0])
     start = picked[0] if picked else None
@@ -66,7 +69,7 @@ def _single(file: str, name: str) -> Channel | None:
     return None
 
 
-@reader(r"(?P<id>.+)\.vrt")
+@reader(r"(?P<id>.+)\.vrt", is_generic=True)
 def _read_stack(delivery: Delivery, _: re.Match[str]) -> Product | None:
     """Give a product's metadata back to a stack of its files from QGIS's Build Virtual Raster."""
     try:

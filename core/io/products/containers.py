@@ -24,7 +24,7 @@ def hdf_reader(function: Read) -> Read:
     return function
 
 
-@reader(r"(?P<id>.+)\.(nc4?|he?5|hdf5?)")
+@reader(r"(?P<id>.+)\.(nc4?|he?5|hdf5?)", is_generic=True)
 def _read(delivery: Delivery, match: re.Match[str]) -> Product | None:
     path = delivery.picked or delivery.first(re.escape(match[0])) or ""
     if delivery.archive and _KNOWN.match(base_name(path)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -139,17 +140,28 @@ def refusal(name: str, what: str, wanted: str) -> BagsightError:
 
 
 Read = Callable[[Delivery, "re.Match[str]"], "Product | None"]
-READERS: list[tuple[re.Pattern[str], Read]] = []
 
 
-def reader(pattern: str) -> Callable[[Read], Read]:
+class Reader(NamedTuple):
+    """A function that describes a product, and the names of the files that it is offered."""
+
+    pattern: re.Pattern[str]
+    read: Read
+    is_generic: bool
+
+
+READERS: list[Reader] = []
+
+
+def reader(pattern: str, is_generic: bool = False) -> Callable[[Read], Read]:
     """Register a reader for deliveries that have a file whose name matches the pattern.
 
     A group called `id` tells one product from another. The reader may pass by returning `None`.
+    One that `is_generic` takes any maker's names, and is tried after those that know one maker's.
     """
 
     def register(function: Read) -> Read:
-        READERS.append((re.compile(pattern, re.IGNORECASE), function))
+        READERS.append(Reader(re.compile(pattern, re.IGNORECASE), function, is_generic))
         return function
 
     return register

@@ -73,13 +73,12 @@ def find_product(path: str) -> Product | None:
         delivery = Delivery.of_archive(os.path.abspath(packed[1]), packed[2] or "")
     elif os.path.isdir(path):
         delivery = Delivery.of_folder(Path(os.path.abspath(path)))
-    elif os.path.isfile(path) and any(one.fullmatch(base_name(path)) for one, _ in READERS):
+    elif os.path.isfile(path) and any(one.pattern.fullmatch(base_name(path)) for one in READERS):
         delivery = Delivery.of_folder(Path(os.path.abspath(path)).parent, os.path.abspath(path), 1)
     else:
         return None
     names = [delivery.picked] if delivery.picked else delivery.names
-    # Readers of one maker's names come before those that look inside a file or take any bands.
-    for pattern, read in sorted(READERS, key=lambda pair: pair[0].pattern.startswith("(?P<id>.")):
+    for pattern, read, _ in sorted(READERS, key=lambda reader: reader.is_generic):
         found = filter(None, (pattern.fullmatch(base_name(name)) for name in names))
         matches = {match.groupdict().get("id"): match for match in found}
         products = {key: one for key, match in matches.items() if (one := read(delivery, match))}

@@ -31,7 +31,7 @@ def is_item(raster: object) -> bool:
     return hasattr(raster, "stac_extensions") and hasattr(raster, "geometry")
 
 
-@reader(r"(?P<id>.+)\.(geo)?json")
+@reader(r"(?P<id>.+)\.(geo)?json", is_generic=True)
 def _read(delivery: Delivery, _: re.Match[str]) -> Product | None:
     item = json.loads(delivery.text(delivery.picked)) if delivery.picked else {}
     return product_of(item, delivery.picked) if "stac_version" in item else None

@@ -37,7 +37,7 @@ def live_bands(scene: Scene) -> tuple[Indices, Sample]:
 
     A dead band must go first, or it would mask every pixel.
     """
-    for note in scene.cube.notes:
+    for note in scene.notes:
         log.assume(note)
     _require_two(len(scene.bands), scene)
     rng = np.random.default_rng(0)  # which bands are dead must not depend on the user's seed
@@ -46,11 +46,11 @@ def live_bands(scene: Scene) -> tuple[Indices, Sample]:
     values = sample.pixels
     if not len(values):
         raise BagsightError(
-            f"The raster '{scene.cube.name}' holds nothing but nodata or fill. Check its nodata "
+            f"The raster '{scene.name}' holds nothing but nodata or fill. Check its nodata "
             "value, any that is set on the layer, and what is excluded."
         )
     # Where a band's file ends, the raster does. To drop the band would change every other pixel.
-    gaps = np.isnan(values) & ~np.isin(scene.bands.numbers, [*scene.cube.short_bands])
+    gaps = np.isnan(values) & ~np.isin(scene.bands.numbers, [*scene.short_bands])
     missing = gaps.mean(axis=0) > MAX_MISSING_SHARE
     constant = ~missing & (np.fmax.reduce(values) == np.fmin.reduce(values))
     _log_dropped(scene, missing, "mostly nodata")

@@ -67,7 +67,7 @@ class MaskedCube(View):
             if mask is not None:
                 flags = stack.enter_context(open_scene(mask, holds_spectra=False))
                 covers.append(_non_zero(flags, scene))
-                self.files = {*self.files, *flags.cube.files}
+                self.files = {*self.files, *flags.files}
             return _burn(covers, self.grid)
 
     def _summary(self) -> str:
@@ -142,7 +142,7 @@ def _burn(covers: list[Cover], grid: Grid) -> tuple[np.ndarray, int]:
 
 def _non_zero(mask: Scene, scene: Scene) -> Cover:
     if len(mask.bands) > 1:
-        log.warn(f"The mask '{mask.cube.name}' has {len(mask.bands)} bands. Only band 1 is used.")
+        log.warn(f"The mask '{mask.name}' has {len(mask.bands)} bands. Only band 1 is used.")
     return flags_on(scene, mask.select(np.array([0])), lambda values: np.abs(values) > 0)
 
 
@@ -159,7 +159,7 @@ def flags_on(
         if ours.window != theirs.window:
             require_grid(scene)
             raise BagsightError(
-                f"'{other.cube.name}' and '{scene.cube.name}' differ in size, and are not both "
+                f"'{other.name}' and '{scene.name}' differ in size, and are not both "
                 "placed on a map. Georeference them, or give a mask of the raster's own size."
             )
         return lambda window: test(other.read_image(window)[..., 0])

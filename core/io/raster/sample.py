@@ -121,7 +121,7 @@ def read_patches(
         margin: How far round each pixel its neighbours are kept, wanted or not.
         with_gaps: Whether a pixel that lacks only some bands is valid.
     """
-    layout = scene.cube.layout
+    layout = scene.layout
     is_costly = COSTLY_BLOCK <= scene.block_bytes <= LARGEST_WINDOW_BYTES
     # The cache lets patches share the unpacking of a block. Without it, they must share one read.
     shares_reads = is_costly and not layout.is_kept

@@ -134,7 +134,7 @@ def _is_sparse(
     scene: Scene, extent: Window, pattern: Pattern, tried: int, count: int, limit: int
 ) -> bool:
     """Whether the patches tried so far gave so few pixels that one pass would cost less."""
-    layout, bands = scene.cube.layout, len(scene.bands)
+    layout, bands = scene.layout, len(scene.bands)
     if tried < PATCHES_AT_ONCE or count > SPARSE_SHARE * tried * pattern.rows * pattern.columns:
         return False
     if _has_costly_blocks(scene):  # all the patches of a block are read in any case
@@ -152,7 +152,7 @@ def _sweep(
     rng: np.random.Generator,
 ) -> Sample:
     """Sample an `extent` in one pass. Each pixel draws a key, and the lowest keys are kept."""
-    scene, layout = request.scene, request.scene.cube.layout
+    scene, layout = request.scene, request.scene.layout
     windows = np.array([window.flatten() for window in scene.windows(extent)])
     if request.inside:
         windows = windows[request.inside.meets(windows)]
@@ -225,7 +225,7 @@ def _may_have_data(scene: Scene, window: Window) -> Flags:
 
 def _has_costly_blocks(scene: Scene) -> bool:
     """Whether a sample should keep to a few of the blocks."""
-    return scene.block_bytes >= COSTLY_BLOCK or scene.cube.layout.is_remote
+    return scene.block_bytes >= COSTLY_BLOCK or scene.layout.is_remote
 
 
 def _enough(patches: Iterator[Patch], pixels: int) -> list[Patch]:
@@ -288,7 +288,7 @@ def _by_blocks(
 
     A patch whose margin reaches into another block waits for that block's turn too.
     """
-    scene, margin, layout = request.scene, request.margin, request.scene.cube.layout
+    scene, margin, layout = request.scene, request.margin, request.scene.layout
     rows, columns = np.divmod(order, across)
     tops, lefts = rows * pattern.rows + extent.row_off, columns * pattern.columns + extent.col_off
     turns = np.unique(_turn(tops // layout.rows, lefts // layout.columns))
@@ -317,7 +317,7 @@ def _turn(rows: Indices, columns: Indices) -> Floats:
 
 
 def _blocks_at_a_time(scene: Scene, pattern: Pattern) -> int:
-    if scene.cube.layout.is_remote:
+    if scene.layout.is_remote:
         return max(FETCHED // scene.block_bytes, FEWEST_BLOCKS)
     return max(pattern.decoded // scene.block_bytes, FEWEST_BLOCKS)
 
@@ -328,7 +328,7 @@ def spread_strips(scene: Scene, extent: Window, pixels: int) -> list[Window]:
     They are for a sample too large to hold, which a `Stream` sums up as it goes. Those that follow
     one another lie in different blocks, so that threads can decode side by side.
     """
-    layout = scene.cube.layout
+    layout = scene.layout
     width = min(extent.width, layout.columns, STRIP)
     height = min(extent.height, layout.rows, max(STRIP // width, 1))
     down, across = extent.height // height, math.ceil(extent.width / width)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Union, cast
+from typing import Union, cast, final
 
 import numpy as np
 import rasterio
@@ -20,10 +20,9 @@ from ...errors import BagsightError
 from ..products import stac  # whose package fills OPENERS
 from ..products.product_cube import open_described
 from .cache import with_cache
-from .cube import OPENERS, ArrayCube, Cube
-from .encoding import Stored
+from .cube import OPENERS, ArrayCube, Cube, View
+from .encoding import Stored, has_data
 from .gdal_cube import GdalCube
-from .grid import Grid
 from .layout import gdal_cache, within
 from .xarray_cube import XarrayCube, is_xarray
 
@@ -31,13 +30,13 @@ MEETING_BLOCKS = 4
 Raster = Union[RasterSource, str, os.PathLike[str], np.ndarray, Cube]
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """A view of a cube, which is cheap to make and holds no pixels.
+@final
+@dataclass(eq=False)
+class Scene(View):
+    """The view through which a job reads its cube. It is cheap to make, and holds no pixels.
 
     Args:
-        cube: Where the values come from.
-        bands: Those of the cube's bands that are read.
+        bands: Those of the cube's bands that are read. A matrix turns them into `band_count`.
         fills: Collects each value that is found in every band of a pixel, and so taken as fill.
             It is `None` in a map of scores, where such a value is a score.
         conversion: What each pixel is multiplied by, for a model's sake: a factor, or a matrix
@@ -51,15 +50,13 @@ class Scene:
     conversion: Floats | float = 1.0
     calibration: Floats | None = None
 
-    @property
-    def grid(self) -> Grid:
-        """The cube's grid."""
-        return self.cube.grid
+    def __post_init__(self) -> None:
+        super().__init__(self.cube, self.bands)
 
     @property
     def block_bytes(self) -> int:
         """How much must be decoded to read any one pixel."""
-        return self.cube.layout.block_bytes(len(self.bands))
+        return self.layout.block_bytes(len(self.bands))
 
     @property
     def band_count(self) -> int:
@@ -74,11 +71,12 @@ class Scene:
 
     def windows(self, extent: Window | None = None, size: int | None = None) -> list[Window]:
         """Cut the raster, or an extent of it, into windows of at most `size` pixels."""
-        size = size or self.cube.layout.window_pixels(len(self.bands))
-        return self.cube.layout.windows(extent or self.grid.window, self.grid.width, size)
+        size = size or self.layout.window_pixels(len(self.bands))
+        return self.layout.windows(extent or self.grid.window, self.grid.width, size)
 
-    def read(self, window: Window) -> Floats:
-        return self.read_image(window)
+    def read(self, window: Window) -> tuple[Floats, Flags]:
+        image = self.read_image(window)
+        return image, has_data(image)
 
     def read_image(self, window: Window) -> Floats:
         """Return (rows, columns, bands), with NaN for each missing value and beyond the raster."""

@@ -35,7 +35,7 @@ def in_threads(
 
     `count` is the number of items. Close the iterator to stop the threads.
     """
-    cache_bytes = scene.cube.layout.cache_bytes
+    cache_bytes = scene.layout.cache_bytes
     thread_bytes = max(2 * WINDOW_BYTES, COPIES_OF_A_BLOCK * scene.block_bytes) + cache_bytes
     threads = min(MEMORY // thread_bytes, count)
     if threads > 1:  # since it takes a while to ask

@@ -10,6 +10,7 @@ from rasterio.windows import Window
 from ...data.arrays import Floats
 from ...data.library import Library, Spectrum
 from ...io.output import PathLike
+from ...io.raster.layout import padded
 from ...io.raster.scene import Scene
 from ...progress import Progress, job, step
 from ...report.maps import in_colour
@@ -19,7 +20,6 @@ from ..inputs import load_library
 from .workspace import Lesson, Workspace
 
 CHIP_REACH, GUARD, SURROUNDINGS = 15, 1, 5  # pixels from the place
-CELL = 32  # reads are rounded out to these, so that a cursor nearby finds them kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +115,7 @@ def _with_target(found: Inspection, image: Floats, lesson: Lesson) -> Inspection
 
 def _read_chip(scene: Scene, column: int, row: int) -> Floats:
     """Read the square round a pixel, with NaN beyond the raster."""
-    left = (column - CHIP_REACH) // CELL * CELL
-    top = (row - CHIP_REACH) // CELL * CELL
-    window = Window(left, top, 2 * CELL, 2 * CELL).intersection(scene.grid.window)
-    rim = CHIP_REACH, CHIP_REACH
-    image = np.pad(scene.read(window), [rim, rim, (0, 0)], constant_values=np.nan)
-    down, across = row - window.row_off, column - window.col_off
-    side = 2 * CHIP_REACH + 1
-    return image[down : down + side, across : across + side]
+    return scene.read_image(padded(Window(column, row, 1, 1), CHIP_REACH))
 
 
 def _ground(image: Floats) -> Floats:

@@ -15,7 +15,6 @@ from ...data.sources import CLASS
 from ...io.maps.score_map import open_scores
 from ...io.maps.stream import Stream
 from ...io.output import scratch_draft
-from ...io.raster.layout import within
 from ...io.raster.regions import in_reading_order
 from ...io.raster.scene import Scene
 from ...progress import Progress, check_cancelled, job, step
@@ -82,10 +81,7 @@ def rank(
 def _square(scene: Scene, peak: Floats) -> Floats:
     check_cancelled()
     column, row = peak.astype(int).tolist()
-    whole = Window(column - 1, row - 1, 3, 3)
-    window = whole.intersection(scene.grid.window)
-    square = np.full((3, 3, len(scene.bands)), np.nan)
-    square[within(window, whole)] = scene.read(window)
+    square = scene.read_image(Window(column - 1, row - 1, 3, 3))
     square[np.isnan(square).any(axis=-1)] = np.nan
     return square
 

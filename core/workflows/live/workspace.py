@@ -128,7 +128,7 @@ class Workspace:
             keeps: Whether the blocks that the job reads stay in the cache, for the next job.
         """
         with open_scene(self._raster) as scene:
-            if keeps and scene.cube.layout.is_worth_caching(len(scene.bands)):
+            if keeps and scene.layout.is_worth_caching(len(scene.bands)):
                 cube = CachedCube(scene.cube, keeps_all=True, owner=self._cache_key)
                 scene = replace(scene, cube=cube)
             yield scene if all_bands else scene.select(self._live)

@@ -263,7 +263,7 @@ def test_a_virtual_mosaic_is_read_along_its_sources_tiles(planted, model, tmp_pa
     tiled = planted.variant("tiled.tif", planted.cube, compress="lzw", **TILES)
     rasterio.shutil.copy(tiled.path, tmp_path / "mosaic.vrt", driver="VRT")
     with open_scene(tmp_path / "mosaic.vrt") as scene:
-        assert (scene.cube.layout.rows, scene.cube.layout.columns) == (16, 16)
+        assert (scene.layout.rows, scene.layout.columns) == (16, 16)
     detection_map(tmp_path / "mosaic.vrt", model, tmp_path / "a.tif", block_pixels=256)
     assert planted.found_in(tmp_path / "a.tif")
 

@@ -71,7 +71,7 @@ def test_a_dataset_with_a_variable_for_each_band_goes_by_their_names(array):
     data["red"].attrs["scale_factor"], data["nir"].attrs["nodata"] = 1e-4, float(data["nir"][0, 0])
     with open_scene(data) as scene:
         assert scene.bands.wavelengths.tolist() == [660, 840, 480]
-        first = scene.read(scene.grid.window)[0, 0]
+        first = scene.read_image(scene.grid.window)[0, 0]
     np.testing.assert_allclose(first, array[:3, 0, 0] * [1, np.nan, 10_000], rtol=1e-6)
 
 
@@ -107,7 +107,7 @@ def test_a_stac_item_gives_its_assets_scale_wavelengths_and_clouds(version, tmp_
     (tmp_path / "item.json").write_text(json.dumps(item.to_dict()))
     for raster in (item, item.to_dict(), tmp_path / "item.json"):
         with open_scene(raster) as scene:
-            values = np.moveaxis(scene.read(scene.grid.window), -1, 0)
+            values = np.moveaxis(scene.read_image(scene.grid.window), -1, 0)
             assert scene.bands.wavelengths.tolist() == [490, 660, 1600]
         np.testing.assert_allclose(values, np.where(made.CLOUD, np.nan, truth), atol=1e-4)
 
@@ -189,7 +189,7 @@ def test_each_band_keeps_its_own_scale_and_offset(planted, tmp_path, is_applied)
             pass
         del some.attrs["scales"], some.attrs["offsets"]
     with open_scene(some) as scene:
-        np.testing.assert_allclose(scene.read(scene.grid.window), right, atol=1e-4)
+        np.testing.assert_allclose(scene.read_image(scene.grid.window), right, atol=1e-4)
 
 
 def test_an_unknown_crs_or_a_catalogue_is_refused(array):

@@ -108,7 +108,7 @@ def test_only_shared_ground_tells_a_change_of_light(patchwork, gain, first_of_ea
     west[:, 30:] = east[:, :first_of_east] = np.nan
     west, east = (ArrayCube(np.moveaxis(one, -1, 0), GRID, CRS) for one in (west, east))
     with open_scenes(west, [east]) as scenes:
-        read = Survey.join(scenes, "").scenes[1].read(Window(40, 0, 20, 60))
+        read = Survey.join(scenes, "").scenes[1].read_image(Window(40, 0, 20, 60))
     assert read == pytest.approx(patchwork.cube[:, 40:], abs=1e-6)
 
 

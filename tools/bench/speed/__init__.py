@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from . import default_job, growth, mapping, unmixing
+from . import growth, mapping, unmixing
 from .cubes import Cubes
 
 
@@ -11,5 +11,4 @@ def run() -> bool:
     with tempfile.TemporaryDirectory() as name:
         print("Writing 12 GB of cubes.", flush=True)
         cubes = Cubes.write(Path(name))
-        passed = [mapping.run(cubes), growth.run(cubes)]
-    return all([*passed, default_job.run(), unmixing.run()])
+        return all([mapping.run(cubes), growth.run(cubes), unmixing.run()])

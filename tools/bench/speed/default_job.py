@@ -1,9 +1,5 @@
-"""The default "Find targets" on what users mostly have: compressed tiles and few bands.
+"""The default "Find targets" on what users mostly have: compressed tiles and few bands."""
 
-To run it alone: ./dev run python -m bagsight.tools.bench.speed.default_job
-"""
-
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -27,7 +23,7 @@ REPEATS = 3
 
 
 def run() -> bool:
-    print(f"\n'Find targets' on {SIDE} x {SIDE} x {BANDS} in Deflate tiles, the best of {REPEATS}.")
+    print(f"'Find targets' on {SIDE} x {SIDE} x {BANDS} in Deflate tiles, the best of {REPEATS}.")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bags = write_bags(folder / "bags.gpkg")
@@ -90,7 +86,3 @@ def _find_targets(raster: Path, bags: Path) -> tuple[float, float]:
         "REPORT": raster.with_name("report.html"),
     }
     return in_qgis("findtargets", inputs)
-
-
-if __name__ == "__main__":
-    sys.exit(0 if run() else 1)

@@ -115,7 +115,7 @@ def test_a_zipped_geotiff_keeps_its_header_and_is_not_overwritten(tmp_path, cube
     assert scores(archive) == clean
     with open_scene(as_source(archive)) as scene:
         assert scene.bands.wavelengths == pytest.approx(WAVELENGTHS)
-        assert scene.cube.files == {str(archive)}
+        assert scene.files == {str(archive)}
 
 
 def test_netcdf_and_hdf_subdatasets_rank_alike(tmp_path, cube, scores, clean):

@@ -198,7 +198,7 @@ def test_wavelengths_in_a_file(tagged, tmp_path, text, encoding, widths):
     with open_scene(as_source(tagged(), wavelengths=f'"{path}"')) as scene:
         assert scene.bands.wavelengths == pytest.approx(NM)
         assert scene.bands.widths == pytest.approx(widths)
-        assert str(path) in scene.cube.files
+        assert str(path) in scene.files
 
 
 def test_a_table_with_a_gap_is_not_read_as_a_list(tagged, tmp_path):
