@@ -127,7 +127,7 @@ def _count_false_alarms(
             window = Window(tile.left, tile.top, width, height)
             is_background = ~np.isnan(tile.scores) & background_in(window)
             tally.add(tile, is_background)
-            area += surface.scene.grid.areas_in(window).sum(where=is_background)
+            area += surface.scene.grid.area_of(window, is_background)
     if not tally.background_pixels:
         raise _no_background(truth)
     lowest = objects.peaks[-1] if len(objects) == wanted else surface.spread.median
@@ -136,7 +136,7 @@ def _count_false_alarms(
         tally.false_pixels,
         tally.false_detections(lowest),
         share * tally.background_pixels,
-        float(area) / M2_PER_HA,
+        area / M2_PER_HA,
         tally.auc,
     )
 

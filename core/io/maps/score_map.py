@@ -120,7 +120,7 @@ def _first_pass(scene: Scene, windows: list[Window]) -> ScoreMap:
         scores = scene.read_image(window)[..., 0]
         is_valid = ~np.isnan(scores)
         count += int(np.count_nonzero(is_valid))
-        area += float(scene.grid.areas_in(window).sum(where=is_valid))
+        area += scene.grid.area_of(window, is_valid)
         tops.append(np.fmax.reduce(scores, axis=None))
         first_row, first_column = -window.row_off % every, -window.col_off % every
         some = scores[first_row::every, first_column::every]

@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ...data.arrays import Floats
+from ...data.arrays import Flags, Floats
 from . import earth
 from .pixel_areas import PixelAreas
 
@@ -147,6 +147,10 @@ class Grid:
     def areas_in(self, window: Window) -> Floats:
         """Return the area in square metres of each pixel of a `window`."""
         return self._areas.of(window)
+
+    def area_of(self, window: Window, flags: Flags) -> float:
+        """Return the square metres of the flagged pixels of a window."""
+        return self._areas.total(window, flags)
 
     def degrees(self, x: Floats, y: Floats) -> Floats:
         """Return the longitudes and latitudes of `x` and `y` for a GPS, or NaN if off the Earth."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.windows import Window
 
-from ...data.arrays import Floats
+from ...data.arrays import Flags, Floats
 
 # Over this distance on the map, the Earth's curve and a projection's scale are linear to 0.01%.
 SPACING_METRES = 100_000
@@ -63,6 +63,17 @@ class PixelAreas:
         rows, columns = (np.arange(*span) for span in window.toranges())
         by_row = _interpolate(self.areas.T, self.rows, rows).T
         return _interpolate(by_row, self.columns, columns)
+
+    def total(self, window: Window, flags: Flags) -> float:
+        """Return the area of the flagged pixels of a window."""
+        if not flags.any():
+            return 0.0
+        if not flags.all():
+            return float(self.of(window).sum(where=flags))
+        # Interpolation is linear, so the rows can be added up before it, which is far less work.
+        rows, columns = (np.arange(*span) for span in window.toranges())
+        by_node = _interpolate(self.areas.T, self.rows, rows).sum(axis=1)
+        return float(_interpolate(by_node[None], self.columns, columns).sum())
 
 
 def _nodes(count: int, side: float) -> Floats:

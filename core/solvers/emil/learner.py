@@ -13,7 +13,8 @@ from ...data.bags import Bags, Diagnosis
 from ...data.detector import Fit
 from ...data.options import EmilOptions
 from ..diagnosis import chance_of, conclude, group_overlaps
-from .training import Tiles, fit_emil, tile_negatives
+from .tiles import Tiles, tile_negatives
+from .training import fit_emil
 
 POOR_ACCURACY = 0.65
 

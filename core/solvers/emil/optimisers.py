@@ -19,7 +19,7 @@ from ...errors import BagsightError
 from ...progress import advance, check_cancelled, step, steps
 from ..diagnosis import chance_of
 from ..mi_ace import best_direction
-from .problem import Descent, Posed, Problem
+from .problem import Descent, Problem, Setup
 
 if TYPE_CHECKING:
     import cvxpy
@@ -51,7 +51,7 @@ SMALLEST_GAP = 0.1
 OPPOSED_COSINE = -0.25
 
 
-def best_attempt(setup: Posed) -> tuple[Floats, Descent]:
+def best_attempt(setup: Setup) -> tuple[Floats, Descent]:
     """Solve roughly from several starts, and return the best start and its descent.
 
     The best has the lowest objective of those that are the right way up. Among pixels, the target
@@ -81,7 +81,7 @@ def best_attempt(setup: Posed) -> tuple[Floats, Descent]:
     return min(attempts, key=lambda tried: (faults(tried[1]), tried[1].history[-1]))
 
 
-def is_upright(plane: Floats, setup: Posed) -> bool:
+def is_upright(plane: Floats, setup: Setup) -> bool:
     """Whether the positive bags stand out by their highest scores, and not by their lowest.
 
     Ground is seldom symmetric: any patch may reach far down, to shadow or to some clutter. So each

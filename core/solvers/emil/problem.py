@@ -148,7 +148,7 @@ class Descent:
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
+class Setup:
     """A task, made ready for the solvers.
 
     Args:
@@ -162,7 +162,7 @@ class Posed:
     positive: Stack
     negative: Stack | None
 
-    def with_penalty(self, penalty: float) -> Posed:
+    def with_penalty(self, penalty: float) -> Setup:
         """Return the same at another λ."""
         return replace(self, problem=replace(self.problem, penalty=penalty))
 
@@ -185,7 +185,7 @@ class Task:
         """Keep the bags that are flagged."""
         return replace(self, bags=self.bags.select(bags), positive=self.positive[bags])
 
-    def set_up(self) -> Posed:
+    def set_up(self) -> Setup:
         """Set up the problem, at the λ that was asked for or else the usual one."""
         features, bags = learn_features(self.bags, self.positive, self.options, self.pixels)
         kappa = self.options.kappa_or(PIXEL_KAPPA if self.pixels else PAPER_KAPPA)
@@ -195,4 +195,4 @@ class Task:
         is_shown = np.zeros(len(bags), bool)
         is_shown[thinned(np.flatnonzero(~self.positive), MAX_SHOWN)] = True
         negative = bags.select(is_shown) if self.pixels else None
-        return Posed(problem, features, bags.select(self.positive), negative)
+        return Setup(problem, features, bags.select(self.positive), negative)

@@ -1,26 +1,21 @@
-"""From labelled bags to a classifier: the checks, the choice of λ, and the final solve.
-
-A raster's negative features are first cut into tiles, so that all bags are of one size.
-"""
+"""From labelled bags to a classifier: the checks, the choice of λ, and the final solve."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import cycle
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import log
 from ...data.arrays import Flags, Floats, Indices
-from ...data.bags import Bags, Stack
+from ...data.bags import Stack
 from ...data.detector import Ending, Fit
 from ...data.options import EmilOptions
 from ...errors import BagsightError
 from ...progress import Progress, advance, job, step
-from ..diagnosis import cut_patches
 from .classifier import Classifier
 from .optimisers import (
     FINE,
@@ -30,11 +25,9 @@ from .optimisers import (
     solve_gradient,
     solve_socp,
 )
-from .problem import Descent, Posed, Task
-from .validation import MIN_GROUPS, count_right, cross_validate, deal_folds, hold_out
+from .problem import Descent, Setup, Task
+from .validation import count_right, cross_validate, deal_folds, hold_out
 from .witnesses import Witnesses
-
-REJECTED_SHARE = 0.05  # of the negative tiles, or a few false alarms would go unheard
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +124,7 @@ def _one_each(values: ArrayLike, count: int, what: str) -> np.ndarray:
     return array
 
 
-def _solve(task: Task, setup: Posed) -> Descent:
+def _solve(task: Task, setup: Setup) -> Descent:
     """Find the best start quickly, then solve in full from it."""
     problem = setup.problem
     by_cones = task.options.solver == "socp"
@@ -145,7 +138,7 @@ def _solve(task: Task, setup: Posed) -> Descent:
 
 def _overrule(
     task: Task,
-    setup: Posed,
+    setup: Setup,
     descent: Descent,
     folds: Indices | None,
     held_out: Floats | None,
@@ -162,53 +155,10 @@ def _overrule(
     plane = witnesses.plane(setup)
     history = (*descent.history, setup.problem.evaluate(plane).objective)
 
-    def by_witnesses(kept: Task, own: Posed) -> list[Floats]:
+    def by_witnesses(kept: Task, own: Setup) -> list[Floats]:
         return [Witnesses.of(kept).plane(own.with_penalty(setup.problem.penalty))]
 
     with step(0.5):
         scores = None if folds is None else hold_out(task, folds, by_witnesses)
     held_out = None if scores is None else scores[0]
     return replace(descent, plane=plane, history=history), held_out
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    """Negative bags, the feature that each was cut from, and groups to hold out together."""
-
-    bags: list[Floats]
-    owners: Indices
-    groups: Indices
-
-
-def tile_negatives(bags: Bags, size: int) -> Tiles:
-    """Cut each negative feature into compact tiles of about `size` pixels.
-
-    A larger bag has a wider ellipsoid, which a classifier would learn in place of the target.
-    """
-    size = max(min(size, len(bags.negative) // MIN_GROUPS), 1)
-    places = bags.places[bags.negative_rows]
-    order = np.argsort(bags.negative_owners, kind="stable")
-    owners, firsts = np.unique(bags.negative_owners[order], return_index=True)
-    pixels, counts = [], []
-    for rows in np.split(order, firsts[1:]):
-        tiles = [bags.negative[rows[patch]] for patch in cut_patches(places[rows], size)]
-        pixels += tiles
-        counts.append(len(tiles))
-    run = max(sum(counts) // MIN_GROUPS, 1)
-    opens_group = np.concatenate([np.arange(count) % run == 0 for count in counts])
-    plain = Tiles(pixels, np.repeat(owners, counts), np.cumsum(opens_group))
-    return _with_rejected(plain, bags) if bags.rejected else plain
-
-
-def _with_rejected(tiles: Tiles, bags: Bags) -> Tiles:
-    """Add copies of some tiles with a false alarm set in each, as a target lies in its bag."""
-    rejected = bags.rejected
-    count = max(round(REJECTED_SHARE * len(tiles.bags)), len(rejected))
-    hosts = np.linspace(0, len(tiles.bags) - 1, count).astype(np.intp)
-    more = [
-        np.vstack([pixels, tiles.bags[host]])[: len(tiles.bags[host])]
-        for pixels, host in zip(cycle(rejected), hosts)
-    ]
-    owners = np.r_[tiles.owners, np.full(count, len(bags.negative_sizes))]
-    groups = np.r_[tiles.groups, tiles.groups.max() + 1 + np.arange(count) % len(rejected)]
-    return Tiles(tiles.bags + more, owners, groups)

@@ -14,7 +14,7 @@ from ...data.detector import Accuracy
 from ...errors import BagsightError
 from ...progress import advance, step, steps
 from .optimisers import ROUGH, best_attempt, solve_gradient
-from .problem import Posed, Task
+from .problem import Setup, Task
 
 FOLDS = 5
 PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
@@ -62,7 +62,7 @@ def cross_validate(task: Task, usual: float, folds: Indices | None) -> tuple[flo
 def hold_out(
     task: Task,
     folds: Indices,
-    solve: Callable[[Task, Posed], list[Floats]],
+    solve: Callable[[Task, Setup], list[Floats]],
 ) -> Floats | None:
     """Score each fold's bags by the planes that `solve` finds without them, in a row for each."""
     parts = []
@@ -96,7 +96,7 @@ def _thin_negatives(task: Task, given: Flags) -> Flags:
     return kept
 
 
-def _solve_path(penalties: list[float], _: Task, setup: Posed) -> list[Floats]:
+def _solve_path(penalties: list[float], _: Task, setup: Setup) -> list[Floats]:
     """Return a plane for each λ, working outwards from the usual one with the gradient solver."""
     middle = penalties.index(setup.problem.penalty)
     with step(0.5):

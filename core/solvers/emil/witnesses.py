@@ -15,7 +15,7 @@ from ...data.arrays import Floats, Indices
 from ...data.bags import MAX_LUCK, Bags, Diagnosis, Stack
 from ..auto.learner import learn_ensemble, likeliest_rows
 from .optimisers import is_upright, plane_along
-from .problem import Posed, Task
+from .problem import Setup, Task
 
 # A plane misses the target if this share of the witnesses score under so many of the ground's
 # deviations above its mean.
@@ -37,16 +37,16 @@ class Witnesses:
         ensemble, diagnosis = learn_ensemble(bags, task.options.seed)
         return cls(likeliest_rows(ensemble, bags), diagnosis)
 
-    def overrule(self, plane: Floats, posed: Posed) -> bool:
+    def overrule(self, plane: Floats, setup: Setup) -> bool:
         """Whether they agree on a target that the plane takes for ground."""
-        scores = posed.positive.rows[self.rows] @ plane[:-1]
-        ground = cast(Stack, posed.negative).rows @ plane[:-1]
+        scores = setup.positive.rows[self.rows] @ plane[:-1]
+        ground = cast(Stack, setup.negative).rows @ plane[:-1]
         is_missed = np.quantile(scores, MOST_WITNESSES) < LEAST_LIFT * ground.std()
         if not (is_missed and self.diagnosis.has_evidence):
             return False
         # Witnesses can be clutter too. If their own plane is upside down, they must be past luck.
-        return is_upright(self.plane(posed), posed) or cast(float, self.diagnosis.luck) <= MAX_LUCK
+        return is_upright(self.plane(setup), setup) or cast(float, self.diagnosis.luck) <= MAX_LUCK
 
-    def plane(self, posed: Posed) -> Floats:
+    def plane(self, setup: Setup) -> Floats:
         """Return the plane that faces their mean."""
-        return plane_along(posed.problem, posed.positive.rows[self.rows].mean(axis=0))
+        return plane_along(setup.problem, setup.positive.rows[self.rows].mean(axis=0))

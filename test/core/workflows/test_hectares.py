@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import shapely
+from bagsight.core.io.maps.score_map import open_scores
 from bagsight.core.io.raster.cube import ArrayCube
 from bagsight.core.workflows import Labels, Limit, classify, extract_detections, score_map
 from bagsight.test.scenes import on_map, read_map
@@ -38,3 +39,10 @@ def test_mapped_and_true_areas(tmp_path):
     areas = classify(ArrayCube(values, GRID, 4326), Labels(bags, "kind"), path, truth=truth).areas
     assert areas["hectares"][0] == hectares(read_map(path) == 1)
     assert areas["true_ha"][0] == pytest.approx(10 * HECTARES[30:].sum(), rel=0.005)
+
+
+def test_the_ground_that_was_searched():
+    scores = np.random.default_rng(0).random((60, 20))
+    scores[:10], scores[10:25, 10:] = np.nan, np.nan  # tiles with no score, some, and all
+    with open_scores(ArrayCube(scores, GRID, 4326), tile_pixels=200) as surface:
+        assert surface.hectares == hectares(~np.isnan(scores))

@@ -3,7 +3,7 @@ import pytest
 from bagsight.core.data.bags import NEGATIVE, Bags, rows_for
 from bagsight.core.data.patches import Rim
 from bagsight.core.solvers.emil.classifier import window_scores
-from bagsight.core.solvers.emil.training import tile_negatives
+from bagsight.core.solvers.emil.tiles import tile_negatives
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import generic_filter
