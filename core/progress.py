@@ -99,8 +99,10 @@ def job(function: Function) -> Function:
         progress = cast("Progress | None", kwargs.get("progress"))
         if progress is None and _current.get():
             return function(*args, **kwargs)
-        with (progress or Progress()).running():
-            return function(*args, **kwargs)
+        with (progress or Progress()).running() as own:
+            result = function(*args, **kwargs)
+            own.hooks.show(1.0)  # its outputs are in place, so it is too late to cancel
+            return result
 
     return cast(Function, run)
 

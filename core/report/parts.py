@@ -16,6 +16,7 @@ from ..io.maps.detections import Detections
 from ..io.maps.score_map import M2_PER_HA, ScoreMap
 from ..io.raster.scene import Scene
 from ..progress import advance, steps
+from ..solvers.learners import LEARNERS
 from ..solvers.scoring import class_scorer
 from ..steps.learning import Learning
 from ..steps.training_set import TrainingSet
@@ -158,7 +159,7 @@ def learning_facts(model: Model, data: TrainingSet) -> Facts:
     bags, facts = data.bags, raster_facts(data.scene)
     if len(data.survey.scenes) > 1:
         facts["Further rasters"] = ", ".join(names_of(data.survey.scenes)[1:])
-    method = model.method
+    method = LEARNERS[model.method].title or model.method
     if "kernel" in model.options:
         method += f", {model.options['kernel']}"
     background = "the rest of the scene"

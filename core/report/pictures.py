@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from ..io.labels.geometry import regrid
 from ..io.maps.detections import Detections
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
-from ..progress import advance, check_cancelled
+from ..io.raster.threads import in_threads
+from ..progress import check_cancelled
 from .classes import in_class_colours
 from .maps import Frame, Outlines, draw_map, in_colour, on_ramp, stretch_of, svg_path
 from .page import NAME_LENGTH, Chip, image_uri
@@ -100,7 +102,9 @@ def highest_scores(surface: ScoreMap, step: int) -> Floats:
     for tile in surface.tiles(-np.inf):
         rows = _starts(tile.top, tile.scores.shape[0], step)
         columns = _starts(tile.left, tile.scores.shape[1], step)
-        part = np.fmax.reduceat(np.fmax.reduceat(tile.scores, rows, 0), columns, 1)
+        # Down the rows, `reduceat` is ten times as slow as this.
+        tops = np.array([np.fmax.reduce(run) for run in np.split(tile.scores, rows[1:])])
+        part = np.fmax.reduceat(tops, columns, axis=1)
         into = np.ix_((tile.top + rows) // step, (tile.left + columns) // step)
         shrunk[into] = np.fmax(shrunk[into], part)
     return shrunk
@@ -144,13 +148,21 @@ def _read_thinned(scene: Scene, step: int) -> Floats:
     if scene.layout.rows < step:  # the rows between need not be read
         windows = [Window(0, top, width, 1) for top in range(0, height, step)]
     picture = np.empty((math.ceil(height / step), math.ceil(width / step), len(scene.bands)))
-    for done, window in enumerate(windows):
-        advance(done / len(windows))
-        part = scene.read_image(window)[
-            -window.row_off % step :: step, -window.col_off % step :: step
-        ]
-        top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
-        picture[top : top + part.shape[0], left : left + part.shape[1]] = part
+
+    def thinned(scene: Scene, window: Window) -> Floats:
+        rows = np.arange(-window.row_off % step, window.height, step)
+        columns = np.arange(-window.col_off % step, window.width, step)
+        if not (len(rows) and len(columns)):
+            return np.empty((0, 0, len(scene.bands)))
+        values, _ = scene.decode(
+            scene.load(window).take((rows[:, None] * window.width + columns).ravel())
+        )
+        return values.reshape(len(rows), len(columns), -1)
+
+    with closing(in_threads(scene, thinned, windows, len(windows))) as parts:
+        for window, part in zip(windows, parts):
+            top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
+            picture[top : top + part.shape[0], left : left + part.shape[1]] = part
     return picture
 
 

@@ -14,7 +14,7 @@ from ..data.stored import Part, array
 
 SOFTNESS = 0.01  # added to each squared distance, so that the terms are smooth at a landmark
 FAR = 1000.0  # a squared length from which single precision could round that away
-PIXELS_AT_ONCE = 1024
+PIXELS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +50,27 @@ class Kernel:
         """Return each row of coordinates, followed by its distances from the landmarks."""
         return np.hstack([coordinates, self._distances(_extended(coordinates.T)).T])
 
-    def weighted_terms(self, weights: Floats, coordinates: Floats) -> Floats:
-        """Return `weights @ terms(coordinates.T).T`, without ever holding all the terms."""
-        on_coordinates, on_distances = np.split(like(weights, coordinates), [len(coordinates)], 1)
-        sums, extended = times(on_coordinates, coordinates), _extended(coordinates)
+    def weighted_distances(self, weights: Floats, coordinates: Floats) -> Floats:
+        """Add up the distances from the landmarks by each row of weights, for columns of pixels.
+
+        The distances are never all held at once, and so stay in the processor's cache.
+        """
+        extended, weights = _extended(coordinates), like(weights, coordinates)
+        sums = np.empty((len(weights), coordinates.shape[1]), coordinates.dtype)
         for first in range(0, coordinates.shape[1], PIXELS_AT_ONCE):
             some = slice(first, first + PIXELS_AT_ONCE)
-            sums[:, some] += times(on_distances, self._distances(extended[:, some]))
+            sums[:, some] = times(weights, self._distances(extended[:, some]))
         return sums
 
     def _distances(self, extended: Floats) -> Floats:
         squares = times(like(self._to_squares, extended), extended)
-        if self._to_squares[:, -1].max() > FAR:
+        if self._has_far_landmark:
             np.abs(squares, out=squares)
         return np.sqrt(squares, out=squares)
+
+    @cached_property
+    def _has_far_landmark(self) -> bool:
+        return bool(squared_lengths(self.landmarks).max() > FAR)
 
     @cached_property
     def _to_squares(self) -> Floats:

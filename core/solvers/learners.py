@@ -32,6 +32,8 @@ class Learner:
         learn: Returns a fit for each class, given the options. See `one_by_one`.
         summary: A line for the help text. A method with none has a tool of its own, and its own
             type of options, and is no choice of `METHOD`.
+        title: What the log and the report call it, if not by its key.
+        checks_labels: Whether its fits come with a diagnosis, at no further cost.
         margin: How far round a pixel it looks, as it learns or as it scores a bag.
         explain: Logs how a fit went.
         measures_scene: Whether it takes its statistics from the scene, and not from the negatives.
@@ -45,6 +47,8 @@ class Learner:
     kind: type[Detector]
     learn: Callable[[ClassBags, Any], list[Fit]]
     summary: str = ""
+    title: str = ""
+    checks_labels: bool = False
     margin: int = 0
     explain: Callable[[Fit, str], None] = explain_fit
     measures_scene: bool = False
@@ -77,6 +81,7 @@ LEARNERS = {
         Ensemble,
         learn_auto,
         "tries many learners and detectors, and blends them by held-out evidence",
+        checks_labels=True,
         margin=1,
         measures_scene=True,
     ),
@@ -97,7 +102,14 @@ LEARNERS = {
         one_by_one(_learn_mean),
         "the average positive pixel; suits polygons full of target",
     ),
-    "emil": Learner(Classifier, one_by_one(learn_emil), explain=explain_emil, separates=True),
+    "emil": Learner(
+        Classifier,
+        one_by_one(learn_emil),
+        title="eMIL",
+        checks_labels=True,
+        explain=explain_emil,
+        separates=True,
+    ),
     "cover": Learner(
         Cover, learn_cover, margin=1, measures_scene=True, separates=True, of_cover=True
     ),

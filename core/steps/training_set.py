@@ -73,7 +73,7 @@ def read_training_set(
             "where it is unlike the target."
         )
     log.info(
-        f"Learning with {method} from {len(bags.positive_pixels)} pixels in "
+        f"Learning with {learner.title or method} from {len(bags.positive_pixels)} pixels in "
         f"{len(bags.positive)} positive bags and {len(bags.negative)} background pixels, on "
         f"{len(survey.bands)} of {survey.bands.total} bands."
     )

@@ -59,6 +59,8 @@ def _uses_scene(detector: Detector, choice: str, moved: Transfer) -> bool:
     if not detector.can_adapt:
         if moved.is_unlike:
             log.warn(f"{unlike}, and {detector.name} cannot adapt.")
+        elif choice == "scene":
+            log.assume(f"The detector {detector.name} cannot take this scene's background.")
         return False
     if moved.model.method == LIBRARY:
         log.assume("A library has no background, so this scene's own is used.")
@@ -98,7 +100,10 @@ class _Statistics:
     def background(self) -> Background:
         stream = self.stream
         keep: RowFunction = _all
-        targets = np.vstack([one.spectra for one in self.moved.model.detectors.values()])
+        model = self.moved.model
+        targets = self.moved.pixels[:1]  # any spectrum will do to try single precision on
+        if model.has_spectra:
+            targets = np.vstack([one.spectra for one in model.detectors.values()])
         if self.of_library:
             rng = np.random.default_rng(0)
             with step(0.2):

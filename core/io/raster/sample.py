@@ -144,7 +144,7 @@ def read_patches(
             samples.append(_sample(scene, stored, window, patch, margin, with_gaps))
         return samples
 
-    if is_costly and len(groups) > 1:
+    if (is_costly or layout.is_kept) and len(groups) > 1:
         with step(0):
             results = list(in_threads(scene, read_group, groups, len(groups)))
     else:

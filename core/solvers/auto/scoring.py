@@ -20,7 +20,7 @@ from ..kernel import Kernel
 from .experts import OWN_SHARE, Expert
 from .views import ace_lengths
 
-TILE_VALUES = 2**17  # that are scored at once, so as to stay in the processor's cache
+TILE_VALUES = 2**18  # that are scored at once, so as to stay in the processor's cache
 LEAST_TILE, TILE_WIDTH = 2**13, 512  # pixels
 HALF_HEIGHT = 3.0  # the height that scores 0.5
 Blend = Sequence[Expert]  # whose weighted sum is a material's height
@@ -57,7 +57,7 @@ class Committee:
         self._floors = np.array(
             [[sum(one.weight * one.centre / one.scale for one in blend)] for blend in blends]
         )
-        self._area = _area_weights(blends, kernel) if "area" in views else None
+        self._has_area = "area" in views
 
         deviations, axes = space.components
         self._is_whole = len(deviations) == len(axes)
@@ -74,12 +74,18 @@ class Committee:
             self._to_features = (space.background.whitener @ axes).T
             self._to_kernel, self._to_reaches = to_kernel @ axes, on_pixel @ axes
         else:
-            shared = axes.T if self._area is None else np.vstack([axes.T, to_kernel])
+            shared = np.vstack([axes.T, to_kernel]) if self._has_area else axes.T
             self._shared = len(shared)
             self._to_features = np.vstack([shared, on_pixel])
             own_row = np.eye(len(self._to_features) + 1)
             self._to_kernel = own_row[len(deviations) : self._shared, : self._shared]
             self._to_reaches = own_row[self._shared : -1]
+
+        if self._has_area:
+            weights = _area_weights(blends, kernel)
+            on_coordinates, self._on_distances = np.split(weights, [len(to_kernel)], axis=1)
+            self._on_blur = on_coordinates @ self._to_kernel
+            self._floors -= on_coordinates @ self._offset
 
     def scorer(self) -> Scorer:
         """Give a pixel each class's height, which is that of its likeliest material."""
@@ -141,13 +147,8 @@ class Committee:
         A pixel that is alone steps from the scene's mean, and is its own blur.
         """
         heights = np.repeat(-like(self._floors, own), own.shape[1], axis=1)
-        if self._area is not None:
-            blurred = steps * -(1 - OWN_SHARE)
-            blurred[:, np.flatnonzero(is_alone)] = 0
-            blurred += own[: self._shared]
-            coordinates = times(like(self._to_kernel, own), blurred)
-            coordinates += like(self._offset, own)
-            heights += self._kernel.weighted_terms(self._area, coordinates)
+        if self._has_area:
+            heights += self._area_heights(own[: self._shared], steps, is_alone)
 
         count = len(self._gains)
         local = steps[:count]
@@ -167,6 +168,19 @@ class Committee:
                 reach /= lengths[term.divisor]
             heights[term.material] += reach
         return best_of_groups(heights.T, self._sizes)
+
+    def _area_heights(self, own: Floats, steps: Floats, is_alone: np.ndarray) -> Floats:
+        """Most models weigh only the blurred coordinates, and need no distances."""
+        pull = np.where(is_alone, 0, OWN_SHARE - 1).astype(own.dtype)
+        on_blur = like(self._on_blur, own)
+        heights = times(on_blur, own) + pull * times(on_blur, steps)
+        if self._on_distances.any():
+            blurred = steps * pull
+            blurred += own
+            coordinates = times(like(self._to_kernel, own), blurred)
+            coordinates += like(self._offset, own)
+            heights += self._kernel.weighted_distances(self._on_distances, coordinates)
+        return heights
 
 
 def _filters(
