@@ -27,9 +27,9 @@ class ReviewPage(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._candidates: list[live.Candidate] | None = None
-        self._passed: list[tuple[live.Candidate, Mark | None]] = []
-        self.current: live.Candidate | None = None
+        self._candidates: list[live.Suggestion] | None = None
+        self._passed: list[tuple[live.Suggestion, Mark | None]] = []
+        self.current: live.Suggestion | None = None
         self.order = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
         self.order.addItems(["Best first", "Teaches most first"])
         self.order.setToolTip(
@@ -74,7 +74,7 @@ class ReviewPage(QWidget):
         self._session.want_list(False)
         self.band.reset(Qgis.GeometryType.Point)
 
-    def waiting(self) -> list[live.Candidate]:
+    def waiting(self) -> list[live.Suggestion]:
         """Return the detections that have had no verdict and no skip, in the chosen order."""
         marks, lesson = self._session.marks.all(), self._session.lesson
         settled = [one.outline for one in marks if one.review or one.name == BACKGROUND]
@@ -95,7 +95,7 @@ class ReviewPage(QWidget):
         else:
             self._describe()
 
-    def _take(self, candidates: list[live.Candidate]) -> None:
+    def _take(self, candidates: list[live.Suggestion]) -> None:
         self._candidates = candidates
         if self.current is None and self.isVisible():
             self._next()
@@ -118,7 +118,7 @@ class ReviewPage(QWidget):
     def _next(self) -> None:
         self._show(next(iter(self.waiting()), None))
 
-    def _show(self, one: live.Candidate | None) -> None:
+    def _show(self, one: live.Suggestion | None) -> None:
         self.current = one
         self.chip.clear()
         self.band.reset(Qgis.GeometryType.Point)
@@ -136,7 +136,7 @@ class ReviewPage(QWidget):
         if self.current is not None:
             self._session.inspect(self.current.x, self.current.y, self._draw_chip)
 
-    def _follow(self, one: live.Candidate) -> None:
+    def _follow(self, one: live.Suggestion) -> None:
         canvas, raster = self._session.canvas, self._session.raster
         if raster is None:
             return

@@ -273,7 +273,7 @@ class Session(QObject):
         if workspace is None or lesson is None or not self._wants_list or lesson is self._listed:
             return
 
-        def done(candidates: list[live.Candidate]) -> None:
+        def done(candidates: list[live.Suggestion]) -> None:
             self._listed = lesson
             self.ranked.emit(candidates)
 

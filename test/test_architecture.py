@@ -3,14 +3,27 @@
 import re
 import sys
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+import bagsight
 import numpy as np
 import pytest
-from bagsight import LearnOptions, detection_map, find_targets, read_model
+from bagsight import (
+    ArrayCube,
+    LearnOptions,
+    detection_map,
+    find_targets,
+    learn_signature,
+    read_model,
+)
+from bagsight.core.data.background import Background
+from bagsight.core.data.detector import Detector
+from bagsight.core.data.scorer import Scorer
 from bagsight.core.solvers import learners
 from bagsight.test.scenes import WAVELENGTHS, read_map
+from scipy.ndimage import uniform_filter1d
 
 PAGE = (Path(__file__).parents[1] / "docs/architecture.md").read_text("utf-8")
 
@@ -62,3 +75,35 @@ def test_a_new_method_moves_to_other_bands_and_has_classes(kinds, tmp_path, near
     _, *each = detection_map(fewer, tmp_path / "m.json")
     for name, scores in zip(read_model(tmp_path / "m.json").detectors, each):
         assert kinds.truth[np.unravel_index(scores.argmax(), scores.shape)] == name
+
+
+def test_a_new_view_is_what_a_job_sees(planted, monkeypatch):
+    module = module_of("smoothed", example("class Smoothed"), monkeypatch)
+    names = vars(module) | {"bagsight": bagsight, "labels": planted.labels}
+    monkeypatch.chdir(planted.folder)
+    exec(example("Smoothed(cube)"), names)
+    smoothed = planted.variant("smoothed.tif", uniform_filter1d(planted.cube, 3, axis=-1))
+    expected = find_targets(smoothed, planted.labels).model.spectrum
+    assert names["found"].model.spectrum == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_method_with_no_spectra_may_adapt_to_a_large_scene(planted):
+    @dataclass(frozen=True, eq=False)
+    class Distance(Detector):
+        scene: Background
+        can_adapt = True
+        resample = to_dict = from_dict = None
+
+        def scorer(self, background):
+            return Scorer(self.scene.squared_distances)
+
+        def adapted(self, scene):
+            return Distance(scene.background)
+
+    learned = learn_signature(planted.raster, planted.labels, LearnOptions("mean"))
+    model = learned.with_detectors(lambda _: Distance(learned.background))
+    cube = np.tile(planted.cube.astype(np.float32), (20, 20, 1)) * np.linspace(0.8, 1.2, 21)
+    large = ArrayCube(np.moveaxis(cube, -1, 0), wavelengths=WAVELENGTHS)
+    scores = detection_map(large, model, background="scene", scale=1)
+    own = Background.estimate(cube[:40, :50].reshape(-1, 21))
+    assert scores.mean() == pytest.approx(own.squared_distances(cube[:40, :50]).mean(), rel=0.1)

@@ -101,7 +101,7 @@ def name_field(fields: Iterable[object]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedFeature:
     """A feature that messages call by its name, as well as by its id."""
 
     feature: object
@@ -122,7 +122,7 @@ class SecondLayer:
 
 
 @dataclass(frozen=True)
-class Reviewed:
+class ReviewedFeature:
     """A feature of the layer of reviewed detections."""
 
     feature: object

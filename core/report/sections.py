@@ -12,7 +12,7 @@ from ..data.bands import Bands
 from ..data.detector import Shares
 from ..data.model import Model
 from ..data.scores import Scoring
-from ..data.sources import CLASS, Named, Reviewed, SecondLayer
+from ..data.sources import CLASS, NamedFeature, ReviewedFeature, SecondLayer
 from .page import (
     ACCENT,
     INK,
@@ -284,10 +284,10 @@ def is_flagged(table: DataFrame) -> np.ndarray:
 
 def short_name(name: object) -> str:
     """Shorten a feature's name to its id, after the initial of any other layer."""
-    if isinstance(name, (SecondLayer, Reviewed)):
-        initial = "r" if isinstance(name, Reviewed) else "n"
+    if isinstance(name, (SecondLayer, ReviewedFeature)):
+        initial = "r" if isinstance(name, ReviewedFeature) else "n"
         return initial + short_name(name.feature)
-    return str(name.feature if isinstance(name, Named) else name)[:8]
+    return str(name.feature if isinstance(name, NamedFeature) else name)[:8]
 
 
 def describe(review: str | None, bag: str | None) -> str:

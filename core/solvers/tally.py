@@ -6,7 +6,7 @@ from ..data.arrays import Flags, Floats
 from ..data.scores import Objects, Tile
 
 
-class Tally:
+class FalseAlarmCount:
     """The counts so far.
 
     Args:

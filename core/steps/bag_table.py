@@ -9,7 +9,7 @@ from .. import log
 from ..data.arrays import Floats
 from ..data.bags import NONE, Bags, Diagnosis
 from ..data.scorer import Scorer
-from ..io.labels.placing import Placed
+from ..io.labels.placing import Placement
 from ..transfer import Survey
 
 
@@ -52,7 +52,7 @@ def _centres(survey: Survey, pixels: np.ndarray) -> Floats:
     return first.to_map(points).T
 
 
-def warn_of_suspects(bags: Bags, diagnosis: Diagnosis, placed: Placed) -> None:
+def warn_of_suspects(bags: Bags, diagnosis: Diagnosis, placed: Placement) -> None:
     """Name the flagged bags, but for those of other classes that served as negatives.
 
     Without a common target, no bag is more to blame than another, so none is named.

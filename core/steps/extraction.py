@@ -14,7 +14,7 @@ from ..data.scores import Objects
 from ..data.sources import CLASS
 from ..errors import BagsightError
 from ..io.labels.geometry import require_grid, warn_of_pixel_units
-from ..io.labels.placing import Placed
+from ..io.labels.placing import Placement
 from ..io.maps.areas import hectares_of
 from ..io.maps.class_borders import part_by_class
 from ..io.maps.detections import Detections, flag_rejected, flag_repeats, make_layer, tabulate
@@ -40,7 +40,7 @@ COVER_SHARE, COVER_PIXELS = 0.01, 200  # a detection that is larger than both is
 def extract(
     surfaces: Sequence[ScoreMap],
     limit: Limit,
-    placed: Placed | None,
+    placed: Placement | None,
     survey: Survey | None = None,
     is_cover: bool = False,
 ) -> Detections:

@@ -24,7 +24,7 @@ from ..io.maps.score_map import M2_PER_HA, ScoreMap, open_scores
 from ..io.maps.target_scores import read_targets
 from ..progress import step, steps
 from ..solvers.peaks import highest_objects
-from ..solvers.tally import Tally
+from ..solvers.tally import FalseAlarmCount
 
 SPARE_OBJECTS = 1000  # that are sought beyond the limit on false alarms
 
@@ -118,7 +118,7 @@ def _count_false_alarms(
     wanted = min(int(share * surface.pixels) + len(truth.grown) + SPARE_OBJECTS, MAX_DETECTIONS)
     with step(0.55):
         objects = highest_objects(surface.tiles, surface.spread, wanted)
-    tally = Tally(peaks, pixels, objects)
+    tally = FalseAlarmCount(peaks, pixels, objects)
     background_in = truth.background()
     area = 0.0
     with step(0.45):

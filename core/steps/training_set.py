@@ -10,7 +10,7 @@ from ..data.bags import Bags, ClassBags
 from ..data.options import BandList, band_text
 from ..data.sources import Labels
 from ..io.labels.bags import read_bags
-from ..io.labels.placing import Placed, place_labels
+from ..io.labels.placing import Placement, place_labels
 from ..io.raster.scene import Scene
 from ..progress import step
 from ..solvers.learners import LEARNERS
@@ -32,7 +32,7 @@ class TrainingSet:
 
     method: str
     survey: Survey
-    placed: Placed
+    placed: Placement
     classes: ClassBags
     record: dict[str, object]
 

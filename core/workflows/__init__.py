@@ -4,8 +4,9 @@ from ..data.options import EfumiOptions, EmilOptions, LearnOptions, Limit
 from ..data.sources import Labels, RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.model_file import read_model
-from ..io.raster.cube import ArrayCube, Cube
+from ..io.raster.cube import ArrayCube, Cube, View
 from ..io.raster.masked import MaskedCube
+from ..io.raster.scene import open_cube
 from ..progress import Progress
 from ..report.jobs import Report
 from .campaign import Outcome, detection_maps
@@ -37,6 +38,7 @@ __all__ = [
     "Progress",
     "RasterSource",
     "Report",
+    "View",
     "abundance_maps",
     "apply_emil",
     "classify",
@@ -49,6 +51,7 @@ __all__ = [
     "identify_detections",
     "import_product",
     "learn_signature",
+    "open_cube",
     "read_model",
     "score_map",
     "search_library",

@@ -36,7 +36,7 @@ from .inputs import open_scenes
 
 
 @dataclass(frozen=True, eq=False)
-class Classified:
+class Classification:
     """What `classify` returns. It shows itself in a notebook.
 
     Args:
@@ -70,7 +70,7 @@ def classify(
     report: Report | PathLike | None = None,
     outputs: Outputs | None = None,
     progress: Progress | None = None,
-) -> Classified:
+) -> Classification:
     """Learn every class of land cover from rough labels, and give each pixel one or none.
 
     Args:
@@ -125,4 +125,4 @@ def classify(
             save_model(model, model_draft)
         if write_areas:
             write_areas(areas)
-    return Classified(model, areas, confusion, tuple(draft.name for draft in maps))
+    return Classification(model, areas, confusion, tuple(draft.name for draft in maps))

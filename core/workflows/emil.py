@@ -32,7 +32,7 @@ from .learn import train
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainingResult:
     """What `train_emil` returns: the model, and a row for each feature that gave it pixels."""
 
     model: Model
@@ -52,7 +52,7 @@ def train_emil(
     report: Report | PathLike | None = None,
     outputs: Outputs | None = None,
     progress: Progress | None = None,
-) -> Trained:
+) -> TrainingResult:
     """Train eMIL, which classifies whole bags by whether they hold the target.
 
     Args:
@@ -80,7 +80,7 @@ def train_emil(
 
     with Outputs.of_job(outputs) as outputs:
         learned = train(method, raster, more_rasters, outputs, output, None, report)
-        trained = Trained(learned.model, unnamed(learned.table))
+        trained = TrainingResult(learned.model, unnamed(learned.table))
         if write_bags:
             write_bags(trained.bags)
     return trained

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Findings:
     """What `find_targets` returns. It shows itself in a notebook.
 
     Args:
@@ -83,7 +83,7 @@ def find_targets(
     with_crs: bool = True,
     outputs: Outputs | None = None,
     progress: Progress | None = None,
-) -> Found:
+) -> Findings:
     """Learn the targets, map them and list the detections. A failed run replaces no file.
 
     Args:
@@ -160,7 +160,7 @@ def find_targets(
             scores = map_values(Stream(survey.scenes[0]), model, survey.rasters[0].pixels)
     bags = unnamed(learned.table) if wants_table else None
     map_files = tuple(draft.name for draft in maps) if output_map else ()
-    return Found(learned.model, table, bags, scores, map_files)
+    return Findings(learned.model, table, bags, scores, map_files)
 
 
 def _with_names(detections: Detections, identifiers: list[Identifier]) -> Detections:

@@ -34,7 +34,7 @@ from ..raster.shapes import roughly_within
 from ..raster.small_shapes import are_small, sample_each
 from .geometry import describe_extents
 from .large_bags import with_oddest
-from .placing import Placed
+from .placing import Placement
 
 # The most that is read: so many pixels, and so many values (pixels x bands).
 POSITIVE_PIXELS, POSITIVE_VALUES = 200_000, 20_000_000
@@ -51,7 +51,7 @@ class _Raster:
     """A scene, and the labels as they lie on its grid."""
 
     scene: Scene
-    placed: Placed
+    placed: Placement
 
     def holds(self, shapes: GeoSeries) -> Flags:
         frame = shapely.box(0, 0, self.scene.grid.width, self.scene.grid.height)
@@ -60,7 +60,7 @@ class _Raster:
 
 def read_bags(
     scenes: Sequence[Scene],
-    placed: Placed,
+    placed: Placement,
     seed: int,
     margin: int = 0,
 ) -> Bags:

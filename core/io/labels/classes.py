@@ -24,8 +24,8 @@ from ...data.sources import (
     REJECTED,
     REVIEW,
     Labels,
-    Named,
-    Reviewed,
+    NamedFeature,
+    ReviewedFeature,
     SecondLayer,
     name_field,
 )
@@ -237,7 +237,7 @@ def named(features: GeoDataFrame, label_field: str | None = None) -> GeoDataFram
         return features
     names = ("" if isna(value) else " ".join(str(value).split()) for value in features[field])
     pairs = zip(features.index, names)
-    index = [Named(feature, name) if name else feature for feature, name in pairs]
+    index = [NamedFeature(feature, name) if name else feature for feature, name in pairs]
     return features.set_axis(Index(index, dtype=object, tupleize_cols=False))
 
 
@@ -245,9 +245,9 @@ def unnamed(table: Table) -> Table:
     """Undo `named`: give a table the index that its features came with."""
 
     def plain(one: object) -> object:
-        if isinstance(one, (SecondLayer, Reviewed)):
+        if isinstance(one, (SecondLayer, ReviewedFeature)):
             return type(one)(plain(one.feature))
-        return one.feature if isinstance(one, Named) else one
+        return one.feature if isinstance(one, NamedFeature) else one
 
     index = [*map(plain, table.index)]
     is_same = index == [*table.index]

@@ -10,7 +10,7 @@ from ... import log
 from ...data.arrays import Flags, Floats, Indices
 from ...data.bags import NEGATIVE
 from ...data.model import TARGET
-from ...data.sources import REJECTED, Labels, Reviewed, SecondLayer
+from ...data.sources import REJECTED, Labels, ReviewedFeature, SecondLayer
 from ...errors import BagsightError
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
@@ -29,7 +29,7 @@ from .position_errors import position_errors
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class Placement:
     """The labels' geometries on the grid, indexed by the features' names.
 
     Args:
@@ -49,7 +49,7 @@ class Placed:
     classes: Indices
     labels: Labels
 
-    def moved(self, scene: Scene, other: Scene) -> "Placed":
+    def moved(self, scene: Scene, other: Scene) -> "Placement":
         """Take the shapes from one raster's grid to another's."""
         positive, negative, rejected = (
             GeoSeries(regrid(part.to_numpy(), scene, other), index=part.index)
@@ -79,7 +79,7 @@ class Placed:
         }
 
 
-def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed:
+def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placement:
     """Sort the labels by their class, and place them on the raster's grid.
 
     In labels `of_cover`, the opposite of a class is a class too.
@@ -113,7 +113,7 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed
         negatives.append(plain)
         rejected.append(judged)
     if labels.reviewed is not None:
-        confirmed, judged = split_reviewed(named(labels.reviewed).rename(index=Reviewed))
+        confirmed, judged = split_reviewed(named(labels.reviewed).rename(index=ReviewedFeature))
         joins = confirmed_classes(confirmed, classes.names, labels)
         more, kept = locate_some(confirmed, joins >= 0, scene)
         positives = _joined([positives, more])
@@ -131,7 +131,7 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placed
         "Rejected detections lie in positive bags; any that is the target will sink its like",
         rejected_shapes.index[overlaps(rejected_shapes, positives)],
     )
-    return Placed(
+    return Placement(
         positives, negative_shapes, rejected_shapes, metres, classes.names, numbers, labels
     )
 

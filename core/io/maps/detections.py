@@ -19,7 +19,7 @@ from ...data.scores import Objects
 from ...data.sources import CLASS, REVIEW
 from ...progress import check_cancelled
 from ..labels.geometry import regrid, to_map
-from ..labels.placing import Placed
+from ..labels.placing import Placement
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
 from .score_map import ScoreMap
@@ -72,7 +72,7 @@ def tabulate(
     )
 
 
-def flag_rejected(found: DataFrame, placed: Placed) -> Flags:
+def flag_rejected(found: DataFrame, placed: Placement) -> Flags:
     """Flag the detections that the user has rejected, unless they touch a positive bag too."""
     outlines = found["outline"]
     return overlaps(outlines, placed.rejected) & ~overlaps(outlines, placed.positive)
@@ -113,7 +113,7 @@ def flag_repeats(found: DataFrame) -> Flags:
 
 
 def make_layer(
-    found: DataFrame, scene: Scene, placed: Placed | None, raster_names: Sequence[str]
+    found: DataFrame, scene: Scene, placed: Placement | None, raster_names: Sequence[str]
 ) -> GeoDataFrame:
     """Return the list in the scene's coordinates. The fields that people act on come first."""
     outlines = found["outline"].to_numpy()
@@ -135,7 +135,7 @@ def make_layer(
     return GeoDataFrame(fields, geometry=GeoSeries(to_map(outlines, scene)))
 
 
-def _bag_fields(outlines: np.ndarray, placed: Placed | None) -> dict[str, object]:
+def _bag_fields(outlines: np.ndarray, placed: Placement | None) -> dict[str, object]:
     if placed is None:
         return {"in_bag": np.full(len(outlines), np.nan), "bag": np.full(len(outlines), None)}
     positive = overlaps(outlines, placed.positive)

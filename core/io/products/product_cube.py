@@ -26,7 +26,7 @@ from ...errors import BagsightError
 from ..raster.band_lists import given_bands
 from ..raster.cache import with_cache
 from ..raster.cube import Cube, StoredCube, opener
-from ..raster.encoding import Encoding, Stored
+from ..raster.encoding import Encoding, StoredPixels
 from ..raster.gdal_cube import GdalCube
 from ..raster.layout import Layout
 from ..raster.stamps import stamp
@@ -214,7 +214,7 @@ class ProductCube(StoredCube):
         stored = self._pixels.read_stored(window, self._in_file(bands))
         return stored.numbers, stored.hidden | self.clouds(window)
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         fill = self._pixels.known_fill(window, self._in_file(bands))
         return replace(fill, encoding=self.encoding_of(bands)) if fill else None
 

@@ -22,7 +22,7 @@ from ...data.arrays import Flags, Floats
 from ...data.bands import Bands
 from ..scratch import temporary_folder
 from .cube import Cube, View, positions_of
-from .encoding import Encoding, Stored
+from .encoding import Encoding, StoredPixels
 from .layout import MB, Layout, within
 
 SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact statistics
@@ -30,7 +30,7 @@ SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact
 
 @dataclass(eq=False)
 class _Block:
-    """A block's file, which holds its numbers band after band, and the rest of its `Stored`."""
+    """A block's file, which holds its numbers band after band, and the rest of its `StoredPixels`."""
 
     window: Window
     file: Path
@@ -40,13 +40,13 @@ class _Block:
     encoding: Encoding | None = None  # until the file is whole
     writing: Lock = field(default_factory=Lock)
 
-    def save(self, stored: Stored) -> None:
+    def save(self, stored: StoredPixels) -> None:
         np.ascontiguousarray(stored.numbers.T).tofile(self.file)
         if stored.hidden.any():
             self.hidden = stored.hidden.reshape(self.window.height, self.window.width)
         self.dtype, self.encoding = stored.numbers.dtype, stored.encoding
 
-    def load(self, part: Window, bands: Bands, kept: Bands) -> Stored | None:
+    def load(self, part: Window, bands: Bands, kept: Bands) -> StoredPixels | None:
         """Return some of the kept bands in a part of the block, if its file is there."""
         if self.encoding is None or self.dtype is None:
             return None
@@ -65,7 +65,7 @@ class _Block:
             hidden = np.zeros(part.height * part.width, bool)
         else:
             hidden = self.hidden[rows, columns].flatten()
-        return Stored(numbers.reshape(len(bands), -1).T, hidden, encoding)
+        return StoredPixels(numbers.reshape(len(bands), -1).T, hidden, encoding)
 
 
 class BlockCache:
@@ -85,7 +85,7 @@ class BlockCache:
                 self._blocks.move_to_end((owner, window))
             return block
 
-    def keep(self, owner: Hashable, window: Window, read: Callable[[], Stored]) -> None:
+    def keep(self, owner: Hashable, window: Window, read: Callable[[], StoredPixels]) -> None:
         """Read and save a raster's block, unless it is kept. Threads wait for one another."""
         with self._lock:
             block = self.find(owner, window)
@@ -178,10 +178,10 @@ class CachedCube(View):
     def read(self, window: Window) -> tuple[Floats, Flags]:
         return self._stored(window, self.bands).as_window(window)
 
-    def read_stored(self, window: Window, bands: Bands) -> Stored:
+    def read_stored(self, window: Window, bands: Bands) -> StoredPixels:
         return self._stored(window, bands)
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         return self.cube.known_fill(window, bands)
 
     def states_units(self, bands: Bands) -> bool:
@@ -190,7 +190,7 @@ class CachedCube(View):
     def identity(self) -> object:
         return self.cube.identity()
 
-    def _stored(self, window: Window, bands: Bands) -> Stored:
+    def _stored(self, window: Window, bands: Bands) -> StoredPixels:
         if not np.isin(bands.numbers, self.bands.numbers).all():
             return self.cube.read_stored(window, bands)
         blocks = self.layout.blocks_under(window, self.grid.window)
@@ -201,7 +201,7 @@ class CachedCube(View):
         whole = [piece or self.cube.read_stored(part, bands) for piece, part in zip(pieces, parts)]
         return whole[0] if len(whole) == 1 else _joined(whole, parts, window)
 
-    def _piece(self, block: Window, part: Window, bands: Bands) -> Stored | None:
+    def _piece(self, block: Window, part: Window, bands: Bands) -> StoredPixels | None:
         """Return a part of a block from the cache, or `None` if the block is not to be kept."""
         if self._keeps_all or part != block:
             self._cache.keep(self._owner, block, lambda: self.cube.read_stored(block, self.bands))
@@ -216,7 +216,7 @@ def with_cache(cube: Cube) -> Cube:
     return CachedCube(cube, keeps_all=cube.grid.width * cube.grid.height <= SMALL_PIXELS)
 
 
-def _joined(pieces: list[Stored], parts: list[Window], window: Window) -> Stored:
+def _joined(pieces: list[StoredPixels], parts: list[Window], window: Window) -> StoredPixels:
     """Put the pieces that tile a window together."""
     count, shape = pieces[0].numbers.shape[1], (window.height, window.width)
     dtype = np.result_type(*{piece.numbers.dtype for piece in pieces})
@@ -227,4 +227,4 @@ def _joined(pieces: list[Stored], parts: list[Window], window: Window) -> Stored
         hidden[rows, columns] = piece.hidden.reshape(part.height, part.width)
     # A piece that is wholly hidden may never have been read, and then has no true encoding.
     shown = next((piece for piece in pieces if not piece.hidden.all()), pieces[0])
-    return Stored(numbers.reshape(count, -1).T, hidden.ravel(), shown.encoding)
+    return StoredPixels(numbers.reshape(count, -1).T, hidden.ravel(), shown.encoding)

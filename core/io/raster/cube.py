@@ -19,7 +19,7 @@ from ...data.bands import MAX_BANDS, Bands
 from ...data.sources import Figures, RasterSource
 from ...errors import BagsightError
 from .band_lists import given_bands
-from .encoding import Encoding, Stored
+from .encoding import Encoding, StoredPixels
 from .grid import Grid
 from .layout import Layout
 
@@ -80,7 +80,7 @@ class Cube(ABC):
             if _depth_of(cls, name) > _depth_of(cls, "read"):
                 setattr(cls, name, getattr(Cube, name))
 
-    def read_stored(self, window: Window, bands: Bands) -> Stored:
+    def read_stored(self, window: Window, bands: Bands) -> StoredPixels:
         """Return what `read` does for some `bands` of a `window`, but not yet decoded.
 
         A job decodes a few thousand pixels at a time, or only those that it wants.
@@ -89,9 +89,9 @@ class Cube(ABC):
         numbers = values.reshape(valid.size, -1)
         if not np.array_equal(bands.numbers, self.bands.numbers):
             numbers = numbers[:, positions_of(bands, self.bands)]
-        return Stored(numbers, ~valid.ravel(), Encoding.plain(len(bands)))
+        return StoredPixels(numbers, ~valid.ravel(), Encoding.plain(len(bands)))
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         """Return the one pixel that fills some `bands` of a `window`, if that is known unread."""
         return None
 
@@ -146,11 +146,11 @@ class View(Cube):
         """The cube's own."""
         return self.cube.layout
 
-    def read_stored(self, window: Window, bands: Bands) -> Stored:
+    def read_stored(self, window: Window, bands: Bands) -> StoredPixels:
         """Ask the cube for some `bands` of a `window`."""
         return self.cube.read_stored(window, bands)
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         """Ask the cube what fills some `bands` of a `window`."""
         return self.cube.known_fill(window, bands)
 
@@ -178,7 +178,7 @@ class StoredCube(Cube):
     def read(self, window: Window) -> tuple[Floats, Flags]:
         return self._stored(window, self.bands).as_window(window)
 
-    def read_stored(self, window: Window, bands: Bands) -> Stored:
+    def read_stored(self, window: Window, bands: Bands) -> StoredPixels:
         return self._stored(window, bands)
 
     def states_units(self, bands: Bands) -> bool:
@@ -189,8 +189,8 @@ class StoredCube(Cube):
         """Return the encoding of some of the bands."""
         return self.encoding.select(bands.numbers - 1)
 
-    def _stored(self, window: Window, bands: Bands) -> Stored:
-        return Stored(*self.read_numbers(window, bands), self.encoding_of(bands))
+    def _stored(self, window: Window, bands: Bands) -> StoredPixels:
+        return StoredPixels(*self.read_numbers(window, bands), self.encoding_of(bands))
 
 
 class ArrayCube(Cube):

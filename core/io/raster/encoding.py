@@ -136,7 +136,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredPixels:
     """Pixels as their file holds them. Decoded, they may take eight times the memory.
 
     Args:
@@ -148,13 +148,13 @@ class Stored:
     hidden: Flags
     encoding: Encoding
 
-    def take(self, pixels: slice | Indices) -> Stored:
+    def take(self, pixels: slice | Indices) -> StoredPixels:
         """Keep some of the pixels."""
         if isinstance(pixels, slice) or self.numbers.flags.c_contiguous:
             numbers = self.numbers[pixels]
         else:  # band by band, as they lie, is several times as fast
             numbers = self.numbers.T.take(pixels, axis=1).T.copy()
-        return Stored(numbers, self.hidden[pixels], self.encoding)
+        return StoredPixels(numbers, self.hidden[pixels], self.encoding)
 
     def as_window(self, window: Window) -> tuple[Floats, Flags]:
         """Decode the pixels of a window into what `Cube.read` returns."""

@@ -23,7 +23,7 @@ from ...errors import BagsightError
 from ..files import on_disk
 from .collar import Collar
 from .cube import StoredCube
-from .encoding import Encoding, Gap, Stored
+from .encoding import Encoding, Gap, StoredPixels
 from .envi_data import EnviData
 from .gaps import FilledCopy, Gaps
 from .grid import Grid
@@ -175,13 +175,13 @@ class GdalCube(StoredCube):
                 stored = np.where(masks.reshape(len(bands), -1).T, stored, np.float32("nan"))
         return stored, hidden.ravel()
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         """It is known of a GeoTIFF's plain blocks, and of the ground beyond a mosaic's sources."""
         with self._naming_damage():
             pixel = self._fill(window, bands.numbers)
         if pixel is None:
             return None
-        return Stored(pixel[None], np.zeros(1, bool), self.encoding_of(bands))
+        return StoredPixels(pixel[None], np.zeros(1, bool), self.encoding_of(bands))
 
     def _fill(self, window: Window, numbers: Indices) -> np.ndarray | None:
         if self._plain_blocks:

@@ -24,7 +24,7 @@ from ...errors import BagsightError
 from ...progress import check_cancelled
 from ..labels.geometry import require_grid, to_grid
 from .cube import Cube, View
-from .encoding import Encoding, Stored
+from .encoding import Encoding, StoredPixels
 from .grid import Grid
 from .regions import Region
 from .scene import Raster, Scene, open_cube, open_scene
@@ -93,16 +93,16 @@ class MaskedCube(View):
         values, valid = self.cube.read(window)
         return values, valid & ~self._hidden(window)
 
-    def read_stored(self, window: Window, bands: Bands) -> Stored:
+    def read_stored(self, window: Window, bands: Bands) -> StoredPixels:
         """Hide the excluded pixels in some `bands` of a `window`. If all are, nothing is read."""
         excluded = self._hidden(window).ravel()
         if excluded.all():
             zeros = np.zeros((len(excluded), len(bands)), np.uint8)
-            return Stored(zeros, excluded, Encoding.plain(len(bands)))
+            return StoredPixels(zeros, excluded, Encoding.plain(len(bands)))
         stored = self.cube.read_stored(window, bands)
         return replace(stored, hidden=stored.hidden | excluded)
 
-    def known_fill(self, window: Window, bands: Bands) -> Stored | None:
+    def known_fill(self, window: Window, bands: Bands) -> StoredPixels | None:
         """Ask the raster what fills some `bands` of a `window`."""
         return self.cube.known_fill(window, bands)
 

@@ -16,7 +16,7 @@ from scipy.ndimage import maximum_filter
 from ...data.arrays import Flags, Floats, Indices
 from ...data.patches import Patches, Rim, cells_at
 from ...progress import check_cancelled, step
-from .encoding import Stored, has_data
+from .encoding import StoredPixels, has_data
 from .layout import COSTLY_BLOCK, LARGEST_WINDOW_BYTES, padded, within
 from .scene import Scene
 from .threads import in_threads
@@ -156,7 +156,7 @@ def read_patches(
 
 
 def _sample(
-    scene: Scene, stored: Stored, window: Window, patch: Patch, margin: int, with_gaps: bool
+    scene: Scene, stored: StoredPixels, window: Window, patch: Patch, margin: int, with_gaps: bool
 ) -> Sample:
     """Decode a patch and its rim, out of the stored pixels of a window that holds them."""
     needed = maximum_filter(patch.wanted, 2 * margin + 1) if margin else patch.wanted

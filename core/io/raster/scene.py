@@ -21,7 +21,7 @@ from ..products import stac  # whose package fills OPENERS
 from ..products.product_cube import open_described
 from .cache import with_cache
 from .cube import OPENERS, ArrayCube, Cube, View
-from .encoding import Stored, has_data
+from .encoding import StoredPixels, has_data
 from .gdal_cube import GdalCube
 from .layout import gdal_cache, within
 from .xarray_cube import XarrayCube, is_xarray
@@ -89,11 +89,11 @@ class Scene(View):
         image[within(part, window)] = values
         return image
 
-    def load(self, window: Window) -> Stored:
+    def load(self, window: Window) -> StoredPixels:
         """Read a window without decoding it, for a caller that decodes it in pieces."""
         return self.cube.read_stored(window, self.bands)
 
-    def decode(self, stored: Stored, precision: type = float) -> tuple[Floats, Flags]:
+    def decode(self, stored: StoredPixels, precision: type = float) -> tuple[Floats, Flags]:
         """Return loaded pixels as converted values, and which have a value in every band."""
         values, complete = stored.encoding.decode(
             stored.numbers, stored.hidden, precision, self.fills

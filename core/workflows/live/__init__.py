@@ -2,15 +2,15 @@
 
 from .inspection import Inspection, Inspector
 from .preview import Preview, preview
-from .review import Candidate, by_instruction, rank, rescored
+from .review import Suggestion, by_instruction, rank, rescored
 from .workspace import Lesson, Workspace
 
 __all__ = [
-    "Candidate",
     "Inspection",
     "Inspector",
     "Lesson",
     "Preview",
+    "Suggestion",
     "Workspace",
     "by_instruction",
     "preview",

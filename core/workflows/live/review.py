@@ -27,7 +27,7 @@ LISTED = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Suggestion:
     """A detection.
 
     Args:
@@ -58,7 +58,7 @@ class Candidate:
 @job
 def rank(
     workspace: Workspace, lesson: Lesson, *, progress: Progress | None = None
-) -> list[Candidate]:
+) -> list[Suggestion]:
     """Map the whole raster, and list its best detections."""
     with workspace.opened(keeps=False) as scene, scratch_draft("map.tif") as draft:
         with step(0.8):
@@ -73,7 +73,7 @@ def rank(
             }
     names = found.table.get(CLASS, [*lesson.model.fits] * len(found.table))
     return [
-        Candidate(row.geometry, row.x, row.y, name, row.score, row.confidence, squares[at])
+        Suggestion(row.geometry, row.x, row.y, name, row.score, row.confidence, squares[at])
         for at, (row, name) in enumerate(zip(found.table.itertuples(), names))
     ]
 
@@ -86,7 +86,7 @@ def _square(scene: Scene, peak: Floats) -> Floats:
     return square
 
 
-def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]:
+def rescored(candidates: Sequence[Suggestion], lesson: Lesson) -> list[Suggestion]:
     """Rank the detections again by a newer lesson, without reading the raster."""
     if not candidates:
         return []
@@ -99,7 +99,7 @@ def rescored(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]
     return sorted(scored, key=lambda one: -one.score)
 
 
-def by_instruction(candidates: Sequence[Candidate], lesson: Lesson) -> list[Candidate]:
+def by_instruction(candidates: Sequence[Suggestion], lesson: Lesson) -> list[Suggestion]:
     """Order the detections by how much a verdict on each would teach."""
     if not candidates:
         return []

@@ -18,13 +18,13 @@ from ...data.bags import NEGATIVE, NONE, UNLABELLED, Bags
 from ...data.model import TARGET, Model, SceneSummary
 from ...data.options import LearnOptions
 from ...data.scorer import Scorer
-from ...data.sources import BACKGROUND, REJECTED, Labels, Reviewed
+from ...data.sources import BACKGROUND, REJECTED, Labels, ReviewedFeature
 from ...data.space import SPACE_PIXELS, Space
 from ...errors import BagsightError
 from ...io.labels.classes import named, read_classes, unnamed, verdicts
 from ...io.labels.geometry import pixels_near, require_grid
 from ...io.labels.label_field import with_label_field
-from ...io.labels.placing import Placed, place_labels
+from ...io.labels.placing import Placement, place_labels
 from ...io.labels.position_errors import position_errors
 from ...io.maps.precision import as_fast_as_safe
 from ...io.maps.stream import Stream
@@ -57,7 +57,7 @@ class Lesson:
     """
 
     model: Model
-    placed: Placed
+    placed: Placement
     floors: Floats
     tops: Floats
     precision: type
@@ -75,7 +75,7 @@ class Lesson:
             return []
         flags = unnamed(self.learned.table)["flag"]
         ids = flags.index[flags.isin(["looks empty", "holds target"])]
-        return [one for one in ids.tolist() if not isinstance(one, Reviewed)]
+        return [one for one in ids.tolist() if not isinstance(one, ReviewedFeature)]
 
     @property
     def advice(self) -> str:
@@ -222,7 +222,7 @@ class Workspace:
     def _lesson(
         self,
         model: Model,
-        placed: Placed,
+        placed: Placement,
         marked: Floats,
         learned: Learning | None,
     ) -> Lesson:
