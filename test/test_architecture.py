@@ -45,7 +45,7 @@ def module_of(name, code, monkeypatch):
 def nearest(request, monkeypatch):
     code, row = example("class Nearest"), example('"nearest": Learner')
     if request.param == "with neighbours":
-        scorer = textwrap.indent(example("uniform_filter"), "    ")
+        scorer = textwrap.indent(example("def of_image"), "    ")
         code = re.sub(r"    def scorer.*?\n\n", lambda _: scorer, code, count=1, flags=re.DOTALL)
         row = row.replace('"),', '", margin=2),')
     module = module_of("bagsight.core.solvers.nearest", code, monkeypatch)

@@ -30,7 +30,7 @@ SMALL_PIXELS = 2**18  # a raster with no more may be read whole twice, for exact
 
 @dataclass(eq=False)
 class _Block:
-    """A block's file, which holds its numbers band after band, and the rest of its `StoredPixels`."""
+    """A block's file, which holds its numbers band after band, and how to decode them."""
 
     window: Window
     file: Path

@@ -4,6 +4,7 @@ import math
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -111,7 +112,7 @@ def test_a_run_gives_back_the_threads_and_the_cache(planted, model, tmp_path, ca
         during.append((blas_threads(), get_gdal_config("GDAL_CACHEMAX")))
 
     progress, options = Progress(show, log.progress.is_cancelled), {"background": "scene"}
-    try:
+    with suppress(Cancelled):
         detection_map(
             planted.raster,
             model,
@@ -120,8 +121,7 @@ def test_a_run_gives_back_the_threads_and_the_cache(planted, model, tmp_path, ca
             progress=progress,
             **options,
         )
-    except Cancelled:
-        assert not (tmp_path / "a.tif").exists()
+    assert (tmp_path / "a.tif").exists() == (cancel_at == np.inf)
     assert (1, 3 * LEAST_CACHE) in during
     assert (blas_threads(), get_gdal_config("GDAL_CACHEMAX")) == (3, usual)
     assert not [one for one in threading.enumerate() if one.name.startswith("bagsight_")]

@@ -25,6 +25,7 @@ def test_shapes_read_together_give_what_each_does_alone(touching, are_few):
     options = {"outside": Region([shapely.box(10, 10, 20, 15)]), "margin": 1}
     with open_scene(values) as scene:
         each = small_shapes.sample_each(scene, shapes, 12, rng, touching=touching, **options)
+        assert len(each) == len(shapes)
         for shape, ours in zip(shapes, each):
             whole = sample_pixels(scene, 999, rng, inside=Region([shape], touching), **options)
             kept, count = np.isin(whole.places, ours.places), len(whole.places)

@@ -121,7 +121,8 @@ def test_counts_the_materials_whatever_the_noise(materials, noise):
 def test_too_many_pixels_are_thinned_without_losing_the_target():
     bags = mixed_bags(size=MAX_POSITIVE_PIXELS // 2)
     assert len(bags.positive_pixels) > MAX_POSITIVE_PIXELS
-    assert angle(learn(bags).detector.spectra[0], SPECTRA[0]) < 0.03
+    unlearned = angle(bags.positive_pixels.mean(axis=0), SPECTRA[0])
+    assert angle(learn(bags).detector.spectra[0], SPECTRA[0]) < unlearned / 4
 
 
 def test_python_work_does_not_grow_with_the_pixels():
