@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 100
 NAME_LENGTH = 28  # the most of a class's name that a chart or a long table shows
 DPI = 130
-INK, ACCENT, MUTED = "#1d2430", "#d9480f", "#7d8797"
+INK, ACCENT = "#1d2430", "#d9480f"
 
 
 @dataclass(frozen=True)
