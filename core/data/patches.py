@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..progress import check_cancelled
-from .arrays import ROWS_AT_ONCE, Flags, Floats, Indices
+from .arrays import ROWS_AT_ONCE, Flags, Floats, Indices, in_steps
 from .scorer import Scorer
 
 ROW = 2**24  # a pixel's cell is its row times this, plus its column
@@ -40,17 +40,29 @@ class Rim:
 
     @classmethod
     def around(cls, cells: Indices, rims: Iterable[Rim]) -> Rim:
-        """Keep of some rims, which may overlap, just what borders on the `cells`."""
+        """Keep of some rims, which may overlap, just what borders on the `cells`.
+
+        The result has the precision that most of its pixels came in.
+        """
         rims = list(dict.fromkeys(rims))
         offered = np.concatenate([rim.cells for rim in rims])
         is_kept = np.zeros(len(offered), bool)
         distinct, firsts = np.unique(offered, return_index=True)
         own = np.sort(cells)
         for step in _square(rims[0].margin):
+            check_cancelled()
             is_kept[firsts[find_sorted(own, distinct + step) >= 0]] = True
         is_kept[firsts[find_sorted(own, distinct) >= 0]] = False
         each = np.split(is_kept, np.cumsum([len(rim.cells) for rim in rims])[:-1])
-        pixels = np.concatenate([rim.pixels[kept] for rim, kept in zip(rims, each)])
+        singles = sum(len(rim.cells) for rim in rims if rim.pixels.dtype == np.float32)
+        precision = np.float32 if 2 * singles > len(offered) else float
+        pixels = np.empty((is_kept.sum(), rims[0].pixels.shape[1]), precision)
+        first = 0
+        for rim, kept in zip(rims, each):
+            check_cancelled()
+            some = rim.pixels[kept]
+            pixels[first : first + len(some)] = some
+            first += len(some)
         return cls(rims[0].margin, pixels, offered[is_kept])
 
 
@@ -75,16 +87,16 @@ class Patches:
         """Return the mean of the eight neighbours of some rows, or NaN for a row with none."""
         from scipy.sparse import csr_matrix
 
-        near = np.delete(self._near(rows, 1), 4, axis=1)  # less the pixel itself
-        counts = (near >= 0).sum(axis=1)
-        weights = csr_matrix(
-            (1 / np.repeat(counts, counts), near[near >= 0], np.r_[0, np.cumsum(counts)]),
-            (len(near), len(self.cells) + len(self.rim.cells)),
-        )
-        means = weights[:, : len(self.cells)] @ self.pixels
-        means += weights[:, len(self.cells) :] @ self.rim.pixels
-        means[counts == 0] = np.nan
-        return means
+        def means_of(some: Indices) -> Floats:
+            near = np.delete(self._near(some, 1), 4, axis=1)  # less the pixel itself
+            counts = (near >= 0).sum(axis=1)
+            needed, positions = np.unique(near[near >= 0], return_inverse=True)
+            shares = 1 / np.repeat(counts, counts), positions, np.r_[0, np.cumsum(counts)]
+            means = csr_matrix(shares, (len(near), len(needed))) @ self._take(needed)
+            means[counts == 0] = np.nan
+            return means
+
+        return in_steps(means_of, np.arange(len(self.cells))[rows])
 
     def scores(self, scorer: Scorer, rows: Indices) -> Floats:
         """Return what a scorer's map shows at some rows, as (rows, scores)."""
@@ -101,15 +113,14 @@ class Patches:
             parts.append(scorer.at_centres(squares.reshape(len(near), side, side, -1)))
         return np.concatenate(parts) if parts else scorer.alone(self.pixels[:1])[:0]
 
-    def _near(self, rows: Indices | slice, margin: int) -> Indices:
+    def _near(self, rows: Indices, margin: int) -> Indices:
         """Number the square round each row, through the pixels and then the rim. Nodata is -1."""
-        own = np.arange(len(self.cells))[rows]
-        near = np.full((len(own), (2 * margin + 1) ** 2), -1)
+        near = np.full((len(rows), (2 * margin + 1) ** 2), -1)
         if margin and self.rim.margin:
             cells, order = self._index
-            found = find_sorted(cells, self.cells[own, None] + _square(margin))
+            found = find_sorted(cells, self.cells[rows, None] + _square(margin))
             near = np.where(found >= 0, order[found], -1)
-        near[:, near.shape[1] // 2] = own
+        near[:, near.shape[1] // 2] = rows
         return near
 
     @cached_property

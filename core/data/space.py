@@ -35,7 +35,9 @@ class Space:
         shrinkage = min(LEAST_SHRINKAGE * scarcity**5, MOST_SHRINKAGE)
         background = Moments.of(pixels).background(shrinkage)
         ridge = np.diag(shrinkage * background.covariance.diagonal())
-        steps = pixels - np.where(np.isnan(surroundings), background.mean, surroundings)
+        steps = pixels - surroundings
+        is_alone = np.isnan(steps[:, 0])
+        steps[is_alone] = pixels[is_alone] - background.mean
         return cls(background, times(steps.T, steps) / len(steps) + ridge)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -80,17 +80,16 @@ def read_bags(
     budget = min(NEGATIVE_PIXELS, NEGATIVE_VALUES // bands)
 
     with step(0.4):
-        found = _read_role(rasters, "positive", most, read)
+        found, rims = _read_role(rasters, "positive", most, read)
     _require_pixels(rasters, found)
     _warn_of_losses("positive", rasters, found)
     parts = _parts(found, placed.classes, 0, scenes)
-    rims = _rims(found)
 
     with step(0.3):
-        found = _read_role(rasters, "negative", budget, read)
+        found, more = _read_role(rasters, "negative", budget, read)
     _warn_of_losses("negative", rasters, found)
     background = _parts(found, NEGATIVE, len(placed.positive), scenes)
-    rims += _rims(found)
+    rims += more
     labelled = sum(len(part[0]) for part in background)
 
     with step(0.28):
@@ -109,38 +108,37 @@ def read_bags(
             "No pixel is negative, so the scene away from the positive bags serves as background."
         )
         background += _parts([rest], NEGATIVE, NONE, scenes)
-    rims += _rims([rest])
+    for number, sample in enumerate(rest):
+        rims += _on_raster([sample.rim], number)
     parts.append(_distinct(background, placed.negative, len(placed.positive)))
     del background
 
     with step(0.02):
-        found = _read_role(rasters, "rejected", budget, read)
+        found, more = _read_role(rasters, "rejected", budget, read)
     _warn_of_losses("rejected", rasters, found)
     parts += _parts(found, FALSE_ALARM, len(placed.positive) + len(placed.negative), scenes)
-    rims += _rims(found)
+    rims += more
     # The rest takes in the negative bags, unless the positive ones leave hardly any of it.
     if labelled and 2 * sum(len(one.pixels) for one in rest) > labelled:
         parts += _parts([rest], UNLABELLED, NONE, scenes)
     pixels, table = map(np.concatenate, zip(*parts))
+    del parts
     rim = Rim.around(cells_of(table), rims) if margin else Rim.none(bands)
     return Bags.numbered(pixels, table, placed.features.index, rim)
 
 
-def _rims(found: Sequence[Sequence[Sample]]) -> list[Rim]:
-    """Return the distinct rims of some samples, each moved to the cells of its raster."""
-    rasters = {one.rim: raster for samples in found for raster, one in enumerate(samples)}
-    return [
-        replace(rim, cells=rim.cells + raster * RASTERS_APART * ROW)
-        for rim, raster in rasters.items()
-    ]
+def _on_raster(rims: Iterable[Rim], number: int) -> list[Rim]:
+    """Return the distinct ones of some rims, moved to the cells of their raster."""
+    shift = number * RASTERS_APART * ROW
+    return [replace(rim, cells=rim.cells + shift) for rim in dict.fromkeys(rims)]
 
 
 def _read_role(
     rasters: list[_Raster], role: str, budget: int, read: Callable[..., Sample]
-) -> list[Sequence[Sample]]:
-    """Return, for each feature of a role, its sample of each raster."""
-    each = []
-    for raster in steps(rasters):
+) -> tuple[list[Sequence[Sample]], list[Rim]]:
+    """Return, for each feature of a role, its sample of each raster, and then all their rims."""
+    each, rims = [], []
+    for number, raster in enumerate(steps(rasters)):
         shapes, is_grown = getattr(raster.placed, role), raster.placed.is_grown
         taken = None
         touching = is_grown if role == "positive" else np.zeros(len(shapes), bool)
@@ -150,9 +148,11 @@ def _read_role(
         with step(0.5):
             found = _read_each(raster.scene, shapes, budget // len(rasters), own, touching)
         if role == "positive":
-            found = with_oddest(found, raster.scene, shapes.to_numpy(), touching)
+            found, more = with_oddest(found, raster.scene, shapes.to_numpy(), touching)
+            rims += _on_raster(more, number)
+        rims += _on_raster((sample.rim for sample in found), number)
         each.append(found)
-    return [*zip(*each)]
+    return [*zip(*each)], rims
 
 
 def _read_rest(rasters: list[_Raster], budget: int, read: Callable[..., Sample]) -> list[Sample]:

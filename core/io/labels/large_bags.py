@@ -14,7 +14,8 @@ import shapely
 
 from ...data.arrays import Flags, Floats, Indices, in_steps, thinned
 from ...data.background import Background
-from ...progress import advance, step
+from ...data.patches import Rim
+from ...progress import advance, check_cancelled, step
 from ..raster.regions import Region, in_reading_order
 from ..raster.sample import Patch, Sample, read_patches
 from ..raster.scene import Scene
@@ -26,15 +27,16 @@ VALUES_AT_ONCE = 4_000_000  # in the small bags that are searched together
 
 def with_oddest(
     samples: Sequence[Sample], scene: Scene, shapes: np.ndarray, touching: Flags
-) -> list[Sample]:
+) -> tuple[list[Sample], list[Rim]]:
     """Give each partial sample the most unusual pixels of its shape.
 
-    There is a sample for each shape, and `touching` is as in `Region`.
+    There is a sample for each shape, and `touching` is as in `Region`. Also return what their
+    rims then lack: the neighbours of the new pixels, and the pixels that made room.
     """
     samples = list(samples)
     partial = [at for at, one in enumerate(samples) if one.is_partial]
     if not partial:
-        return samples
+        return samples, []
     usual = np.vstack([thinned(samples[at].pixels, USUAL_PIXELS) for at in partial])
     if not np.ptp(usual, axis=0).any():
         usual = np.vstack([usual, usual[0] + 1])  # then any pixel that differs is unusual
@@ -51,11 +53,13 @@ def with_oddest(
         missed = {at: np.setdiff1d(found[1], samples[at].places) for at, found in oddest.items()}
         wanted = np.unique(np.concatenate([*missed.values()]))
         singles = _read_places(scene, wanted, samples[partial[0]].rim.margin)
+    rims = [one.rim for one in singles.values()]
     for at, places in missed.items():
-        samples[at] = _swapped(
-            samples[at], [singles[place] for place in places.tolist()], oddest[at][1]
-        )
-    return samples
+        check_cancelled()
+        own = [singles[place] for place in places.tolist()]
+        samples[at], dropped = _swapped(samples[at], own, oddest[at][1])
+        rims.append(dropped)
+    return samples, rims
 
 
 def _room(sample: Sample) -> int:
@@ -101,10 +105,13 @@ def _read_places(scene: Scene, places: Indices, margin: int) -> dict[int, Sample
     return dict(zip(places.tolist(), found))
 
 
-def _swapped(sample: Sample, singles: list[Sample], oddest: Indices) -> Sample:
+def _swapped(sample: Sample, singles: list[Sample], oddest: Indices) -> tuple[Sample, Rim]:
     """Let some single pixels replace an even spread of a sample, but none of its oddest places."""
     plain = np.flatnonzero(~np.isin(sample.places, oddest))
     dropped = plain[np.linspace(0, len(plain) - 1, len(singles)).astype(np.intp)]
-    whole = Sample.join([sample, *singles])
-    kept = np.delete(np.arange(len(whole.places)), dropped)
-    return replace(whole.select(kept[np.argsort(whole.places[kept])]), is_clipped=sample.is_clipped)
+    kept = np.delete(np.arange(len(sample.places)), dropped)
+    places = np.concatenate([sample.places[kept], *(one.places for one in singles)])
+    pixels = np.vstack([sample.pixels[kept], *(one.pixels for one in singles)])
+    order = np.argsort(places)
+    rim = Rim(sample.rim.margin, sample.pixels[dropped], sample.patches.cells[dropped])
+    return replace(sample, pixels=pixels[order], places=places[order]), rim

@@ -44,7 +44,8 @@ def sample_each(
 ) -> list[Sample]:
     """Return what `sample_pixels` would for each of many small shapes.
 
-    `touching` is as in `Region`, and the other arguments are those of `sample_pixels`.
+    `touching` is as in `Region`, and the other arguments are those of `sample_pixels`. Shapes
+    may touch, so a pixel has all its neighbours only once the samples are joined.
     """
     height, width = scene.grid.height, scene.grid.width
     found: dict[int, Sample] = {}
@@ -121,9 +122,9 @@ def _share_out(
 
 
 def _shared_rim(whole: Sample, positions: Indices) -> Rim:
-    """Return one rim for all the shapes. It holds their own pixels too, since shapes may touch."""
-    if not whole.rim.margin:
-        return whole.rim
-    kept = whole.select(np.unique(positions))
-    pixels = np.concatenate([kept.pixels, kept.rim.pixels])
-    return Rim(kept.rim.margin, pixels, np.concatenate([kept.patches.cells, kept.rim.cells]))
+    """Return one rim for all the shapes.
+
+    Small shapes have more rim than inside. So it is in single precision, as a large map is.
+    """
+    rim = whole.patches.rim_of(positions)
+    return replace(rim, pixels=rim.pixels.astype(np.float32))

@@ -1,8 +1,11 @@
 """Which pixels end up in which bag. Each pixel of the test raster holds its own position."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
+from bagsight.core.data.patches import Rim
 from bagsight.core.data.sources import MAX_BAGS, Labels, RasterSource
 from bagsight.core.errors import BagsightError
 from bagsight.core.io.labels import bags as bag_reader
@@ -276,11 +279,12 @@ def test_so_does_each_of_many_small_ones(tmp_path):
     shapes = np.array(boxes)
     with scene_of(tmp_path, cube) as scene:
         samples = sample_each(scene, shapes, 16, np.random.default_rng(0), touching=False, margin=1)
-        samples = with_oddest(samples, scene, shapes, np.zeros(len(shapes), bool))
+        samples, rims = with_oddest(samples, scene, shapes, np.zeros(len(shapes), bool))
     for sample, (y, x) in zip(samples, targets):
         best = sample.pixels[:, 0].argmax()
         assert (len(sample.places), sample.places[best]) == (16, y * len(cube) + x)
-        assert sample.around[best] == pytest.approx(mean_round(cube, y, x))
+        rim = Rim.around(sample.patches.cells, [sample.rim, *rims])
+        assert replace(sample, rim=rim).around[best] == pytest.approx(mean_round(cube, y, x))
 
 
 def test_five_thousand_bags(read):

@@ -3,6 +3,7 @@ import pytest
 import shapely
 from bagsight.core.io.raster import small_shapes
 from bagsight.core.io.raster.regions import Region
+from bagsight.core.io.raster.sample import Sample
 from bagsight.core.io.raster.sampling import sample_pixels
 from bagsight.core.io.raster.scene import open_scene
 
@@ -26,10 +27,13 @@ def test_shapes_read_together_give_what_each_does_alone(touching, are_few):
     with open_scene(values) as scene:
         each = small_shapes.sample_each(scene, shapes, 12, rng, touching=touching, **options)
         assert len(each) == len(shapes)
+        joined = Sample.join([*each])
+        position = {place: at for at, place in enumerate(joined.places)}
         for shape, ours in zip(shapes, each):
             whole = sample_pixels(scene, 999, rng, inside=Region([shape], touching), **options)
             kept, count = np.isin(whole.places, ours.places), len(whole.places)
             assert (len(ours.places), ours.is_partial) == (min(count, 12), count > 12)
             assert ours.is_clipped == whole.is_clipped
             np.testing.assert_array_equal(ours.pixels, whole.pixels[kept])
-            np.testing.assert_allclose(ours.around, whole.around[kept])
+            rows = [position[place] for place in ours.places]
+            np.testing.assert_allclose(joined.around[rows], whole.around[kept], atol=1e-6)
