@@ -11,6 +11,7 @@ from bagsight.core.errors import BagsightError
 from bagsight.core.io.labels import bags as bag_reader
 from bagsight.core.io.labels.large_bags import with_oddest
 from bagsight.core.io.labels.placing import place_labels
+from bagsight.core.io.raster.sample import Sample
 from bagsight.core.io.raster.scene import open_scene
 from bagsight.core.io.raster.small_shapes import sample_each
 from bagsight.test.scenes import CRS, GRID, on_map, scene_of
@@ -280,11 +281,13 @@ def test_so_does_each_of_many_small_ones(tmp_path):
     with scene_of(tmp_path, cube) as scene:
         samples = sample_each(scene, shapes, 16, np.random.default_rng(0), touching=False, margin=1)
         samples, rims = with_oddest(samples, scene, shapes, np.zeros(len(shapes), bool))
+    whole = Sample.join([*samples])
+    rim = Rim.around(whole.patches.cells, [*(one.rim for one in samples), *rims])
+    around = dict(zip(whole.places, replace(whole, rim=rim).around))
     for sample, (y, x) in zip(samples, targets):
         best = sample.pixels[:, 0].argmax()
         assert (len(sample.places), sample.places[best]) == (16, y * len(cube) + x)
-        rim = Rim.around(sample.patches.cells, [sample.rim, *rims])
-        assert replace(sample, rim=rim).around[best] == pytest.approx(mean_round(cube, y, x))
+        assert around[sample.places[best]] == pytest.approx(mean_round(cube, y, x))
 
 
 def test_five_thousand_bags(read):
