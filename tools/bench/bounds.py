@@ -1,7 +1,8 @@
 """Bounds that make a benchmark fail if one of its figures gets worse.
 
 A benchmark records the figures that it last measured, and allows each a margin for noise. When a
-figure improves, record the new one in the benchmark and in docs/benchmarks.md.
+figure improves, record the new one in the benchmark and in docs/benchmarks.md. Seconds are the
+exception: they are recorded on the slowest machine in use, which takes up to twice as long.
 """
 
 import math

@@ -21,13 +21,13 @@ POINTS = 10_000
 TIMES_AS_LONG = {"pixels": 2.1, "bands": 4.2, "bags": 1.3, "classes": 3.1, "detections": 1.1}
 SECONDS = {"usual": 4.7, "points": 10}
 MEGABYTES = {
-    "usual": 419,
-    "pixels": 424,
-    "bands": 576,
-    "bags": 455,
-    "classes": 655,
-    "detections": 418,
-    "points": 1300,
+    "usual": 364,
+    "pixels": 379,
+    "bands": 575,
+    "bags": 396,
+    "classes": 435,
+    "detections": 371,
+    "points": 1267,
 }
 
 
