@@ -86,13 +86,29 @@ def test_a_file_cut_short_in_mid_run_is_never_read_as_values(tmp_path, layout):
             scene.read_image(scene.grid.window)
 
 
+class SharedFile(WatchedFile):
+    """Holds the first worker until a second reads, or a quick one could take every window."""
+
+    def __init__(self, raster):
+        super().__init__(raster)
+        self._first, self._has_company = {}, threading.Event()
+
+    def read_numbers(self, window, bands):
+        name = threading.current_thread().name
+        if name.startswith("bagsight"):
+            if self._first.setdefault("name", name) == name:
+                self._has_company.wait(5)
+            self._has_company.set()
+        return super().read_numbers(window, bands)
+
+
 @pytest.mark.parametrize("layout", ["bsq", "bip", "packed tiles"])
 def test_threads_give_the_map_of_one_thread(planted, tmp_path, layout):
     raster = tmp_path / "cube.img"
     LAYOUTS[layout](raster, np.where(np.eye(40, 50)[..., None], np.nan, planted.cube))
     with threadpool_limits(1):
         model = learn_signature(raster, planted.labels)
-    with WatchedFile(raster) as file:
+    with SharedFile(raster) as file:
         detection_map(file, model, tmp_path / "a.tif", background="scene", block_pixels=256)
     assert sum(name.startswith("bagsight") for name in file.threads) > 1
     with threadpool_limits(1), WatchedFile(raster) as file:
