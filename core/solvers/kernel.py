@@ -87,5 +87,5 @@ class Kernel:
 
 def _extended(coordinates: Floats) -> Floats:
     """Put under each column of coordinates its squared length, and a 1."""
-    squares = np.einsum("ij,ij->j", coordinates, coordinates)
+    squares = squared_lengths(coordinates.T)
     return np.vstack([coordinates, squares, np.ones_like(squares)])

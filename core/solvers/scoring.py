@@ -49,8 +49,13 @@ def with_rule(model: Model, choice: str) -> Model:
 
 def map_scorer(model: Model) -> Scorer:
     """Return the bands of a model's map. Named classes each get one, after that of the best."""
-    each = class_scorer([*model.detectors.values()], model.background, model.rejected)
+    each = model_scorer(model)
     return each.then(with_best) if model.has_classes else each
+
+
+def model_scorer(model: Model) -> Scorer:
+    """Give a pixel a score for each class of a model."""
+    return class_scorer([*model.detectors.values()], model.background, model.rejected)
 
 
 def with_best(scores: Floats) -> Floats:

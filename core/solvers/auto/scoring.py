@@ -104,7 +104,7 @@ class Committee:
         whitened = self._background.whiten(pixels)
         features = np.empty((len(to_features) + 1, len(pixels)), whitened.dtype)
         features[:-1] = times(to_features, whitened.T)
-        features[-1] = squared_lengths(whitened) - _squares(features[: len(self._gains)])
+        features[-1] = squared_lengths(whitened) - squared_lengths(features[: len(self._gains)].T)
         return features.T
 
     def _in_image(self, image: Floats) -> Floats:
@@ -158,7 +158,7 @@ class Committee:
         lengths = {}
         for view, components in (("pixel", own[:count]), ("local", local)):
             if any(term.divisor == view for term in self._terms):
-                squares = _squares(components)
+                squares = squared_lengths(components.T)
                 if not self._is_whole:
                     squares += own[-1]
                 lengths[view] = ace_lengths(squares, len(self._background.mean))
@@ -248,7 +248,3 @@ def _neighbour_sums(flat: Floats, width: int) -> Floats:
     sums = threes[..., : -2 * width] + threes[..., 2 * width :]
     sums += beside[..., width:-width]
     return sums
-
-
-def _squares(columns: Floats) -> Floats:
-    return np.einsum("ij,ij->j", columns, columns)

@@ -36,7 +36,7 @@ from ...io.raster.scene import Raster, Scene, open_scene
 from ...progress import Progress, check_cancelled, job, step
 from ...report.maps import stretch_of
 from ...solvers.mi_ace import learn_mi_ace
-from ...solvers.scoring import class_scorer, with_best
+from ...solvers.scoring import model_scorer, with_best
 from ...solvers.screening import screen_scene
 from ...steps.learning import Learning, learn_targets
 
@@ -66,7 +66,7 @@ class Lesson:
     @property
     def scorer(self) -> Scorer:
         """Gives a pixel the best score of any class, and then that of each."""
-        return _class_scorer(self.model).then(with_best)
+        return model_scorer(self.model).then(with_best)
 
     @property
     def doubtful(self) -> list[object]:
@@ -92,7 +92,7 @@ class Lesson:
 
     def scores(self, squares: Floats) -> Floats:
         """Return each class's score for the middle pixel of each of some squares of pixels."""
-        scorer = _class_scorer(self.model)
+        scorer = model_scorer(self.model)
         features = scorer.features(squares.reshape(-1, squares.shape[-1]))
         return scorer.at_centres(features.reshape(*squares.shape[:3], -1))
 
@@ -207,7 +207,7 @@ class Workspace:
             rejected if rejected.size else None,
         )
         pixels = np.vstack([bag for bags in marked for bag in bags])
-        return self._lesson(model, placed, _class_scorer(model).alone(pixels), None)
+        return self._lesson(model, placed, model_scorer(model).alone(pixels), None)
 
     @job
     def learn(self, labels: Labels, *, progress: Progress | None = None) -> Lesson:
@@ -216,7 +216,7 @@ class Workspace:
             learned = learn_targets([scene], labels, LearnOptions(), wants_table=True)
         bags = learned.data.bags
         rows = thinned(np.arange(len(bags.positive_pixels)), SPACE_PIXELS)
-        marked = bags.patches.scores(_class_scorer(learned.model), rows)
+        marked = bags.patches.scores(model_scorer(learned.model), rows)
         return self._lesson(learned.model, learned.data.placed, marked, learned)
 
     def _lesson(
@@ -227,16 +227,12 @@ class Workspace:
         learned: Learning | None,
     ) -> Lesson:
         """Scale the colours by the scores of the whole scene and of the marks, not by the view."""
-        score, some = _class_scorer(model), self.sample
+        score, some = model_scorer(model), self.sample
         ground = some.patches.scores(score, thinned(np.arange(len(some.pixels)), SKETCH_PIXELS))
         floors = np.median(ground, axis=0)
         tops = np.vstack([ground, marked]).max(axis=0)
         precision = as_fast_as_safe(Stream(self.scene), some.pixels, score).precision
         return Lesson(model, placed, floors, np.maximum(tops, floors + 1e-6), precision, learned)
-
-
-def _class_scorer(model: Model) -> Scorer:
-    return class_scorer([*model.detectors.values()], model.background, model.rejected)
 
 
 def _with_scene(marked: list[list[Floats]], negative: Floats, scene: Floats) -> Bags:
