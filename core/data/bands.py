@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class Bands:
     wavelengths: Floats | None = None
     widths: Floats | None = None
     names: tuple[str, ...] | None = None
+    # Set by `with_rgb`. It is only for pictures, so it is no field, which a model file would store.
+    _rgb: ClassVar[tuple[int, ...]] = ()
 
     @classmethod
     def at(cls, wavelengths: Floats, widths: Floats | None = None) -> Bands:
@@ -54,16 +57,37 @@ class Bands:
         low, high = self.wavelengths.min(), self.wavelengths.max()
         return f"{self.total} bands, {low:.0f}-{high:.0f} nm"
 
+    def with_rgb(self, numbers: tuple[int, ...]) -> Bands:
+        """Note the `numbers` of the bands that the file calls red, green and blue, if it does."""
+        bands = replace(self)
+        object.__setattr__(bands, "_rgb", numbers)
+        return bands
+
     @property
     def colours(self) -> Indices:
         """The positions of three bands to show as red, green and blue: true colour, if possible."""
-        order = np.arange(len(self))
+        if (true := self._true_colours()) is not None:
+            return true
+        order = np.arange(len(self)) if self.wavelengths is None else np.argsort(self.wavelengths)
+        return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
+
+    @property
+    def is_photograph(self) -> bool:
+        """Whether the `colours` are true, and likely to be in balance, as a camera's are."""
+        return self._true_colours() is not None and (self.wavelengths is None or self.total <= 4)
+
+    def _true_colours(self) -> Indices | None:
+        """Wavelengths come first, since GDAL calls any three bands of bytes red, green and blue."""
         if self.wavelengths is not None:
             nearest = np.abs(self.wavelengths - np.c_[TRUE_COLOURS_NM]).argmin(axis=1)
-            if len(set(nearest)) == 3:
-                return nearest
-            order = np.argsort(self.wavelengths)
-        return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
+            return nearest if len(set(nearest)) == 3 else None
+        rgb = self._rgb or ((1, 2, 3) if self.total in (3, 4) else ())
+        kept = {nm: n for nm, n in zip(TRUE_COLOURS_NM, rgb) if n in self.numbers}
+        if len(kept) < 2:
+            return None
+        # The nearest colour stands in for one that is left out.
+        nearest = np.abs([*kept] - np.c_[TRUE_COLOURS_NM]).argmin(axis=1)
+        return np.array([self.numbers.tolist().index(n) for n in kept.values()])[nearest]
 
     def are(self, other: Bands) -> bool:
         """Return whether both have the same numbers, names and wavelengths."""
@@ -78,7 +102,8 @@ class Bands:
         wavelengths = None if self.wavelengths is None else self.wavelengths[positions]
         widths = None if self.widths is None else self.widths[positions]
         names = self.names and tuple(np.array(self.names)[positions].tolist())
-        return Bands(self.total, self.numbers[positions], wavelengths, widths, names or None)
+        kept = Bands(self.total, self.numbers[positions], wavelengths, widths, names or None)
+        return kept.with_rgb(self._rgb)
 
 
 def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats | None:

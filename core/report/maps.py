@@ -12,6 +12,7 @@ from shapely import Geometry
 
 from ..data import style
 from ..data.arrays import Floats
+from ..data.bands import Bands
 from ..data.scores import Spread
 from .page import finish, new_axes
 
@@ -23,6 +24,8 @@ SIDE_INCHES = 5.2
 TOO_SMALL = 0.02  # of the picture's side; a smaller feature gets a ring
 MAX_LINES, MAX_VERTICES = 10_000, 50_000  # of the outlines in an overlay
 MAX_DRAWN = 2000
+SHADOW = 0.3  # of white, towards which the darkest quarter of a chip is lifted
+MAX_GAIN = 8  # of a chip over its scene; more would show noise as detail
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +50,37 @@ class Frame:
     metres: float | None
 
 
-def stretch_of(colours: Floats) -> Floats:
-    """Return the values of three bands that become black and white, with headroom."""
+def stretch_of(colours: Floats, bands: Bands) -> Floats:
+    """Return the values of the colours of some `bands` that become black and white, with headroom.
+
+    A photograph's colours share them, or it would be tinted. Other bands differ in gain and haze.
+    """
     valid = colours[~np.isnan(colours).any(axis=-1)]
     low, high = np.percentile(valid, [0.5, 99], axis=0) if len(valid) else np.zeros((2, 3))
+    if bands.is_photograph:
+        low, high = np.full(3, low.min()), np.full(3, high.max())
     return np.array([low, high + 0.3 * (high - low)])
 
 
 def in_colour(colours: Floats, stretch: Floats) -> Floats:
     """Turn an image of three bands into RGBA. Nodata is clear."""
-    low, high = stretch
-    shares = np.clip((colours - low) / np.where(high > low, high - low, 1), 0, 1) ** 0.8
-    return np.dstack([np.nan_to_num(shares), ~np.isnan(colours).any(axis=-1)])
+    return _rgba(_shares(colours, stretch))
+
+
+def chip_in_colour(colours: Floats, stretch: Floats) -> Floats:
+    """Turn a close-up into RGBA, in the balance of the scene's `stretch` but exposed by itself.
+
+    Its shadows are lifted, and its highlights kept. A pixel's three colours get the same factor.
+    """
+    shares = _shares(colours, stretch)
+    is_valid = ~np.isnan(shares).any(axis=-1)
+    if not is_valid.any():
+        return _rgba(shares)
+    shares = (shares - min(np.percentile(shares[is_valid], 1), 0)).clip(0)
+    brightness = shares.max(axis=-1, keepdims=True)
+    shadow, top = np.percentile(brightness[is_valid], [25, 99.9])
+    gain = SHADOW / np.clip(shadow, SHADOW / MAX_GAIN, SHADOW)
+    return _rgba(shares * gain / (1 + (gain - 1 / max(top, 1)) * brightness))
 
 
 def on_ramp(scores: Floats, spread: Spread) -> Floats:
@@ -98,6 +120,15 @@ def svg_path(outline: Geometry) -> str:
     """Return an SVG path a little outside an outline, or the line would hide a lone pixel."""
     rings = shapely.get_rings(shapely.get_parts(outline.buffer(0.7, join_style="mitre")))
     return " ".join("M" + "L".join(f"{x:.8g} {y:.8g}" for x, y in ring.coords) for ring in rings)
+
+
+def _shares(colours: Floats, stretch: Floats) -> Floats:
+    low, high = stretch
+    return np.asarray((colours - low) / np.where(high > low, high - low, 1))
+
+
+def _rgba(shares: Floats) -> Floats:
+    return np.dstack([np.nan_to_num(shares.clip(0, 1) ** 0.8), ~np.isnan(shares).any(axis=-1)])
 
 
 def _ramp() -> Colormap:

@@ -20,7 +20,16 @@ from ..io.raster.scene import Scene
 from ..io.raster.threads import in_threads
 from ..progress import check_cancelled
 from .classes import in_class_colours
-from .maps import Frame, Outlines, draw_map, in_colour, on_ramp, stretch_of, svg_path
+from .maps import (
+    Frame,
+    Outlines,
+    chip_in_colour,
+    draw_map,
+    in_colour,
+    on_ramp,
+    stretch_of,
+    svg_path,
+)
 from .page import NAME_LENGTH, Chip, image_uri
 from .sections import describe
 
@@ -31,7 +40,7 @@ CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a la
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """A scene on three bands, a thinned image of it, and the stretch of all its pictures."""
+    """A scene on three bands, a thinned image of it, and the stretch of that image."""
 
     scene: Scene
     colours: Floats
@@ -40,9 +49,10 @@ class Overview:
     @classmethod
     def read(cls, scene: Scene) -> "Overview":
         """Read the bands that suit red, green and blue."""
-        scene = replace(scene.select(scene.bands.colours), conversion=1.0, calibration=None)
+        bands = scene.bands
+        scene = replace(scene.select(bands.colours), conversion=1.0, calibration=None)
         overview = _read_thinned(scene, _frame(scene).step)
-        return cls(scene, overview, stretch_of(overview))
+        return cls(scene, overview, stretch_of(overview, bands))
 
     @property
     def title(self) -> str:
@@ -69,7 +79,7 @@ def chips(
         shapes = np.array([detections.outlines[at], Point(detections.peaks[at])])
         outline, peak = regrid(shapes, first, overview.scene)
         window = _around(outline, np.array([peak.x, peak.y]), overview.scene)
-        colours = in_colour(overview.scene.read_image(window), overview.stretch)
+        colours = chip_in_colour(overview.scene.read_image(window), overview.stretch)
         scores = on_ramp(surface.tile(window).scores, surface.spread)
         view = " ".join(map(str, window.flatten()))
         (top, bottom), (left, right) = window.toranges()

@@ -46,6 +46,7 @@ SENSORS = {  # by what a file's name starts with or holds
     r"(?<![a-z])L[TE]0[457]|landsat.?[457]": ("Landsat 4 to 7", TM),
     r"(?<![a-z])S2[A-D_]|MSIL|HLS\.S30|sentinel.?2|T\d\d[A-Z]{3}_\d{8}T": ("Sentinel-2", MSI),
 }
+RGB = ("red", "green", "blue")
 _ALIASES = {
     **dict.fromkeys(("coastalblue", "coastalaerosol", "aerosol"), "coastal"),
     **dict.fromkeys(("nearinfrared", "nir1", "nearir", "nirbroad"), "nir"),
@@ -69,6 +70,24 @@ def plain(name: str) -> str:
 def is_quality(name: str) -> bool:
     """Return whether a band's name says that it holds flags, haze, heat or angles."""
     return bool(_QUALITY.fullmatch(plain(name)))
+
+
+def rgb_numbers(names: Sequence[str]) -> tuple[int, ...]:
+    """Return the numbers of the first bands called red, green and blue, or none unless all are."""
+    words = [_colour(name) for name in names]
+    # B4 is red on Sentinel-2 and Landsat 8. Names from B1 on may be a mere count.
+    for rgb in (RGB, ("b4", "b3", "b2")):
+        if set(rgb) <= set(words) and (rgb is RGB or "b1" not in words):
+            return tuple(words.index(word) + 1 for word in rgb)
+    return ()
+
+
+def _colour(name: str) -> str:
+    """Find the colour in a name such as `Band 3 (Red)`. A bare `Band 4` is of no sensor."""
+    words = set(re.findall(r"[a-z]+", name.casefold()))
+    if len(colours := words & set(RGB)) == 1 and not words & {"edge", "infra"}:
+        return colours.pop()
+    return "" if "band" in words else plain(name)
 
 
 def split_file_name(file: str) -> tuple[str, str] | None:

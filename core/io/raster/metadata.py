@@ -17,7 +17,7 @@ from ...data.bands import NM_PER_CM, Bands, is_count, list_numbers
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from .band_lists import given_figures
-from .band_names import identify, split_file_name
+from .band_names import identify, rgb_numbers, split_file_name
 from .band_names import plain as plain_name
 from .band_tags import Place, Tags, places
 from .envi_header import numbers
@@ -118,6 +118,7 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     for place in found:
         bad |= _first([place], "bbl", default=np.ones(dataset.count)) == 0
     given = given_figures(source, alpha)
+    rgb = rgb_numbers(names) or rgb_numbers([use.name for use in dataset.colorinterp])
     names = [name for name, hidden in zip(names, alpha) if not hidden]
     bands, origin = _bands([given, *found], ~alpha & ~bad)
     quality = np.zeros(dataset.count, bool)
@@ -150,7 +151,7 @@ def spectral_metadata(dataset: DatasetReader, source: RasterSource, depth: int =
     nodata = _first(storing, "data_ignore_value", default=plain.nodata)
     metadata = replace(
         plain,
-        bands=bands,
+        bands=bands.with_rgb(rgb),
         gains=gains,
         offsets=offsets,
         nodata=np.where(np.isnan(plain.nodata), nodata, plain.nodata),

@@ -17,6 +17,7 @@ from rasterio.windows import Window
 from ...data.arrays import Flags, Floats
 from ...data.bands import MAX_BANDS, Bands, is_count
 from ...errors import BagsightError
+from .band_names import rgb_numbers
 from .cube import StoredCube
 from .encoding import Encoding
 from .grid import Grid
@@ -66,7 +67,8 @@ class XarrayCube(StoredCube):
         self.band_names = [*map(str, names)] if np.shape(names) == (count,) else [""] * count
         self.bands = _bands(array) if holds_spectra else Bands(count, np.arange(count) + 1)
         if holds_spectra:
-            self.bands, _ = by_name(self.bands, dict(enumerate(self.band_names, 1)), "")
+            named, _ = by_name(self.bands, dict(enumerate(self.band_names, 1)), "")
+            self.bands = named.with_rgb(rgb_numbers(self.band_names))
 
     def holding(self, block: np.ndarray) -> XarrayCube:
         """Return a cube like this one that holds other stored values, and lies nowhere."""

@@ -13,7 +13,7 @@ from ...io.output import PathLike
 from ...io.raster.layout import padded
 from ...io.raster.scene import Scene
 from ...progress import Progress, job, step
-from ...report.maps import in_colour
+from ...report.maps import chip_in_colour
 from ...steps.identification import Identifier
 from ...transfer import transfer
 from ..inputs import load_library
@@ -83,7 +83,7 @@ class Inspector:
             found = Inspection(
                 Spectrum("Pixel", pixel, scene.bands),
                 Spectrum("Background", np.median(_ground(image), axis=0), scene.bands),
-                in_colour(image[..., scene.bands.colours], self._workspace.stretch),
+                chip_in_colour(image[..., scene.bands.colours], self._workspace.stretch),
                 match=match,
                 fits=fits,
             )

@@ -117,7 +117,7 @@ class Workspace:
         self._summary = SceneSummary.of(
             thinned(self.sample.pixels, SKETCH_PIXELS), self.space.background
         )
-        self.stretch = stretch_of(self.sample.pixels[:, self.scene.bands.colours])
+        self.stretch = stretch_of(self.sample.pixels[:, self.scene.bands.colours], self.scene.bands)
 
     @contextmanager
     def opened(self, all_bands: bool = False, keeps: bool = True) -> Iterator[Scene]:
