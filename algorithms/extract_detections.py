@@ -1,6 +1,8 @@
 """The algorithm `bagsight:extractdetections`."""
 
-from ..core.data.sources import USUAL_GPS_ERROR
+from __future__ import annotations
+
+from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.io.output import Outputs
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
@@ -8,27 +10,29 @@ from .common.learning_parameters import add_error_field, add_label_field, read_l
 from .common.parameters import (
     LIMITS_HELP,
     add_detections_output,
+    add_estimate_outputs,
     add_limit_parameters,
     add_score_map,
     features,
     number,
     read_limit,
     requested_waypoints,
+    return_estimate,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS
 
 
 class ExtractDetections(Algorithm):
-    """Ranks the peaks of a detection map, as a layer of outlines."""
+    """Ranks the objects on a detection map, as a layer of outlines."""
 
     NAME = "extractdetections"
     TITLE = "Extract detections"
     GROUP = STEPS
     HELP = (
         "Turns a detection map into a ranked list of places to visit.\n"
-        "A detection is a peak, with the touching pixels down to about half its height; with a "
-        f"threshold, down to that. {LIMITS_HELP}\n"
+        "Each object is compared with the targets that the map was learned from, which gives its "
+        f"confidence. With a threshold, a detection is a patch above that. {LIMITS_HELP}\n"
         "After checking some, set their 'review' field, and give the layer to a learning "
         "algorithm as its reviewed detections. The map is read block by block, so it can be "
         "larger than memory."
@@ -50,7 +54,13 @@ class ExtractDetections(Algorithm):
         )
         add_error_field(self, advanced=True)
         add_label_field(self, "BAGS", advanced=True)
+        self.add(
+            features("REVIEWED", "Reviewed detections", optional=True),
+            "Detections of an earlier run, with their 'review' field set. The confirmed ones head "
+            "the list, the rejected ones leave it, and both correct the others' confidence.",
+        )
         add_detections_output(self)
+        add_estimate_outputs(self)
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import extract_detections
@@ -61,10 +71,17 @@ class ExtractDetections(Algorithm):
             inputs.cube,
             limit,
             band=inputs["BAND"],
-            labels=read_labels(inputs) if inputs.is_set("BAGS") else None,
+            labels=_labels(inputs),
             output_waypoints=requested_waypoints(inputs),
             with_crs=False,
             outputs=outputs,
         )
         if sink:
             sink.write_detections(detections)
+        return_estimate(inputs, detections.attrs)
+
+
+def _labels(inputs: Inputs) -> Labels | None:
+    if inputs.is_set("BAGS"):
+        return read_labels(inputs)
+    return Labels(inputs.features("REVIEWED")) if inputs.is_set("REVIEWED") else None

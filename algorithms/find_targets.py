@@ -13,6 +13,7 @@ from .common.parameters import (
     LIBRARY_HELP,
     LIMITS_HELP,
     add_detections_output,
+    add_estimate_outputs,
     add_limit_parameters,
     add_map_output,
     bags_output,
@@ -21,6 +22,7 @@ from .common.parameters import (
     read_limit,
     report_output,
     requested_waypoints,
+    return_estimate,
 )
 from .common.sinks import claim
 from .common.styles import DETECTIONS, DIAGNOSED_BAGS, SCORES
@@ -66,6 +68,7 @@ class FindTargets(Algorithm):
             "One HTML file to hand on: the map, the detections, the learned spectrum, a check of "
             "the labels, what was assumed, and the command that repeats the run.",
         )
+        add_estimate_outputs(self)
         self.addOutput(QgsProcessingOutputMultipleLayers("ALL_MAPS", "The map of each raster"))
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
@@ -94,4 +97,5 @@ class FindTargets(Algorithm):
             bags.write_joined("BAGS", found.bags)
         if sink:
             sink.write_detections(found.detections)
+        return_estimate(inputs, found.detections.attrs)
         inputs.figures["ALL_MAPS"] = [str(path) for path in found.map_files]

@@ -3,7 +3,7 @@
 Any code may speak here. The words go to the job that is running in this thread, with no secrets.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -27,6 +27,25 @@ def warn(text: str) -> None:
         run.journal.warnings.append(line)
         run.journal.lines.append(line)
         run.hooks.warn(line)
+
+
+def doubt(text: str) -> None:
+    """Give a reason to doubt the labels. It is a warning, unless the job will weigh it."""
+    if (doubts := current().doubts) is None:
+        warn(text)
+    else:
+        doubts.append(_line(text))
+
+
+@contextmanager
+def keeping_doubts() -> Iterator[list[str]]:
+    """Collect the doubts within the block, for a job that will see whether they matter."""
+    run = current()
+    outer, run.doubts = run.doubts, []
+    try:
+        yield run.doubts
+    finally:
+        run.doubts = outer
 
 
 def assume(text: str) -> None:
@@ -54,7 +73,7 @@ def held_back() -> Iterator[Journal]:
     """Keep all that is said within the block in a journal of its own, and show none of it."""
     run = current()
     hooks = replace(run.hooks, info=lambda text: None, warn=lambda text: None)
-    with replace(run, hooks=hooks, journal=Journal()).entered() as quiet:
+    with replace(run, hooks=hooks, journal=Journal(), doubts=None).entered() as quiet:
         yield quiet.journal
 
 
@@ -63,10 +82,12 @@ def _line(text: str) -> str:
     return without_secrets(f"{subject}: {text}" if subject else text)
 
 
-def warn_features(problem: str, names: Collection[object]) -> None:
-    """Warn of a problem with the named features, if there are any."""
+def warn_features(
+    problem: str, names: Collection[object], say: Callable[[str], None] = warn
+) -> None:
+    """Warn of a problem with the named features, if there are any, or `say` it in another way."""
     if len(names):
-        warn(f"{problem}: feature {list_some(names)}.")
+        say(f"{problem}: feature {list_some(names)}.")
 
 
 def shortened(name: str, most: int = 60) -> str:

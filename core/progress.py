@@ -59,6 +59,7 @@ class Run:
 
     Args:
         subject: The class or the raster that the log now speaks of.
+        doubts: Where the doubts about the labels go, if they are not to be warnings yet.
         shown: Where the bar stands. It never goes back.
         span: Where the present step begins and ends on the bar.
     """
@@ -66,6 +67,7 @@ class Run:
     hooks: Progress
     journal: Journal = field(default_factory=Journal)
     subject: str = ""
+    doubts: list[str] | None = None
     shown: float = 0.0
     span: tuple[float, float] = (0.0, 1.0)
 

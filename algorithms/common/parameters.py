@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from qgis.core import (
     Qgis,
+    QgsProcessingOutputNumber,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
@@ -32,7 +33,7 @@ OTHER_RASTER_HELP = (
     "It may have other bands and units than the model: they are matched by wavelength, resampled "
     "and rescaled."
 )
-LIMITS_HELP = "Give at most one limit. With none, the list ends where nothing more stands out."
+LIMITS_HELP = "Give at most one limit. With none, the list ends where it is expected to be best."
 LIBRARY_FILES = "*.csv *.txt *.asd *.sig *.sed *.sli *.lib *.hdr *.gpkg *.geojson"
 
 
@@ -198,12 +199,12 @@ def add_limit_parameters(algorithm: Algorithm) -> None:
     """Declare the three ways to end a list of detections."""
     algorithm.add(
         integer("TOP_N", "Number of detections", None, low=1),
-        f"List this many of the highest peaks, up to {MAX_DETECTIONS:,}. {LIMITS_HELP}",
+        f"List this many of the likeliest objects, up to {MAX_DETECTIONS:,}. {LIMITS_HELP}",
     )
     algorithm.add(
         number("FALSE_ALARMS_PER_HA", "Or false alarms per hectare", None),
-        "Go down the peaks until this many false ones a hectare are to be expected, as estimated "
-        "from the map's lower peaks. Another material that is like the target adds to them.",
+        "Go down the list until this many false entries a hectare are to be expected, by their "
+        "confidences.",
     )
     real = Qgis.ProcessingNumberParameterType.Double
     algorithm.add(
@@ -217,8 +218,8 @@ def add_detections_output(algorithm: Algorithm) -> None:
     polygons = Qgis.ProcessingSourceType.VectorPolygon
     algorithm.add(
         QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
-        "An outline for each, with its 'rank' and any 'class'; the 'confidence' that it is more "
-        "than background; 'review', for you to set to confirmed or rejected; its peak as 'lat' and "
+        "An outline for each, with its 'rank' and any 'class'; the 'confidence' that it is a "
+        "target;  'review', for you to set to confirmed or rejected; its peak as 'lat' and "
         "'lon', and as 'x' and 'y' in the raster's CRS; its 'score' and size; and 'in_bag'.",
     )
     kinds = "GPX (*.gpx);;KML (*.kml);;CSV (*.csv)"
@@ -228,6 +229,22 @@ def add_detections_output(algorithm: Algorithm) -> None:
         ),
         "One point for each detection, named by its class and rank, for a GPS or a phone.",
     )
+
+
+def add_estimate_outputs(algorithm: Algorithm) -> None:
+    """Declare the figures that say how many targets there are, and how good the list is."""
+    for name, title in (
+        ("NEW_TARGETS", "Targets outside the bags, listed or not"),
+        ("NEW_TARGETS_LOW", "The low end of their 95% interval"),
+        ("NEW_TARGETS_HIGH", "The high end of their 95% interval"),
+        ("EXPECTED_PRECISION", "The share of the new entries that should be right"),
+        ("EXPECTED_RECALL", "The share of the new targets that should be listed"),
+    ):
+        algorithm.addOutput(QgsProcessingOutputNumber(name, title))
+
+
+def return_estimate(inputs: Inputs, figures: Mapping[str, float]) -> None:
+    inputs.figures.update({name.upper(): value for name, value in figures.items()})
 
 
 def add_map_output(algorithm: Algorithm) -> None:

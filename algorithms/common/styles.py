@@ -108,7 +108,7 @@ def _true_colour(layer: QgsRasterLayer) -> None:
 
 
 def _detections(layer: QgsVectorLayer) -> None:
-    likely = f'"{REVIEW}" IS NULL AND "chance" < {LIKELY}'
+    likely = f'"{REVIEW}" IS NULL AND "confidence" >= {LIKELY}'
     classes = _by_value(layer, CLASS)
     if [name for name, *_ in classes] in ([], [TARGET]):  # the panel's verdicts call it so
         rules = [("Likely", likely, style.DETECTION)]

@@ -12,6 +12,7 @@ import numpy as np
 from .arrays import Floats
 from .background import Background
 from .bags import Diagnosis
+from .exemplars import Exemplars
 from .mixture import Mixture
 from .scorer import Scorer, side_by_side
 from .space import Space
@@ -105,6 +106,11 @@ class Detector(ABC):
         return False
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether it scores a height h as h / (3 + |h|), as a blend does."""
+        return False
+
+    @property
     def mixture(self) -> Mixture | None:
         """The background's endmembers, if it knows them."""
         return None
@@ -170,6 +176,9 @@ class Fit:
         ending: Why it stopped.
         accuracy: How it classified held-out bags, if it classifies bags.
         diagnosis: Its check of the labels, if it holds bags out anyway. No file keeps this.
+        unseen: For each positive bag, a detector that was learned without it, if there is one. No
+            file keeps these.
+        exemplars: What the bags' targets look like on its map, which a list is made by.
     """
 
     detector: Detector
@@ -178,6 +187,8 @@ class Fit:
     ending: Ending = "converged"
     accuracy: Accuracy | None = None
     diagnosis: Diagnosis | None = None
+    unseen: tuple[Detector | None, ...] = ()
+    exemplars: Exemplars | None = None
 
     @property
     def converged(self) -> bool:

@@ -14,6 +14,7 @@ from .background import Background
 from .bands import Bands
 from .detector import Detector, Fit
 from .display import spectra_svg
+from .exemplars import Exemplars
 
 DISTANCE_PIXELS = 2048
 QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
@@ -116,6 +117,11 @@ class Model:
         return {name: fit.detector for name, fit in self.fits.items()}
 
     @property
+    def exemplars(self) -> dict[str, Exemplars]:
+        """What each class's targets look like on the model's map, if it knows."""
+        return {name: fit.exemplars for name, fit in self.fits.items() if fit.exemplars}
+
+    @property
     def fit(self) -> Fit:
         """The first class's fit."""
         return next(iter(self.fits.values()))
@@ -158,6 +164,11 @@ class Model:
             name: replace(fit, detector=change(fit.detector)) for name, fit in self.fits.items()
         }
         return replace(self, fits=fits)
+
+    def rescored(self, change: Callable[[Detector], Detector]) -> Model:
+        """Return the model with detectors that score on another scale, which no exemplar is on."""
+        fits = {name: replace(fit, exemplars=None) for name, fit in self.fits.items()}
+        return replace(self, fits=fits).with_detectors(change)
 
     def resample(self, weights: Floats, bands: Bands) -> Model:
         """Return the model on other bands, each of which is a row of weights on its own."""

@@ -23,9 +23,7 @@ EMIL_KERNELS = ("linear", "rbf")
 MAX_KAPPA = 1000.0
 MAX_WINDOW = 255
 MAX_DETECTIONS = 100_000
-USUAL_FALSE_ALARMS = 10
-LIKELY = 0.5  # a detection stands clear if its chance of being background is under this
-HOPELESS = 0.99  # and it is not worth a visit if that is over this
+LIKELY = 0.5  # the confidence from which a detection is called so
 NAUC_LIMIT = 0.5  # percent of the background's pixels
 
 BandList = Union[str, int, Iterable[Union[int, str, range]]]
@@ -178,11 +176,11 @@ class LearnOptions:
 
 @dataclass(frozen=True)
 class Limit:
-    """Where a list of detections ends. With none set, where nothing more stands out.
+    """Where a list of detections ends. With none set, where its expected F1 is highest.
 
     Args:
-        top_n: List this many of the highest peaks.
-        false_alarms_per_ha: Or list peaks until this many false ones a hectare are to be expected.
+        top_n: List this many of the likeliest objects.
+        false_alarms_per_ha: Or list them until this many false ones a hectare are to be expected.
         threshold: Or list every patch of touching pixels that score this or more.
     """
 

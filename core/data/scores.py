@@ -48,6 +48,11 @@ class Tile:
         places = (rows + self.top) * self.stride + columns + self.left
         return HighPixels(places, self.scores.take(kept))
 
+    def inner(self, margin: int) -> Tile:
+        """Return the tile without a margin."""
+        scores = self.scores[margin:-margin, margin:-margin]
+        return Tile(self.top + margin, self.left + margin, self.stride, scores)
+
     def locate(self, places: Indices) -> tuple[Flags, Indices, Indices]:
         """Flag the places that lie in the tile, and give the rows and columns of those in it."""
         rows, columns = self._rows_and_columns(places)
@@ -66,6 +71,8 @@ class Tile:
         return rows - self.top, columns - self.left
 
 
+# The row and the column of some pixels, and the object, from 0, that each is in.
+Pixels = tuple[Indices, Indices, Indices]
 # One pass over a map, which may skip the tiles that have no score as high as the level given.
 ReadTiles = Callable[[float], Iterator[Tile]]
 

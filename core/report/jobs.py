@@ -14,7 +14,6 @@ from ..credentials import file_name, without_secrets
 from ..data import style
 from ..data.accuracy import Confusion
 from ..data.model import TARGET, Model
-from ..data.options import LIKELY
 from ..data.scores import Scoring
 from ..data.sources import CLASS
 from ..io.draft import Draft
@@ -25,6 +24,7 @@ from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Scene
 from ..progress import check_cancelled, current, step
 from ..steps.learning import Learning
+from ..steps.list_summary import answer, explanation
 from ..steps.training_set import TrainingSet
 from .classes import area_section, class_section, confusion_section
 from .maps import Outlines
@@ -107,23 +107,20 @@ def report_finding(
     detections: Detections,
 ) -> None:
     """Write the report of "Find targets"."""
-    data, table = learned.data, detections.table[: len(detections.outlines)]
+    data = learned.data
     with step(0.25):
         overviews = read_overviews(data.survey.scenes)
     pictures = [bags_picture(one, learned) for one in overviews[:MAX_PICTURED]]
     with step(0.35):
         sections = detection_sections(overviews, pictures, surfaces, detections)
     with step(0.4):
-        sections += learning_sections(learned, table)
-    headlines = list_headlines(detections)
-    if not detections.is_cover:
-        is_new = (table["chance"] < LIKELY) & (table["in_bag"] == 0)
-        headlines["of those are outside the bags"] = f"{is_new.sum():,}"
+        sections += learning_sections(learned, detections.listed)
+    headlines = list_headlines(detections) | label_headlines(learned)
     facts = learning_facts(learned.model, data)
     facts["Area mapped"] = f"{detections.hectares:,.4g} ha"
     only = learned.model.options.get("positive_value") or log.list_some(learned.model.detectors)
     title = "Targets found" if only == TARGET else f"Targets found: {only}"
-    _write(report, data.scene, title, headlines | label_headlines(learned), sections, facts)
+    _write(report, data.scene, title, headlines, sections, facts, detections)
 
 
 def report_search(
@@ -137,7 +134,15 @@ def report_search(
     table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
     sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
     facts = raster_facts(scene) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
-    _write(report, scene, "Library materials found", list_headlines(detections), sections, facts)
+    _write(
+        report,
+        scene,
+        "Library materials found",
+        list_headlines(detections),
+        sections,
+        facts,
+        detections,
+    )
 
 
 def report_classes(
@@ -222,6 +227,7 @@ def _write(
     figures: Facts,
     sections: list[Section],
     facts: Facts,
+    detections: Detections | None = None,
 ) -> None:
     check_cancelled()
     name = report.asked.raster_name or file_name(scene.name).name
@@ -231,5 +237,6 @@ def _write(
         journal=journal,
         command=without_secrets(report.asked.command),
         caveats=report.asked.caveats,
+        answer=detections and (answer(detections).capitalize(), explanation(detections)),
     )
     report.draft.write_text(page.html())

@@ -49,12 +49,16 @@ class Chip:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. Marked rows are set off, and numeric columns are aligned right."""
+    """Rows of text. Marked rows are set off, and numeric columns are aligned right.
+
+    No more than the `most` rows are shown.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()
     marked: Sequence[bool] = ()
+    most: int = MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class Page:
     Args:
         title, subject: What kind of report it is, and the raster that it is about.
         headlines, sections: A few figures by their captions, and the body under them.
+        answer: What it opens with, in a line and then a paragraph.
         facts, journal: What the input was, and what the job said.
         command, caveats: The command that repeats the run, and what to know before using it.
     """
@@ -87,6 +92,7 @@ class Page:
     journal: Journal = field(default_factory=Journal)
     command: str = ""
     caveats: Sequence[str] = ()
+    answer: tuple[str, str] | None = None
 
     def html(self) -> str:
         """Return the page as one HTML document that needs no other file."""
@@ -97,7 +103,7 @@ class Page:
         )
         template = engine.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
         when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
-        return template.render(page=self, when=when, version=version(), max_rows=MAX_ROWS)
+        return template.render(page=self, when=when, version=version())
 
 
 def number(value: float, form: str = "#.3g") -> str:

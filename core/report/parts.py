@@ -51,9 +51,9 @@ def detection_sections(
     detections: Detections,
 ) -> list[Section]:
     """Set each picture of the scene beside its map, and show and list the detections."""
-    table, first = detections.table[: len(detections.outlines)], overviews[0].scene
-    likely, images = (table["chance"] < LIKELY).to_numpy() | detections.is_cover, []
-    caption = "The scores. Detections that stand clear of the background are blue, the others grey."
+    table, first = detections.listed, overviews[0].scene
+    likely, images = (table["confidence"] >= LIKELY).to_numpy() | detections.is_cover, []
+    caption = "The scores. Confirmed and likely detections are blue, the others grey."
     caption = "The scores, and their best patches." if detections.is_cover else caption
     ranks = table["rank"][:TAGGED].astype(int)
     for picture, surface in zip(steps(pictures), surfaces):
@@ -67,23 +67,30 @@ def detection_sections(
     if shown := chips(overviews, surfaces, detections):
         sections.append(Section("Top detections", ["Each in colour and as scores."], chips=shown))
     in_degrees = bool(first.grid.crs and first.grid.crs.is_geographic)
-    return [*sections, list_section(table, in_degrees, detections.is_cover)]
+    return [*sections, list_section(detections, in_degrees)]
 
 
 def list_headlines(detections: Detections) -> Facts:
-    table = detections.table[: len(detections.outlines)]
+    table, estimate = detections.listed, detections.estimate
     if detections.is_cover:
         area = table["area_m2"].sum() / M2_PER_HA
         return {"patches listed": f"{len(table):,}", "ha in those": f"{area:,.3g}"}
-    likely = (table["chance"] < LIKELY).sum()
-    return {"detections listed": f"{len(table):,}", "stand clear of the background": f"{likely:,}"}
+    headlines = {"detections listed": f"{len(table):,}"}
+    if not detections.has_exemplars:
+        return headlines
+    targets = estimate.count
+    headlines[f"new targets ({targets.low:,} to {targets.high:,})"] = f"{round(targets.expected):,}"
+    if estimate.listed:
+        headlines["expected precision"] = f"{estimate.precision:.0%}"
+        headlines["expected recall"] = f"{estimate.recall:.0%}"
+    return headlines
 
 
 def with_counts(classes: DataFrame, detections: DataFrame) -> DataFrame:
     """Add to a table of classes how many detections each has."""
     for title, rows in (
         ("listed", detections),
-        ("likely", detections[detections["chance"] < LIKELY]),
+        ("likely", detections[detections["confidence"] >= LIKELY]),
     ):
         classes[title] = rows[CLASS].value_counts().reindex(classes[CLASS], fill_value=0).to_numpy()
     return classes

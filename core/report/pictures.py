@@ -30,7 +30,7 @@ from .maps import (
     stretch_of,
     svg_path,
 )
-from .page import NAME_LENGTH, Chip, image_uri
+from .page import NAME_LENGTH, Chip, image_uri, percent
 from .sections import describe
 
 OVERVIEW_SIDE = 600  # the most pixels across the picture of a whole scene
@@ -87,7 +87,9 @@ def chips(
         title = f"Rank {row['rank']:.0f}" + (
             f": {row[CLASS][:NAME_LENGTH]}" if isinstance(row.get(CLASS), str) else ""
         )
-        detail = f"score {row['score']:.3g}, {describe(row['review'], row['bag'])}"
+        detail = describe(row["review"], row["bag"])
+        if not (row["review"] or detections.is_cover):
+            detail += f", confidence {percent(row['confidence'])}"
         made.append(
             Chip(title, detail, (image_uri(colours), image_uri(scores)), view, svg_path(near))
         )

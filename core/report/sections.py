@@ -12,7 +12,8 @@ from ..data.bands import Bands
 from ..data.detector import Shares
 from ..data.model import Model
 from ..data.scores import Scoring
-from ..data.sources import CLASS, NamedFeature, ReviewedFeature, SecondLayer
+from ..data.sources import CLASS, CONFIRMED, REVIEW, NamedFeature, ReviewedFeature, SecondLayer
+from ..io.maps.detections import Detections
 from .page import (
     ACCENT,
     INK,
@@ -199,17 +200,23 @@ def _settling(model: Model, peaks: Floats) -> list[Section]:
     return [Section("Convergence", [text], [Image(finish(axes), caption)])]
 
 
-def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Section:
+def list_section(detections: Detections, in_degrees: bool) -> Section:
     """List the best detections. Land cover has no confidence, which speaks of rare things."""
-    if detections.empty:
-        return Section("Field list", ["No detection is within the limit."])
-    table, form = detections[: MAX_ROWS + 1], ".6f" if in_degrees else ".2f"
+    table, is_cover = detections.listed, detections.is_cover
+    if table.empty:
+        return Section("Field list", ["No detection is listed."])
+    # A client must be able to find every confirmed one here.
+    shown = max(MAX_ROWS, detections.estimate.confirmed)
+    table, form = table[: shown + 1], ".6f" if in_degrees else ".2f"
     words = [name for name in (CLASS, "material", "raster") if name in table]
     columns = {"Rank": [f"{rank:.0f}" for rank in table["rank"]]}
     for name in words:
         columns[name.capitalize()] = [str(one)[:NAME_LENGTH] for one in table[name].fillna("")]
     if not is_cover:
-        columns["Confidence"] = [percent(share) for share in table["confidence"]]
+        columns["Confidence"] = [
+            "100%" if review == CONFIRMED else percent(share)
+            for share, review in zip(table["confidence"], table[REVIEW])
+        ]
     if "fill" in table:
         columns["Fill"] = [number(share, ".0%") for share in table["fill"]]
     columns |= {
@@ -222,14 +229,11 @@ def list_section(detections: DataFrame, in_degrees: bool, is_cover: bool) -> Sec
         "Status": [describe(review, bag) for review, bag in zip(table["review"], table["bag"])],
     }
     text = "Each place is the centre of the detection's best pixel, in WGS 84 and the raster's CRS."
-    if not is_cover:
-        text += (
-            " The confidence is the chance that it is more than the scene's ordinary variation. "
-            "Another material that is like the target also gets a high one."
-        )
+    if detections.has_exemplars and not is_cover:
+        text += " The confidence is the probability that it is a target."
     numeric = [0, *range(1 + len(words), len(columns) - 1)]
     rows = [*zip(*columns.values())]
-    return Section("Field list", [text], table=Table([*columns], rows, numeric))
+    return Section("Field list", [text], table=Table([*columns], rows, numeric, most=shown))
 
 
 def curve_section(scoring: Scoring) -> Section:

@@ -26,12 +26,12 @@ def explain_fit(fit: Fit, method: str) -> None:
 
 def _explain_evidence(diagnosis: Diagnosis) -> None:
     if diagnosis.luck is None:
-        log.warn(
+        log.doubt(
             "The labels cannot be checked: to hold a bag out takes two separate positive bags. "
             "The map may show anything that stands out in the bag. Add one if you can."
         )
     elif diagnosis.has_evidence and diagnosis.has_rival:
-        log.warn(
+        log.doubt(
             "The positive bags share more than one rare thing, so the map may show the wrong one. "
             "Check the top of the list. Draw the bags tighter, or add one that holds the target "
             "alone."
@@ -41,7 +41,7 @@ def _explain_evidence(diagnosis: Diagnosis) -> None:
             "The positive bags share a target: held out, they clearly beat bags placed at random."
         )
     else:
-        log.warn(
+        log.doubt(
             "The labels give no evidence of a common target: held out, the positive bags do not "
             "clearly beat bags placed at random. The map may still be right, if the target is "
             "common or the bags are few, but do not rely on it. Check that the bags lie on the "

@@ -1,4 +1,4 @@
-"""The chance that each peak of a map is a false alarm, and where a list of them should end.
+"""The chance that a map's background would give each of its peaks.
 
 A quantile of the scores would count every target as a false alarm. Here the lower peaks are taken
 to follow a Weibull tail, and the highest few, of unknown number, to lie beyond where it runs out.
@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import gammaln, ndtr, softmax
 
 from ..data.arrays import Floats
-from ..data.options import HOPELESS, LIKELY, USUAL_FALSE_ALARMS, Limit
 from ..data.scores import Spread
 
 PEAKS_WANTED = 20_000
@@ -48,28 +47,6 @@ def false_alarm_chances(peaks: Floats, spread: Spread, pixels: int) -> Floats:
     # Equal peaks get the mean of their chances.
     _, tie, counts = np.unique(peaks, return_inverse=True, return_counts=True)
     return (np.bincount(tie, chances) / counts)[tie]
-
-
-def budget_for(hectares: float, limit: Limit) -> float:
-    """Return how many false alarms a limit allows on so much ground."""
-    rate = limit.false_alarms_per_ha
-    return USUAL_FALSE_ALARMS if rate is None else rate * hectares
-
-
-def list_length(chances: Floats, hectares: float, limit: Limit) -> int:
-    """Return how many peaks to list. With no limit, hopeless ones come only if none is likely."""
-    if limit.threshold is not None:
-        return len(chances)
-    count = limit.top_n or within_budget(chances, budget_for(hectares, limit))
-    if limit == Limit() and (chances < LIKELY).any():
-        last_hopeful = int(np.flatnonzero(chances <= HOPELESS)[-1])
-        return min(count, last_hopeful + 1)
-    return count
-
-
-def within_budget(chances: Floats, false_alarms: float) -> int:
-    """Return how many peaks to take, for their chances to add up nearest to a budget."""
-    return int(np.count_nonzero(np.cumsum(chances) - chances / 2 <= false_alarms))
 
 
 def _untied(peaks: Floats) -> Floats:

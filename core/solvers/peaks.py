@@ -14,7 +14,7 @@ from scipy.sparse import coo_matrix, csr_matrix
 from scipy.sparse.csgraph import connected_components
 
 from ..data.arrays import Flags, Floats, Indices
-from ..data.scores import HighPixels, Objects, ReadTiles, Spread, Tile
+from ..data.scores import HighPixels, Objects, Pixels, ReadTiles, Spread, Tile
 from ..progress import check_cancelled, step
 
 # Heights are above the median. Peaks are sought in rungs of height, each RUNG times the one before,
@@ -56,7 +56,7 @@ def objects_above(tiles: ReadTiles, level: float, count: int) -> Objects:
     return _search(tiles(level), [_Rung(level)], count)
 
 
-def paint(tiles: Iterable[Tile], objects: Objects) -> Iterator[tuple[Indices, Indices, Indices]]:
+def paint(tiles: Iterable[Tile], objects: Objects) -> Iterator[Pixels]:
     """Yield for each tile the row, the column and the object of every pixel that is in one.
 
     Each tile must hold a seed of the objects.

@@ -44,7 +44,7 @@ def with_rule(model: Model, choice: str) -> Model:
     if choice in ("model", model.detector.name):
         return model
     model.require_spectra()
-    return model.with_detectors(lambda detector: Signature.of(detector, choice))
+    return model.rescored(lambda detector: Signature.of(detector, choice))
 
 
 def map_scorer(model: Model) -> Scorer:

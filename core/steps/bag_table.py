@@ -60,9 +60,11 @@ def warn_of_suspects(bags: Bags, diagnosis: Diagnosis, placed: Placement) -> Non
     if diagnosis.has_evidence:
         names, suspect = _names(bags)[: len(diagnosis.suspect)], diagnosis.suspect
         is_positive = np.arange(len(names)) < len(bags.positive)
-        log.warn_features("Positive bags look empty", names[suspect & is_positive])
+        log.warn_features("Positive bags look empty", names[suspect & is_positive], log.doubt)
         is_negative = ~is_positive & ~names.isin([*placed.positive.index])
-        log.warn_features("Negative bags seem to hold the target", names[suspect & is_negative])
+        log.warn_features(
+            "Negative bags seem to hold the target", names[suspect & is_negative], log.doubt
+        )
 
 
 def _names(bags: Bags) -> Index:

@@ -3,38 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import numpy as np
+import shapely
 from pandas import DataFrame, concat
+from scipy.special import expit
 
-from .. import log
-from ..data.arrays import Floats
-from ..data.options import LIKELY, MAX_DETECTIONS, Limit
-from ..data.scores import Objects
-from ..data.sources import CLASS
+from ..data.estimate import Estimate
+from ..data.exemplars import Exemplars
+from ..data.options import MAX_DETECTIONS, Limit
+from ..data.sources import CLASS, CONFIRMED, REVIEW
 from ..errors import BagsightError
 from ..io.labels.geometry import require_grid, warn_of_pixel_units
 from ..io.labels.placing import Placement
 from ..io.maps.areas import hectares_of
-from ..io.maps.class_borders import part_by_class
-from ..io.maps.detections import Detections, flag_rejected, flag_repeats, make_layer, tabulate
-from ..io.maps.outlines import trace
-from ..io.maps.score_map import M2_PER_HA, ScoreMap
+from ..io.maps.detections import (
+    Detections,
+    flag_rejected,
+    flag_repeats,
+    make_layer,
+    on_first_grid,
+)
+from ..io.maps.score_map import ScoreMap
+from ..io.raster.regions import overlaps
 from ..io.raster.scene import Scene
 from ..progress import step, steps
-from ..solvers.false_alarms import (
-    PEAKS_WANTED,
-    budget_for,
-    false_alarm_chances,
-    list_length,
-    within_budget,
-)
-from ..solvers.peaks import highest_objects, objects_above, paint
+from ..solvers.false_alarms import PEAKS_WANTED
+from ..solvers.listing.ending import length_within
 from ..transfer import Survey, names_of
+from .list_summary import log_summary
+from .pools import Pool, exemplars_for, open_patches, open_pools
+from .rating import Rating, rate, usual_estimate
+from .reviews import confirmed_entries, read_verdicts
 
-KEPT_BUDGET = 30  # false alarms; see docs/benchmarks.md
-NEIGHBOURS_OF_A_REJECTION = 8  # the most new detections that one is expected to overlap
+NEIGHBOURS_OF_A_VERDICT = 8  # the most new detections that one is expected to overlap
 COVER_SHARE, COVER_PIXELS = 0.01, 200  # a detection that is larger than both is land cover
+SPILLS = 0.5  # unless more than this share of a target lay inside its bag
 
 
 def extract(
@@ -42,140 +47,152 @@ def extract(
     limit: Limit,
     placed: Placement | None,
     survey: Survey | None = None,
-    is_cover: bool = False,
+    exemplars: dict[str, Exemplars] | None = None,
 ) -> Detections:
-    """List the detections on some maps. Those that the user has rejected do not count.
+    """List the detections on some maps: the confirmed ones, and then the likeliest others.
 
     Args:
         surfaces, survey: The maps, and if there are several, the rasters that they are of.
         limit: How far down the list runs.
         placed: Any labels, on the first map's grid.
-        is_cover: Whether the target is already known to be land cover.
+        exemplars: Those of each class, if they are not the maps' own.
     """
-    scene = surfaces[0].scene
+    scenes = [surface.scene for surface in surfaces]
     if survey and len(surfaces) > 1:
         order, names = survey.order, names_of(survey.scenes)
-        hectares = float(hectares_of([surfaces[at].scene for at in order], np.zeros_like, 1)[0])
+        hectares = float(hectares_of([scenes[at] for at in order], np.zeros_like, 1)[0])
     else:
-        order, names = [0], []
-        hectares = surfaces[0].hectares
-    warn_of_pixel_units(scene)
-    spare = 0 if placed is None else NEIGHBOURS_OF_A_REJECTION * len(placed.rejected)
-    parts = [_find_on(surface, scene, limit, spare) for surface in steps(surfaces)]
-    found = concat([parts[at].assign(raster=at) for at in order], ignore_index=True)
-    found = found.sort_values("score", ascending=False, kind="stable")
-    if placed is not None:
-        found = found[~flag_rejected(found, placed)]
+        order, names, hectares = [0], [], surfaces[0].hectares
+    for scene in scenes:
+        require_grid(scene)
+    warn_of_pixel_units(scenes[0])
+    judged = read_verdicts(placed, scenes[0])
+    exemplars = exemplars_for(surfaces[0], exemplars or {}, placed)
+    spare = NEIGHBOURS_OF_A_VERDICT * len(judged)
+    if len(surfaces[0].classes) > 1:  # each may have a fringe of another class
+        spare += limit.top_n or 0
+
+    with ExitStack() as stack:
+        pools = []
+        with step(0.75):
+            for surface in steps(surfaces):
+                least = _least(surface, limit) + spare
+                pools.append(stack.enter_context(open_pools(surface, exemplars, least)))
+        ratings = [rate(of_class, scenes, placed, judged) for of_class in zip(*pools)]
+        parts = [
+            _entries(surfaces[at], scenes[0], pools[at], ratings, at, limit, spare)
+            for at in steps(order)
+        ]
+    found = concat(parts, ignore_index=True)
+    found = found.sort_values(["confidence", "score"], ascending=False, kind="stable")
+    confirmed = confirmed_entries(judged, surfaces, [one for own in ratings for one in own.tables])
+    found = _without_judged(found, confirmed, placed)
     if len(surfaces) > 1 or len(surfaces[0].classes) > 1:
         found = found[~flag_repeats(found)]
-    found = found[: list_length(found["chance"].to_numpy(), hectares, limit)]
+    found = found.assign(**{REVIEW: None})
+    if judged[CLASS].notna().any() and CLASS not in found:
+        found = found.assign(**{CLASS: None})
+    if len(confirmed):
+        found = concat([confirmed.reindex(columns=found.columns), found])
+    length = length_within(found["confidence"].to_numpy(), hectares, limit)
+    found = found[: max(length, len(confirmed))].reset_index(drop=True)
 
-    largest = max(COVER_SHARE * sum(one.pixels for one in surfaces), COVER_PIXELS)
-    best_is_large = not found.empty and bool(found["pixels"].iloc[0] > largest)
+    rejected = judged[judged[REVIEW] != CONFIRMED]
+    table = make_layer(found, rejected, scenes[0], placed, names)
+    is_new = (table["in_bag"][: len(found)] != 1) & ~found["is_known"].astype(bool)
+    usual = usual_estimate(ratings, len(confirmed))
     detections = Detections(
-        make_layer(found, scene, placed, names),
+        table,
         found["outline"].to_numpy(),
-        found[["column", "row"]].to_numpy(),
-        found["raster"].to_numpy(),
-        is_cover or best_is_large,
+        found[["column", "row"]].to_numpy(float),
+        found["raster"].to_numpy(np.intp),
+        is_new.to_numpy(),
+        Estimate.of(usual.count, len(confirmed), found["confidence"][is_new].to_numpy(float)),
+        usual,
+        bool(exemplars),
+        _is_cover(found, surfaces, exemplars),
         hectares,
     )
-    _log_summary(detections, max(one.spread.top for one in surfaces), limit)
+    log_summary(detections, limit)
     return detections
 
 
-def _find_on(surface: ScoreMap, first: Scene, limit: Limit, spare: int) -> DataFrame:
-    """Return a row for each object on one map, and some spare for those that will be dropped."""
-    require_grid(surface.scene)
-    if limit.top_n and len(surface.classes) > 1:  # each may have a fringe of another class
-        spare += limit.top_n
-    with part_by_class(surface) as (parted, classes_at):
-        with step(0.7):
-            objects, chances = _choose(parted, limit, spare)
-        with step(0.2):
-            painted = paint(parted.tiles_holding(objects.seeds), objects)
-            outlines, areas = trace(painted, len(objects), surface.scene.grid)
-        found = tabulate(objects, outlines, areas, surface, first)
-        found["chance"] = chances
-        if surface.classes:
-            found[CLASS] = classes_at(objects.places)
-    return found
-
-
-def _choose(surface: ScoreMap, limit: Limit, spare: int) -> tuple[Objects, Floats]:
-    """Return the objects within the limit and some spare, and the chance that each is false."""
-    budget = budget_for(surface.hectares, limit)
+def _least(surface: ScoreMap, limit: Limit) -> int:
+    """Return how many objects a limit may need of one map, beside those that are likely."""
+    budget = (limit.false_alarms_per_ha or 0) * surface.hectares
     if budget > MAX_DETECTIONS - PEAKS_WANTED:
         raise BagsightError(
             f"That budget allows {budget:,.0f} false alarms on this map of {surface.hectares:,.0f} "
             f"ha, and the limit is {MAX_DETECTIONS - PEAKS_WANTED:,}. Give a smaller one."
         )
-    wanted = max(limit.top_n or 0, PEAKS_WANTED + int(budget)) + spare
-    with step(0.8):
-        objects = highest_objects(surface.tiles, surface.spread, wanted)
-    chances = false_alarm_chances(objects.peaks[:PEAKS_WANTED], surface.spread, surface.pixels)
-    chances = np.append(chances, np.ones(len(objects) - len(chances)))
-    if limit.threshold is None:
-        count = (limit.top_n or within_budget(chances, budget)) + spare
-        return objects.select(slice(count)), chances[:count]
-    with step(0.2):
-        patches = _above(surface, limit.threshold)
-    # A patch takes the chance of the best peak that is no higher, or 1 if there is none.
-    no_higher = np.searchsorted(-objects.peaks, -patches.peaks)
-    return patches, np.append(chances, 1.0)[no_higher]
+    return PEAKS_WANTED + int(budget) if budget else limit.top_n or 0
 
 
-def _above(surface: ScoreMap, threshold: float) -> Objects:
-    # A threshold typed as 0.7 must admit a score of 0.7 that is stored in single precision.
-    level = threshold - 1e-7 * abs(threshold)
-    objects = objects_above(surface.tiles, level, MAX_DETECTIONS + 1)
-    if len(objects) > MAX_DETECTIONS:
-        raise BagsightError(
-            f"A threshold of {threshold:g} gives over {MAX_DETECTIONS:,} detections. Raise it: "
-            f"the map's median is {surface.spread.median:.3g}, its top {surface.spread.top:.3g}."
-        )
-    if threshold <= surface.spread.median:
-        log.warn(f"Half of the map or more is at or above the threshold of {threshold:g}.")
-    return objects
+def _entries(
+    surface: ScoreMap,
+    first: Scene,
+    pools: Sequence[Pool],
+    ratings: Sequence[Rating],
+    raster: int,
+    limit: Limit,
+    spare: int,
+) -> DataFrame:
+    """Outline the objects of one map that are within the limit, and some spare."""
+    tables = [rating.tables[raster] for rating in ratings]
+    if limit.threshold is not None:
+        found = _above_threshold(surface, limit.threshold, tables if pools[0].assessment else [])
+        return on_first_grid(found, surface, first).assign(raster=raster)
+    parts = []
+    for pool, rating, table in zip(steps(pools), ratings, tables):
+        table = table.sort_values("confidence", ascending=False, kind="stable")
+        # An unlikely summit is a part of its neighbour, and a reviewed one keeps its own pixels.
+        is_cut, is_judged = table["confidence"] < rating.cut, table["verdict"] >= 0
+        chosen = table[(table["is_main"] | ~is_cut) & ~is_judged]
+        if limit == Limit():
+            chosen = chosen[chosen["confidence"] >= rating.cut]
+        else:
+            length = length_within(chosen["confidence"].to_numpy(), surface.hectares, limit)
+            chosen = chosen[: length + spare]
+        found = pool.outline(concat([chosen, table[is_judged]]))[: len(chosen)]
+        kept = {name: chosen[name].to_numpy() for name in ("confidence", "chance", "is_known")}
+        parts.append(found.assign(**kept))
+    return on_first_grid(concat(parts, ignore_index=True), surface, first).assign(raster=raster)
 
 
-def _log_summary(detections: Detections, top: float, limit: Limit) -> None:
-    hectares = detections.hectares
-    table = detections.table
-    is_budget = limit.top_n is None and limit.threshold is None
-    if table.empty:
-        log.warn(f"There is no detection. The map's top score is {top:.4g}.")
-        return
-    if limit.top_n and len(table) < limit.top_n:
-        log.warn(f"The map has only {len(table)} separate peaks above its median.")
-    summary = f"Detections: {len(table)}, down to a score of {table['score'].min():.4g}"
-    if detections.is_cover:
-        log.info(f"{summary}. They cover {table['area_m2'].sum() / M2_PER_HA:,.4g} ha.")
-        say = log.warn if is_budget else log.info
-        say(
-            "The target looks like land cover, and a list of places shows only its best patches. "
-            "For its whole extent and hectares, use 'Map classes from rough labels'."
+def _above_threshold(surface: ScoreMap, threshold: float, rated: list[DataFrame]) -> DataFrame:
+    """Return the patches above a threshold. Each is as likely as the best rated summit at it."""
+    with open_patches(surface, 0, threshold) as pool:
+        found = pool.outline(pool.table)
+    found = found.assign(chance=pool.table["chance"], is_known=False)
+    if not rated:
+        return found.assign(confidence=expit(pool.table["odds"]))
+    summits = concat(rated)
+    tree = shapely.STRtree(shapely.points(summits[["column", "row"]].to_numpy() + 0.5))
+    patches, held = tree.query(found["outline"].to_numpy(), predicate="dwithin", distance=1)
+    best = summits.iloc[held][["confidence", "is_known"]].groupby(patches).max()
+    best = best.reindex(found.index, fill_value=0)
+    return found.assign(confidence=best["confidence"], is_known=best["is_known"].astype(bool))
+
+
+def _without_judged(found: DataFrame, confirmed: DataFrame, placed: Placement | None) -> DataFrame:
+    """Drop the detections that the user has rejected, and those that repeat a confirmed one."""
+    if placed is not None:
+        found = found[~flag_rejected(found, placed)]
+    if len(confirmed):
+        peaks, own = (
+            shapely.points(one[["column", "row"]].to_numpy(float)) for one in (confirmed, found)
         )
-        return
-    if limit == Limit():
-        log.assume("No limit is given, so the list ends where nothing more stands out.")
-    elif is_budget and budget_for(hectares, limit) < KEPT_BUDGET:
-        log.info(
-            f"A budget of under {KEPT_BUDGET} false alarms cannot be kept on a real scene, where a "
-            "few other things are like the target. Allow for about five more."
-        )
-    likely = (table["chance"] < LIKELY).sum()
-    expected = table["chance"].sum()
-    if not likely and is_budget:
-        log.warn(
-            "No detection stands clear of the background. The target may be absent or faint. If "
-            "it is common, as land cover is, use 'Map classes from rough labels'."
-        )
-    log.info(
-        f"{summary}; clear of the background: {likely}. Expect about {expected:.1f} false alarms "
-        f"on these {hectares:.4g} ha, and more if anything else there is like the target."
-    )
-    if CLASS in table:
-        counts = table[CLASS].value_counts().sort_index()
-        each = (f"{log.shortened(name)} ({n})" for name, n in counts.items())
-        log.info(f"By class: {log.list_some(each)}.")
+        found = found[~overlaps(found["outline"], peaks) & ~overlaps(own, confirmed["outline"])]
+    return found
+
+
+def _is_cover(
+    found: DataFrame, surfaces: Sequence[ScoreMap], exemplars: dict[str, Exemplars]
+) -> bool:
+    """Whether the target spreads far beyond any bags, so that places are the wrong answer."""
+    if exemplars and all(one.is_cover for one in exemplars.values()):
+        return True
+    largest = max(COVER_SHARE * sum(one.pixels for one in surfaces), COVER_PIXELS)
+    highest = found.sort_values("score", ascending=False, kind="stable")["pixels"][:1]
+    spills = all(one.enclosed < SPILLS for one in exemplars.values())
+    return spills and bool((highest > largest).any())

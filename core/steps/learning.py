@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Union
+from typing import Union, cast
 
 import numpy as np
 from pandas import DataFrame
 
 from .. import log
-from ..data.arrays import Floats, Indices
+from ..data.arrays import Floats
 from ..data.bags import Bags, ClassBags, Diagnosis
+from ..data.detector import Detector, Fit
 from ..data.model import Model
 from ..data.options import EfumiOptions, EmilOptions, LearnOptions, check_choice
 from ..data.sources import Labels
@@ -22,6 +22,7 @@ from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS, Learner, methods
 from ..solvers.scoring import class_scorer
 from .bag_table import bag_table, joined_table, warn_of_suspects
+from .exemplars import learn_exemplars
 from .training_set import TrainingSet, read_training_set
 
 Options = Union[LearnOptions, EmilOptions, CoverOptions]
@@ -56,31 +57,13 @@ def learn_targets(
 
 
 def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
-    """Learn every class. For the table, a method that holds no bags out must learn again."""
+    """Learn every class. A method that holds no bags out by itself learns again for each fold."""
     learner, classes, rejected = LEARNERS[data.method], data.classes, None
     if data.bags.rejected and not learner.separates:
         rejected = np.array([pixels.mean(axis=0) for pixels in data.bags.rejected])
     background = data.bags.background
-    with step(0.7):
+    with step(0.8 if learner.checks_labels else 0.3):
         fits = learner.learn(classes, options)
-
-    tables = []
-    for number in steps(range(len(classes))):
-        fit = fits[number]
-        with classes.about(number):
-            _log_settings(fit.settings)
-            if not (wants_table or fit.diagnosis):
-                learner.explain(fit, data.method)
-                continue
-            bags = classes[number]
-            diagnosis = fit.diagnosis or _diagnose(learner, bags, options, rejected)
-            fits[number] = replace(fit, diagnosis=diagnosis)
-            learner.explain(fits[number], data.method)
-            warn_of_suspects(bags, diagnosis, data.placed)
-            if wants_table:
-                scorer = class_scorer([fit.detector], background, rejected)
-                tables.append(bag_table(data.survey, bags, diagnosis, scorer))
-
     model = Model(
         data.method,
         data.survey.bands,
@@ -90,20 +73,46 @@ def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
         asdict(options) | data.record,
         rejected,
     )
+
+    tables = []
+    for number in steps(range(len(classes))):
+        fit = fits[number]
+        with classes.about(number):
+            _log_settings(fit.settings)
+            if learner.of_cover:
+                learner.explain(fit, data.method)
+                continue
+            bags = classes[number]
+            if not learner.checks_labels:
+                fit = _hold_out(fit, learner, bags, options, rejected)
+            fit = replace(fit, exemplars=learn_exemplars(data, model, number, fit.unseen))
+            fits[number] = fit
+            learner.explain(fit, data.method)
+            diagnosis = cast(Diagnosis, fit.diagnosis)
+            warn_of_suspects(bags, diagnosis, data.placed)
+            if wants_table:
+                scorer = class_scorer([fit.detector], background, rejected)
+                tables.append(bag_table(data.survey, bags, diagnosis, scorer))
+    model = replace(model, fits=dict(zip(data.placed.names, fits)))
     return Learning(model, data, joined_table(tables, data.bags) if tables else DataFrame())
 
 
-def _diagnose(learner: Learner, bags: Bags, options: Options, rejected: Floats | None) -> Diagnosis:
+def _hold_out(
+    fit: Fit, learner: Learner, bags: Bags, options: Options, rejected: Floats | None
+) -> Fit:
+    """Learn again without each fold, which also checks the labels."""
     folds = Folds.deal(bags, options.seed)
-
-    def score_without(rows: Indices) -> Iterator[Floats]:
-        for fold in range(len(folds)):
-            left = folds.bags_left(fold)
-            with step(1 / len(folds)):
-                (fit,) = learner.learn(ClassBags.only(left), options)
-            yield bags.scores(class_scorer([fit.detector], left.background, rejected), rows)
-
-    return diagnose(folds, score_without)
+    detectors: list[Detector] = []
+    scorers = []
+    for fold in steps(range(len(folds))):
+        left = folds.bags_left(fold)
+        with log.held_back():
+            (other,) = learner.learn(ClassBags.only(left), options)
+        detectors.append(other.detector)
+        scorers.append(class_scorer([other.detector], left.background, rejected))
+    unseen = tuple(detectors[fold] if fold >= 0 else None for fold in folds.positive)
+    diagnosis = diagnose(folds, lambda rows: (bags.scores(scorer, rows) for scorer in scorers))
+    return replace(fit, diagnosis=diagnosis, unseen=unseen)
 
 
 def _log_settings(settings: dict[str, float]) -> None:

@@ -17,6 +17,7 @@ from ..errors import BagsightError
 from ..io.draft import Draft
 from ..io.labels.geometry import describe_extents
 from ..io.maps.arrays import map_array
+from ..io.maps.map_file import map_tags
 from ..io.maps.precision import as_fast_as_safe
 from ..io.maps.stream import Stream
 from ..io.raster.regions import Region
@@ -35,7 +36,8 @@ def map_scene(stream: Stream, model: Model, sample: Floats, draft: Draft, job: s
     """
     scorer = map_scorer(model)
     stream = as_fast_as_safe(stream, sample, scorer)
-    stream.write_map(draft, scorer, model.detector.name, _band_names(model), job)
+    tags = map_tags(job, model.exemplars)
+    stream.write_map(draft, scorer, model.detector.name, _band_names(model), tags)
 
 
 def map_values(stream: Stream, model: Model, sample: Floats) -> np.ndarray | DataArray:

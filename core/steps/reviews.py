@@ -2,48 +2,83 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from geopandas import GeoDataFrame, GeoSeries
-from pandas import concat, notna
+import shapely
+from pandas import DataFrame, concat, notna
+from shapely import Geometry
 
-from ..data.sources import CLASS, CONFIRMED, REVIEW, Labels
+from ..data.scores import Pixels
+from ..data.sources import CLASS, CONFIRMED, REVIEW
 from ..io.labels.classes import has_verdicts, verdicts
-from ..io.labels.geometry import to_grid, to_map
-from ..io.maps.detections import Detections
-from ..io.raster.regions import overlaps
+from ..io.labels.geometry import regrid, to_grid
+from ..io.labels.placing import Placement
+from ..io.maps.detections import on_first_grid
+from ..io.maps.outlines import trace
+from ..io.maps.score_map import ScoreMap
+from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
+from ..progress import step
 
 
-def with_reviews(detections: Detections, labels: Labels, scene: Scene) -> Detections:
-    """Carry each verdict on, so that the next round needs only the newest layer.
+def read_verdicts(placed: Placement | None, scene: Scene) -> DataFrame:
+    """Return the `outline` on the grid, the `review` and any `class` of each reviewed feature."""
+    parts = [DataFrame({"outline": [], REVIEW: [], CLASS: []}, dtype=object)]
+    labels = placed.labels if placed else None
+    for layer in (labels.features, labels.negatives, labels.reviewed) if labels else ():
+        if layer is not None and has_verdicts(layer):
+            names = [
+                str(one) if notna(one) else None for one in layer.get(CLASS, [None] * len(layer))
+            ]
+            shapes = to_grid(layer, scene).to_numpy()
+            columns = {"outline": shapes, REVIEW: verdicts(layer), CLASS: names}
+            parts.append(DataFrame(columns, dtype=object))
+    table = concat(parts, ignore_index=True)
+    table = table[(table[REVIEW] != "") & table["outline"].notna()]
+    is_repeat = table.assign(outline=shapely.to_wkb(table["outline"].to_numpy())).duplicated()
+    return table[~is_repeat].reset_index(drop=True)
 
-    A detection that overlaps a confirmed one is confirmed, under the class that the user gave it.
-    The other verdicts come last, unranked.
+
+def confirmed_entries(
+    judged: DataFrame, surfaces: Sequence[ScoreMap], rated: Sequence[DataFrame]
+) -> DataFrame:
+    """Return an entry for each confirmed detection, best first, whatever the maps now say of it.
+
+    It has the pixels of the user's own shape, on the map that scores them highest. Its chance is
+    that of any `rated` candidate in it.
     """
-    given = (labels.features, labels.negatives, labels.reviewed)
-    layers = [layer for layer in given if layer is not None and has_verdicts(layer)]
-    if not layers:
-        return detections
-    shapes = np.concatenate([to_grid(layer, scene).to_numpy() for layer in layers])
-    words = np.concatenate([verdicts(layer) for layer in layers])
-    classes = np.concatenate([one.get(CLASS, [None] * len(one)) for one in layers], dtype=object)
-    is_judged = (words != "") & notna(shapes)
-    shapes, words, classes = shapes[is_judged], words[is_judged], classes[is_judged]
+    first, rows = surfaces[0].scene, []
+    chances = concat(rated).groupby("verdict")["chance"].min()
+    for at, shape, name in judged.loc[judged[REVIEW] == CONFIRMED, ["outline", CLASS]].itertuples():
+        each = [_unmapped(shape)]
+        for raster, surface in enumerate(surfaces):
+            region = Region(regrid(np.array([shape]), first, surface.scene))
+            if tiles := list(_valid_pixels(surface, region)):
+                with step(0):
+                    found = trace(surface, tiles, 1)
+                each.append(
+                    on_first_grid(found, surface, first).iloc[0].to_dict() | {"raster": raster}
+                )
+        best = max(each[1:] or each, key=lambda one: one["score"])
+        best |= {CLASS: name, REVIEW: CONFIRMED, "is_known": True}
+        rows.append(best | {"confidence": 1.0, "chance": chances.get(at, 1.0)})
+    return (
+        DataFrame(rows).sort_values("score", ascending=False, kind="stable")
+        if rows
+        else DataFrame()
+    )
 
-    table = detections.table.copy()
-    is_same = overlaps(detections.outlines, shapes[words == CONFIRMED])
-    table.loc[is_same, REVIEW] = CONFIRMED
-    if notna(classes).any() and CLASS not in table:
-        table.insert(1, CLASS, None)
-    for at in np.flatnonzero((words == CONFIRMED) & notna(classes)):
-        table.loc[overlaps(detections.outlines, shapes[at : at + 1]), CLASS] = str(classes[at])
-    is_carried = (words == CONFIRMED) & overlaps(shapes, detections.outlines[is_same])
-    if not is_carried.all():
-        outlines = GeoSeries(to_map(shapes[~is_carried], scene))
-        rest = GeoDataFrame({REVIEW: words[~is_carried]}, geometry=outlines)
-        if CLASS in table:
-            rest[CLASS] = [str(one) if notna(one) else None for one in classes[~is_carried]]
-        table = concat([table, rest], ignore_index=True)
-    return replace(detections, table=table)
+
+def _unmapped(shape: Geometry) -> dict[str, object]:
+    """Return the entry of a shape that holds no pixel with a score."""
+    point = shape.point_on_surface()
+    outline = shape if shape.area else shape.buffer(0.5, cap_style="square")
+    return {"score": np.nan, "column": point.x, "row": point.y, "outline": outline, "raster": 0}
+
+
+def _valid_pixels(surface: ScoreMap, region: Region) -> Iterator[Pixels]:
+    for window, scores in surface.scores_in(region):
+        rows, columns = np.nonzero(~np.isnan(scores))
+        if len(rows):
+            yield rows + window.row_off, columns + window.col_off, np.zeros(len(rows), np.intp)

@@ -138,10 +138,12 @@ def apply_emil(
         if write_bags and table is not None:
             write_bags(table)
         if draft:
-            in_windows = moved.model.with_detectors(
-                lambda one: replace(cast(Classifier, one), window=int(window))
-            )
-            map_scene(stream, in_windows, moved.pixels, draft)
+            model = moved.model
+            if window > 1:
+                model = model.rescored(
+                    lambda one: replace(cast(Classifier, one), window=int(window))
+                )
+            map_scene(stream, model, moved.pixels, draft)
     return table
 
 

@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 from geopandas import GeoDataFrame
 
-from ..data.model import TARGET
+from ..data.model import TARGET, Model
 from ..data.options import Limit
 from ..data.sources import Labels
-from ..io.labels.geometry import in_crs
 from ..io.labels.placing import place_labels
 from ..io.maps.score_map import open_scores
 from ..io.output import Outputs, PathLike
@@ -17,6 +16,7 @@ from ..io.raster.scene import Raster
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step
 from ..steps.extraction import extract
+from .inputs import load_model
 
 
 @job
@@ -26,6 +26,7 @@ def extract_detections(
     *,
     band: int = 1,
     labels: Labels | None = None,
+    model: Model | PathLike | None = None,
     output_waypoints: PathLike | None = None,
     write_detections: Callable[[GeoDataFrame], None] | None = None,
     with_crs: bool = True,
@@ -38,14 +39,17 @@ def extract_detections(
     Args:
         scores, band: The map (a path, `RasterSource`, array or `Cube`), and its band, from 1.
         limit: How far down the list runs.
-        labels: Those that were learned from, so that the detections inside them are marked.
+        labels: Those that were learned from, so that the detections inside them are marked,
+            and any reviewed detections.
+        model: What made the map, if that is an array. A map's file has all that is needed.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
         write_detections: Gets the detections, before any file is replaced.
         with_crs: Whether to set the CRS on the result.
         tile_pixels: The most pixels to read at once. It does not change the result.
 
     Returns:
-        The outline, rank and score of each detection, in the raster's CRS and best first.
+        The outline, rank and confidence of each detection, in the raster's CRS and best first. Its
+        `attrs` have the number of new targets, and the expected precision and recall.
     """
     name = labels.positive_value if labels else None
     with (
@@ -55,10 +59,11 @@ def extract_detections(
         outputs.protect(surface.scene.files)
         waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
         placed = place_labels(labels, surface.scene) if labels else None
+        exemplars = load_model(model, outputs, None).exemplars if model else {}
         with step(0.88):
-            table = extract([surface], limit or Limit(), placed).table
+            detections = extract([surface], limit or Limit(), placed, exemplars=exemplars)
         if waypoints:
-            write_waypoints(table, waypoints, str(name or TARGET))
+            write_waypoints(detections.table, waypoints, str(name or TARGET))
         if write_detections:
-            write_detections(table)
-        return in_crs(table, surface.scene) if with_crs else table
+            write_detections(detections.table)
+        return detections.result(surface.scene if with_crs else None)

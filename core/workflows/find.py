@@ -12,12 +12,13 @@ import numpy as np
 from geopandas import GeoDataFrame, GeoSeries
 from pandas import DataFrame, concat
 
+from .. import log
 from ..data.library import Library
 from ..data.model import TARGET, Model
-from ..data.options import LearnOptions, Limit, check_choice
+from ..data.options import LearnOptions, Limit
 from ..data.sources import Labels
 from ..io.labels.classes import unnamed
-from ..io.labels.geometry import in_crs, regrid
+from ..io.labels.geometry import regrid
 from ..io.maps.detections import Detections
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
@@ -30,12 +31,11 @@ from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step, steps
 from ..report.jobs import Report, claim_report, report_finding
 from ..report.notebook import found_html
-from ..solvers.learners import LEARNERS, methods
 from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
 from ..steps.learning import learn_targets
+from ..steps.list_summary import is_poor
 from ..steps.mapping import map_scene, map_values
-from ..steps.reviews import with_reviews
 from ..transfer import transfer
 from .inputs import load_library, open_scenes
 
@@ -48,7 +48,7 @@ class Findings:
     """What `find_targets` returns. It shows itself in a notebook.
 
     Args:
-        model, detections: What was learned, and the list, best first.
+        model, detections: What was learned, and the list, best first. Its `attrs` have the count.
         bags: The diagnosis of each feature, if the method is `auto` or one was asked for.
         map: The scores, if the raster was an xarray one. They are lazy if it was on Dask.
         map_files: The file of each raster's map, if maps were asked for.
@@ -93,7 +93,7 @@ def find_targets(
         limit: How far down the list of detections runs.
         more_rasters: Further flight lines or tiles, to learn from and to search.
         library: A spectral library or its file, from which to name each detection.
-        diagnose: Whether to return the diagnosed `bags` with any method, which must learn again.
+        diagnose: Whether to return the diagnosed `bags` with any method, and not only `auto`.
         output_map: Where to write the GeoTIFF of scores. A further raster's gets _2, _3 and so on.
         output_model: Where to write the model.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
@@ -124,10 +124,8 @@ def find_targets(
                     moved = transfer(known, one, options.exclude_bands, None)
                     identifiers.append(Identifier.of(moved, known.names))
 
-        check_choice("method", options.method, methods())
-        is_free = LEARNERS[options.method].checks_labels
-        wants_table = bool(diagnose or write_bags or report or is_free)
-        with step(0.45):
+        wants_table = bool(diagnose or write_bags or report or options.method == "auto")
+        with step(0.45), log.keeping_doubts() as doubts:
             learned = learn_targets(scenes, labels, options, wants_table)
         survey, model, surfaces = learned.data.survey, learned.model, []
         for sampled, draft in zip(survey.rasters, maps):
@@ -135,14 +133,14 @@ def find_targets(
                 map_scene(Stream(sampled.scene), model, sampled.pixels, draft)
             with step(0.02 / len(scenes)):
                 surfaces.append(stack.enter_context(open_scores(draft.path)))
-        is_cover = all(one.is_cover for one in model.detectors.values())
-        placed = learned.data.placed
+
         with step(0.06):
-            detections = extract(surfaces, limit or Limit(), placed, survey, is_cover)
+            detections = extract(surfaces, limit or Limit(), learned.data.placed, survey)
+        for doubt in doubts:
+            (log.warn if is_poor(detections) else log.assume)(doubt)
         if identifiers:
             with step(0.02):
                 detections = _with_names(detections, identifiers)
-        detections = with_reviews(detections, labels, scene)
         if report_draft:
             with step(0.09):
                 report_finding(report_draft, learned, surfaces, detections)
@@ -154,7 +152,7 @@ def find_targets(
             write_bags(unnamed(learned.table))
         if write_detections:
             write_detections(detections.table)
-        table = in_crs(detections.table, scene) if with_crs else detections.table
+        table = detections.result(scene if with_crs else None)
         scores = None
         if is_xarray(raster):
             scores = map_values(Stream(survey.scenes[0]), model, survey.rasters[0].pixels)

@@ -52,12 +52,14 @@ def is_of_use(cube: Cube) -> bool:
     return bool(len(some.pixels))
 
 
-def load_model(model: Model | PathLike, outputs: Outputs, tool: str = Detector.TOOL) -> Model:
-    """Open a model for a tool, and keep any output from replacing its file."""
+def load_model(
+    model: Model | PathLike, outputs: Outputs, tool: str | None = Detector.TOOL
+) -> Model:
+    """Open a model for a tool, or for any, and keep any output from replacing its file."""
     if not isinstance(model, Model):
         outputs.protect([model])
         model = read_model(model)
-    if tool == model.detector.TOOL:
+    if tool in (None, model.detector.TOOL):
         return model
     if tool == Detector.TOOL:
         raise BagsightError(

@@ -37,8 +37,6 @@ def learn_signature(
 ) -> Model:
     """Learn the signature of the target, or of each class, from rough labels.
 
-    For `write_bags` or a report, every method but `auto` must learn again for each fold.
-
     Args:
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
         labels: The rough labels: places that hold the target, and any that do not.

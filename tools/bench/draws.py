@@ -106,8 +106,19 @@ def shared_tool(name: str) -> dict[str, Any]:
     return runpy.run_path(str(shared_file(f"tools/{name}.py")))
 
 
-def scenes() -> list[dict[str, Any]]:
-    return list(json.loads(shared_file("data/scenes/scenes.json").read_text()))
+def scenes(folder: str = "scenes") -> list[dict[str, Any]]:
+    """Return the entries of the research scenes, or with "surveys" those of the surveys."""
+    entries = json.loads(shared_file(f"data/{folder}/scenes.json").read_text())
+    return [entry | {"folder": folder} for entry in entries]
+
+
+def site_of(scene: str) -> str:
+    """Name what is left out of a fitting together. The two drone mosaics show the same meadow."""
+    return "mucad" if scene.startswith("mucad") else scene
+
+
+def folder_of(scene: dict[str, Any]) -> Path:
+    return shared_file(f"data/{scene.get('folder', 'scenes')}")
 
 
 def drawn(scene: dict[str, Any], seed: int, draws: int = 4) -> Iterator[Task]:
@@ -116,7 +127,7 @@ def drawn(scene: dict[str, Any], seed: int, draws: int = 4) -> Iterator[Task]:
         warnings.simplefilter("ignore")
         (Path(name) / "scenes").mkdir()
         draw = shared_tool("draw_tasks")["draw_scene"]
-        entries = draw(Path(name), shared_file("data/scenes"), scene, seed, draws)
+        entries = draw(Path(name), folder_of(scene), scene, seed, draws)
         tasks = [read_task(Path(name), entry) for entry in list(entries) if entry]
     yield from tasks
 
@@ -142,7 +153,7 @@ def harder(scene: dict[str, Any], seed: int) -> Iterator[Task]:
         worse = _worsened(task, rng)
         if worse.truth.max() > 1 and worse.exact.any():
             yield worse
-    with rasterio.open(shared_file("data/scenes") / scene["cube"]) as file:
+    with rasterio.open(folder_of(scene) / scene["cube"]) as file:
         cube = read_values(file)[:, :IMPLANT_SIDE, :IMPLANT_SIDE]
     kinds = rng.permutation(IMPLANT_KINDS)[:3].tolist()
     for kind in [*kinds, "large to small", "large to small"]:

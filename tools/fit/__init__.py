@@ -1,1 +1,1 @@
-"""Fits the judge of the automatic method."""
+"""Fits the numbers that come with Bagsight, to tasks with known truth."""

@@ -259,8 +259,8 @@ def _warn_of_losses(role: str, rasters: list[_Raster], found: list[Sequence[Samp
         f"{kind} bags with no valid pixel of their own are left out", names[empty & is_on]
     )
     log.warn_features(
-        f"{kind} bags lie partly on nodata or off the raster", names[clipped & ~empty]
+        f"{kind} bags lie partly on nodata or off the raster", names[clipped & ~empty], log.assume
     )
     log.warn_features(
-        f"{kind} bags too large to read whole are sampled with the seed", names[sampled]
+        f"{kind} bags too large to read whole are sampled with the seed", names[sampled], log.assume
     )

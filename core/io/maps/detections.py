@@ -1,7 +1,7 @@
 """A ranked list of detections as shapes: which repeat others, and the layer that shows them.
 
 While it is being made, the list is a table with a row for each object, best first. Its columns are
-those of `tabulate`, and `raster`, the position of the raster on which the object was found.
+those of `on_first_grid`, its `confidence` and `chance`, and the position of its `raster`.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
-from pandas import DataFrame
+from pandas import DataFrame, Series, concat
 
 from ...data.arrays import Flags, Floats, Indices
-from ...data.scores import Objects
+from ...data.estimate import Estimate
 from ...data.sources import CLASS, REVIEW
 from ...progress import check_cancelled
-from ..labels.geometry import regrid, to_map
+from ..labels.geometry import in_crs, regrid, to_map
 from ..labels.placing import Placement
 from ..raster.regions import overlaps
 from ..raster.scene import Scene
@@ -34,10 +34,13 @@ class Detections:
     """A ranked list.
 
     Args:
-        table: The layer, in the first raster's CRS.
+        table: The layer, in the first raster's CRS. Any rejected detections come last, unranked.
         outlines, peaks: Each detection's shape, and its best pixel's centre, on that raster's grid.
         rasters: The position of the raster on which each was found.
-        is_cover: Whether they are patches of land cover, to which false alarms mean nothing.
+        is_new: Which of them are neither confirmed nor in a bag.
+        estimate, usual: What this list is expected to hold, and what the default one is.
+        has_exemplars: Whether they were compared with known targets, or only stand out.
+        is_cover: Whether they are patches of land cover, which cannot be counted.
         hectares: The ground that was searched.
     """
 
@@ -45,30 +48,40 @@ class Detections:
     outlines: np.ndarray
     peaks: Floats
     rasters: Indices
+    is_new: Flags
+    estimate: Estimate
+    usual: Estimate
+    has_exemplars: bool
     is_cover: bool
     hectares: float
 
+    @property
+    def listed(self) -> GeoDataFrame:
+        """The rows of the table that have a rank."""
+        return self.table[: len(self.outlines)]
 
-def tabulate(
-    objects: Objects, outlines: np.ndarray, areas: Floats, surface: ScoreMap, first: Scene
-) -> DataFrame:
-    """Return a row for each object of one map, with its place on the first map's grid."""
+    def result(self, scene: Scene | None) -> GeoDataFrame:
+        """Return the table with the estimate in its `attrs`, and with the CRS of any scene."""
+        table = in_crs(self.table, scene) if scene else self.table.copy()
+        table.attrs = self.estimate.figures
+        return table
+
+
+def on_first_grid(traced: DataFrame, surface: ScoreMap, first: Scene) -> DataFrame:
+    """Move what `trace` gives to the first map's grid, where a peak is its pixel's centre.
+
+    This adds each one's `height` above the map's median, and the `side` of its pixels there.
+    """
     scene = surface.scene
-    rows, columns = surface.rows_and_columns(objects.places)
-    peaks = np.column_stack([columns, rows]).astype(float) + 0.5
+    peaks = traced[["column", "row"]].to_numpy(float) + 0.5
     if scene.grid is not first.grid:
         peaks = scene.grid.onto(first.grid, peaks)
-    return DataFrame(
-        {
-            "score": objects.peaks,
-            "height": objects.peaks - surface.spread.median,
-            "column": peaks[:, 0],
-            "row": peaks[:, 1],
-            "side": scene.grid.pixel_size.max() / first.grid.pixel_size.max(),
-            "area_m2": areas,
-            "pixels": objects.sizes,
-            "outline": regrid(outlines, scene, first),
-        }
+    return traced.assign(
+        height=traced["score"] - surface.spread.median,
+        column=peaks[:, 0],
+        row=peaks[:, 1],
+        side=scene.grid.pixel_size.max() / first.grid.pixel_size.max(),
+        outline=regrid(traced["outline"].to_numpy(), scene, first),
     )
 
 
@@ -113,26 +126,41 @@ def flag_repeats(found: DataFrame) -> Flags:
 
 
 def make_layer(
-    found: DataFrame, scene: Scene, placed: Placement | None, raster_names: Sequence[str]
+    found: DataFrame,
+    rejected: DataFrame,
+    scene: Scene,
+    placed: Placement | None,
+    raster_names: Sequence[str],
 ) -> GeoDataFrame:
-    """Return the list in the scene's coordinates. The fields that people act on come first."""
+    """Return the list in the scene's coordinates. The fields that people act on come first.
+
+    The rejected detections follow it, so that the next review needs only the newest layer.
+    """
     outlines = found["outline"].to_numpy()
-    chances = found["chance"].to_numpy()
-    x, y = scene.grid.to_map(found[["column", "row"]].to_numpy()).T
+    x, y = scene.grid.to_map(found[["column", "row"]].to_numpy(float)).T
     longitudes, latitudes = scene.grid.degrees(x, y)
 
     fields: dict[str, object] = {"rank": np.arange(1, len(found) + 1)}
     if CLASS in found:
-        fields[CLASS] = found[CLASS].to_numpy()
-    fields["confidence"] = 1 - chances
-    fields[REVIEW] = np.full(len(found), None)
+        fields[CLASS] = _texts(found[CLASS])
+    fields["confidence"] = found["confidence"].to_numpy(float)
+    fields[REVIEW] = _texts(found[REVIEW])
     fields |= {"lat": latitudes, "lon": longitudes}
     if raster_names:
-        fields["raster"] = np.array(raster_names, object)[found["raster"]]
+        fields["raster"] = np.array(raster_names, object)[found["raster"].to_numpy(np.intp)]
     fields |= {name: found[name].to_numpy() for name in ("score", "area_m2", "pixels")}
     fields |= _bag_fields(outlines, placed)
-    fields |= {"x": x, "y": y, "chance": chances}
-    return GeoDataFrame(fields, geometry=GeoSeries(to_map(outlines, scene)))
+    fields |= {"x": x, "y": y, "chance": found["chance"].to_numpy(float)}
+    table = GeoDataFrame(fields, geometry=GeoSeries(to_map(outlines, scene)))
+    if rejected.empty:
+        return table
+    words = {name: _texts(rejected[name]) for name in (CLASS, REVIEW) if name in table}
+    rest = GeoDataFrame(words, geometry=GeoSeries(to_map(rejected["outline"].to_numpy(), scene)))
+    return concat([table, rest], ignore_index=True)
+
+
+def _texts(column: Series) -> np.ndarray:
+    return np.where(column.notna(), column.to_numpy(object), np.array(None))
 
 
 def _bag_fields(outlines: np.ndarray, placed: Placement | None) -> dict[str, object]:

@@ -1,11 +1,11 @@
-"""A map's file: a GeoTIFF of scores or of classes, tagged with a fingerprint of its job."""
+"""A map's file: a GeoTIFF of scores or of classes, tagged with what its job knew."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from rasterio.windows import Window
 from shapely import Geometry
 
 from ...data.arrays import Floats
+from ...data.exemplars import Exemplars
 from ...data.scores import BEST_CLASS
 from ...data.style import NO_CLASS, class_colours
 from ...errors import BagsightError
@@ -35,7 +36,7 @@ from .geotiff import NAME_TAG, Checksum, has_derived_name, tag_of, write_geotiff
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 _COG = re.compile(r"(?i)\.cog(_\d+)?\.tiff?$")  # with the number of any further raster
-JOB_TAG = "BAGSIGHT_JOB"
+JOB_TAG, EXEMPLARS_TAG = "BAGSIGHT_JOB", "BAGSIGHT_EXEMPLARS"
 TILE_SIDE = 256
 CLASS_NODATA = 255
 Pieces = Generator[tuple[Window, Floats], None, None]  # each of (bands, rows, columns)
@@ -65,7 +66,7 @@ def write_map(
     scene: Scene,
     names: list[str],
     pieces: Pieces,
-    job: str,
+    tags: Mapping[str, str],
     classes: Sequence[str] = (),
 ) -> int:
     """Write a map, and return how many pixels have a score.
@@ -75,7 +76,7 @@ def write_map(
         scene: Whose grid the map has.
         names: One for each band.
         pieces: The scores, window by window.
-        job: A fingerprint to keep in a tag, for a rerun to know the map by, or "".
+        tags: What to keep in its metadata.
         classes: The names of the classes from 1 on, if the scores are their numbers.
     """
 
@@ -84,8 +85,7 @@ def write_map(
         plain = path.with_name("plain.tif") if _COG.search(path.name) else path
         with _create(plain, scene, names, classes) as output, closing(pieces):
             output.descriptions = names
-            if job:
-                output.update_tags(**{JOB_TAG: job})
+            output.update_tags(**tags)
             if draft.is_ours:
                 output.update_tags(**{NAME_TAG: draft.name.name})
             for window, scores in pieces:
@@ -163,6 +163,25 @@ def class_names(path: PathLike) -> list[str]:
     with open_quietly(str(path)) as written:
         tags = written.tags(1)
     return [tags[key] for k in range(1, CLASS_NODATA) if (key := f"CLASS_{k}") in tags]
+
+
+def map_tags(job: str, exemplars: Mapping[str, Exemplars]) -> dict[str, str]:
+    """Return the tags for a job's fingerprint and for each class's exemplars, if there are any."""
+    tags = {JOB_TAG: job} if job else {}
+    if exemplars:
+        tags[EXEMPLARS_TAG] = json.dumps({name: one.to_dict() for name, one in exemplars.items()})
+    return tags
+
+
+def exemplars_of(scene: Scene) -> dict[str, Exemplars]:
+    """Return the exemplars of each class, if a map was written with any."""
+    try:
+        stated = json.loads(scene.tags.get(EXEMPLARS_TAG, "{}"))
+        return {name: Exemplars.from_dict(part) for name, part in stated.items()}
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise BagsightError(
+            f"The metadata item {EXEMPLARS_TAG} of '{scene.name}' is damaged. Make the map again."
+        ) from error
 
 
 def job_of(path: PathLike) -> str:

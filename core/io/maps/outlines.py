@@ -6,26 +6,32 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import shapely
+from pandas import DataFrame
 from rasterio.features import shapes
 from rasterio.windows import Window
 from shapely import Geometry, MultiPolygon, Polygon
 
 from ...data.arrays import Floats, Indices
+from ...data.scores import Pixels
 from ...progress import check_cancelled
 from ..raster.grid import Grid
+from .score_map import ScoreMap
 
 
-def trace(
-    tiles: Iterable[tuple[Indices, Indices, Indices]], count: int, grid: Grid
-) -> tuple[np.ndarray, Floats]:
-    """Return a multipolygon on the grid for each of so many objects, and its square metres.
+def trace(surface: ScoreMap, tiles: Iterable[Pixels], count: int) -> DataFrame:
+    """Return a row for each of so many objects, whose pixels come tile by tile.
 
-    Each tile gives the rows and columns of some pixels, and the object, from 0, that each is in.
+    It has the `outline` as a multipolygon on the grid, the `area_m2` and `pixels`, and the `score`,
+    `row` and `column` of the best pixel.
     """
     pieces: list[list[Geometry]] = [[] for _ in range(count)]
-    areas = np.zeros(count)
+    areas, sizes = np.zeros(count), np.zeros(count, np.intp)
+    bests = [np.empty((0, 4))]
     for rows, columns, owners in tiles:
-        areas += np.bincount(owners, _pixel_areas(rows, columns, grid), count)
+        areas += np.bincount(owners, _pixel_areas(rows, columns, surface.scene.grid), count)
+        sizes += np.bincount(owners, minlength=count)
+        scores = surface.read_pixels(rows, columns)
+        bests.append(_best_of_each(np.column_stack([owners, scores, rows, columns])))
         for owner, polygon in _polygons(rows, columns, owners):
             check_cancelled()
             pieces[owner].append(polygon)
@@ -36,7 +42,15 @@ def trace(
         if len(parts) > 1:  # simplifying by 0 drops the corners that the tiles' seams left
             whole = shapely.union_all(shapely.make_valid(parts)).simplify(0)
         outlines[number] = MultiPolygon(list(shapely.get_parts(whole)))
-    return outlines, areas
+    best = DataFrame(_best_of_each(np.vstack(bests))[:, 1:], columns=["score", "row", "column"])
+    return best.assign(area_m2=areas, pixels=sizes, outline=outlines)
+
+
+def _best_of_each(pixels: Floats) -> Floats:
+    """Of rows of object, score, row and column, keep each object's highest, or the first such."""
+    owners, scores, rows, columns = pixels.T
+    order = np.lexsort((columns, rows, -scores, owners))
+    return pixels[order[np.unique(owners[order], return_index=True)[1]]]
 
 
 def _pixel_areas(rows: Indices, columns: Indices, grid: Grid) -> Floats:

@@ -15,6 +15,7 @@ from ...data.arrays import Floats, Indices
 from ...data.scores import BEST_CLASS, Spread, Tile
 from ...errors import BagsightError
 from ...progress import advance, check_cancelled, step, steps
+from ..raster.regions import Region
 from ..raster.scene import Raster, Scene, open_scene
 
 TILE_PIXELS, TILE_ROWS = 2**19, 64
@@ -49,14 +50,17 @@ class ScoreMap:
             if top >= level:
                 yield self.tile(window)
 
-    def tiles_holding(self, places: Indices) -> Iterator[Tile]:
-        """Yield the tiles that hold any of these places."""
+    def windows_holding(self, places: Indices) -> Iterator[Window]:
+        """Yield the windows of the tiles that hold any of these places."""
         rows, columns = self.rows_and_columns(places)
         for done, window in enumerate(self.windows):
             advance(done / len(self.windows))
             (top, bottom), (left, right) = window.toranges()
             if ((rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)).any():
-                yield self.tile(window)
+                yield window
+
+    def tiles_holding(self, places: Indices) -> Iterator[Tile]:
+        return map(self.tile, self.windows_holding(places))
 
     def tile(self, window: Window) -> Tile:
         """Read the scores in a window."""
@@ -71,6 +75,32 @@ class ScoreMap:
             inside, rows, columns = tile.locate(places)
             values[inside] = tile.scores[rows, columns]
         return values
+
+    def read_pixels(self, rows: Indices, columns: Indices) -> Floats:
+        """Read the map at some pixels that lie close together."""
+        top, left = int(rows.min()), int(columns.min())
+        window = Window.from_slices((top, int(rows.max()) + 1), (left, int(columns.max()) + 1))
+        return self.tile(window).scores[rows - top, columns - left]
+
+    def scores_in(self, region: Region) -> Iterator[tuple[Window, Floats]]:
+        """Yield the windows of a region's extent, with NaN for the scores outside the region."""
+        extent = region.extent(self.scene.grid.window)
+        for window in self.scene.windows(extent) if extent.width and extent.height else []:
+            check_cancelled()
+            yield window, np.where(region.covers(window), self.tile(window).scores, np.nan)
+
+    def best_pixel(self, region: Region) -> Indices | None:
+        """Return the row and the column of a region's highest score, if it has any."""
+        best, highest = None, -np.inf
+        for window, scores in self.scores_in(region):
+            if np.fmax.reduce(scores, axis=None) > highest:
+                row, column = np.unravel_index(np.nanargmax(scores), scores.shape)
+                best = np.array([window.row_off + row, window.col_off + column])
+                highest = scores[row, column]
+        return best
+
+    def places_of(self, rows: Indices, columns: Indices) -> Indices:
+        return rows * self._stride + columns
 
     def rows_and_columns(self, places: Indices) -> tuple[Indices, Indices]:
         """Return where on the grid some places lie. `Tile` says how places are counted."""
@@ -103,6 +133,16 @@ def open_scores(
         if classes and band > 1:
             classes = (classes[band - 2],)
         yield replace(surface, classes=classes)
+
+
+def band_of_class(surface: ScoreMap, name: str) -> ScoreMap:
+    """Return the scores of one class of a map."""
+    if len(surface.classes) < 2:
+        return surface
+    bands = surface.scene.cube.bands.select(np.array([surface.classes.index(name) + 1]))
+    with step(0):
+        own = _first_pass(replace(surface.scene, bands=bands), surface.windows)
+    return replace(own, classes=(name,))
 
 
 def classes_of(scene: Scene) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -109,7 +109,7 @@ class Stream:
         score: Scorer,
         name: str,
         band_names: Sequence[str] = (),
-        job: str = "",
+        tags: Mapping[str, str] | None = None,
         classes: Sequence[str] = (),
     ) -> None:
         """Score every valid pixel, and write a float32 GeoTIFF with NaN for the others.
@@ -119,12 +119,12 @@ class Stream:
             score: Gives each pixel a score, or with `band_names` a row of them.
             name: What the log calls the scorer, and the name of a lone band.
             band_names: The names of several bands.
-            job: A fingerprint to tag the map with.
+            tags: What to keep in its metadata.
             classes: If the score is the number of a class, their names. The map is then of bytes.
         """
         names = list(band_names) or [name]
         pieces = self.scores(score, len(names))
-        count = write_map(draft, self.scene, names, pieces, job, classes)
+        count = write_map(draft, self.scene, names, pieces, tags or {}, classes)
         total = self.scene.grid.width * self.scene.grid.height
         log.info(f"Scored {count} of {total} pixels with {name}, on {len(self.scene.bands)} bands.")
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...data.background import Background
 from ...data.bands import MAX_BANDS, Bands
 from ...data.detector import Accuracy, Detector, Ending, Fit
+from ...data.exemplars import Exemplars
 from ...data.model import QUANTILES, TARGET, Anchors, Model, SceneSummary
 from ...data.sources import MAX_CLASSES
 from ...data.stored import (
@@ -76,6 +77,8 @@ def _class_to_dict(fit: Fit, model: Model) -> Part:
         part["mixture"] = None
     if model.rejected is not None:
         part["rejected"] = model.rejected
+    if fit.exemplars:
+        part["exemplars"] = fit.exemplars.to_dict()
     return part | fit.detector.to_dict(model.background)
 
 
@@ -169,7 +172,9 @@ def _fit(part: Part, kind: type[Detector], background: Background) -> Fit:
     if record["accuracy"] is not None:
         counts = (int(amount(record["accuracy"], one.name)) for one in fields(Accuracy))
         accuracy = Accuracy(*counts)
-    return Fit(kind.from_dict(part, background), settings, history, record["ending"], accuracy)
+    exemplars = Exemplars.from_dict(part["exemplars"]) if "exemplars" in part else None
+    detector = kind.from_dict(part, background)
+    return Fit(detector, settings, history, record["ending"], accuracy, exemplars=exemplars)
 
 
 def _scene(part: Part, bands: int) -> SceneSummary:

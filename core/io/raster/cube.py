@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Optional, TypeVar
 
 import numpy as np
@@ -41,6 +41,7 @@ class Cube(ABC):
         notes: What was assumed in opening it, for the log.
         band_names: What its file calls each band, if anything.
         short_bands: The numbers of the bands whose files cover less ground than the others'.
+        tags: The metadata of its file, if it is a map of scores.
     """
 
     grid: Grid
@@ -50,6 +51,7 @@ class Cube(ABC):
     notes: Sequence[str] = ()
     band_names: Sequence[str] = ()
     short_bands: Collection[int] = ()
+    tags: Mapping[str, str] = {}
 
     @abstractmethod
     def read(self, window: Window) -> tuple[Floats, Flags]:
@@ -132,6 +134,7 @@ class View(Cube):
         self.notes = cube.notes
         self.band_names = cube.band_names
         self.short_bands = cube.short_bands
+        self.tags = cube.tags
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Return the cube's `window`."""

@@ -86,6 +86,7 @@ class GdalCube(StoredCube):
             check_axes(dataset, self._metadata.bands.wavelengths is not None)
         else:
             self._metadata = plain_metadata(dataset)
+            self.tags = dataset.tags()
         self.grid = _grid(dataset, self.source)
         self.bands = self._metadata.bands
         self.files = set(map(on_disk, (*files_of(dataset), *self._metadata.files)))

@@ -49,6 +49,11 @@ class Grid:
         return Window(0, 0, self.width, self.height)
 
     @property
+    def pixel_metres(self) -> float:
+        """The side of a square as large as a pixel, or 0 if there is no CRS to tell by."""
+        return float(np.sqrt(np.prod(self.pixel_size))) if self.crs else 0.0
+
+    @property
     def pixel_size(self) -> Floats:
         """The width and the height of the central pixel, in metres."""
         centre = np.array([[self.width, self.height]]) / 2

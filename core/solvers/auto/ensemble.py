@@ -52,6 +52,10 @@ class Ensemble(Detector):
         return all(material.is_cover for material in self.materials)
 
     @property
+    def is_bounded(self) -> bool:
+        return True
+
+    @property
     def shares(self) -> list[Shares]:
         return [Shares(material.guesses, material.rules) for material in self.materials]
 

@@ -1,7 +1,10 @@
 """The whole method: try every candidate, blend them, and look again in bags left unexplained."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -34,22 +37,25 @@ MANY_VALUES = 10**7  # in the positive bags
 
 @dataclass(frozen=True, eq=False)
 class _Finding:
+    """`unseen` has for each positive bag the materials as they were learned without it."""
+
     materials: tuple[Material, ...]
     diagnosis: Diagnosis
+    unseen: list[tuple[Material, ...] | None]
 
 
 def learn_auto(classes: ClassBags, options: LearnOptions) -> list[Fit]:
     """Learn all the classes in one space, so that a map whitens each pixel only once."""
-    found = _ensembles(classes.bags, classes, options.seed)
-    return [Fit(ensemble, diagnosis=diagnosis) for ensemble, diagnosis in found]
+    return _ensembles(classes.bags, classes, options.seed)
 
 
 def learn_ensemble(bags: Bags, seed: int) -> tuple[Ensemble, Diagnosis]:
     """Learn one class, and check its bags."""
-    return _ensembles(bags, [bags], seed)[0]
+    (fit,) = _ensembles(bags, [bags], seed)
+    return cast(Ensemble, fit.detector), cast(Diagnosis, fit.diagnosis)
 
 
-def _ensembles(bags: Bags, classes: Iterable[Bags], seed: int) -> list[tuple[Ensemble, Diagnosis]]:
+def _ensembles(bags: Bags, classes: Iterable[Bags], seed: int) -> list[Fit]:
     advance(0)
     rows = scene_rows(bags)
     space = Space.estimate(bags.pixels[rows], bags.around(rows))
@@ -60,7 +66,13 @@ def _ensembles(bags: Bags, classes: Iterable[Bags], seed: int) -> list[tuple[Ens
         with step(1 / count):
             found.append(_materials(own, empty, seed, MAX_MATERIALS))
     space = _purged([replace(empty, materials=one.materials) for one in found], bags, rows)
-    return [(Ensemble(space, empty.kernel, one.materials), one.diagnosis) for one in found]
+    fits = []
+    for one in found:
+        by_fold = {own: Ensemble(space, empty.kernel, own) for own in one.unseen if own}
+        unseen = tuple(by_fold[own] if own else None for own in one.unseen)
+        whole = Ensemble(space, empty.kernel, one.materials)
+        fits.append(Fit(whole, diagnosis=one.diagnosis, unseen=unseen))
+    return fits
 
 
 def _materials(bags: Bags, empty: Ensemble, seed: int, most: int) -> _Finding:
@@ -84,8 +96,7 @@ def _materials(bags: Bags, empty: Ensemble, seed: int, most: int) -> _Finding:
             with step(0.25):
                 first = _material(bags.only(~left), empty, seed)
             if _is_sure(first):
-                joined = _joined(first.diagnosis, rest.diagnosis, left)
-                return _Finding(first.materials + rest.materials, joined)
+                return _joined(first, rest, left)
     diagnosis.suspect[:count] |= is_unlike & (likeness > ALIKE)
     return whole
 
@@ -167,11 +178,23 @@ def _material(bags: Bags, empty: Ensemble, seed: int) -> _Finding:
         has_rival=votes.has_rival(),
     )
     guesses = dict(zip(GUESSES, shares.tolist()))
-    return _Finding((Material(experts, votes.spectrum()[None], guesses, confidence),), diagnosis)
+    material = Material(experts, votes.spectrum()[None], guesses, confidence)
+    by_fold = [(replace(material, experts=blend),) for blend in unseen]
+    each = [by_fold[fold] if fold >= 0 else None for fold in folds.positive]
+    return _Finding((material,), diagnosis, each)
 
 
-def _joined(first: Diagnosis, second: Diagnosis, is_second: Flags) -> Diagnosis:
-    """Put two groups of bags back in order. A negative bag goes by the likelier material."""
+def _joined(first: _Finding, second: _Finding, is_second: Flags) -> _Finding:
+    """Put two groups of bags back in order."""
+    ones = (own and own + second.materials for own in first.unseen)
+    others = (own and first.materials + own for own in second.unseen)
+    unseen = [next(others if flag else ones) for flag in is_second]
+    diagnosis = _joined_diagnosis(first.diagnosis, second.diagnosis, is_second)
+    return _Finding(first.materials + second.materials, diagnosis, unseen)
+
+
+def _joined_diagnosis(first: Diagnosis, second: Diagnosis, is_second: Flags) -> Diagnosis:
+    """A negative bag goes by the likelier material."""
     in_first, in_second = np.sum(~is_second), np.sum(is_second)
     is_likelier = second.chances[in_second:] < first.chances[in_first:]
 

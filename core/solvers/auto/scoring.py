@@ -31,6 +31,11 @@ def bounded(heights: Floats) -> Floats:
     return heights / (HALF_HEIGHT + np.abs(heights))
 
 
+def unbounded(scores: Floats) -> Floats:
+    """Undo `bounded`."""
+    return HALF_HEIGHT * scores / np.maximum(1 - np.abs(scores), 1e-6)
+
+
 @dataclass(frozen=True)
 class _Term:
     """A part of a material's height: the best of some filters, over the length in a view or 1."""

@@ -26,7 +26,7 @@ from .optimisers import (
     solve_socp,
 )
 from .problem import Descent, Setup, Task
-from .validation import count_right, cross_validate, deal_folds, hold_out
+from .validation import HeldOut, count_right, cross_validate, deal_folds, hold_out
 from .witnesses import Witnesses
 
 
@@ -100,11 +100,22 @@ def fit_emil(
     settings = {"lambda": penalty, "kappa": setup.problem.kappa}
     if setup.features.kernel:
         settings["gamma"] = setup.features.kernel.gamma
-    accuracy = None if held_out is None else count_right(held_out, task.positive)
     classifier = setup.features.classifier(descent.plane, setup.problem.kappa)
     ending: Ending = "converged" if descent.converged else "limit"
-    fit = Fit(classifier, settings, descent.history, ending, accuracy)
-    return Training(fit, classifier, held_out)
+    fit = Fit(classifier, settings, descent.history, ending)
+    if folds is None or held_out is None:
+        return Training(fit, classifier, None)
+    by_fold = [_as_steep_as(one, classifier) for one in held_out.classifiers]
+    unseen = tuple(by_fold[fold] for fold in folds[task.positive])
+    fit = replace(fit, accuracy=count_right(held_out.scores, task.positive), unseen=unseen)
+    return Training(fit, classifier, held_out.scores)
+
+
+def _as_steep_as(classifier: Classifier, other: Classifier) -> Classifier:
+    """Scale a classifier's scores, so that those of the background vary as much as another's."""
+    gain = other.weight_norm / classifier.weight_norm
+    weights, bias = gain * classifier.weights, gain * classifier.bias
+    return replace(classifier, weights=weights, bias=bias, weight_norm=other.weight_norm)
 
 
 def _read_labels(labels: ArrayLike, count: int) -> Flags:
@@ -141,8 +152,8 @@ def _overrule(
     setup: Setup,
     descent: Descent,
     folds: Indices | None,
-    held_out: Floats | None,
-) -> tuple[Descent, Floats | None]:
+    held_out: HeldOut | None,
+) -> tuple[Descent, HeldOut | None]:
     """Replace a plane that misses the target among pixels, and with it the held-out scores."""
     with step(0.5):
         witnesses = Witnesses.of(task)
@@ -159,6 +170,6 @@ def _overrule(
         return [Witnesses.of(kept).plane(own.with_penalty(setup.problem.penalty))]
 
     with step(0.5):
-        scores = None if folds is None else hold_out(task, folds, by_witnesses)
-    held_out = None if scores is None else scores[0]
+        tried = [] if folds is None else hold_out(task, folds, by_witnesses)
+    held_out = tried[0] if tried else None
     return replace(descent, plane=plane, history=history), held_out

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...data.arrays import Flags, Floats, Indices, in_steps
 from ...data.detector import Accuracy
 from ...errors import BagsightError
 from ...progress import advance, step, steps
+from .classifier import Classifier
 from .optimisers import ROUGH, best_attempt, solve_gradient
 from .problem import Setup, Task
 
@@ -21,6 +22,14 @@ PENALTY_STEPS = (9, 3, 1, 1 / 3, 1 / 9)
 STANDARD_ERRORS = 2
 MIN_GROUPS = 2 * FOLDS
 FOLD_PIXELS, FOLD_PIXELS_PER_BAND = 6000, 25  # a fold trains on the more of these negatives
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Each bag's score from a fit that did not see it, and the classifier of each fold."""
+
+    scores: Floats
+    classifiers: list[Classifier]
 
 
 def deal_folds(positive: Flags, groups: Indices, seed: int) -> Indices | None:
@@ -37,8 +46,8 @@ def deal_folds(positive: Flags, groups: Indices, seed: int) -> Indices | None:
     return folds % count if count > 1 else None
 
 
-def cross_validate(task: Task, usual: float, folds: Indices | None) -> tuple[float, Floats | None]:
-    """Return the λ to use, and each bag's held-out score."""
+def cross_validate(task: Task, usual: float, folds: Indices | None) -> tuple[float, HeldOut | None]:
+    """Return the λ to use, and how the bags did when they were held out."""
     is_free = task.options.penalty is None
     searches = is_free and folds is not None and folds.max() + 1 == FOLDS
     if is_free and not searches:
@@ -48,24 +57,25 @@ def cross_validate(task: Task, usual: float, folds: Indices | None) -> tuple[flo
     if folds is None:
         return usual, None
     penalties = [usual * factor for factor in PENALTY_STEPS] if searches else [usual]
-    scores = hold_out(task, folds, partial(_solve_path, penalties))
-    if scores is None:
+    path = hold_out(task, folds, partial(_solve_path, penalties))
+    if not path:
         return usual, None
-    middle = penalties.index(usual)
-    chosen = penalties[choose_row(scores, task.positive, middle)]
+    scores, middle = np.array([one.scores for one in path]), penalties.index(usual)
+    row = choose_row(scores, task.positive, middle)
+    chosen = penalties[row]
     if searches:
         listed = ", ".join(f"{penalty:.3g}" for penalty in penalties)
         log.info(f"Cross-validation over bags chose λ = {chosen:.3g} from {listed}.")
-    return chosen, unbiased_scores(scores, task.positive, folds, middle)
+    return chosen, replace(path[row], scores=unbiased_scores(scores, task.positive, folds, middle))
 
 
 def hold_out(
     task: Task,
     folds: Indices,
     solve: Callable[[Task, Setup], list[Floats]],
-) -> Floats | None:
-    """Score each fold's bags by the planes that `solve` finds without them, in a row for each."""
-    parts = []
+) -> list[HeldOut]:
+    """Score each fold's bags by each of the planes that `solve` finds without them, if it can."""
+    parts, classifiers = [], []
     for fold in steps(range(int(folds.max()) + 1)):
         kept = task.select(_thin_negatives(task, folds != fold))
         unseen = task.bags.select(folds == fold)
@@ -73,14 +83,15 @@ def hold_out(
             setup = kept.set_up()
             planes = solve(kept, setup)
         except BagsightError:  # without this fold, the instances are all alike
-            return None
+            return []
         rows = in_steps(setup.features.of, unseen.rows)
         moments = (unseen.moments(rows @ plane[:-1] + plane[-1]) for plane in planes)
         parts.append([means + setup.problem.kappa * spreads for means, spreads in moments])
+        classifiers.append([setup.features.classifier(one, setup.problem.kappa) for one in planes])
     scores = np.empty((len(parts[0]), len(folds)))
     for fold, part in enumerate(parts):
         scores[:, folds == fold] = part
-    return scores
+    return [HeldOut(row, list(own)) for row, own in zip(scores, zip(*classifiers))]
 
 
 def _thin_negatives(task: Task, given: Flags) -> Flags:

@@ -10,6 +10,7 @@ from rasterio.windows import Window
 from shapely import Geometry
 
 from ...data.arrays import Floats
+from ...data.model import TARGET
 from ...data.options import LIKELY, Limit
 from ...data.sources import CLASS
 from ...io.maps.score_map import open_scores
@@ -33,7 +34,7 @@ class Suggestion:
     Args:
         outline, x, y: Its shape and its best pixel's centre, in the raster's CRS.
         name, score: Its class, and that pixel's score.
-        confidence: The chance that it is no false alarm, as of the last whole map.
+        confidence: The chance that it is a target, as of the last whole map.
         square: The spectra of that pixel and its neighbours, with NaN for nodata.
     """
 
@@ -71,10 +72,11 @@ def rank(
             squares = {
                 at: _square(scene, found.peaks[at]) for at in in_reading_order(found.outlines)
             }
-    names = found.table.get(CLASS, [*lesson.model.fits] * len(found.table))
+    listed = found.listed
+    names = listed[CLASS] if lesson.model.has_classes else [TARGET] * len(listed)
     return [
         Suggestion(row.geometry, row.x, row.y, name, row.score, row.confidence, squares[at])
-        for at, (row, name) in enumerate(zip(found.table.itertuples(), names))
+        for at, (row, name) in enumerate(zip(listed.itertuples(), names))
     ]
 
 

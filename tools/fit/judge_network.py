@@ -1,16 +1,17 @@
 """Trains the judge's network, by gradient descent on a smooth stand-in for the blend's NAUC."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from ...core.data.arrays import Floats
 from ...core.solvers.auto.judge import Judge
-from .records import Record
+from .descent import Parts, descend, gradient, random_start, with_mean_of
+from .judge_records import Record
 
-NETWORKS, UNITS = 4, 16  # their mean rating is one network with all their units
+NETWORKS, UNITS = 4, 16
 STEPS, BATCH, RATE = 400, 32, 0.01
 DECAY, NOISE = 0.01, 0.3  # on the weights, and on a task's figures in deviations
 SOFTNESS = 0.25  # of a comparison of two scores, in deviations of the background
@@ -81,15 +82,8 @@ def train(digests: list[Digest]) -> Judge:
     )
     judge = Judge(centres, spreads + 1e-6, none, none, none, none, none, none)
     figures = judge.standardised(evidence).astype(np.float32)
-    each = [_descend(figures, digests, np.random.default_rng(seed)) for seed in range(NETWORKS)]
-    hidden, biases, outputs, direct = zip(*each)
-    return replace(
-        judge,
-        hidden=np.hstack(hidden),
-        biases=np.hstack(biases),
-        outputs=np.hstack(outputs) / NETWORKS,
-        direct=np.mean(direct, axis=0),
-    )
+    each = [_one_network(figures, digests, np.random.default_rng(seed)) for seed in range(NETWORKS)]
+    return with_mean_of(judge, each)
 
 
 def _chances(digests: list[Digest]) -> Floats:
@@ -102,29 +96,21 @@ def _chances(digests: list[Digest]) -> Floats:
     return chances / chances.sum()
 
 
-def _descend(
-    figures: np.ndarray, digests: list[Digest], rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Run Adam, with a rate that falls to zero."""
+def _one_network(figures: np.ndarray, digests: list[Digest], rng: np.random.Generator) -> Parts:
     size, chances = figures.shape[-1], _chances(digests)
-    starts = rng.normal(0, size**-0.5, (size, UNITS)), np.zeros(UNITS), rng.normal(0, 0.1, UNITS)
-    parts = [one.astype(np.float32) for one in (*starts, np.zeros(size))]
-    means, squares = [0 * one for one in parts], [0 * one for one in parts]
-    for step in range(1, STEPS + 1):
+    parts = random_start(size, UNITS, rng)
+
+    def slopes() -> Parts:
         batch = rng.choice(len(digests), BATCH, p=chances)
         noise = NOISE * rng.standard_normal((BATCH, 1, size), np.float32)
-        inputs = (figures[batch] + noise).reshape(-1, size)
-        units = np.tanh(inputs @ parts[0] + parts[1])
-        weights = softmax((units @ parts[2] + inputs @ parts[3]).reshape(BATCH, -1), axis=1)
-        losses = np.array([digests[k].gradient(w) for k, w in zip(batch, weights)])
-        by_rating = weights * (losses - (weights * losses).sum(axis=1, keepdims=True)) / BATCH
-        by_rating = by_rating.ravel().astype(np.float32)
-        by_unit = by_rating[:, None] * parts[2] * (1 - units**2)
-        slopes = inputs.T @ by_unit, by_unit.sum(axis=0), by_rating @ units, by_rating @ inputs
-        for part, slope, mean, square in zip(parts, slopes, means, squares):
-            slope += DECAY * part
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope**2 - square)
-            pace = RATE * (1 - step / STEPS) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-            part -= pace * mean / (1 - 0.9**step)
+
+        def by_rating(ratings: np.ndarray) -> np.ndarray:
+            weights = softmax(ratings.reshape(BATCH, -1), axis=1)
+            losses = np.array([digests[k].gradient(w) for k, w in zip(batch, weights)])
+            leads = losses - (weights * losses).sum(axis=1, keepdims=True)
+            return (weights * leads / BATCH).ravel()
+
+        return gradient(parts, (figures[batch] + noise).reshape(-1, size), by_rating)
+
+    descend(parts, slopes, STEPS, RATE, DECAY)
     return parts

@@ -1,0 +1,48 @@
+"""Where in a bag its object lies, and how large that is."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt, label
+
+from ...data.arrays import Flags, Floats
+
+EDGE_DISCOUNT = 0.4  # people draw round what they mean, so a bag's very edge counts this much less
+SPECK = 1.2  # pixels of radius; so small a patch is the whole object, and not a part of one
+EIGHT = np.ones((3, 3), bool)
+
+
+def find_summit(heights: Floats, inside: Flags, radius: float) -> tuple[int, int]:
+    """Return the row and the column of the likeliest object in a bag."""
+    rows, columns = np.nonzero(inside)
+    own = heights[inside]
+    offsets = (rows - rows.mean()) ** 2 + (columns - columns.mean()) ** 2
+    merits = (own - min(own.min(), 0)) * (1 - EDGE_DISCOUNT * offsets / max(offsets.max(), 1))
+    best = merits.argmax()
+    for _ in range(3):  # the discount may have favoured a slope
+        is_near = np.hypot(rows - rows[best], columns - columns[best]) <= max(1.5, 0.7 * radius)
+        best = np.where(is_near, own, -np.inf).argmax()
+    return int(rows[best]), int(columns[best])
+
+
+def measure_object(heights: Floats, inside: Flags) -> tuple[float, float]:
+    """Return the radius of the object in a bag, and the share of it that the bag encloses.
+
+    The object is what lies above half of the summit's height. Leaves or wings may show as separate
+    patches, so patches are joined across gaps that are no wider than they are.
+    """
+    summit = find_summit(heights, inside, 1)
+    is_high = heights >= min(heights[summit] / 2, heights[summit])
+    patch = _patch_at(is_high, summit)
+    enclosed = np.count_nonzero(patch & inside) / np.count_nonzero(patch)
+    part = np.sqrt(np.count_nonzero(patch & inside) / np.pi)
+    if part > SPECK:
+        patch = is_high & _patch_at(distance_transform_edt(~(is_high & inside)) <= part / 2, summit)
+    rows, columns = np.nonzero(patch & inside)
+    # For a disc this is its radius. A pixel's own width adds the third.
+    return float(np.sqrt(2 * (rows.var() + columns.var()) + 1 / 3)), enclosed
+
+
+def _patch_at(flags: Flags, place: tuple[int, int]) -> Flags:
+    patches = label(flags, EIGHT)[0]
+    return np.asarray(patches == patches[place])
