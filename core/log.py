@@ -75,6 +75,7 @@ def held_back() -> Iterator[Journal]:
     hooks = replace(run.hooks, info=lambda text: None, warn=lambda text: None)
     with replace(run, hooks=hooks, journal=Journal(), doubts=None).entered() as quiet:
         yield quiet.journal
+    run.shown = quiet.shown
 
 
 def _line(text: str) -> str:

@@ -41,8 +41,9 @@ class Estimate:
         """Sum up a list by the confidences of its new entries."""
         right = float(confidences.sum())
         expected = max(count.expected, right)
-        count = Count(expected, min(count.low, round(expected)), max(count.high, round(expected)))
-        return cls(count, confirmed, len(confidences), int((confidences >= LIKELY).sum()), right)
+        likely = int((confidences >= LIKELY).sum())
+        low, high = min(count.low, round(expected)), max(count.high, round(expected), likely)
+        return cls(Count(expected, low, high), confirmed, len(confidences), likely, right)
 
     @property
     def missed(self) -> float:

@@ -26,6 +26,7 @@ TRAITS = (
 )
 LEAST_RADIUS, MAX_RADIUS = 0.5, 64.0  # pixels
 MAX_EXEMPLARS = 100
+SPILLS = 0.5  # land cover has less than this share of itself inside a bag
 IN_A_BAG, IS_CONFIRMED, IS_REJECTED = 0, 1, -1
 
 
@@ -44,8 +45,8 @@ class Exemplars:
         traits: A row of the `TRAITS` for each.
         bag_pixels: How many pixels each one's bag has.
         fitted: Each one's height under the whole model, which has seen it.
-        places, scores: The row and the column of that summit, and the whole model's score there.
-            By these a map is known to be of the raster that was learned on.
+        marks: For each, the row, the column and the whole model's score of two pixels: that summit,
+            and the bag's lowest. By these a map is known to be of the raster that was learned on.
     """
 
     radius: float
@@ -58,19 +59,16 @@ class Exemplars:
     traits: Floats
     bag_pixels: Floats
     fitted: Floats
-    places: Floats
-    scores: Floats
+    marks: Floats
+
+    @property
+    def places(self) -> Floats:
+        """The row and the column of each one's summit."""
+        return self.marks[:, 0, :2]
 
     @property
     def is_target(self) -> Flags:
         return self.origins != IS_REJECTED
-
-    def radius_on(self, pixel_metres: float) -> float:
-        """Return the radius on a raster with pixels of another size."""
-        if not (pixel_metres and self.pixel_metres):
-            return self.radius
-        radius = self.radius * round(self.pixel_metres / pixel_metres, 3)
-        return float(np.clip(radius, LEAST_RADIUS, MAX_RADIUS))
 
     def to_dict(self) -> Part:
         return {one.name: np.asarray(getattr(self, one.name)).tolist() for one in fields(self)}
@@ -82,7 +80,6 @@ class Exemplars:
         expect(count <= MAX_EXEMPLARS and (origins != IS_REJECTED).any(), "origins")
         expect(LEAST_RADIUS <= amount(part, "radius") <= MAX_RADIUS, "radius")
         expect((array(part, "bag_pixels", count) >= 1).all(), "bag_pixels")
-        expect((np.abs(array(part, "places", count, 2)) < 2**31).all(), "places")
         return cls(
             amount(part, "radius"),
             amount(part, "pixel_metres"),
@@ -94,6 +91,12 @@ class Exemplars:
             array(part, "traits", count, len(TRAITS)),
             array(part, "bag_pixels", count),
             array(part, "fitted", count),
-            array(part, "places", count, 2),
-            array(part, "scores", count),
+            array(part, "marks", count, 2, 3),
         )
+
+
+def rescaled(radius: float, pixel_metres: float, other_metres: float) -> float:
+    """Return a radius in pixels of another size, if both sizes are known, and within its bounds."""
+    if pixel_metres and other_metres:
+        radius *= round(pixel_metres / other_metres, 3)
+    return float(np.clip(radius, LEAST_RADIUS, MAX_RADIUS))

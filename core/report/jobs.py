@@ -237,6 +237,6 @@ def _write(
         journal=journal,
         command=without_secrets(report.asked.command),
         caveats=report.asked.caveats,
-        answer=detections and (answer(detections).capitalize(), explanation(detections)),
+        answer=(answer(detections).capitalize(), explanation(detections)) if detections else None,
     )
     report.draft.write_text(page.html())

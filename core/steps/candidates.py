@@ -12,8 +12,8 @@ from pandas import DataFrame, concat
 from scipy.spatial import cKDTree
 
 from .. import log
-from ..data.arrays import Floats, Indices
-from ..data.exemplars import TRAITS, Exemplars
+from ..data.arrays import Flags, Floats
+from ..data.exemplars import TRAITS, Exemplars, rescaled
 from ..data.options import MAX_DETECTIONS
 from ..data.scorer import Scorer
 from ..data.scores import Objects, Pixels
@@ -24,6 +24,13 @@ from ..io.raster.layout import padded
 from ..progress import check_cancelled, step
 from ..solvers.false_alarms import PEAKS_WANTED, false_alarm_chances
 from ..solvers.listing.figures import Search, typical_height
+from ..solvers.listing.summits import (
+    are_cores,
+    are_highest,
+    may_hold_two,
+    places_in_patches,
+    thin_out,
+)
 from ..solvers.listing.traits import Gauge
 from ..solvers.peaks import highest_objects, paint
 
@@ -32,10 +39,9 @@ from ..solvers.peaks import highest_objects, paint
 HOPELESS, HOPEFUL = 0.2, 0.5
 LEAST_MEASURED = 200
 NO_DIP = 0.97  # a summit whose saddle to a higher one is this high is a part of that one
-OUTLINE = 0.4  # of a summit's height, down to which its object reaches
+CORE_LEVEL = 1.3  # times the height of a patch's outline, which is too blurred to show a neck
 SUMMITS_AT_ONCE = 2000
-SAME_SCORE = 1e-3  # of the map's deviation and the score's own height
-APART = 1e7  # between two patches, to a search for the nearest summit
+SAME_SCORE = 0.02  # deviations of the map, which is more than single precision is off by
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class Candidates:
         gauge: What measured them.
         table: A row for each summit, from the highest down. It has the `row` and `column`, the
             `TRAITS`, the number of its `patch` and that one's `patch_pixels` and `chance`, and
-            whether it `is_main`, as the patch's highest.
+            whether it `is_core` of a bulge, and whether it `is_main`, as a core or the highest is.
     """
 
     surface: ScoreMap
@@ -65,7 +71,7 @@ def open_candidates(
 
     If the map has several classes, `best` has the highest score of any.
     """
-    radius = exemplars.radius_on(surface.scene.grid.pixel_metres)
+    radius = rescaled(exemplars.radius, exemplars.pixel_metres, surface.scene.grid.pixel_metres)
     gauge = Gauge(radius, surface.spread.median, exemplars.is_bounded)
     height = typical_height(exemplars, 0)
     with _blurred(surface, gauge, best) as blurred:
@@ -76,8 +82,10 @@ def open_candidates(
                 patches, chances = find_patches(blurred, max(least, MAX_DETECTIONS))
         hopeful = np.count_nonzero(gauge.heights(patches.peaks) > HOPELESS * height)
         patches = patches.select(slice(max(hopeful, least, LEAST_MEASURED)))
+        is_cored = may_hold_two(patches.sizes, radius)
+        is_cored &= gauge.heights(patches.peaks) > HOPEFUL * height
         with step(0.15):
-            table = _summits(surface, blurred, gauge, patches)
+            table = _summits(surface, blurred, gauge, patches, is_cored)
         table["patch_pixels"] = patches.sizes[table["patch"]]
         table["chance"] = chances[table["patch"]]
         yield Candidates(surface, blurred, gauge, patches, table)
@@ -115,69 +123,66 @@ def _own_scores(floor: float, bands: Floats) -> Floats:
     return np.where(bands[:, 0] >= bands[:, -1], bands[:, 0], np.minimum(bands[:, 0], floor))
 
 
-def _summits(surface: ScoreMap, blurred: ScoreMap, gauge: Gauge, patches: Objects) -> DataFrame:
-    parts = [_table(*np.empty((3, 0), np.intp), np.empty((0, len(TRAITS))), np.empty(0, bool))]
+def _summits(
+    surface: ScoreMap, blurred: ScoreMap, gauge: Gauge, patches: Objects, is_cored: Flags
+) -> DataFrame:
+    """Measure the summits of the patches, and the cores of those that are flagged."""
+    none = np.empty(0, np.intp)
+    parts = [_table(np.empty((0, len(TRAITS))), (none, none, none), none > 0, False)]
     for window in blurred.windows_holding(patches.seeds):
         wide = padded(window, gauge.reach)
         around = blurred.tile(wide)
         scores = around.scores if blurred is surface else surface.tile(wide).scores
         ((rows, columns, owners),) = paint([around.inner(gauge.reach)], patches)
-        is_main = rows * around.stride + columns == patches.places[owners]
         down, across = rows - around.top, columns - around.left
-        is_summit = is_main | _are_highest(around.scores, down, across, gauge.radius)
-        summits = np.flatnonzero(is_summit)
-        for some in np.array_split(summits, len(summits) // SUMMITS_AT_ONCE + 1):
+        is_top = blurred.places_of(rows, columns) == patches.places[owners]
+        is_summit = is_top | are_highest(around.scores, down, across, gauge.radius)
+        is_core = np.zeros(len(rows), bool)
+        for level in np.unique(patches.levels[owners[is_cored[owners]]]):
             check_cancelled()
-            traits = gauge.measure(scores, around.scores, down[some], across[some])
-            table = _table(rows[some], columns[some], owners[some], traits, is_main[some])
-            parts.append(table[table["is_main"] | (table["saddle"] < NO_DIP)])
+            own = is_cored[owners] & (patches.levels[owners] == level)
+            is_high = around.scores >= gauge.floor + CORE_LEVEL * (level - gauge.floor)
+            is_core[own] = are_cores(is_high, down[own], across[own], gauge.radius)
+
+        for flags, of_cores in ((is_summit, False), (is_core, True)):
+            found = np.flatnonzero(flags)
+            for some in np.array_split(found, len(found) // SUMMITS_AT_ONCE + 1):
+                check_cancelled()
+                traits = gauge.measure(scores, around.scores, down[some], across[some])
+                pixels = rows[some], columns[some], owners[some]
+                table = _table(traits, pixels, is_top[some] | of_cores, of_cores)
+                parts.append(table[table["is_main"] | (table["saddle"] < NO_DIP)])
         if sum(map(len, parts)) > 4 * MAX_DETECTIONS:
             parts = [_highest(parts)]
-    return _highest(parts)
+    return thin_out(_highest(parts), gauge.radius).reset_index(drop=True)
 
 
-def _table(
-    rows: Indices, columns: Indices, owners: Indices, traits: Floats, is_main: np.ndarray
-) -> DataFrame:
+def _table(traits: Floats, pixels: Pixels, is_main: Flags, is_core: bool) -> DataFrame:
+    rows, columns, owners = pixels
     table = DataFrame(traits, columns=[*TRAITS])
-    return table.assign(row=rows, column=columns, patch=owners, is_main=is_main)
+    return table.assign(row=rows, column=columns, patch=owners, is_main=is_main, is_core=is_core)
 
 
 def _highest(parts: list[DataFrame]) -> DataFrame:
     """Keep every main summit and the highest of the others, from the top down."""
-    table = concat(parts).sort_values(["height", "row", "column"], ascending=[False, True, True])
+    order = {"height": False, "row": True, "column": True, "is_core": True}
+    table = concat(parts).sort_values([*order], ascending=[*order.values()])
     is_kept = table["is_main"] | ((~table["is_main"]).cumsum() <= MAX_DETECTIONS)
     return table[is_kept].reset_index(drop=True)
-
-
-def _are_highest(scores: Floats, rows: Indices, columns: Indices, radius: float) -> np.ndarray:
-    """Flag the pixels that none outscores beside them, or half a radius or a radius away.
-
-    Of equal pixels the first counts.
-    """
-    left = np.arange(len(rows))
-    for distance in sorted({1, max(round(radius / 2), 1), max(int(radius), 1)}):
-        for down, across in distance * (np.argwhere(np.ones((3, 3), bool)) - 1):
-            own = scores[rows[left], columns[left]]
-            other = scores[rows[left] + down, columns[left] + across]
-            is_beaten = other >= own if (down, across) < (0, 0) else other > own
-            left = left[~is_beaten]
-    flags = np.zeros(len(rows), bool)
-    flags[left] = True
-    return flags
 
 
 def search_of(candidates: Candidates, exemplars: Exemplars) -> Search:
     """Set the candidates beside the exemplars, and find those that were learned from."""
     surface, table = candidates.surface, candidates.table
-    rows, columns = exemplars.places.astype(np.intp).T
-    is_on = (rows < surface.scene.grid.height) & (columns < surface.scene.grid.width)
-    is_here = is_on & (rows >= 0) & (columns >= 0)
-    scores = surface.values_at(surface.places_of(rows[is_here], columns[is_here]))
-    stated, spread = exemplars.scores[is_here], surface.spread
-    slack = SAME_SCORE * (spread.deviation + np.abs(stated - spread.median))
-    is_here[is_here] = np.abs(scores - stated) <= slack
-    reach = max(candidates.gauge.radius, 1.5)
+    rows, columns, stated = exemplars.marks.reshape(-1, 3).T
+    grid, spread = surface.scene.grid, surface.spread
+    is_on = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
+    scores = np.full(len(stated), np.nan)
+    places = surface.places_of(rows[is_on].astype(np.intp), columns[is_on].astype(np.intp))
+    scores[is_on] = surface.values_at(places)
+    slack = SAME_SCORE * (spread.deviation + 0.01 * np.abs(stated - spread.median))
+    is_here = (np.abs(scores - stated) <= slack).reshape(-1, 2).all(axis=1)
+    reach = max(2 * candidates.gauge.radius, 1.5)
     tree = cKDTree(table[["row", "column"]].to_numpy(float))
     _, nearest = tree.query(exemplars.places, distance_upper_bound=reach)
     known = np.where(is_here & (nearest < len(table)), nearest, -1)
@@ -188,15 +193,8 @@ def search_of(candidates: Candidates, exemplars: Exemplars) -> Search:
 
 def share_patches(candidates: Candidates, summits: DataFrame) -> Iterator[Pixels]:
     """Give each pixel of some summits' patches to the nearest of them, tile by tile."""
-    numbers, own_patches = np.unique(summits["patch"], return_inverse=True)
-    patches, gauge = candidates.patches.select(numbers), candidates.gauge
-    tree = cKDTree(np.column_stack([summits["row"], summits["column"], APART * own_patches]))
-    lowest = OUTLINE * summits["height"].to_numpy()
-
-    for tile in candidates.blurred.tiles_holding(patches.seeds):
-        ((rows, columns, owners),) = paint([tile], patches)
-        distances, nearest = tree.query(np.column_stack([rows, columns, APART * owners]))
-        heights = gauge.heights(tile.scores[rows - tile.top, columns - tile.left])
-        is_kept = (heights >= lowest[nearest]) | (distances == 0)
-        if is_kept.any():
-            yield rows[is_kept], columns[is_kept], nearest[is_kept]
+    numbers = np.unique(summits["patch"])
+    patches, tree = candidates.patches.select(numbers), cKDTree(places_in_patches(summits))
+    for rows, columns, owners in paint(candidates.blurred.tiles_holding(patches.seeds), patches):
+        pixels = DataFrame({"row": rows, "column": columns, "patch": numbers[owners]})
+        yield rows, columns, tree.query(places_in_patches(pixels))[1]

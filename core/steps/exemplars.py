@@ -17,9 +17,10 @@ from ..data.exemplars import (
     IN_A_BAG,
     IS_CONFIRMED,
     IS_REJECTED,
-    LEAST_RADIUS,
     MAX_RADIUS,
+    SPILLS,
     Exemplars,
+    rescaled,
 )
 from ..data.model import Model
 from ..data.scorer import Scorer, side_by_side
@@ -46,7 +47,6 @@ MAX_VALUES = 3 * 10**7  # that are read round the bags
 FARTHEST = int(1.5 * MAX_RADIUS)  # from a large bag's best pixel, to which it is read
 FLOOR_PIXELS = 1000
 SURROUNDINGS = 8  # pixels round a bag, in which its object is followed
-SPILLS = 0.5  # land cover has less than this share of itself inside a bag
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,47 +161,45 @@ def _measure(bags: list[_Bag], is_bounded: bool, bands: int) -> Exemplars:
     pixel_metres = bags[0].grid.pixel_metres
     # The outline of a confirmed detection came from an earlier guess at the size.
     drawn = [one for one in bags if one.origin == IN_A_BAG]
+    targets = [one for one in bags if one.origin != IS_REJECTED]
     radii, enclosed = [], []
-    for bag in _affordable(drawn or bags[:LEAST_TARGETS], SURROUNDINGS, bands):
+    for bag in _affordable(drawn or targets, SURROUNDINGS, bands):
         scores, inside = bag.look(SURROUNDINGS)
         radius, share = measure_object(scores[..., 1] - bag.floors[1], inside)
-        radii.append(radius * (bag.grid.pixel_metres / pixel_metres if pixel_metres else 1))
+        radii.append(rescaled(radius, bag.grid.pixel_metres, pixel_metres))
         enclosed.append(share)
-    radius = float(np.clip(np.median(radii), LEAST_RADIUS, MAX_RADIUS))
-    sized = Exemplars(
-        radius,
-        pixel_metres,
-        is_bounded,
-        False,
-        False,
-        float(np.median(enclosed)),
-        *np.empty((6, 0)),
-    )
+    radius = float(np.median(radii))
 
     gauge = Gauge(radius, 0, is_bounded)
     bags = _affordable(bags, gauge.reach + gauge.blur, bands)
-    traits, bag_pixels, fitted, places, scores = zip(*(_one(bag, sized) for bag in bags))
-    return replace(
-        sized,
+    each = (
+        _one(bag, rescaled(radius, pixel_metres, bag.grid.pixel_metres), is_bounded) for bag in bags
+    )
+    traits, bag_pixels, fitted, marks = (np.array(one, float) for one in zip(*each))
+    return Exemplars(
+        radius,
+        pixel_metres,
+        is_bounded,
+        is_held_out=False,
+        is_cover=False,
+        enclosed=float(np.median(enclosed)),
         origins=np.array([bag.origin for bag in bags], float),
-        traits=np.array(traits),
-        bag_pixels=np.array(bag_pixels, float),
-        fitted=np.array(fitted),
-        places=np.array(places, float),
-        scores=np.array(scores),
+        traits=traits,
+        bag_pixels=bag_pixels,
+        fitted=fitted,
+        marks=marks,
     )
 
 
 def _affordable(bags: list[_Bag], margin: int, bands: int) -> list[_Bag]:
     wide = [padded(bag.window, margin).intersection(bag.grid.window) for bag in bags]
     values = np.cumsum([bands * window.width * window.height for window in wide])
-    return bags[: max(np.count_nonzero(values <= MAX_VALUES), LEAST_TARGETS)]
+    return bags[: max(int(np.sum(values <= MAX_VALUES)), LEAST_TARGETS)]
 
 
-def _one(bag: _Bag, sized: Exemplars) -> tuple[Floats, int, float, Indices, float]:
-    """Return a bag's held-out traits, its size, and the whole model's height, summit and score."""
-    radius = sized.radius_on(bag.grid.pixel_metres)
-    held, whole = (Gauge(radius, floor, sized.is_bounded) for floor in bag.floors)
+def _one(bag: _Bag, radius: float, is_bounded: bool) -> tuple[Floats, int, float, Floats]:
+    """Return a bag's held-out traits, its size, and the whole model's height and marks."""
+    held, whole = (Gauge(radius, floor, is_bounded) for floor in bag.floors)
     margin = held.reach + held.blur
     scores, inside = bag.look(margin)
 
@@ -211,5 +209,7 @@ def _one(bag: _Bag, sized: Exemplars) -> tuple[Floats, int, float, Indices, floa
 
     heights = whole.heights(whole.blurred(scores[..., 1]))
     summit = find_summit(heights, inside, radius)
-    place = np.add(summit, [bag.window.row_off - margin, bag.window.col_off - margin])
-    return traits, int(inside.sum()), heights[summit], place, scores[..., 1][summit]
+    lowest = np.unravel_index(np.where(inside, scores[..., 1], np.inf).argmin(), inside.shape)
+    corner = bag.window.row_off - margin, bag.window.col_off - margin
+    marks = np.array([[*np.add(one, corner), scores[..., 1][one]] for one in (summit, lowest)])
+    return traits, int(inside.sum()), heights[summit], marks

@@ -11,7 +11,7 @@ from pandas import DataFrame, concat
 from scipy.special import expit
 
 from ..data.estimate import Estimate
-from ..data.exemplars import Exemplars
+from ..data.exemplars import SPILLS, Exemplars
 from ..data.options import MAX_DETECTIONS, Limit
 from ..data.sources import CLASS, CONFIRMED, REVIEW
 from ..errors import BagsightError
@@ -39,7 +39,6 @@ from .reviews import confirmed_entries, read_verdicts
 
 NEIGHBOURS_OF_A_VERDICT = 8  # the most new detections that one is expected to overlap
 COVER_SHARE, COVER_PIXELS = 0.01, 200  # a detection that is larger than both is land cover
-SPILLS = 0.5  # unless more than this share of a target lay inside its bag
 
 
 def extract(

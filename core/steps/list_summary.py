@@ -59,12 +59,16 @@ def explanation(detections: Detections) -> str:
 
 def is_poor(detections: Detections) -> bool:
     """Whether the default list is not to be relied on, whatever the limit of this one is."""
-    return detections.is_cover or detections.usual.f1 < POOR_F1
+    usual = detections.usual
+    if not detections.has_exemplars:
+        return not usual.likely
+    return detections.is_cover or usual.f1 < POOR_F1
 
 
 def log_summary(detections: Detections, limit: Limit) -> None:
     listed = detections.listed
-    log.info(f"Detections: {len(listed):,}. {answer(detections).capitalize()}.")
+    area = f"{detections.hectares:,.4g} ha"
+    log.info(f"Detections on these {area}: {len(listed):,}. {answer(detections).capitalize()}.")
     if CLASS in listed and len(listed):
         counts = listed[CLASS].value_counts().sort_index()
         each = (f"{log.shortened(name)} ({n})" for name, n in counts.items())

@@ -19,6 +19,7 @@ from ..io.labels.geometry import describe_extents
 from ..io.maps.arrays import map_array
 from ..io.maps.map_file import map_tags
 from ..io.maps.precision import as_fast_as_safe
+from ..io.maps.score_map import ScoreMap
 from ..io.maps.stream import Stream
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
@@ -44,6 +45,17 @@ def map_values(stream: Stream, model: Model, sample: Floats) -> np.ndarray | Dat
     """Return what `map_scene` would write."""
     scorer = map_scorer(model)
     return map_array(as_fast_as_safe(stream, sample, scorer), scorer, _band_names(model))
+
+
+def as_map_of(model: Model, surface: ScoreMap) -> ScoreMap:
+    """Name the classes of a map that a model made, whose bands may have lost their names."""
+    names, bands = _band_names(model), surface.scene.bands
+    if bands.total != max(len(names), 1):
+        raise BagsightError(
+            f"The scores have {bands.total} bands, so they are not this model's map, which has "
+            f"{max(len(names), 1)}."
+        )
+    return surface.of_classes(tuple(names[1:]))
 
 
 def _band_names(model: Model) -> list[str]:

@@ -25,6 +25,7 @@ from ..io.maps.outlines import trace
 from ..io.maps.score_map import ScoreMap, band_of_class
 from ..progress import step, steps
 from ..solvers.listing.assessor import Assessment, shipped_assessor
+from ..solvers.listing.summits import are_parts
 from ..solvers.peaks import objects_above, paint
 from .candidates import Candidates, find_patches, open_candidates, search_of, share_patches
 from .exemplars import exemplars_on_map
@@ -90,7 +91,8 @@ def open_pools(
             candidates = stack.enter_context(open_candidates(scores, own, least, best))
             search = search_of(candidates, own)
             assessment = shipped_assessor().assess(search)
-            table = search.table.assign(odds=assessment.odds, is_known=search.is_known)
+            odds = np.where(are_parts(search.table, search.radius), -np.inf, assessment.odds)
+            table = search.table.assign(odds=odds, is_known=search.is_known)
             outline = partial(_outline_summits, candidates, name if surface.classes else None)
             pools.append(Pool(table, outline, name, search.radius, assessment))
         yield pools

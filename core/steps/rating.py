@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from ..data.arrays import Flags, Floats, Indices
 from ..data.estimate import Count, Estimate
+from ..data.options import LIKELY
 from ..data.sources import CONFIRMED, REVIEW
 from ..io.labels.placing import Placement
 from ..io.maps.detections import SAME_PLACE
@@ -22,7 +23,7 @@ from ..solvers.listing.assessor import shift_by_verdicts, shipped_assessor
 from .pools import Pool
 
 INTERVAL = 0.025, 0.975
-STANDS_OUT = 0.01  # with no exemplars, the list ends under this confidence
+HOPELESS = 0.01  # with no exemplars, a list that has anything likely ends under this confidence
 BESIDE = 0.75  # pixels from a reviewed outline, within which a summit is that detection's
 
 
@@ -76,7 +77,8 @@ def rate(
         count, cut = assessor.count(confidences, task), assessor.lowest_listed(confidences, task)
     else:  # a chance is then also the chance that fewer stand out than this one's rank
         high, low = (int(np.count_nonzero(confidences > share)) for share in INTERVAL)
-        count, cut = Count(float(confidences.sum()), low, high), STANDS_OUT
+        count = Count(float(confidences.sum()), low, high)
+        cut = HOPELESS if confidences.max(initial=0) >= LIKELY else LIKELY
     return Rating(tables, count, cut, confidences[confidences >= cut])
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import shapely
 from pandas import DataFrame, concat, notna
-from shapely import Geometry
+from shapely import Geometry, MultiPolygon
 
 from ..data.scores import Pixels
 from ..data.sources import CLASS, CONFIRMED, REVIEW
@@ -19,7 +20,6 @@ from ..io.maps.outlines import trace
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
-from ..progress import step
 
 
 def read_verdicts(placed: Placement | None, scene: Scene) -> DataFrame:
@@ -45,35 +45,31 @@ def confirmed_entries(
 ) -> DataFrame:
     """Return an entry for each confirmed detection, best first, whatever the maps now say of it.
 
-    It has the pixels of the user's own shape, on the map that scores them highest. Its chance is
-    that of any `rated` candidate in it.
+    Its chance is that of any `rated` candidate in it.
     """
-    first, rows = surfaces[0].scene, []
-    chances = concat(rated).groupby("verdict")["chance"].min()
-    for at, shape, name in judged.loc[judged[REVIEW] == CONFIRMED, ["outline", CLASS]].itertuples():
-        each = [_unmapped(shape)]
-        for raster, surface in enumerate(surfaces):
-            region = Region(regrid(np.array([shape]), first, surface.scene))
-            if tiles := list(_valid_pixels(surface, region)):
-                with step(0):
-                    found = trace(surface, tiles, 1)
-                each.append(
-                    on_first_grid(found, surface, first).iloc[0].to_dict() | {"raster": raster}
-                )
-        best = max(each[1:] or each, key=lambda one: one["score"])
-        best |= {CLASS: name, REVIEW: CONFIRMED, "is_known": True}
-        rows.append(best | {"confidence": 1.0, "chance": chances.get(at, 1.0)})
-    return (
-        DataFrame(rows).sort_values("score", ascending=False, kind="stable")
-        if rows
-        else DataFrame()
-    )
+    confirmed = judged[judged[REVIEW] == CONFIRMED]
+    if confirmed.empty:
+        return confirmed
+    table = DataFrame([_entry(shape, surfaces) for shape in confirmed["outline"]], confirmed.index)
+    table[[CLASS, REVIEW]] = confirmed[[CLASS, REVIEW]]
+    chances = concat(rated).groupby("verdict")["chance"].min().reindex(table.index, fill_value=1)
+    table = table.assign(confidence=1.0, chance=chances, is_known=True)
+    return table.sort_values("score", ascending=False, kind="stable")
 
 
-def _unmapped(shape: Geometry) -> dict[str, object]:
-    """Return the entry of a shape that holds no pixel with a score."""
+def _entry(shape: Geometry, surfaces: Sequence[ScoreMap]) -> dict[str, Any]:
+    """Outline the pixels of a shape on the map that scores them highest, if any map has them."""
+    first, each = surfaces[0].scene, []
+    for raster, surface in enumerate(surfaces):
+        region = Region(regrid(np.array([shape]), first, surface.scene))
+        if tiles := list(_valid_pixels(surface, region)):
+            found = on_first_grid(trace(surface, tiles, 1), surface, first)
+            each.append(found.assign(raster=raster).iloc[0].to_dict())
+    if each:
+        return max(each, key=lambda one: one["score"])
     point = shape.point_on_surface()
-    outline = shape if shape.area else shape.buffer(0.5, cap_style="square")
+    polygons = shape.buffer(0 if shape.area else 0.5, cap_style="square")
+    outline = MultiPolygon(list(shapely.get_parts(polygons)))
     return {"score": np.nan, "column": point.x, "row": point.y, "outline": outline, "raster": 0}
 
 

@@ -16,6 +16,7 @@ from ..io.raster.scene import Raster
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step
 from ..steps.extraction import extract
+from ..steps.mapping import as_map_of
 from .inputs import load_model
 
 
@@ -59,7 +60,10 @@ def extract_detections(
         outputs.protect(surface.scene.files)
         waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
         placed = place_labels(labels, surface.scene) if labels else None
-        exemplars = load_model(model, outputs, None).exemplars if model else {}
+        exemplars = {}
+        if model:
+            learned = load_model(model, outputs, None)
+            surface, exemplars = as_map_of(learned, surface), learned.exemplars
         with step(0.88):
             detections = extract([surface], limit or Limit(), placed, exemplars=exemplars)
         if waypoints:

@@ -15,7 +15,6 @@ from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
 from ..data.sources import MAX_CLASSES
 from ..data.space import SPACE_PIXELS
 from ..errors import BagsightError
-from ..io.labels.geometry import in_crs
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
@@ -102,7 +101,7 @@ def search_library(
             write_waypoints(detections.table, waypoints, TARGET)
         if write_detections:
             write_detections(detections.table)
-        return in_crs(detections.table, scene) if with_crs else detections.table
+        return detections.result(scene if with_crs else None)
 
 
 @job
@@ -153,9 +152,9 @@ def find_anomalies(
         with step(0.02):
             surface = stack.enter_context(open_scores(draft.path))
         with step(0.17):
-            table = extract([surface], limit or Limit(), None).table
+            detections = extract([surface], limit or Limit(), None)
         if waypoints:
-            write_waypoints(table, waypoints, "anomaly")
+            write_waypoints(detections.table, waypoints, "anomaly")
         if write_detections:
-            write_detections(table)
-        return in_crs(table, scene) if with_crs else table
+            write_detections(detections.table)
+        return detections.result(scene if with_crs else None)

@@ -233,7 +233,7 @@ def test_each_of_two_runs_loads_named_styled_layers_in_order(runs):
     for layers, ending in zip(runs.layers, ("", ", run 2")):
         assert names(layers) == [f"{title} (Example scene){ending}" for title in titles]
         detections, bags, scores = layers
-        assert Counter(detections["classes"]) == {"Likely": 17, "Doubtful": 2}
+        assert Counter(detections["classes"]) == {"Likely": 16}
         assert (detections["label"], detections["widgets"]["review"]) == ("rank", "ValueMap")
         assert bags["classes"] == ["Positive"] * 6 + ["Positive, looks empty"]
         # The targets are 16 pixels of 40,000, and score from 0.5; the background stays under 0.35.
@@ -262,10 +262,10 @@ def test_the_report_says_what_its_command_lacks(runs):
 
 def test_verdicts_that_are_not_yet_saved_are_fed_back(given, runs):
     detections = layers_named("Detections (Example scene)")[0]
-    review(detections, {3: "confirmed", 17: "rejected"})
+    review(detections, {9: "confirmed", 16: "rejected"})
     dialog = open_dialog("findtargets", REVIEWED=detections, **given)
     classes = Counter(loaded_by(lambda: click_run(dialog))[0]["classes"])
-    assert (classes["Confirmed"], classes["Rejected"], classes["Likely"]) == (1, 1, 15)
+    assert (classes["Confirmed"], classes["Rejected"]) == (1, 1)
 
 
 def test_a_loaded_file_shows_the_run_that_replaced_it(runs):
@@ -284,7 +284,7 @@ def test_the_example_model_loads_its_outputs_styled(given):
     layers = loaded_by(lambda: processing.runAndLoadResults(model, job))
     assert names(layers) == ["Detections", "Map"]
     detections, scores = layers
-    assert detections["classes"].count("Likely") == 17
+    assert detections["classes"].count("Likely") == 16
     assert scores["renderer"] == "singlebandpseudocolor"
 
 

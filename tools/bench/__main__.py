@@ -16,6 +16,7 @@ from . import (
     emil,
     fresh,
     inputs,
+    lists,
     negatives,
     no_blas,
     panel,
@@ -25,12 +26,15 @@ from . import (
     speed,
     tasks,
     transfer,
+    trust,
     unlabelled,
     upright,
 )
 from .speed import default_job
 
 BENCHMARKS = {
+    "lists": lists.run,
+    "trust": trust.run,
     "fresh": fresh.run,
     "methods": fresh.run_methods,
     "harder": fresh.run_harder,

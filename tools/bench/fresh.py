@@ -90,13 +90,14 @@ class Run:
         tables = [pd.DataFrame()]
         warnings: list[str] = []
         progress = Progress(warn=warnings.append)
-        write = tables.append if method == "auto" else None  # any other would learn again for it
         start = time.perf_counter()
         if method == "emil":
             model = train_emil(raster, labels, progress=progress).model
         else:
             options = LearnOptions(method)
-            model = learn_signature(raster, labels, options, write_bags=write, progress=progress)
+            model = learn_signature(
+                raster, labels, options, write_bags=tables.append, progress=progress
+            )
         return cls(model, tables[-1], warnings, time.perf_counter() - start)
 
     @property

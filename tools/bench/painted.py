@@ -16,7 +16,7 @@ from ...core.data.arrays import Flags, Floats, Indices, unit_length
 from .draws import Random, Task, shared_tool
 
 SIDES = 160, 420  # of the part of a scene that is painted on
-MOST_COVER = 0.15  # of the scene
+MOST_COVER, MOST_TARGETS = 0.15, 1200  # of a scene
 
 
 @dataclass(frozen=True)
@@ -47,28 +47,38 @@ class Kind:
 
 def with_few_bands(cube: Floats, rng: Random) -> Floats:
     """Average a cube's bands down to those of a camera, most of the time."""
-    bands = min(rng.choice([3, 3, 4, 11, 60]), len(cube))
+    bands = min(int(rng.choice([3, 3, 4, 11, 60])), len(cube))
     return np.array([some.mean(axis=0) for some in np.array_split(cube, bands)])
+
+
+def plain_grounds(rng: Random) -> tuple[Floats, Floats]:
+    """Return two scenes of the same even ground, such as water, soil or a lawn."""
+    bands, side = int(rng.choice([3, 4, 8, 20, 50])), int(between(rng, 50, 400))
+    tints = np.cumsum(rng.normal(size=(bands, 3)), axis=0) / np.sqrt(bands)
+    width, noise = between(rng, 0.3, 6), between(rng, 0.05, 1)
+    fields = ndimage.gaussian_filter(rng.normal(size=(2, 3, side, side)), (0, 0, width, width))
+    here, there = np.einsum("bk,skyx->sbyx", tints, fields / fields.std())
+    return rng.normal(50 + here, noise), rng.normal(50 + there, noise)
 
 
 def any_window(shape: tuple[int, ...], rng: Random) -> tuple[slice, slice]:
     """Return the rows and the columns of a random part of a scene."""
     sides = np.minimum(rng.integers(*SIDES, 2), shape)
-    top, left = rng.integers(0, shape - sides + 1)
+    top, left = np.array(rng.integers(0, np.subtract(shape, sides) + 1)).tolist()
     return slice(top, top + sides[0]), slice(left, left + sides[1])
 
 
-def any_kind(cube: Floats, rng: Random, radius: float | None = None) -> Kind:
+def any_kind(cube: Floats, rng: Random, radius: float | None = None, strongest: float = 15) -> Kind:
     """Draw a kind of object that differs somewhat from a scene's ground."""
     pixels = cube[:, ~np.isnan(cube).any(axis=0)].T.astype(float)
     root = np.linalg.cholesky(np.cov(pixels.T) + 1e-6 * np.diag(pixels.var(axis=0))).T
-    strength = between(rng, 2.5, 12) * (len(root) / 3) ** 0.25
+    strength = between(rng, strongest / 6, strongest) * (len(root) / 3) ** 0.25
     shape = str(rng.choice(["round", "box", "box", "star"]))
     is_made_alike = rng.random() < 0.25
-    variety = between(rng, 0.01, 0.08) if is_made_alike else between(rng, 0.08, 0.6)
+    variety = between(rng, 0.01, 0.08) if is_made_alike else between(rng, 0.05, 0.6)
     return Kind(
         shape,
-        radius or between(rng, 0.9, min(cube.shape[1:]) / 24),
+        radius or between(rng, 0.6, min(cube.shape[1:]) / 24),
         rng.uniform(1, 3 if shape == "box" else 1.4),
         np.median(pixels, axis=0),
         strength * unit_length(rng.normal(size=len(root))) @ root,
@@ -84,7 +94,8 @@ def painted(scene: str, cube: Floats, kind: Kind, rng: Random, has_targets: bool
     """Paint targets and decoys on a copy of a cube, and label a few of the targets roughly."""
     cube, valid = cube.copy(), ~np.isnan(cube).any(axis=0)
     most = max(MOST_COVER * valid.sum() / (np.pi * kind.radius**2), 8)
-    count = int(between(rng, 4, min(most, 600)))
+    most = min(most, MOST_TARGETS, valid.sum() / 80)
+    count = int(between(rng, most / 3 if rng.random() < 0.2 else 4, most))
     for decoy in _decoys(kind, cube, rng):
         room = MOST_COVER / 3 * valid.sum() / (np.pi * decoy.radius**2)
         for _ in range(int(min(between(rng, 0.2, 2) * count, room))):
@@ -96,7 +107,7 @@ def painted(scene: str, cube: Floats, kind: Kind, rng: Random, has_targets: bool
 
     objects, free = np.zeros(valid.shape, np.intp), valid.copy()
     in_rows, place = rng.random() < 0.35, np.zeros(2)
-    stride = (rng.uniform(1.8, 3) * kind.radius + 0.5) * unit_length(rng.uniform(size=2))
+    stride = (rng.uniform(1.6, 3) * kind.radius + 0.5) * unit_length(rng.uniform(size=2))
     for number in range(1, count + 1):
         place = place + stride
         if not (in_rows and rng.random() < 0.75 and _is_free(free, place)):

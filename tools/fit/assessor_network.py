@@ -26,10 +26,11 @@ FAMILY_WEIGHTS = {
     "subpixel": 0.7,
     "implants": 0.5,
     "painted": 1.0,
+    "plain": 0.4,
 }
 KEPT_RIGHT, KEPT_WRONG = 60, 40
 OFFSET = -2.0  # about the log-odds of any candidate, from which the network starts
-TARGETS_SHARE = 0.5
+TARGETS_SHARE = 0.75  # of the true count, in a list's stakes; more makes long lists less sure
 RIDGE = 1e-4  # on the weights for the count and the cut
 # Many of these tasks are harder than real ones, of which 95% then lie between the two ends.
 QUANTILES = 0.04, 0.5, 0.96
@@ -92,9 +93,8 @@ def train(digests: list[Digest]) -> Assessor:
     weights = np.concatenate([weight * one.stakes for one, weight in each])
     none = np.empty(0)
     spreads = figures.std(axis=0, dtype=float) + 1e-6
-    empty = Assessor(
-        figures.mean(axis=0, dtype=float), spreads, *[none] * 4, np.array(OFFSET), none, none
-    )
+    centres = figures.mean(axis=0, dtype=float)
+    empty = Assessor(centres, spreads, none, none, none, none, np.array(OFFSET), none, none)
     inputs = empty.standardised(figures).astype(np.float32)
     rngs = map(np.random.default_rng, range(NETWORKS))
     return with_mean_of(empty, [_one_network(inputs, is_right, weights, rng) for rng in rngs])
@@ -141,7 +141,7 @@ def with_count_and_cut(
 def _quantile_line(figures: Floats, truth: Floats, weights: Floats, quantile: float) -> Floats:
     """Quantile regression, with the corner of its loss slightly rounded."""
 
-    def loss(line: Floats) -> tuple[float, Floats]:
+    def loss(line: Floats) -> tuple[Floats, Floats]:
         misses = truth - figures @ line
         each = quantile * misses + 0.02 * np.logaddexp(0, -misses / 0.02)
         slopes = (expit(-misses / 0.02) - quantile) * weights
@@ -160,7 +160,7 @@ def _cut(
 ) -> Floats:
     """Maximise a smooth mean F1, in which an empty list is perfect if there is no target."""
 
-    def loss(line: Floats) -> tuple[float, Floats]:
+    def loss(line: Floats) -> tuple[Floats, Floats]:
         cuts = figures @ line
         is_free = cuts < logit(LIKELY)
         listed = expit((odds - np.minimum(cuts, logit(LIKELY))[owners]) / SOFTNESS)

@@ -11,9 +11,10 @@ import numpy as np
 import rasterio
 import shapely
 from geopandas import GeoDataFrame
+from pandas import DataFrame
 from scipy import ndimage
 
-from ...core.data.arrays import Floats, Indices
+from ...core.data.arrays import Flags, Floats, Indices
 from ...core.data.exemplars import TRAITS, Exemplars
 from ...core.data.model import TARGET, Model
 from ...core.data.options import LearnOptions
@@ -29,11 +30,15 @@ from ...core.steps.candidates import Candidates, open_candidates, search_of, sha
 from ...core.steps.exemplars import exemplars_on_map
 from ...core.workflows import apply_emil, detection_map, learn_signature, train_emil
 from ..bench.draws import FLIP, Random, Task, at_random, drawn, folder_of, harder, read_values
-from ..bench.painted import any_kind, any_window, labelled, painted, with_few_bands
+from ..bench.painted import any_kind, any_window, labelled, painted, plain_grounds, with_few_bands
 from ..bench.timing import QUIET
 
 METHODS = {"auto": 0.72, "efumi": 0.07, "emil": 0.05, "mi-ace": 0.07, "mi-smf": 0.06, "mean": 0.03}
-PAINTED, RESAMPLED = 7, 6  # tasks for each seed, on each scene and on each class of objects
+PAINTED, PLAIN, RESAMPLED = (
+    6,
+    2,
+    6,
+)  # tasks for each seed, on each scene and on each class of objects
 # The shares of the tasks that are also recorded in some other way.
 RANDOM_SHARE, REVIEWED_SHARE, UNTAGGED_SHARE, ELSEWHERE_SHARE = 0.04, 0.12, 0.12, 0.4
 VERDICTS, ALL_LABELLED_EVERY = 10, 12
@@ -78,7 +83,7 @@ def records(scene: dict[str, Any], seed: int) -> list[Record]:
 
 
 def with_all_labelled(found: list[Record]) -> list[Record]:
-    """Add some records as they would be if the bags held every target of the scene.
+    """Return some records as they would be if the bags held every target of the scene.
 
     Only small targets can be taken out so, since a large one leaves its other parts behind.
     """
@@ -91,7 +96,7 @@ def with_all_labelled(found: list[Record]) -> list[Record]:
         search = replace(search, table=search.table[is_kept].reset_index(drop=True), known=known)
         outcomes = one.outcomes[is_kept]
         more.append(replace(one, way="all labelled", search=search, outcomes=outcomes, targets=0))
-    return found + more
+    return more
 
 
 def _tasks(scene: dict[str, Any], seed: int, rng: Random) -> Iterator[tuple[Task, Task | None]]:
@@ -109,8 +114,16 @@ def _tasks(scene: dict[str, Any], seed: int, rng: Random) -> Iterator[tuple[Task
         with rasterio.open(folder_of(scene) / scene["truth"]) as file:
             truth = file.read(1)
         for _ in range(RESAMPLED if min(truth.shape) > 400 else 1):
-            if task := _resampled(scene["name"], cube, truth == value, truth == 255, rng):
-                yield task, None
+            if seen := _resampled(scene["name"], cube, truth == value, truth == 255, rng):
+                yield seen, None
+    for _ in range(PLAIN):
+        here, there = plain_grounds(rng)
+        kind = any_kind(here, rng, strongest=40)
+        other = painted(scene["name"], there, kind, rng, has_targets=rng.random() < 0.6)
+        yield (
+            replace(painted(scene["name"], here, kind, rng), family="plain"),
+            replace(other, family="plain"),
+        )
     if min(cube.shape[1:]) < 80:
         return
     for _ in range(PAINTED if min(cube.shape[1:]) > 200 else 1):
@@ -198,7 +211,7 @@ def _thinned(
     is_wiped &= ~ndimage.binary_dilation((task.truth > 1) & ~np.isin(task.truth, wiped), EIGHT, 2)
     scores = np.where(is_wiped, np.minimum(scores, np.nanmedian(scores)), scores)
     gains = np.where(np.arange(len(TRAITS)) < TRAITS.index("size"), np.exp(rng.normal(0, 0.15)), 1)
-    moved = replace(exemplars, traits=exemplars.traits * gains, places=-exemplars.places - 1)
+    moved = replace(exemplars, traits=exemplars.traits * gains, marks=-exemplars.marks - 1)
     moved = replace(moved, fitted=moved.fitted * gains[0])
     return replace(task, truth=np.where(is_wiped, 0, task.truth)), scores, moved
 
@@ -222,7 +235,7 @@ def _record(
     return record, GeoDataFrame({REVIEW: words}, geometry=shapes)
 
 
-def _outcomes(task: Task, candidates: Candidates, is_known: np.ndarray) -> Indices:
+def _outcomes(task: Task, candidates: Candidates, is_known: Flags) -> Indices:
     """A candidate is right if it is the first to touch a target, or if it is a bag's own target."""
     table = candidates.table
     touched: list[set[int]] = [set() for _ in range(len(table))]
@@ -233,11 +246,19 @@ def _outcomes(task: Task, candidates: Candidates, is_known: np.ndarray) -> Indic
             touched[owner].add(number)
         is_labelled[owners[task.exact[rows, columns]]] = True
     under = task.truth[table["row"], table["column"]]
-    outcomes, seen = np.where(under == 1, WRONG, UNSCORED), set()
+    outcomes = np.where(under == 1, WRONG, UNSCORED)
+    seen: set[int] = set()
     for at, numbers in enumerate(touched):
         if numbers and not is_known[at]:
             new = numbers - seen
             outcomes[at] = RIGHT if new else WRONG
             if new:
                 seen.add(under[at] if under[at] in new else min(new))
-    return np.where(is_known, is_labelled, outcomes)
+    # Whatever else lies on a bag's own target repeats it.
+    is_repeat = is_labelled & (outcomes == UNSCORED) & _lie_on_known(task, table, is_known)
+    return np.where(is_known, is_labelled, np.where(is_repeat, WRONG, outcomes))
+
+
+def _lie_on_known(task: Task, table: DataFrame, is_known: Flags) -> Flags:
+    objects = ndimage.label(task.exact, EIGHT)[0][table["row"], table["column"]]
+    return np.isin(objects, objects[is_known]) & (objects > 0) & ~table["is_core"].to_numpy()

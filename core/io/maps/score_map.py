@@ -43,6 +43,11 @@ class ScoreMap:
     hectares: float
     classes: tuple[str, ...] = ()
 
+    def of_classes(self, classes: tuple[str, ...]) -> ScoreMap:
+        """Name the classes that the raster has from band 2 on. Such a band is of just its own."""
+        band = int(self.scene.bands.numbers[0])
+        return replace(self, classes=classes if band == 1 else classes[band - 2 : band - 1])
+
     def tiles(self, level: float) -> Iterator[Tile]:
         """Yield the tiles whose highest score reaches a level."""
         for done, (window, top) in enumerate(zip(self.windows, self.tops)):
@@ -130,9 +135,7 @@ def open_scores(
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.grid.width)
         with step(0.1):
             surface = _first_pass(scene, scene.windows(size=size))
-        if classes and band > 1:
-            classes = (classes[band - 2],)
-        yield replace(surface, classes=classes)
+        yield surface.of_classes(classes)
 
 
 def band_of_class(surface: ScoreMap, name: str) -> ScoreMap:

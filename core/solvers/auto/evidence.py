@@ -1,6 +1,6 @@
 """What held-out bags say of each candidate, as figures for the judge.
 
-The judge is fitted on these figures in this order, so any change to them needs `./dev fit`.
+The judge is fitted on these figures in this order, so any change to them needs `./dev fit judge`.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """From the evidence on each candidate to its weight, and to a confidence in their blend.
 
-The numbers are in judge.json, which `./dev fit` makes from tasks with known truth.
+The numbers are in judge.json, which `./dev fit judge` makes from tasks with known truth.
 """
 
 from dataclasses import dataclass

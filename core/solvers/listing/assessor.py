@@ -91,9 +91,10 @@ class Assessor(Network):
         """
         ends = np.expm1(self.counts @ map_figures(confidences, task))
         low, middle, high = np.sort(np.maximum(ends, 0)).tolist()
-        return Count(
-            max(middle, float(confidences[confidences > FAINT].sum())), round(low), round(high)
-        )
+        plain = float(confidences[confidences > FAINT].sum())
+        # On a clear map, the regression alone would claim that several targets were missed.
+        expected = max(float(np.sqrt((middle + 1) * (plain + 1))) - 1, plain)
+        return Count(expected, round(low), round(high))
 
     def lowest_listed(self, confidences: Floats, task: Floats) -> float:
         """Return the confidence down to which a list has the best F1. What is likely is listed."""

@@ -172,15 +172,19 @@ def _in_its_patch(search: Search) -> Figures:
     places = table[["row", "column"]].to_numpy(float)
     gaps, others = cKDTree(places).query(places, NEIGHBOURS + 1)
     gaps = np.minimum(gaps / max(search.radius, 1), FAR_APART)
+    nearness = np.where(others == np.arange(len(table))[:, None], 0, 1 - gaps / FAR_APART)
+    is_known = np.append(search.is_known, False)[others]
     is_higher = others < np.arange(len(table))[:, None]
     is_peer = np.append(heights, 0)[others] > 0.7 * heights[:, None]
     own = {
         "is main": (table["is_main"], 1),
+        "is core": (table["is_core"], 0),
+        "beside a known one": (np.max(is_known * nearness, axis=1), 0),
         "summits": (np.log(summits), 0),
         "room": (np.log(room), 0),
         "chance": (table["chance"], table["chance"][search.is_known].sum() / count),
         "gap to a higher one": (np.log(np.where(is_higher, gaps, FAR_APART).min(axis=1)), 1.5),
-        "peers": ((is_peer * (1 - gaps / FAR_APART))[:, 1:].sum(axis=1), 0),
+        "peers": (np.sum(is_peer * nearness, axis=1), 0),
     }
     return {name: np.r_[values, np.full(count, alone)] for name, (values, alone) in own.items()}
 
@@ -190,9 +194,9 @@ def _in_the_ranking(
 ) -> Figures:
     """Say where each stands among the new candidates and the bags, by a value that is a log."""
     ascending, of_bags = np.sort(values[is_new]), values[is_bag]
-    middle = np.median(of_bags)
+    middle = float(np.median(of_bags))
 
-    def above(levels: Floats) -> Floats:
+    def above(levels: Floats | float) -> np.ndarray:
         return np.log(len(ascending) - ascending.searchsorted(levels) + 0.5)
 
     ranks = above(values)

@@ -49,7 +49,7 @@ def fit_mixture(heights: Floats, of_bags: Floats) -> Mixture:
     clutter = -np.diff(np.exp(-SLOPES[:, None, None] * rise)).reshape(-1, BINS)
 
     # The axes are the number of targets, their shape, the clutter's shape, and the bin.
-    numbers = np.append(0, np.geomspace(1, max(2 * counts.sum(), 8), 18))
+    numbers = np.append(0, np.geomspace(1, max(2 * int(counts.sum()), 8), 18))
     targets = (numbers[:, None, None] * shapes)[:, :, None]
     others = np.maximum(counts.sum() - targets.sum(axis=-1, keepdims=True), 0.5)
     expected = targets + others * clutter + STRAYS

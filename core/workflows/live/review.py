@@ -25,6 +25,7 @@ from ...steps.mapping import map_scene
 from .workspace import Lesson, Workspace
 
 LISTED = 100
+SINKING = 4  # a detection that loses a sixth of its score is about half as likely
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +70,15 @@ def rank(
             with step(0.1):
                 found = extract([surface], limit, lesson.placed)
         with scene.caching():
-            squares = {
-                at: _square(scene, found.peaks[at]) for at in in_reading_order(found.outlines)
-            }
+            is_scored = found.listed["score"].notna().to_numpy()
+            order = [at for at in in_reading_order(found.outlines) if is_scored[at]]
+            squares = {at: _square(scene, found.peaks[at]) for at in order}
     listed = found.listed
     names = listed[CLASS] if lesson.model.has_classes else [TARGET] * len(listed)
     return [
         Suggestion(row.geometry, row.x, row.y, name, row.score, row.confidence, squares[at])
         for at, (row, name) in enumerate(zip(listed.itertuples(), names))
+        if at in squares
     ]
 
 
@@ -89,16 +91,22 @@ def _square(scene: Scene, peak: Floats) -> Floats:
 
 
 def rescored(candidates: Sequence[Suggestion], lesson: Lesson) -> list[Suggestion]:
-    """Rank the detections again by a newer lesson, without reading the raster."""
+    """Score the detections by a newer lesson, without reading the raster.
+
+    They stay in the order of their confidence, but those that are like a rejected one sink.
+    """
     if not candidates:
         return []
     squares = np.array([one.square for one in candidates])
     names = [*lesson.model.fits]
-    scored = [
-        replace(one, name=names[scores.argmax()], score=float(scores.max()))
-        for one, scores in zip(candidates, lesson.scores(squares))
+    scores = lesson.scores(squares)
+    unlowered = replace(lesson, model=replace(lesson.model, rejected=None)).scores(squares)
+    kept = np.clip(scores.max(axis=1) / np.maximum(unlowered.max(axis=1), 1e-9), 0, 1)
+    merits = np.array([one.confidence for one in candidates]) * kept**SINKING
+    return [
+        replace(candidates[at], name=names[scores[at].argmax()], score=float(scores[at].max()))
+        for at in np.argsort(-merits, kind="stable")
     ]
-    return sorted(scored, key=lambda one: -one.score)
 
 
 def by_instruction(candidates: Sequence[Suggestion], lesson: Lesson) -> list[Suggestion]:

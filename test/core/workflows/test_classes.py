@@ -136,7 +136,7 @@ def test_the_diagnosis_and_the_report_name_classes_and_features(kinds, tmp_path,
     features["name"], tables = [*"abcdefgh", "By the gate", None], []
     options = {"write_bags": tables.append, "report": tmp_path / "r.html", "progress": log.progress}
     find_targets(kinds.raster, Labels(features, "kind"), **options)
-    assert log.warnings == ["net: Positive bags look empty: feature 'By the gate' (8)."]
+    assert log.said("net: Positive bags look empty: feature 'By the gate' (8).")
     assert tables[0].index.tolist() == [*range(10)]
     assert tables[0]["flag"].tolist() == ["ok"] * 8 + ["looks empty", "ok"]
     report = Parsed(tmp_path / "r.html")

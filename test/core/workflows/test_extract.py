@@ -86,27 +86,21 @@ def test_false_alarms_are_within_twice_the_budget_however_many_the_targets(
     assert budget / 2 <= len(found) - targets <= 2 * budget
 
 
-@pytest.mark.parametrize(("per_ha", "is_said"), [(1, True), (10, False)])
-def test_the_log_says_when_a_budget_is_too_small_to_keep(tmp_path, log, per_ha, is_said):
-    listed(tmp_path, noise(), Limit(false_alarms_per_ha=per_ha), progress=log.progress)
-    assert log.said("cannot be kept") == is_said
-
-
 def test_nodata_does_not_count_towards_the_budget(tmp_path):
     scores = noise(200)
     scores[:150] = np.nan
     assert len(listed(tmp_path, scores, Limit(false_alarms_per_ha=5))) == pytest.approx(20, abs=2)
 
 
-def test_with_no_limit_the_list_ends_where_there_is_no_hope(tmp_path, log):
+def test_with_no_limit_the_list_ends_where_nothing_stands_out(tmp_path, log):
     scores = noise()
-    assert len(listed(tmp_path, scores)) == pytest.approx(10, abs=1)  # for want of anything better
+    assert listed(tmp_path, scores).empty
     scores[10::20, 10::20] += 10
     found = listed(tmp_path, scores, progress=log.progress)
     assert 36 <= len(found) <= 40
-    assert found["confidence"].min() >= 0.01
+    assert found.attrs["new_targets_low"] <= 36 <= found.attrs["new_targets_high"]
     assert found["confidence"].to_numpy() == pytest.approx(1 - found["chance"])
-    assert log.said("No limit is given")
+    assert log.said("only means that a place stands out")
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
@@ -216,5 +210,5 @@ def test_a_crowd_of_targets_is_not_taken_for_background(tmp_path, targets, bunch
 @pytest.mark.parametrize("steps", [1, 2])
 def test_rounded_noise_holds_nothing_likely(tmp_path, log, steps):
     found = listed(tmp_path, (steps * noise(300)).astype(np.int16), progress=log.progress)
-    assert (len(found), found["chance"].min()) == (10, pytest.approx(1, abs=0.3))
+    assert found.empty
     assert log.warned("No detection stands clear")

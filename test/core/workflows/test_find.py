@@ -30,7 +30,7 @@ def with_decoys(planted):
 def test_the_list_starts_with_the_targets_and_says_which_are_new(planted, tmp_path):
     outputs = {"output_map": tmp_path / "map.tif", "output_model": tmp_path / "model.json"}
     found = find_targets(planted.raster, planted.labels, **outputs).detections
-    likely = found[found["chance"] < 0.5]
+    likely = found[found["confidence"] >= 0.5]
     assert set(places(likely[likely["in_bag"] == 1])) == set(planted.LABELLED)
     assert set(places(likely[likely["in_bag"] == 0])) == set(planted.HIDDEN)
     detection_map(planted.raster, tmp_path / "model.json", tmp_path / "again.tif")
@@ -46,7 +46,8 @@ def test_the_example_scene_needs_nothing_filled_in_and_meets_a_budget(tmp_path, 
     is_true = found.intersects(shapely.union_all(truth.geometry))
     assert is_true[:16].all()
     assert 8 / 2 <= (~is_true).sum() <= 8 * 2
-    assert log.warnings == ["Positive bags look empty: feature 6."]
+    assert log.warnings == []
+    assert log.said("Positive bags look empty: feature 6.")
     assert log.said("within 5 m (5 pixels) of each point")
 
 
@@ -68,8 +69,8 @@ def test_the_brown_cloths_of_gulfport_are_in_the_top_four(shared, with_others):
 @pytest.mark.parametrize("method", sorted(set(methods()) - {"mean"}))
 def test_rejecting_one_false_alarm_sinks_its_like(planted, with_decoys, tmp_path, method):
     def best(labels):
-        found = find_targets(with_decoys, labels, LearnOptions(method), output_model=tmp_path / "m")
-        return found.detections
+        options = LearnOptions(method), Limit(top_n=12)
+        return find_targets(with_decoys, labels, *options, output_model=tmp_path / "m").detections
 
     first = best(planted.labels)
     before = dict(zip(places(first), first["score"]))

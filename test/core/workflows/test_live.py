@@ -89,8 +89,10 @@ def test_a_rejection_sinks_its_like_without_a_new_map(planted):
     lesson = workspace.learn(Labels(planted.labels.features, reviewed=reviewed))
     quick, full = live.rescored(listed, lesson), live.rank(workspace, lesson)
     assert set(cells(quick[:8])) == {*planted.LABELLED, *planted.HIDDEN}
-    assert cells(quick[:8]) == cells(full[:8])
-    assert [one.score for one in quick[:8]] == pytest.approx([one.score for one in full[:8]], 1e-4)
+    soon, later = (
+        {cell: one.score for cell, one in zip(cells(own), own[:8])} for own in (quick, full)
+    )
+    assert soon == pytest.approx(later, 1e-4)
     assert sorted(cells(live.by_instruction(quick, lesson))) == sorted(cells(quick))
 
 

@@ -208,7 +208,7 @@ def test_unusable_features_are_named_and_the_rest_used(read, log):
     assert log.warned("no valid pixel of their own are left out: feature 2.")
     assert log.warned("no geometry in the raster's CRS are left out: feature 3.")
     assert log.warned("no label are left out: feature 4.")
-    assert log.warned("partly on nodata or off the raster: feature 5, 6.")
+    assert log.said("partly on nodata or off the raster: feature 5, 6.")
     assert log.warned("feature 0 of the negative layer")
 
 
@@ -243,7 +243,7 @@ def test_only_the_large_bags_are_sampled_and_by_the_seed(tmp_path, log):
     assert 0.99 * bag_reader.POSITIVE_PIXELS < sample <= bag_reader.POSITIVE_PIXELS - 16
     rows, columns = bags.places[small : small + sample].T
     assert shapely.contains_xy(large, columns + 0.5, rows + 0.5).all()
-    assert log.warned("sampled with the seed: feature 1.")
+    assert log.said("sampled with the seed: feature 1.")
     assert np.array_equal(bags.positive[1], again.positive[1])
     assert not np.array_equal(bags.positive[1], other.positive[1])
 
@@ -320,7 +320,7 @@ def test_a_negative_polygon_of_a_hundred_million_pixels_is_sampled(planted, tmp_
     assert len(bags.negative) == bag_reader.NEGATIVE_PIXELS
     assert bags.is_labelled.all()
     assert np.histogram2d(*bags.places[bags.negative_rows].T, 3, [[0, side]] * 2)[0].min() > 5000
-    assert log.warned("Negative bags too large to read whole are sampled with the seed: feature 1.")
+    assert log.said("Negative bags too large to read whole are sampled with the seed: feature 1.")
 
 
 def test_too_many_bags_are_refused_before_any_is_placed():

@@ -19,7 +19,7 @@ ONES = np.ones((1, 10, 10), "f4")
 def write(path, classes):
     with open_scene(ArrayCube(ONES, GRID, EQUAL_EARTH)) as scene, Outputs() as outputs:
         pieces = (piece for piece in [(scene.grid.window, ONES)])
-        write_map(claim_map(outputs, path), scene, ["a"], pieces, "", classes)
+        write_map(claim_map(outputs, path), scene, ["a"], pieces, {}, classes)
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.cog.tif"])

@@ -47,7 +47,7 @@ def test_every_job_takes_a_bare_array(planted, array, model, tmp_path):
     assert planted.found_in(tmp_path / "c.tif")
 
     scores = read_map(tmp_path / "a.tif")
-    assert extract_detections(scores)["score"].equals(found.detections["score"])
+    assert extract_detections(scores, model=found.model)["score"].equals(found.detections["score"])
     truth = Labels(on_map([shapely.Point(x, y) for y, x in places], UNPLACED))
     assert score_map(scores[None], truth).scoring.nauc == 1
 

@@ -13,8 +13,8 @@ from bagsight.core.solvers.auto.scoring import Committee
 from bagsight.core.solvers.auto.views import make_examples, make_kernel
 from bagsight.core.solvers.diagnosis import Folds
 from bagsight.core.steps.training_set import read_training_set
-from bagsight.tools.fit import network
-from bagsight.tools.fit.records import Record
+from bagsight.tools.fit import judge_network as network
+from bagsight.tools.fit.judge_records import Record
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import generic_filter
