@@ -42,7 +42,7 @@ class Estimate:
         right = float(confidences.sum())
         expected = max(count.expected, right)
         likely = int((confidences >= LIKELY).sum())
-        low, high = min(count.low, round(expected)), max(count.high, round(expected), likely)
+        low, high = min(count.low, round(expected)), max(count.high, round(expected))
         return cls(Count(expected, low, high), confirmed, len(confidences), likely, right)
 
     @property
@@ -56,14 +56,6 @@ class Estimate:
     @property
     def recall(self) -> float:
         return self.right / self.count.expected if self.right else 0.0
-
-    @property
-    def f1(self) -> float:
-        """The harmonic mean of the precision and the recall, with the confirmed entries."""
-        right = self.right + self.confirmed
-        return (
-            2 * right / (self.listed + self.count.expected + 2 * self.confirmed) if right else 0.0
-        )
 
     @property
     def figures(self) -> dict[str, float]:

@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 
 from .. import log
 from ..data.arrays import Flags, Floats
-from ..data.exemplars import TRAITS, Exemplars, rescaled
+from ..data.exemplars import STANDS_ABOVE, TRAITS, Exemplars, rescaled
 from ..data.options import MAX_DETECTIONS
 from ..data.scorer import Scorer
 from ..data.scores import Objects, Pixels
@@ -40,6 +40,7 @@ HOPELESS, HOPEFUL = 0.2, 0.5
 LEAST_MEASURED = 200
 NO_DIP = 0.97  # a summit whose saddle to a higher one is this high is a part of that one
 CORE_LEVEL = 1.3  # times the height of a patch's outline, which is too blurred to show a neck
+PLATEAU = 0.6  # of the height of a patch's outline, from which the ground round it is a part of it
 SUMMITS_AT_ONCE = 2000
 SAME_SCORE = 0.02  # deviations of the map, which is more than single precision is off by
 
@@ -192,9 +193,22 @@ def search_of(candidates: Candidates, exemplars: Exemplars) -> Search:
 
 
 def share_patches(candidates: Candidates, summits: DataFrame) -> Iterator[Pixels]:
-    """Give each pixel of some summits' patches to the nearest of them, tile by tile."""
-    numbers = np.unique(summits["patch"])
+    """Give each pixel of some summits' patches to the nearest of them, tile by tile.
+
+    A summit whose patch takes in the ground all round it gets only what stands above that ground.
+    """
+    gauge, numbers = candidates.gauge, np.unique(summits["patch"])
     patches, tree = candidates.patches.select(numbers), cKDTree(places_in_patches(summits))
-    for rows, columns, owners in paint(candidates.blurred.tiles_holding(patches.seeds), patches):
+    heights, grounds = summits["height"].to_numpy(), summits["far"].to_numpy()
+    levels = gauge.heights(candidates.patches.levels[summits["patch"]])
+    is_on_plateau = (grounds > PLATEAU * levels) & (grounds < STANDS_ABOVE * heights)
+    lowest = np.where(is_on_plateau, grounds + (heights - grounds) / 3, -np.inf)
+    farthest = np.where(is_on_plateau, 3 * gauge.radius + 2, np.inf)
+    for tile in candidates.blurred.tiles_holding(patches.seeds):
+        ((rows, columns, owners),) = paint([tile], patches)
         pixels = DataFrame({"row": rows, "column": columns, "patch": numbers[owners]})
-        yield rows, columns, tree.query(places_in_patches(pixels))[1]
+        distances, nearest = tree.query(places_in_patches(pixels))
+        own = gauge.heights(tile.scores[rows - tile.top, columns - tile.left])
+        is_kept = (own >= lowest[nearest]) & (distances <= farthest[nearest])
+        if is_kept.any():
+            yield rows[is_kept], columns[is_kept], nearest[is_kept]

@@ -149,9 +149,8 @@ def _entries(
         chosen = table[(table["is_main"] | ~is_cut) & ~is_judged]
         if limit == Limit():
             chosen = chosen[chosen["confidence"] >= rating.cut]
-        else:
-            length = length_within(chosen["confidence"].to_numpy(), surface.hectares, limit)
-            chosen = chosen[: length + spare]
+        length = length_within(chosen["confidence"].to_numpy(), surface.hectares, limit)
+        chosen = chosen[: length + spare]
         found = pool.outline(concat([chosen, table[is_judged]]))[: len(chosen)]
         kept = {name: chosen[name].to_numpy() for name in ("confidence", "chance", "is_known")}
         parts.append(found.assign(**kept))

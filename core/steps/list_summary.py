@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from .. import log
 from ..data.estimate import Estimate
-from ..data.options import Limit
+from ..data.options import MAX_DETECTIONS, Limit
 from ..data.sources import CLASS
 from ..io.maps.detections import Detections
 from ..io.maps.score_map import M2_PER_HA
 
-POOR_F1 = 0.5  # see docs/benchmarks.md
+POOR_PRECISION, POOR_RECALL = 0.45, 0.1  # see docs/benchmarks.md
 STANDS_OUT = (
     "Nothing says what a target looks like, so the confidence only means that a place stands out "
     "from its background."
@@ -62,7 +62,9 @@ def is_poor(detections: Detections) -> bool:
     usual = detections.usual
     if not detections.has_exemplars:
         return not usual.likely
-    return detections.is_cover or usual.f1 < POOR_F1
+    if not usual.listed:  # which is no fault once a review has confirmed the targets
+        return detections.is_cover or not usual.confirmed
+    return detections.is_cover or usual.precision < POOR_PRECISION or usual.recall < POOR_RECALL
 
 
 def log_summary(detections: Detections, limit: Limit) -> None:
@@ -73,8 +75,10 @@ def log_summary(detections: Detections, limit: Limit) -> None:
         counts = listed[CLASS].value_counts().sort_index()
         each = (f"{log.shortened(name)} ({n})" for name, n in counts.items())
         log.info(f"By class: {log.list_some(each)}.")
+    if len(listed) >= MAX_DETECTIONS and not limit.top_n:
+        log.warn(f"A list holds {MAX_DETECTIONS:,} entries at most. Map the raster in parts.")
     if limit.top_n and len(listed) < limit.top_n:
-        log.warn(f"The map has only {len(listed)} separate peaks above its median.")
+        log.warn(f"The map has only {len(listed)} separate objects above its median.")
 
     if detections.is_cover:
         say = log.info if limit.top_n or limit.threshold is not None else log.warn
@@ -107,5 +111,6 @@ def _doubt(usual: Estimate, has_exemplars: bool) -> str:
     return (
         f"Do not rely on this list unchecked: about {usual.precision:.0%} of its likeliest new "
         f"entries should be right, and they hold about {usual.recall:.0%} of the targets. Review "
-        "ten of them and run again, or add bags and draw them tighter."
+        "ten of them and run again, or add bags and draw them tighter. If the target is land "
+        "cover, use 'Map classes from rough labels'."
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -75,6 +75,8 @@ def rate(
     if tasks := [pool.assessment.task for pool in pools if pool.assessment]:
         assessor, task = shipped_assessor(), np.max(tasks, axis=0)
         count, cut = assessor.count(confidences, task), assessor.lowest_listed(confidences, task)
+        # The entries of one scene are right or wrong together, so all of them may be right.
+        count = replace(count, high=max(count.high, int(np.sum(confidences >= cut))))
     else:  # a chance is then also the chance that fewer stand out than this one's rank
         high, low = (int(np.count_nonzero(confidences > share)) for share in INTERVAL)
         count = Count(float(confidences.sum()), low, high)

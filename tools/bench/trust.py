@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ from .draws import Task, drawn
 from .lists import LEFT_OUT, Tables, calibration_errors, list_tool, on_every_scene
 from .timing import QUIET
 
-SEEDS = (3,)
+SEEDS = (4,)
 VERDICTS = 10
 GOOD, POOR = 0.6, 0.3  # F1
 OTHER_METHODS = "efumi", "emil", "mi-ace", "mi-smf", "mean"
@@ -47,7 +48,7 @@ def run() -> bool:
         .assign(runs=tasks.groupby("way").size())
         .round(3)
     )
-    calibration_errors(entries, "way")
+    calibration_errors(entries[entries["way"] != "absent"], "way")
 
     usual = tasks[tasks["way"] == "auto"]
     good, poor = usual["warned"][usual["f1"] >= GOOD], usual["warned"][usual["f1"] < POOR]
@@ -55,7 +56,7 @@ def run() -> bool:
     means = usual.groupby("folder")[["f1", "f1 after review"]].mean()
     closed = (means["f1 after review"] - means["f1"]) / (1 - means["f1"])
     print(means.assign(**{"share of the gap closed": closed}).round(3))
-    absent = tasks[(tasks["way"] == "elsewhere") & (tasks["targets"] == 0)]
+    absent = tasks[tasks["way"] == "absent"]
     print(
         f"Empty lists where there is no target: {(absent['listed'] == 0).sum()} of {len(absent)}."
     )
@@ -81,14 +82,19 @@ def _on_scene(scene: dict[str, Any], seed: int) -> Tables:
     separate = {key: value for key, value in scene.items() if key != "areas"}
     for number, task in enumerate(drawn(separate, seed)):
         said: list[str] = []
-        found = find_targets(task.raster, task.labels, progress=Progress(warn=said.append))
+        with tempfile.TemporaryDirectory() as folder:
+            path, progress = Path(folder, "map.tif"), Progress(warn=said.append)
+            found = find_targets(task.raster, task.labels, output_map=path, progress=progress)
+            longer = extract_detections(path, Limit(top_n=60), labels=task.labels, progress=QUIET)
         warned = any("no CRS" not in line for line in said)  # these arrays have none
-        after = _f1(task, _reviewed(task))
+        after = _f1(task, _reviewed(task, longer))
         record(task, found.detections, "auto", warned=warned, **{"f1 after review": after})
-        method = OTHER_METHODS[number % 2 if number < 2 else 2 + number % 3]
-        record(task, _by_method(task, method), method if number < 2 else "other methods")
-        if elsewhere := _elsewhere(task):
-            record(*elsewhere, "elsewhere")
+        if number % 2 == 0:
+            method = OTHER_METHODS[(number // 2 + len(scene["name"])) % len(OTHER_METHODS)]
+            record(task, _by_method(task, method), "other methods")
+        else:
+            for there, listed in _elsewhere(task):
+                record(there, listed, "elsewhere" if there.truth.max() > 1 else "absent")
     return pd.DataFrame(rows), pd.concat(lists)
 
 
@@ -102,9 +108,8 @@ def _f1(task: Task, found: GeoDataFrame) -> float:
     return float(2 * right / (targets + len(entries))) if targets + len(entries) else 1.0
 
 
-def _reviewed(task: Task) -> GeoDataFrame:
+def _reviewed(task: Task, first: GeoDataFrame) -> GeoDataFrame:
     """Give verdicts on the ten best new entries whose truth is known, and run again."""
-    first = find_targets(task.raster, task.labels, limit=Limit(top_n=60), progress=QUIET).detections
     first = first[first["in_bag"] == 0]
     words: dict[int, str] = {}
     for end in range(1, len(first) + 1):
@@ -126,8 +131,11 @@ def _by_method(task: Task, method: str) -> GeoDataFrame:
         return extract_detections(Path(folder, "map.tif"), labels=task.labels, progress=QUIET)
 
 
-def _elsewhere(task: Task) -> tuple[Task, GeoDataFrame] | None:
-    """Learn on the half of a scene that has more of the bags, and list the other half."""
+def _elsewhere(task: Task) -> Iterator[tuple[Task, GeoDataFrame]]:
+    """Learn on the half of a scene with more of the bags, and list the other half.
+
+    Then list that half again with its targets cut out.
+    """
     middle = task.truth.shape[1] // 2
     is_left = np.array([one.centroid.x < middle for one in task.positive])
     learns_left = bool(is_left.mean() >= 0.5)
@@ -142,10 +150,13 @@ def _elsewhere(task: Task) -> tuple[Task, GeoDataFrame] | None:
         task, cube=np.where(is_learned, np.nan, task.cube), truth=task.truth * ~is_learned
     )
     if len(positive) < 2:
-        return None
+        return
     # The targets of the bags that are now unused are to be found too.
     objects = ndimage.label(task.exact & ~is_learned, np.ones((3, 3)))[0]
     there = replace(there, truth=np.where(objects > 0, objects + task.truth.max(), there.truth))
     model = learn_signature(here.raster, here.labels, progress=QUIET)
-    scores = np.asarray(detection_map(there.raster, model, progress=QUIET))
-    return there, extract_detections(scores, model=model, progress=QUIET)
+    is_cut = ndimage.binary_dilation(there.truth > 1, iterations=4) | (there.truth == 0)
+    empty = replace(there, cube=np.where(is_cut, np.nan, there.cube), truth=there.truth * ~is_cut)
+    for other in (there, empty):
+        scores = np.asarray(detection_map(other.raster, model, progress=QUIET))
+        yield other, extract_detections(scores, model=model, progress=QUIET)

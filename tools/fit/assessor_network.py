@@ -28,6 +28,8 @@ FAMILY_WEIGHTS = {
     "painted": 1.0,
     "plain": 0.4,
 }
+# Half of the recorded maps of other scenes have no target. At this weight, they count for a third.
+ELSEWHERE, ABSENT = ("other scene", "thinned"), 0.5
 KEPT_RIGHT, KEPT_WRONG = 60, 40
 OFFSET = -2.0  # about the log-odds of any candidate, from which the network starts
 TARGETS_SHARE = 0.75  # of the true count, in a list's stakes; more makes long lists less sure
@@ -61,6 +63,7 @@ class Digest:
     def stakes(self) -> Floats:
         """What each row counts for. An entry matters less to the F1 of a longer list."""
         ranks = np.exp(self.figures["rank, by merit"].to_numpy()[self.rows])
+        ranks *= self.record.search.stride
         return self.stands_for / (ranks + TARGETS_SHARE * self.record.targets + 5)
 
     @property
@@ -80,6 +83,7 @@ def task_weights(digests: list[Digest]) -> Floats:
     counts = Counter((one.record.scene, one.record.family) for one in digests)
     families = np.array([one.record.family for one in digests])
     weights = np.array([counts[one.record.scene, one.record.family] ** -0.25 for one in digests])
+    weights[[one.record.way in ELSEWHERE and not one.record.targets for one in digests]] *= ABSENT
     for family, weight in FAMILY_WEIGHTS.items():
         weights[families == family] *= weight / max(weights[families == family].sum(), 1e-9)
     return weights / weights.mean()
@@ -126,7 +130,8 @@ def with_count_and_cut(
     figures = np.array([map_figures(*one) for one in assessed])
     weights = task_weights(digests) / len(digests)
     targets = np.array([one.record.targets for one in digests])
-    counts = [_quantile_line(figures, np.log1p(targets), weights, one) for one in QUANTILES]
+    logs = np.log1p(targets / [one.record.search.stride for one in digests])
+    counts = [_quantile_line(figures, logs, weights, one) for one in QUANTILES]
 
     odds, is_right, owners = [], [], []
     for number, (digest, (confidences, _)) in enumerate(zip(digests, assessed)):

@@ -23,7 +23,7 @@ from .figures import Search, figures_of
 
 FILE = Path(__file__).with_name("assessor.json")
 # How far all of a scene's log-odds may be off together, as a deviation. Verdicts measure that.
-SHARED_ERROR = 1.0
+SHARED_ERROR = 1.5
 OF_THE_TASK = (
     "is home",
     "few bags",
@@ -47,7 +47,7 @@ class Assessment:
         odds: The log-odds that each candidate is a target.
         judged_places, judged_odds, is_confirmed: Of each reviewed detection that was learned from,
             the row and column, the log-odds that it had before its review, and the verdict.
-        task: The figures `OF_THE_TASK`.
+        task: The figures `OF_THE_TASK`, and last the search's stride.
     """
 
     odds: Floats
@@ -74,7 +74,7 @@ class Assessor(Network):
     def assess(self, search: Search, figures: DataFrame | None = None) -> Assessment:
         figures = figures_of(search) if figures is None else figures
         odds, count = self.ratings(figures.to_numpy()) + self.offset, len(search.table)
-        task = figures[[*OF_THE_TASK]].to_numpy(float)[-1]
+        task = np.append(figures[[*OF_THE_TASK]].to_numpy(float)[-1], search.stride)
         exemplars, is_judged = search.exemplars, search.is_judged
         judged = (
             exemplars.places[is_judged],
@@ -89,7 +89,7 @@ class Assessor(Network):
         Their sum would leave out the targets that give no candidate, and says nothing of how far
         they may all be wrong together.
         """
-        ends = np.expm1(self.counts @ map_figures(confidences, task))
+        ends = task[-1] * np.expm1(self.counts @ map_figures(confidences, task))
         low, middle, high = np.sort(np.maximum(ends, 0)).tolist()
         plain = float(confidences[confidences > FAINT].sum())
         # On a clear map, the regression alone would claim that several targets were missed.
@@ -103,9 +103,11 @@ class Assessor(Network):
 
 def map_figures(confidences: Floats, task: Floats) -> Floats:
     """Sum up the confidences of a map's new candidates, beside the figures of its task."""
-    total, sure = confidences.sum(), np.sum(confidences**2)
-    sizes = np.log1p([total, sure, *(np.count_nonzero(confidences > bar) for bar in BARS)])
-    plain = np.r_[sizes, task * min(sizes[0], 1)]
+    *own, stride = task
+    total, sure = confidences.sum() / stride, np.sum(confidences**2) / stride
+    above = (np.count_nonzero(confidences > bar) / stride for bar in BARS)
+    sizes = np.log1p([total, sure, *above])
+    plain = np.r_[sizes, np.multiply(own, min(sizes[0], 1))]
     purity = sure / (total + 0.1)
     return np.r_[plain, purity * plain, 1, purity, np.sqrt(sizes[0]), confidences.max(initial=0)]
 

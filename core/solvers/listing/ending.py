@@ -1,14 +1,14 @@
-"""Where a list ends. All the confidences here come from the highest down."""
+"""Where a limit ends a list."""
 
 import numpy as np
 
 from ...data.arrays import Floats
-from ...data.options import Limit
+from ...data.options import MAX_DETECTIONS, Limit
 
 
 def length_within(confidences: Floats, hectares: float, limit: Limit) -> int:
-    """Return how many entries a limit allows on so much ground, if it is one on their number."""
+    """Return how many entries a limit allows on so much ground. The confidences descend."""
     if limit.false_alarms_per_ha is None:
-        return limit.top_n or len(confidences)
+        return limit.top_n or MAX_DETECTIONS
     false = np.cumsum(1 - confidences) - (1 - confidences) / 2  # so that it ends nearest the budget
-    return int(np.count_nonzero(false <= limit.false_alarms_per_ha * hectares))
+    return min(int(np.sum(false <= limit.false_alarms_per_ha * hectares)), MAX_DETECTIONS)

@@ -6,6 +6,7 @@ order, so any change to them needs `./dev fit assessor`.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from .mixture import fit_mixture
 
 Figures = dict[str, Any]  # each a number, or one for each row
 COMPARED = TRAITS[: TRAITS.index("length") + 1]
+MOST_HIGH = 600  # candidates above the bags' median; about as many targets as any fitted map has
 LEAST_HEIGHT = 0.3  # in deviations of the ground
 NEIGHBOURS, FAR_APART = 6, 6.0  # the other candidates that are looked at, and to how many radii
 
@@ -50,6 +52,12 @@ class Search:
         return np.isin(np.arange(len(self.table)), self.known[self.exemplars.is_target])
 
     @property
+    def stride(self) -> int:
+        """Every so many candidates stand for the map, so that a vast one is judged as a part is."""
+        high = np.count_nonzero(self.table["height"] > typical_height(self.exemplars, 0))
+        return max(math.ceil(high / MOST_HIGH), 1)
+
+    @property
     def is_judged(self) -> Flags:
         """Which exemplars are reviewed detections on this map."""
         return self.is_here & (self.exemplars.origins != IN_A_BAG)
@@ -75,12 +83,14 @@ def figures_of(search: Search) -> DataFrame:
     own = DataFrame(traits, columns=[*TRAITS])
 
     is_new = np.r_[~search.is_known, np.zeros(len(exemplars.traits), bool)]
+    is_new &= np.arange(len(own)) % search.stride == 0
     is_bag = np.r_[np.zeros(len(table), bool), exemplars.is_target]
     heights = np.log(own["height"].to_numpy() / typical)
     looks = _looks(own, typical)
     likeness = _likeness(looks, looks[is_bag], looks[is_new | is_bag])
     merits = likeness / 2 + np.minimum(heights, 0.3)
     bag_share = np.median(exemplars.bag_pixels[exemplars.is_target]) / search.pixels
+    bag_share *= search.stride
     mixture = fit_mixture(heights[is_new], heights[is_bag])
     figures = {
         **_against_bags(looks, looks[is_bag]),

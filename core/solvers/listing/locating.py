@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt, label
 
 from ...data.arrays import Flags, Floats
+from ...data.exemplars import SPILLS, STANDS_ABOVE
 
 EDGE_DISCOUNT = 0.4  # people draw round what they mean, so a bag's very edge counts this much less
 SPECK = 1.2  # pixels of radius; so small a patch is the whole object, and not a part of one
@@ -29,12 +30,18 @@ def measure_object(heights: Floats, inside: Flags) -> tuple[float, float]:
     """Return the radius of the object in a bag, and the share of it that the bag encloses.
 
     The object is what lies above half of the summit's height. Leaves or wings may show as separate
-    patches, so patches are joined across gaps that are no wider than they are.
+    patches, so patches are joined across gaps that are no wider than they are. If the ground round
+    the bag scores high too, the object is what lies halfway from there to the summit.
     """
     summit = find_summit(heights, inside, 1)
     is_high = heights >= min(heights[summit] / 2, heights[summit])
     patch = _patch_at(is_high, summit)
     enclosed = np.count_nonzero(patch & inside) / np.count_nonzero(patch)
+    around = heights[~inside & ~np.isnan(heights)]
+    ground = np.quantile(around, 0.75) if len(around) else 0
+    if enclosed < SPILLS and 0 < ground < STANDS_ABOVE * heights[summit]:
+        is_high = heights >= (ground + heights[summit]) / 2
+        patch = _patch_at(is_high, summit)
     part = np.sqrt(np.count_nonzero(patch & inside) / np.pi)
     if part > SPECK:
         patch = is_high & _patch_at(distance_transform_edt(~(is_high & inside)) <= part / 2, summit)

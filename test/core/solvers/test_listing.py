@@ -30,6 +30,10 @@ def test_leaves_count_as_one_plant_and_land_cover_spills_out_of_its_bag():
     assert measure_object((COLUMNS > 0) * 1.0, disc(12))[1] < 0.1
 
 
+def test_an_object_on_high_ground_is_measured_from_that_ground():
+    assert measure_object(0.6 + 0.4 * disc(3), disc(12))[0] == pytest.approx(3, abs=0.3)
+
+
 @given(st.floats(0.5, 12), st.floats(0.01, 100), st.floats(-50, 50))
 def test_traits_follow_the_maps_scale_and_ignore_its_offset(radius, gain, offset):
     scores = 5 * disc(radius) + np.random.default_rng(0).normal(size=ROWS.shape)

@@ -51,6 +51,7 @@ def test_a_threshold_gives_the_patches_of_the_whole_map_whatever_the_tiles(
 @pytest.mark.parametrize("limit", [Limit(), Limit(top_n=40), Limit(false_alarms_per_ha=5)])
 def test_tiles_change_nothing_under_the_other_limits(tmp_path, limit):
     scores = ndimage.gaussian_filter(noise(90), 1.5)
+    scores[5::16, 5::16] += 3
     whole = listed(tmp_path, scores, limit)
     cut = listed(tmp_path, scores, limit, TILED, tile_pixels=256)
     assert len(whole) >= 10
@@ -109,7 +110,7 @@ def test_zero_is_a_score_and_a_plain_map_needs_no_noise(tmp_path, dtype, log):
     scores[3:5, 3:6], scores[20, 20], scores[21, 21] = 1, 1, 1
     for limit in (Limit(), Limit(top_n=9), Limit(threshold=1)):
         assert listed(tmp_path, scores, limit, progress=log.progress)["pixels"].tolist() == [6, 2]
-    assert log.warned("only 2 separate peaks")
+    assert log.warned("only 2 separate objects")
 
 
 def test_a_threshold_admits_the_score_that_was_typed(tmp_path):
