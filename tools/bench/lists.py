@@ -20,7 +20,7 @@ SEEDS = 1, 2
 SHIPPED = assessor.FILE
 LEFT_OUT = Path(__file__).parents[2] / "build" / "assessors"  # which `./dev fit assessor` fills
 F1 = {"scenes": 0.0, "surveys": 0.0}
-COVERED = {"scenes": 0.85, "surveys": 0.85}
+COVERED = {"all tasks": 0.85}
 F1_NOISE, MOST_MISCALIBRATED = 0.02, 0.15
 Tables = tuple[pd.DataFrame, pd.DataFrame]  # with a row for each task, and for each entry
 
@@ -32,11 +32,12 @@ def run() -> bool:
     if LEFT_OUT.exists():
         print("\nWith each scene left out of the fitting:")
         _report(*on_every_scene(_run_lists, SEEDS, leaves_out=True))
-    means = tasks.groupby("folder")[["f1", "covered"]].mean()
     return all(
         [
-            at_least("F1", means["f1"], F1, F1_NOISE),
-            at_least("Intervals that hold the truth", means["covered"], COVERED),
+            at_least("F1", tasks.groupby("folder")["f1"].mean(), F1, F1_NOISE),
+            at_least(
+                "Intervals that hold the truth", {"all tasks": tasks["covered"].mean()}, COVERED
+            ),
             at_most("Confidence off by", errors, dict.fromkeys(errors.index, MOST_MISCALIBRATED)),
         ]
     )

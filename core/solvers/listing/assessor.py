@@ -24,6 +24,9 @@ from .figures import Search, figures_of
 FILE = Path(__file__).with_name("assessor.json")
 # How far all of a scene's log-odds may be off together, as a deviation. Verdicts measure that.
 SHARED_ERROR = 1.5
+# Where under ten candidates were as high as the bags, the entries of scenes that were left out
+# of the fitting were right 0.09 more often than the network said. On other maps they were not.
+SPARSE, SPARSE_BONUS = 13, 0.45
 OF_THE_TASK = (
     "is home",
     "few bags",
@@ -74,6 +77,8 @@ class Assessor(Network):
     def assess(self, search: Search, figures: DataFrame | None = None) -> Assessment:
         figures = figures_of(search) if figures is None else figures
         odds, count = self.ratings(figures.to_numpy()) + self.offset, len(search.table)
+        if search.is_here.any():
+            odds += SPARSE_BONUS / (1 + (search.high / SPARSE) ** 3)
         task = np.append(figures[[*OF_THE_TASK]].to_numpy(float)[-1], search.stride)
         exemplars, is_judged = search.exemplars, search.is_judged
         judged = (

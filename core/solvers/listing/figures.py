@@ -52,10 +52,14 @@ class Search:
         return np.isin(np.arange(len(self.table)), self.known[self.exemplars.is_target])
 
     @property
+    def high(self) -> int:
+        """How many candidates are higher than a typical exemplar."""
+        return int(np.sum(self.table["height"] > typical_height(self.exemplars, 0)))
+
+    @property
     def stride(self) -> int:
         """Every so many candidates stand for the map, so that a vast one is judged as a part is."""
-        high = np.count_nonzero(self.table["height"] > typical_height(self.exemplars, 0))
-        return max(math.ceil(high / MOST_HIGH), 1)
+        return max(math.ceil(self.high / MOST_HIGH), 1)
 
     @property
     def is_judged(self) -> Flags:
