@@ -26,7 +26,7 @@ TRAITS = (
 )
 LEAST_RADIUS, MAX_RADIUS = 0.5, 64.0  # pixels
 MAX_EXEMPLARS = 100
-SPILLS = 0.5  # land cover has less than this share of itself inside a bag
+SPILLS = 0.5  # a patch with less than this share of itself in a bag is more than one object
 STANDS_ABOVE = 0.8  # a summit is a thing on high ground if that is under this share of its height
 IN_A_BAG, IS_CONFIRMED, IS_REJECTED = 0, 1, -1
 

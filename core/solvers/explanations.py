@@ -41,7 +41,7 @@ def _explain_evidence(diagnosis: Diagnosis) -> None:
             "The positive bags share a target: held out, they clearly beat bags placed at random."
         )
     else:
-        log.doubt(
+        log.warn(
             "The labels give no evidence of a common target: held out, the positive bags do not "
             "clearly beat bags placed at random. The map may still be right, if the target is "
             "common or the bags are few, but do not rely on it. Check that the bags lie on the "

@@ -18,8 +18,6 @@ from ..data.exemplars import (
     IS_CONFIRMED,
     IS_REJECTED,
     MAX_RADIUS,
-    SPILLS,
-    TRAITS,
     Exemplars,
     rescaled,
 )
@@ -47,9 +45,9 @@ MAX_TARGETS, MAX_REJECTED, LEAST_TARGETS = 30, 30, 4
 MAX_VALUES = 3 * 10**7  # that are read round the bags
 FARTHEST = int(1.5 * MAX_RADIUS)  # from a large bag's best pixel, to which it is read
 FLOOR_PIXELS = 1000
-# Land cover keeps this share of its height far from a bag. With that test, 1.5% of the tasks of
-# separate targets were taken for land cover, and without it 4.6%.
-WIDESPREAD = 0.25
+# Land cover has less than this share of itself in a bag. That held in 47% of the tasks of land
+# cover, and in 3% of those of separate targets.
+WIDESPREAD = 0.3
 SURROUNDINGS = 8  # pixels round a bag, in which its object is followed
 
 
@@ -127,9 +125,7 @@ def learn_exemplars(
         found.append(_Bag(scene.grid, region, origins[feature], place, read, floors))
     with step(0):
         exemplars = _measure(found, detectors[number].is_bounded, len(model.bands))
-    heights, far = (exemplars.traits[:, TRAITS.index(name)] for name in ("height", "far"))
-    is_widespread = exemplars.enclosed < SPILLS and np.median(far - WIDESPREAD * heights) > 0
-    is_cover = detectors[number].is_cover and bool(is_widespread)
+    is_cover = detectors[number].is_cover and exemplars.enclosed < WIDESPREAD
     return replace(exemplars, is_held_out=any(unseen), is_cover=is_cover)
 
 

@@ -118,7 +118,7 @@ def test_the_readmes_example_runs_from_what_pip_installs(checkout, tmp_path, sou
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     script = f"import sys; sys.path.insert(0, {str(site)!r})\n{example}{CHECK}"
     printed = subprocess.check_output([sys.executable, "-I", "-c", script], cwd=tmp_path, text=True)
-    assert printed.split()[:4] == ["rank", "score", "x", "y"]
+    assert printed.split()[:4] == ["rank", "confidence", "x", "y"]
     found = geopandas.read_file(tmp_path / "found.gpkg")
     assert found.crs.to_epsg() == 32633
     assert len(found) >= 16

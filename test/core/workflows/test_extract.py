@@ -162,7 +162,7 @@ def test_detections_in_training_bags_are_marked(tmp_path):
     scores[10, [10, 30, 50, 70]] = 20, 19, 18, 17
     shapes = [shapely.Point(12.5, 10.5), shapely.box(25, 5, 35, 15), shapely.box(51, 5, 60, 15)]
     labels = Labels(on_map(shapes, label=[1, 0, 0]), "label", position_error=4)
-    found = listed(tmp_path, scores, Limit(top_n=4), labels=labels)
+    found = listed(tmp_path, scores, Limit(top_n=4), labels=labels).sort_values("x")
     assert found["in_bag"].tolist() == [1, 1, 0, 0]  # the third only shares an edge
     assert found["bag"].fillna("").tolist() == ["positive", "negative", "", ""]
     assert listed(tmp_path, scores, Limit(top_n=4))["in_bag"].isna().all()

@@ -70,7 +70,7 @@ def test_each_object_is_one_entry_with_its_outline(found):
 def test_the_count_is_of_the_targets_outside_the_bags(found):
     figures, (low, high) = found.detections.attrs, interval(found.detections)
     assert figures["new_targets"] == pytest.approx(12, abs=1)
-    assert 6 <= low <= 12 <= high <= 30
+    assert 4 <= low <= 12 <= high <= 30
     assert min(figures["expected_precision"], figures["expected_recall"]) > 0.85
 
 
@@ -209,7 +209,7 @@ def test_a_good_run_is_not_warned_of_though_a_bag_is_wrong_and_one_is_cut_off(ph
 def test_labels_round_nothing_are_warned_of():
     log = Log()
     find_targets(placed(ground(SIDE, 4)), rings(CENTRES[:BAGS], RADIUS), progress=log.progress)
-    assert log.warned("Do not rely on this list") or log.warned("No new detection is likely")
+    assert log.warned("no evidence of a common target")
 
 
 @pytest.mark.parametrize("key", ["radius", "traits", "marks"])

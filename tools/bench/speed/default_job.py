@@ -21,8 +21,8 @@ SIDE, SMALL_SIDE, BANDS = 5490, 256, 10  # the larger is a Sentinel-2 tile at 20
 MATERIALS, TILE_SIDE, METRES, CRS = 6, 512, 20, "EPSG:32633"
 CORNERS, BAG_SIDE = range(10, 240, 30), 12
 NOISE, REPEATS = 20, 3
-READS = {"Sentinel-2": 4.5, "mixtures": 6.2}
-MEGABYTES = {"Sentinel-2": 643, "mixtures": 653}
+READS = {"Sentinel-2": 5.8, "mixtures": 6.6}
+MEGABYTES = {"Sentinel-2": 648, "mixtures": 656}
 
 Ground = Callable[[int, int, int], np.ndarray]  # from a top row, a height and a width to pixels
 
