@@ -55,6 +55,7 @@ class Candidates:
         table: A row for each summit, from the highest down. It has the `row` and `column`, the
             `TRAITS`, the number of its `patch` and that one's `patch_pixels` and `chance`, and
             whether it `is_core` of a bulge, and whether it `is_main`, as a core or the highest is.
+            One that `is_extra` is there only for a limit, and has no say in the others' rating.
     """
 
     surface: ScoreMap
@@ -82,13 +83,15 @@ def open_candidates(
             with step(0):
                 patches, chances = find_patches(blurred, max(least, MAX_DETECTIONS))
         hopeful = np.count_nonzero(gauge.heights(patches.peaks) > HOPELESS * height)
-        patches = patches.select(slice(max(hopeful, least, LEAST_MEASURED)))
+        usual = max(int(hopeful), LEAST_MEASURED)
+        patches = patches.select(slice(max(usual, least)))
         is_cored = may_hold_two(patches.sizes, radius)
         is_cored &= gauge.heights(patches.peaks) > HOPEFUL * height
         with step(0.15):
             table = _summits(surface, blurred, gauge, patches, is_cored)
         table["patch_pixels"] = patches.sizes[table["patch"]]
         table["chance"] = chances[table["patch"]]
+        table["is_extra"] = table["patch"] >= usual
         yield Candidates(surface, blurred, gauge, patches, table)
 
 

@@ -148,7 +148,7 @@ def _entries(
         is_cut, is_judged = table["confidence"] < rating.cut, table["verdict"] >= 0
         chosen = table[(table["is_main"] | ~is_cut) & ~is_judged]
         if limit == Limit():
-            chosen = chosen[chosen["confidence"] >= rating.cut]
+            chosen = chosen[(chosen["confidence"] >= rating.cut) & ~chosen["is_extra"]]
         length = length_within(chosen["confidence"].to_numpy(), surface.hectares, limit)
         chosen = chosen[: length + spare]
         found = pool.outline(concat([chosen, table[is_judged]]))[: len(chosen)]

@@ -9,7 +9,7 @@ from ..data.sources import CLASS
 from ..io.maps.detections import Detections
 from ..io.maps.score_map import M2_PER_HA
 
-POOR_PRECISION, POOR_RECALL = 0.45, 0.1  # see docs/benchmarks.md
+POOR_PRECISION, POOR_RECALL = 0.47, 0.15  # see docs/benchmarks.md
 STANDS_OUT = (
     "Nothing says what a target looks like, so the confidence only means that a place stands out "
     "from its background."

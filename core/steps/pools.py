@@ -37,7 +37,7 @@ class Pool:
 
     Args:
         table: The `row` and `column` of each one's summit, its `chance` and its log-`odds`,
-            whether it `is_main` in its patch, and whether it `is_known` from the bags.
+            whether it `is_main` in its patch, `is_known` from the bags, or `is_extra`.
         outline: Takes some of those rows, and gives what `trace` does, with any `class`.
         name, radius: The class that was sought, and its size in pixels.
         assessment: How they compare with the exemplars, if there are any.
@@ -117,7 +117,7 @@ def open_patches(surface: ScoreMap, least: int, threshold: float | None = None) 
             chances = np.append(chances, 1.0)[np.searchsorted(-peaks, -patches.peaks)]
         rows, columns = parted.rows_and_columns(patches.places)
         table = DataFrame({"row": rows, "column": columns, "chance": chances})
-        table = table.assign(odds=logit(1 - chances), is_main=True, is_known=False)
+        table = table.assign(odds=logit(1 - chances), is_main=True, is_known=False, is_extra=False)
 
         def outline(chosen: DataFrame) -> DataFrame:
             some = patches.select(chosen.index.to_numpy())

@@ -67,7 +67,7 @@ def rate(
         table["confidence"] = expit(table["odds"] + shift)
 
     every = concat(tables).sort_values("confidence", ascending=False, kind="stable")
-    every = every[every["confidence"] > 0]
+    every = every[(every["confidence"] > 0) & ~every["is_extra"]]
     is_new = ~every["is_known"] & (every["verdict"] < 0) & ~_are_repeats(every, pools[0].radius)
     if placed is not None:
         is_new &= ~overlaps(shapely.points(every[["x", "y"]].to_numpy()), placed.features)

@@ -28,17 +28,17 @@ BUDGETS = 3, 10, 30, 100  # false alarms on the whole map
 SEEDS = range(100, 110)  # none was used for tuning
 NOISE_SIDE = 400
 MEDIAN_RATIOS = {
-    "example scene, auto": (1.33, 1.10, 1.03, 1.01),
-    "example scene, mi-smf": (2.00, 1.30, 1.10, 1.03),
+    "example scene, auto": (0.00, 0.80, 0.93, 0.98),
+    "example scene, mi-smf": (0.33, 0.80, 0.93, 0.98),
     "noise": (1.00, 1.00, 1.00, 1.00),
     "smooth noise": (1.33, 1.10, 1.03, 1.01),
     "smooth noise, 300 targets": (1.34, 1.10, 1.04, 1.01),
     "heavy-tailed noise": (1.50, 1.15, 1.05, 1.02),
     "noise, faint targets": (0.67, 0.70, 0.85, 0.95),
-    "objects": (1.62, 1.29, 1.14, 1.08),
-    "subpixel": (3.59, 1.80, 1.28, 1.09),
-    "panels": (2.71, 1.52, 1.15, 1.06),
-    "areas": (0.00, 0.13, 0.09, 0.31),
+    "objects": (1.08, 0.93, 0.97, 1.02),
+    "subpixel": (0.76, 0.91, 1.01, 1.01),
+    "panels": (1.02, 0.92, 0.98, 1.02),
+    "areas": (0.00, 0.00, 0.17, 0.44),
 }
 MARGIN = 1.5  # false alarms
 

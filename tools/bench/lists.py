@@ -19,7 +19,7 @@ from .draws import folder_of, scenes, shared_tool, site_of
 SEEDS = 1, 2
 SHIPPED = assessor.FILE
 LEFT_OUT = Path(__file__).parents[2] / "build" / "assessors"  # which `./dev fit assessor` fills
-F1 = {"scenes": 0.0, "surveys": 0.0}
+F1 = {"scenes": 0.776, "surveys": 0.588}
 COVERED = {"all tasks": 0.85}
 F1_NOISE, MOST_MISCALIBRATED = 0.02, 0.15
 Tables = tuple[pd.DataFrame, pd.DataFrame]  # with a row for each task, and for each entry

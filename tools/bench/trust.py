@@ -30,7 +30,7 @@ from .draws import Task, drawn
 from .lists import LEFT_OUT, Tables, calibration_errors, list_tool, on_every_scene
 from .timing import QUIET
 
-SEEDS = (4,)
+SEEDS = (6,)
 VERDICTS = 10
 GOOD, POOR = 0.6, 0.3  # F1
 OTHER_METHODS = "efumi", "emil", "mi-ace", "mi-smf", "mean"

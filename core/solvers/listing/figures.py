@@ -86,7 +86,7 @@ def figures_of(search: Search) -> DataFrame:
     typical = typical_height(exemplars, LEAST_HEIGHT * noise)
     own = DataFrame(traits, columns=[*TRAITS])
 
-    is_new = np.r_[~search.is_known, np.zeros(len(exemplars.traits), bool)]
+    is_new = np.r_[~search.is_known & ~table["is_extra"], np.zeros(len(exemplars.traits), bool)]
     is_new &= np.arange(len(own)) % search.stride == 0
     is_bag = np.r_[np.zeros(len(table), bool), exemplars.is_target]
     heights = np.log(own["height"].to_numpy() / typical)
@@ -184,7 +184,9 @@ def _in_its_patch(search: Search) -> Figures:
     room = table["patch_pixels"].to_numpy() / summits / (np.pi * search.radius**2 + 2)
 
     places = table[["row", "column"]].to_numpy(float)
-    gaps, others = cKDTree(places).query(places, NEIGHBOURS + 1)
+    usual = np.flatnonzero(~table["is_extra"])
+    gaps, nearest = cKDTree(places[usual]).query(places, NEIGHBOURS + 1)
+    others = np.append(usual, len(table))[nearest]
     gaps = np.minimum(gaps / max(search.radius, 1), FAR_APART)
     nearness = np.where(others == np.arange(len(table))[:, None], 0, 1 - gaps / FAR_APART)
     is_known = np.append(search.is_known, False)[others]

@@ -138,6 +138,14 @@ def test_learn_map_and_extract_give_the_same_list(found, photo, folder, tmp_path
     assert table["confidence"].tolist() == pytest.approx(found.detections["confidence"], abs=1e-4)
 
 
+@pytest.mark.parametrize("limit", [Limit(top_n=400), Limit(false_alarms_per_ha=2)])
+def test_a_limit_changes_neither_the_confidences_nor_the_interval(found, folder, limit):
+    table, usual = extract_detections(folder / "map.tif", limit), found.detections
+    assert len(table) > len(usual)
+    assert table["confidence"][: len(usual)].tolist() == pytest.approx(usual["confidence"])
+    assert interval(table)[0] == interval(usual)[0]
+
+
 @pytest.mark.parametrize("method", ["efumi", "mi-smf", "emil"])
 def test_other_methods_compare_with_their_own_bags(planted, tmp_path, method):
     if method == "emil":
