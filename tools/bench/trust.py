@@ -34,7 +34,7 @@ SEEDS = (6,)
 VERDICTS = 10
 GOOD, POOR = 0.6, 0.3  # F1
 OTHER_METHODS = "efumi", "emil", "mi-ace", "mi-smf", "mean"
-GAP_CLOSED = {"scenes": 0.0, "surveys": 0.0}
+GAP_CLOSED = {"scenes": 0.43, "surveys": 0.21}
 NOISE = 0.1  # in shares of a few dozen runs
 ON_THE_MAP = Affine.scale(1, -1)
 

@@ -52,7 +52,7 @@ class Gauge:
         both = np.array([np.where(is_valid, scores, 0), is_valid], float)
         both = np.pad(both, [(0, 0), (self.blur, self.blur), (self.blur, self.blur)])
         for _ in range(2):
-            both = uniform_filter(both, self.blur + 1, mode="constant", axes=(1, 2))
+            both = uniform_filter(both, (1, self.blur + 1, self.blur + 1), mode="constant")
         sums, weights = both[:, self.blur : -self.blur, self.blur : -self.blur]
         return np.divide(sums, weights, out=np.full(scores.shape, np.nan), where=is_valid)
 
