@@ -219,7 +219,7 @@ def add_detections_output(algorithm: Algorithm) -> None:
     algorithm.add(
         QgsProcessingParameterFeatureSink("OUTPUT", "Detections", polygons),
         "An outline for each, with its 'rank' and any 'class'; the 'confidence' that it is a "
-        "target;  'review', for you to set to confirmed or rejected; its peak as 'lat' and "
+        "target; 'review', for you to set to confirmed or rejected; its peak as 'lat' and "
         "'lon', and as 'x' and 'y' in the raster's CRS; its 'score' and size; and 'in_bag'.",
     )
     kinds = "GPX (*.gpx);;KML (*.kml);;CSV (*.csv)"

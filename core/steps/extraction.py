@@ -105,7 +105,6 @@ def extract(
         found["outline"].to_numpy(),
         found[["column", "row"]].to_numpy(float),
         found["raster"].to_numpy(np.intp),
-        is_new.to_numpy(),
         Estimate.of(usual.count, len(confirmed), found["confidence"][is_new].to_numpy(float)),
         usual,
         bool(exemplars),

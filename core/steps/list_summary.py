@@ -28,7 +28,7 @@ def answer(detections: Detections) -> str:
     parts = []
     if estimate.confirmed:
         parts.append(f"{estimate.confirmed:,} confirmed")
-    if known := len(detections.is_new) - estimate.listed - estimate.confirmed:
+    if known := len(detections.listed) - estimate.listed - estimate.confirmed:
         parts.append(f"{known:,} at your labels")
     parts.append(f"{estimate.likely:,} {'more likely' if parts else 'likely'}")
     if possible := estimate.listed - estimate.likely:

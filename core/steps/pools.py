@@ -39,13 +39,12 @@ class Pool:
         table: The `row` and `column` of each one's summit, its `chance` and its log-`odds`,
             whether it `is_main` in its patch, `is_known` from the bags, or `is_extra`.
         outline: Takes some of those rows, and gives what `trace` does, with any `class`.
-        name, radius: The class that was sought, and its size in pixels.
+        radius: The size of what was sought, in pixels.
         assessment: How they compare with the exemplars, if there are any.
     """
 
     table: DataFrame
     outline: Callable[[DataFrame], DataFrame]
-    name: str = TARGET
     radius: float = 0.0
     assessment: Assessment | None = None
 
@@ -94,7 +93,7 @@ def open_pools(
             odds = np.where(are_parts(search.table, search.radius), -np.inf, assessment.odds)
             table = search.table.assign(odds=odds, is_known=search.is_known)
             outline = partial(_outline_summits, candidates, name if surface.classes else None)
-            pools.append(Pool(table, outline, name, search.radius, assessment))
+            pools.append(Pool(table, outline, search.radius, assessment))
         yield pools
 
 

@@ -16,14 +16,14 @@ from ..data.estimate import Count, Estimate
 from ..data.options import LIKELY
 from ..data.sources import CONFIRMED, REVIEW
 from ..io.labels.placing import Placement
-from ..io.maps.detections import SAME_PLACE
+from ..io.maps.detections import SAME_PLACE, pixel_centres
 from ..io.raster.regions import overlaps
 from ..io.raster.scene import Scene
 from ..solvers.listing.assessor import shift_by_verdicts, shipped_assessor
 from .pools import Pool
 
 INTERVAL = 0.025, 0.975
-HOPELESS = 0.01  # with no exemplars, a list that has anything likely ends under this confidence
+LEAST_LISTED = 0.01  # the lowest confidence of a list that has no exemplars
 BESIDE = 0.75  # pixels from a reviewed outline, within which a summit is that detection's
 
 
@@ -52,12 +52,12 @@ def rate(
     is_confirmed = (judged[REVIEW] == CONFIRMED).to_numpy()
     tables, odds, verdicts = [], [np.empty(0)], [np.empty(0, bool)]
     for raster, (pool, scene) in enumerate(zip(pools, scenes)):
-        points = _on_grid(pool.table[["row", "column"]].to_numpy(), scene, first)
+        points = pixel_centres(pool.table[["row", "column"]].to_numpy(), scene, first)
         table = pool.table.assign(x=points[:, 0], y=points[:, 1], raster=raster)
         table["verdict"] = _holders(points, shapes)
         tables.append(table)
         if pool.assessment:
-            learned = _holders(_on_grid(pool.assessment.judged_places, scene, first), shapes)
+            learned = _holders(pixel_centres(pool.assessment.judged_places, scene, first), shapes)
             others = table[~table["verdict"].isin([-1, *learned]) & ~table["is_known"]]
             others = others.sort_values("odds").drop_duplicates("verdict", keep="last")
             odds += [pool.assessment.judged_odds, others["odds"].to_numpy()]
@@ -80,7 +80,7 @@ def rate(
     else:  # a chance is then also the chance that fewer stand out than this one's rank
         high, low = (int(np.count_nonzero(confidences > share)) for share in INTERVAL)
         count = Count(float(confidences.sum()), low, high)
-        cut = HOPELESS if confidences.max(initial=0) >= LIKELY else LIKELY
+        cut = LEAST_LISTED if confidences.max(initial=0) >= LIKELY else LIKELY
     return Rating(tables, count, cut, confidences[confidences >= cut])
 
 
@@ -88,12 +88,6 @@ def usual_estimate(ratings: Sequence[Rating], confirmed: int) -> Estimate:
     """Return what the default list is expected to hold, whatever the limit of this one is."""
     count = sum((one.count for one in ratings), Count())
     return Estimate.of(count, confirmed, np.concatenate([one.listed for one in ratings]))
-
-
-def _on_grid(pixels: np.ndarray, scene: Scene, first: Scene) -> Floats:
-    """Return the x and y on the first grid of some rows and columns."""
-    points = pixels[:, ::-1] + 0.5
-    return points if scene.grid is first.grid else scene.grid.onto(first.grid, points)
 
 
 def _holders(points: Floats, shapes: np.ndarray) -> Indices:

@@ -15,7 +15,7 @@ from pandas import DataFrame, concat
 from .. import log
 from ..data.library import Library
 from ..data.model import TARGET, Model
-from ..data.options import LearnOptions, Limit
+from ..data.options import LearnOptions, Limit, check_choice
 from ..data.sources import Labels
 from ..io.labels.classes import unnamed
 from ..io.labels.geometry import regrid
@@ -31,6 +31,7 @@ from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step, steps
 from ..report.jobs import Report, claim_report, report_finding
 from ..report.notebook import found_html
+from ..solvers.learners import LEARNERS, methods
 from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
 from ..steps.learning import learn_targets
@@ -124,7 +125,9 @@ def find_targets(
                     moved = transfer(known, one, options.exclude_bands, None)
                     identifiers.append(Identifier.of(moved, known.names))
 
-        wants_table = bool(diagnose or write_bags or report or options.method == "auto")
+        check_choice("method", options.method, methods())
+        is_free = LEARNERS[options.method].checks_labels
+        wants_table = bool(diagnose or write_bags or report or is_free)
         with step(0.45), log.keeping_doubts() as doubts:
             learned = learn_targets(scenes, labels, options, wants_table)
         survey, model, surfaces = learned.data.survey, learned.model, []

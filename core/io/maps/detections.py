@@ -37,7 +37,6 @@ class Detections:
         table: The layer, in the first raster's CRS. Any rejected detections come last, unranked.
         outlines, peaks: Each detection's shape, and its best pixel's centre, on that raster's grid.
         rasters: The position of the raster on which each was found.
-        is_new: Which of them are neither confirmed nor in a bag.
         estimate, usual: What this list is expected to hold, and what the default one is.
         has_exemplars: Whether they were compared with known targets, or only stand out.
         is_cover: Whether they are patches of land cover, which cannot be counted.
@@ -48,7 +47,6 @@ class Detections:
     outlines: np.ndarray
     peaks: Floats
     rasters: Indices
-    is_new: Flags
     estimate: Estimate
     usual: Estimate
     has_exemplars: bool
@@ -67,15 +65,19 @@ class Detections:
         return table
 
 
+def pixel_centres(pixels: np.ndarray, scene: Scene, first: Scene) -> Floats:
+    """Return the x and y on the first map's grid of some rows and columns of a scene."""
+    points = pixels[:, ::-1] + 0.5
+    return points if scene.grid is first.grid else scene.grid.onto(first.grid, points)
+
+
 def on_first_grid(traced: DataFrame, surface: ScoreMap, first: Scene) -> DataFrame:
     """Move what `trace` gives to the first map's grid, where a peak is its pixel's centre.
 
     This adds each one's `height` above the map's median, and the `side` of its pixels there.
     """
     scene = surface.scene
-    peaks = traced[["column", "row"]].to_numpy(float) + 0.5
-    if scene.grid is not first.grid:
-        peaks = scene.grid.onto(first.grid, peaks)
+    peaks = pixel_centres(traced[["row", "column"]].to_numpy(), scene, first)
     return traced.assign(
         height=traced["score"] - surface.spread.median,
         column=peaks[:, 0],

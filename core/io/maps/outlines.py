@@ -14,7 +14,6 @@ from shapely import Geometry, MultiPolygon, Polygon
 from ...data.arrays import Floats, Indices
 from ...data.scores import Pixels
 from ...progress import check_cancelled
-from ..raster.grid import Grid
 from .score_map import ScoreMap
 
 
@@ -28,9 +27,12 @@ def trace(surface: ScoreMap, tiles: Iterable[Pixels], count: int) -> DataFrame:
     areas, sizes = np.zeros(count), np.zeros(count, np.intp)
     bests = [np.empty((0, 4))]
     for rows, columns, owners in tiles:
-        areas += np.bincount(owners, _pixel_areas(rows, columns, surface.scene.grid), count)
+        top, left = int(rows.min()), int(columns.min())
+        window = Window.from_slices((top, int(rows.max()) + 1), (left, int(columns.max()) + 1))
+        inside = rows - top, columns - left
+        areas += np.bincount(owners, surface.scene.grid.areas_in(window)[inside], count)
         sizes += np.bincount(owners, minlength=count)
-        scores = surface.read_pixels(rows, columns)
+        scores = surface.tile(window).scores[inside]
         bests.append(_best_of_each(np.column_stack([owners, scores, rows, columns])))
         for owner, polygon in _polygons(rows, columns, owners):
             check_cancelled()
@@ -51,12 +53,6 @@ def _best_of_each(pixels: Floats) -> Floats:
     owners, scores, rows, columns = pixels.T
     order = np.lexsort((columns, rows, -scores, owners))
     return pixels[order[np.unique(owners[order], return_index=True)[1]]]
-
-
-def _pixel_areas(rows: Indices, columns: Indices, grid: Grid) -> Floats:
-    top, left = int(rows.min()), int(columns.min())
-    window = Window.from_slices((top, int(rows.max()) + 1), (left, int(columns.max()) + 1))
-    return grid.areas_in(window)[rows - top, columns - left]
 
 
 def _polygons(rows: Indices, columns: Indices, owners: Indices) -> Iterator[tuple[int, Polygon]]:

@@ -81,12 +81,6 @@ class ScoreMap:
             values[inside] = tile.scores[rows, columns]
         return values
 
-    def read_pixels(self, rows: Indices, columns: Indices) -> Floats:
-        """Read the map at some pixels that lie close together."""
-        top, left = int(rows.min()), int(columns.min())
-        window = Window.from_slices((top, int(rows.max()) + 1), (left, int(columns.max()) + 1))
-        return self.tile(window).scores[rows - top, columns - left]
-
     def scores_in(self, region: Region) -> Iterator[tuple[Window, Floats]]:
         """Yield the windows of a region's extent, with NaN for the scores outside the region."""
         extent = region.extent(self.scene.grid.window)
