@@ -1,7 +1,5 @@
 """The algorithm `bagsight:detectionmap`."""
 
-from contextlib import nullcontext
-
 from qgis.core import (
     Qgis,
     QgsProcessingParameterFeatureSource,
@@ -13,7 +11,6 @@ from ..core.data.options import BACKGROUNDS
 from ..core.io.output import Outputs
 from ..core.solvers.scoring import choices
 from .common.base import STEPS, Algorithm
-from .common.dependencies import require_extra
 from .common.inputs import Inputs
 from .common.parameters import (
     LIBRARY_HELP,
@@ -25,6 +22,7 @@ from .common.parameters import (
     model_or_library,
     with_drop_down,
 )
+from .common.scheduler import add_scheduler, requested_client
 from .common.styles import SCORES
 
 
@@ -74,37 +72,26 @@ class DetectionMap(Algorithm):
             "scene's background statistics.",
         )
         add_scale(self)
-        self.add_advanced(
-            QgsProcessingParameterString("SCHEDULER", "Dask scheduler", optional=True),
-            "The address of a running Dask cluster, such as tcp://host:8786, to share the work "
-            "out on. Its machines need Bagsight, and the raster under the same path. A rerun "
-            "skips what is finished. For many scenes, run this as a batch.",
-        )
+        add_scheduler(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", "Detection map"),
             "A float32 GeoTIFF on the raster's own grid, with NaN for nodata.",
         )
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
-        from ..core.io.maps.cluster import connect
         from ..core.workflows import detection_map
 
-        address = inputs["SCHEDULER"].strip()
-        if address:
-            require_extra(
-                "distributed", "A Dask scheduler", "Leave its address empty, to map here."
-            )
-        with connect(address) if address else nullcontext() as client:
-            detection_map(
-                inputs.cube,
-                inputs["MODEL"],
-                inputs.destinations["OUTPUT"],
-                spectrum=inputs["SPECTRUM"],
-                detector=inputs["DETECTOR"],
-                background=inputs["BACKGROUND"],
-                mask=inputs.optional_features("MASK"),
-                client=client,
-                exclude_bands=inputs["EXCLUDE_BANDS"],
-                scale=inputs["SCALE"],
-                outputs=outputs,
-            )
+        client = requested_client(inputs)
+        detection_map(
+            inputs.cube,
+            inputs["MODEL"],
+            inputs.destinations["OUTPUT"],
+            spectrum=inputs["SPECTRUM"],
+            detector=inputs["DETECTOR"],
+            background=inputs["BACKGROUND"],
+            mask=inputs.optional_features("MASK"),
+            client=client,
+            exclude_bands=inputs["EXCLUDE_BANDS"],
+            scale=inputs["SCALE"],
+            outputs=outputs,
+        )

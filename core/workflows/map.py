@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..data.model import Model
 from ..data.options import BACKGROUNDS, BandList, band_text, check_choice
 from ..errors import BagsightError
 from ..io.labels.geometry import to_grid
-from ..io.maps.cluster import drop_parts, on_cluster
+from ..io.maps.cluster import stream_for
 from ..io.maps.map_file import claim_map, fingerprint, job_of
 from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
@@ -94,15 +93,14 @@ def detection_map(
         given = choose_target(given, spectrum)
         with step(0.04):
             moved = transfer(given, scene, exclude_bands, scale, background == "auto")
-        stream = Stream(
-            moved.scene, None if area is None else region_to_map(area, scene), block_pixels
-        )
-        if client is not None and output:
-            stream = replace(stream, runner=stack.enter_context(on_cluster(client, output, tag)))
+        region = None if area is None else region_to_map(area, scene)
+        stream = Stream(moved.scene)
+        if draft:
+            stream = stack.enter_context(stream_for(moved.scene, draft, outputs, client, tag))
+        stream = replace(stream, region=region, block_pixels=block_pixels)
         with step(0.16):
             adapted = adapt(stream, moved, name, background)
         if draft is None:
             return map_values(stream, adapted, moved.pixels)
         map_scene(stream, adapted, moved.pixels, draft, tag)
-        outputs.afterwards(partial(drop_parts, draft.name))
     return True

@@ -28,14 +28,15 @@ from ... import log
 from ...errors import BagsightError, Cancelled
 from ...progress import advance, check_cancelled
 from ...version import version
-from ..draft import WriteError
-from ..output import PathLike
+from ..draft import Draft, WriteError
+from ..output import Outputs, PathLike
 from ..paths import resolved
 from ..raster.layout import gdal_cache
 from ..raster.scene import Scene
 from ..raster.threads import Task, ahead, awaited, blas
 from ..scratch import digest
-from .stream import Arrays, Part, Runner
+from .map_file import fingerprint
+from .stream import Arrays, Part, Runner, Stream
 
 if TYPE_CHECKING:
     import distributed
@@ -135,6 +136,24 @@ def result_of(future: distributed.Future, patience: float = IDLE_SECONDS) -> obj
 
 
 @contextmanager
+def stream_for(
+    scene: Scene, draft: Draft, outputs: Outputs, client: Client | None, *settings: object
+) -> Iterator[Stream]:
+    """Yield the stream for a map: on the client's cluster if there is one, and else in threads.
+
+    The `settings`, such as a model, are all else that the map depends on. A rerun with the same
+    ones starts from the parts that were finished.
+    """
+    outputs.afterwards(partial(_drop_parts, draft.name))
+    if client is None:
+        yield Stream(scene)
+        return
+    job = fingerprint(scene.cube, scene.bands, scene.conversion, scene.calibration, *settings)
+    with on_cluster(client, draft.name, job) as runner:
+        yield Stream(scene, runner=runner)
+
+
+@contextmanager
 def on_cluster(client: Client, output: PathLike, job: str) -> Iterator[Runner]:
     """Yield a runner that does a stream's work on the cluster.
 
@@ -155,7 +174,7 @@ def on_cluster(client: Client, output: PathLike, job: str) -> Iterator[Runner]:
         raise
 
 
-def drop_parts(output: PathLike) -> None:
+def _drop_parts(output: PathLike) -> None:
     """Remove the parts that an unfinished run kept for a map, which is now whole."""
     shutil.rmtree(_folder(output), ignore_errors=True)
 
