@@ -97,7 +97,7 @@ def report_learning(report: ReportDraft, learned: Learning) -> None:
         mean = np.mean([one.balanced for one in accuracies if one])
         headlines["accuracy on held-out bags"] = f"{mean:.0%}"
     title = model.detector.TITLE
-    _write(report, data.scene, title, headlines, sections, learning_facts(model, data))
+    write_report(report, data.scene, title, headlines, sections, learning_facts(model, data))
 
 
 def report_finding(
@@ -120,7 +120,7 @@ def report_finding(
     facts["Area mapped"] = f"{detections.hectares:,.4g} ha"
     only = learned.model.options.get("positive_value") or log.list_some(learned.model.detectors)
     title = "Targets found" if only == TARGET else f"Targets found: {only}"
-    _write(report, data.scene, title, headlines, sections, facts, detections)
+    write_report(report, data.scene, title, headlines, sections, facts, _opening(detections))
 
 
 def report_search(
@@ -134,14 +134,14 @@ def report_search(
     table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
     sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
     facts = raster_facts(scene) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
-    _write(
+    write_report(
         report,
         scene,
         "Library materials found",
         list_headlines(detections),
         sections,
         facts,
-        detections,
+        _opening(detections),
     )
 
 
@@ -179,7 +179,9 @@ def report_classes(
         headlines["overall accuracy"] = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"
         sections.append(confusion_section(confusion, names))
     sections.append(spectrum_section(model, data.bags.scene, data.bags.positive_pixels))
-    _write(report, data.scene, "Classes mapped", headlines, sections, learning_facts(model, data))
+    write_report(
+        report, data.scene, "Classes mapped", headlines, sections, learning_facts(model, data)
+    )
 
 
 def report_scoring(
@@ -217,18 +219,23 @@ def report_scoring(
         "Truth": f"{count(len(targets), 'target')}, of which {len(scoring.peaks):,} are scored",
         "Background": f"{scoring.hectares:,.4g} ha",
     }
-    _write(report, surface.scene, "Detection map score", headlines, sections, facts)
+    write_report(report, surface.scene, "Detection map score", headlines, sections, facts)
 
 
-def _write(
+def _opening(detections: Detections) -> tuple[str, str]:
+    return answer(detections).capitalize(), explanation(detections)
+
+
+def write_report(
     report: ReportDraft,
     scene: Scene,
     title: str,
     figures: Facts,
     sections: list[Section],
     facts: Facts,
-    detections: Detections | None = None,
+    answer: tuple[str, str] | None = None,
 ) -> None:
+    """Write a page. The `answer` that it opens with is a line and then a paragraph."""
     check_cancelled()
     name = report.asked.raster_name or file_name(scene.name).name
     page, journal = Page(title, name, figures, sections, facts), current().journal
@@ -237,6 +244,6 @@ def _write(
         journal=journal,
         command=without_secrets(report.asked.command),
         caveats=report.asked.caveats,
-        answer=(answer(detections).capitalize(), explanation(detections)) if detections else None,
+        answer=answer,
     )
     report.draft.write_text(page.html())
