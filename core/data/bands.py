@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,10 @@ MAX_BANDS = 2500  # of a raster; a model holds matrices of bands by bands
 UNITS_BY_SIZE = ((1e-4, 1e9), (0.1, 1e6), (100, 1e3), (np.inf, 1.0))
 NM_PER_CM = 1e7
 TRUE_COLOURS_NM = [640, 550, 470]
+# Like sensors put a broad band a few nanometres apart. Two are the same within this share of the
+# distance to their neighbours, up to this share of the wavelength.
+SAME_SHARE_OF_STEP, SAME_SHARE_OF_WAVELENGTH = 0.2, 0.02
+MOSTLY = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,7 @@ class Bands:
         numbers: Which of them these are, counted from 1.
         wavelengths, widths: Their centres and full widths at half maximum in nm, if known.
         names: Only where they say more than the wavelengths do, such as red or A07.
+        date_starts: In a stack that `Dates` made, the number of each further date's first band.
     """
 
     total: int
@@ -34,6 +40,7 @@ class Bands:
     wavelengths: Floats | None = None
     widths: Floats | None = None
     names: tuple[str, ...] | None = None
+    date_starts: tuple[int, ...] = ()
     # Set by `with_rgb`. It is only for pictures, so it is no field, which a model file would store.
     _rgb: ClassVar[tuple[int, ...]] = ()
 
@@ -45,10 +52,31 @@ class Bands:
         centres = wavelengths * unit
         return cls(count, np.arange(count) + 1, centres, _widths_in_nm(widths, centres, unit))
 
+    @classmethod
+    def stacked(cls, dates: Sequence[Bands]) -> Bands:
+        """Put the bands of several dates one after another. What any date lacks, the stack does."""
+
+        def joined(name: str) -> np.ndarray | None:
+            each = [getattr(one, name) for one in dates]
+            return None if any(one is None for one in each) else np.concatenate(each)
+
+        *before, total = np.cumsum([0, *(one.total for one in dates)]).tolist()
+        names = joined("names")
+        return cls(
+            total,
+            np.concatenate([one.numbers + count for one, count in zip(dates, before)]),
+            joined("wavelengths"),
+            joined("widths"),
+            None if names is None else tuple(names.tolist()),
+            tuple(count + 1 for count in before[1:]),
+        ).with_rgb(dates[0]._rgb)
+
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __str__(self) -> str:
+        if self.date_starts and len(self):
+            return f"{self.date_count} dates, the first with {self.of_date(self.dates[0])}"
         if self.wavelengths is None and self.names:
             more = "…" if len(self) > 4 else ""
             return f"{self.total} bands called {', '.join(self.names[:4])}{more}"
@@ -56,6 +84,46 @@ class Bands:
             return f"{self.total} bands without wavelengths"
         low, high = self.wavelengths.min(), self.wavelengths.max()
         return f"{self.total} bands, {low:.0f}-{high:.0f} nm"
+
+    @cached_property
+    def dates(self) -> Indices:
+        """The number of each band's date, from 0.
+
+        A file that was stacked elsewhere has several too, if its wavelengths repeat. It has all the
+        bands of one date and then those of the next, or each band for all dates.
+        """
+        if self.date_starts:
+            return np.searchsorted(self.date_starts, self.numbers, side="right")
+        index = self.numbers - 1
+        for count in range(self.total // 2, 1, -1):
+            if self.wavelengths is None or self.total % count:
+                continue
+            per_date = self.total // count
+            by_date = index // per_date, index % per_date
+            by_band = index % count, index // count
+            for dates, kinds in (by_date, by_band):
+                if _repeat(self.wavelengths, kinds):
+                    return dates
+        return np.zeros(len(self), np.intp)
+
+    @property
+    def by_date(self) -> dict[int, Indices]:
+        """The positions of the bands of each date that has any."""
+        return {int(date): np.flatnonzero(self.dates == date) for date in np.unique(self.dates)}
+
+    @property
+    def date_count(self) -> int:
+        """How many dates the raster has."""
+        return len(self.date_starts) + 1 if self.date_starts else len(self.by_date)
+
+    def of_date(self, date: int) -> Bands:
+        """Return the bands of one date, numbered as in that date's own file if it had one."""
+        own = self.select(np.flatnonzero(self.dates == date))
+        if not self.date_starts:
+            return own
+        first, end = [1, *self.date_starts, self.total + 1][date : date + 2]
+        alone = replace(own, total=end - first, numbers=own.numbers - first + 1, date_starts=())
+        return alone.with_rgb(self._rgb)
 
     def with_rgb(self, numbers: tuple[int, ...]) -> Bands:
         """Note the `numbers` of the bands that the file calls red, green and blue, if it does."""
@@ -66,6 +134,10 @@ class Bands:
     @property
     def colours(self) -> Indices:
         """The positions of three bands to show as red, green and blue: true colour, if possible."""
+        if self.date_starts:
+            date = next((k for k, own in self.by_date.items() if len(own) > 1), None)
+            if date is not None:
+                return self.by_date[date][self.of_date(date).colours]
         if (true := self._true_colours()) is not None:
             return true
         order = np.arange(len(self)) if self.wavelengths is None else np.argsort(self.wavelengths)
@@ -74,6 +146,8 @@ class Bands:
     @property
     def is_photograph(self) -> bool:
         """Whether the `colours` are true, and likely to be in balance, as a camera's are."""
+        if self.date_starts:
+            return self.of_date(self.dates[0]).is_photograph
         return self._true_colours() is not None and (self.wavelengths is None or self.total <= 4)
 
     def _true_colours(self) -> Indices | None:
@@ -92,7 +166,8 @@ class Bands:
     def are(self, other: Bands) -> bool:
         """Return whether both have the same numbers, names and wavelengths."""
         return (
-            (self.total, self.names) == (other.total, other.names)
+            (self.total, self.names, self.date_starts)
+            == (other.total, other.names, other.date_starts)
             and np.array_equal(self.numbers, other.numbers)
             and np.array_equal(np.asarray(self.wavelengths), np.asarray(other.wavelengths))
         )
@@ -102,8 +177,25 @@ class Bands:
         wavelengths = None if self.wavelengths is None else self.wavelengths[positions]
         widths = None if self.widths is None else self.widths[positions]
         names = self.names and tuple(np.array(self.names)[positions].tolist())
-        kept = Bands(self.total, self.numbers[positions], wavelengths, widths, names or None)
+        numbers = self.numbers[positions]
+        kept = Bands(self.total, numbers, wavelengths, widths, names or None, self.date_starts)
         return kept.with_rgb(self._rgb)
+
+
+def _repeat(centres: Floats, kinds: Indices) -> bool:
+    """Whether bands of one kind lie together, and far nearer than a spectrum's neighbours would."""
+    _, firsts, kinds, counts = np.unique(
+        kinds, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(firsts) < 2 or np.mean(counts > 1) < MOSTLY:
+        return False
+    gaps = np.abs(centres - centres[firsts][kinds])
+    if not (gaps <= SAME_SHARE_OF_WAVELENGTH * centres).all():
+        return False
+    is_repeat = np.arange(len(centres)) != firsts[kinds]
+    are_adjacent = (np.diff(kinds) == 0).any()
+    step = np.median(np.diff(np.sort(centres[firsts]))) if are_adjacent else np.ptp(centres)
+    return bool(np.median(gaps[is_repeat]) <= SAME_SHARE_OF_STEP * step)
 
 
 def _widths_in_nm(widths: Floats | None, centres: Floats, unit: float) -> Floats | None:

@@ -13,7 +13,7 @@ from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.raster.band_choice import exclude
 from ..io.raster.scene import Scene
-from .resampling import Resampling, dates_of, go_by_name, resampling
+from .resampling import Resampling, go_by_name, resampling
 from .sampled import SampledScene
 
 MIN_OVERLAP = 0.2  # of the shorter range of wavelengths
@@ -94,7 +94,7 @@ def _check_dates(known: Bands, raster: Bands, owner: str) -> None:
     """Refuse to take one date for another, or to blend them."""
     if known.wavelengths is None or raster.wavelengths is None or go_by_name(known, raster):
         return
-    ours, theirs = len(dates_of(raster)), len(dates_of(known))
+    ours, theirs = len(raster.by_date), len(known.by_date)
     if theirs > 1 and ours != theirs and known.total != raster.total:
         raise BagsightError(
             f"The {owner} is of a stack of {theirs} dates, and the raster has {ours}. Stack as "

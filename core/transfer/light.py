@@ -10,20 +10,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 from scipy.spatial.distance import cdist
 
 from ..data.arrays import Flags, Floats, thinned
+from ..solvers.change import no_change_chances
 
 FEWEST_PAIRS = 40
 # A misfit is a mean square over the bands, in deviations of the scene. This one is mere rounding.
 ROUNDING = 1e-8
 SAME_PIXELS = 1e-6  # two large samples of one ground differ fifty times as much in their quantiles
 IDENTICAL_SHARE = 0.2  # of the pairs, that show without a fit that the light is the same
-COMPONENTS, ROUNDS = 6, 20
-# IR-MAD narrows without end. It must keep this share of the pairs, and all that differ by less than
-# this variance, or a calm lake would be the only ground that did not change.
-LEAST_KEPT, LEAST_VARIANCE = 0.4, 0.02
 UNCHANGED_CHANCE = 0.1
 STRAY = 9.0  # times the misfit that nine in ten of the unchanged pairs are within
 # The pairs show the same ground if most bands correlate so well, and if the line fits this share
@@ -130,39 +126,6 @@ def fit_same_pixels(ours: Floats, theirs: Floats) -> Light | None:
         if np.mean(gaps**2) < SAME_PIXELS:
             return light
     return None
-
-
-def no_change_chances(ours: Floats, theirs: Floats) -> Floats:
-    """Return the chance that each pair of pixels shows unchanged ground.
-
-    This is the iteratively reweighted multivariate alteration detection (IR-MAD) of Nielsen (2007),
-    on the main principal components. No gain or offset affects it.
-    """
-    both = [_main_components(ours), _main_components(theirs)]
-    weights = np.ones(len(ours))
-    for _ in range(ROUNDS):
-        shares = weights / weights.sum()
-        one, other = (_whitened(part, shares) for part in both)
-        left, correlations, right = np.linalg.svd((one.T * shares) @ other, full_matrices=False)
-        variances = np.maximum(2 * (1 - correlations), LEAST_VARIANCE)
-        squares = np.sum((one @ left - other @ right.T) ** 2 / variances, axis=1)
-        expected = special.chdtri(len(variances), 1 - LEAST_KEPT)
-        widening = max(float(np.quantile(squares, LEAST_KEPT)) / expected, 1.0)
-        weights = special.chdtrc(len(variances), squares / widening)
-    return weights
-
-
-def _main_components(pixels: Floats) -> Floats:
-    standard = (pixels - pixels.mean(axis=0)) / pixels.std(axis=0)
-    scores, sizes, _ = np.linalg.svd(standard, full_matrices=False)
-    is_real = sizes[:COMPONENTS] > 1e-6 * sizes[0]
-    return scores[:, :COMPONENTS][:, is_real]
-
-
-def _whitened(rows: Floats, shares: Floats) -> Floats:
-    centred = rows - shares @ rows
-    variances, axes = np.linalg.eigh((centred.T * shares) @ centred)
-    return centred @ axes / np.sqrt(np.maximum(variances, 1e-9 / len(rows)))
 
 
 def _line(ours: Floats, theirs: Floats) -> Light:

@@ -8,13 +8,10 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from ..data.arrays import Flags, Floats, Indices
-from ..data.bands import Bands
+from ..data.bands import MOSTLY, SAME_SHARE_OF_STEP, SAME_SHARE_OF_WAVELENGTH, Bands
 
 SAME_WAVELENGTH_NM = 0.6  # some files round to whole nanometres
-# Like sensors put a broad band a few nanometres apart. Bands whose neighbours are at least so far
-# off are the same within this share of that distance, up to this share of the wavelength.
-BROAD_STEP_NM, SAME_SHARE_OF_STEP, SAME_SHARE_OF_WAVELENGTH = 20.0, 0.2, 0.02
-MOSTLY = 0.8
+BROAD_STEP_NM = 20.0  # from its neighbours, beyond which a band is broad
 # A band this many times as wide as another at its wavelength is not the same band. A width that
 # is only guessed from the spacing counts for less: every other band of a sensor is no wider.
 WIDER, WIDER_IF_GUESSED = 1.5, 3.5
@@ -55,6 +52,25 @@ def resampling(source: Bands, target: Bands) -> Resampling:
 
     In a stack of dates, each date is matched with its own.
     """
+    if are_like_stacks(source, target):
+        return _by_number(source, target)
+    if not (source.date_starts or target.date_starts):
+        is_dated = source.wavelengths is not None and target.wavelengths is not None
+        if go_by_name(source, target) or not is_dated:
+            return _within_a_date(source, target)
+    covered, rows, is_exact = [], [], True
+    for date in source.by_date.keys() & target.by_date.keys():
+        link = _within_a_date(source.of_date(date), target.of_date(date))
+        covered.append(target.by_date[date][link.covered])
+        rows.append(link.weights @ sparse.identity(len(source), format="csr")[source.by_date[date]])
+        is_exact &= link.is_exact
+    if not covered:
+        return Resampling.picking(np.empty(0, np.intp), np.empty(0, np.intp), len(source))
+    order = np.argsort(np.concatenate(covered))
+    return Resampling(np.concatenate(covered)[order], sparse.vstack(rows, "csr")[order], is_exact)
+
+
+def _within_a_date(source: Bands, target: Bands) -> Resampling:
     if go_by_name(source, target):
         _, named, picked = np.intersect1d(
             target.names or (), source.names or (), assume_unique=True, return_indices=True
@@ -62,65 +78,28 @@ def resampling(source: Bands, target: Bands) -> Resampling:
         return Resampling.picking(np.sort(named), picked[np.argsort(named)], len(source))
     if source.wavelengths is None or target.wavelengths is None:
         return _by_number(source, target)
-    if _are_like_stacks(source, target):
-        return _by_number(source, target)
-    our_dates, their_dates = dates_of(source), dates_of(target)
-    covered, rows, is_exact = [], [], True
-    for ours, theirs in zip(our_dates, their_dates):
-        link = _by_wavelength(source.select(ours), target.select(theirs))
-        covered.append(theirs[link.covered])
-        rows.append(link.weights @ sparse.identity(len(source), format="csr")[ours])
-        is_exact &= link.is_exact
-    order = np.argsort(np.concatenate(covered))
-    return Resampling(np.concatenate(covered)[order], sparse.vstack(rows, "csr")[order], is_exact)
+    return _by_wavelength(source, target)
 
 
-def dates_of(bands: Bands) -> list[Indices]:
-    """Return the positions of each date's bands. There are several if the wavelengths repeat.
+def are_like_stacks(source: Bands, target: Bands) -> bool:
+    """Whether both are the same stack of dates, though one does not say where each date begins.
 
-    A stack has all the bands of one date and then those of the next, or each band for all dates.
+    In such a file, each later date makes the wavelengths step back over most of their range.
     """
-    index, centres = bands.numbers - 1, bands.wavelengths
-    for count in range(bands.total // 2, 1, -1):
-        if centres is None or bands.total % count:
-            continue
-        per_date = bands.total // count
-        by_date = index // per_date, index % per_date
-        by_band = index % count, index // count
-        for dates, kinds in (by_date, by_band):
-            if _repeat(centres, kinds):
-                return [np.flatnonzero(dates == date) for date in np.unique(dates)]
-    return [np.arange(len(bands))]
-
-
-def _repeat(centres: Floats, kinds: Indices) -> bool:
-    """Whether bands of one kind lie together, and far nearer than a spectrum's neighbours would."""
-    _, firsts, kinds, counts = np.unique(
-        kinds, return_index=True, return_inverse=True, return_counts=True
-    )
-    if len(firsts) < 2 or np.mean(counts > 1) < MOSTLY:
+    stated = [one for one in (source, target) if one.date_starts]
+    if source.total != target.total or len(stated) == 2:
         return False
-    gaps = np.abs(centres - centres[firsts][kinds])
-    if not (gaps <= SAME_SHARE_OF_WAVELENGTH * centres).all():
-        return False
-    is_repeat = np.arange(len(centres)) != firsts[kinds]
-    are_adjacent = (np.diff(kinds) == 0).any()
-    step = np.median(np.diff(np.sort(centres[firsts]))) if are_adjacent else np.ptp(centres)
-    return bool(np.median(gaps[is_repeat]) <= SAME_SHARE_OF_STEP * step)
-
-
-def _are_like_stacks(source: Bands, target: Bands) -> bool:
-    """Whether both are the same stack of dates, in which the dates differ in their bands.
-
-    Each later date makes the wavelengths step back over most of their range.
-    """
-    known, wanted = cast(Floats, source.wavelengths), cast(Floats, target.wavelengths)
+    known, wanted = source.wavelengths, target.wavelengths
+    if known is None or wanted is None:
+        return bool(stated)
     _, ours, theirs = np.intersect1d(source.numbers, target.numbers, return_indices=True)
-    if source.total != target.total or len(ours) < 2 or len(dates_of(source)) > 1:
-        return False
-    steps_back = np.diff(known[ours]).min() < -np.ptp(known) / 2
     gaps = np.abs(known[ours] - wanted[theirs])
-    return bool(steps_back and (gaps <= SAME_SHARE_OF_WAVELENGTH * known[ours]).all())
+    if len(ours) < 2 or (gaps > SAME_SHARE_OF_WAVELENGTH * known[ours]).any():
+        return False
+    if stated:
+        return min(source.date_count, target.date_count) == 1
+    steps_back = np.diff(known[ours]).min() < -np.ptp(known) / 2
+    return bool(steps_back and source.date_count == 1 and not go_by_name(source, target))
 
 
 def _by_number(source: Bands, target: Bands) -> Resampling:

@@ -13,7 +13,6 @@ from .. import log
 from ..data.detector import Detector
 from ..data.library import Library
 from ..data.model import Model
-from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..io.library import read_library
 from ..io.model_file import is_model_file, read_model
@@ -21,17 +20,14 @@ from ..io.output import Outputs, PathLike
 from ..io.paths import resolved
 from ..io.raster.cube import Cube
 from ..io.raster.sampling import sample_pixels
-from ..io.raster.scene import Raster, Scene, open_scene
-from ..io.raster.xarray_cube import is_xarray
+from ..io.raster.scene import Raster, Scene, listed, open_scene
 from ..progress import step
 
 
 @contextmanager
 def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]:
     """Open a raster and any further ones, leaving out those that are repeated or empty."""
-    is_one = isinstance(more, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict))
-    if is_one or is_xarray(more):
-        raise BagsightError("Give the further rasters as a list.")
+    more = listed(more, "further rasters")
     with ExitStack() as stack:
         scenes: dict[object, Scene] = {}
         for one in (raster, *more):

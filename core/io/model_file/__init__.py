@@ -52,7 +52,7 @@ def write_model(model: Model, path: Path) -> None:
         "method": model.method,
         **(_classes_to_dict(model) if model.has_classes else _class_to_dict(model.fit, model)),
         "options": model.options,
-        "bands": without_empty(asdict(model.bands), "widths", "names"),
+        "bands": _bands_to_dict(model.bands),
         "scene": without_empty(asdict(model.scene), "quantiles", "footprint", "anchors"),
         "background": asdict(model.background),
     }
@@ -61,6 +61,11 @@ def write_model(model: Model, path: Path) -> None:
         for key, value in document.items()
     )
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def _bands_to_dict(bands: Bands) -> Part:
+    part = asdict(bands) | {"date_starts": bands.date_starts or None}
+    return without_empty(part, "widths", "names", "date_starts")
 
 
 def _class_to_dict(fit: Fit, model: Model) -> Part:
@@ -205,4 +210,7 @@ def _bands(part: Part) -> Bands:
     expect(widths is None or (widths > 0).all(), "widths")
     names = tuple(map(str, part["names"])) if "names" in part else None
     expect(names is None or len(names) == len(numbers), "names")
-    return Bands(total, numbers.astype(np.intp), wavelengths, widths, names)
+    starts = array(part, "date_starts", None) if "date_starts" in part else np.empty(0)
+    expect((np.diff([1, *starts, total + 1]) >= 1).all(), "date_starts")
+    date_starts = tuple(map(int, starts))
+    return Bands(total, numbers.astype(np.intp), wavelengths, widths, names, date_starts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Union, cast, final
@@ -114,6 +114,14 @@ class Scene(View):
     def caching(self) -> AbstractContextManager[None]:
         """Let GDAL keep a few blocks, for many small reads near one another."""
         return gdal_cache.claim(MEETING_BLOCKS * self.block_bytes)
+
+
+def listed(rasters: Iterable[Raster], what: str) -> list[Raster]:
+    """Return several rasters as a list, and refuse one alone. `what` names them in the message."""
+    is_one = isinstance(rasters, (str, os.PathLike, RasterSource, Cube, np.ndarray, dict))
+    if is_one or is_xarray(rasters):
+        raise BagsightError(f"Give the {what} as a list.")
+    return list(rasters)
 
 
 def open_cube(raster: Raster, holds_spectra: bool = True) -> AbstractContextManager[Cube]:

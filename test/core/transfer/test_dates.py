@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from bagsight import ArrayCube, BagsightError, LearnOptions, detection_map, learn_signature
 from bagsight.core.data.bands import Bands
-from bagsight.core.transfer.resampling import dates_of, resampling
+from bagsight.core.transfer.resampling import resampling
 from bagsight.test.scenes import CRS, GRID
 
 BROAD = np.array([490.0, 560, 665, 705, 740, 783, 842, 865, 1610, 2190])
@@ -41,7 +41,7 @@ def test_each_date_is_resampled_by_itself():
 @pytest.mark.parametrize("count", [4, 12, 60])
 def test_one_spectrum_in_any_order_is_one_date(step, count):
     centres = 700 + step * np.arange(count)
-    assert len(dates_of(Bands.at(centres))) == len(dates_of(Bands.at(centres[::-1]))) == 1
+    assert len(Bands.at(centres).by_date) == len(Bands.at(centres[::-1]).by_date) == 1
 
 
 def test_a_stacks_model_is_refused_on_one_date(planted):
