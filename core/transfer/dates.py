@@ -78,11 +78,8 @@ class Dates(View):
 
     def _fit(self) -> None:
         """Find each date's units, and the regression that fills gaps, from one sample."""
-        size = int(np.clip(SAMPLE_VALUES // len(self.bands), FEWEST_PIXELS, MOST_PIXELS))
-        rng = np.random.default_rng(0)
         with step(0):
-            scene = Scene(self, self.bands, None)
-            pixels = sample_pixels(scene, size, rng, with_gaps=True, pattern=PREVIEW).pixels
+            pixels = sample_of(Scene(self, self.bands, None))
         self._live = np.zeros(len(self.bands), bool)
         shown = []
         for date, own in self.bands.by_date.items():
@@ -176,6 +173,13 @@ class Dates(View):
     def identity(self) -> object:
         """Return that of each date, in order."""
         return [cube.identity() for cube in self._cubes], bool(self._filler)
+
+
+def sample_of(stack: Scene) -> Floats:
+    """Return some pixels from all over a stack, with NaN for what they lack. They never vary."""
+    size = int(np.clip(SAMPLE_VALUES // len(stack.bands), FEWEST_PIXELS, MOST_PIXELS))
+    rng = np.random.default_rng(0)
+    return sample_pixels(stack, size, rng, with_gaps=True, pattern=PREVIEW).pixels
 
 
 def unfilled(cube: Cube) -> Cube:

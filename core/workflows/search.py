@@ -15,16 +15,19 @@ from ..data.options import ANOMALY_DETECTORS, BandList, Limit, check_choice
 from ..data.sources import MAX_CLASSES
 from ..data.space import SPACE_PIXELS
 from ..errors import BagsightError
+from ..io.draft import Draft
+from ..io.labels.geometry import in_crs
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
 from ..io.raster.sampling import sample_pixels
-from ..io.raster.scene import Raster, open_scene
+from ..io.raster.scene import Raster, Scene, open_scene
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step
 from ..report.jobs import Report, claim_report, report_search
 from ..solvers.anomalies import anomaly_scorer
+from ..steps.change import list_changes, map_change
 from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
 from ..steps.mapping import map_scene
@@ -121,10 +124,13 @@ def find_anomalies(
 ) -> GeoDataFrame:
     """List the places whose spectra are the most unusual, by the RX detector.
 
+    Given `Dates`, it lists the patches that changed between them instead, by IR-MAD.
+
     Args:
         raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
         limit: How far down the list of detections runs.
         detector: Sets a pixel against the `global` scene, its `local` neighbours, or `both`.
+            It has no effect on change.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
         output_map: Where to write the GeoTIFF of scores.
         output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
@@ -142,19 +148,30 @@ def find_anomalies(
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         with step(0.05):
             (live,) = Survey.join([scene], exclude_bands).scenes
-        rng = np.random.default_rng(0)
-        with step(0.1):
-            some = sample_pixels(live, SPACE_PIXELS, rng, margin=1)
-        score = anomaly_scorer(some.pixels, some.around, detector)
-        name = "global and local RX" if detector == "both" else f"{detector} RX"
-        with step(0.65):
-            Stream(live, None, block_pixels).write_map(draft, score, name)
+        has_dates = bool(live.bands.date_starts)
+        with step(0.75):
+            if has_dates:
+                map_change(live, draft, block_pixels)
+            else:
+                _map_anomalies(live, detector, draft, block_pixels)
         with step(0.02):
             surface = stack.enter_context(open_scores(draft.path))
         with step(0.17):
-            detections = extract([surface], limit or Limit(), None)
+            if has_dates:
+                table = list_changes(surface, limit or Limit())
+            else:
+                table = extract([surface], limit or Limit(), None).result(None)
         if waypoints:
-            write_waypoints(detections.table, waypoints, "anomaly")
+            write_waypoints(table, waypoints, "change" if has_dates else "anomaly")
         if write_detections:
-            write_detections(detections.table)
-        return detections.result(scene if with_crs else None)
+            write_detections(table)
+        return in_crs(table, scene) if with_crs else table
+
+
+def _map_anomalies(scene: Scene, detector: str, draft: Draft, block_pixels: int | None) -> None:
+    with step(0.15):
+        some = sample_pixels(scene, SPACE_PIXELS, np.random.default_rng(0), margin=1)
+    score = anomaly_scorer(some.pixels, some.around, detector)
+    name = "global and local RX" if detector == "both" else f"{detector} RX"
+    with step(0.85):
+        Stream(scene, None, block_pixels).write_map(draft, score, name)
