@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from qgis.core import (
     Qgis,
@@ -23,6 +24,7 @@ from qgis.core import (
 )
 
 from ...core import log
+from ...core.data.sample import ANSWER, STRATUM, offered_answers
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ...core.errors import BagsightError
 from ...core.io.cells import as_cell
@@ -50,6 +52,14 @@ GEOMETRIES = {
 }
 
 
+class Choices(NamedTuple):
+    """The values that a GeoPackage offers for a field that someone is to fill in."""
+
+    field: str
+    values: Sequence[str]
+    description: str
+
+
 @dataclass(frozen=True)
 class Sink:
     """Where a layer goes.
@@ -70,7 +80,7 @@ class Sink:
         """Copy every feature of an input layer, and add its row of the table."""
         self._write(JoinedFeatures(self.inputs, layer, table))
 
-    def write_features(self, crs: str, table: GeoDataFrame) -> None:
+    def write_features(self, crs: str | QgsCoordinateReferenceSystem, table: GeoDataFrame) -> None:
         """Write a table of points or of polygons, whose coordinates are in the given CRS."""
         kind = GEOMETRIES[self.inputs.algorithm.parameterDefinition(self.name).dataType()]
         self._write(NewFeatures(table, kind, QgsCoordinateReferenceSystem(crs)))
@@ -82,7 +92,14 @@ class Sink:
     def write_detections(self, table: GeoDataFrame) -> None:
         """Write a table of detections in the raster's CRS."""
         crs = self.inputs.raster_layer().crs()
-        self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs), has_verdicts=True)
+        verdicts = Choices(REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
+        self._write(NewFeatures(table, Qgis.WkbType.MultiPolygon, crs), verdicts)
+
+    def write_sample(self, table: GeoDataFrame) -> None:
+        """Write the points of a sample in the raster's CRS."""
+        crs = self.inputs.raster_layer().crs()
+        answers = Choices(ANSWER, offered_answers(table[STRATUM]), "What is truly there")
+        self._write(NewFeatures(table, Qgis.WkbType.Point, crs), answers)
 
     def rehearse(self, copy_of: str) -> None:
         """Write one feature to a scratch file, to refuse early a format that cannot hold the layer.
@@ -108,13 +125,13 @@ class Sink:
         with scratch_draft(Path(self._path).name) as draft:
             self._store(layer, replace(draft, name=Path(self._path)), most=1)
 
-    def _write(self, layer: JoinedFeatures | NewFeatures, has_verdicts: bool = False) -> None:
+    def _write(self, layer: JoinedFeatures | NewFeatures, choices: Choices | None = None) -> None:
         """Write the features, and name the layer among the destinations."""
         value = self.inputs.parameters[self.name]
         if self.draft is None:
             self.outputs.write_directly(partial(self._make, layer))
             return
-        self._store(layer, self.draft, has_verdicts)
+        self._store(layer, self.draft, choices)
         self.inputs.destinations.setdefault(self.name, self._path)
         if table := self.draft.table:
             has_others = not all(
@@ -140,14 +157,14 @@ class Sink:
         self,
         layer: JoinedFeatures | NewFeatures,
         draft: Draft,
-        has_verdicts: bool = False,
+        choices: Choices | None = None,
         most: int | None = None,
     ) -> None:
         def write(path: Path) -> Tally:
             _, tally = self._copy(layer, str(path), most)
             self._require_name(path)
-            if has_verdicts and draft.table:
-                store_drop_down(path, REVIEW, (CONFIRMED, REJECTED), "The analyst's verdict")
+            if choices and draft.table:
+                store_drop_down(path, *choices)
             return tally
 
         write_layer(draft, write, read_tally)

@@ -13,12 +13,14 @@ from zipfile import BadZipFile, ZipFile
 
 from ..errors import BagsightError
 from . import geopackage
+from .cells import as_cell
 from .draft import Draft
 from .output import Outputs
 from .paths import readable
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from pandas import DataFrame
 
 LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb")
 _XML = (".gml", ".xsd", ".kml", ".gpx", ".jml")
@@ -65,6 +67,19 @@ def claim_features(outputs: Outputs, path: str) -> Draft:
     if path.lower().endswith(".shp") and not path.endswith(".shp"):  # GDAL would rename it
         raise BagsightError(f"End the name '{path}' in .shp, in lower case.")
     return outputs.claim_layer(path)
+
+
+def claim_table(outputs: Outputs, path: str) -> Draft:
+    """Claim the file of a table that `write_table` will write."""
+    if Path(path).suffix.lower() != ".csv":
+        raise BagsightError(f"The name '{path}' must end in .csv.")
+    return outputs.claim(path)
+
+
+def write_table(table: DataFrame, draft: Draft) -> None:
+    """Write a table as CSV, in which a spreadsheet takes no text for a formula."""
+    cells = table.apply(lambda column: column.map(as_cell))
+    draft.write_text(cells.to_csv(index=False, float_format="%.15g", lineterminator="\n"))
 
 
 def write_layer(

@@ -116,20 +116,24 @@ def open_scores(
 ) -> Iterator[ScoreMap]:
     """Open one band of a raster, counted from 1, and read it once to see how its scores lie."""
     with open_scene(source, holds_spectra=False) as scene:
-        total = scene.bands.total
-        if not 1 <= band <= total:
-            raise BagsightError(f"There is no band {band}: '{scene.name}' has {total}.")
-        classes = classes_of(scene)
+        scene = on_band(scene, band)
+        total, classes = scene.bands.total, classes_of(scene)
         if total > 1 and not classes:
             log.warn(
                 f"Band {band} of {total} is taken as the score. If this is the spectral raster, "
                 "make a map of it first, with 'Target detection map'."
             )
-        scene = scene.select(np.array([band - 1]))
         size = tile_pixels or max(TILE_PIXELS, TILE_ROWS * scene.grid.width)
         with step(0.1):
             surface = _first_pass(scene, scene.windows(size=size))
         yield surface.of_classes(classes)
+
+
+def on_band(scene: Scene, band: int) -> Scene:
+    """Keep one band of a map, counted from 1."""
+    if not 1 <= band <= scene.bands.total:
+        raise BagsightError(f"There is no band {band}: '{scene.name}' has {scene.bands.total}.")
+    return scene.select(np.array([band - 1]))
 
 
 def band_of_class(surface: ScoreMap, name: str) -> ScoreMap:
