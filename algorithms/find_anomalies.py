@@ -26,12 +26,18 @@ class FindAnomalies(Algorithm):
     GROUP = WHOLE_JOBS
     HELP = (
         "Lists whatever is unusual in a raster, for when you have no labels yet. It uses the RX "
-        f"detector.\n{LIMITS_HELP}\n"
+        "detector.\n"
+        "With further dates, it lists the patches that changed instead, each with its area. It "
+        "uses IR-MAD, so the dates may differ in light, units and sensor.\n"
+        f"{LIMITS_HELP}\n"
         "Set the 'review' field to confirmed on the places that hold what you seek, and to "
         "rejected on some that do not. Then give the layer to 'Find targets from rough labels' as "
         "its bags, to find the fainter ones."
     )
     LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES))
+
+    def tags(self) -> list[str]:
+        return [*super().tags(), "change", "dates"]
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, "A hyperspectral or multispectral raster, in any units.")
@@ -39,7 +45,8 @@ class FindAnomalies(Algorithm):
         self.add(
             choice("DETECTOR", "Compare each pixel with", ANOMALY_DETECTORS, "both"),
             "'global': the whole scene, which suits things of several pixels. 'local': its eight "
-            "neighbours, which suits things of a pixel or less. 'both': the mean of the two.",
+            "neighbours, which suits things of a pixel or less. 'both': the mean of the two. "
+            "With further dates it has no effect.",
         )
         add_detections_output(self)
         add_map_output(self)

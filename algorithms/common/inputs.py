@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ...core.data.sources import RasterSource
 from ...core.errors import BagsightError
 from ...core.io.paths import resolved
 from .field_files import as_features
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
     from ...core.io.raster.cube import Cube
+    from ...core.io.raster.scene import Raster
 
 _PROVIDER = re.compile(r"\w{3,}:")  # such as memory:name, or ogr:dbname=... table=...
 
@@ -86,13 +89,16 @@ class Inputs:
 
     @cached_property
     def cube(self) -> Cube:
-        """The raster, opened on first use and kept open until the run ends."""
-        return self._open(self.raster_layer())
+        """The raster with any further dates, opened on first use and kept until the run ends."""
+        return self._open(self.raster_layer(), self.raster_layers("DATES"))
 
     @cached_property
-    def more_cubes(self) -> list[Cube]:
+    def more_cubes(self) -> list[Raster]:
         """The further rasters, opened as the first is."""
-        return [cube for _, cube in self.further]
+        from ...core.transfer import NotDates
+
+        cubes: list[Raster] = [cube for _, cube in self.further]
+        return NotDates(cubes) if cubes and self["NOT_DATES"] else cubes
 
     @cached_property
     def further(self) -> list[tuple[QgsRasterLayer, Cube]]:
@@ -106,22 +112,30 @@ class Inputs:
         opened = ((layer, self._open(layer)) for layer in distinct.values())
         return [(layer, cube) for layer, cube in opened if is_of_use(cube)]
 
-    def _open(self, layer: QgsRasterLayer) -> Cube:
+    def _open(self, layer: QgsRasterLayer, dates: Sequence[QgsRasterLayer] = ()) -> Cube:
         from ...core.io.raster.masked import MaskedCube
         from ...core.io.raster.scene import open_cube
+        from ...core.transfer import Dates
 
-        source = raster_source(layer)
         holds_spectra = self.algorithm.parameterDefinition("WAVELENGTHS") is not None
-        if holds_spectra and layer.bandCount() == self.raster_layer().bandCount():
-            source = replace(source, wavelengths=self["WAVELENGTHS"], widths=self["BAND_WIDTHS"])
+        raster: Raster = self._spectral_source(layer) if holds_spectra else raster_source(layer)
+        if dates:
+            raster = self.opened.enter_context(Dates(raster, map(self._spectral_source, dates)))
         areas, mask = None, None
         if self.is_set("EXCLUDE_AREAS"):
             areas = read_features(self.source("EXCLUDE_AREAS"), layer.crs(), self.context)
         if self.is_set("EXCLUDE_MASK"):
             mask = raster_source(self.raster_layer("EXCLUDE_MASK"))
         if areas is None and mask is None:
-            return self.opened.enter_context(open_cube(source, holds_spectra))
-        return self.opened.enter_context(MaskedCube(source, areas, mask, holds_spectra))
+            return self.opened.enter_context(open_cube(raster, holds_spectra))
+        return self.opened.enter_context(MaskedCube(raster, areas, mask, holds_spectra))
+
+    def _spectral_source(self, layer: QgsRasterLayer) -> RasterSource:
+        """The user's wavelengths are those of each raster with as many bands as the first."""
+        source = raster_source(layer)
+        if layer.bandCount() != self.raster_layer().bandCount():
+            return source
+        return replace(source, wavelengths=self["WAVELENGTHS"], widths=self["BAND_WIDTHS"])
 
     def raster_layer(self, name: str = "INPUT") -> QgsRasterLayer:
         """Return the raster of the parameter `name`, as QGIS shows it."""
@@ -218,8 +232,8 @@ class Inputs:
         """List the files that the run reads, but for the first raster's, which the job lists."""
         files = [self[name] for name in self._names_of("file")]
         files += [name for layer in self._vector_layers() for name in files_of(layer)]
-        files += [name for layer in self.raster_layers("MORE_INPUTS") for name in files_of(layer)]
-        return files
+        rasters = [*self.raster_layers("MORE_INPUTS"), *self.raster_layers("DATES")]
+        return files + [name for layer in rasters for name in files_of(layer)]
 
     def _unwrapped(self, name: str) -> object:
         parameter = self.algorithm.parameterDefinition(name)

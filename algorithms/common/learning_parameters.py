@@ -62,7 +62,12 @@ def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
         ),
         "More flight lines or tiles, on any grid. Labels may lie on any of them, and one model is "
         "learned from all. If a map is written, each gets its own, whose name ends in _2, _3 and "
-        "so on.",
+        "so on. For the same ground on other dates, use 'Further dates'.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterBoolean("NOT_DATES", "The further rasters are not dates", False),
+        "A run stops if further rasters show the same ground, and may be of other days. Set this "
+        "to go on, and map each by itself. Every label must then be true of all that it lies on.",
     )
     algorithm.add(
         features("BAGS", "Bags (polygons, lines or points)"),

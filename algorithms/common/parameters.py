@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
@@ -110,8 +111,9 @@ def report_output() -> QgsProcessingParameterFileDestination:
 
 
 def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
-    """Declare the raster, the pixels to leave out, and the settings of its bands."""
+    """Declare the raster, its dates, the pixels to leave out, and the settings of its bands."""
     algorithm.add(QgsProcessingParameterRasterLayer("INPUT", "Spectral raster"), help)
+    add_dates(algorithm)
     add_exclusions(algorithm)
     algorithm.add_advanced(
         QgsProcessingParameterString("WAVELENGTHS", "Wavelengths", optional=True),
@@ -127,6 +129,18 @@ def add_spectral_raster(algorithm: Algorithm, help: str) -> None:
     algorithm.add_advanced(
         QgsProcessingParameterString("EXCLUDE_BANDS", "Bands to exclude", optional=True),
         "Band numbers or wavelength ranges to leave out, such as: 1-4, 1340-1450 nm",
+    )
+
+
+def add_dates(algorithm: Algorithm) -> None:
+    """Declare the further dates of the raster."""
+    algorithm.add(
+        QgsProcessingParameterMultipleLayers(
+            "DATES", "Further dates", Qgis.ProcessingSourceType.Raster, optional=True
+        ),
+        "Rasters or products of the same ground on other dates, on any grid. Their bands are "
+        "stacked on the first one's, in this order. Where cloud or nodata hides a date, it is "
+        "filled from the others.",
     )
 
 

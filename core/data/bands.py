@@ -116,6 +116,11 @@ class Bands:
         """How many dates the raster has."""
         return len(self.date_starts) + 1 if self.date_starts else len(self.by_date)
 
+    @property
+    def spectral_axis(self) -> Floats | None:
+        """The wavelengths, if they tell the bands apart. Those of several dates do not."""
+        return self.wavelengths if self.date_count == 1 else None
+
     def of_date(self, date: int) -> Bands:
         """Return the bands of one date, numbered as in that date's own file if it had one."""
         own = self.select(np.flatnonzero(self.dates == date))

@@ -15,8 +15,8 @@ LEFT, TOP, WIDTH, HEIGHT, LINE = 60, 10, 440, 180, 16
 
 
 def spectra_svg(spectra: Mapping[str, Floats], bands: Bands) -> str:
-    """Draw named spectra against wavelength, or against band number if that is not known."""
-    along = bands.numbers if bands.wavelengths is None else bands.wavelengths
+    """Draw named spectra against wavelength, or against band number if that cannot serve."""
+    along = bands.numbers if bands.spectral_axis is None else bands.spectral_axis
     values = np.array([*spectra.values()])
     bottom = TOP + HEIGHT
     x = LEFT + WIDTH * (along - along.min()) / (np.ptp(along) or 1)
@@ -26,7 +26,7 @@ def spectra_svg(spectra: Mapping[str, Floats], bands: Bands) -> str:
         _text(LEFT - 5, TOP + 8, f"{values.max():.3g}", "end"),
         _text(LEFT - 5, bottom, f"{values.min():.3g}", "end"),
         _text(LEFT, bottom + LINE, f"{along.min():.0f}"),
-        _text(LEFT + WIDTH / 2, bottom + LINE, "band" if bands.wavelengths is None else "nm"),
+        _text(LEFT + WIDTH / 2, bottom + LINE, "band" if bands.spectral_axis is None else "nm"),
         _text(LEFT + WIDTH, bottom + LINE, f"{along.max():.0f}", "end"),
     ]
     for row, (name, y, colour) in enumerate(zip(spectra, ys, class_colours([*spectra]))):

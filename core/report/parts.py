@@ -166,6 +166,8 @@ def learning_facts(model: Model, data: TrainingSet) -> Facts:
     bags, facts = data.bags, raster_facts(data.scene)
     if len(data.survey.scenes) > 1:
         facts["Further rasters"] = ", ".join(names_of(data.survey.scenes)[1:])
+    if model.bands.date_starts:
+        facts["Dates"] = f"{model.bands.date_count}, stacked"
     method = LEARNERS[model.method].title or model.method
     if "kernel" in model.options:
         method += f", {model.options['kernel']}"

@@ -60,7 +60,10 @@ class Overview:
         bands = self.scene.bands
         if bands.wavelengths is None:
             return "Bands {}, {} and {} as red, green and blue.".format(*bands.numbers)
-        return "The scene at {:.0f}, {:.0f} and {:.0f} nm.".format(*bands.wavelengths)
+        shown = "The scene"
+        if bands.date_starts and len(bands.by_date) == 1:
+            shown = f"Date {bands.dates[0] + 1}"
+        return "{} at {:.0f}, {:.0f} and {:.0f} nm.".format(shown, *bands.wavelengths)
 
     def picture(self, overlays: Sequence[Outlines]) -> str:
         return draw_map(in_colour(self.colours, self.stretch), _frame(self.scene), overlays)

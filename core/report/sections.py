@@ -41,7 +41,9 @@ ENDINGS = {
 def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section:
     """Chart the learned spectra beside the background. `peaks` are the bags' best pixels."""
     bands = model.bands
-    x_title = "Band" if bands.wavelengths is None else "Wavelength (nm)"
+    x_title = "Band" if bands.spectral_axis is None else "Wavelength (nm)"
+    if bands.date_count > 1:
+        x_title = f"Band, through the {bands.date_count} dates"
     axes = new_chart(x_title, "Value, in the raster's units", 3.8)
     low, middle, high = np.percentile(thinned(background, 5000), [5, 50, 95], 0)
     axes.fill_between(*_along(bands, low, high), color="#d8dde5", label="90% of the background")
@@ -77,11 +79,13 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
 
 
 def _along(bands: Bands, *curves: Floats) -> Floats:
-    """Sort the curves by wavelength, and break them where bands are missing."""
-    x = bands.numbers if bands.wavelengths is None else bands.wavelengths
+    """Sort the curves by wavelength, and break them where bands are missing or a date ends."""
+    x = bands.numbers if bands.spectral_axis is None else bands.spectral_axis
     order = np.argsort(x, kind="stable")
     steps = np.diff(x[order])
     is_gap = (steps > 3 * np.median(steps)) & (len(x) > 20)
+    if bands.date_starts and len(x) >= 2 * bands.date_count:  # lone bands form a curve in time
+        is_gap |= np.diff(bands.dates[order]) != 0
     return np.insert(np.array([x, *curves], float)[:, order], np.flatnonzero(is_gap) + 1, np.nan, 1)
 
 

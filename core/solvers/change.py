@@ -25,6 +25,7 @@ LEAST_KEPT, LEAST_VARIANCE = 0.4, 0.02
 # brightest pixels, to which the first rounds keep. Less of the ground need then be unchanged.
 START_SHARE, START_ROUNDS, LEAST_KEPT_FROM_STARTS = 0.2, 15, 0.2
 LEAST_CHANCE = 1e-3
+FLAT = 1e-6  # the least share of the variance that any direction is taken to have
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +155,8 @@ def _shared_axes(before: Floats, after: Floats) -> tuple[Floats, Floats]:
     def whitened(standard: Floats, axes: Floats, scales: Floats) -> Floats:
         scores = times(standard, axes)
         variances, turns = np.linalg.eigh(scores.T @ scores / len(scores))
-        is_real = variances > 1e-10 * variances[-1]
-        return (axes @ turns)[:, is_real] / np.sqrt(variances[is_real]) * scales[:, None]
+        deviations = np.sqrt(np.maximum(variances, FLAT * variances[-1]))
+        return axes @ turns / deviations * scales[:, None]
 
     return (
         whitened(one, left[:, :COMPONENTS], our_scales),
@@ -171,4 +172,4 @@ def _standardised(pixels: Floats) -> tuple[Floats, Floats]:
 
 def _whitener(centred: Floats, shares: Floats) -> Floats:
     variances, axes = np.linalg.eigh((centred.T * shares) @ centred)
-    return axes / np.sqrt(np.maximum(variances, 1e-9))
+    return axes / np.sqrt(np.maximum(variances, FLAT))

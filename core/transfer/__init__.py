@@ -2,7 +2,18 @@
 
 from .background import adapt
 from .dates import Dates
+from .same_ground import NotDates, refuse_dates
 from .step import LIBRARY_DETECTOR, Transfer, transfer
 from .survey import Survey, names_of
 
-__all__ = ["LIBRARY_DETECTOR", "Dates", "Survey", "Transfer", "adapt", "names_of", "transfer"]
+__all__ = [
+    "LIBRARY_DETECTOR",
+    "Dates",
+    "NotDates",
+    "Survey",
+    "Transfer",
+    "adapt",
+    "names_of",
+    "refuse_dates",
+    "transfer",
+]

@@ -13,7 +13,7 @@ from ..data.options import BandList
 from ..errors import BagsightError
 from ..io.raster.band_choice import exclude
 from ..io.raster.scene import Scene
-from .resampling import Resampling, go_by_name, resampling
+from .resampling import Resampling, are_like_stacks, go_by_name, resampling
 from .sampled import SampledScene
 
 MIN_OVERLAP = 0.2  # of the shorter range of wavelengths
@@ -42,16 +42,12 @@ def align(scene: Scene, known: Bands, owner: str, excluded: BandList) -> Alignme
     `owner` is what messages call the source of the known bands, such as "library".
     """
     scene = exclude(scene, excluded)
-    if go_by_name(known, scene.bands):
-        if known.names != scene.bands.names:
-            log.assume(f"The {owner}'s bands are matched to the raster's by their names.")
-    elif known.wavelengths is None or scene.bands.wavelengths is None:
-        _check_numbers(known, scene.bands, owner)
-        has_wavelengths = known.wavelengths is not None or scene.bands.wavelengths is not None
-        if has_wavelengths or owner == "library":
-            log.assume(f"The {owner}'s bands are taken to be the raster's, by their numbers.")
     whole = scene.bands
-    _check_dates(known, whole, owner)
+    if (known.date_starts or whole.date_starts) and not are_like_stacks(known, whole):
+        _check_each_date(known, whole, owner)
+    else:
+        _check_match(known, whole, owner)
+        _check_repeats(known, whole, owner)
     link, moves_raster = _link(known, whole, whole, owner)
     sampled = SampledScene.of(scene.select(link.used if moves_raster else link.covered))
     link, moves_raster = _link(known, sampled.scene.bands, whole, owner)
@@ -90,18 +86,66 @@ def span_of(bands: Bands) -> float:
     return 0.0 if bands.wavelengths is None else float(np.ptp(bands.wavelengths))
 
 
-def _check_dates(known: Bands, raster: Bands, owner: str) -> None:
-    """Refuse to take one date for another, or to blend them."""
+def can_match(known: Bands, raster: Bands) -> bool:
+    """Whether two rasters' bands have names, wavelengths or a count by which to match them."""
+    try:
+        with log.held_back():
+            _check_match(known, raster, "raster")
+    except BagsightError:
+        return False
+    return True
+
+
+def _check_match(known: Bands, raster: Bands, owner: str) -> None:
+    """Say how bands are matched if it is not by wavelength, and refuse numbers that do not fit."""
+    if go_by_name(known, raster):
+        if known.names != raster.names:
+            log.assume(f"The {owner}'s bands are matched to the raster's by their names.")
+    elif known.wavelengths is None or raster.wavelengths is None:
+        _check_numbers(known, raster, owner)
+        has_wavelengths = known.wavelengths is not None or raster.wavelengths is not None
+        if has_wavelengths or owner == "library":
+            log.assume(f"The {owner}'s bands are taken to be the raster's, by their numbers.")
+
+
+def _check_each_date(known: Bands, raster: Bands, owner: str) -> None:
+    """Refuse a stack that lacks a date or has one too many, or in which any date does not fit."""
+    if known.date_count != raster.date_count:
+        raise _other_dates(known, raster, owner)
+    for date in sorted(known.by_date.keys() & raster.by_date.keys()):
+        theirs, ours = known.of_date(date), raster.of_date(date)
+        try:
+            _check_match(theirs, ours, owner)
+            links = resampling(theirs, ours), resampling(ours, theirs)
+            if owner != "library" and not any(len(link.covered) for link in links):
+                raise _mismatch(theirs, ours, owner)
+        except BagsightError as error:
+            raise BagsightError(f"Date {date + 1}: {error} Check the order of DATES.") from error
+
+
+def _check_repeats(known: Bands, raster: Bands, owner: str) -> None:
+    """In files whose wavelengths repeat, refuse to take one date for another, or to blend them."""
     if known.wavelengths is None or raster.wavelengths is None or go_by_name(known, raster):
         return
-    ours, theirs = len(raster.by_date), len(known.by_date)
+    ours, theirs = raster.date_count, known.date_count
     if theirs > 1 and ours != theirs and known.total != raster.total:
-        raise BagsightError(
-            f"The {owner} is of a stack of {theirs} dates, and the raster has {ours}. Stack as "
-            "many dates, in the same order."
-        )
-    if theirs == 1 < ours:
+        raise _other_dates(known, raster, owner)
+    if theirs == 1 < ours and not raster.date_starts:
         log.assume(f"The raster repeats its wavelengths, and the {owner} is set against the first.")
+
+
+def _other_dates(known: Bands, raster: Bands, owner: str) -> BagsightError:
+    ours, theirs = raster.date_count, known.date_count
+    if theirs == 1:
+        return BagsightError(
+            f"The {owner} is of one date, and the raster has {ours}. Leave out DATES and map each "
+            "date by itself, or learn on the stack."
+        )
+    fault = f"{theirs - ours} too few" if ours < theirs else f"{ours - theirs} too many"
+    return BagsightError(
+        f"The {owner} is of a stack of {theirs} dates, and the raster has {ours}: {fault}. Give "
+        f"the first date as the raster, and {theirs - 1} more as DATES, in the same order."
+    )
 
 
 def _check_numbers(known: Bands, raster: Bands, owner: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from copy import copy
@@ -11,16 +12,19 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
+from .. import log
 from ..credentials import file_name
 from ..data.arrays import Flags, Floats
 from ..data.bands import MAX_BANDS, Bands, list_numbers
 from ..data.model import band_quantiles
+from ..data.sources import RasterSource
 from ..errors import BagsightError
+from ..io.paths import resolved
 from ..io.raster.band_choice import MAX_MISSING_SHARE
 from ..io.raster.cube import Cube, View, positions_of
 from ..io.raster.encoding import has_data
 from ..io.raster.layout import Layout
-from ..io.raster.regridding import on_grid_of, precision_of, read_values
+from ..io.raster.regridding import Regridded, on_grid_of, precision_of, read_values
 from ..io.raster.sampling import PREVIEW, sample_pixels
 from ..io.raster.scene import Raster, Scene, listed, open_cube
 from ..progress import step
@@ -29,6 +33,7 @@ from .units import scene_scale
 
 SAMPLE_VALUES, FEWEST_PIXELS, MOST_PIXELS = 2**21, 2**13, 2**15
 FEWEST_SEEN = 10  # of the sample's pixels, that a date must show
+MOST_FILLED = 0.5  # of a date, without a warning
 
 
 class Dates(View):
@@ -43,8 +48,11 @@ class Dates(View):
     """
 
     def __init__(self, raster: Raster, further: Iterable[Raster]) -> None:
-        rasters = [raster, *listed(further, "further dates")]
-        if len(rasters) < 2:
+        further = listed(further, "further dates")
+        # To choose all the dates in a list is to choose the first one too.
+        others = [one for one in further if not _is_same_file(one, raster)]
+        rasters = [raster, *(others or further)]
+        if not further:
             raise BagsightError("A stack of dates needs a further raster. Give at least one.")
         with rasterio.Env(), ExitStack() as stack:
             cubes = [stack.enter_context(open_cube(one)) for one in rasters]
@@ -93,7 +101,13 @@ class Dates(View):
         dates = self.bands.dates[self._live]
         pixels = pixels[:, self._live] * np.array(self._factors)[dates]
         self._filler = GapFiller.fit(pixels, dates)
-        self.notes = tuple(self._notes(missing_dates(pixels, dates).mean(axis=0)))
+        filled = missing_dates(pixels, dates).mean(axis=0)
+        self.notes = tuple(self._notes(filled))
+        for date in np.flatnonzero(filled > MOST_FILLED):
+            log.warn(
+                f"The date '{self._cubes[date].name}' shows only about {1 - filled[date]:.0%} of "
+                "the ground. Elsewhere it adds nothing to the other dates."
+            )
 
     def _unseen(self, date: int) -> BagsightError:
         first, cube = self.cube, self._cubes[date]
@@ -117,10 +131,15 @@ class Dates(View):
         return scene_scale(band_quantiles(both[0]), band_quantiles(both[1]), are_stated).factor
 
     def _notes(self, filled: Floats) -> Iterator[str]:
+        if self.bands.wavelengths is None and self.cube.bands.wavelengths is not None:
+            yield "Some date has no wavelengths, so the bands of the stack go by number."
         for date, own in self.bands.by_date.items():
             cube, title = self._cubes[date], f"Date {date + 1}"
             numbers = list_numbers(self.bands.numbers[own])
-            yield f"{title} is {file_name(cube.name)}, whose bands are {numbers} of the stack."
+            day = f", of {cube.acquired}" if cube.acquired else ""
+            yield f"{title} is {file_name(cube.name)}{day}. In the stack it is bands {numbers}."
+            if isinstance(cube, Regridded):
+                yield f"{title} is resampled to the grid of the first."
             said = self.cube.notes if date else ()
             yield from (f"{title}: {note}" for note in cube.notes if note not in said)
             if self._factors[date] != 1:
@@ -192,6 +211,13 @@ def unfilled(cube: Cube) -> Cube:
     else:
         view.cube = unfilled(cube.cube)
     return view
+
+
+def _is_same_file(one: Raster, other: Raster) -> bool:
+    named = str, os.PathLike, RasterSource
+    if not (isinstance(one, named) and isinstance(other, named)):
+        return False
+    return resolved(RasterSource.of(one).path) == resolved(RasterSource.of(other).path)
 
 
 def _with_shared_wavelengths(cubes: list[Cube]) -> list[Bands]:

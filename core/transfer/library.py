@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..errors import BagsightError
 from ..io.raster.scene import Scene
 from .air import has_dips, without_vapour
 from .bands import Alignment, align
-from .resampling import resampling
+from .resampling import are_like_stacks, resampling
 from .units import Scale, library_scale
 
 
@@ -32,7 +33,7 @@ def library_on(
     cleaned = [without_vapour(spectrum) for spectrum in library.spectra]
     if any(new is not old for new, old in zip(cleaned, library.spectra)):
         log.assume("The library's zeros or wild values where water vapour absorbs are gaps.")
-    known, values = _common(cleaned, scene.bands)
+    known, values = _common([_on_each_date(one, scene.bands) for one in cleaned], scene.bands)
     found = align(scene, known, "library", excluded)
     if len(lost := np.delete(scene.bands.numbers, resampling(known, scene.bands).covered)):
         log.warn(f"Bands that the library does not cover are left out: {list_numbers(lost)}.")
@@ -47,6 +48,19 @@ def library_on(
             "not. Correct the raster to reflectance, or learn the target on it."
         )
     return found, spectra
+
+
+def _on_each_date(spectrum: Spectrum, raster: Bands) -> Spectrum:
+    """Repeat a spectrum for each date of a stack, unless it is of a stack already."""
+    bands = spectrum.bands
+    if not raster.date_starts or bands.date_count > 1 or are_like_stacks(bands, raster):
+        return spectrum
+    if bands.wavelengths is None and raster.date_starts[-1] <= bands.total < raster.total:
+        # It numbers the bands of the stack, and lacks the last few.
+        return replace(spectrum, bands=replace(bands, total=raster.total))
+    log.assume("The library's materials are taken to be there on every date.")
+    values = np.tile(spectrum.values, raster.date_count)
+    return replace(spectrum, values=values, bands=Bands.stacked([bands] * raster.date_count))
 
 
 def _report_scales(scales: list[Scale]) -> None:

@@ -87,10 +87,18 @@ def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
     with step(0):
         some = sample_pixels(other, SOUGHT, rng, inside=inside, pattern=PREVIEW)
     points = other.grid.onto(scene.grid, _centres(some.places, other.grid))
-    is_shared = _lie_on(points, scene.grid)
-    is_shared[is_shared] = is_complete(_squares_at(scene, points[is_shared], 0)[:, 0])
+    is_shared = is_complete(values_under(some.places, other, scene))
     rows = thinned(np.flatnonzero(is_shared), 2 * _anchor_count(some.pixels.shape[1]))
     return _paired(scene, points[rows], some.pixels[rows])
+
+
+def values_under(places: Indices, scene: Scene, other: Scene) -> Floats:
+    """Return another scene's pixels at some places of a scene, with NaN where it has none."""
+    points = scene.grid.onto(other.grid, _centres(places, scene.grid))
+    is_on = _lie_on(points, other.grid)
+    values = np.full((len(places), other.band_count), np.nan)
+    values[is_on] = _squares_at(other, points[is_on], 0)[:, 0]
+    return values
 
 
 def _paired(scene: Scene, points: Floats, known: Floats) -> tuple[Floats, Floats]:

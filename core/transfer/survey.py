@@ -150,7 +150,8 @@ def _on_shared_bands(scenes: list[Scene], names: list[str]) -> tuple[list[Sample
             except BagsightError as error:
                 raise BagsightError(
                     f"Cannot use the raster '{scene.name}' together with "
-                    f"'{scenes[0].name}'. {error}"
+                    f"'{scenes[0].name}'. {error} If it is another date of the same ground, give "
+                    "it as DATES."
                 ) from error
             if len(found.bands) < len(bands):
                 log.warn(f"It has fewer bands, so all the rasters are read on {len(found.bands)}.")

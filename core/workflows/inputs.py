@@ -22,21 +22,37 @@ from ..io.raster.cube import Cube
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, Scene, listed, open_scene
 from ..progress import step
+from ..transfer import NotDates, refuse_dates
+
+DATES_AND_MORE = (
+    "DATES are stacked on INPUT alone, so the further rasters (MORE_INPUTS) would lack them. Join "
+    "each date's tiles with Build Virtual Raster, and give those as INPUT and DATES. In Python, "
+    "each further raster may be a Dates of as many dates."
+)
 
 
 @contextmanager
 def open_scenes(raster: Raster, more: Iterable[Raster]) -> Iterator[list[Scene]]:
-    """Open a raster and any further ones, leaving out those that are repeated or empty."""
-    more = listed(more, "further rasters")
+    """Open a raster and any further ones, leaving out those that are repeated or empty.
+
+    Further ones that look like dates of the same ground are refused, unless they are `NotDates`.
+    """
+    rasters = [raster, *listed(more, "further rasters")]
     with ExitStack() as stack:
         scenes: dict[object, Scene] = {}
-        for one in (raster, *more):
+        for one in rasters:
             scene = stack.enter_context(open_scene(one))
             if not scenes or is_of_use(scene.cube):
                 name = resolved(scene.name) if scene.files else id(one)
                 # Two views of one file may show different ground.
                 scenes.setdefault((name, scene.grid.window, scene.grid.transform), scene)
-        yield [*scenes.values()]
+        distinct = [*scenes.values()]
+        has_dates = any(scene.bands.date_starts for scene in distinct)
+        if has_dates and len({scene.bands.date_count for scene in distinct}) > 1:
+            raise BagsightError(DATES_AND_MORE)
+        if not isinstance(more, NotDates):
+            refuse_dates(distinct)
+        yield distinct
 
 
 def is_of_use(cube: Cube) -> bool:

@@ -12,9 +12,11 @@ from ..data.sources import RasterSource
 from ..errors import BagsightError
 from ..io.draft import Draft
 from ..io.output import Outputs, PathLike
-from ..io.products.export import write_product
+from ..io.products.export import write_product, write_stack
 from ..io.products.product_cube import ProductCube, open_product
+from ..io.raster.cube import Cube
 from ..progress import Progress, job
+from ..transfer import Dates
 
 
 def require_product(path: PathLike, mask_clouds: bool = True) -> ProductCube:
@@ -31,7 +33,7 @@ def require_product(path: PathLike, mask_clouds: bool = True) -> ProductCube:
 
 @job
 def import_product(
-    product: PathLike,
+    product: PathLike | Dates,
     output: PathLike,
     *,
     mask_clouds: bool = True,
@@ -42,19 +44,35 @@ def import_product(
     Every job takes a product as it is, so this is for looking at one, or for other programs.
 
     Args:
-        product: Its metadata file, container, archive or folder, or the file of one band.
+        product: Its metadata file, container, archive or folder, or the file of one band. Or
+            several as `Dates`, whose stack needs a `.tif`.
         output: A `.vrt`, which copies no band unless its address is signed, or a `.tif`. HDF and
             netCDF products need a `.tif`.
-        mask_clouds: Whether what the product flags as cloud or its shadow becomes nodata.
+        mask_clouds: Whether what the product flags as cloud or its shadow becomes nodata. In
+            `Dates`, each one's `RasterSource` says that.
     """
     with Outputs() as outputs:
-        convert_product(product, mask_clouds, outputs, outputs.claim(output))
+        if isinstance(product, Dates):
+            convert_stack(product, outputs, outputs.claim(output))
+        else:
+            convert_product(product, mask_clouds, outputs, outputs.claim(output))
 
 
 def convert_product(product: PathLike, mask_clouds: bool, outputs: Outputs, draft: Draft) -> None:
     """Write a product to a file that a run has claimed, and log what was assumed in reading it."""
     with rasterio.Env(), closing(require_product(product, mask_clouds)) as cube:
-        outputs.protect(cube.files)
-        for note in cube.notes:
-            log.assume(note)
+        _announce(cube, outputs)
         write_product(cube, outputs, draft)
+
+
+def convert_stack(stack: Dates, outputs: Outputs, draft: Draft) -> None:
+    """Write a stack of dates in the same way, with its gaps filled."""
+    _announce(stack, outputs)
+    with rasterio.Env():
+        write_stack(stack, draft)
+
+
+def _announce(cube: Cube, outputs: Outputs) -> None:
+    outputs.protect(cube.files)
+    for note in cube.notes:
+        log.assume(note)

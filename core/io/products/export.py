@@ -66,6 +66,20 @@ def write_product(cube: ProductCube, outputs: Outputs, draft: Draft) -> None:
         )
 
 
+def write_stack(stack: Cube, draft: Draft) -> None:
+    """Copy a stack of dates to a GeoTIFF."""
+    if draft.name.suffix.lower() not in (".tif", ".tiff"):
+        raise BagsightError("Write a stack of dates to a file that ends in .tif.")
+    bands, unknown = stack.bands, np.full(len(stack.bands), np.nan)
+    centres = unknown if bands.wavelengths is None else bands.wavelengths
+    widths = unknown if bands.widths is None else bands.widths
+    channels = [
+        Channel(stack.band_names[number - 1], centre=centre, width=width)
+        for number, centre, width in zip(bands.numbers, centres, widths)
+    ]
+    _write_copy(Scene(stack, bands), channels, draft)
+
+
 def _is_signed(name: str) -> bool:
     return not os.path.exists(on_disk(name)) and without_secrets(name) != name
 
@@ -118,9 +132,13 @@ def _copy(cube: ProductCube, draft: Draft) -> list[Channel]:
     order = np.argsort(bands.numbers if bands.wavelengths is None else bands.wavelengths)
     scene = Scene(cube, bands).select(order)
     channels = [cube.product.channels[number - 1] for number in scene.bands.numbers]
-    tags = {NAME_TAG: draft.name.name} if draft.is_ours else {}
-    write_geotiff(draft, cube.grid, partial(_write_bands, scene, channels, tags))
+    _write_copy(scene, channels, draft)
     return channels
+
+
+def _write_copy(scene: Scene, channels: list[Channel], draft: Draft) -> None:
+    tags = {NAME_TAG: draft.name.name} if draft.is_ours else {}
+    write_geotiff(draft, scene.grid, partial(_write_bands, scene, channels, tags))
 
 
 def _write_bands(

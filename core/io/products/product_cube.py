@@ -23,6 +23,7 @@ from ...data.arrays import Flags, Indices
 from ...data.bands import Bands, list_numbers
 from ...data.sources import RasterSource
 from ...errors import BagsightError
+from ..raster.acquisition import first_day
 from ..raster.band_lists import given_bands
 from ..raster.cache import with_cache
 from ..raster.cube import Cube, StoredCube, opener
@@ -117,6 +118,8 @@ class ProductCube(StoredCube):
             self.grid = replace(self.grid, crs=CRS.from_user_input(source.crs))
         self.files = _files_of(product)
         self.band_names = [one.name for one in product.channels]
+        names = source.path, product.channels[0].file, *product.metadata
+        self.acquired = first_day([product.title, *map(base_name, names)])
         self.notes = [*self._notes()]
         for doubt in product.doubts:
             log.warn(doubt)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import log
 from ...data.arrays import Flags, Floats
-from ...data.bands import Bands, is_count
+from ...data.bands import SAME_SHARE_OF_WAVELENGTH, Bands, is_count
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..files import decode, peek, read_bytes
@@ -152,7 +152,15 @@ def _by_number(match: re.Match[str], bands: Bands) -> Flags:
             f"'{match[0]}' in the bands to exclude is not among the raster's bands, 1 to "
             f"{bands.total}. For wavelengths, add the unit, as in 1340-1450 nm."
         )
-    return (bands.numbers >= low) & (bands.numbers <= high)
+    named = (bands.numbers >= low) & (bands.numbers <= high)
+    # The first date's bad bands are bad on each date from the same sensor.
+    first = bands.of_date(0)
+    if bands.date_starts and first.total > 1 and high <= first.total:
+        for date, positions in bands.by_date.items():
+            own = bands.of_date(date)
+            if own.total == first.total:
+                named[positions] = (own.numbers >= low) & (own.numbers <= high)
+    return named
 
 
 def _by_wavelength(match: re.Match[str], bands: Bands) -> Flags:
@@ -169,7 +177,12 @@ def _by_wavelength(match: re.Match[str], bands: Bands) -> Flags:
     if not bands.wavelengths.min() - 1 <= first <= bands.wavelengths.max() + 1:
         raise BagsightError(f"Cannot exclude '{match[0]}': the raster has {bands}.")
     gaps = np.abs(bands.wavelengths - first)
-    return gaps == gaps.min()
+    named = gaps == gaps.min()
+    for positions in bands.by_date.values():  # another sensor has that band a little way off
+        nearest = gaps[positions].min()
+        if nearest <= gaps.min() + SAME_SHARE_OF_WAVELENGTH * first:
+            named[positions] = gaps[positions] == nearest
+    return named
 
 
 def _nanometres(number: str, unit: str) -> float:

@@ -6,6 +6,7 @@ import hashlib
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
 from typing import Optional, TypeVar
 
 import numpy as np
@@ -42,6 +43,7 @@ class Cube(ABC):
         band_names: What its file calls each band, if anything.
         short_bands: The numbers of the bands whose files cover less ground than the others'.
         tags: The metadata of its file, if it is a map of scores.
+        acquired: The day on which it was taken, if that is known.
     """
 
     grid: Grid
@@ -52,6 +54,7 @@ class Cube(ABC):
     band_names: Sequence[str] = ()
     short_bands: Collection[int] = ()
     tags: Mapping[str, str] = {}
+    acquired: date | None = None
 
     @abstractmethod
     def read(self, window: Window) -> tuple[Floats, Flags]:
@@ -135,6 +138,7 @@ class View(Cube):
         self.band_names = cube.band_names
         self.short_bands = cube.short_bands
         self.tags = cube.tags
+        self.acquired = cube.acquired
 
     def read(self, window: Window) -> tuple[Floats, Flags]:
         """Return the cube's `window`."""

@@ -21,6 +21,7 @@ from ...data.bands import Bands
 from ...data.sources import RasterSource
 from ...errors import BagsightError
 from ..files import on_disk
+from .acquisition import day_of
 from .collar import Collar
 from .cube import StoredCube
 from .encoding import Encoding, Gap, StoredPixels
@@ -84,6 +85,7 @@ class GdalCube(StoredCube):
         if holds_spectra:
             self._metadata = spectral_metadata(dataset, self.source)
             check_axes(dataset, self._metadata.bands.wavelengths is not None)
+            self.acquired = day_of(dataset)
         else:
             self._metadata = plain_metadata(dataset)
             self.tags = dataset.tags()

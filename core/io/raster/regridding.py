@@ -11,6 +11,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from ...data.arrays import Flags, Floats
+from ...data.bands import Bands
 from ...errors import BagsightError
 from .cube import Cube, View
 from .encoding import has_data
@@ -66,6 +67,12 @@ class Regridded(View):
     def read(self, window: Window) -> tuple[Floats, Flags]:
         values = np.moveaxis(self._bands_in(window), 0, -1)
         return values, has_data(values)
+
+    def states_units(self, bands: Bands) -> bool:
+        return self.cube.states_units(bands)
+
+    def identity(self) -> object:
+        return self.cube.identity(), str(self.cube.grid.crs), tuple(self.cube.grid.transform)
 
     def _bands_in(self, window: Window) -> Floats:
         """Return (bands, rows, columns). A window that would take much memory is halved."""
