@@ -4,7 +4,7 @@ The estimates are those of Olofsson et al. (2014), "Good practices for estimatin
 assessing accuracy of land change", for a stratified random sample. Their intervals take a stratum
 in which a class was never seen to hold none of it, and so are too narrow for a rare class. Here
 each stratum has a Jeffreys interval, and those are joined by the method of variance estimates
-recovery (Zou and Donner 2008). In a large sample the two agree.
+recovery (MOVER). In a large sample the two agree.
 """
 
 from __future__ import annotations
