@@ -36,6 +36,7 @@ from ..raster.scene import Scene
 from ..raster.threads import Task, ahead, awaited, blas
 from ..scratch import digest
 from .map_file import fingerprint
+from .same_files import require_same, signatures_of
 from .stream import Arrays, Part, Runner, Stream
 
 if TYPE_CHECKING:
@@ -202,11 +203,12 @@ class _Runner:
     ) -> Generator[Arrays, None, None]:
         self.passes += 1
         running: dict[Path, distributed.Future] = {}
+        run = partial(_run, signatures_of(scene.files), scene, work)
 
         def start(some: list[Part]) -> tuple[Path, Callable[[], object]]:
             check_cancelled()
             name = digest(f"{self.passes} {[window for window, _ in some]}")
-            file, task = self.folder / f"{self.job}-{name}.npz", partial(_run, scene, work, some)
+            file, task = self.folder / f"{self.job}-{name}.npz", partial(run, some)
             if not file.exists():
                 running[file] = submit(self.client, task)
             return file, task
@@ -228,9 +230,12 @@ class _Runner:
                 future.release()
 
 
-def _run(scene: Scene, work: Task[Part, Arrays], parts: list[Part]) -> list[Arrays] | str:
+def _run(
+    signatures: dict[str, str], scene: Scene, work: Task[Part, Arrays], parts: list[Part]
+) -> list[Arrays] | str:
     """Return a fault as its message, since Dask cannot carry the GDAL errors chained to it."""
     try:
+        require_same(signatures)
         cache = gdal_cache.claim(scene.layout.cache_bytes)
         with cache, blas.single():
             return [work(scene, part) for part in parts]

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 import rasterio
 import shapely
 from bagsight.core.io.maps.cluster import check_installed, connect, result_of, run_task, submit
+from bagsight.core.io.maps.same_files import require_same, signatures_of
 from bagsight.core.workflows import (
     BagsightError,
     Cancelled,
@@ -216,6 +218,15 @@ def test_a_bad_scene_spares_the_rest_and_a_rerun_does_only_that(
     for scene, outcome in zip(scenes, second):
         detection_map(scene, model, tmp_path / "one.tif")
         np.testing.assert_array_equal(read_map(outcome.output), read_map(tmp_path / "one.tif"))
+
+
+def test_a_worker_with_another_raster_of_that_name_is_refused(planted, model, client, tmp_path):
+    signatures = signatures_of([planted.raster.path])
+    planted.variant("scene.tif", planted.cube)  # a copy, which has another time
+    result_of(submit(client, partial(require_same, signatures)))
+    planted.variant("scene.tif", planted.cube[::-1])
+    with pytest.raises(BagsightError, match="not the same file as yours"):
+        result_of(submit(client, partial(require_same, signatures)))
 
 
 def test_a_campaign_survives_a_killed_worker(model, scenes, own_client, tmp_path):
