@@ -75,6 +75,8 @@ def spectrum_section(model: Model, background: Floats, peaks: Floats) -> Section
         label = "" if position else "other materials"
         axes.plot(*_along(bands, other), color="#e9a178", linewidth=1, label=label)
     caption = "The target beside the background. A gap is a run of bands that are not in use."
+    if bands.date_starts:
+        caption = "The target beside the background, on each date in turn."
     return Section("The learned spectrum", [text], [Image(finish(axes), caption)])
 
 

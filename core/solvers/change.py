@@ -20,9 +20,9 @@ FITTED_PIXELS = 5000
 # IR-MAD narrows without end. It must keep this share of the pairs, and all that differ by less than
 # this variance, or a calm lake would be the only ground that did not change.
 LEAST_KEPT, LEAST_VARIANCE = 0.4, 0.02
-# From all the pixels, IR-MAD takes a wide flood for the unchanged ground: under one of 60% its AUC
-# was 0.02, and with these further starts it is 0.999. Each is this share of a date's darkest or
-# brightest pixels, to which the first rounds keep. Less of the ground need then be unchanged.
+# From all the pixels, IR-MAD takes a wide flood for the unchanged ground. Under 36 floods of 35% to
+# 65%, its mean AUC was 0.41, and with further starts 0.99. Each is this share of a date's darkest
+# or brightest pixels, to which the first rounds keep. Less of the ground need then be unchanged.
 START_SHARE, START_ROUNDS, LEAST_KEPT_FROM_STARTS = 0.2, 15, 0.2
 LEAST_CHANCE = 1e-3
 FLAT = 1e-6  # the least share of the variance that any direction is taken to have

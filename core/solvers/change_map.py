@@ -1,6 +1,6 @@
 """How much each pixel changed, by IR-MAD, and which patches of such a map are worth listing.
 
-The numbers here were set on the scenes that `./dev bench dates` calls tuned.
+The numbers here were set on Taizhou, and on the scenes that `./dev bench dates` calls tuned.
 """
 
 from __future__ import annotations
@@ -16,14 +16,14 @@ from .change import DatePair, fit_pair
 FEWEST_PIXELS = 50  # of the sample, that both dates of a pair must show
 # Dates are never quite in register, nor their light quite linear. So the variance of no change
 # grows by these shares of the contrast round a pixel, and of its squared distance from the mean,
-# on the date that has less. Without them, 7% of two Slovenian dates ten days apart was listed, and
-# 11% of a scene with clouds that was moved by 0.4 of a pixel. With them it is under 1%.
+# on the date that has less. They cut what is listed of two Slovenian dates, ten days apart, from
+# 16% to 0.8%, and cost Taizhou's list 0.03 of its kappa.
 CONTRAST_SHARE, DISTANCE_SHARE = 0.3, 0.1
 # Change comes in patches, so the neighbours have a share in a score, which raised the AUC on
 # Taizhou from 0.993 to 0.998. Each counts up to a bound, or strong change would grow a ring.
 NEIGHBOURS_SHARE, NEIGHBOURS_BOUND = 0.45, 4.0
 # A patch is outlined at this score. It is clear if its peak's height above that, times the root of
-# its pixels, reaches the second figure. At a score of 2, Taizhou's kappa fell from 0.94 to 0.89.
+# its pixels, reaches the second figure. At a score of 2, Taizhou's kappa fell from 0.94 to 0.88.
 CHANGED, CLEAR = 1.75, 3.0
 
 

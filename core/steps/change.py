@@ -28,7 +28,9 @@ from ..solvers.listing.ending import length_within
 from ..solvers.peaks import objects_above, paint
 from ..transfer.dates import sample_of, unfilled
 
-LEAST_AGREEMENT = 0.05  # real pairs gave 0.15 or more, even with 70% of the ground flooded
+# Real pairs gave 0.19 or more, even with 65% of the ground flooded. Unrelated ones gave 0.04.
+LEAST_AGREEMENT = 0.1
+MOST_HIDDEN = 0.01  # of the ground, without a warning
 
 
 class _WithMissingDates(View):
@@ -68,7 +70,8 @@ def map_change(scene: Scene, draft: Draft, block_pixels: int | None) -> None:
                 "so their change cannot be relied on. Check that they are in register."
             )
     if is_hidden.any():
-        log.warn(
+        say = log.warn if is_hidden.mean() > MOST_HIDDEN else log.info
+        say(
             f"On about {100 * is_hidden.mean():.2g}% of the ground, cloud or nodata leaves no two "
             "dates to compare. Any change there is not seen, and its score is 0."
         )
@@ -100,7 +103,7 @@ def list_changes(surface: ScoreMap, limit: Limit) -> GeoDataFrame:
     found = found.assign(confidence=confidences, chance=1 - confidences, **{REVIEW: None})
     hectares = found["area_m2"].sum() / M2_PER_HA
     log.info(
-        f"Patches of change: {len(found):,}, with {hectares:,.4g} ha in all, which is "
-        f"{hectares / surface.hectares:.1%} of these {surface.hectares:,.4g} ha."
+        f"Patches of change: {len(found):,}, with {hectares:,.6g} ha in all, which is "
+        f"{hectares / surface.hectares:.1%} of the map."
     )
     return make_layer(found, DataFrame(), scene, None, ())

@@ -138,6 +138,8 @@ class Dates(View):
             numbers = list_numbers(self.bands.numbers[own])
             day = f", of {cube.acquired}" if cube.acquired else ""
             yield f"{title} is {file_name(cube.name)}{day}. In the stack it is bands {numbers}."
+            if self.bands.wavelengths is not None and cube.bands.wavelengths is None:
+                yield f"{title} takes the wavelengths of another date that has as many bands."
             if isinstance(cube, Regridded):
                 yield f"{title} is resampled to the grid of the first."
             said = self.cube.notes if date else ()
