@@ -103,7 +103,7 @@ class Dates(View):
         self._filler = GapFiller.fit(pixels, dates)
         filled = missing_dates(pixels, dates).mean(axis=0)
         self.notes = tuple(self._notes(filled))
-        for date in np.flatnonzero(filled > MOST_FILLED):
+        for date in np.flatnonzero(filled > MOST_FILLED).tolist():
             log.warn(
                 f"The date '{self._cubes[date].name}' shows only about {1 - filled[date]:.0%} of "
                 "the ground. Elsewhere it adds nothing to the other dates."

@@ -6,7 +6,7 @@ the change between them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..io.maps.areas import earlier_neighbours
 from ..io.raster.encoding import has_data
 from ..io.raster.sample import Sample
 from ..io.raster.sampling import PREVIEW, sample_pixels
-from ..io.raster.scene import Raster, Scene
+from ..io.raster.scene import Raster, Scene, listed
 from ..progress import step
 from .bands import can_match
 from .pairs import frame_of, values_under
@@ -41,7 +41,13 @@ class NotDates(list[Raster]):
     """A list of further rasters that are each to be mapped, even if they show the same ground.
 
     Give it as `more_rasters`. Every label must then be true of each raster that it lies on.
+
+    Args:
+        rasters: The further rasters.
     """
+
+    def __init__(self, rasters: Iterable[Raster]) -> None:
+        super().__init__(listed(rasters, "further rasters"))
 
 
 def refuse_dates(scenes: Sequence[Scene]) -> None:

@@ -26,11 +26,12 @@ from .draws import Random, read_values, shared_tool
 from .fresh import Row
 from .timing import QUIET
 
+Scenes = dict[str, tuple[str, ...]]
 TAIZHOU = "data/surveys/taizhou-change"
 UNCHANGED, CHANGED = 1, 2
 SEEDS = range(8)
 # Each is a first date and a real second one, or else a scene of which one is simulated.
-TUNED = {
+TUNED: Scenes = {
     "slovenia": ("scenes/slovenia_2015_08_30.tif", "scenes/slovenia_2015_09_09.tif"),
     "berlin-hymap": ("surveys/berlin-hymap/cube.tif",),
     "marida-ships": ("surveys/marida-ships/cube.tif",),
@@ -39,7 +40,7 @@ TUNED = {
     "abu_airport_1": ("tasks/scenes/abu_airport_1.tif",),
     "salinas_a": ("scenes/salinas_a.tif",),
 }
-LEFT_OUT = {
+LEFT_OUT: Scenes = {
     "havelland": ("surveys/havelland/cube.tif",),
     "weedmap": ("surveys/weedmap/cube.tif",),
     "hydice_urban": ("tasks/scenes/hydice_urban.tif",),
