@@ -20,6 +20,8 @@ from .emil.classifier import Classifier
 from .emil.learner import explain_emil, learn_emil
 from .explanations import explain_fit
 from .mi_ace import learn_mi_ace, learn_mi_smf
+from .percent.detector import PercentCover
+from .percent.learner import learn_percent
 from .signature import Signature
 
 
@@ -29,7 +31,8 @@ class Learner:
 
     Args:
         kind: What it learns, which also reads its model files.
-        learn: Returns a fit for each class, given the options. See `one_by_one`.
+        learn: Returns a fit for each class, given the `ClassBags` and the options. See
+            `one_by_one`. Percent cover is learned from `Plots` instead.
         summary: A line for the help text. A method with none has a tool of its own, and its own
             type of options, and is no choice of `METHOD`.
         title: What the log and the report call it, if not by its key.
@@ -45,7 +48,7 @@ class Learner:
     """
 
     kind: type[Detector]
-    learn: Callable[[ClassBags, Any], list[Fit]]
+    learn: Callable[[Any, Any], list[Fit]]
     summary: str = ""
     title: str = ""
     checks_labels: bool = False
@@ -113,6 +116,7 @@ LEARNERS = {
     "cover": Learner(
         Cover, learn_cover, margin=1, measures_scene=True, separates=True, of_cover=True
     ),
+    "percent": Learner(PercentCover, learn_percent),
 }
 
 

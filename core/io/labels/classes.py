@@ -106,8 +106,9 @@ def read_classes(labels: Labels, of_cover: bool = False) -> Classes:
     if _are_amounts(words[labelled], field):
         raise BagsightError(
             f"The field '{field}' seems to hold amounts, such as percent cover, and not classes. "
-            "Add a field with 1 where the target is present and 0 where it is not. If the numbers "
-            "are codes, put them in a field called 'class'."
+            "Give it to 'Map percent cover from plots' (bagsight:percentcover), or add a field "
+            "with 1 where the target is present and 0 where it is not. If the numbers are codes, "
+            "put them in a field called 'class'."
         )
     return _by_name(features, field, words, of_cover)
 

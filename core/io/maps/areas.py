@@ -1,6 +1,6 @@
 """The ground that several maps cover between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import shapely
@@ -21,6 +21,22 @@ def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: 
     map shows it. Nodata does not count.
     """
     totals = np.zeros(count)
+    for values, areas in _values_and_areas(maps):
+        totals += np.bincount(kind(values).astype(np.intp), areas, count)
+    return totals / M2_PER_HA
+
+
+def covered_hectares(maps: Sequence[Scene]) -> tuple[float, float]:
+    """Return the hectares that some maps of percent cover show as covered, and those in all."""
+    covered = mapped = 0.0
+    for values, areas in _values_and_areas(maps):
+        covered += float(values @ areas) / 100
+        mapped += float(areas.sum())
+    return covered / M2_PER_HA, mapped / M2_PER_HA
+
+
+def _values_and_areas(maps: Sequence[Scene]) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the values and square metres of the valid pixels that no earlier map shows."""
     for scene, near in zip(maps, earlier_neighbours([one.grid for one in maps])):
         earlier = [flags_on(scene, maps[at], np.isfinite, any_part=False) for at in near]
         for window in tiles(scene.grid):
@@ -28,9 +44,7 @@ def hectares_of(maps: Sequence[Scene], kind: Callable[[Floats], Floats], count: 
             is_new = ~np.isnan(values)
             for covers in earlier:
                 is_new &= ~covers(window)
-            areas = scene.grid.areas_in(window)[is_new]
-            totals += np.bincount(kind(values[is_new]).astype(np.intp), areas, count)
-    return totals / M2_PER_HA
+            yield values[is_new], scene.grid.areas_in(window)[is_new]
 
 
 def earlier_neighbours(grids: Sequence[Grid]) -> list[Indices]:

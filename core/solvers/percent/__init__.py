@@ -1,0 +1,1 @@
+"""Percent cover, learned from plots whose label is a proportion."""
