@@ -50,8 +50,8 @@ class DrawSample(Algorithm):
         self.add_advanced(
             integer("DEPTH", "Peaks to sample from", None, low=1),
             "On a map of scores, how many of the likeliest peaks the sample stands for. More miss "
-            "fewer targets, but give a wider interval. If not set, three times as many as the list "
-            "of detections has, and at least twice the number of points.",
+            "fewer targets, but give a wider interval. If not set, at least three times as many "
+            "as the list of detections has, and twice the number of points.",
         )
         kinds = Qgis.ProcessingSourceType
         self.add(

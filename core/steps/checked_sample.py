@@ -58,7 +58,7 @@ def read_points(
     if own := find_field(sample, STRATUM):
         points[STRATUM] = spelled(sample, own)
     is_numbered = POINT in points and points[POINT].notna().any()
-    points.index = points[POINT].astype("Int64").to_numpy() if is_numbered else sample.index
+    points.index = [f"{one:.0f}" for one in points[POINT]] if is_numbered else sample.index
     lying = _places(sample, scene)
     if is_drawn(points):
         points = _as_drawn(points, lying, scene)

@@ -31,8 +31,9 @@ from .reviews import read_verdicts
 # A cell reaches this many radii of a target, and as many pixels more. A peak below the cut is
 # dropped if a better one is within half of that, since it would only split a target's ground.
 REACH = 4
-# The peaks reach down to so many times the list's length, and so many times the sample's size.
-PER_LISTED, PER_POINT = 3, 2
+# The peaks reach down to so many times the list's length, the sample's size, and the most targets
+# that the list allows for. Without the last, a map of weeds had 18% of them in no cell.
+PER_LISTED, PER_POINT, PER_POSSIBLE = 3, 2, 2
 MOST_PER_POINT = 10  # unless the list is longer
 TYPICAL_PATCHES = 10  # the highest, which give a target's size if the map has no exemplars
 
@@ -90,10 +91,12 @@ def find_peaks(surface: ScoreMap, size: int, depth: int = 0) -> Peaks:
     is_kept = are_apart(places, listed, reach / 2)
     places, confidences = places[is_kept], table["confidence"].to_numpy()[is_kept]
     if not depth:
-        depth = max(PER_LISTED * listed, PER_POINT * size)
-        if not exemplars:  # then common targets do not stand out, and the list is short
+        if exemplars:
+            possible = PER_POSSIBLE * sum(one.count.high for one in ratings)
+        else:  # common targets do not stand out, so the list says nothing of their number
             heights = surface.values_at(surface.places_of(*places.T)) - surface.spread.median
-            depth = max(depth, min(int(np.sum(heights > HOPEFUL * heights.max())), most))
+            possible = int(np.sum(heights > HOPEFUL * heights.max()))
+        depth = max(PER_LISTED * listed, PER_POINT * size, min(possible, most))
     return Peaks(places[:depth], confidences[:depth], min(listed, depth), reach)
 
 

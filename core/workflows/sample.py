@@ -47,7 +47,7 @@ def draw_sample(
         size, seed: How many points to draw, and what seeds their choice.
         kind: Whether the map holds `classes` or `scores`. With `auto`, its file or values tell.
         depth: On a map of scores, how many of the likeliest peaks the sample stands for. By
-            default that is three times the list of detections, and at least twice the `size`.
+            default that is at least three times the list of detections, and twice the `size`.
         with_crs: Whether to set the CRS on the result.
 
     Returns:

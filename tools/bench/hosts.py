@@ -75,11 +75,9 @@ def _as_client() -> bool:
             _is_refused("a raster that only the client has", partial(detect, own), client)
         )
         client.run(_copy, later, own)
-        for title, job in {
-            "another raster under that name": partial(detect, own),
-            "the same, among many scenes": partial(_second_of_many, [scene, own], model),
-        }.items():
-            passed.append(_is_refused(title, job, client))
+        passed.append(_is_refused("another raster under that name", partial(detect, own), client))
+        many = partial(_second_of_many, [scene, own], model)
+        passed.append(_is_refused("the same, among many scenes", many, client))
         client.run(_copy, scene, own)
         passed.append(_is_same("a copy on each worker", partial(detect, own), client))
     return all(passed)

@@ -17,6 +17,7 @@ import shapely
 from joblib import Parallel, delayed
 from scipy import ndimage
 
+from ...core import log
 from ...core.data.arrays import Floats, Indices
 from ...core.data.sources import Labels
 from ...core.io.maps.score_map import ScoreMap, open_scores
@@ -31,7 +32,7 @@ from .draws import FLIP, Task, drawn, folder_of, read_values, scenes, shared_too
 from .fresh import Row
 from .timing import QUIET
 
-SEED = 2  # the cells' reach and the sample's depth were set on the tasks of seed 1
+SEED = 3  # the design and the intervals were chosen on the tasks of seeds 1 and 2
 SIZES, REPEATS = (100, 300), 50
 RARE = 0.02  # of the ground
 AREAS_HELD = {
@@ -75,7 +76,7 @@ def measure_counts(entries: Iterable[dict[str, Any]]) -> pd.DataFrame:
     parts = Parallel(-1)(delayed(_count_rows)(one) for one in entries)
     table = pd.DataFrame([row for part in parts for row in part])
     print("Counts. 'held' is of the targets in any cell, and 'held, all' of all in the scene:")
-    figures = dict.fromkeys(["targets", "in cells", "held", "held, all"], "mean")
+    figures = dict.fromkeys(["targets", "in cells", "held", "held, all", "warned"], "mean")
     figures |= dict.fromkeys(["estimate", "width", "by yes or no"], "median")
     for keys in (["scene", "size"], ["size"]):
         print(table.groupby(keys).agg(figures).round(3).to_string(), end="\n\n")
@@ -162,7 +163,9 @@ def _count_samples(surface: ScoreMap, task: Task, size: int) -> Iterator[Row]:
     for seed in range(REPEATS):
         points = draw_on_peaks(surface, peaks, size, np.random.default_rng(seed)).points
         places = points["row"], points["column"]
-        found = estimate_count(surface.scene, (), points.assign(answer=held[places]), None).figures
+        with log.held_back() as journal:
+            checked = points.assign(answer=held[places])
+            found = estimate_count(surface.scene, (), checked, None).figures
         low, high = found["count_low"], found["count_high"]
         yield {
             "size": size,
@@ -170,6 +173,7 @@ def _count_samples(surface: ScoreMap, task: Task, size: int) -> Iterator[Row]:
             "in cells": held.sum() / len(rows),
             "held": low <= held.sum() <= high,
             "held, all": low <= len(rows) <= high,
+            "warned": any("lower bound" in one for one in journal.warnings),
             "estimate": found["count"] / len(rows),
             "width": (high - low) / len(rows),
             "by yes or no": points["weight"] @ is_touched[places] / len(rows),

@@ -17,7 +17,7 @@ from .words import NAMELESS, are_among, as_number, bare_name, spelled, spelling,
 
 DOUBTS = (
     *(UNSURE, "not sure", "uncertain", "unclear", "unknown", "maybe", "don't know", "dont know"),
-    *("can't tell", "cannot tell", "skip", "skipped", "not checked", "unchecked", "todo", "-"),
+    *("can't tell", "cannot tell", "skip", "skipped", "not checked", "unchecked", "todo"),
 )
 MOST_IN_A_CELL = 1000
 ALIKE = 0.8  # by difflib's ratio, from which an unknown answer may be a misspelt class
@@ -42,6 +42,8 @@ def answers_in(table: DataFrame, field: str, names: Mapping[int, str]) -> Series
     """Spell each answer. One that is empty or in doubt is "", unless a class is called so."""
     words = spelled(table, field)
     is_doubt = are_among(words, DOUBTS) | np.char.endswith(words, "?")
+    if "+" not in words:  # beside which a dash means no
+        is_doubt |= words == "-"
     is_doubt &= ~np.isin(words, [*map(spelling, names.values())])
     return Series(np.where(is_doubt, "", words), table.index, object)
 

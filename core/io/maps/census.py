@@ -16,7 +16,7 @@ from ..raster.masked import tiles
 from ..raster.scene import Scene
 from .score_map import M2_PER_HA
 
-MAX_VALUES = 256
+MAX_VALUES, LARGEST_VALUE = 256, 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,8 @@ def take_census(scene: Scene) -> Census | None:
     if totals.empty:
         raise BagsightError(f"The raster '{scene.name}' holds nothing but nodata.")
     totals = totals.sort_index()
+    if len(vast := totals.index[np.abs(totals.index) > LARGEST_VALUE]):
+        raise BagsightError(f"'{scene.name}' holds {vast[0]:g}. Set that as its nodata value.")
     hectares = totals["area"].to_numpy() / M2_PER_HA
     return Census(totals.index.to_numpy(np.intp), totals["pixels"].to_numpy(np.intp), hectares)
 
