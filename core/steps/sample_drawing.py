@@ -33,6 +33,7 @@ from .peak_cells import Peaks
 
 SURELY_CLASSES = 50  # whole numbers with no legend; CORINE has 44, and a score in percent 101
 FEW_POINTS = 10  # in a class
+PERCENT_COVER = "percent cover"  # the name of the band of such a map
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,11 @@ class ClassMap:
 
 def as_class_map(scene: Scene, kind: str) -> ClassMap | None:
     """Count a map's classes, or return `None` if it holds scores. The file has the first word."""
+    if kind == "auto" and [*scene.band_names] == [PERCENT_COVER]:
+        raise BagsightError(
+            f"'{scene.name}' is a map of percent cover, which has no classes and nothing to count. "
+            "Its total has an interval already. To check ranges of cover, reclassify it first."
+        )
     legend = legend_of(scene)
     is_ours = EXEMPLARS_TAG in scene.tags or JOB_TAG in scene.tags
     if kind == "scores" or (kind == "auto" and is_ours and not legend.is_thematic):

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import rasterio
-from geopandas import GeoDataFrame
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
 
 from ...core import workflows as jobs
 from ...core.data.model import Model
@@ -32,6 +33,7 @@ ADDRESSES = [f"192.0.2.{number}" for number in (1, 2, 3, 4)]  # kept for example
 SCHEDULER = f"tcp://{ADDRESSES[1]}:8786"
 START_SECONDS, RUN_SECONDS = 60, 600
 COPIES, BANDS = 8, slice(None, None, 4)  # of the example scene: along each side, and its bands
+PLOTS, PLOT_SIDE = 7, 9  # along each side of the example scene, and in pixels
 Job = Callable[..., object]  # which takes an `output` and a `client`
 
 
@@ -69,6 +71,7 @@ def _as_client() -> bool:
                 "of two dates": partial(detect, dates, model=of_dates),
                 "many scenes": partial(_second_of_many, [scene, later], model),
             }
+            maps |= _cover_jobs(scene, later, cover)
             passed = [_is_same(title, job, client) for title, job in maps.items()]
 
         passed.append(
@@ -81,6 +84,32 @@ def _as_client() -> bool:
         client.run(_copy, scene, own)
         passed.append(_is_same("a copy on each worker", partial(detect, own), client))
     return all(passed)
+
+
+def _cover_jobs(scene: Path, later: Path, cover: GeoDataFrame) -> dict[str, Job]:
+    """Return the jobs of classes and of percent cover. Each model serves the job after its own."""
+    classes, percent = TEMPORARY / "classes.json", TEMPORARY / "percent.json"
+    labels = jobs.Labels(cover, "class")
+    return {
+        "classes": partial(jobs.classify, scene, labels, output_model=classes),
+        "classes by a model": partial(jobs.class_map, later, classes),
+        "percent cover": partial(
+            jobs.percent_cover, scene, _plots(scene), "cover", output_model=percent
+        ),
+        "percent cover by a model": partial(jobs.cover_map, later, percent),
+    }
+
+
+def _plots(scene: Path) -> GeoDataFrame:
+    """Lay square plots on a scene, with the percentage of each that is bright in one band."""
+    with rasterio.open(scene) as file:
+        band, grid = file.read([file.count // 2])[0], file.transform
+    is_bright = band > np.median(band)
+    tops, lefts = 3 * PLOT_SIDE * np.indices((PLOTS, PLOTS)).reshape(2, -1)
+    shares = [is_bright[y : y + PLOT_SIDE, x : x + PLOT_SIDE].mean() for y, x in zip(tops, lefts)]
+    boxes = GeoSeries(shapely.box(lefts, tops, lefts + PLOT_SIDE, tops + PLOT_SIDE))
+    cover = {"cover": np.multiply(100, shares)}
+    return GeoDataFrame(cover, geometry=boxes.affine_transform(grid.to_shapely()))
 
 
 def _write_scene(path: Path, seed: int) -> tuple[GeoDataFrame, GeoDataFrame]:

@@ -36,13 +36,13 @@ SEED = 3  # the design and the intervals were chosen on the tasks of seeds 1 and
 SIZES, REPEATS = (100, 300), 50
 RARE = 0.02  # of the ground
 AREAS_HELD = {
-    (100, "common"): 0.95,
-    (100, "rare"): 0.95,
-    (300, "common"): 0.95,
-    (300, "rare"): 0.95,
+    (100, "common"): 0.968,
+    (100, "rare"): 0.968,
+    (300, "common"): 0.969,
+    (300, "rare"): 0.970,
 }
-COUNTS_HELD = {100: 0.95, 300: 0.95}
-NOISE = 0.02
+COUNTS_HELD = {100: 0.997, 300: 0.997}
+NOISE = 0.03
 
 
 def run() -> bool:

@@ -211,6 +211,14 @@ def test_an_empty_map_and_too_small_a_sample_are_refused(classes):
         draw_sample(classes, 7)
 
 
+def test_a_map_of_percent_cover_is_not_taken_for_scores(tmp_path):
+    path = write_raster(tmp_path / "cover.tif", np.linspace(0, 100, 36).reshape(6, 6, 1)).path
+    with rasterio.open(path, "r+") as file:
+        file.descriptions = ["percent cover"]
+    with pytest.raises(BagsightError, match="nothing to count"):
+        draw_sample(path)
+
+
 @pytest.fixture(scope="module")
 def flock():
     """A map with 40 targets from faint to bright. One has two peaks, and two share one."""
