@@ -93,8 +93,8 @@ def place_plots(labels: Labels, size: float | None, scene: Scene) -> PlacedPlots
             + describe_loss(features, scene)
         )
     metres = position_errors(labels, kept)[kept]
+    is_stated = (metres > 0) | (labels.position_error is not None)
     is_bare = shapely.get_dimensions(shapes.to_numpy()) < 2
-    radii = np.where(is_bare, size / 2 if size else metres, 0)
     if size and not is_bare.any():
         log.warn("The plot size is ignored, since the plots are polygons.")
     if not size and is_bare.any():
@@ -102,11 +102,13 @@ def place_plots(labels: Labels, size: float | None, scene: Scene) -> PlacedPlots
             "No plot size is given, so a point or a line stands for the ground within its position "
             f"error: {describe_lengths(metres[is_bare], scene)}."
         )
-        metres = np.where(is_bare, 0, metres)
-    shapes = grow(shapes, radii, scene)
-    sides = np.sqrt(shapely.area(shapes.to_numpy()))[:, None]
-    stated = metres[:, None] / scene.grid.pixel_size
-    return PlacedPlots(shapes, covers[kept], np.where(stated > 0, stated, USUAL_SLIP * sides))
+        is_stated &= ~is_bare
+    if is_stated.any():
+        log.assume(f"The position error is {describe_lengths(metres[is_stated], scene)}.")
+    shapes = grow(shapes, np.where(is_bare, size / 2 if size else metres, 0), scene)
+    usual = USUAL_SLIP * np.sqrt(shapely.area(shapes.to_numpy()))
+    errors = np.where(is_stated[:, None], metres[:, None] / scene.grid.pixel_size, usual[:, None])
+    return PlacedPlots(shapes, covers[kept], errors)
 
 
 def read_plots(
@@ -138,7 +140,7 @@ def read_plots(
     )
     placed = placed.select(is_kept)
     _require_enough(placed.covers)
-    readings = [found[at] for at in np.flatnonzero(is_kept)]
+    readings = [found[at] for at in np.flatnonzero(is_kept).tolist()]
     centres = shapely.get_coordinates(shapely.centroid(shapes[is_kept])) * home.grid.pixel_size
     plots = Plots(
         np.concatenate([one.pixels for one in readings]),
@@ -178,7 +180,7 @@ def _lattice(shape: Geometry, most: int) -> tuple[Floats, float, Indices]:
     nodes = np.indices(np.ceil((far - corner) / spacing).astype(np.intp)).reshape(2, -1).T
     shapely.prepare(shape)
     nodes = nodes[shapely.contains_xy(shape, *(origin + spacing * nodes).T)]
-    return (origin, spacing, nodes) if len(nodes) else _lattice(shape.boundary, most)
+    return (origin, spacing, nodes) if len(nodes) else _lattice(shape.point_on_surface(), most)
 
 
 def _read_plot(

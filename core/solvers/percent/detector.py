@@ -11,12 +11,15 @@ from ...data.background import Background
 from ...data.blas import times
 from ...data.detector import Detector
 from ...data.scorer import Scorer
-from ...data.stored import Part, amount, array, expect
+from ...data.stored import Part, array, expect
 from ..kernel import Kernel
 from .regression import ramp
 from .total import Validation
 
 PIXELS_AT_ONCE = 16_384
+# Between these distances from the plots' ground, a pixel's cover fades to the plots' mean. That cut
+# the error by up to two fifths where a kind of ground was missed, and cost little elsewhere.
+FADE = 1.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,14 @@ class PercentCover(Detector):
     Args:
         ground: Takes a pixel to its principal components. Its landmarks are the plots' ground.
         origin: The components of its centre, so that those of a black pixel are 0.
-        reach: How far from the nearest landmark a pixel is still like the plots.
+        metric: Takes components to the landmarks' space. Within 1 of any is like the plots.
         regressions: Their shares add up to 1.
         validation: How it did on plots that were held out.
     """
 
     ground: Kernel
     origin: Floats
-    reach: float
+    metric: Floats
     regressions: tuple[Regressions, ...]
     validation: Validation
 
@@ -102,14 +105,24 @@ class PercentCover(Detector):
         return times(centred, like(self.ground.projection, pixels)) + like(self.origin, pixels)
 
     def covers(self, own: Floats, around: Floats) -> Floats:
-        """Return covers from 0 to 1, given the components of some pixels and their neighbours."""
-        return np.sum([one.covers(own, around) for one in self.regressions], axis=0).clip(0, 1)
+        """Return covers from 0 to 1, given the components of some pixels and their neighbours.
+
+        On ground that no plot shows, a regression may say anything: a pond that is as dark as a
+        wood comes out as wood. So the cover fades to the plots' mean as the ground gets stranger.
+        """
+        covers = np.sum([one.covers(own, around) for one in self.regressions], axis=0)
+        doubts = ((self._strangeness(own) - FADE[0]) / (FADE[1] - FADE[0])).clip(0, 1)
+        return (covers + doubts * (float(self.validation.observed.mean()) - covers)).clip(0, 1)
+
+    def _strangeness(self, own: Floats) -> Floats:
+        """Return how far some pixels are from the nearest ground in the plots."""
+        points = times(own, like(self.metric, own))
+        return np.sqrt(squared_gaps(like(self.ground.landmarks, own), points).min(axis=0))
 
     def unlike_covers(self, pixels: Floats) -> Floats:
         """Return the cover, from 0 to 1, of those of some pixels that are like no plot."""
         own = self.components(pixels)
-        is_unlike = squared_gaps(own, self.ground.landmarks).min(axis=1) > self.reach**2
-        return self.covers(own, own)[is_unlike]
+        return self.covers(own, own)[self._strangeness(own) > 1]
 
     def _cover_image(self, image: Floats) -> Floats:
         own = image.reshape(-1, image.shape[-1])
@@ -135,5 +148,5 @@ class PercentCover(Detector):
         regressions = tuple(Regressions.from_dict(one, count) for one in stored["regressions"])
         expect(np.isclose(sum(one.shares.sum() for one in regressions), 1), "regressions")
         validation = Validation.from_dict(stored["validation"])
-        origin, reach = array(stored, "origin", count), amount(stored, "reach")
-        return cls(ground, origin, reach, regressions, validation)
+        origin, metric = array(stored, "origin", count), array(stored, "metric", count, count)
+        return cls(ground, origin, metric, regressions, validation)

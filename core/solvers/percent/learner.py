@@ -7,32 +7,55 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, squared_gaps, squared_lengths, thinned
+from ...data.arrays import Floats, Indices, in_steps, squared_lengths, thinned
 from ...data.blas import times
 from ...data.detector import Fit
 from ...data.plots import Plots
 from ...progress import step, steps
 from ..kernel import Kernel
 from .detector import Inputs, PercentCover, Regressions
+from .ground import SAMPLE, cluster_centres, ground_of, principal_axes
 from .regression import Observations, Solution, pixel_covers, regress
 from .total import Validation
 
-COMPONENTS, LANDMARKS, SAMPLE = 12, 48, 4000
-# The inputs of each kernel, and the power of its deviation by which each of its axes is divided.
-KERNELS = (
-    (Inputs(is_shape=True, has_neighbours=False), 0.0),
-    (Inputs(is_shape=True, has_neighbours=True), 0.0),
-    (Inputs(is_shape=False, has_neighbours=False), 0.0),
-    (Inputs(is_shape=False, has_neighbours=True), 0.5),
+
+@dataclass(frozen=True)
+class _Design:
+    """A kind of kernel.
+
+    Args:
+        whitening: The power of its deviation by which each axis of the inputs is divided.
+        bend: The share of the prior variance that is not linear.
+        prior: How much it is believed before any plot is seen.
+    """
+
+    inputs: Inputs
+    whitening: float
+    bend: float
+    prior: float
+
+
+# The figures here are errors as a share of ridge regression's: on the benchmark's tuned tasks, on
+# others with fewer bands or other plots, and on made-up mixtures.
+# Shape alone gave 0.71, and with brightness 0.77. The neighbours took weeds among crops from 0.98
+# to 0.90, and the straight kernel took linear mixtures from 1.1 to 0.9. A few plots cannot show
+# either gain, so those two are favoured.
+DESIGNS = (
+    _Design(Inputs(is_shape=True, has_neighbours=False), whitening=0.0, bend=0.4, prior=1.0),
+    _Design(Inputs(is_shape=True, has_neighbours=True), whitening=0.0, bend=0.4, prior=4.0),
+    _Design(Inputs(is_shape=False, has_neighbours=False), whitening=0.0, bend=0.4, prior=0.3),
+    _Design(Inputs(is_shape=False, has_neighbours=True), whitening=0.5, bend=0.4, prior=0.3),
+    _Design(Inputs(is_shape=False, has_neighbours=False), whitening=0.3, bend=0.01, prior=2.5),
 )
-SIZE = 0.12
-BEND = 0.4
-SPREADS = 0.3, 0.8, 2.0
-SLIPS = 0.05, 0.2, 1 / 3
-TEMPERATURE = 6.0
-LEAST_SHARE = 0.02
+COMPONENTS, LANDMARKS = 12, 48
+SIZE = 0.12  # of a kernel's coordinates, beside its softness. 0.1 gave 0.70, and 0.5 gave 0.73.
+SPREADS = 0.3, 0.8, 2.0  # the prior deviations of the weights
+SLIPS = 0.05, 0.2, 1 / 3  # as in `Observations`. The one with the most evidence is used.
+# Laplace's evidence flatters a close fit, so its logarithm is divided by this. Undivided it gave
+# 0.78, and anything from 4 up about 0.72.
+TEMPERATURE = 12.0
+LEAST_SHARE = 0.01  # under which a regression is not worth its time in the map
 FOLDS = 5
-GROUND_LANDMARKS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,26 +74,29 @@ class _Basis:
     terms: Floats
 
     @classmethod
-    def of(cls, inputs: Inputs, whitening: float, own: Floats, around: Floats) -> _Basis:
+    def of(cls, design: _Design, own: Floats, around: Floats) -> _Basis:
         from scipy.linalg import block_diag
 
-        values = inputs.of(own, around)
+        values, bend = design.inputs.of(own, around), design.bend
         sample = thinned(values, SAMPLE)
         centre = sample.mean(axis=0)
-        variances, axes = _principal_axes(sample - centre, values.shape[1])
-        projection = axes / variances ** (whitening / 2)
+        variances, axes = principal_axes(sample - centre, values.shape[1])
+        projection = axes / variances ** (design.whitening / 2)
         projection *= SIZE / _deviation(times(sample - centre, projection))
-        coordinates = times(values - centre, projection)
-        kernel = Kernel(centre, projection, _landmarks(thinned(coordinates, SAMPLE), LANDMARKS))
+        coordinates = times(sample - centre, projection)
+        kernel = Kernel(centre, projection, cluster_centres(coordinates, LANDMARKS))
 
-        terms, count = kernel.terms(coordinates), projection.shape[1]
-        means = terms.mean(axis=0)
-        terms -= means
-        bending = _bending(kernel)
-        bending /= _deviation(times(thinned(terms, SAMPLE)[:, count:], bending))
-        mixing = block_diag(np.eye(count) * np.sqrt(1 - BEND) / SIZE, bending * np.sqrt(BEND))
-        terms = np.column_stack([times(terms, mixing), np.ones(len(terms))])
-        return cls(inputs, kernel, means, mixing, terms.astype(np.float32))
+        plain, count = kernel.terms(coordinates), projection.shape[1]
+        means, bending = plain.mean(axis=0), _bending(kernel)
+        bending /= _deviation(times((plain - means)[:, count:], bending))
+        mixing = block_diag(np.eye(count) * np.sqrt(1 - bend) / SIZE, bending * np.sqrt(bend))
+
+        def terms_of(some: Floats) -> Floats:
+            mixed = times(kernel.terms(times(some - centre, projection)) - means, mixing)
+            return np.column_stack([mixed, np.ones(len(some))])
+
+        terms = in_steps(terms_of, values).astype(np.float32)
+        return cls(design.inputs, kernel, means, mixing, terms)
 
     def regressions(self, solutions: Sequence[Solution], shares: Floats) -> Regressions:
         """Return some solutions in the kernel's own terms, less those that have no share."""
@@ -94,7 +120,8 @@ class _Average:
 
         solutions = [_at_each_spread(basis, plots) for basis in steps(bases)]
         evidence = np.array([[one.evidence for one in row] for row in solutions])
-        shares = softmax(evidence / TEMPERATURE)
+        priors = np.array([[design.prior] for design in DESIGNS])
+        shares = softmax(evidence / TEMPERATURE + np.log(priors))
         shares[shares < LEAST_SHARE] = 0
         return cls(bases, solutions, shares / shares.sum())
 
@@ -118,18 +145,18 @@ def learn_percent(plots: Plots, seed: int) -> list[Fit]:
     centre, projection = pixels.mean(axis=0), _projection(pixels)
     with step(0.1):
         own, around = times(plots.pixels, projection), times(plots.around, projection)
-        bases = [_Basis.of(inputs, whitening, own, around) for inputs, whitening in steps(KERNELS)]
+        bases = [_Basis.of(design, own, around) for design in steps(DESIGNS)]
     with step(0.2):
         tries = [Observations(plots.shares, plots.covers, slip) for slip in SLIPS]
         observed = max(tries, key=lambda one: _best_evidence(bases[0], one))
         average = _Average.fit(bases, observed)
     with step(0.7):
         predicted = _held_out(bases, observed, plots.sites, seed)
-    landmarks, reach = _ground(thinned(own, SAMPLE))
+    landmarks, metric = ground_of(own, observed)
     detector = PercentCover(
         Kernel(centre, projection, landmarks),
         centre @ projection,
-        reach,
+        metric,
         average.regressions(),
         Validation(plots.covers, predicted, plots.sites, plots.span),
     )
@@ -166,31 +193,12 @@ def _projection(pixels: Floats) -> Floats:
     """
     sizes = np.sqrt(squared_lengths(pixels.T) / len(pixels))
     sizes[sizes == 0] = 1
-    return _principal_axes(pixels / sizes, COMPONENTS)[1] / sizes[:, None]
-
-
-def _principal_axes(rows: Floats, most: int) -> tuple[Floats, Floats]:
-    """Return the mean squares of some rows along their main axes, and those axes as columns."""
-    squares, axes = np.linalg.eigh(times(rows.T, rows) / len(rows))
-    squares = np.maximum(squares, 1e-6 * squares.max() + 1e-12)
-    return squares[::-1][:most], axes[:, ::-1][:, :most]
+    return principal_axes(pixels / sizes, COMPONENTS)[1] / sizes[:, None]
 
 
 def _deviation(centred: Floats) -> float:
     """Return the root mean square length of some rows. It is never quite 0."""
     return max(float(np.sqrt(squared_lengths(centred).mean())), 1e-6)
-
-
-def _landmarks(points: Floats, most: int) -> Floats:
-    """Return the centres of clusters, by k-means from a start that is well spread."""
-    from scipy.cluster.vq import kmeans
-
-    rng = np.random.default_rng(0)
-    chosen, gaps = [0], squared_lengths(points - points[0])
-    while len(chosen) < most and gaps.any():
-        chosen.append(rng.choice(len(points), p=gaps / gaps.sum()))
-        gaps = np.minimum(gaps, squared_lengths(points - points[chosen[-1]]))
-    return np.asarray(kmeans(points, points[chosen], thresh=0.01 * np.sqrt(gaps).mean())[0])
 
 
 def _bending(kernel: Kernel) -> Floats:
@@ -203,9 +211,3 @@ def _bending(kernel: Kernel) -> Floats:
     distances = kernel.terms(kernel.landmarks)[:, -count:]
     energies, axes = np.linalg.eigh(-centring @ distances @ centring)
     return np.asarray(centring @ axes / np.sqrt(np.maximum(energies, 0) + 1e-5))
-
-
-def _ground(components: Floats) -> tuple[Floats, float]:
-    """Return landmarks of the ground in the plots, and how far from them that ground lies."""
-    landmarks = _landmarks(components, LANDMARKS)
-    return landmarks, float(np.sqrt(squared_gaps(components, landmarks).min(axis=1).max()))

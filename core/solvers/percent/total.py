@@ -13,10 +13,13 @@ import numpy as np
 from ...data.arrays import Floats, Indices
 from ...data.stored import Part, amount, array, expect
 
-OTHER_GROUND = 0.5
+# Where the plots are no sample of the ground, their errors do not average out. So many times their
+# RMSE is then allowed. From one half of a scene to the other, 1 held the truth in 92% of 84 trials.
+OTHER_GROUND = 1.25
 UNTYPICAL = 3.0  # standard errors, between the plots' predicted cover and the map's
 BUNCHED = 0.25  # of the ground that is mapped, if the plots are spread over less
-MISSED = 3.0  # random plots may well miss a share of the ground of this over their number
+# Random plots leave a share of the ground unlike them: a little, and this over their number.
+ALWAYS_UNLIKE, MISSED = 0.02, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +41,9 @@ class Validation:
         observed = array(part, "observed", None)
         predicted, sites = (array(part, key, len(observed)) for key in ("predicted", "sites"))
         expect(np.ptp(observed) and observed.min() >= 0 and observed.max() <= 1, "observed")
-        distinct, sites = np.unique(sites, return_inverse=True)
+        distinct, numbers = np.unique(sites, return_inverse=True)
         expect(len(distinct) > 2, "sites")
-        return cls(observed, predicted, sites, amount(part, "span"))
+        return cls(observed, predicted, numbers, amount(part, "span"))
 
     @property
     def errors(self) -> Floats:
@@ -73,38 +76,49 @@ class Validation:
         return float(np.sqrt(np.sum(sums**2) * count / (count - 1)) / len(values))
 
     def interval(self, mean: float, is_sample: bool, unlike: float, of_unlike: float) -> Floats:
-        """Return the 95% interval of the true mean cover, from 0 to 1. It holds the map's `mean`.
+        """Return the 95% interval of the true mean cover, from 0 to 1.
+
+        It spans that of the difference estimator, and one about the map's own `mean`.
 
         Args:
             is_sample: Whether the plots may be taken for a random sample of the map's ground.
             unlike, of_unlike: The share of the map that is like no plot, and its mean cover there.
         """
-        estimate = float(np.clip(mean + self.errors.mean(), 0, 1))
-        below, above = np.hypot(
-            self._margins(estimate), 0 if is_sample else OTHER_GROUND * self.rmse
-        )
-        unknown = self.unknown_share(unlike)
-        low = min(estimate - below, mean) - unknown * of_unlike
-        high = max(estimate + above, mean) + unknown * (1 - of_unlike)
-        return np.clip([low, high], 0, 1)
-
-    def _margins(self, estimate: float) -> Floats:
-        """Return how far below and above an estimate the truth may lie, by Student's t.
-
-        Patchy cover has errors with a long tail, which a sample often lacks. So the side of the
-        tail is lengthened, by the first term of Edgeworth's series (Hall 1992). Sparse cover also
-        gets room above for one more plot like the fullest, and dense cover the like below.
-        """
         from scipy.special import stdtrit
 
-        count, centred = self.site_count, self.errors - self.errors.mean()
-        quantile = stdtrit(count - 1, 0.975)
-        skewness = np.mean(centred**3) / max(centred.std(), 1e-9) ** 3
-        shift = skewness * (2 * quantile**2 + 1) / (6 * np.sqrt(count))
-        margins = (quantile + np.maximum([-shift, shift], 0)) * self.standard_error(self.errors)
-        unseen = [(1 - self.observed.min()) * estimate, self.observed.max() * (1 - estimate)]
-        return np.asarray(np.hypot(margins, np.array(unseen) / count))
+        quantile, error = stdtrit(self.site_count - 1, 0.975), self.standard_error(self.errors)
+        allowance = 0 if is_sample else OTHER_GROUND * self.rmse
+        margin = np.hypot(quantile * error, allowance)
+        estimate = float(np.clip(mean + self.errors.mean(), 0, 1))
+        sampling = np.hypot(self._skewed(quantile) * error, self._unseen(estimate))
+        # The errors say nothing of ground that is like no plot, though it be only a little.
+        strange = unlike * np.array([of_unlike * (1 - estimate), (1 - of_unlike) * estimate])
+        below, above = np.hypot(np.hypot(sampling, strange), allowance)
+        unknown = self.unknown_share(unlike)
+        low = min(estimate - below, mean - margin) - unknown * of_unlike
+        high = max(estimate + above, mean + margin) + unknown * (1 - of_unlike)
+        return np.clip([low, high], 0, 1)
 
     def unknown_share(self, unlike: float) -> float:
         """Return how much more of a map is like no plot than random plots would leave."""
-        return max(unlike - MISSED / len(self.observed), 0)
+        return max(unlike - ALWAYS_UNLIKE - MISSED / len(self.observed), 0)
+
+    def _skewed(self, quantile: float) -> Floats:
+        """Return how many standard errors to go below and above.
+
+        Patchy cover has errors with a long tail. That side is lengthened by the first term of the
+        Edgeworth series for Student's t.
+        """
+        centred = self.errors - self.errors.mean()
+        skewness = np.mean(centred**3) / max(centred.std(), 1e-9) ** 3
+        shift = skewness * (2 * quantile**2 + 1) / (6 * np.sqrt(self.site_count))
+        return np.asarray(quantile + np.maximum([-shift, shift], 0))
+
+    def _unseen(self, estimate: float) -> Floats:
+        """Return how far one more plot could move the estimate, down and up.
+
+        The plots may all have missed a rare kind of ground on which the map is wrong: a gap in
+        dense cover, or a patch of sparse cover that is as full as the fullest plot.
+        """
+        gap, patch = (1 - self.observed.min()) * estimate, self.observed.max() * (1 - estimate)
+        return np.array([gap, patch]) / self.site_count
