@@ -103,7 +103,7 @@ def read_classes(labels: Labels, of_cover: bool = False) -> Classes:
             f"{log.list_some(np.unique(unknown))}. Name the target's class as the positive value, "
             "or label with 1 and 0."
         )
-    if _are_amounts(words[labelled], field):
+    if are_amounts(words[labelled], field):
         raise BagsightError(
             f"The field '{field}' seems to hold amounts, such as percent cover, and not classes. "
             "Give it to 'Map percent cover from plots' (bagsight:percentcover), or add a field "
@@ -132,7 +132,7 @@ def _legible(features: GeoDataFrame, field: str) -> np.ndarray:
     return spelled(features, field)
 
 
-def _are_amounts(words: np.ndarray, field: str) -> bool:
+def are_amounts(words: np.ndarray, field: str) -> bool:
     """Whether a field's values measure something from 0 to 100, rather than name classes."""
     distinct, name = np.unique(words).tolist(), bare_name(field)
     try:

@@ -17,7 +17,7 @@ from ... import log
 from ...data.bags import NEGATIVE, UNLABELLED
 from ...data.sources import BACKGROUND, MAX_CLASSES, REVIEW, Labels
 from ...errors import BagsightError
-from .classes import has_verdicts, read_classes
+from .classes import are_amounts, has_verdicts, read_classes
 from .words import (
     ABSENCES,
     NAMELESS,
@@ -93,7 +93,22 @@ def find_label_field(features: GeoDataFrame, what: str, remedy: str) -> str | No
     if suspects := [*plain, *doubtful] or kinds:
         listed = " or ".join(_describe(features, field) for field in suspects[:3])
         raise BagsightError(f"It is not clear whether {listed} labels the {what}. {remedy}")
+    if covers := [one for one in findings if _has_bare_plots(features, one)]:
+        raise BagsightError(
+            f"The field '{covers[0]}' seems to hold percent cover, and some of the {what} have "
+            "none. To map that, use 'Map percent cover from plots' (bagsight:percentcover). "
+            + remedy
+        )
     return None
+
+
+def _has_bare_plots(features: GeoDataFrame, field: str) -> bool:
+    """Whether a field is of percent cover and has a 0, so that not every feature is positive."""
+    if "cover" not in bare_name(field) or "cloud" in bare_name(field):
+        return False
+    words = spelled(features, field)
+    has_zero = are_among(np.char.rstrip(words, "% "), ("0",)).any()
+    return bool(has_zero) and are_amounts(words[words != ""], field)
 
 
 def _judge(features: GeoDataFrame, field: str) -> _Finding:
