@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 METHOD = "percent"
 FEW_SITES = 20  # under which the interval is itself unsure
+OTHER_SIZE = 2.0  # times as wide as the pixels learned on, or as narrow
 POOR = 0.1  # an R² under which the map is little better than the plots' mean
 
 
@@ -60,8 +62,13 @@ class Total:
 
     @property
     def answer(self) -> str:
-        low, high = _hectares(self.low), _hectares(self.high)
-        return f"The cover is {_hectares(self.hectares)} ha (95% interval {low} to {high} ha)"
+        hectares, low, high = map(self.rounded, (self.hectares, self.low, self.high))
+        return f"The cover is {hectares} ha (95% interval {low} to {high} ha)"
+
+    def rounded(self, hectares: float) -> str:
+        """Write an area with the decimals that give the interval's width two figures."""
+        decimals = max(1 - math.floor(math.log10(self.high - self.low or 1)), 0)
+        return f"{hectares:,.{decimals}f}"
 
     @property
     def assumption(self) -> str:
@@ -74,10 +81,6 @@ class Total:
             "The plots are no random sample of this ground, so the interval is widened by an "
             "allowance, and holds only if a given cover looks here as it does in the plots."
         )
-
-
-def _hectares(area: float) -> str:
-    return f"{area:,.0f}" if area >= 100 else f"{area:.3g}"
 
 
 def percent_detector(model: Model) -> PercentCover:
@@ -112,11 +115,22 @@ def learn_from_plots(
         "plot_size": size,
         "position_error": labels.position_error,
         "error_field": labels.error_field,
+        "pixel_metres": survey.scenes[0].grid.pixel_metres,
     }
     background = Background.estimate(survey.pixels)
     summary = survey.summary(background)
     model = Model(METHOD, survey.bands, {TARGET: fit}, background, summary, options)
     return PlotLearning(model, survey, placed)
+
+
+def warn_of_other_pixels(model: Model, scene: Scene) -> None:
+    """Warn if a scene's pixels are far from the size of those learned on. They mix otherwise."""
+    learned, own = model.options.get("pixel_metres"), scene.grid.pixel_metres
+    if isinstance(learned, float) and 0 < OTHER_SIZE * min(learned, own) < max(learned, own):
+        log.warn(
+            f"The pixels are of {own:.3g} m, and the model was learned on {learned:.3g} m, so the "
+            "cover may be biased. Resample the raster, or learn from plots on it."
+        )
 
 
 def map_cover(
@@ -154,7 +168,7 @@ def total_of(maps: Sequence[Scene], model: Model, sample: Floats, is_own_ground:
     of_unlike = float(covers.mean()) if len(covers) else 0.0
     low, high = mapped * validation.interval(covered / mapped, is_sample, unlike, of_unlike)
     total = Total(covered, float(low), float(high), mapped, is_sample)
-    log.info(f"{total.answer}, or {covered / mapped:.1%} of the {_hectares(mapped)} ha mapped.")
+    log.info(f"{total.answer}, or {covered / mapped:.1%} of {total.rounded(mapped)} ha.")
     log.assume(total.assumption)
     log.assume("Nodata and excluded pixels count towards no area.")
     return total
