@@ -29,6 +29,7 @@ __all__ = [
     "View",
     "abundance_maps",
     "apply_emil",
+    "class_map",
     "classify",
     "detection_map",
     "detection_maps",

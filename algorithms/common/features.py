@@ -25,6 +25,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import log
+from ...core.data.sample import ANSWER, POINT, STRATUM
 from ...core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW, SecondLayer
 from .inputs import Inputs
 from .layers import UNCHECKED, geometry_of
@@ -36,10 +37,11 @@ SECOND_ID = "neg_id"
 WHOLE_NUMBERS = (
     *("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID),
     *("value", "samples", "found", "missed"),
+    *(POINT, "row", "column", "peaks", "low", "high"),
 )
 # The length of each field of text. A shapefile's driver complains of QGIS's 255.
 TEXTS = dict.fromkeys(("role", "flag", "bag", "status", "note", REVIEW), 80)
-TEXTS |= dict.fromkeys((CLASS, "raster", "material", "runner_up"), 254)
+TEXTS |= dict.fromkeys((CLASS, "raster", "material", "runner_up", ANSWER, STRATUM), 254)
 NULL_CHOICE = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # what stands for NULL in a value map
 
 

@@ -14,6 +14,7 @@ from qgis.core import (
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsContrastEnhancement,
+    QgsEditorWidgetSetup,
     QgsExpression,
     QgsFillSymbol,
     QgsGradientColorRamp,
@@ -40,6 +41,7 @@ from qgis.PyQt.QtGui import QColor
 from ...core.data import style
 from ...core.data.model import TARGET
 from ...core.data.options import LIKELY
+from ...core.data.sample import ANSWER, POINT, STRATUM, offered_answers
 from ...core.data.sources import (
     BACKGROUND,
     CLASS,
@@ -49,7 +51,7 @@ from ...core.data.sources import (
     UNKNOWN,
     RasterSource,
 )
-from .features import review_drop_down
+from .features import NULL_CHOICE, review_drop_down
 
 Style = Callable[[QgsMapLayer], None]
 Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
@@ -173,6 +175,22 @@ def _scored_truth(layer: QgsVectorLayer) -> None:
         ("Not scored", "ELSE", style.UNUSED),
     ]
     _by_rules(layer, rules, "square", 6)
+
+
+def _sample_points(layer: QgsVectorLayer) -> None:
+    """All strata look alike, so that the map's own answer does not sway the checker."""
+    rules = [
+        ("To check", f"coalesce(\"{ANSWER}\", '') = ''", style.POSITIVE),
+        ("Checked", "ELSE", style.CONFIRMED),
+    ]
+    _by_rules(layer, rules, "circle", 3)
+    strata = layer.uniqueValues(layer.fields().lookupField(STRATUM))
+    answers = offered_answers(map(str, strata))
+    choices = [{"not checked": NULL_CHOICE}, *({one: one} for one in answers)]
+    drop_down = QgsEditorWidgetSetup("ValueMap", {"map": choices})
+    layer.setEditorWidgetSetup(layer.fields().lookupField(ANSWER), drop_down)
+    layer.setDisplayExpression(f'"{POINT}"')
+    _label(layer, POINT)
 
 
 def panel_marks(layer: QgsVectorLayer) -> None:
@@ -309,4 +327,6 @@ DETECTIONS = Look(_detections, 3)
 NAMED_DETECTIONS = Look(_named_detections, 3)
 CLASSES = Look(_classes, 1)
 COVER_LABELS = Look(_cover_labels, 2)
+SAMPLE_POINTS = Look(_sample_points, 3)
+SAMPLE_CELLS = Look(partial(_marks, style.POSITIVE, "cross2", 3), 2)
 TABLE = Look(lambda layer: None, 2)

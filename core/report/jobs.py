@@ -12,12 +12,10 @@ from pandas import DataFrame
 from .. import log
 from ..credentials import file_name, without_secrets
 from ..data import style
-from ..data.accuracy import Confusion
-from ..data.model import TARGET, Model
+from ..data.model import TARGET
 from ..data.scores import Scoring
 from ..data.sources import CLASS
 from ..io.draft import Draft
-from ..io.labels.geometry import regrid
 from ..io.maps.detections import Detections
 from ..io.maps.score_map import ScoreMap
 from ..io.output import Outputs, PathLike
@@ -25,10 +23,9 @@ from ..io.raster.scene import Scene
 from ..progress import check_cancelled, current, step
 from ..steps.learning import Learning
 from ..steps.list_summary import answer, explanation
-from ..steps.training_set import TrainingSet
-from .classes import area_section, class_section, confusion_section
+from .classes import class_section
 from .maps import Outlines
-from .page import NAME_LENGTH, Image, Page, Section, count
+from .page import Image, Page, Section, count
 from .parts import (
     TAGGED,
     Facts,
@@ -41,11 +38,10 @@ from .parts import (
     read_overviews,
     with_counts,
 )
-from .pictures import class_picture, raster_facts, score_picture
+from .pictures import raster_facts, score_picture
 from .sections import (
     curve_section,
     short_name,
-    spectrum_section,
     targets_section,
 )
 
@@ -142,45 +138,6 @@ def report_search(
         sections,
         facts,
         _opening(detections),
-    )
-
-
-def report_classes(
-    report: ReportDraft,
-    model: Model,
-    data: TrainingSet,
-    maps: Sequence[Scene],
-    areas: DataFrame,
-    confusion: Confusion | None,
-) -> None:
-    """Write the report of "Map classes"."""
-    names, images = areas[CLASS].tolist()[:-1], []
-    with step(0.5):
-        overviews = read_overviews(data.survey.scenes[:MAX_PICTURED])
-    for overview, drawn in zip(overviews, maps):
-        shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
-        bags = [
-            Outlines(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
-            for k, colour in enumerate(style.mark_colours(names))
-        ]
-        images.append(
-            Image(overview.picture(bags), f"{overview.title} One bag of each class is named.")
-        )
-        caption = "The classes, in the colours of the chart below. White has no class."
-        with step(0):
-            images.append(Image(class_picture(drawn, names), caption))
-    sections = [Section("Map", images=images), area_section(areas)]
-    headlines = {
-        "classes": str(len(names)),
-        "ha mapped": f"{areas['hectares'].sum():,.4g}",
-        "of that has no class": f"{areas['percent'].iloc[-1]:.1f}%",
-    }
-    if confusion:
-        headlines["overall accuracy"] = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"
-        sections.append(confusion_section(confusion, names))
-    sections.append(spectrum_section(model, data.bags.scene, data.bags.positive_pixels))
-    write_report(
-        report, data.scene, "Classes mapped", headlines, sections, learning_facts(model, data)
     )
 
 

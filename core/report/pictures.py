@@ -12,6 +12,7 @@ from rasterio.windows import Window
 from shapely import Geometry, Point, box
 
 from ..data.arrays import Floats, Indices
+from ..data.scores import Spread
 from ..data.sources import CLASS
 from ..io.labels.geometry import regrid
 from ..io.maps.detections import Detections
@@ -34,6 +35,7 @@ from .page import NAME_LENGTH, Chip, image_uri, percent
 from .sections import describe
 
 OVERVIEW_SIDE = 600  # the most pixels across the picture of a whole scene
+CERTAINTIES = Spread(0, 1 / 9, 1, ())
 CHIPS = 16
 CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a large object
 
@@ -102,6 +104,11 @@ def chips(
 def class_picture(scene: Scene, names: Sequence[str]) -> str:
     values = _read_thinned(scene, _frame(scene).step)[..., 0]
     return draw_map(in_class_colours(values, names), _frame(scene), [])
+
+
+def certainty_picture(scene: Scene) -> str:
+    values = _read_thinned(scene, _frame(scene).step)[..., 0]
+    return draw_map(on_ramp(values, CERTAINTIES), _frame(scene), [], CERTAINTIES)
 
 
 def score_picture(surface: ScoreMap, overlays: Sequence[Outlines]) -> str:

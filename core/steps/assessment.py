@@ -17,29 +17,34 @@ from ..errors import BagsightError
 from ..io.labels.classes import named, numbers_among, read_classes
 from ..io.labels.geometry import describe_extents, regrid
 from ..io.labels.label_field import find_label_field
-from ..io.labels.placing import locate_some
+from ..io.labels.placing import Placement, locate_some
 from ..io.labels.words import find_field
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
 from ..io.raster.shapes import are_intricate
 from ..progress import check_cancelled
-from .training_set import TrainingSet
 
 
 def place_truth(
-    truth: GeoDataFrame, field: str | None, labels: Labels, names: list[str], data: TrainingSet
+    truth: GeoDataFrame,
+    field: str | None,
+    label_field: str | None,
+    names: list[str],
+    scene: Scene,
+    placed: Placement | None,
 ) -> tuple[GeoSeries, Indices]:
     """Return the truth on the first raster's grid, and each feature's value in a class map.
 
     The class is read from the given field, or else from the labels' own, or else from the field
-    that plainly labels the truth.
+    that plainly labels the truth. `placed` has the bags, if the map was learned from any here.
     """
     remedy = "Give it as TRUTH_FIELD (in Python, truth_field)."
     if field:
         field = find_field(truth, field)
     else:
-        shared = data.placed.labels.label_field or labels.label_field
-        field = (shared and find_field(truth, shared)) or find_label_field(truth, "truth", remedy)
+        field = (label_field and find_field(truth, label_field)) or find_label_field(
+            truth, "truth", remedy
+        )
     if field is None:
         raise BagsightError(f"The truth needs a field that names each feature's class. {remedy}")
     if names == [TARGET]:
@@ -56,8 +61,8 @@ def place_truth(
             f"In the truth, these count as {NO_CLASS}: {log.list_some(others)}."
         )
     values = np.where(numbers == UNLABELLED, -1, numbers + 1)
-    shapes, kept = locate_some(named(truth, field), values >= 0, data.scene, "True features")
-    if len(shapes) and _lies_in(shapes.to_numpy(), data.placed.features.to_numpy()):
+    shapes, kept = locate_some(named(truth, field), values >= 0, scene, "True features")
+    if placed and len(shapes) and _lies_in(shapes.to_numpy(), placed.features.to_numpy()):
         raise BagsightError(
             "All of the truth lies in the bags, so it cannot show how the map does elsewhere. Give "
             "other features as the truth."
@@ -74,19 +79,23 @@ def _lies_in(shapes: np.ndarray, bags: np.ndarray) -> bool:
 
 
 def confusion_of(
-    shapes: GeoSeries, values: Indices, maps: list[Scene], data: TrainingSet, hectares: Floats
+    shapes: GeoSeries,
+    values: Indices,
+    first: Scene,
+    ordered: list[Scene],
+    placed: Placement | None,
+    hectares: Floats,
 ) -> Confusion:
     """Count features of known class against the maps, whose classes have these hectares.
 
-    Each feature counts on one map, as the areas do, and only outside the bags.
+    The shapes and the bags are on the grid of the `first`. Each feature counts on one map, as the
+    areas do, and only outside the bags.
     """
     counts, samples = np.zeros((len(hectares),) * 2), np.zeros(len(hectares))
     ground, is_used = np.zeros_like(counts), np.zeros(len(shapes), bool)
-    placed, ordered = data.placed, data.survey.in_order(maps)
-    is_grown = np.pad(placed.is_grown, (0, len(placed.negative) + len(placed.rejected)))
     for scene in ordered:
-        own = regrid(shapes.to_numpy(), maps[0], scene)
-        trained = Region(placed.moved(maps[0], scene).features, is_grown)
+        own = regrid(shapes.to_numpy(), first, scene)
+        trained = _bags_on(placed, first, scene)
         # A point is one sample, and weighs no more for lying on a raster of larger pixels.
         coarseness = scene.grid.pixel_size.prod() / ordered[0].grid.pixel_size.prod()
         for at in np.flatnonzero(~is_used):
@@ -98,13 +107,20 @@ def confusion_of(
     if not is_used.any():
         raise BagsightError(
             "No true feature lies on the map outside the bags, so the accuracy cannot be measured. "
-            + describe_extents(shapes, maps[0])
+            + describe_extents(shapes, first)
         )
     if not is_used.all():
         log.assume(f"True features in a bag or off the map are left out: {np.sum(~is_used)}.")
     if counts.sum() > is_used.sum():
         log.assume("For the intervals, each true polygon is one sample, however many its pixels.")
     return Confusion(counts, samples, hectares, ground)
+
+
+def _bags_on(placed: Placement | None, first: Scene, scene: Scene) -> Region:
+    if placed is None:
+        return Region([])
+    is_grown = np.pad(placed.is_grown, (0, len(placed.negative) + len(placed.rejected)))
+    return Region(placed.moved(first, scene).features, is_grown)
 
 
 def _tally(region: Region, trained: Region, scene: Scene, count: int) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from ..data.sources import CLASS
 from ..data.style import NO_CLASS
 
 MUCH_UNCLASSED = 0.1
-FEW_SAMPLES = 20  # in a class, under which its interval is itself unsure
+FEW_SAMPLES = 20  # in a class, under which its interval is too wide to be of much use
 
 
 def area_table(names: list[str], hectares: Floats, confusion: Confusion | None) -> DataFrame:
@@ -55,5 +55,5 @@ def log_areas(areas: DataFrame, confusion: Confusion | None, is_whole: bool) -> 
         if is_scant.any():
             log.warn(
                 f"Fewer than {FEW_SAMPLES} true features lie in these mapped classes, so the "
-                f"intervals may be too narrow: {log.list_some(areas[CLASS][is_scant])}."
+                f"figures are rough: {log.list_some(areas[CLASS][is_scant])}."
             )

@@ -4,7 +4,7 @@ from .background import adapt
 from .dates import Dates
 from .same_ground import NotDates, refuse_dates
 from .step import LIBRARY_DETECTOR, Transfer, transfer
-from .survey import Survey, names_of
+from .survey import Survey, names_of, survey_order
 
 __all__ = [
     "LIBRARY_DETECTOR",
@@ -15,5 +15,6 @@ __all__ = [
     "adapt",
     "names_of",
     "refuse_dates",
+    "survey_order",
     "transfer",
 ]

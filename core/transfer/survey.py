@@ -59,9 +59,7 @@ class Survey:
         if len(scenes) == 1:
             only = SampledScene.of(exclude(scenes[0], excluded))
             return cls([only], only.scene.bands, [0])
-        for scene in scenes[1:]:
-            _require_one_map(scenes[0], scene)
-        order = sorted(range(len(scenes)), key=lambda at: _precedence(scenes[at]))
+        order = survey_order(scenes)
         names = names_of(scenes)
         names = [names[at] for at in order]
         scenes = _without(scenes, excluded)
@@ -92,6 +90,15 @@ class Survey:
             anchors=anchors_of(rasters),
             states_units=states_units(rasters[0].scene),
         )
+
+
+def survey_order(scenes: Sequence[Scene]) -> list[int]:
+    """Return the positions of some rasters in a survey's own order. They must share a map."""
+    if len(scenes) == 1:
+        return [0]
+    for scene in scenes[1:]:
+        _require_one_map(scenes[0], scene)
+    return sorted(range(len(scenes)), key=lambda at: _precedence(scenes[at]))
 
 
 def names_of(scenes: Sequence[Scene]) -> list[str]:

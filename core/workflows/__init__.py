@@ -10,7 +10,7 @@ from ..io.raster.scene import open_cube
 from ..progress import Progress
 from ..report.jobs import Report
 from .campaign import Outcome, detection_maps
-from .cover import classify
+from .cover import class_map, classify
 from .emil import apply_emil, train_emil
 from .example import example_scene
 from .extract import extract_detections
@@ -41,6 +41,7 @@ __all__ = [
     "View",
     "abundance_maps",
     "apply_emil",
+    "class_map",
     "classify",
     "detection_map",
     "detection_maps",

@@ -1,4 +1,4 @@
-"""From rough labels to a map of land cover, with each class's area and the map's accuracy."""
+"""Maps of land cover, from rough labels or from a saved model, with their areas and accuracy."""
 
 from __future__ import annotations
 
@@ -6,49 +6,71 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING
 
 import numpy as np
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 from pandas import DataFrame
 
 from ..data.accuracy import Confusion
-from ..data.model import Model
+from ..data.arrays import Floats, Indices
+from ..data.model import TARGET, Model
 from ..data.options import BandList, check_range
-from ..data.sources import CLASS, Labels
-from ..io.labels.geometry import warn_of_pixel_units
+from ..data.sources import Labels
+from ..io.draft import Draft
+from ..io.labels.geometry import in_crs, require_grid, warn_of_pixel_units
 from ..io.maps.areas import hectares_of
+from ..io.maps.class_patches import class_polygons
+from ..io.maps.cluster import stream_for
 from ..io.maps.map_file import claim_maps
-from ..io.maps.stream import Stream
 from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
-from ..io.raster.scene import Raster, open_scene
-from ..progress import Progress, job, step
-from ..report.jobs import Report, claim_report, report_classes
+from ..io.raster.scene import Raster, Scene, open_scene
+from ..progress import Progress, job, step, steps
+from ..report.cover import report_classes
+from ..report.jobs import Report, ReportDraft, claim_report
 from ..report.notebook import areas_html
-from ..solvers.cover.detector import Cover, class_numbers
+from ..solvers.cover.detector import Cover
 from ..solvers.cover.learner import CoverOptions
 from ..steps.assessment import confusion_of, place_truth
 from ..steps.class_areas import area_table, log_areas
+from ..steps.class_mapping import (
+    ClassMaps,
+    check_min_area,
+    covers_of,
+    covers_on,
+    least_pixels,
+    map_classes,
+)
+from ..steps.expectations import Outlook
 from ..steps.learning import learn
-from ..steps.training_set import read_training_set
-from .inputs import open_scenes
+from ..steps.training_set import TrainingSet, read_training_set
+from ..transfer import survey_order, transfer
+from .inputs import load_model, open_scenes
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """What `classify` returns. It shows itself in a notebook.
+    """What `classify` and `class_map` return. It shows itself in a notebook.
 
     Args:
         model, areas: What was learned, and the table of each class's area.
         confusion: The confusion matrix, if there was any truth.
         map_files: The file of each raster's map.
+        expected_accuracy: The share that should be right in fields with no label, with every class
+            weighing the same. Older model files do not record it.
+        polygons: The patches of every class, if they were asked for.
     """
 
     model: Model
     areas: DataFrame
     confusion: Confusion | None
     map_files: tuple[Path, ...]
+    expected_accuracy: float | None
+    polygons: GeoDataFrame | None
 
     def _repr_html_(self) -> str:
         return areas_html(self.model, self.areas)
@@ -65,9 +87,13 @@ def classify(
     truth_field: str | None = None,
     exclude_bands: BandList = "",
     seed: int = 0,
+    min_area: float | None = None,
+    polygons: bool = False,
+    output_certainty: PathLike | None = None,
     output_model: PathLike | None = None,
     write_areas: Callable[[DataFrame], None] | None = None,
     report: Report | PathLike | None = None,
+    client: Client | None = None,
     outputs: Outputs | None = None,
     progress: Progress | None = None,
 ) -> Classification:
@@ -82,47 +108,192 @@ def classify(
             that is the labels' own.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
         seed: Seeds the sampling of the bags.
+        min_area: The smallest patch, in hectares. A smaller one joins its largest neighbour.
+        polygons: Whether to outline the patches.
+        output_certainty: Where to write how likely each pixel's class is to be right.
         output_model: Where to write the model.
         write_areas: Gets the table of areas, before any file is replaced.
         report: Where to write an HTML report, as a path or a `Report`.
+        client: A Dask client, whose cluster classifies the pixels, window by window.
 
     Returns:
-        An object with the `model`, that table as `areas`, and with truth the `confusion`.
+        An object with the `model`, that table as `areas`, the `expected_accuracy`, any `polygons`,
+        and with truth the `confusion`.
     """
     check_range("The seed", seed, 0)
-    with (
-        Outputs.of_job(outputs) as outputs,
-        open_scenes(raster, more_rasters) as scenes,
-        ExitStack() as stack,
-    ):
-        outputs.protect(file for scene in scenes for file in scene.files)
-        maps = claim_maps(outputs, output, len(scenes))
+    with Outputs.of_job(outputs) as outputs, open_scenes(raster, more_rasters) as scenes:
+        run = _Run.claim(
+            outputs, scenes, output, output_certainty, report, min_area, polygons, client
+        )
         model_draft = outputs.claim(output_model) if output_model else None
-        report_draft = claim_report(outputs, report)
-        with step(0.2):
-            data = read_training_set(scenes, labels, "cover", exclude_bands, seed)
-        names = [*data.classes.names]
-        known = None if truth is None else place_truth(truth, truth_field, labels, names, data)
-
         with step(0.15):
-            model = learn(data, CoverOptions(seed), wants_table=False).model
-        covers = cast("list[Cover]", [*model.detectors.values()])
-        drawn, score = [], Cover.joint_scorer(covers, model.background).then(class_numbers)
-        for scene, draft in zip(data.survey.scenes, maps):
-            with step(0.45 / len(scenes)):
-                Stream(scene).write_map(draft, score, CLASS, classes=names)
-            drawn.append(stack.enter_context(open_scene(draft.path, holds_spectra=False)))
-        warn_of_pixel_units(scenes[0])
-        hectares = hectares_of(data.survey.in_order(drawn), np.asarray, len(names) + 1)
-        confusion = known and confusion_of(*known, drawn, data, hectares)
-        areas = area_table(names, hectares, confusion)
-        is_whole = data.placed.negative.empty and sum(not one.is_thing for one in covers) > 1
-        log_areas(areas, confusion, is_whole)
-        if report_draft:
-            with step(0.09):
-                report_classes(report_draft, model, data, drawn, areas, confusion)
+            data = read_training_set(scenes, labels, "cover", exclude_bands, seed)
+        names, survey, placed = [*data.classes.names], data.survey, data.placed
+        known = None
+        if truth is not None:
+            field = placed.labels.label_field or labels.label_field
+            known = place_truth(truth, truth_field, field, names, data.scene, placed)
+        dates = tuple(survey.bands.dates.tolist()) if survey.bands.date_count > 1 else ()
+        with step(0.15):
+            model = learn(data, CoverOptions(seed, dates), wants_table=False).model
+        covers = covers_of(model)
+        with step(0.55):
+            for at, one in enumerate(steps(survey.rasters)):
+                run.map(at, one.scene, covers, names, one.pixels)
+        outlook = Outlook.of(names, covers)
+        result = run.sum_up(model, names, survey.scenes, survey.order, known, outlook, data)
         if model_draft:
             save_model(model, model_draft)
         if write_areas:
-            write_areas(areas)
-    return Classification(model, areas, confusion, tuple(draft.name for draft in maps))
+            write_areas(result.areas)
+    return result
+
+
+@job
+def class_map(
+    raster: Raster,
+    model: Model | PathLike,
+    output: PathLike,
+    *,
+    more_rasters: Iterable[Raster] = (),
+    truth: GeoDataFrame | None = None,
+    truth_field: str | None = None,
+    exclude_bands: BandList = "",
+    scale: float | None = None,
+    min_area: float | None = None,
+    polygons: bool = False,
+    output_certainty: PathLike | None = None,
+    report: Report | PathLike | None = None,
+    client: Client | None = None,
+    outputs: Outputs | None = None,
+    progress: Progress | None = None,
+) -> Classification:
+    """Map the classes of a model that `classify` learned, on any raster.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        model: The model, or its file.
+        output: The GeoTIFF of classes to write. A further raster's gets _2, _3 and so on.
+        more_rasters: Further flight lines or tiles to map.
+        truth, truth_field: Features of known class, and their column that names it. By default
+            that is named as the labels' was.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the model's units. By default it is worked out.
+        min_area: The smallest patch, in hectares. A smaller one joins its largest neighbour.
+        polygons: Whether to outline the patches.
+        output_certainty: Where to write how likely each pixel's class is to be right.
+        report: Where to write an HTML report, as a path or a `Report`.
+        client: A Dask client, whose cluster classifies the pixels, window by window.
+
+    Returns:
+        What `classify` does.
+    """
+    with Outputs.of_job(outputs) as outputs, open_scenes(raster, more_rasters) as scenes:
+        given = load_model(model, outputs, None)
+        covers_of(given)
+        run = _Run.claim(
+            outputs, scenes, output, output_certainty, report, min_area, polygons, client
+        )
+        order, names, known = survey_order(scenes), [*given.fits], None
+        if names == [TARGET]:
+            names = [str(given.options.get("positive_value") or TARGET)]
+        if truth is not None:
+            field = str(given.options.get("label_field") or "")
+            known = place_truth(truth, truth_field, field, names, scenes[0], None)
+        ready, samples = [], []
+        with step(0.85):
+            for at, scene in enumerate(steps(scenes)):
+                with step(0.05):
+                    moved = transfer(given, scene, exclude_bands, scale)
+                covers = covers_on(moved)
+                run.map(at, moved.scene, covers, names, moved.pixels)
+                ready.append(moved.scene)
+                samples.append((covers, moved.pixels))
+        outlook = Outlook.elsewhere(names, samples)
+        return run.sum_up(given, names, ready, order, known, outlook, None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """What both jobs are asked for, and the steps that they share once they have a model.
+
+    Args:
+        maps, certainties, least: For each raster, its drafts and its smallest patch in pixels.
+    """
+
+    outputs: Outputs
+    maps: list[Draft]
+    certainties: list[Draft]
+    least: list[int]
+    report: ReportDraft | None
+    wants_polygons: bool
+    client: Client | None
+
+    @classmethod
+    def claim(
+        cls,
+        outputs: Outputs,
+        scenes: list[Scene],
+        output: PathLike,
+        certainty: PathLike | None,
+        report: Report | PathLike | None,
+        min_area: float | None,
+        wants_polygons: bool,
+        client: Client | None,
+    ) -> _Run:
+        check_min_area(min_area)
+        least = [least_pixels(min_area, scene) for scene in scenes]
+        if wants_polygons:
+            require_grid(scenes[0])
+        outputs.protect(file for scene in scenes for file in scene.files)
+        maps = claim_maps(outputs, output, len(scenes))
+        certainties = claim_maps(outputs, certainty, len(scenes)) if certainty else []
+        report_draft = claim_report(outputs, report)
+        return cls(outputs, maps, certainties, least, report_draft, wants_polygons, client)
+
+    def map(
+        self, at: int, scene: Scene, covers: list[Cover], names: list[str], sample: Floats
+    ) -> None:
+        """Write the maps of the raster at one position."""
+        draft, certainty = self.maps[at], self.certainties[at] if self.certainties else None
+        settings = covers, certainty is not None
+        with stream_for(scene, draft, self.outputs, self.client, *settings) as stream:
+            map_classes(stream, covers, names, sample, self.least[at], draft, certainty)
+
+    def sum_up(
+        self,
+        model: Model,
+        names: list[str],
+        scenes: list[Scene],
+        order: list[int],
+        truth: tuple[GeoSeries, Indices] | None,
+        outlook: Outlook | None,
+        data: TrainingSet | None,
+    ) -> Classification:
+        """Measure the maps and report on them. An overlap counts as the first in `order` has it."""
+        with ExitStack() as stack:
+            drawn, certainties = (
+                [stack.enter_context(open_scene(one.path, holds_spectra=False)) for one in drafts]
+                for drafts in (self.maps, self.certainties)
+            )
+            ordered = [drawn[at] for at in order]
+            warn_of_pixel_units(scenes[0])
+            hectares = hectares_of(ordered, np.asarray, len(names) + 1)
+            placed = data.placed if data else None
+            confusion = truth and confusion_of(*truth, drawn[0], ordered, placed, hectares)
+            areas = area_table(names, hectares, confusion)
+            log_areas(areas, confusion, not covers_of(model)[0].calibration.knows_background)
+            if outlook:
+                areas = outlook.added_to(areas)
+                outlook.log()
+            polygons = None
+            if self.wants_polygons:
+                with step(0.06):
+                    polygons = in_crs(class_polygons(ordered, drawn[0], names), scenes[0])
+            if self.report:
+                made = ClassMaps(names, drawn, certainties, areas, confusion, outlook)
+                with step(0.08):
+                    report_classes(self.report, model, scenes, made, data)
+        files = tuple(draft.name for draft in self.maps)
+        accuracy = outlook.overall.accuracy if outlook else None
+        return Classification(model, areas, confusion, files, accuracy, polygons)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import shapely
+from rasterio.windows import Window
 
-from ...data.arrays import Floats, Indices
+from ...data.arrays import Flags, Floats, Indices
 from ..raster.grid import Grid
 from ..raster.masked import flags_on, tiles
 from ..raster.scene import Scene
@@ -38,13 +39,19 @@ def covered_hectares(maps: Sequence[Scene]) -> tuple[float, float]:
 def _values_and_areas(maps: Sequence[Scene]) -> Iterator[tuple[Floats, Floats]]:
     """Yield the values and square metres of the valid pixels that no earlier map shows."""
     for scene, near in zip(maps, earlier_neighbours([one.grid for one in maps])):
-        earlier = [flags_on(scene, maps[at], np.isfinite, any_part=False) for at in near]
-        for window in tiles(scene.grid):
-            values = scene.read_image(window)[..., 0]
-            is_new = ~np.isnan(values)
-            for covers in earlier:
-                is_new &= ~covers(window)
+        for window, values, is_new in new_ground(scene, [maps[at] for at in near]):
             yield values[is_new], scene.grid.areas_in(window)[is_new]
+
+
+def new_ground(scene: Scene, earlier: Sequence[Scene]) -> Iterator[tuple[Window, Floats, Flags]]:
+    """Yield each tile of a map, its first band, and which valid pixels no earlier map shows."""
+    shown = [flags_on(scene, one, np.isfinite, any_part=False) for one in earlier]
+    for window in tiles(scene.grid):
+        values = scene.read_image(window)[..., 0]
+        is_new = ~np.isnan(values)
+        for covers in shown:
+            is_new &= ~covers(window)
+        yield window, values, is_new
 
 
 def earlier_neighbours(grids: Sequence[Grid]) -> list[Indices]:

@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ...data.arrays import Flags, Floats
+from ...data.arrays import Flags, Floats, Indices
 from . import earth
 from .pixel_areas import PixelAreas
 
@@ -152,6 +152,10 @@ class Grid:
     def areas_in(self, window: Window) -> Floats:
         """Return the area in square metres of each pixel of a `window`."""
         return self._areas.of(window)
+
+    def areas_at(self, rows: Indices, columns: Indices) -> Floats:
+        """Return the area in square metres of each of some pixels."""
+        return self._areas.at(rows, columns)
 
     def area_of(self, window: Window, flags: Flags) -> float:
         """Return the square metres of the flagged pixels of a window."""

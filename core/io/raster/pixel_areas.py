@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.windows import Window
 
-from ...data.arrays import Flags, Floats
+from ...data.arrays import Flags, Floats, Indices
 
 # Over this distance on the map, the Earth's curve and a projection's scale are linear to 0.01%.
 SPACING_METRES = 100_000
@@ -63,6 +63,14 @@ class PixelAreas:
         rows, columns = (np.arange(*span) for span in window.toranges())
         by_row = _interpolate(self.areas.T, self.rows, rows).T
         return _interpolate(by_row, self.columns, columns)
+
+    def at(self, rows: Indices, columns: Indices) -> Floats:
+        """Return the areas of some scattered pixels."""
+        from scipy.ndimage import map_coordinates
+
+        down = np.interp(rows, self.rows, np.arange(len(self.rows)))
+        across = np.interp(columns, self.columns, np.arange(len(self.columns)))
+        return np.asarray(map_coordinates(self.areas, [down, across], order=1, mode="nearest"))
 
     def total(self, window: Window, flags: Flags) -> float:
         """Return the area of the flagged pixels of a window."""

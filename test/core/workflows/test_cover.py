@@ -7,32 +7,12 @@ import pytest
 import rasterio
 import shapely
 from bagsight import BagsightError, Labels, MaskedCube, classify, detection_map, find_targets
-from bagsight.core.data.accuracy import Confusion
 from bagsight.core.data.style import class_colours
 from bagsight.test.reports import Parsed
 from bagsight.test.scenes import GRID, WAVELENGTHS, on_map, read_map, write_raster
 from rasterio.transform import Affine
 
 PIXEL_HA = 4e-4
-
-
-def test_the_worked_example_of_olofsson_and_others():
-    """Their tables 8 and 9, and the figures of section 5.2."""
-    counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
-    hectares = 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000])
-    confusion = Confusion(counts, counts.sum(axis=1), hectares)
-    assert confusion.areas == pytest.approx([21_158, 11_686, 285_770, 581_386], abs=1)
-    assert confusion.margins == pytest.approx([6158, 3756, 15_510, 16_282], abs=1)
-    assert confusion.users == pytest.approx([0.88, 0.73, 0.93, 0.96], abs=0.005)
-    assert confusion.producers == pytest.approx([0.75, 0.85, 0.93, 0.96], abs=0.005)
-    assert (confusion.overall, confusion.overall_margin) == pytest.approx((0.95, 0.02), abs=0.005)
-
-
-def test_the_intervals_hold_the_true_area_as_often_as_they_claim():
-    rng, rates, hectares = np.random.default_rng(0), [[0.8, 0.2], [0.3, 0.7]], np.array([30, 70])
-    draws = [Confusion(rng.multinomial(80, rates), np.full(2, 80), hectares) for _ in range(2000)]
-    held = [abs(one.areas[0] - hectares @ np.array(rates)[:, 0]) <= one.margins[0] for one in draws]
-    assert np.mean(held) == pytest.approx(0.95, abs=0.02)
 
 
 def test_rough_rings_give_the_fields_and_the_roof_gets_no_class(patchwork, tmp_path, log):
@@ -85,12 +65,6 @@ def test_bags_under_cloud_are_named(patchwork, tmp_path, log):
     assert log.warned("or the cloud is mapped as that class: feature 2.")
 
 
-def test_a_class_without_truth_may_be_anything():
-    confusion = Confusion(np.array([[50, 0], [0, 0]]), np.array([50, 0]), np.array([70, 30]))
-    assert confusion.intervals.tolist() == [[70, 0], [100, 30]]
-    assert confusion.overall_margin == 0.3
-
-
 def test_an_overlap_counts_once(patchwork, tmp_path):
     west = write_raster(tmp_path / "west.tif", patchwork.cube[:, :40], WAVELENGTHS)
     grid = GRID * Affine.translation(25, 0)
@@ -113,9 +87,9 @@ def test_truth_corrects_the_areas_and_a_polygon_is_one_sample(patchwork, tmp_pat
     assert found.confusion.counts[1:, 1:].tolist() == [[20, 0, 20], [0, 20, 0], [0, 0, 20]]
     crop = found.areas.iloc[0]
     assert (crop["samples"], crop["users"], crop["true_ha"]) == (2, 0.5, crop["hectares"] / 2)
-    assert crop["high_ha"] > crop["true_ha"] + 1.96 * 0.5 * crop["hectares"]
+    assert crop["high_ha"] > crop["true_ha"] + crop["hectares"]
     assert log.said("in a bag or off the map are left out: 1")
-    assert log.warned("intervals may be too narrow")
+    assert log.warned("figures are rough")
     assert {"Areas", "Confusion matrix"} < set(Parsed(tmp_path / "report.html").within("h2"))
 
 

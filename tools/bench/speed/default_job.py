@@ -65,8 +65,10 @@ def _sentinel2() -> Ground:
     """A real scene, repeated."""
     with rasterio.open(shared_file("data/tasks/scenes/sentinel2_amazon.tif")) as file:
         scene = np.moveaxis(file.read()[-BANDS:], 0, -1).astype(float)
-    scene *= 2000 / scene.mean()
+    return repeated(scene * 2000 / scene.mean())
 
+
+def repeated(scene: np.ndarray) -> Ground:
     def ground(top: int, height: int, width: int) -> np.ndarray:
         rows = np.arange(top, top + height) % scene.shape[0]
         return scene[np.ix_(rows, np.arange(width) % scene.shape[1])]

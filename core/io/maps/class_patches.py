@@ -1,0 +1,118 @@
+"""The patches of a class map: merging the small ones, and outlining them all.
+
+A patch is the pixels of one class that share edges. GDAL does both jobs line by line, from a
+scratch file whose second band says which pixels count.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from rasterio.features import shapes, sieve
+from rasterio.windows import Window
+
+from ...data.arrays import Flags, Floats
+from ...data.sources import CLASS
+from ...progress import check_cancelled, steps
+from ..labels.geometry import regrid, to_map
+from ..output import scratch_draft
+from ..raster.grid import Grid
+from ..raster.masked import tiles
+from ..raster.opening import ignoring_missing_georeference, open_quietly
+from ..raster.pixel_areas import SPACING_METRES
+from ..raster.regions import Region
+from ..raster.scene import Scene, open_scene
+from .areas import earlier_neighbours, new_ground
+from .geotiff import Checksum, read_checksum
+from .score_map import M2_PER_HA
+
+GROWTH = 4  # of the smallest patch, from one pass of the sieve to the next
+Tile = tuple[Window, Floats, Flags]  # with its classes, and which of them count
+
+
+@contextmanager
+def without_small_patches(drawn: Scene, least: int) -> Iterator[Scene]:
+    """Yield a map's classes, once each patch under so many pixels has joined a neighbour.
+
+    GDAL leaves a patch whose neighbours are all small too. So the smallest go first, and the last
+    pass is repeated until nothing changes.
+    """
+    if least <= 1:
+        yield drawn
+        return
+    with _byte_copy(drawn.grid, new_ground(drawn, [])) as path:
+        size, before, after = 1, None, read_checksum(path)
+        while size < least or after != before:
+            size = min(size * GROWTH, least)
+            with ignoring_missing_georeference(), rasterio.open(path, "r+") as file:
+                classes = rasterio.band(file, 1)
+                sieve(classes, size, classes, rasterio.band(file, 2))
+            before, after = after, read_checksum(path)
+        with open_scene(path, holds_spectra=False) as sieved:
+            yield sieved
+
+
+def class_polygons(maps: Sequence[Scene], first: Scene, names: Sequence[str]) -> GeoDataFrame:
+    """Return a polygon for each patch, with its `class`, `value` and `hectares`, largest first.
+
+    They are in the coordinates of the `first` map. An overlap is shown as the earlier map has it.
+    """
+    outlines, values, areas = [], [], []
+    for drawn, near in zip(steps(maps), earlier_neighbours([one.grid for one in maps])):
+        ground = new_ground(drawn, [maps[at] for at in near])
+        named = ((window, classes, is_new & (classes > 0)) for window, classes, is_new in ground)
+        own = []
+        with _byte_copy(drawn.grid, named) as path, open_quietly(str(path)) as file:
+            for shape, value in shapes(rasterio.band(file, 1), rasterio.band(file, 2)):
+                check_cancelled()
+                shell, *holes = map(shapely.linearrings, shape["coordinates"])
+                own.append(shapely.polygons(shell, holes or None))
+                values.append(value)
+        polygons = np.array(own, object)
+        areas.append(_square_metres(polygons, drawn.grid))
+        outlines.append(to_map(regrid(polygons, drawn, first), first))
+    numbers = np.array(values, np.intp)
+    columns = {
+        CLASS: np.array(names, object)[numbers - 1],
+        "value": numbers,
+        "hectares": np.concatenate(areas) / M2_PER_HA,
+    }
+    table = GeoDataFrame(columns, geometry=GeoSeries(np.concatenate(outlines)))
+    return table.sort_values("hectares", ascending=False, kind="stable", ignore_index=True)
+
+
+def _square_metres(polygons: np.ndarray, grid: Grid) -> Floats:
+    """A pixel's area varies evenly over all but vast polygons, so the centroid's is their mean."""
+    columns, rows = shapely.get_coordinates(shapely.centroid(polygons)).astype(np.intp).T
+    areas = shapely.area(polygons) * grid.areas_at(rows, columns)
+    bounds = shapely.bounds(polygons).reshape(-1, 4)
+    metres = (bounds[:, 2:] - bounds[:, :2]) * grid.pixel_size
+    for at in np.flatnonzero(metres.max(axis=1) > 2 * SPACING_METRES):
+        region = Region([polygons[at]])
+        areas[at] = sum(grid.area_of(window, region.covers(window)) for window in tiles(grid))
+    return np.asarray(areas)
+
+
+@contextmanager
+def _byte_copy(grid: Grid, ground: Iterable[Tile]) -> Iterator[Path]:
+    def write(path: Path) -> Checksum:
+        checksum, size = Checksum(), (grid.width, grid.height, 2)
+        with (
+            ignoring_missing_georeference(),
+            rasterio.open(path, "w", "GTiff", *size, dtype="uint8", interleave="band") as file,
+        ):
+            for window, classes, counts in ground:
+                bands = np.array([np.where(counts, classes, 0), counts], np.uint8)
+                checksum.add(bands)
+                file.write(bands, window=window)
+        return checksum
+
+    with scratch_draft("classes.tif") as draft:
+        draft.write(write, read_checksum)
+        yield draft.path

@@ -1,0 +1,96 @@
+"""The report of a class map: how right it is, the map, and the areas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..data import style
+from ..data.model import Model
+from ..io.labels.geometry import regrid
+from ..io.raster.scene import Scene
+from ..progress import step
+from ..steps.class_mapping import ClassMaps
+from ..steps.expectations import Outlook
+from ..steps.training_set import TrainingSet
+from .classes import area_section, confusion_section
+from .jobs import MAX_PICTURED, ReportDraft, write_report
+from .maps import Outlines
+from .page import NAME_LENGTH, Image, Section, Table, percent
+from .parts import learning_facts, read_overviews
+from .pictures import Overview, certainty_picture, class_picture, raster_facts
+from .sections import spectrum_section
+
+HELD_OUT = (
+    "Each labelled field was classified by a model that had not seen it. That shows how much of "
+    "each class should be found in fields with no label, if they are like the labelled ones."
+)
+UNCHECKED = (
+    "That is judged from labelled fields that were held out, with every class weighing the same. "
+    "The areas are as mapped, with the map's errors in them. To correct them and to get their "
+    "intervals, use 'Draw a sample to check'."
+)
+
+
+def report_classes(
+    report: ReportDraft,
+    model: Model,
+    scenes: Sequence[Scene],
+    made: ClassMaps,
+    data: TrainingSet | None,
+) -> None:
+    """Write the report of "Map classes", or with no training `data` of "Apply a class model"."""
+    with step(0.5):
+        overviews = read_overviews(scenes[:MAX_PICTURED])
+    with step(0):
+        sections = [Section("Map", images=_pictures(overviews, made, data))]
+    sections.append(area_section(made.areas))
+    headlines = {
+        "classes": str(len(made.names)),
+        "ha mapped": f"{made.areas['hectares'].sum():,.4g}",
+        "of that has no class": f"{made.areas['percent'].iloc[-1]:.1f}%",
+    }
+    answer = None
+    if made.outlook:
+        headlines["expected accuracy"] = percent(made.outlook.overall.accuracy)
+        answer = made.outlook.answer, f"{UNCHECKED} {made.outlook.advice}"
+        sections.append(_outlook_section(made.outlook))
+    if confusion := made.confusion:
+        accuracy = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"
+        headlines["overall accuracy"] = accuracy
+        advice = made.outlook.advice if made.outlook else ""
+        answer = f"By the truth, {accuracy} of the map is right", advice
+        sections.append(confusion_section(confusion, made.names))
+    facts = raster_facts(scenes[0]) | {"Model": f"learned on {model.bands}"}
+    if data:
+        sections.append(spectrum_section(model, data.bags.scene, data.bags.positive_pixels))
+        facts = learning_facts(model, data)
+    write_report(report, scenes[0], "Classes mapped", headlines, sections, facts, answer)
+
+
+def _pictures(overviews: list[Overview], made: ClassMaps, data: TrainingSet | None) -> list[Image]:
+    images, names = [], made.names
+    for at, overview in enumerate(overviews):
+        bags, caption = [], overview.title
+        if data:
+            shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
+            for k, colour in enumerate(style.class_colours(names)):
+                tag = names[k][:NAME_LENGTH]
+                bags.append(Outlines(colour, shapes[data.placed.classes == k], [tag]))
+            caption += " The bags have their classes' colours, and one of each is named."
+        images.append(Image(overview.picture(bags), caption))
+        caption = "The classes, in the colours of the chart below. White has no class."
+        images.append(Image(class_picture(made.classes[at], names), caption))
+        if made.certainties:
+            caption = "How likely each pixel's class is to be right. Label next where it is dark."
+            images.append(Image(certainty_picture(made.certainties[at]), caption))
+    return images
+
+
+def _outlook_section(outlook: Outlook) -> Section:
+    rows = []
+    for name, own in outlook.classes.items():
+        low, high = own.interval
+        rows.append([name, str(own.fields), percent(own.accuracy), f"{low:.0%} to {high:.0%}"])
+    header = ["Class", "Fields labelled", "Expected accuracy", "95% interval"]
+    table = Table(header, rows, (1, 2, 3), [name == outlook.neediest for name in outlook.classes])
+    return Section("How right each class should be", [HELD_OUT, outlook.advice], table=table)

@@ -1,0 +1,93 @@
+"""How right a class map should be, with no truth to check it by, and how to say so."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from pandas import DataFrame
+
+from .. import log
+from ..data.arrays import Floats
+from ..solvers.cover.detector import Cover, mean_certainty
+from ..solvers.cover.expectation import Expectation
+
+POOR = 0.6  # an expected accuracy under this is warned of
+AMPLE = 0.01  # no polygon is asked for that would add less than this to its class's accuracy
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is expected of each class of a map, by its name."""
+
+    classes: dict[str, Expectation]
+
+    @classmethod
+    def of(cls, names: list[str], covers: list[Cover]) -> Outlook | None:
+        """Return what a model expects of its own scene, if its file records that."""
+        known = {name: one.expected for name, one in zip(names, covers) if one.expected}
+        return cls(known) if len(known) == len(names) else None
+
+    @classmethod
+    def elsewhere(cls, names: list[str], moved: list[tuple[list[Cover], Floats]]) -> Outlook | None:
+        """Return what a model expects of other rasters, given it on each with a sample of that.
+
+        It is lowered by as much as the model is less certain there than of its own scene.
+        """
+        covers = moved[0][0]
+        if not (own := cls.of(names, covers)):
+            return None
+        certainty = float(np.mean([mean_certainty(*pair) for pair in moved]))
+        share = min(certainty / max(covers[0].calibration.usual, 1e-9), 1)
+        return cls({name: one.lowered(share) for name, one in own.classes.items()})
+
+    @property
+    def overall(self) -> Expectation:
+        return Expectation.overall([*self.classes.values()])
+
+    @property
+    def answer(self) -> str:
+        low, high = self.overall.interval
+        return (
+            f"About {self.overall.accuracy:.0%} of the map should be right, and likely "
+            f"{low:.0%} to {high:.0%}"
+        )
+
+    @property
+    def neediest(self) -> str | None:
+        """The class that most needs another polygon, if any does."""
+        name = max(self.classes, key=lambda one: self.classes[one].need)
+        return name if self.classes[name].need >= AMPLE else None
+
+    @property
+    def advice(self) -> str:
+        if (name := self.neediest) is None:
+            return "No class needs another polygon: each was found in its held-out fields."
+        own = self.classes[name]
+        fields = "only one field" if own.fields == 1 else f"{own.fields} fields"
+        return (
+            f"The class that most needs another polygon is '{name}'. It is labelled in {fields}, "
+            f"and about {own.accuracy:.0%} of it should be found. Draw one far from the others."
+        )
+
+    def added_to(self, areas: DataFrame) -> DataFrame:
+        """Add each class's `expected` accuracy and its `fields` to the table of areas."""
+        own = self.classes.values()
+        return areas.assign(
+            expected=[*(one.accuracy for one in own), np.nan],
+            fields=[*(one.fields for one in own), np.nan],
+        )
+
+    def log(self) -> None:
+        log.info(f"{self.answer}, with every class weighing the same.")
+        log.info(self.advice)
+        if alone := [name for name, one in self.classes.items() if one.fields == 1]:
+            log.assume(
+                "These classes are labelled in only one field, so their accuracy is a guess from "
+                f"its two halves: {log.list_some(alone)}."
+            )
+        if self.overall.accuracy < POOR:
+            log.warn(
+                f"Only about {self.overall.accuracy:.0%} of each class should be mapped rightly, "
+                "so the areas may be far off. Label more fields, or merge classes that look alike."
+            )
