@@ -93,6 +93,12 @@ class Algorithm(QgsProcessingAlgorithm):
             except BagsightError as error:
                 return False, str(error)
             parameters = parameters | {"INPUT": layer}
+        if parameters.get("DATES"):
+            try:
+                layers = Inputs(self, parameters, context).raster_layers("DATES")
+            except BagsightError as error:
+                return False, str(error)
+            parameters = parameters | {"DATES": layers}
         return super().checkParameterValues(parameters, context)
 
     def helpUrl(self) -> str:

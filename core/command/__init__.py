@@ -24,6 +24,9 @@ def parser() -> ArgumentParser:
     def job(name: str, help: str, output: str, has_labels: bool = True) -> ArgumentParser:
         one = jobs.add_parser(name, help=help, description=help)
         one.add_argument("raster", help=RASTER_HELP)
+        one.add_argument(
+            "--dates", nargs="+", default=[], metavar="RASTER", help="further dates, to stack on it"
+        )
         if has_labels:
             one.add_argument("labels", help="points or polygons, or a table with coordinates")
             one.add_argument("--layer", help="the layer of the labels, if the file has several")
@@ -49,6 +52,11 @@ def parser() -> ArgumentParser:
             )
             one.add_argument(
                 "--more", nargs="+", default=[], metavar="RASTER", help="further flight lines"
+            )
+            one.add_argument(
+                "--not-dates",
+                action="store_true",
+                help="map each further raster by itself, even if they show the same ground",
             )
             one.add_argument("--report", help="an HTML report to write")
             one.add_argument("--seed", type=int, default=0)
@@ -107,5 +115,5 @@ def _run(asked: Namespace) -> None:
             info=lambda text: None if asked.quiet else bar.write(text, sys.stderr),
             warn=lambda text: bar.write(f"Warning: {text}", sys.stderr),
         )
-        with progress.running(), Outputs() as outputs:
+        with progress.running(), jobs.with_dates(asked), Outputs() as outputs:
             jobs.JOBS[asked.job](asked, outputs)

@@ -1,6 +1,8 @@
 """Each of the command's jobs, as one call of a workflow."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..data.options import LearnOptions, Limit
@@ -11,7 +13,19 @@ from ..io.labels.words import find_field
 from ..io.layer_file import claim_features, write_features
 from ..io.output import Outputs
 from ..io.sidecars import sidecars_of
+from ..transfer import Dates, NotDates
 from ..workflows import classify, detection_map, find_targets, learn_signature
+
+
+@contextmanager
+def with_dates(asked: Namespace) -> Iterator[None]:
+    """Stack any further dates on the raster, and mark further rasters that are not dates."""
+    if getattr(asked, "not_dates", False):
+        asked.more = NotDates(asked.more)
+    with ExitStack() as stack:
+        if getattr(asked, "dates", None):
+            asked.raster = stack.enter_context(Dates(asked.raster, asked.dates))
+        yield
 
 
 def _labels(asked: Namespace, outputs: Outputs) -> Labels:

@@ -9,6 +9,7 @@ from ..io.raster.masked import MaskedCube
 from ..io.raster.scene import open_cube
 from ..progress import Progress
 from ..report.jobs import Report
+from ..transfer import Dates, NotDates
 from .campaign import Outcome, detection_maps
 from .cover import class_map, classify
 from .emil import apply_emil, train_emil
@@ -28,12 +29,14 @@ __all__ = [
     "BagsightError",
     "Cancelled",
     "Cube",
+    "Dates",
     "EfumiOptions",
     "EmilOptions",
     "Labels",
     "LearnOptions",
     "Limit",
     "MaskedCube",
+    "NotDates",
     "Outcome",
     "Progress",
     "RasterSource",

@@ -64,10 +64,10 @@ def write_spectra(model: Model, drafts: SpectraDrafts) -> None:
 
 def _write_csv(model: Model, spectra: dict[str, Floats], draft: Draft) -> None:
     bands = model.bands
-    if bands.wavelengths is None:
+    if bands.spectral_axis is None:
         columns = {"band": bands.numbers.astype(float)} | spectra
     else:
-        columns = {"wavelength_nm": bands.wavelengths} | spectra
+        columns = {"wavelength_nm": bands.spectral_axis} | spectra
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(as_cell, columns))
@@ -81,8 +81,8 @@ def _write_envi(model: Model, spectra: dict[str, Floats], draft: Draft, header: 
     Without wavelengths a band is known by its place, so those left out stay, and are marked bad.
     """
     bands, values = model.bands, np.array([*spectra.values()])
-    lists = {"wavelength": bands.wavelengths, "fwhm": bands.widths}
-    if bands.wavelengths is None:
+    lists = {"wavelength": bands.spectral_axis, "fwhm": bands.widths}
+    if bands.spectral_axis is None:
         every = np.arange(bands.total) + 1
         kept = values
         values = np.full((len(kept), bands.total), np.nan)
@@ -101,7 +101,7 @@ def _write_envi(model: Model, spectra: dict[str, Floats], draft: Draft, header: 
         "data type": 5,
         "interleave": "bsq",
         "byte order": 0,
-        "wavelength units": "Index" if bands.wavelengths is None else "Nanometers",
+        "wavelength units": "Index" if bands.spectral_axis is None else "Nanometers",
         "spectra names": "{" + ", ".join(re.sub("[{},]", " ", name) for name in spectra) + "}",
     }
     for key, figures in lists.items():
