@@ -28,7 +28,7 @@ class ClassMap(Algorithm):
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to classify. {OTHER_RASTER_HELP}")
-        add_further_rasters(self, "")
+        add_further_rasters(self, "Where they overlap, the ground counts once.")
         self.add(
             QgsProcessingParameterFile("MODEL", "Model", fileFilter=MODEL_FILES),
             "A model from 'Map classes from rough labels'.",

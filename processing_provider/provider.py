@@ -7,6 +7,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.abundance_maps import AbundanceMaps
 from ..algorithms.apply_emil import ApplyEmil
+from ..algorithms.class_map import ClassMap
 from ..algorithms.classify import Classify
 from ..algorithms.detection_map import DetectionMap
 from ..algorithms.example_scene import ExampleScene
@@ -28,6 +29,7 @@ ALGORITHMS = (
     ImportProduct,
     LearnSignature,
     DetectionMap,
+    ClassMap,
     ExtractDetections,
     IdentifyDetections,
     ScoreMap,

@@ -109,6 +109,6 @@ def run_class_job(job: Callable[..., Classification], inputs: Inputs, outputs: O
     if areas:
         areas.write_table(classified.areas)
     if polygons and classified.polygons is not None:
-        polygons.write_polygons(classified.polygons)
+        polygons.write_features(inputs.raster_layer().crs(), classified.polygons)
     inputs.figures["ALL_MAPS"] = [str(path) for path in classified.map_files]
     inputs.figures["EXPECTED_ACCURACY"] = classified.expected_accuracy

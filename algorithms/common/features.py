@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 SECOND_ID = "neg_id"
 WHOLE_NUMBERS = (
     *("predicted", "pixels", "rank", "in_bag", "false_px", "false_det", SECOND_ID),
-    *("value", "samples", "found", "missed"),
+    *("value", "samples", "found", "missed", "fields"),
     *(POINT, "row", "column", "peaks", "low", "high"),
 )
 # The length of each field of text. A shapefile's driver complains of QGIS's 255.

@@ -46,6 +46,23 @@ REPORT_HELP = (
 )
 
 
+def add_further_rasters(algorithm: Algorithm, help: str) -> None:
+    """Declare the further flight lines, with a sentence on what the algorithm makes of them."""
+    algorithm.add(
+        QgsProcessingParameterMultipleLayers(
+            "MORE_INPUTS", "Further rasters", Qgis.ProcessingSourceType.Raster, optional=True
+        ),
+        f"More flight lines or tiles, on any grid. {help} If a map is written, each gets its own, "
+        "whose name ends in _2, _3 and so on. For the same ground on other dates, use 'Further "
+        "dates'.",
+    )
+    algorithm.add_advanced(
+        QgsProcessingParameterBoolean("NOT_DATES", "The further rasters are not dates", False),
+        "A run stops if further rasters show the same ground, and may be of other days. Set this "
+        "to go on, and map each by itself. Any label must then be true of all that it lies on.",
+    )
+
+
 def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
     """Declare the rasters, the labels and the seed.
 
@@ -56,18 +73,8 @@ def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
         "left out.",
     )
-    algorithm.add(
-        QgsProcessingParameterMultipleLayers(
-            "MORE_INPUTS", "Further rasters", Qgis.ProcessingSourceType.Raster, optional=True
-        ),
-        "More flight lines or tiles, on any grid. Labels may lie on any of them, and one model is "
-        "learned from all. If a map is written, each gets its own, whose name ends in _2, _3 and "
-        "so on. For the same ground on other dates, use 'Further dates'.",
-    )
-    algorithm.add_advanced(
-        QgsProcessingParameterBoolean("NOT_DATES", "The further rasters are not dates", False),
-        "A run stops if further rasters show the same ground, and may be of other days. Set this "
-        "to go on, and map each by itself. Every label must then be true of all that it lies on.",
+    add_further_rasters(
+        algorithm, "Labels may lie on any of them, and one model is learned from all."
     )
     algorithm.add(
         features("BAGS", "Bags (polygons, lines or points)"),

@@ -10,12 +10,14 @@ from itertools import count
 
 from qgis.core import (
     Qgis,
+    QgsCategorizedSymbolRenderer,
     QgsCentroidFillSymbolLayer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsContrastEnhancement,
     QgsEditorWidgetSetup,
     QgsExpression,
+    QgsFeatureRequest,
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
@@ -28,6 +30,7 @@ from qgis.core import (
     QgsProperty,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRendererCategory,
     QgsRuleBasedRenderer,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
@@ -54,6 +57,7 @@ from ...core.data.sources import (
 from .features import NULL_CHOICE, review_drop_down
 
 Style = Callable[[QgsMapLayer], None]
+Colours = Callable[[Sequence[str]], list[str]]  # of some classes
 Rule = tuple[str, str, str]  # a legend's title, an expression, a colour
 SCORE_OPACITIES = 0, 0, 230, 255  # at the ramp's stops
 DOUBTFUL_IDS = "bagsight_doubtful"  # a variable of the layer of marks
@@ -95,6 +99,23 @@ def _classes(layer: QgsRasterLayer) -> None:
         node.setExpanded(True)
 
 
+def _certainty(layer: QgsRasterLayer) -> None:
+    stops = [*style.CERTAINTY_STOPS]
+    _ramp(layer, stops, [f"{stop:.0%}" for stop in stops])
+
+
+def _class_polygons(layer: QgsVectorLayer) -> None:
+    """A class keeps the colour that it has in the map, even if another has no polygon."""
+    request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)
+    names = {one["value"]: one[CLASS] for one in layer.getFeatures(request)}
+    colours = style.class_colours([names.get(k, "") for k in range(1, max(names, default=0) + 1)])
+    categories = []
+    for value, name in sorted(names.items()):
+        symbol = QgsFillSymbol.createSimple({"color": colours[value - 1], "outline_width": "0.1"})
+        categories.append(QgsRendererCategory(name, symbol, name))
+    layer.setRenderer(QgsCategorizedSymbolRenderer(CLASS, categories))
+
+
 def _abundances(layer: QgsRasterLayer) -> None:
     if layer.bandCount() < 4 or layer.bandName(1).endswith("target"):
         _ramp(layer, [0, 0.05, 0.3, 1], ["0", "0.05", "0.3", "1"])
@@ -130,7 +151,9 @@ def _named_detections(layer: QgsVectorLayer) -> None:
     _by_rules(layer, [*rules, (UNKNOWN, "ELSE", style.DOUBTFUL)], "circle", 4)
 
 
-def _by_value(layer: QgsVectorLayer, field: str) -> list[Rule]:
+def _by_value(
+    layer: QgsVectorLayer, field: str, colours: Colours = style.mark_colours
+) -> list[Rule]:
     """Return a rule for each class or material in a field, if the layer has that."""
     if (column := layer.fields().lookupField(field)) < 0:
         return []
@@ -138,11 +161,11 @@ def _by_value(layer: QgsVectorLayer, field: str) -> list[Rule]:
         one for one in layer.uniqueValues(column) if isinstance(one, str) and one != UNKNOWN
     )
     rules = (QgsExpression.createFieldEqualityExpression(field, name) for name in names)
-    return [*zip(names, rules, style.mark_colours(names))]
+    return [*zip(names, rules, colours(names))]
 
 
 def _cover_labels(layer: QgsVectorLayer) -> None:
-    _by_rules(layer, _by_value(layer, CLASS))
+    _by_rules(layer, _by_value(layer, CLASS, style.class_colours))
 
 
 def _diagnosed_bags(layer: QgsVectorLayer) -> None:
@@ -326,6 +349,8 @@ GPS_POINTS = Look(partial(_marks, style.POSITIVE, "cross2", 3), 3)
 DETECTIONS = Look(_detections, 3)
 NAMED_DETECTIONS = Look(_named_detections, 3)
 CLASSES = Look(_classes, 1)
+CERTAINTY = Look(_certainty, 0)
+CLASS_POLYGONS = Look(_class_polygons, 2)
 COVER_LABELS = Look(_cover_labels, 2)
 SAMPLE_POINTS = Look(_sample_points, 3)
 SAMPLE_CELLS = Look(partial(_marks, style.POSITIVE, "cross2", 3), 2)

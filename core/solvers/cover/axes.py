@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ...data.bags import Bags
 from ...data.blas import times
 from ...data.space import Space
 from ..auto.views import scene_rows, spread
-from .change import Change
 from .examples import Examples
 
 # Principal components tell the main kinds of ground apart, and the smoothest ones fields of crops.
@@ -24,16 +23,10 @@ SHRINKAGE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Axes:
-    """Takes pixels to coordinates, in which those of the scene lie about 1 from their mean.
-
-    Args:
-        centre, projection: The linear part.
-        change: What is added for a pixel that changed between dates, if that counts.
-    """
+    """Takes pixels to coordinates, in which those of the scene lie about 1 from their mean."""
 
     centre: Floats
     projection: Floats
-    change: Change | None = None
 
     @classmethod
     def of_scene(cls, bags: Bags) -> Axes:
@@ -51,26 +44,17 @@ class Axes:
         return cls(space.background.mean, np.linalg.qr(np.hstack(parts).T, mode="r").T)
 
     def place(self, pixels: Floats) -> Floats:
-        points = times(pixels - self.centre, self.projection)
-        return points if self.change is None else points + self.change.shift(pixels)
-
-    def turned(self, matrix: Floats) -> Axes:
-        """Return the axes whose coordinates are these ones times a matrix."""
-        change = self.change and replace(self.change, step=self.change.step @ matrix)
-        return Axes(self.centre, self.projection @ matrix, change)
+        return times(pixels - self.centre, self.projection)
 
 
-def within_class_whitener(examples: Examples, scene: Floats, size: int) -> Floats:
+def within_class_whitener(classes: list[Examples], scene: Floats, size: int) -> Floats:
     """Return what shrinks the directions in which a class varies, and keeps the scene's spread.
 
     Fields of one crop differ in soil and light far more than two crops do, and a few fields
     cannot teach a kernel that. Only the first `size` coordinates are changed.
     """
-    points, shares = examples.points[:, :size].copy(), examples.shares
-    for number in np.unique(examples.classes):
-        own = examples.classes == number
-        points[own] -= np.average(points[own], axis=0, weights=shares[own])
-    variances, axes = np.linalg.eigh(times(points.T * shares, points))
+    within = [np.cov(one.points[:, :size].T, aweights=one.weights, bias=True) for one in classes]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.mean(within, axis=0)))
     whitener = axes / np.sqrt(variances + SHRINKAGE * variances.max() + 1e-9)
     matrix = np.eye(scene.shape[1])
     before, after = scene[:, :size], times(scene[:, :size], whitener)

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Flags, Floats, Indices, like
+from ...data.arrays import Floats, Indices, like
 from ...data.background import Background
+from ...data.bags import Bags
 from ...data.blas import times
-from ...data.stored import Part, amount, array, expect
+from ...data.stored import Part, amount, expect
+from ..auto.views import scene_rows, spread
 from ..change import fit_alteration
 from ..kernel import Kernel
 
@@ -23,35 +25,35 @@ CUTS = np.linspace(0.3, 0.99, 70)  # the quantiles of the labelled pixels that a
 # Taizhou, 1 gave cuts whose kappa was as low as 0.87, and 2 or 3 gave about 0.95.
 FALSE_COST = 2.0
 MISFIT = 1.25  # times the usual difference between dates, from which IR-MAD is fitted again
+AS_GOOD = 0.03  # cuts within this of the best contrast do as well, and the middle one is taken
+# Most bags of a class that changed must show some change, and most others must be mainly unchanged.
+# Of a crop, whole fields change and others do not.
+MOST_BAGS, SOME = 0.8, 0.1
+MAX_PIXELS = 100_000
 LEAST_CONTRAST = 0.15  # the changed share of one class, less that cost times another's
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """One more coordinate of a kernel, which runs from 0 for no change to 1.
+    """Tells the pixels that changed from those that did not.
 
     Args:
         variates: Takes a pixel to its MAD variates. Its landmark is unchanged ground.
         cut: Their mean square, at which a pixel is as likely as not to have changed.
-        step: How far a changed pixel is moved, in each of the kernel's coordinates.
     """
 
     variates: Kernel
     cut: float
-    step: Floats
 
     @classmethod
-    def from_dict(cls, part: Part, bands: int, size: int) -> Change:
+    def from_dict(cls, part: Part, bands: int) -> Change:
         expect(amount(part, "cut") > 0, "cut")
         variates = Kernel.from_dict(part["variates"], bands)
-        return cls(variates, amount(part, "cut"), array(part, "step", size))
+        return cls(variates, amount(part, "cut"))
 
     def chances(self, pixels: Floats) -> Floats:
         odds = np.minimum(_mean_squares(self.variates, pixels) / self.cut, 1e3) ** STEEPNESS
         return odds / (1 + odds)
-
-    def shift(self, pixels: Floats) -> Floats:
-        return np.outer(self.chances(pixels), like(self.step, pixels))
 
     def refitted(self, scene: Floats, dates: Indices) -> Change:
         """Return it for a sample of another stack. Its own variates stay if they suit that too."""
@@ -72,21 +74,34 @@ def variates_of(scene: Floats, dates: Indices) -> Kernel:
     return Kernel(alteration.mean, alteration.projection, origin)
 
 
-def find_cut(variates: Kernel, pixels: Floats, classes: Indices) -> tuple[float, Flags] | None:
-    """Return the cut that best parts some classes, and which of those have changed, if one does."""
-    if not variates.projection.size:
+def find_change(bags: Bags, numbers: list[int], dates: Indices) -> tuple[Change, list[int]] | None:
+    """Return the change that best parts some classes, and those that changed, if it does part them.
+
+    A lone class is set against the background.
+    """
+    kinds, owners = bags.table["class"], bags.table["bag"]
+    rows = spread(np.flatnonzero(np.isin(kinds, numbers)), MAX_PIXELS)
+    if len(numbers) == 1:
+        rows = np.r_[rows, spread(np.arange(len(kinds))[bags.negative_rows], MAX_PIXELS)]
+    variates = variates_of(bags.pixels[scene_rows(bags)], dates)
+    present = np.unique(kinds[rows])
+    if not variates.projection.size or len(present) < 2:
         return None
-    squares = _mean_squares(variates, pixels)
+    squares = _mean_squares(variates, bags.pixels[rows])
     cuts = np.quantile(squares, CUTS)
-    shares = np.array(
-        [(squares[classes == k, None] > cuts).mean(axis=0) for k in np.unique(classes)]
-    )
+    shares = np.array([(squares[kinds[rows] == k, None] > cuts).mean(axis=0) for k in present])
     contrasts = shares.max(axis=0) - FALSE_COST * shares.min(axis=0)
-    best = contrasts.argmax()
+    best = np.median(np.flatnonzero(contrasts >= contrasts.max() - AS_GOOD)).astype(np.intp)
     if contrasts[best] < LEAST_CONTRAST or cuts[best] <= 0:
         return None
-    at_cut = shares[:, best]
-    return float(cuts[best]), at_cut > at_cut.min() + np.ptp(at_cut) / 3
+    changed = present[shares[:, best] > shares[:, best].min() + np.ptp(shares[:, best]) / 3]
+    _, firsts, of_rows = np.unique(owners[rows], return_index=True, return_inverse=True)
+    in_bags = np.bincount(of_rows, squares > cuts[best]) / np.bincount(of_rows)
+    is_of_change = np.isin(kinds[rows][firsts], changed)
+    for fits in (in_bags[is_of_change] >= SOME, in_bags[~is_of_change] < 0.5):
+        if fits.mean() < MOST_BAGS:
+            return None
+    return Change(variates, float(cuts[best])), [k for k in numbers if k in changed]
 
 
 def _mean_squares(variates: Kernel, pixels: Floats) -> Floats:

@@ -35,7 +35,8 @@ class Cover(Detector):
         spectrum: The mean of the pixels that were taken to be of the class.
         is_thing: Whether it is a small thing that lies on the land cover. Things are told from one
             another and from all ground by votes of their own, and are not blurred.
-        change: What moves the pixels that changed between dates. All the classes share it.
+        change, has_changed: What tells changed ground, if that counts, and whether the class is
+            such ground. Then its only rivals are the classes that did as it did.
         expected: How right it should be, if that was measured.
         calibration: Turns its chances into certainties. All the classes share it.
     """
@@ -48,6 +49,7 @@ class Cover(Detector):
     spectrum: Floats
     is_thing: bool = False
     change: Change | None = None
+    has_changed: bool = False
     expected: Expectation | None = None
     calibration: Calibration = field(default_factory=Calibration)
 
@@ -91,7 +93,8 @@ class Cover(Detector):
             amount(stored, "reach"),
             array(stored, "spectrum", bands),
             bool(stored["is_thing"]),
-            change and Change.from_dict(change, bands, kernel.projection.shape[1]),
+            change and Change.from_dict(change, bands),
+            bool(change and stored["has_changed"]),
             expected and Expectation.from_dict(expected),
             Calibration.from_dict(stored["calibration"]) if expected else Calibration(),
         )
@@ -140,16 +143,19 @@ def chance_scorer(covers: Sequence[Cover]) -> Scorer:
     Its remoteness is its distance from the nearest class, as a share of that class's reach. A
     thing's chance is the pixel's own, and land cover has what the things leave.
     """
-    is_thing = np.array([one.is_thing for one in covers])
-    rivals = [np.flatnonzero(kind) for kind in (~is_thing, is_thing) if kind.any()]
-    things = np.flatnonzero(is_thing)
+    kinds = [(one.is_thing, one.has_changed) for one in covers]
+    rivals = {kind: [at for at, own in enumerate(kinds) if own == kind] for kind in set(kinds)}
+    things, change = np.flatnonzero([one.is_thing for one in covers]), covers[0].change
 
     def of_pixels(pixels: Floats) -> Floats:
         votes, remoteness = _votes(covers, pixels)
         features = np.empty((len(covers) + 1, len(pixels)), votes.dtype)
-        for some in rivals:
+        changed = change.chances(pixels) if change else None
+        for (is_thing, has_changed), some in rivals.items():
             is_reached = remoteness[some].min(axis=0) <= 1
             features[some] = np.where(is_reached, chances_of(votes[some].T).T[:-1], 0)
+            if changed is not None and not is_thing:
+                features[some] *= changed if has_changed else 1 - changed
         features[-1] = np.minimum(remoteness.min(axis=0), 1)
         return features.T
 
@@ -169,10 +175,8 @@ def chance_scorer(covers: Sequence[Cover]) -> Scorer:
 
 def _votes(covers: Sequence[Cover], pixels: Floats) -> tuple[Floats, Floats]:
     """Return each class's vote and each pixel's remoteness from it, as (classes, pixels)."""
-    kernel, change = covers[0].kernel, covers[0].change
+    kernel = covers[0].kernel
     points = times(like(kernel.projection, pixels).T, (pixels - like(kernel.centre, pixels)).T)
-    if change:
-        points += change.shift(pixels).T
     # One product of these two gives all the squared distances.
     points = np.vstack([points, np.square(points).sum(axis=0), np.ones_like(points[0])])
     squares = np.square(kernel.landmarks).sum(axis=1) + SOFTNESS

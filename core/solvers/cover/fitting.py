@@ -10,6 +10,7 @@ from ...data.arrays import Flags, Floats
 from ...data.blas import times
 from ..kernel import Kernel
 from .axes import Axes, within_class_whitener
+from .change import Change
 from .detector import Cover
 from .examples import Examples
 from .ridge import distances_to, kernel_width, normal_equations, solve, terms_of
@@ -19,6 +20,9 @@ from .ridge import distances_to, kernel_width, normal_equations, solve, terms_of
 # OTHER_COVER of the scene lies beyond SHORT_REACH times it, the scene has cover with no label, and
 # that shorter limit is used.
 REACH, SHORT_REACH, OTHER_COVER = 2.25, 1.6, 0.08
+# Changed and unchanged ground are each of many kinds. On Taizhou, REACH gave a kappa of 0.87, this
+# 0.93, and no limit 0.94.
+CHANGE_REACH = 4.0
 LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
 
 
@@ -26,13 +30,15 @@ LEAST_GAP = 0.2  # in a scene whose pixels lie about 1 from their mean
 class Group:
     """Classes that one classifier tells apart, with their examples.
 
-    The classes are counted from 0 here, and `numbers` has each one's place among all.
+    The classes are counted from 0 here, and `numbers` has each one's place among all. If the
+    ground's change counts, they are all classes that `have_changed`, or all that have not.
     """
 
     numbers: list[int]
     examples: Examples
     spectra: list[Floats]
-    are_things: bool
+    are_things: bool = False
+    have_changed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +47,16 @@ class Training:
 
     Args:
         axes, scene: The coordinates of the examples, and a sample of the scene in those.
-        groups: The land cover, and then the things. Either may be missing.
-        spectral: How many of the coordinates are the scene's own. Those of things and of change
-            come after them.
+        groups: The land cover, in one group or two, and then any things.
+        spectral: How many of the coordinates are the scene's own. Those of things come after them.
+        change: What parts two groups of land cover.
     """
 
     axes: Axes
     scene: Floats
     groups: list[Group]
     spectral: int
+    change: Change | None
 
     def without(self, is_left_out: Flags) -> Training:
         """Leave out the examples at some flagged rows of the bags, but never a whole class."""
@@ -69,14 +76,15 @@ class Training:
         ]
         marks = [examples.landmarks(rng) for examples in each]
         width, scene = kernel_width(marks[0].points), times(self.scene, turn)
-        axes = self.axes.turned(turn / width)
         landmarks = np.vstack([one.points for one in marks]) / width
-        kernel, covers, first = Kernel(axes.centre, axes.projection, landmarks), {}, 0
+        kernel = Kernel(self.axes.centre, self.axes.projection @ turn / width, landmarks)
+        covers, first = {}, 0
         for group, examples, own in zip(self.groups, each, marks):
             count = len(group.numbers)
             terms, mixing = terms_of(examples.points, own.points, width)
             sums = normal_equations(terms, examples.shares, examples.classes, count)
-            solution, reaches = solve(sums, count), _reaches(group, examples, own, scene) / width
+            solution = solve(sums, count)
+            reaches = self._reaches(group, examples, own, scene) / width
             for at, number in enumerate(group.numbers):
                 weights = np.zeros(len(landmarks))
                 weights[first : first + len(own)] = mixing @ solution[:-1, at]
@@ -88,29 +96,35 @@ class Training:
                     float(reaches[at]),
                     group.spectra[at],
                     group.are_things,
-                    axes.change,
+                    self.change,
+                    group.have_changed,
                 )
             first += len(own)
         return [covers[number] for number in sorted(covers)]
 
     def _turn(self) -> Floats:
         """A lone class has no rival, and must stand out from any ground in any direction."""
-        group = self.groups[0]
-        if group.are_things or len(group.numbers) < 2:
+        classes = [
+            group.examples.select(group.examples.classes == number)
+            for group in self.groups
+            if not group.are_things
+            for number in range(len(group.numbers))
+        ]
+        if len(classes) < 2:
             return np.eye(self.scene.shape[1])
-        named = group.examples.select(group.examples.classes < len(group.numbers))
-        return within_class_whitener(named, self.scene, self.spectral)
+        return within_class_whitener(classes, self.scene, self.spectral)
 
-
-def _reaches(group: Group, examples: Examples, marks: Examples, scene: Floats) -> Floats:
-    count = len(group.numbers)
-    gaps = np.array([_usual_gap(examples, marks, number) for number in range(count)])
-    if group.are_things:
-        return gaps * REACH
-    is_own = marks.classes < count
-    distances = distances_to(scene, marks.points[is_own]) / gaps[marks.classes[is_own]]
-    has_other_cover = np.mean(distances.min(axis=1) > SHORT_REACH) > OTHER_COVER
-    return gaps * (SHORT_REACH if has_other_cover else REACH)
+    def _reaches(self, group: Group, examples: Examples, marks: Examples, scene: Floats) -> Floats:
+        count = len(group.numbers)
+        gaps = np.array([_usual_gap(examples, marks, number) for number in range(count)])
+        if group.are_things:
+            return gaps * REACH
+        if self.change:
+            return gaps * CHANGE_REACH
+        is_own = marks.classes < count
+        distances = distances_to(scene, marks.points[is_own]) / gaps[marks.classes[is_own]]
+        has_other_cover = np.mean(distances.min(axis=1) > SHORT_REACH) > OTHER_COVER
+        return gaps * (SHORT_REACH if has_other_cover else REACH)
 
 
 def _usual_gap(examples: Examples, marks: Examples, number: int) -> float:

@@ -12,19 +12,19 @@ from functools import cache, partial
 import numpy as np
 
 from ... import log
-from ...data.arrays import Floats, Indices, RowFunction, thinned
+from ...data.arrays import Floats, Indices, RowFunction, in_steps, thinned
 from ...data.bags import Bags, ClassBags
 from ...data.detector import Fit
 from ...data.model import typical_spectrum
 from ...data.space import SPACE_PIXELS
 from ...progress import step
-from ..auto.views import scene_rows, spread
+from ..auto.views import spread
 from ..extent import ONE_DEVIATION, Extent, measure_extent
 from ..rarity import Scenery, find_lift
 from ..things import OF_THE_THING, Thing, find_things
 from .axes import Axes
-from .change import Change, find_cut, variates_of
-from .cleaning import LEAST_TRUST, clean
+from .change import Change, find_change
+from .cleaning import clean
 from .examples import MAX_PIXELS, Examples
 from .fitting import Group, Training
 from .validation import Trial, hold_out
@@ -35,10 +35,9 @@ LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as 
 UNLIKE, UNLIKE_DEVIATIONS = 0.25, 2.0
 DOUBTED = 0.15  # a bag is named if the others bear out less than this share of it
 BRIGHTER = 2.5  # times, as cloud is
-CHANGE_STEP = 10.0  # so long that changed ground is never taken for unchanged
-# Spectra alone must agree with so much more of the held-out bags, to count above change. They
-# learn the ground round a change too, and that is in the bags but is not the class.
-CHANGE_FAVOUR = 0.1
+# Spectra alone also learn the ground round a change, which is in the bags but is not the class. So
+# they must make under this share of the errors on held-out bags, to be preferred to change.
+SPECTRAL_ERRORS = 0.45
 
 
 @dataclass(frozen=True)
@@ -66,26 +65,39 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
         if lift.is_clear:
             unlike = _unlike(extent_of(others[0]), is_minority=lift.squared > 1)
 
-    def train(axes: Axes, doubts: Floats) -> tuple[Training, Trial, Floats]:
+    scene = axes.place(spread(bags.scene, SCENE_PIXELS))
+
+    def train(change: Change | None, changed: list[int]) -> tuple[Training, Trial, Floats]:
+        doubts = np.zeros(len(bags.pixels))
+        if change:
+            chances, kinds = in_steps(change.chances, bags.pixels), bags.table["class"]
+            doubts = np.where(np.isin(kinds, changed), 1 - chances, chances) * np.isin(
+                kinds, others
+            )
         groups, agreed = [], np.zeros(len(bags.stack))
-        if others:
-            group, agreed = _land_cover(bags, others, unlike, doubts, axes.place, rng)
-            groups.append(group)
+        for numbers in ([k for k in others if k not in changed], changed):
+            if numbers:
+                group, shares = _land_cover(bags, numbers, unlike, doubts, axes.place, rng)
+                groups.append(replace(group, have_changed=numbers is changed))
+                agreed += shares
         if things:
             groups.append(_things(bags, things, axes.place))
         for thing in things.values():
             agreed[bags.positive_owners[thing.own]] = 1
-        scene = axes.place(spread(bags.scene, SCENE_PIXELS))
-        training = Training(axes, scene, groups, spectral)
+        training = Training(axes, scene, groups, spectral, change)
         with step(0.45):
             return training, hold_out(bags, training, things, doubts, options.seed), agreed
 
-    training, trial, agreed = train(axes, np.zeros(len(bags.pixels)))
-    if others and (found := _with_change(bags, others, axes, options.dates)):
+    training, trial, agreed = train(None, [])
+    if others and options.dates and (found := find_change(bags, others, np.array(options.dates))):
         by_change = train(*found)
-        if by_change[1].agreement > trial.agreement - CHANGE_FAVOUR:
+        if 1 - trial.agreement >= SPECTRAL_ERRORS * (1 - by_change[1].agreement):
             training, trial, agreed = by_change
-            log.assume("The classes differ in whether the ground changed, so that counts first.")
+            changed = log.list_some(names[k] for k in found[1]) or "none"
+            log.assume(
+                "The classes are first told apart by whether the ground changed between the "
+                f"dates. Those that changed are: {changed}."
+            )
     if things:
         log.assume(
             "These classes are taken for things that lie somewhere in their bags, and the rest "
@@ -100,31 +112,6 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
     )
     knows_background = len(others) < 2 or bool(bags.is_labelled.any())
     return [Fit(cover) for cover in trial.assess(training.fit(rng), knows_background)]
-
-
-def _with_change(
-    bags: Bags, numbers: list[int], axes: Axes, dates: tuple[int, ...]
-) -> tuple[Axes, Floats] | None:
-    """Add a coordinate for change, if some classes have changed and others have not.
-
-    Also return each pixel's doubt: the chance that it did not do as its class did.
-    """
-    if len(set(dates)) < 2:
-        return None
-    kinds = bags.table["class"]
-    rows = spread(np.flatnonzero(np.isin(kinds, numbers)), 10 * MAX_PIXELS)
-    if len(numbers) == 1:  # then its rival is the background
-        rows = np.r_[rows, spread(np.arange(len(kinds))[bags.negative_rows], MAX_PIXELS)]
-    variates = variates_of(bags.pixels[scene_rows(bags)], np.array(dates))
-    if not (found := find_cut(variates, bags.pixels[rows], kinds[rows])):
-        return None
-    cut, has_changed = found
-    size = axes.projection.shape[1]
-    change = Change(variates, cut, np.r_[np.zeros(size), CHANGE_STEP])
-    chances = change.chances(bags.pixels)
-    is_of_change = np.isin(kinds, np.unique(kinds[rows])[has_changed])
-    doubts = np.where(is_of_change, 1 - chances, chances)
-    return Axes(axes.centre, np.pad(axes.projection, [(0, 0), (0, 1)]), change), doubts
 
 
 def _brightened(bags: Bags) -> list[object]:
@@ -164,7 +151,7 @@ def _land_cover(
     """
     count = len(numbers)
     labelled = Examples.sample(bags, numbers, place, rng)
-    labelled = labelled.weighed(np.maximum(1 - doubts[labelled.rows], LEAST_TRUST**2))
+    labelled = labelled.weighed(np.maximum(1 - doubts[labelled.rows], 1e-3))
     examples, agreed = clean(labelled, count, rng)
     spectra = []
     for number in range(count):
@@ -175,7 +162,7 @@ def _land_cover(
     owners, size = labelled.bags[is_positive], len(bags.stack)
     borne_out = np.bincount(owners, agreed[is_positive], size)
     shares = borne_out / np.maximum(np.bincount(owners, minlength=size), 1)
-    return Group(numbers, examples, spectra, are_things=False), shares
+    return Group(numbers, examples, spectra), shares
 
 
 def _things(bags: Bags, things: dict[int, Thing], place: RowFunction) -> Group:

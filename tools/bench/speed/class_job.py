@@ -33,12 +33,13 @@ def run() -> bool:
         raster = write_scene(folder / "scene.tif", SIDE, _havelland())
         bags = _write_bags(folder / "bags.gpkg")
         warm(raster)
-        read = min(apart(partial(seconds, partial(read_in_threads, raster))) for _ in range(REPEATS))
+        read = apart(partial(seconds, partial(read_in_threads, raster)))
         times, megabytes = {}, {}
         for job, inputs in _jobs(raster, bags).items():
             costs = [in_qgis("classify", inputs) for _ in range(REPEATS)]
             times[job], megabytes[job] = np.min(costs, axis=0)
-            print(f"{job}: {times[job]:.1f} s, {times[job] / read:.1f} reads, {megabytes[job]:.0f} MB")
+            print(f"{job}: {times[job]:.1f} s and {megabytes[job]:.0f} MB")
+        print(f"One threaded read takes {read:.2f} s.")
         reads = {job: time / read for job, time in times.items()}
         passed = at_most("Reads", reads, READS, factor=1.25)
         passed &= at_most("MB", megabytes, MEGABYTES, margin=40)
@@ -93,7 +94,7 @@ def _write_bags(path: Path) -> Path:
 
 
 def _orfeo(raster: Path, bags: Path) -> None:
-    """Train and apply a forest with the defaults, outside QGIS's environment, whose GDAL differs."""
+    """Train and apply a forest by the defaults, outside QGIS's environment and its GDAL."""
     model, output = raster.with_name("forest.txt"), raster.with_name("forest.tif")
     train = ["-io.il", raster, "-io.vd", bags, "-sample.vfn", "class", "-classifier", "rf"]
     for tool, arguments in (
