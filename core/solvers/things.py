@@ -15,6 +15,7 @@ import numpy as np
 from ..data.arrays import Flags, Floats, Indices, RowFunction, in_steps, squared_gaps
 from ..data.background import Background
 from ..data.bags import Bags
+from ..data.patches import ROW
 from ..errors import BagsightError
 from ..progress import check_cancelled
 from .auto.views import centrality, spread
@@ -29,6 +30,7 @@ MOST_FILL = 0.5  # of a typical bag
 VERY_RARE, RARE = 0.0075, 0.04
 CENTRAL, CENTRAL_IF_ALONE = 0.68, 0.78
 LEAST_ODD_FILL, LEAST_FILL = 0.02, 0.04
+MOST_SPECKS = 5  # in a bag; rings round real objects held 1 or 2, and towns 13 or more
 LEAST_ENRICHMENT = 3.0  # an oddity fills so many times as much of its bags as of the scene
 # Of the pixels that are like a patch of real land cover, this share or more have this likeness.
 MOSTLY_THE_SAME, THE_SAME = 0.35, 0.8
@@ -91,7 +93,8 @@ def find_things(
 
     `extent_of` is slow, so it is asked only of a class that has several bags and no rival.
     A thing that is common is a patch of land cover, and beside other land cover it is left to be
-    learned as such. One that is camouflaged too is refused.
+    learned as such. So is one that is strewn over its bags, as roofs are over a town. One that is
+    camouflaged too is refused.
     """
     middles, things = centrality(bags), {}
     for number in range(len(names)):
@@ -104,7 +107,7 @@ def find_things(
     if is_lone and not things and (faint := _faint_thing(bags, extent_of(0), scenery)):
         things[0] = faint
     if len(things) < len(names):
-        return {number: thing for number, thing in things.items() if thing.is_rare}
+        return {k: one for k, one in things.items() if one.is_rare and not _is_strewn(one, bags)}
     for number, thing in things.items():
         if thing.is_camouflaged(bags.scene):
             raise BagsightError(
@@ -175,6 +178,13 @@ def _share(likeness: RowFunction, bags: Bags) -> float:
 def _fill(thing: Thing, bags: Bags, chosen: Flags) -> float:
     counts = np.bincount(bags.positive_owners[thing.own], minlength=len(chosen))
     return float(np.median((counts / bags.stack.sizes)[chosen]))
+
+
+def _is_strewn(thing: Thing, bags: Bags) -> bool:
+    """Count its specks by their top left corners."""
+    cells = bags.patches.cells[thing.own]
+    above = np.isin(cells[:, None] - [1, ROW - 1, ROW, ROW + 1], cells).any(axis=1)
+    return bool(np.sum(~above) > MOST_SPECKS * len(np.unique(bags.positive_owners[thing.rows])))
 
 
 def _is_central(thing: Thing, chosen: Flags, middles: Floats) -> bool:

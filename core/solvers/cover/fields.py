@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ...data.arrays import Floats, Indices, RowFunction, in_steps, squared_lengths
@@ -13,10 +15,11 @@ NEIGHBOURS = 6  # of a bag's own class, which are looked at
 NEAR, ALIKE = 4.0, 1.5
 
 
-def fields_of(bags: Bags, place: RowFunction) -> tuple[Indices, Indices]:
+def fields_of(bags: Bags, place: RowFunction, things: Collection[int]) -> tuple[Indices, Indices]:
     """Return a field's number for each positive pixel, and how many fields each class has.
 
-    The numbers run class by class. A class's only field is numbered as two halves.
+    The numbers run class by class. A class's only field is numbered as two halves. Each bag of
+    one of the `things` is a field.
     """
     places = bags.places[: len(bags.positive_pixels)].astype(float)
     on_ground = _means_and_spreads(bags.stack, places)
@@ -24,7 +27,9 @@ def fields_of(bags: Bags, place: RowFunction) -> tuple[Indices, Indices]:
     fields, counts, first = np.zeros(len(places), np.intp), [], 0
     for number in np.unique(bags.positive_classes):
         own = np.flatnonzero(bags.positive_classes == number)
-        of_bags = _linked(*(column[own] for column in (*on_ground, *in_kernel)))
+        of_bags = np.arange(len(own))
+        if number not in things:
+            of_bags = _linked(*(column[own] for column in (*on_ground, *in_kernel)))
         rows = np.flatnonzero(np.isin(bags.positive_owners, own))
         numbers = of_bags[np.searchsorted(own, bags.positive_owners[rows])]
         counts.append(numbers.max() + 1)

@@ -21,6 +21,9 @@ TESTED_PIXELS, BAG_PIXELS, SCENE_PIXELS = 6000, 150, 5000
 # The two halves of a class's only field agree better than other fields would: on nine scenes,
 # those got about this share of the halves' accuracy.
 ONE_FIELD = 0.8
+# Only the pixels that were taken for a thing can test it, and its edges and its other paints were
+# not. Of real objects in 15 tasks, this share of what the test promised was found.
+OF_A_THING = 0.65
 # Of a field's accuracy: the variance that is left even if all the labelled ones are right, and the
 # share of a coin's variance that a class has. So set, 95% intervals held in 19 runs of 20.
 LEAST_VARIANCE, COIN = 0.04, 0.8
@@ -61,6 +64,7 @@ class Trial:
         learned = self._shares_right(_chances(self.bags, covers, self.rows), weights)
         credited = held_out + (learned - held_out) / self.fields
         accuracies = np.where(self.fields > 1, credited, ONE_FIELD * held_out)
+        accuracies[[one.is_thing for one in covers]] *= OF_A_THING
         variances = (COIN * accuracies * (1 - accuracies) + LEAST_VARIANCE) / self.fields
         calibration = Calibration.fit(
             self.chances.max(axis=1), weights, float(accuracies.mean()), knows_background
@@ -88,7 +92,7 @@ def hold_out(
 ) -> Trial:
     """Fit the classifier again without each fold of fields, and classify some of their pixels."""
     rng = np.random.default_rng(seed)
-    fields, counts = fields_of(bags, training.axes.place)
+    fields, counts = fields_of(bags, training.axes.place, things)
     rows, weights = _tested(bags, things, rng)
     folds = np.full(len(bags.pixels), -1)
     folds[: len(fields)] = fields % FOLDS
