@@ -13,7 +13,7 @@ from ..solvers.cover.detector import Cover, mean_certainty
 from ..solvers.cover.expectation import Expectation
 
 POOR = 0.6  # an expected accuracy under this is warned of
-AMPLE = 0.01  # no polygon is asked for that would add less than this to its class's accuracy
+AMPLE = 0.95  # a class that is as right as this needs no more polygons
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Outlook:
     @property
     def neediest(self) -> str | None:
         """The class that most needs another polygon, if any does."""
-        name = max(self.classes, key=lambda one: self.classes[one].need)
-        return name if self.classes[name].need >= AMPLE else None
+        wanting = {name: one.need for name, one in self.classes.items() if one.accuracy < AMPLE}
+        return max(wanting, key=wanting.__getitem__, default=None)
 
     @property
     def advice(self) -> str:
