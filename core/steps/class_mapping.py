@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -18,19 +18,21 @@ from ..data.model import Model
 from ..data.sources import CLASS
 from ..errors import BagsightError
 from ..io.draft import Draft
-from ..io.maps.class_patches import without_small_patches
 from ..io.maps.map_file import Pieces, write_map
 from ..io.maps.precision import as_fast_as_safe
 from ..io.maps.score_map import M2_PER_HA
+from ..io.maps.sieve import Sieve
 from ..io.maps.stream import Stream
 from ..io.output import scratch_draft
+from ..io.raster.masked import tiles
 from ..io.raster.scene import Scene, open_scene
-from ..progress import step, steps
+from ..progress import step
 from ..solvers.cover.detector import Cover, chance_scorer, number_scorer
 from ..transfer import Transfer
 from .expectations import Outlook
 
 CERTAINTY = "certainty"
+ROUNDING = 1e-9  # so that a patch of just the smallest area stays
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,27 +78,16 @@ def covers_on(moved: Transfer) -> list[Cover]:
     return [replace(one, change=change) for one in covers]
 
 
-def check_min_area(hectares: float | None) -> None:
-    if hectares is not None and not (hectares >= 0 and math.isfinite(hectares)):
+def check_min_area(hectares: float, scenes: list[Scene]) -> None:
+    if not hectares >= 0:
         raise BagsightError(f"The smallest patch is {hectares:g} ha. Give 0 or more.")
-
-
-def least_pixels(hectares: float | None, scene: Scene) -> int:
-    """Return how many pixels a patch must have, to be so large anywhere on a scene."""
-    if not hectares:
-        return 1
-    grid = scene.grid
-    rows, columns = np.meshgrid(
-        np.linspace(0, grid.height - 1, 9), np.linspace(0, grid.width - 1, 9)
-    )
-    pixel = grid.areas_at(rows.ravel(), columns.ravel()).min() / M2_PER_HA
-    least = math.ceil(hectares / pixel - 1e-6)
-    if least >= grid.width * grid.height:
+    grids = [scene.grid for scene in scenes]
+    largest = max(grid.width * grid.height * grid.pixel_size.prod() for grid in grids) / M2_PER_HA
+    if hectares >= largest:
         raise BagsightError(
-            f"The smallest patch is {hectares:g} ha, but all of '{scene.name}' has only "
-            f"{pixel * grid.width * grid.height:.4g} ha. Give it in hectares, of 10,000 m² each."
+            f"The smallest patch is {hectares:g} ha, but the whole raster has only {largest:.3g} "
+            "ha. Give it in hectares, of 10,000 m² each."
         )
-    return least
 
 
 def map_classes(
@@ -104,46 +95,42 @@ def map_classes(
     covers: list[Cover],
     names: list[str],
     sample: Floats,
-    least: int,
+    min_area: float,
     draft: Draft,
     certainty_draft: Draft | None,
 ) -> None:
-    """Write a scene's map of classes, with no patch under the `least` pixels, and any of certainty.
+    """Write a scene's map of classes, with no patch under some hectares, and any of certainty.
 
     The classes are on the scene's bands. Single precision is tried on the `sample` of its pixels.
     """
     stream = as_fast_as_safe(stream, sample, chance_scorer(covers))
     scorer = number_scorer(covers, with_certainty=certainty_draft is not None)
-    if least <= 1 and not certainty_draft:
+    if not (min_area or certainty_draft):
         stream.write_map(draft, scorer, CLASS, classes=names)
         return
     with scratch_draft("map.tif") as first:
-        with step(0.8):
+        with step(0.85):
             stream.write_map(first, scorer, CLASS, [CLASS, CERTAINTY] if certainty_draft else [])
-        with (
-            open_scene(first.path, holds_spectra=False) as drawn,
-            without_small_patches(drawn, least) as sieved,
-        ):
-
-            def classes_in(window: Window) -> Floats:
-                is_missing = np.isnan(drawn.read_image(window)[..., 0])
-                return np.where(is_missing, np.nan, sieved.read_image(window)[..., 0])
-
-            def certainty_in(window: Window) -> Floats:
-                """A pixel that took its neighbour's class can be right only if its own was not."""
-                classes, own = np.moveaxis(drawn.read_image(window), -1, 0)
-                is_kept = classes == sieved.read_image(window)[..., 0]
-                return np.where(is_kept, own, np.minimum(own, 1 - own))
-
-            with step(0.1):
-                write_map(draft, stream.scene, [CLASS], _pieces(drawn, classes_in), {}, names)
+        with open_scene(first.path, holds_spectra=False) as drawn:
+            classes: Callable[[], Iterator[tuple[Window, Floats]]] = partial(_classes, drawn)
+            if min_area:
+                classes = Sieve(drawn, min_area * M2_PER_HA * (1 - ROUNDING)).tiles
+                log.assume(f"Each patch under {min_area:g} ha joined its largest neighbour.")
+            pieces = ((window, values[None]) for window, values in classes())
+            write_map(draft, stream.scene, [CLASS], pieces, {}, names)
             if certainty_draft:
-                pieces = _pieces(drawn, certainty_in)
+                pieces = _certainties(drawn, classes())
                 write_map(certainty_draft, stream.scene, [CERTAINTY], pieces, {})
-    if least > 1:
-        log.assume(f"Each patch of under {least:,} pixels took the class of its largest neighbour.")
 
 
-def _pieces(scene: Scene, image_of: Callable[[Window], Floats]) -> Pieces:
-    for window in steps(scene.windows()):
-        yield window, image_of(window)[None].astype(np.float32)
+def _classes(drawn: Scene) -> Iterator[tuple[Window, Floats]]:
+    for window in tiles(drawn.grid):
+        yield window, drawn.read_image(window)[..., 0]
+
+
+def _certainties(drawn: Scene, classes: Iterable[tuple[Window, Floats]]) -> Pieces:
+    """A pixel that took its neighbour's class can be right only if its own class was not."""
+    for window, final in classes:
+        own, certainty = np.moveaxis(drawn.read_image(window), -1, 0)
+        certainty = np.where(own == final, certainty, np.minimum(certainty, 1 - certainty))
+        yield window, certainty[None].astype(np.float32)

@@ -13,7 +13,7 @@ from ..solvers.cover.detector import Cover, mean_certainty
 from ..solvers.cover.expectation import Expectation
 
 POOR = 0.6  # an expected accuracy under this is warned of
-AMPLE = 0.95  # a class that is as right as this needs no more polygons
+AMPLE, ENOUGH_FIELDS = 0.95, 3  # a class that is so right in so many needs no more polygons
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,11 @@ class Outlook:
     @property
     def neediest(self) -> str | None:
         """The class that most needs another polygon, if any does."""
-        wanting = {name: one.need for name, one in self.classes.items() if one.accuracy < AMPLE}
+        wanting = {
+            name: one.need
+            for name, one in self.classes.items()
+            if one.accuracy < AMPLE or one.fields < ENOUGH_FIELDS
+        }
         return max(wanting, key=wanting.__getitem__, default=None)
 
     @property

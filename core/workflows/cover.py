@@ -20,7 +20,7 @@ from ..data.sources import Labels
 from ..io.draft import Draft
 from ..io.labels.geometry import in_crs, require_grid, warn_of_pixel_units
 from ..io.maps.areas import hectares_of
-from ..io.maps.class_patches import class_polygons
+from ..io.maps.class_polygons import class_polygons
 from ..io.maps.cluster import stream_for
 from ..io.maps.map_file import claim_maps
 from ..io.model_file import save_model
@@ -39,7 +39,6 @@ from ..steps.class_mapping import (
     check_min_area,
     covers_of,
     covers_on,
-    least_pixels,
     map_classes,
 )
 from ..steps.expectations import Outlook
@@ -218,13 +217,13 @@ class _Run:
     """What both jobs are asked for, and the steps that they share once they have a model.
 
     Args:
-        maps, certainties, least: For each raster, its drafts and its smallest patch in pixels.
+        maps, certainties: The drafts for each raster.
     """
 
     outputs: Outputs
     maps: list[Draft]
     certainties: list[Draft]
-    least: list[int]
+    min_area: float
     report: ReportDraft | None
     wants_polygons: bool
     client: Client | None
@@ -241,15 +240,14 @@ class _Run:
         wants_polygons: bool,
         client: Client | None,
     ) -> _Run:
-        check_min_area(min_area)
-        least = [least_pixels(min_area, scene) for scene in scenes]
+        check_min_area(min_area or 0, scenes)
         if wants_polygons:
             require_grid(scenes[0])
         outputs.protect(file for scene in scenes for file in scene.files)
         maps = claim_maps(outputs, output, len(scenes))
         certainties = claim_maps(outputs, certainty, len(scenes)) if certainty else []
         report_draft = claim_report(outputs, report)
-        return cls(outputs, maps, certainties, least, report_draft, wants_polygons, client)
+        return cls(outputs, maps, certainties, min_area or 0, report_draft, wants_polygons, client)
 
     def map(
         self, at: int, scene: Scene, covers: list[Cover], names: list[str], sample: Floats
@@ -258,7 +256,7 @@ class _Run:
         draft, certainty = self.maps[at], self.certainties[at] if self.certainties else None
         settings = covers, certainty is not None
         with stream_for(scene, draft, self.outputs, self.client, *settings) as stream:
-            map_classes(stream, covers, names, sample, self.least[at], draft, certainty)
+            map_classes(stream, covers, names, sample, self.min_area, draft, certainty)
 
     def sum_up(
         self,

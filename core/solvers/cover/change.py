@@ -74,14 +74,14 @@ def variates_of(scene: Floats, dates: Indices) -> Kernel:
     return Kernel(alteration.mean, alteration.projection, origin)
 
 
-def find_change(bags: Bags, numbers: list[int], dates: Indices) -> tuple[Change, list[int]] | None:
-    """Return the change that best parts some classes, and those that changed, if it does part them.
+def find_change(bags: Bags, dates: Indices) -> tuple[Change, list[int]] | None:
+    """Return the change that best parts the classes, and those that changed, if it does part them.
 
     A lone class is set against the background.
     """
     kinds, owners = bags.table["class"], bags.table["bag"]
-    rows = spread(np.flatnonzero(np.isin(kinds, numbers)), MAX_PIXELS)
-    if len(numbers) == 1:
+    rows = spread(np.flatnonzero(kinds >= 0), MAX_PIXELS)
+    if kinds.max() == 0:
         rows = np.r_[rows, spread(np.arange(len(kinds))[bags.negative_rows], MAX_PIXELS)]
     variates = variates_of(bags.pixels[scene_rows(bags)], dates)
     present = np.unique(kinds[rows])
@@ -101,7 +101,7 @@ def find_change(bags: Bags, numbers: list[int], dates: Indices) -> tuple[Change,
     for fits in (in_bags[is_of_change] >= SOME, in_bags[~is_of_change] < 0.5):
         if fits.mean() < MOST_BAGS:
             return None
-    return Change(variates, float(cuts[best])), [k for k in numbers if k in changed]
+    return Change(variates, float(cuts[best])), changed[changed >= 0].tolist()
 
 
 def _mean_squares(variates: Kernel, pixels: Floats) -> Floats:

@@ -60,7 +60,7 @@ class Expectation:
 
         In 118 runs, a bag for the first class added 0.013 ± 0.006, and one for any class 0.006.
         """
-        return (1 - self.accuracy) / self.fields**2
+        return (1.05 - self.accuracy) / self.fields**2
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from ...data.bags import Bags, Stack
 
 NEIGHBOURS = 6  # of a bag's own class, which are looked at
 # Two bags of a class are of one field if they touch. So are two that lie within NEAR times that
-# distance, and whose means differ by less than ALIKE times the spread within them.
-NEAR, ALIKE = 4.0, 1.5
+# distance, and whose means differ by less than ALIKE times the spread within them, as GPS points in
+# one field do. But no field is taken to span more than a share of the scene's diagonal.
+NEAR, ALIKE, WIDEST = 4.0, 1.5, 0.1
 
 
 def fields_of(bags: Bags, place: RowFunction, things: Collection[int]) -> tuple[Indices, Indices]:
@@ -24,12 +25,17 @@ def fields_of(bags: Bags, place: RowFunction, things: Collection[int]) -> tuple[
     places = bags.places[: len(bags.positive_pixels)].astype(float)
     on_ground = _means_and_spreads(bags.stack, places)
     in_kernel = _means_and_spreads(bags.stack, in_steps(place, bags.positive_pixels))
+    on_raster = bags.table[["row", "column"]]
+    widest = WIDEST * float(np.hypot(np.ptp(on_raster["row"]), np.ptp(on_raster["column"])))
     fields, counts, first = np.zeros(len(places), np.intp), [], 0
     for number in np.unique(bags.positive_classes):
         own = np.flatnonzero(bags.positive_classes == number)
         of_bags = np.arange(len(own))
         if number not in things:
-            of_bags = _linked(*(column[own] for column in (*on_ground, *in_kernel)))
+            figures = [column[own] for column in (*on_ground, *in_kernel)]
+            of_bags = _linked(widest, *figures)
+            if not of_bags.any() and np.ptp(figures[0], axis=0).max() > 2 * widest:  # a chain
+                of_bags = _linked(0, *figures)
         rows = np.flatnonzero(np.isin(bags.positive_owners, own))
         numbers = of_bags[np.searchsorted(own, bags.positive_owners[rows])]
         counts.append(numbers.max() + 1)
@@ -46,8 +52,10 @@ def _means_and_spreads(stack: Stack, points: Floats) -> tuple[Floats, Floats]:
     return means, np.sqrt(stack.sums(squared_lengths(points - stack.per_row(means))) / stack.sizes)
 
 
-def _linked(centres: Floats, extents: Floats, means: Floats, spreads: Floats) -> Indices:
-    """Number the groups of bags that touch or are alike, given those figures of each."""
+def _linked(
+    widest: float, centres: Floats, extents: Floats, means: Floats, spreads: Floats
+) -> Indices:
+    """Number the groups of bags that touch, or are alike and within the `widest` gap."""
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
@@ -58,6 +66,6 @@ def _linked(centres: Floats, extents: Floats, means: Floats, spreads: Floats) ->
     touching = np.sqrt(2) * (extents[one] + extents[other]) + 1  # for discs
     differences = np.linalg.norm(means[one] - means[other], axis=-1)
     are_alike = differences < ALIKE * (spreads[one] + spreads[other]) / 2
-    is_link = gaps < np.where(are_alike, NEAR * touching, touching)
+    is_link = (gaps < touching) | (are_alike & (gaps < np.minimum(NEAR * touching, widest)))
     links = coo_matrix((np.ones(is_link.sum()), (one[is_link], other[is_link])), (count, count))
     return np.asarray(connected_components(links, directed=False)[1])

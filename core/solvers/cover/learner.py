@@ -6,6 +6,7 @@ docs/methods.md has the steps. The numbers in this folder were set on other draw
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from ... import log
 from ...data.arrays import Floats, Indices, RowFunction, in_steps, thinned
+from ...data.background import Background
 from ...data.bags import Bags, ClassBags
 from ...data.detector import Fit
 from ...data.model import typical_spectrum
@@ -48,16 +50,27 @@ class CoverOptions:
     dates: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """One way to tell the classes apart, and how it did on held-out fields.
+
+    Args:
+        things: The classes that it takes for things.
+        borne_out: The share of each positive bag that the other bags bear out.
+    """
+
+    training: Training
+    trial: Trial
+    things: dict[int, Thing]
+    borne_out: Floats
+
+
 def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
     """Learn all the classes as one classifier, test it, and warn of the bags that look wrong."""
     bags, names = classes.bags, classes.names
     rng, scenery = np.random.default_rng(options.seed), Scenery.of(bags)
     extent_of = cache(partial(measure_extent, bags))
     things = find_things(bags, scenery, names, extent_of)
-    axes = Axes.of_scene(bags)
-    spectral = axes.projection.shape[1]
-    towards = [thing.axis(bags, scenery.background) for thing in things.values()]
-    axes = replace(axes, projection=np.column_stack([axes.projection, *towards]))
     others = [k for k in range(len(names)) if k not in things]
     unlike = np.empty(0, np.intp)
     if len(others) == 1 and not bags.is_labelled.any():
@@ -65,53 +78,76 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
         if lift.is_clear:
             unlike = _unlike(extent_of(others[0]), is_minority=lift.squared > 1)
 
-    scene = axes.place(spread(bags.scene, SCENE_PIXELS))
-
-    def train(change: Change | None, changed: list[int]) -> tuple[Training, Trial, Floats]:
-        doubts = np.zeros(len(bags.pixels))
-        if change:
-            chances, kinds = in_steps(change.chances, bags.pixels), bags.table["class"]
-            doubts = np.where(np.isin(kinds, changed), 1 - chances, chances) * np.isin(
-                kinds, others
-            )
-        groups, agreed = [], np.zeros(len(bags.stack))
-        for numbers in ([k for k in others if k not in changed], changed):
-            if numbers:
-                group, shares = _land_cover(bags, numbers, unlike, doubts, axes.place, rng)
-                groups.append(replace(group, have_changed=numbers is changed))
-                agreed += shares
-        if things:
-            groups.append(_things(bags, things, axes.place))
-        for thing in things.values():
-            agreed[bags.positive_owners[thing.own]] = 1
-        training = Training(axes, scene, groups, spectral, change)
+    attempt = partial(_attempt, bags, Axes.of_scene(bags), scenery.background, rng)
+    with step(0.45):
+        best = attempt(things, unlike, None, [])
+    if options.dates and (found := find_change(bags, np.array(options.dates))):
+        change, changed = found
+        unchanged_things = {k: thing for k, thing in things.items() if k not in changed}
         with step(0.45):
-            return training, hold_out(bags, training, things, doubts, options.seed), agreed
-
-    training, trial, agreed = train(None, [])
-    if others and options.dates and (found := find_change(bags, others, np.array(options.dates))):
-        by_change = train(*found)
-        if 1 - trial.agreement >= SPECTRAL_ERRORS * (1 - by_change[1].agreement):
-            training, trial, agreed = by_change
-            changed = log.list_some(names[k] for k in found[1]) or "none"
+            by_change = attempt(unchanged_things, unlike[:0], change, changed)
+        if 1 - best.trial.agreement >= SPECTRAL_ERRORS * (1 - by_change.trial.agreement):
+            best = by_change
             log.assume(
-                "The classes are first told apart by whether the ground changed between the "
-                f"dates. Those that changed are: {changed}."
+                "The classes are first told apart by whether the ground changed between the dates. "
+                f"Those that changed are: {log.list_some(names[k] for k in changed) or 'none'}."
             )
+    _explain(best, bags, names)
+    knows_background = len(names) - len(best.things) < 2 or bool(bags.is_labelled.any())
+    return [Fit(cover) for cover in best.trial.assess(best.training.fit(rng), knows_background)]
+
+
+def _attempt(
+    bags: Bags,
+    axes: Axes,
+    background: Background,
+    rng: np.random.Generator,
+    things: dict[int, Thing],
+    unlike: Indices,
+    change: Change | None,
+    changed: list[int],
+) -> _Attempt:
+    """With a `change`, the `changed` classes are one group of land cover, and the rest another."""
+    spectral = axes.projection.shape[1]
+    towards = [thing.axis(bags, background) for thing in things.values()]
+    axes = replace(axes, projection=np.column_stack([axes.projection, *towards]))
+    kinds = bags.table["class"]
+    others = [k for k in range(kinds.max() + 1) if k not in things and k not in changed]
+    doubts = np.zeros(len(kinds))
+    if change:
+        chances = in_steps(change.chances, bags.pixels)
+        doubts = np.select(
+            [np.isin(kinds, changed), np.isin(kinds, others)], [1 - chances, chances]
+        )
+    groups, borne_out = [], np.zeros(len(bags.stack))
+    for numbers, have_changed in ((others, False), (changed, True)):
+        if numbers:
+            group, shares = _land_cover(bags, numbers, unlike, doubts, axes.place, rng)
+            groups.append(replace(group, have_changed=have_changed))
+            borne_out += shares
     if things:
+        groups.append(_things(bags, things, axes.place))
+    for thing in things.values():
+        borne_out[bags.positive_owners[thing.own]] = 1
+    scene = axes.place(spread(bags.scene, SCENE_PIXELS))
+    training = Training(axes, scene, groups, spectral, change)
+    return _Attempt(training, hold_out(bags, training, things, doubts, rng), things, borne_out)
+
+
+def _explain(attempt: _Attempt, bags: Bags, names: Sequence[str]) -> None:
+    if attempt.things:
+        things = log.list_some(names[k] for k in sorted(attempt.things))
         log.assume(
             "These classes are taken for things that lie somewhere in their bags, and the rest "
-            f"of those bags for plain ground: {log.list_some(names[k] for k in sorted(things))}."
+            f"of those bags for plain ground: {things}."
         )
-    doubted = [bags.names[at] for at in np.flatnonzero(agreed < DOUBTED)]
+    doubted = [bags.names[at] for at in np.flatnonzero(attempt.borne_out < DOUBTED)]
     log.warn_features("Bags are mostly unlike the others of their class", doubted)
     log.warn_features(
         "Bags are far brighter than others of their class. If they lie under cloud, exclude "
         "it, or the cloud is mapped as that class",
         _brightened(bags),
     )
-    knows_background = len(others) < 2 or bool(bags.is_labelled.any())
-    return [Fit(cover) for cover in trial.assess(training.fit(rng), knows_background)]
 
 
 def _brightened(bags: Bags) -> list[object]:

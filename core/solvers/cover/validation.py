@@ -88,10 +88,13 @@ class Trial:
 
 
 def hold_out(
-    bags: Bags, training: Training, things: dict[int, Thing], doubts: Floats, seed: int
+    bags: Bags,
+    training: Training,
+    things: dict[int, Thing],
+    doubts: Floats,
+    rng: np.random.Generator,
 ) -> Trial:
     """Fit the classifier again without each fold of fields, and classify some of their pixels."""
-    rng = np.random.default_rng(seed)
     fields, counts = fields_of(bags, training.axes.place, things)
     rows, weights = _tested(bags, things, rng)
     folds = np.full(len(bags.pixels), -1)

@@ -1,8 +1,4 @@
-"""The patches of a class map: merging the small ones, and outlining them all.
-
-A patch is the pixels of one class that share edges. GDAL does both jobs line by line, from a
-scratch file whose second band says which pixels count.
-"""
+"""The patches of a class map as polygons, which GDAL traces line by line."""
 
 from __future__ import annotations
 
@@ -14,7 +10,7 @@ import numpy as np
 import rasterio
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
-from rasterio.features import shapes, sieve
+from rasterio.features import shapes
 from rasterio.windows import Window
 
 from ...data.arrays import Flags, Floats
@@ -27,35 +23,12 @@ from ..raster.masked import tiles
 from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.pixel_areas import SPACING_METRES
 from ..raster.regions import Region
-from ..raster.scene import Scene, open_scene
+from ..raster.scene import Scene
 from .areas import earlier_neighbours, new_ground
 from .geotiff import Checksum, read_checksum
 from .score_map import M2_PER_HA
 
-GROWTH = 4  # of the smallest patch, from one pass of the sieve to the next
 Tile = tuple[Window, Floats, Flags]  # with its classes, and which of them count
-
-
-@contextmanager
-def without_small_patches(drawn: Scene, least: int) -> Iterator[Scene]:
-    """Yield a map's classes, once each patch under so many pixels has joined a neighbour.
-
-    GDAL leaves a patch whose neighbours are all small too. So the smallest go first, and the last
-    pass is repeated until nothing changes.
-    """
-    if least <= 1:
-        yield drawn
-        return
-    with _byte_copy(drawn.grid, new_ground(drawn, [])) as path:
-        size, before, after = 1, None, read_checksum(path)
-        while size < least or after != before:
-            size = min(size * GROWTH, least)
-            with ignoring_missing_georeference(), rasterio.open(path, "r+") as file:
-                classes = rasterio.band(file, 1)
-                sieve(classes, size, classes, rasterio.band(file, 2))
-            before, after = after, read_checksum(path)
-        with open_scene(path, holds_spectra=False) as sieved:
-            yield sieved
 
 
 def class_polygons(maps: Sequence[Scene], first: Scene, names: Sequence[str]) -> GeoDataFrame:
@@ -101,6 +74,8 @@ def _square_metres(polygons: np.ndarray, grid: Grid) -> Floats:
 
 @contextmanager
 def _byte_copy(grid: Grid, ground: Iterable[Tile]) -> Iterator[Path]:
+    """Yield a scratch file of classes, whose second band says which pixels count."""
+
     def write(path: Path) -> Checksum:
         checksum, size = Checksum(), (grid.width, grid.height, 2)
         with (
