@@ -135,6 +135,7 @@ def _groups(links: Indices, count: int) -> Indices:
 
 def _distinct(pairs: Indices) -> Indices:
     """Keep each pair of different numbers once."""
-    low, high = np.sort(pairs[:, pairs[0] != pairs[1]], axis=0)
-    size = high.max(initial=0) + 1
-    return np.array(np.divmod(np.unique(low * size + high), size))
+    one, other = pairs[:, pairs[0] != pairs[1]]
+    size = pairs.max(initial=0) + 1
+    keys = np.sort(np.minimum(one, other) * size + np.maximum(one, other))  # `unique` is far slower
+    return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], size))
