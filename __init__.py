@@ -35,6 +35,8 @@ __all__ = [
     "classify",
     "detection_map",
     "detection_maps",
+    "draw_sample",
+    "estimate",
     "example_scene",
     "extract_detections",
     "find_anomalies",

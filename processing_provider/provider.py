@@ -10,6 +10,8 @@ from ..algorithms.apply_emil import ApplyEmil
 from ..algorithms.class_map import ClassMap
 from ..algorithms.classify import Classify
 from ..algorithms.detection_map import DetectionMap
+from ..algorithms.draw_sample import DrawSample
+from ..algorithms.estimate import Estimate
 from ..algorithms.example_scene import ExampleScene
 from ..algorithms.extract_detections import ExtractDetections
 from ..algorithms.find_anomalies import FindAnomalies
@@ -33,6 +35,8 @@ ALGORITHMS = (
     ExtractDetections,
     IdentifyDetections,
     ScoreMap,
+    DrawSample,
+    Estimate,
     AbundanceMaps,
     TrainEmil,
     ApplyEmil,

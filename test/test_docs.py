@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A pattern for what each Python example of a task page prints.
 PRINTED = {
+    "check-a-map.md": [r"'count': 16, 'count_low': 16"],
     "large-rasters.md": [r"north_map\.tif mapped .*\n.*south_map\.tif mapped"],
     "review.md": [r"(.* confirmed\n){16}.* rejected"],
     "scripting.md": [

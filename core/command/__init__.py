@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from ..data.sample import MAP_KINDS, USUAL_SIZE
 from ..errors import BagsightError
 from ..io.output import Outputs
 from ..progress import Progress
@@ -86,7 +87,31 @@ def parser() -> ArgumentParser:
     )
     mapping.add_argument("--detector", default="model", help="such as ace or smf")
     mapping.add_argument("--background", choices=("auto", "model", "scene"), default="auto")
+    _add_sample_jobs(jobs.add_parser)
     return top
+
+
+def _add_sample_jobs(add_parser: Callable[..., ArgumentParser]) -> None:
+    def job(name: str, help: str) -> ArgumentParser:
+        one = add_parser(name, help=help, description=help)
+        one.add_argument("raster", help="a class map, or a map of scores")
+        one.add_argument("--band", type=int, default=1)
+        one.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
+        return one
+
+    sample = job("sample", "draw random points to check")
+    sample.add_argument("-o", "--output", required=True, help="the points, as .gpkg or .csv")
+    sample.add_argument("--cells", help="the ground that each answer is about, such as cells.gpkg")
+    sample.add_argument("--size", type=int, default=USUAL_SIZE, help="how many points")
+    sample.add_argument("--seed", type=int, default=0)
+    sample.add_argument("--kind", choices=MAP_KINDS, default="auto", help="what the map holds")
+    sample.add_argument("--depth", type=int, help="how many peaks of a map of scores to draw from")
+    estimate = job("estimate", "print the areas or the count that a checked sample gives")
+    estimate.add_argument("sample", help="the points, with their answers")
+    estimate.add_argument("--layer", help="the layer of the points, if the file has several")
+    estimate.add_argument("--field", help="the field of the answers, if it is not 'answer'")
+    estimate.add_argument("-o", "--output", help="a .csv file for the table")
+    estimate.add_argument("--report", help="an HTML report to write")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

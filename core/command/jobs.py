@@ -1,20 +1,23 @@
 """Each of the command's jobs, as one call of a workflow."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from .. import log
 from ..data.options import LearnOptions, Limit
 from ..data.sources import CLASS, Labels
 from ..errors import BagsightError
 from ..io.labels.files import read_features
 from ..io.labels.words import find_field
-from ..io.layer_file import claim_features, write_features
+from ..io.layer_file import claim_features, claim_table, write_features, write_table
 from ..io.output import Outputs
 from ..io.sidecars import sidecars_of
 from ..transfer import Dates, NotDates
 from ..workflows import classify, detection_map, find_targets, learn_signature
+from ..workflows.sample import draw_sample, estimate
 
 
 @contextmanager
@@ -100,4 +103,37 @@ def _classify(asked: Namespace, outputs: Outputs) -> None:
     )
 
 
+def _sample(asked: Namespace, outputs: Outputs) -> None:
+    is_table = asked.output.lower().endswith(".csv")
+    points = (claim_table if is_table else claim_features)(outputs, asked.output)
+    cells = claim_features(outputs, asked.cells) if asked.cells else None
+    settings = {name: getattr(asked, name) for name in ("size", "seed", "kind", "band", "depth")}
+    sample = draw_sample(asked.raster, **settings, outputs=outputs)
+    if is_table:
+        write_table(sample.points.drop(columns="geometry"), points)
+    else:
+        write_features(sample.points, points)
+    if cells:
+        write_features(sample.cells, cells)
+    elif "score" in sample.points:
+        log.warn("To see the cells in which to count, run this again with --cells.")
+
+
+def _estimate(asked: Namespace, outputs: Outputs) -> None:
+    outputs.protect([asked.sample, *sidecars_of(Path(asked.sample))])
+    draft = claim_table(outputs, asked.output) if asked.output else None
+    found = estimate(
+        asked.raster,
+        read_features(asked.sample, asked.layer),
+        answer_field=asked.field,
+        band=asked.band,
+        report=asked.report,
+        outputs=outputs,
+    )
+    if draft:
+        write_table(found.table, draft)
+    sys.stdout.write(found.table.fillna({"value": ""}).to_string(index=False, na_rep="") + "\n")
+
+
 JOBS = {"find": _find, "learn": _learn, "map": _map, "classify": _classify}
+JOBS |= {"sample": _sample, "estimate": _estimate}

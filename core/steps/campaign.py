@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..data.sources import RasterSource
 from ..errors import BagsightError, Cancelled
 from ..io.maps.cluster import LostCluster, check_installed, result_of, submit
 from ..io.maps.map_file import job_of
+from ..io.maps.same_files import is_shared, marking, require_same, signatures_of
 from ..io.output import require_ours
 from ..io.raster.cube import Cube
 from ..progress import advance, steps
@@ -76,7 +78,7 @@ def _try_to_map(draw: Callable[..., object], scene: Outcome) -> Outcome:
         require_ours(scene.output, lambda old: job_of(old) != "")
         status = MAPPED if draw(scene.raster, output=scene.output) else SKIPPED
         scene = replace(scene, status=status)
-    except Cancelled:
+    except (Cancelled, LostCluster):
         raise
     except BagsightError as error:
         scene = replace(scene, error=str(error))
@@ -88,27 +90,43 @@ def _try_to_map(draw: Callable[..., object], scene: Outcome) -> Outcome:
 def _map_on_cluster(
     client: Client, draw: Callable[..., object], scenes: list[Outcome]
 ) -> list[Outcome]:
+    """Give each worker a whole scene, or only windows if it cannot write to the maps' folder."""
     check_installed(client)
-    futures, outcomes = [], []
-    try:
+    outcomes = []
+    with ExitStack() as stack:
+        marker = stack.enter_context(marking(scenes[0].output.parent))
+        futures = []
         for scene in scenes:
             advance(0)
-            futures.append(submit(client, partial(_map, draw, scene)))
+            signatures = signatures_of([scene.raster.name])
+            futures.append(submit(client, partial(_map_whole, marker, signatures, draw, scene)))
+            stack.callback(futures[-1].release)
         for scene, future in zip(steps(scenes), futures):
             try:
-                outcome = cast(Outcome, result_of(future))
+                outcome = cast("Outcome | None", result_of(future))
+                if outcome is None:
+                    log.assume("The workers cannot write to the folder, so this machine does.")
+                    outcome = _map(partial(draw, client=client), scene)
             except LostCluster:
                 raise
             except BagsightError as error:
                 outcome = replace(scene, error=str(error))
-            if outcome.status != FAILED and not outcome.output.exists():
-                log.warn("Some maps are on the workers' own disks. Give a folder that all share.")
             _log_outcome(outcome)
             outcomes.append(outcome)
-    finally:
-        for future in futures:
-            future.release()
     return outcomes
+
+
+def _map_whole(
+    marker: Path, signatures: dict[str, str], draw: Callable[..., object], scene: Outcome
+) -> Outcome | None:
+    """Map a scene on a worker, unless the map would not reach the caller's folder."""
+    if not is_shared(marker):
+        return None
+    try:
+        require_same(signatures)
+    except BagsightError as error:
+        return replace(scene, error=f"On a worker: {error}")
+    return _map(draw, scene)
 
 
 def _log_outcome(outcome: Outcome) -> None:

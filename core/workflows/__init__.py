@@ -20,6 +20,7 @@ from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
 from .product import import_product
+from .sample import draw_sample, estimate
 from .score import score_map
 from .search import find_anomalies, search_library
 from .unmix import abundance_maps
@@ -48,6 +49,8 @@ __all__ = [
     "classify",
     "detection_map",
     "detection_maps",
+    "draw_sample",
+    "estimate",
     "example_scene",
     "extract_detections",
     "find_anomalies",

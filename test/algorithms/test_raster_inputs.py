@@ -107,7 +107,8 @@ def test_every_algorithm_that_reads_spectra_takes_wavelengths():
     find = QgsApplication.processingRegistry().algorithmById
     names = [algorithm.NAME for algorithm in ALGORITHMS]
     taking = {n for n in names if find(f"bagsight:{n}").parameterDefinition("WAVELENGTHS")}
-    assert set(names) - taking == {"extractdetections", "score", "examplescene", "importproduct"}
+    of_maps = {"extractdetections", "score", "drawsample", "estimate"}
+    assert set(names) - taking == {*of_maps, "examplescene", "importproduct"}
 
 
 def test_typed_wavelengths_and_widths_reach_the_model(checked, job, planted):

@@ -77,6 +77,13 @@ BATCHES = {
         "REPORT": "score.html",
     },
     "importproduct": {"INPUT": "red.tif", "OUTPUT": "stack.tif"},
+    "drawsample": {"INPUT": "cover.tif", "OUTPUT": "sample.gpkg"},
+    "estimate": {
+        "INPUT": "cover.tif",
+        "SAMPLE": "sample.gpkg",
+        "ANSWER_FIELD": "stratum",
+        "OUTPUT": "estimates.csv",
+    },
     "unmix": {"INPUT": "scene.tif", "MODEL": "model.json", "OUTPUT": "shares.tif"},
     "trainemil": {
         "INPUT": "scene.tif",
