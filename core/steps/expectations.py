@@ -49,8 +49,8 @@ class Outlook:
     def answer(self) -> str:
         low, high = self.overall.interval
         return (
-            f"About {self.overall.accuracy:.0%} of the map should be right, and likely "
-            f"{low:.0%} to {high:.0%}"
+            f"About {self.overall.accuracy:.0%} of the map should be right (95% interval "
+            f"{low:.0%} to {high:.0%})"
         )
 
     @property

@@ -1,6 +1,7 @@
 """What a class map says of its own accuracy, its patches, and its model on other rasters."""
 
 import html
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -197,6 +198,15 @@ def test_polygons_in_degrees_have_the_hectares_of_their_pixels(
     applied = class_map(cube, learned.model, tmp_path / "a.tif", polygons=True)
     totals = applied.polygons.groupby("class")["hectares"].sum()
     assert totals.to_numpy() == pytest.approx(applied.areas["hectares"][:3], rel=1e-4)
+
+
+def test_a_model_of_format_2_gives_classes_but_no_expected_accuracy(patchwork, tmp_path):
+    model = Path(__file__).parents[2] / "samples" / "model-v2-cover.json"
+    options = {"output_certainty": tmp_path / "c.tif", "report": tmp_path / "a.html"}
+    applied = class_map(patchwork.raster, model, tmp_path / "a.tif", **options)
+    assert np.mean(read_map(tmp_path / "a.tif") == patchwork.values) > 0.95
+    assert applied.expected_accuracy is None
+    assert read_map(tmp_path / "c.tif")[52, 7] == 0
 
 
 def test_a_model_of_a_target_is_refused(planted, tmp_path):
