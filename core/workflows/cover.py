@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from ..data.accuracy import Confusion
 from ..data.arrays import Floats, Indices
 from ..data.model import TARGET, Model
 from ..data.options import BandList, check_range
+from ..data.patches import Rim
 from ..data.sources import Labels
 from ..io.draft import Draft
 from ..io.labels.geometry import in_crs, require_grid, warn_of_pixel_units
@@ -135,7 +136,7 @@ def classify(
         dates = tuple(survey.bands.dates.tolist()) if survey.bands.date_count > 1 else ()
         with step(0.15):
             model = learn(data, CoverOptions(seed, dates), wants_table=False).model
-        covers = covers_of(model)
+        covers, data = covers_of(model), _without_rim(data)
         with step(0.55):
             for at, one in enumerate(steps(survey.rasters)):
                 run.map(at, one.scene, covers, names, one.pixels)
@@ -210,6 +211,12 @@ def class_map(
                 samples.append((covers, moved.pixels))
         outlook = Outlook.elsewhere(names, samples)
         return run.sum_up(given, names, ready, order, known, outlook, None)
+
+
+def _without_rim(data: TrainingSet) -> TrainingSet:
+    """Let go of the pixels round the bags, which are most of their memory, before the mapping."""
+    bags = replace(data.bags, rim=Rim.none(len(data.survey.bands)))
+    return replace(data, classes=replace(data.classes, bags=bags))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -12,6 +14,7 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 from rasterio.features import shapes
 from rasterio.windows import Window
+from shapely import Polygon
 
 from ...data.arrays import Flags, Floats
 from ...data.sources import CLASS
@@ -28,6 +31,7 @@ from .areas import earlier_neighbours, new_ground
 from .geotiff import Checksum, read_checksum
 from .score_map import M2_PER_HA
 
+BATCH = 500  # polygons, which are held on the grid and on the map at once
 Tile = tuple[Window, Floats, Flags]  # with its classes, and which of them count
 
 
@@ -36,20 +40,18 @@ def class_polygons(maps: Sequence[Scene], first: Scene, names: Sequence[str]) ->
 
     They are in the coordinates of the `first` map. An overlap is shown as the earlier map has it.
     """
-    outlines, values, areas = [], [], []
+    outlines, values, areas = [np.empty(0, object)], [], [np.empty(0)]
     for drawn, near in zip(steps(maps), earlier_neighbours([one.grid for one in maps])):
         ground = new_ground(drawn, [maps[at] for at in near])
         named = ((window, classes, is_new & (classes > 0)) for window, classes, is_new in ground)
-        own = []
         with _byte_copy(drawn.grid, named) as path, open_quietly(str(path)) as file:
-            for shape, value in shapes(rasterio.band(file, 1), rasterio.band(file, 2)):
+            traced = shapes(rasterio.band(file, 1), rasterio.band(file, 2))
+            while batch := [(_polygon(shape), value) for shape, value in islice(traced, BATCH)]:
                 check_cancelled()
-                shell, *holes = map(shapely.linearrings, shape["coordinates"])
-                own.append(shapely.polygons(shell, holes or None))
-                values.append(value)
-        polygons = np.array(own, object)
-        areas.append(_square_metres(polygons, drawn.grid))
-        outlines.append(to_map(regrid(polygons, drawn, first), first))
+                polygons = np.array([polygon for polygon, _ in batch], object)
+                values += [value for _, value in batch]
+                areas.append(_square_metres(polygons, drawn.grid))
+                outlines.append(to_map(regrid(polygons, drawn, first), first))
     numbers = np.array(values, np.intp)
     columns = {
         CLASS: np.array(names, object)[numbers - 1],
@@ -58,6 +60,11 @@ def class_polygons(maps: Sequence[Scene], first: Scene, names: Sequence[str]) ->
     }
     table = GeoDataFrame(columns, geometry=GeoSeries(np.concatenate(outlines)))
     return table.sort_values("hectares", ascending=False, kind="stable", ignore_index=True)
+
+
+def _polygon(shape: dict[str, Any]) -> Polygon:
+    shell, *holes = map(shapely.linearrings, shape["coordinates"])
+    return shapely.polygons(shell, holes or None)
 
 
 def _square_metres(polygons: np.ndarray, grid: Grid) -> Floats:
