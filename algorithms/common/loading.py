@@ -112,7 +112,10 @@ def _further_maps(
     inputs: Inputs, name: str, first: QgsProcessingContext.LayerDetails
 ) -> list[tuple[str, QgsProcessingContext.LayerDetails]]:
     """Have QGIS load the maps of any further rasters too."""
-    paths = inputs.figures.get("ALL_MAPS", [])[1:]
+    from ...core.io.maps.map_file import further_paths
+
+    rasters = len(inputs.figures.get("ALL_MAPS", []))
+    paths = [str(path) for path in further_paths(inputs.destinations[name], rasters)]
     hint = QgsProcessingUtils.LayerHint.Raster
     for path in paths:
         inputs.context.addLayerToLoadOnCompletion(

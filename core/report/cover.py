@@ -25,7 +25,6 @@ HELD_OUT = (
     "each class should be found in fields with no label, if they are like the labelled ones."
 )
 UNCHECKED = (
-    "That is judged from labelled fields that were held out, with every class weighing the same. "
     "The areas are as mapped, with the map's errors in them. To correct them and to get their "
     "intervals, use 'Draw a sample to check'."
 )
@@ -52,7 +51,7 @@ def report_classes(
     answer = None
     if made.outlook:
         headlines["expected accuracy"] = percent(made.outlook.overall.accuracy)
-        answer = made.outlook.answer, f"{UNCHECKED} {made.outlook.advice}"
+        answer = made.outlook.answer, f"{made.outlook.meaning} {made.outlook.advice} {UNCHECKED}"
         sections.append(_outlook_section(made.outlook))
     if confusion := made.confusion:
         accuracy = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"

@@ -24,7 +24,8 @@ from ..io.maps.score_map import M2_PER_HA
 from ..io.maps.sieve import Sieve
 from ..io.maps.stream import Stream
 from ..io.output import scratch_draft
-from ..io.raster.masked import tiles
+from ..io.raster.layout import gdal_cache
+from ..io.raster.masked import TILE_SIDE, tiles
 from ..io.raster.scene import Scene, open_scene
 from ..progress import step
 from ..solvers.cover.detector import Cover, chance_scorer, number_scorer
@@ -32,6 +33,7 @@ from ..transfer import Transfer
 from .expectations import Outlook
 
 CERTAINTY = "certainty"
+PIXEL_BYTES = 12  # in the files at once. GDAL must keep a row of tiles of any that is in strips.
 ROUNDING = 1e-9  # so that a patch of just the smallest area stays
 
 
@@ -111,7 +113,10 @@ def map_classes(
     with scratch_draft("map.tif") as first:
         with step(0.85):
             stream.write_map(first, scorer, CLASS, [CLASS, CERTAINTY] if certainty_draft else [])
-        with open_scene(first.path, holds_spectra=False) as drawn:
+        with (
+            open_scene(first.path, holds_spectra=False) as drawn,
+            gdal_cache.claim(PIXEL_BYTES * TILE_SIDE * drawn.layout.columns),
+        ):
             classes: Callable[[], Iterator[tuple[Window, Floats]]] = partial(_classes, drawn)
             if min_area:
                 classes = Sieve(drawn, min_area * M2_PER_HA * (1 - ROUNDING)).tiles

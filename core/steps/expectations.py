@@ -47,11 +47,22 @@ class Outlook:
 
     @property
     def answer(self) -> str:
-        low, high = self.overall.interval
+        overall, (low, high) = self.overall.accuracy, self.overall.interval
+        subject = "the class" if len(self.classes) == 1 else "each class"
         return (
-            f"About {self.overall.accuracy:.0%} of the map should be right (95% interval "
-            f"{low:.0%} to {high:.0%})"
+            f"About {overall:.0%} of {subject} should be mapped rightly (95% interval {low:.0%} to "
+            f"{high:.0%})"
         )
+
+    @property
+    def meaning(self) -> str:
+        """Say what that figure is, and what it is not."""
+        if len(self.classes) == 1:
+            return (
+                "That is judged from labelled fields that were held out. It does not show how much "
+                "other ground is taken for the class."
+            )
+        return "That is the mean over the classes, judged from labelled fields that were held out."
 
     @property
     def neediest(self) -> str | None:
@@ -83,7 +94,7 @@ class Outlook:
         )
 
     def log(self) -> None:
-        log.info(f"{self.answer}, with every class weighing the same.")
+        log.info(f"{self.answer}. {self.meaning}")
         log.info(self.advice)
         if alone := [name for name, one in self.classes.items() if one.fields == 1]:
             log.assume(

@@ -22,7 +22,8 @@ from ...progress import check_cancelled, steps
 from ..labels.geometry import regrid, to_map
 from ..output import scratch_draft
 from ..raster.grid import Grid
-from ..raster.masked import tiles
+from ..raster.layout import gdal_cache
+from ..raster.masked import TILE_SIDE, tiles
 from ..raster.opening import ignoring_missing_georeference, open_quietly
 from ..raster.pixel_areas import SPACING_METRES
 from ..raster.regions import Region
@@ -95,6 +96,6 @@ def _byte_copy(grid: Grid, ground: Iterable[Tile]) -> Iterator[Path]:
                 file.write(bands, window=window)
         return checksum
 
-    with scratch_draft("classes.tif") as draft:
+    with scratch_draft("classes.tif") as draft, gdal_cache.claim(3 * TILE_SIDE * grid.width):
         draft.write(write, read_checksum)
         yield draft.path

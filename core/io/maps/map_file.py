@@ -56,9 +56,14 @@ def claim_maps(outputs: Outputs, path: PathLike | None, count: int) -> list[Draf
     """
     if not path:
         return [outputs.scratch("map.tif") for _ in range(count)]
-    first, path = claim_map(outputs, path), Path(path)
-    further = (path.with_stem(f"{path.stem}_{number}") for number in range(2, count + 1))
-    return [first, *(outputs.claim(one, has_derived_name) for one in further)]
+    further = (outputs.claim(one, has_derived_name) for one in further_paths(path, count))
+    return [claim_map(outputs, path), *further]
+
+
+def further_paths(path: PathLike, count: int) -> list[Path]:
+    """Return the names of the maps of so many rasters, but for the first's."""
+    first = Path(path)
+    return [first.with_stem(f"{first.stem}_{number}") for number in range(2, count + 1)]
 
 
 def write_map(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -52,8 +52,7 @@ class Examples:
         return len(self.rows)
 
     def select(self, chosen: Flags | Indices) -> Examples:
-        columns = self.points, self.rows, self.classes, self.bags, self.weights
-        return Examples(*(column[chosen] for column in columns))
+        return Examples(*(getattr(self, column.name)[chosen] for column in fields(self)))
 
     def weighed(self, trust: Floats) -> Examples:
         return replace(self, weights=self.weights * trust)

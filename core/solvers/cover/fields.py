@@ -23,8 +23,12 @@ def fields_of(bags: Bags, place: RowFunction, things: Collection[int]) -> tuple[
     one of the `things` is a field.
     """
     places = bags.places[: len(bags.positive_pixels)].astype(float)
-    on_ground = _means_and_spreads(bags.stack, places)
-    in_kernel = _means_and_spreads(bags.stack, in_steps(place, bags.positive_pixels))
+    stack, rasters = bags.stack, bags.table["raster"][: len(places)]
+    is_home = rasters == stack.per_row(rasters[stack.starts])  # a bag may lie on several rasters
+    on_ground = _means_and_spreads(
+        Stack(places[is_home], np.bincount(bags.positive_owners[is_home]))
+    )
+    in_kernel = _means_and_spreads(Stack(in_steps(place, stack.rows), stack.sizes))
     on_raster = bags.table[["row", "column"]]
     widest = WIDEST * float(np.hypot(np.ptp(on_raster["row"]), np.ptp(on_raster["column"])))
     fields, counts, first = np.zeros(len(places), np.intp), [], 0
@@ -43,11 +47,12 @@ def fields_of(bags: Bags, place: RowFunction, things: Collection[int]) -> tuple[
             along = places[rows, places[rows].var(axis=0).argmax()]
             numbers = (along > along.mean()).astype(np.intp)
         fields[rows] = first + numbers
-        first += numbers.max() + 1
+        first += int(numbers.max()) + 1
     return fields, np.array(counts)
 
 
-def _means_and_spreads(stack: Stack, points: Floats) -> tuple[Floats, Floats]:
+def _means_and_spreads(stack: Stack) -> tuple[Floats, Floats]:
+    points = stack.rows
     means = stack.sums(points) / stack.sizes[:, None]
     return means, np.sqrt(stack.sums(squared_lengths(points - stack.per_row(means))) / stack.sizes)
 

@@ -86,12 +86,19 @@ def test_many_points_in_one_field_do_not_vouch_for_one_another(tmp_path, log):
     assert log.said("labelled in only one field")
 
 
+def test_bags_on_two_rasters_are_still_separate_fields(patchwork, tmp_path):
+    west, east = patchwork.cube[:, :40], patchwork.cube[:, 15:]
+    more = [as_cube(east, GRID * Affine.translation(15, 0))]
+    found = classify(as_cube(west), patchwork.labels, tmp_path / "a.tif", more_rasters=more)
+    assert found.areas["fields"].tolist()[:3] == [3, 3, 3]
+
+
 def test_the_report_opens_with_the_accuracy_and_names_the_class_to_label(tmp_path):
     cube, truth = farm(0, 0.5)
     labels, _ = boxes(truth, (4, 9, 2))
     found = classify(as_cube(cube), labels, tmp_path / "a.tif", report=tmp_path / "a.html")
     text = (tmp_path / "a.html").read_text("utf-8")
-    assert f"About {found.expected_accuracy:.0%} of the map should be right" in text
+    assert f"About {found.expected_accuracy:.0%} of each class should be mapped rightly" in text
     assert "most needs another polygon is 'c'" in html.unescape(text)
     assert "How right each class should be" in Parsed(tmp_path / "a.html").within("h2")
 
