@@ -31,6 +31,7 @@ class ExampleScene(Algorithm):
         ("OUTPUT", IMAGERY),
         ("OUTPUT_TRUTH", TRUE_TARGETS),
         ("OUTPUT_BAGS", GPS_POINTS),
+        ("OUTPUT_PLOTS", GPS_POINTS),
         ("OUTPUT_COVER", COVER_LABELS),
         ("OUTPUT_COVER_TRUTH", COVER_LABELS),
     )
@@ -67,15 +68,25 @@ class ExampleScene(Algorithm):
             ),
             "Random points on each kind of land cover, with their true 'class'.",
         )
+        self.add(
+            QgsProcessingParameterFeatureSink("OUTPUT_PLOTS", "Field plots", polygons, **skipped),
+            "Random square plots, with the percent cover of 'wood' in each.",
+        )
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.io.example import CRS
         from ..core.workflows.example import make_example
 
-        names = ("OUTPUT_BAGS", "OUTPUT_TRUTH", "OUTPUT_COVER", "OUTPUT_COVER_TRUTH")
+        names = (
+            "OUTPUT_BAGS",
+            "OUTPUT_TRUTH",
+            "OUTPUT_COVER",
+            "OUTPUT_COVER_TRUTH",
+            "OUTPUT_PLOTS",
+        )
         sinks = [claim(inputs, outputs, name) for name in names]
         example = make_example(outputs, inputs.destinations["OUTPUT"], inputs["SEED"])
-        layers = (example.bags, example.truth, example.cover, example.cover_truth)
+        layers = (example.bags, example.truth, example.cover, example.cover_truth, example.plots)
         for sink, features in zip(sinks, layers):
             if sink:
                 sink.write_features(CRS, features)

@@ -9,6 +9,7 @@ from ..algorithms.abundance_maps import AbundanceMaps
 from ..algorithms.apply_emil import ApplyEmil
 from ..algorithms.class_map import ClassMap
 from ..algorithms.classify import Classify
+from ..algorithms.cover_map import CoverMap
 from ..algorithms.detection_map import DetectionMap
 from ..algorithms.draw_sample import DrawSample
 from ..algorithms.estimate import Estimate
@@ -19,6 +20,7 @@ from ..algorithms.find_targets import FindTargets
 from ..algorithms.identify_detections import IdentifyDetections
 from ..algorithms.import_product import ImportProduct
 from ..algorithms.learn_signature import LearnSignature
+from ..algorithms.percent_cover import PercentCover
 from ..algorithms.score_map import ScoreMap
 from ..algorithms.search_library import SearchLibrary
 from ..algorithms.train_emil import TrainEmil
@@ -26,12 +28,14 @@ from ..algorithms.train_emil import TrainEmil
 ALGORITHMS = (
     FindTargets,
     Classify,
+    PercentCover,
     SearchLibrary,
     FindAnomalies,
     ImportProduct,
     LearnSignature,
     DetectionMap,
     ClassMap,
+    CoverMap,
     ExtractDetections,
     IdentifyDetections,
     ScoreMap,

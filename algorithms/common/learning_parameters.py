@@ -63,11 +63,8 @@ def add_further_rasters(algorithm: Algorithm, help: str) -> None:
     )
 
 
-def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
-    """Declare the rasters, the labels and the seed.
-
-    The reviewed detections are an advanced parameter, unless the algorithm usually `has_reviews`.
-    """
+def add_rasters(algorithm: Algorithm) -> None:
+    """Declare the raster to learn from, and any further ones."""
     add_spectral_raster(
         algorithm,
         "A hyperspectral or multispectral raster, in any units. Nodata pixels and dead bands are "
@@ -76,6 +73,14 @@ def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
     add_further_rasters(
         algorithm, "Labels may lie on any of them, and one model is learned from all."
     )
+
+
+def add_bag_parameters(algorithm: Algorithm, has_reviews: bool = True) -> None:
+    """Declare the rasters, the labels and the seed.
+
+    The reviewed detections are an advanced parameter, unless the algorithm usually `has_reviews`.
+    """
+    add_rasters(algorithm)
     algorithm.add(
         features("BAGS", "Bags (polygons, lines or points)"),
         "Rough labels, in any CRS. Each feature is one bag of pixels. A positive bag holds the "

@@ -123,6 +123,11 @@ def _abundances(layer: QgsRasterLayer) -> None:
         composite(layer, (1, 2, 3), [0] * 3, [1] * 3)
 
 
+def _percent_cover(layer: QgsRasterLayer) -> None:
+    labels = [f"{stop:g}%" for stop in style.COVER_STOPS]
+    _ramp(layer, [*style.COVER_STOPS], labels, names=style.COVER_RAMP)
+
+
 def _true_colour(layer: QgsRasterLayer) -> None:
     from ...core.io.raster.scene import open_cube
 
@@ -246,9 +251,10 @@ def _ramp(
     stops: list[float],
     labels: list[str],
     opacities: Sequence[int] = (255,) * 4,
+    names: Sequence[str] = style.RAMP,
 ) -> None:
     low, high = stops[0], stops[-1]
-    colours = [QColor(name) for name in style.RAMP]
+    colours = [QColor(name) for name in names]
     for colour, opacity in zip(colours, opacities):
         colour.setAlpha(opacity)
     inner = [QgsGradientStop((stops[k] - low) / (high - low), colours[k]) for k in (1, 2)]
@@ -340,6 +346,7 @@ def _newest(layer: QgsVectorLayer, name: str) -> str:
 
 SCORES = Look(None, 1)
 ABUNDANCES = Look(_abundances, 1)
+PERCENT_COVER = Look(_percent_cover, 1)
 IMAGERY = Look(_true_colour, 1)
 DIAGNOSED_BAGS = Look(_diagnosed_bags, 2)
 CLASSIFIED_BAGS = Look(_classified_bags, 2)

@@ -1,10 +1,15 @@
 """Each of the command's jobs, as one call of a workflow."""
 
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+
+from geopandas import GeoDataFrame
 
 from .. import log
 from ..data.options import LearnOptions, Limit
@@ -16,8 +21,18 @@ from ..io.layer_file import claim_features, claim_table, write_features, write_t
 from ..io.output import Outputs
 from ..io.sidecars import sidecars_of
 from ..transfer import Dates, NotDates
-from ..workflows import classify, detection_map, find_targets, learn_signature
-from ..workflows.sample import draw_sample, estimate
+from ..workflows import (
+    class_map,
+    classify,
+    cover_map,
+    detection_map,
+    draw_sample,
+    estimate,
+    find_targets,
+    learn_signature,
+    percent_cover,
+)
+from ..workflows.cover import Classification
 
 
 @contextmanager
@@ -31,9 +46,14 @@ def with_dates(asked: Namespace) -> Iterator[None]:
         yield
 
 
+def _features(path: str, layer: str | None, outputs: Outputs) -> GeoDataFrame:
+    """Read a file of features, which no output may then replace."""
+    outputs.protect([path, *sidecars_of(Path(path))])
+    return read_features(path, layer)
+
+
 def _labels(asked: Namespace, outputs: Outputs) -> Labels:
-    outputs.protect([asked.labels, *sidecars_of(Path(asked.labels))])
-    features = read_features(asked.labels, asked.layer)
+    features = _features(asked.labels, asked.layer, outputs)
     field = asked.field
     if asked.job == "classify" and not (field or asked.all_positive):
         field = find_field(features, CLASS)
@@ -90,17 +110,35 @@ def _map(asked: Namespace, outputs: Outputs) -> None:
 
 
 def _classify(asked: Namespace, outputs: Outputs) -> None:
-    classify(
-        asked.raster,
-        _labels(asked, outputs),
-        asked.output,
+    labels = _labels(asked, outputs)
+    job = partial(classify, asked.raster, labels, seed=asked.seed, output_model=asked.model)
+    _run_class_job(job, asked, outputs)
+
+
+def _class_map(asked: Namespace, outputs: Outputs) -> None:
+    _run_class_job(partial(class_map, asked.raster, asked.model), asked, outputs)
+
+
+def _run_class_job(job: Callable[..., Classification], asked: Namespace, outputs: Outputs) -> None:
+    truth = _features(asked.truth, None, outputs) if asked.truth else None
+    areas = claim_table(outputs, asked.areas) if asked.areas else None
+    polygons = claim_features(outputs, asked.polygons) if asked.polygons else None
+    classified = job(
+        output=asked.output,
         more_rasters=asked.more,
+        truth=truth,
+        truth_field=asked.truth_field,
         exclude_bands=asked.exclude_bands,
-        seed=asked.seed,
-        output_model=asked.model,
+        min_area=asked.min_area,
+        polygons=polygons is not None,
+        output_certainty=asked.certainty,
         report=asked.report,
         outputs=outputs,
     )
+    if areas:
+        write_table(classified.areas, areas)
+    if polygons and classified.polygons is not None:
+        write_features(classified.polygons, polygons)
 
 
 def _sample(asked: Namespace, outputs: Outputs) -> None:
@@ -120,11 +158,11 @@ def _sample(asked: Namespace, outputs: Outputs) -> None:
 
 
 def _estimate(asked: Namespace, outputs: Outputs) -> None:
-    outputs.protect([asked.sample, *sidecars_of(Path(asked.sample))])
+    sample = _features(asked.sample, asked.layer, outputs)
     draft = claim_table(outputs, asked.output) if asked.output else None
     found = estimate(
         asked.raster,
-        read_features(asked.sample, asked.layer),
+        sample,
         answer_field=asked.field,
         band=asked.band,
         report=asked.report,
@@ -135,5 +173,37 @@ def _estimate(asked: Namespace, outputs: Outputs) -> None:
     sys.stdout.write(found.table.fillna({"value": ""}).to_string(index=False, na_rep="") + "\n")
 
 
-JOBS = {"find": _find, "learn": _learn, "map": _map, "classify": _classify}
-JOBS |= {"sample": _sample, "estimate": _estimate}
+def _cover(asked: Namespace, outputs: Outputs) -> None:
+    percent_cover(
+        asked.raster,
+        _features(asked.labels, asked.layer, outputs),
+        asked.field,
+        asked.output,
+        plot_size=asked.plot_size,
+        position_error=asked.position_error,
+        error_field=asked.error_field,
+        more_rasters=asked.more,
+        exclude_bands=asked.exclude_bands,
+        seed=asked.seed,
+        output_model=asked.model,
+        report=asked.report,
+        outputs=outputs,
+    )
+
+
+def _cover_map(asked: Namespace, outputs: Outputs) -> None:
+    settings = {"exclude_bands": asked.exclude_bands, "report": asked.report}
+    cover_map(asked.raster, asked.model, asked.output, **settings, outputs=outputs)
+
+
+JOBS = {
+    "find": _find,
+    "learn": _learn,
+    "map": _map,
+    "classify": _classify,
+    "class-map": _class_map,
+    "cover": _cover,
+    "cover-map": _cover_map,
+    "sample": _sample,
+    "estimate": _estimate,
+}

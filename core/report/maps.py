@@ -50,6 +50,23 @@ class Frame:
     metres: float | None
 
 
+@dataclass(frozen=True)
+class Key:
+    """A colour scale: four stops, with the label and the colour of each."""
+
+    stops: Sequence[float]
+    labels: Sequence[str]
+    colours: Sequence[str] = style.RAMP
+
+    @classmethod
+    def of(cls, spread: Spread) -> Key:
+        return cls(spread.stops, spread.stop_labels)
+
+    def colours_of(self, values: Floats) -> Floats:
+        """Turn an image of values into RGBA."""
+        return _ramp(self.colours)(np.interp(values, self.stops, np.linspace(0, 1, 4)))
+
+
 def stretch_of(colours: Floats, bands: Bands) -> Floats:
     """Return the values of the colours of some `bands` that become black and white, with headroom.
 
@@ -85,15 +102,15 @@ def chip_in_colour(colours: Floats, stretch: Floats) -> Floats:
 
 def on_ramp(scores: Floats, spread: Spread) -> Floats:
     """Turn an image of scores into RGBA, on the colour ramp that suits their spread."""
-    return _ramp()(np.interp(scores, spread.stops, np.linspace(0, 1, len(style.RAMP))))
+    return Key.of(spread).colours_of(scores)
 
 
 def draw_map(
-    rgba: Floats, frame: Frame, overlays: Sequence[Outlines], spread: Spread | None = None
+    rgba: Floats, frame: Frame, overlays: Sequence[Outlines], scale: Key | None = None
 ) -> str:
     """Draw overlays on an image of the whole raster, and return it as a data URI.
 
-    With a `spread`, the image is of scores, and gets their colour scale.
+    With a `scale`, the image is of values, and gets that key to its colours.
     """
     shape = np.array([frame.width, frame.height]) / max(frame.width, frame.height)
     width, height = SIDE_INCHES * shape * (1.8 if shape[1] < 0.5 else 1)
@@ -106,10 +123,11 @@ def draw_map(
     axes.set_facecolor("#e4e7ec")
     _draw_scale(axes, frame)
     key = axes.inset_axes((0.1, -0.22 / height, 0.8, 0.12 / height))
-    key.imshow(_ramp()(np.linspace(0, 1, 256))[None], extent=(0, 3, 0, 1), aspect="auto")
-    key.set_xticks(range(4), spread.stop_labels if spread else ["0"] * 4)
+    ramp = _ramp(scale.colours if scale else style.RAMP)
+    key.imshow(ramp(np.linspace(0, 1, 256))[None], extent=(0, 3, 0, 1), aspect="auto")
+    key.set_xticks(range(4), scale.labels if scale else ["0"] * 4)
     key.set_yticks([])
-    if not spread:  # it still takes its room, so that two maps stand level
+    if not scale:  # it still takes its room, so that two maps stand level
         key.images[0].set_alpha(0)
         key.spines[:].set_alpha(0)
         key.tick_params(colors="none")
@@ -131,14 +149,15 @@ def _rgba(shares: Floats) -> Floats:
     return np.dstack([np.nan_to_num(shares.clip(0, 1) ** 0.8), ~np.isnan(shares).any(axis=-1)])
 
 
-def _ramp() -> Colormap:
+def _ramp(colours: Sequence[str]) -> Colormap:
     from matplotlib.colors import LinearSegmentedColormap
 
-    return LinearSegmentedColormap.from_list("scores", style.RAMP)
+    return LinearSegmentedColormap.from_list("scores", colours)
 
 
 def _draw_overlay(axes: Axes, overlay: Outlines, least: float) -> None:
     from matplotlib.collections import LineCollection
+    from matplotlib.colors import to_rgb
     from matplotlib.patheffects import withStroke
 
     shapes = np.array(list(overlay.shapes)[:MAX_DRAWN], dtype=object)
@@ -147,7 +166,8 @@ def _draw_overlay(axes: Axes, overlay: Outlines, least: float) -> None:
     x, y = (left + right) / 2, (top + bottom) / 2
     rings = axes.scatter(x[is_small], y[is_small], 110, "none", edgecolors=overlay.colour)
     path = _outline_path(shapes[~is_small], least / 20)
-    halo = [withStroke(linewidth=2.4, foreground="#000000a0")]
+    is_dark = np.dot(to_rgb(overlay.colour), (0.3, 0.59, 0.11)) < 0.45
+    halo = [withStroke(linewidth=2.4, foreground="#ffffffd0" if is_dark else "#000000a0")]
     for drawn in (rings, axes.add_collection(LineCollection([path], colors=overlay.colour))):
         drawn.set(linewidth=1.2, path_effects=halo)
     for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y):

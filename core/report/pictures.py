@@ -11,8 +11,8 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 from shapely import Geometry, Point, box
 
+from ..data import style
 from ..data.arrays import Floats, Indices
-from ..data.scores import Spread
 from ..data.sources import CLASS
 from ..io.labels.geometry import regrid
 from ..io.maps.detections import Detections
@@ -23,6 +23,7 @@ from ..progress import check_cancelled
 from .classes import in_class_colours
 from .maps import (
     Frame,
+    Key,
     Outlines,
     chip_in_colour,
     draw_map,
@@ -35,7 +36,6 @@ from .page import NAME_LENGTH, Chip, image_uri, percent
 from .sections import describe
 
 OVERVIEW_SIDE = 600  # the most pixels across the picture of a whole scene
-CERTAINTIES = Spread(0, 1 / 9, 1, ())
 CHIPS = 16
 CHIP_SIDES = 21, 201  # in pixels: the least, and the most that is shown of a large object
 
@@ -107,14 +107,24 @@ def class_picture(scene: Scene, names: Sequence[str]) -> str:
 
 
 def certainty_picture(scene: Scene) -> str:
+    stops = style.CERTAINTY_STOPS
+    return _keyed_picture(scene, Key(stops, [f"{stop:.0%}" for stop in stops]))
+
+
+def percent_picture(scene: Scene) -> str:
+    stops = style.COVER_STOPS
+    return _keyed_picture(scene, Key(stops, [f"{stop:g}%" for stop in stops], style.COVER_RAMP))
+
+
+def _keyed_picture(scene: Scene, key: Key) -> str:
     values = _read_thinned(scene, _frame(scene).step)[..., 0]
-    return draw_map(on_ramp(values, CERTAINTIES), _frame(scene), [], CERTAINTIES)
+    return draw_map(key.colours_of(values), _frame(scene), [], key)
 
 
 def score_picture(surface: ScoreMap, overlays: Sequence[Outlines]) -> str:
     frame = _frame(surface.scene)
     scores = highest_scores(surface, frame.step)
-    return draw_map(on_ramp(scores, surface.spread), frame, overlays, surface.spread)
+    return draw_map(on_ramp(scores, surface.spread), frame, overlays, Key.of(surface.spread))
 
 
 def highest_scores(surface: ScoreMap, step: int) -> Floats:

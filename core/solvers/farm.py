@@ -24,6 +24,7 @@ NOISE = 0.004
 KINDS = "field", "wood", "water", "road", "roof"
 RINGS = 8, 4, 2, 3, 0  # that are drawn round each of the kinds
 TRUE_POINTS = 50  # of each kind
+PLOTS, PLOT_SIDE = 60, 10
 
 
 def _bump(centre: float, width: float) -> Floats:
@@ -143,6 +144,15 @@ def draw_cover_labels(kinds: Indices, seed: int) -> CoverLabels:
         rings += drawn
         ring_kinds += [name] * len(drawn)
     return CoverLabels(rings, ring_kinds, np.vstack(points), point_kinds)
+
+
+def draw_plots(kinds: Indices, seed: int) -> tuple[list[Floats], list[int]]:
+    """Return the corners of random square plots, and the percentage of each that is wood."""
+    corners = np.random.default_rng([seed, 2]).integers(0, SIDE - PLOT_SIDE + 1, (PLOTS, 2))
+    is_wood = kinds == KINDS.index("wood")
+    shares = [is_wood[y : y + PLOT_SIDE, x : x + PLOT_SIDE].mean() for x, y in corners]
+    square = PLOT_SIDE * np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+    return [corner + square for corner in corners], [round(100 * share) for share in shares]
 
 
 def _draw_rings(

@@ -23,6 +23,7 @@ from ..io.maps.score_map import ScoreMap
 from ..io.maps.stream import Stream
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
+from ..solvers.percent.detector import PercentCover
 from ..solvers.scoring import BLEND, check_detector, map_scorer
 from ..transfer import LIBRARY_DETECTOR
 
@@ -49,6 +50,11 @@ def map_values(stream: Stream, model: Model, sample: Floats) -> np.ndarray | Dat
 
 def as_map_of(model: Model, surface: ScoreMap) -> ScoreMap:
     """Name the classes of a map that a model made, whose bands may have lost their names."""
+    if isinstance(model.detector, PercentCover):
+        raise BagsightError(
+            "The model is of percent cover, so its map has no targets to list. For the patches "
+            "above some cover, leave the model out and give that cover as the threshold."
+        )
     names, bands = _band_names(model), surface.scene.bands
     if bands.total != max(len(names), 1):
         raise BagsightError(

@@ -19,6 +19,7 @@ from .find import find_targets
 from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
+from .percent import cover_map, percent_cover
 from .product import import_product
 from .sample import draw_sample, estimate
 from .score import score_map
@@ -47,6 +48,7 @@ __all__ = [
     "apply_emil",
     "class_map",
     "classify",
+    "cover_map",
     "detection_map",
     "detection_maps",
     "draw_sample",
@@ -59,6 +61,7 @@ __all__ = [
     "import_product",
     "learn_signature",
     "open_cube",
+    "percent_cover",
     "read_model",
     "score_map",
     "search_library",

@@ -17,7 +17,7 @@ from ..io.maps.geotiff import read_checksum
 from ..io.maps.map_file import claim_map
 from ..io.output import Outputs, PathLike
 from ..progress import Progress, advance, job
-from ..solvers.farm import GPS_ERROR, MARKED, WAVELENGTHS, draw_cover_labels, make_farm
+from ..solvers.farm import GPS_ERROR, MARKED, WAVELENGTHS, draw_cover_labels, draw_plots, make_farm
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,14 @@ class Example:
     Args:
         bags, truth: GPS points near some of the scraps, and the true places of them all.
         cover, cover_truth: Rough polygons of its land cover, and random points of known cover.
+        plots: Random plots, with the percent cover of `wood` in each.
     """
 
     bags: GeoDataFrame
     truth: GeoDataFrame
     cover: GeoDataFrame
     cover_truth: GeoDataFrame
+    plots: GeoDataFrame
 
 
 @job
@@ -89,9 +91,11 @@ def make_example(outputs: Outputs, path: PathLike, seed: int) -> Example:
     )
     notes = ["near a tarpaulin"] * MARKED + ["a mistake: nothing is there"]
     cover = draw_cover_labels(farm.kinds, seed)
+    squares, wood = draw_plots(farm.kinds, seed)
     return Example(
         bags=point_layer(farm.gps, {"note": notes}),
         truth=point_layer(farm.targets, {"share": farm.shares.round(2)}),
         cover=polygon_layer(cover.rings, {CLASS: cover.ring_kinds}),
         cover_truth=point_layer(cover.points, {CLASS: cover.point_kinds}),
+        plots=polygon_layer(squares, {"wood": wood}),
     )

@@ -50,7 +50,7 @@ def test_the_certainty_may_not_replace_the_map(run, classified, patchwork):
 
 def test_the_command_applies_a_model(classified, patchwork, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    words = ["classmap", patchwork.raster.path, "model.json", "-o", "a.tif", "--min-area", "0.01"]
+    words = ["class-map", patchwork.raster.path, "model.json", "-o", "a.tif", "--min-area", "0.01"]
     more = ["--polygons", "a.gpkg", "--areas", "a.csv", "--certainty", "c.tif"]
     assert main([*words, *more]) == 0
     np.testing.assert_array_equal(read_map("a.tif"), read_map("own.tif"))

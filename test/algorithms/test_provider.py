@@ -146,6 +146,31 @@ def test_the_other_algorithms_connect_in_a_model(run, tmp_path):
     assert results["score"]["NAUC"] == 1
 
 
+def test_the_tools_for_areas_connect_in_a_model(run):
+    model, output = QgsProcessingModelAlgorithm("areas", "test"), Source.fromChildOutput
+    scene, given = output("examplescene", "OUTPUT"), Source.fromStaticValue
+    for name, sources in {
+        "examplescene": {},
+        "classify": {"INPUT": scene, "BAGS": output("examplescene", "OUTPUT_COVER")},
+        "classmap": {"INPUT": scene, "MODEL": output("classify", "OUTPUT_MODEL")},
+        "drawsample": {"INPUT": output("classmap", "OUTPUT")},
+        "estimate": {"INPUT": output("classmap", "OUTPUT"), "ANSWER_FIELD": given("stratum")}
+        | {"SAMPLE": output("drawsample", "OUTPUT"), "CLASS": given("wood")},
+        "percentcover": {"INPUT": scene, "BAGS": output("examplescene", "OUTPUT_PLOTS")}
+        | {"COVER_FIELD": given("wood")},
+        "covermap": {"INPUT": scene, "MODEL": output("percentcover", "OUTPUT_MODEL")},
+    }.items():
+        child = QgsProcessingModelChildAlgorithm(f"bagsight:{name}")
+        child.setChildId(name)
+        for parameter, source in sources.items():
+            child.addParameterSources(parameter, [source])
+        model.addChildAlgorithm(child)
+    results = run(model)["CHILD_RESULTS"]
+    assert results["classmap"]["EXPECTED_ACCURACY"] > 0.8
+    for name in ("estimate", "percentcover", "covermap"):
+        assert results[name]["HECTARES"] == pytest.approx(0.33, abs=0.06)
+
+
 def test_the_tools_for_surveys_and_libraries_connect_in_a_saved_model(run, tmp_path):
     model, output = QgsProcessingModelAlgorithm("survey", "test"), Source.fromChildOutput
     scene, library = output("examplescene", "OUTPUT"), output("learnsignature", "OUTPUT_SPECTRA")

@@ -161,5 +161,6 @@ def test_every_tool_has_a_group_and_the_parameters_that_its_inputs_call_for(kind
     assert algorithm.group()
     has_raster = "INPUT" in names and algorithm.parameterDefinition("INPUT").type() == "raster"
     assert ({"EXCLUDE_AREAS", "EXCLUDE_MASK"} <= names) == has_raster
-    assert ("MORE_INPUTS" in names) == ("NEGATIVE_BAGS" in names)
+    learns = {"BAGS", "SEED"} <= names
+    assert ({"MORE_INPUTS", "NOT_DATES"} <= names) == (learns or kind.NAME == "classmap")
     assert ("OUTPUT_WAYPOINTS" in names) == ("TOP_N" in names)

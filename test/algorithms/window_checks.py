@@ -33,6 +33,7 @@ BATCHES = {
         "OUTPUT_BAGS": "gps.gpkg",
         "OUTPUT_TRUTH": "truth.shp",
         "OUTPUT_COVER": "cover.gpkg",
+        "OUTPUT_PLOTS": "plots.gpkg",
     },
     "findtargets": {
         "INPUT": "scene.tif",
@@ -54,7 +55,24 @@ BATCHES = {
         "BAGS": "cover.gpkg",
         "LABEL_FIELD": "class",
         "OUTPUT": "cover.tif",
+        "OUTPUT_MODEL": "cover.json",
     },
+    "classmap": {
+        "INPUT": "scene.tif",
+        "MODEL": "cover.json",
+        "MIN_AREA": 0.01,
+        "OUTPUT": "sieved.tif",
+        "OUTPUT_POLYGONS": "patches.gpkg",
+        "OUTPUT_CERTAINTY": "certainty.tif",
+    },
+    "percentcover": {
+        "INPUT": "scene.tif",
+        "BAGS": "plots.gpkg",
+        "COVER_FIELD": "wood",
+        "OUTPUT": "wood.tif",
+        "OUTPUT_MODEL": "wood.json",
+    },
+    "covermap": {"INPUT": "scene.tif", "MODEL": "wood.json", "OUTPUT": "again.tif"},
     "searchlibrary": {
         "INPUT": "scene.tif",
         "LIBRARY": "spectra.csv",

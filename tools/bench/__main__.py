@@ -15,6 +15,7 @@ from . import (
     detections,
     efumi,
     emil,
+    expected,
     fresh,
     hosts,
     inputs,
@@ -22,6 +23,7 @@ from . import (
     negatives,
     no_blas,
     panel,
+    plots,
     proof,
     review,
     sampling,
@@ -33,7 +35,7 @@ from . import (
     unlabelled,
     upright,
 )
-from .speed import default_job
+from .speed import class_job, default_job
 
 BENCHMARKS = {
     "lists": lists.run,
@@ -46,8 +48,10 @@ BENCHMARKS = {
     "review": review.run,
     "classes": classes.run,
     "cover": cover.run,
+    "expected": expected.run,
     "dates": dates.run,
     "proof": proof.run,
+    "plots": plots.run,
     "unlabelled": unlabelled.run,
     "efumi": efumi.run,
     "emil": emil.run,
@@ -57,6 +61,7 @@ BENCHMARKS = {
     "inputs": inputs.run,
     "speed": speed.run,
     "default-job": default_job.run,
+    "class-job": class_job.run,
     "scaling": scaling.run,
     "hosts": hosts.run,
     "sampling": sampling.run,

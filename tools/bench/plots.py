@@ -18,7 +18,7 @@ from ...core.io.raster.opening import open_quietly
 from ...core.workflows.percent import CoverEstimate, cover_map, percent_cover
 from ..shared_data import shared_file
 from .bounds import at_least, at_most
-from .draws import FLIP, read_values
+from .draws import FLIP
 from .fresh import Row
 from .timing import QUIET
 
@@ -43,7 +43,7 @@ class Task:
     def read(self) -> tuple[Floats, Floats]:
         """Return the raster as (bands, rows, columns), and each pixel's percent cover."""
         with open_quietly(str(shared_file(f"data/{self.cube}"))) as file:
-            cube = read_values(file)
+            cube = file.read(out_dtype="float32")
         with open_quietly(str(shared_file(f"data/{self.truth}"))) as file:
             truth = file.read(self.band) if self.band else file.read(1) == self.value
         return cube, 100.0 * truth

@@ -95,7 +95,7 @@ class _Basis:
             mixed = times(kernel.terms(times(some - centre, projection)) - means, mixing)
             return np.column_stack([mixed, np.ones(len(some))])
 
-        terms = in_steps(terms_of, values).astype(np.float32)
+        terms: np.ndarray = in_steps(terms_of, values).astype(np.float32)
         return cls(design.inputs, kernel, means, mixing, terms)
 
     def regressions(self, solutions: Sequence[Solution], shares: Floats) -> Regressions:

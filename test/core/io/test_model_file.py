@@ -145,7 +145,7 @@ def is_branch(value):
 
 
 @pytest.mark.parametrize(
-    "name", ["v1-auto", "v3-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf"]
+    "name", ["v1-auto", "v3-auto", "v1-efumi", "v1-emil-linear", "v1-emil-rbf", "v3-percent"]
 )
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.data())
