@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 import numpy as np
 
+from ..errors import BagsightError
 from .arrays import Floats
 from .background import Background
 from .bags import Diagnosis
@@ -56,9 +57,19 @@ class Detector(ABC):
     """
 
     TITLE: ClassVar[str] = "Target signature"  # of its report
-    TOOL: ClassVar[str] = "detectionmap"  # the algorithm that applies it
+    KIND: ClassVar[str] = "a signature"
+    TOOL: ClassVar[str] = "'Target detection map' (bagsight:detectionmap)"  # which applies it
     # A key of `to_dict`, and the keys under it that all the classes of a model have in common.
     SHARED: ClassVar[tuple[str, tuple[str, ...]]] = ("", ())
+
+    @classmethod
+    def required(cls, given: Detector) -> Self:
+        """Return a detector of this kind, or refuse another and name the tool that takes it."""
+        if not isinstance(given, cls):
+            raise BagsightError(
+                f"The model is {given.KIND}, not {cls.KIND}. Give it to {given.TOOL}."
+            )
+        return given
 
     @abstractmethod
     def scorer(self, background: Background) -> Scorer:

@@ -13,8 +13,9 @@ from ..io.labels.geometry import regrid
 from ..io.labels.plots import PlacedPlots
 from ..io.raster.scene import Scene
 from ..progress import step
+from ..solvers.percent.detector import PercentCover
 from ..solvers.percent.total import Validation
-from ..steps.percent_cover import Total, percent_detector
+from ..steps.percent_cover import Total
 from ..transfer import names_of
 from .jobs import MAX_PICTURED, ReportDraft, write_report
 from .maps import Outlines
@@ -34,7 +35,7 @@ def report_cover(
     placed: PlacedPlots | None = None,
 ) -> None:
     """Write the report of some scenes' maps. The plots are `placed` if it was learned on those."""
-    validation, images = percent_detector(model).validation, []
+    validation, images = PercentCover.required(model.detector).validation, []
     with step(0.6):
         overviews = read_overviews(scenes[:MAX_PICTURED])
     for overview, drawn in zip(overviews, maps):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 from pandas import DataFrame
@@ -57,13 +56,7 @@ class ClassMaps:
 
 
 def covers_of(model: Model) -> list[Cover]:
-    if not isinstance(model.detector, Cover):
-        raise BagsightError(
-            f"This is not a model of classes, since it was learned with '{model.method}'. Save one "
-            "from 'Map classes from rough labels' (bagsight:classify), or give this one to "
-            f"bagsight:{model.detector.TOOL}."
-        )
-    return cast("list[Cover]", [*model.detectors.values()])
+    return [Cover.required(one) for one in model.detectors.values()]
 
 
 def covers_on(moved: Transfer) -> list[Cover]:

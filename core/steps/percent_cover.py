@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from .. import log
 from ..data.arrays import Floats
@@ -13,7 +13,6 @@ from ..data.background import Background
 from ..data.model import TARGET, Model
 from ..data.options import BandList, band_text
 from ..data.sources import Labels
-from ..errors import BagsightError
 from ..io.draft import Draft
 from ..io.labels.geometry import warn_of_pixel_units
 from ..io.labels.plots import PlacedPlots, place_plots, read_plots
@@ -83,16 +82,6 @@ class Total:
         )
 
 
-def percent_detector(model: Model) -> PercentCover:
-    """Return what a model of percent cover has learned, and refuse any other model."""
-    if model.method != METHOD:
-        raise BagsightError(
-            f"The model was learned by '{model.method}', and is not of percent cover. Give one "
-            "that 'Map percent cover from plots' (bagsight:percentcover) wrote."
-        )
-    return cast(PercentCover, model.detector)
-
-
 def learn_from_plots(
     scenes: Sequence[Scene], labels: Labels, size: float | None, excluded: BandList, seed: int
 ) -> PlotLearning:
@@ -151,7 +140,7 @@ def total_of(maps: Sequence[Scene], model: Model, sample: Floats, is_own_ground:
 
     `sample` has pixels of their rasters, and `is_own_ground` if those are the ones learned on.
     """
-    detector = percent_detector(model)
+    detector = PercentCover.required(model.detector)
     validation = detector.validation
     warn_of_pixel_units(maps[0])
     covered, mapped = covered_hectares(maps)

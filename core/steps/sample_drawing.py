@@ -69,19 +69,31 @@ def as_class_map(scene: Scene, kind: str) -> ClassMap | None:
     is_ours = EXEMPLARS_TAG in scene.tags or JOB_TAG in scene.tags
     if kind == "scores" or (kind == "auto" and is_ours and not legend.is_thematic):
         return None
+    if kind == "classes" or legend.names:
+        return read_class_map(scene)
     if (census := take_census(scene)) is None:
-        if kind == "classes" or legend.names:
-            raise BagsightError(
-                f"'{scene.name}' is no class map, which has up to {MAX_VALUES} whole numbers. "
-                "Give the class map itself, or resample it only by nearest neighbour."
-            )
         log.assume("The map's values are too many, or not whole, so they are taken as scores.")
         return None
-    if kind == "auto" and not legend.names and len(census.values) > SURELY_CLASSES:
+    if len(census.values) > SURELY_CLASSES:
         raise BagsightError(
             f"'{scene.name}' has {len(census.values)} different whole numbers, and names none, so "
             "they may be classes or scores. Say which, as KIND (in Python, kind)."
         )
+    return _named(scene, census)
+
+
+def read_class_map(scene: Scene) -> ClassMap:
+    """Count the classes of a map that must have some."""
+    if (census := take_census(scene)) is None:
+        raise BagsightError(
+            f"'{scene.name}' is no class map, which has up to {MAX_VALUES} whole numbers. "
+            "Give the class map itself, or resample it only by nearest neighbour."
+        )
+    return _named(scene, census)
+
+
+def _named(scene: Scene, census: Census) -> ClassMap:
+    legend = legend_of(scene)
     if scene.bands.total > 1:
         log.warn(f"Band {scene.bands.numbers[0]} of {scene.bands.total} is taken as the classes.")
     if not legend.names:

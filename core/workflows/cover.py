@@ -189,8 +189,7 @@ def class_map(
         What `classify` does.
     """
     with Outputs.of_job(outputs) as outputs, open_scenes(raster, more_rasters) as scenes:
-        given = load_model(model, outputs, None)
-        covers_of(given)
+        given = load_model(model, outputs, Cover)
         run = _Run.claim(
             outputs, scenes, output, output_certainty, report, min_area, polygons, client
         )

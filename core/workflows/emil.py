@@ -125,7 +125,7 @@ def apply_emil(
             f"{MAX_WINDOW}, so that it has a centre."
         )
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
-        model = load_model(model, outputs, Classifier.TOOL)
+        model = load_model(model, outputs, Classifier)
         outputs.protect(scene.files)
         with step(0.04):
             moved = transfer(model, scene, exclude_bands, scale)

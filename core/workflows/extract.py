@@ -62,7 +62,7 @@ def extract_detections(
         placed = place_labels(labels, surface.scene) if labels else None
         exemplars = {}
         if model:
-            learned = load_model(model, outputs, None)
+            learned = load_model(model, outputs)
             surface, exemplars = as_map_of(learned, surface), learned.exemplars
         with step(0.88):
             detections = extract([surface], limit or Limit(), placed, exemplars=exemplars)

@@ -22,6 +22,8 @@ from ..io.raster.cube import Cube
 from ..io.raster.sampling import sample_pixels
 from ..io.raster.scene import Raster, Scene, listed, open_scene
 from ..progress import step
+from ..solvers.emil.classifier import Classifier
+from ..solvers.signature import Signature
 from ..transfer import NotDates, refuse_dates
 
 DATES_AND_MORE = (
@@ -64,24 +66,13 @@ def is_of_use(cube: Cube) -> bool:
     return bool(len(some.pixels))
 
 
-def load_model(
-    model: Model | PathLike, outputs: Outputs, tool: str | None = Detector.TOOL
-) -> Model:
-    """Open a model for a tool, or for any, and keep any output from replacing its file."""
+def load_model(model: Model | PathLike, outputs: Outputs, kind: type[Detector] = Detector) -> Model:
+    """Open a model of one kind, or of any, and keep any output from replacing its file."""
     if not isinstance(model, Model):
         outputs.protect([model])
         model = read_model(model)
-    if tool in (None, model.detector.TOOL):
-        return model
-    if tool == Detector.TOOL:
-        raise BagsightError(
-            "The model is an eMIL classifier, not a signature. Give it to 'Apply eMIL' "
-            "(bagsight:applyemil)."
-        )
-    raise BagsightError(
-        "The model is a signature, not an eMIL classifier. Give it to 'Target detection map' "
-        "(bagsight:detectionmap)."
-    )
+    kind.required(model.detector)
+    return model
 
 
 def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model | Library:
@@ -89,7 +80,10 @@ def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model |
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):
         given = read_library(given)
     if not isinstance(given, Library):
-        return load_model(given, outputs)
+        model = load_model(given, outputs)
+        if isinstance(model.detector, Classifier):
+            Signature.required(model.detector)
+        return model
     outputs.protect(given.files)
     return given
 

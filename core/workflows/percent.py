@@ -25,11 +25,11 @@ from ..io.raster.scene import Raster, open_scene
 from ..progress import Progress, job, step
 from ..report.jobs import Report, claim_report
 from ..report.percent import report_cover
+from ..solvers.percent.detector import PercentCover
 from ..steps.percent_cover import (
     Total,
     learn_from_plots,
     map_cover,
-    percent_detector,
     total_of,
     warn_of_other_pixels,
 )
@@ -164,8 +164,7 @@ def cover_map(
         What `percent_cover` does. On another raster than the model's own, the interval is wider.
     """
     with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene:
-        given = load_model(model, outputs, None)
-        percent_detector(given)
+        given = load_model(model, outputs, PercentCover)
         outputs.protect(scene.files)
         draft, report_draft = claim_map(outputs, output), claim_report(outputs, report)
         with step(0.05):
@@ -197,7 +196,7 @@ def _is_own_raster(moved: Transfer) -> bool:
 def _estimate(
     model: Model, total: Total, drafts: Sequence[Draft], names: Index | None = None
 ) -> CoverEstimate:
-    validation = percent_detector(model).validation
+    validation = PercentCover.required(model.detector).validation
     plots = DataFrame({"observed": validation.observed, "predicted": validation.predicted}, names)
     files = tuple(draft.name for draft in drafts)
     rmse = 100 * validation.rmse

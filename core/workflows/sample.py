@@ -23,7 +23,13 @@ from ..report.jobs import Report, claim_report
 from ..report.sample import report_areas, report_count
 from ..steps.checked_sample import is_of_scores
 from ..steps.peak_cells import find_peaks
-from ..steps.sample_drawing import Sample, as_class_map, draw_on_classes, draw_on_peaks
+from ..steps.sample_drawing import (
+    Sample,
+    as_class_map,
+    draw_on_classes,
+    draw_on_peaks,
+    read_class_map,
+)
 from ..steps.sample_estimates import SampleEstimate, estimate_areas, estimate_count
 
 
@@ -113,8 +119,7 @@ def estimate(
             write = report_count
         else:
             with step(0.6):
-                mapped = as_class_map(scene, "classes")
-            assert mapped
+                mapped = read_class_map(scene)
             wanted = None if class_name is None else str(class_name)
             with step(0.2):
                 found = estimate_areas(mapped, sample, answer_field, wanted)

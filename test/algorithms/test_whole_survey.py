@@ -4,6 +4,7 @@ import shlex
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import shapely
 from bagsight.processing_provider.provider import ALGORITHMS
@@ -87,7 +88,7 @@ def test_the_land_cover_tutorial(run, tmp_path):
     }
     outputs = {"OUTPUT": tmp_path / "classes.tif", "OUTPUT_AREAS": tmp_path / "areas.csv"}
     run("classify", LABEL_FIELD="class", **job, **outputs)
-    areas = geopandas.read_file(tmp_path / "areas.csv").set_index("class").astype(float)
+    areas = pandas.read_csv(tmp_path / "areas.csv", index_col="class")
     assert areas.index.tolist() == ["field", "road", "water", "wood", "no class"]
     assert areas["hectares"].sum() == pytest.approx(4)
     assert areas["users"].min() > 0.9

@@ -366,7 +366,7 @@ def test_the_model_designer_has_a_widget_in_place_of_a_drop_down():
 
 def test_each_raster_gets_a_class_map_with_a_legend(scene):
     job = {"INPUT": scene, "MORE_INPUTS": layers_named("2-scene"), "BAGS": "1-cover.gpkg"}
-    job |= {"LABEL_FIELD": "class", "OUTPUT": "TEMPORARY_OUTPUT"}
+    job |= {"LABEL_FIELD": "class", "NOT_DATES": True, "OUTPUT": "TEMPORARY_OUTPUT"}
     layers = loaded_by(lambda: processing.runAndLoadResults("bagsight:classify", job))
     assert sorted(names(layers)) == ["Class map (1-scene)", "Class map (2-scene)"]
     assert layers[1]["classes"] == ["no class", "field", "road", "water", "wood"]

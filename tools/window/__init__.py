@@ -21,6 +21,8 @@ def run_in_window(
     shutil.copy(os.environ["QGIS_CUSTOM_CONFIG_PATH"] / settings, folder / settings)
     with (folder / settings).open("a") as file:
         file.write(f"\n[UI]\nUITheme={theme}\n")
+        # Or a task that a busy machine slows to 5 s leaves a message in the bar.
+        file.write("\n[app]\nminTaskLengthForSystemNotification=3600\n")
     with _screen(scale) as display:
         own = {"QT_QPA_PLATFORM": "xcb", "DISPLAY": display, "QGIS_CUSTOM_CONFIG_PATH": str(folder)}
         own["QT_SCALE_FACTOR"] = str(scale)

@@ -53,6 +53,7 @@ class Cover(Detector):
     expected: Expectation | None = None
     calibration: Calibration = field(default_factory=Calibration)
 
+    KIND, TOOL = "one of classes", "'Apply a class model' (bagsight:classmap)"
     SHARED = ("cover", ("kernel", "change", "calibration"))
 
     @property

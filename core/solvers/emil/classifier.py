@@ -94,7 +94,7 @@ class Classifier(Detector):
     window: int = 1
 
     TITLE = "eMIL classifier"
-    TOOL = "applyemil"
+    KIND, TOOL = "an eMIL classifier", "'Apply eMIL' (bagsight:applyemil)"
 
     @property
     def name(self) -> str:

@@ -93,6 +93,8 @@ class PercentCover(Detector):
     regressions: tuple[Regressions, ...]
     validation: Validation
 
+    KIND, TOOL = "one of percent cover", "'Apply a percent cover model' (bagsight:covermap)"
+
     @property
     def name(self) -> str:
         return "percent cover"

@@ -216,9 +216,18 @@ def test_a_model_of_format_2_gives_classes_but_no_expected_accuracy(patchwork, t
     assert read_map(tmp_path / "c.tif")[52, 7] == 0
 
 
+def test_a_model_of_format_3_keeps_its_change_and_its_expected_accuracy(tmp_path):
+    model = Path(__file__).parents[2] / "samples" / "model-v3-cover.json"
+    stack, truth = two_dates(0, [1.2, 1, 0.8, 1])
+    applied = class_map(stack, model, tmp_path / "a.tif")
+    mapped = read_map(tmp_path / "a.tif")
+    assert min(np.mean(mapped[truth == k] == k) for k in (1, 2)) > 0.9
+    assert applied.expected_accuracy > 0.9
+
+
 def test_a_model_of_a_target_is_refused(planted, tmp_path):
     model = learn_signature(planted.raster, planted.labels, LearnOptions("mean"))
-    with pytest.raises(BagsightError, match=r"not a model of classes.*bagsight:detectionmap"):
+    with pytest.raises(BagsightError, match=r"not one of classes.*bagsight:detectionmap"):
         class_map(planted.raster, model, tmp_path / "a.tif")
 
 

@@ -10,6 +10,7 @@ from bagsight import (
     Labels,
     Progress,
     abundance_maps,
+    class_map,
     cover_map,
     detection_map,
     extract_detections,
@@ -186,5 +187,7 @@ def test_the_tools_refuse_what_is_not_for_them(learned, meadow, planted, tmp_pat
     with pytest.raises(BagsightError, match="no spectrum"):
         abundance_maps(meadow.raster, learned.model, tmp_path / "map.tif")
     signature = Path(__file__).parents[2] / "samples/model-v3-efumi.json"
-    with pytest.raises(BagsightError, match="not of percent cover"):
+    with pytest.raises(BagsightError, match="not one of percent cover"):
         cover_map(planted.raster, signature, tmp_path / "map.tif")
+    with pytest.raises(BagsightError, match=r"not one of classes.*bagsight:covermap"):
+        class_map(meadow.raster, learned.model, tmp_path / "map.tif")
