@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import sys
 import tempfile
 import warnings
 import zlib
@@ -103,6 +104,9 @@ class Task:
 
 @cache
 def shared_tool(name: str) -> dict[str, Any]:
+    """Return the names of a shared tool, which may import its neighbours."""
+    if (folder := str(shared_file("tools"))) not in sys.path:
+        sys.path.append(folder)
     return runpy.run_path(str(shared_file(f"tools/{name}.py")))
 
 

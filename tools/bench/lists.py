@@ -1,7 +1,6 @@
 """The list that "Find targets" hands over with its defaults, on fresh draws from real scenes."""
 
 import json
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -12,7 +11,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from ...core.solvers.listing import assessor
-from ..shared_data import shared_file
 from .bounds import at_least, at_most
 from .draws import folder_of, scenes, shared_tool, site_of
 
@@ -68,16 +66,11 @@ def _with_assessor(
     return tasks.assign(folder=scene["folder"]), entries.assign(folder=scene["folder"])
 
 
-def list_tool() -> dict[str, Any]:
-    """Return the names of the shared tool that judges lists, which imports its neighbour."""
-    if (folder := str(shared_file("tools"))) not in sys.path:
-        sys.path.append(folder)
-    return shared_tool("run_lists")
-
-
 def calibration_errors(entries: pd.DataFrame, by: str) -> pd.Series:
     """Print how often each band of confidence is right, and return how far each is off."""
-    bands = pd.concat({key: list_tool()["calibration"](own) for key, own in entries.groupby(by)})
+    bands = pd.concat(
+        {key: shared_tool("run_lists")["calibration"](own) for key, own in entries.groupby(by)}
+    )
     print(bands.round(2))
     return (bands["stated"] - bands["right"]).abs()
 
@@ -88,7 +81,7 @@ def _run_lists(scene: dict[str, Any], seed: int) -> Tables:
         (folder / "scenes").mkdir()
         drawn = shared_tool("draw_tasks")["draw_scene"](folder, folder_of(scene), scene, seed, 4)
         (folder / "tasks.json").write_text(json.dumps([one for one in drawn if one]))
-        tasks, entries = list_tool()["run_lists"](folder)
+        tasks, entries = shared_tool("run_lists")["run_lists"](folder)
     return tasks, entries
 
 

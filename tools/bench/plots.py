@@ -24,7 +24,7 @@ from .timing import QUIET
 
 SEEDS = range(1000, 1020)  # none of which served for tuning
 PLOTS = 40
-ERROR, HOLDS = {"to ridge": 0.0}, {"holds": 0.0, "holds elsewhere": 0.0}
+ERROR, HOLDS = {"to ridge": 0.72}, {"holds": 0.97, "holds elsewhere": 0.91}
 
 
 @dataclass(frozen=True)

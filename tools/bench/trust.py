@@ -26,8 +26,8 @@ from ...core.workflows import (
     train_emil,
 )
 from .bounds import at_least, at_most
-from .draws import Task, drawn
-from .lists import LEFT_OUT, Tables, calibration_errors, list_tool, on_every_scene
+from .draws import Task, drawn, shared_tool
+from .lists import LEFT_OUT, Tables, calibration_errors, on_every_scene
 from .timing import QUIET
 
 SEEDS = (6,)
@@ -99,7 +99,7 @@ def _on_scene(scene: dict[str, Any], seed: int) -> Tables:
 
 
 def _judged(task: Task, found: GeoDataFrame) -> pd.DataFrame:
-    return list_tool()["entries"](found[found["rank"].notna()], task.truth, ON_THE_MAP)
+    return shared_tool("run_lists")["entries"](found[found["rank"].notna()], task.truth, ON_THE_MAP)
 
 
 def _f1(task: Task, found: GeoDataFrame) -> float:
