@@ -68,9 +68,12 @@ class DrawSample(Algorithm):
         )
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
+        from ..core.steps.checked_sample import protect_answers
         from ..core.workflows import draw_sample
 
         points, cells = (claim(inputs, outputs, name) for name in ("OUTPUT", "OUTPUT_CELLS"))
+        if points and points.draft:
+            protect_answers(points.draft)
         sample = draw_sample(
             inputs.cube,
             inputs["SIZE"],

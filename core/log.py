@@ -3,6 +3,7 @@
 Any code may speak here. The words go to the job that is running in this thread, with no secrets.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -89,6 +90,13 @@ def warn_features(
     """Warn of a problem with the named features, if there are any, or `say` it in another way."""
     if len(names):
         say(f"{problem}: feature {list_some(names)}.")
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """Write an amount to some digits, but with all those before the point and no exponent."""
+    places = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
+    text = f"{value:,.{max(places, 0)}f}"
+    return text.rstrip("0").removesuffix(".") if "." in text else text
 
 
 def shortened(name: str, most: int = 60) -> str:

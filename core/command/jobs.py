@@ -20,6 +20,7 @@ from ..io.labels.words import find_field
 from ..io.layer_file import claim_features, claim_table, write_features, write_table
 from ..io.output import Outputs
 from ..io.sidecars import sidecars_of
+from ..steps.checked_sample import protect_answers
 from ..transfer import Dates, NotDates
 from ..workflows import (
     class_map,
@@ -144,6 +145,7 @@ def _run_class_job(job: Callable[..., Classification], asked: Namespace, outputs
 def _sample(asked: Namespace, outputs: Outputs) -> None:
     is_table = asked.output.lower().endswith(".csv")
     points = (claim_table if is_table else claim_features)(outputs, asked.output)
+    protect_answers(points)
     cells = claim_features(outputs, asked.cells) if asked.cells else None
     settings = {name: getattr(asked, name) for name in ("size", "seed", "kind", "band", "depth")}
     sample = draw_sample(asked.raster, **settings, outputs=outputs)

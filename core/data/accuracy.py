@@ -111,11 +111,6 @@ class Confusion:
         return self._area_ends(self._right) / self.hectares.sum()
 
     @property
-    def overall_margin(self) -> float:
-        """How far the farther end of that interval lies from the overall accuracy."""
-        return float(np.abs(self.overall_interval - self.overall).max())
-
-    @property
     def users(self) -> Floats:
         """The share of each stratum that is right, or NaN with no sample."""
         return np.where(self.samples > 0, self._right, np.nan)

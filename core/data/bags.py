@@ -344,12 +344,14 @@ class ClassBags:
         backgrounds: Where a class has a background of its own, its rows in the sample of the scene.
         others_count: Whether the bags of the other classes are negative for each. A signature does
             better without them, since they may hold some of its own target too.
+        is_filled: In a stack of dates, the pixels of which some date was only predicted.
     """
 
     bags: Bags
     names: Sequence[str]
     backgrounds: dict[int, Indices]
     others_count: bool = False
+    is_filled: Flags | None = None
 
     @classmethod
     def only(cls, bags: Bags) -> ClassBags:

@@ -25,7 +25,7 @@ UNKNOWN = "unknown"  # the material of a detection that no spectrum of a library
 MAX_CLASSES = 100
 USUAL_GPS_ERROR = 5.0  # metres
 MAX_BAGS = 200_000
-_NAME = re.compile(r"(?i)(\w+_)?name|title|(target|site|plot|sample)s?_?id")
+_NAME = re.compile(r"(?i)(\w+_)?name|title|(target|site|plot|sample)s?_?id|plot|quadrat")
 Figures = Union[str, os.PathLike[str], float, Sequence[float], np.ndarray]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .. import log
 from ..data import style
 from ..data.model import Model
 from ..io.labels.geometry import regrid
@@ -16,7 +17,7 @@ from .classes import area_section, confusion_section
 from .jobs import MAX_PICTURED, ReportDraft, write_report
 from .maps import Outlines
 from .page import NAME_LENGTH, Image, Section, Table, percent
-from .parts import learning_facts, read_overviews
+from .parts import learning_facts, map_title, read_overviews
 from .pictures import Overview, certainty_picture, class_picture, raster_facts
 from .sections import spectrum_section
 
@@ -41,11 +42,17 @@ def report_classes(
     with step(0.5):
         overviews = read_overviews(scenes[:MAX_PICTURED])
     with step(0):
-        sections = [Section("Map", images=_pictures(overviews, made, data))]
+        sections = [
+            Section(
+                map_title(scenes, at),
+                images=_pictures(scene, overview, at, made, data),
+            )
+            for at, (scene, overview) in enumerate(zip(scenes, overviews))
+        ]
     sections.append(area_section(made.areas))
     headlines = {
         "classes": str(len(made.names)),
-        "ha mapped": f"{made.areas['hectares'].sum():,.4g}",
+        "ha mapped": log.figure(made.areas["hectares"].sum()),
         "of that has no class": f"{made.areas['percent'].iloc[-1]:.1f}%",
     }
     answer = None
@@ -54,10 +61,11 @@ def report_classes(
         answer = made.outlook.answer, f"{made.outlook.meaning} {made.outlook.advice} {UNCHECKED}"
         sections.append(_outlook_section(made.outlook))
     if confusion := made.confusion:
-        accuracy = f"{confusion.overall:.0%} ± {confusion.overall_margin:.0%}"
+        accuracy, (low, high) = f"{confusion.overall:.0%}", confusion.overall_interval
         headlines["overall accuracy"] = accuracy
         advice = made.outlook.advice if made.outlook else ""
-        answer = f"By the truth, {accuracy} of the map is right", advice
+        interval = f"95% interval {low:.0%} to {high:.0%}"
+        answer = f"By the truth, {accuracy} of the map is right ({interval})", advice
         sections.append(confusion_section(confusion, made.names))
     facts = raster_facts(scenes[0]) | {"Model": f"learned on {model.bands}"}
     if data:
@@ -66,22 +74,27 @@ def report_classes(
     write_report(report, scenes[0], "Classes mapped", headlines, sections, facts, answer)
 
 
-def _pictures(overviews: list[Overview], made: ClassMaps, data: TrainingSet | None) -> list[Image]:
-    images, names = [], made.names
-    for at, overview in enumerate(overviews):
-        bags, caption = [], overview.title
-        if data:
-            shapes = regrid(data.placed.positive.to_numpy(), data.scene, overview.scene)
-            for k, colour in enumerate(style.class_colours(names)):
-                tag = names[k][:NAME_LENGTH]
-                bags.append(Outlines(colour, shapes[data.placed.classes == k], [tag]))
-            caption += " The bags have their classes' colours, and one of each is named."
-        images.append(Image(overview.picture(bags), caption))
-        caption = "The classes, in the colours of the chart below. White has no class."
-        images.append(Image(class_picture(made.classes[at], names), caption))
-        if made.certainties:
-            caption = "How likely each pixel's class is to be right. Label next where it is dark."
-            images.append(Image(certainty_picture(made.certainties[at]), caption))
+def _pictures(
+    scene: Scene, overview: Overview, at: int, made: ClassMaps, data: TrainingSet | None
+) -> list[Image]:
+    """Show the raster at one position, with its last date if it has several, and its maps."""
+    bags, caption, names = [], overview.title, made.names
+    if data:
+        shapes = regrid(data.placed.positive.to_numpy(), data.scene, scene)
+        for k, colour in enumerate(style.class_colours(names)):
+            bags.append(
+                Outlines(colour, shapes[data.placed.classes == k], [names[k][:NAME_LENGTH]])
+            )
+        caption += " The bags have their classes' colours, and one of each is named."
+    images = [Image(overview.picture(bags), caption)]
+    if len(dates := [*scene.bands.by_date.values()]) > 1:
+        last = Overview.read(scene.select(dates[-1]))
+        images.append(Image(last.picture(bags), last.title))
+    caption = "The classes, in the colours of the chart below. White has no class."
+    images.append(Image(class_picture(made.classes[at], names), caption))
+    if made.certainties:
+        caption = "How likely each pixel's class is to be right. Label next where it is dark."
+        images.append(Image(certainty_picture(made.certainties[at]), caption))
     return images
 
 

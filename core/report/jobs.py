@@ -113,7 +113,7 @@ def report_finding(
         sections += learning_sections(learned, detections.listed)
     headlines = list_headlines(detections) | label_headlines(learned)
     facts = learning_facts(learned.model, data)
-    facts["Area mapped"] = f"{detections.hectares:,.4g} ha"
+    facts["Area mapped"] = f"{log.figure(detections.hectares)} ha"
     only = learned.model.options.get("positive_value") or log.list_some(learned.model.detectors)
     title = "Targets found" if only == TARGET else f"Targets found: {only}"
     write_report(report, data.scene, title, headlines, sections, facts, _opening(detections))
@@ -129,7 +129,7 @@ def report_search(
     sections = detection_sections([overview], [picture], [surface], detections)
     table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
     sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
-    facts = raster_facts(scene) | {"Area mapped": f"{surface.hectares:,.4g} ha"}
+    facts = raster_facts(scene) | {"Area mapped": f"{log.figure(surface.hectares)} ha"}
     write_report(
         report,
         scene,
@@ -174,7 +174,7 @@ def report_scoring(
     }
     facts = raster_facts(surface.scene) | {
         "Truth": f"{count(len(targets), 'target')}, of which {len(scoring.peaks):,} are scored",
-        "Background": f"{scoring.hectares:,.4g} ha",
+        "Background": f"{log.figure(scoring.hectares)} ha",
     }
     write_report(report, surface.scene, "Detection map score", headlines, sections, facts)
 

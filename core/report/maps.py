@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 SIDE_INCHES = 5.2
 TOO_SMALL = 0.02  # of the picture's side; a smaller feature gets a ring
 MAX_LINES, MAX_VERTICES = 10_000, 50_000  # of the outlines in an overlay
+TAGS_TURN = 0.75  # of the width, beyond which a tag goes to the left of its shape
 MAX_DRAWN = 2000
 SHADOW = 0.3  # of white, towards which the darkest quarter of a chip is lifted
 MAX_GAIN = 8  # of a chip over its scene; more would show noise as detail
@@ -118,7 +119,7 @@ def draw_map(
     extent = (0, rgba.shape[1] * frame.step, rgba.shape[0] * frame.step, 0)
     axes.imshow(rgba, extent=extent, origin="upper", interpolation="nearest")
     for overlay in overlays:
-        _draw_overlay(axes, overlay, TOO_SMALL * max(frame.width, frame.height))
+        _draw_overlay(axes, overlay, frame)
     axes.set(xlim=(0, frame.width), ylim=(frame.height, 0), xticks=[], yticks=[])
     axes.set_facecolor("#e4e7ec")
     _draw_scale(axes, frame)
@@ -155,11 +156,12 @@ def _ramp(colours: Sequence[str]) -> Colormap:
     return LinearSegmentedColormap.from_list("scores", colours)
 
 
-def _draw_overlay(axes: Axes, overlay: Outlines, least: float) -> None:
+def _draw_overlay(axes: Axes, overlay: Outlines, frame: Frame) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.colors import to_rgb
     from matplotlib.patheffects import withStroke
 
+    least = TOO_SMALL * max(frame.width, frame.height)
     shapes = np.array(list(overlay.shapes)[:MAX_DRAWN], dtype=object)
     left, top, right, bottom = shapely.bounds(shapes).reshape(-1, 4).T
     is_small = np.maximum(right - left, bottom - top) < least
@@ -170,9 +172,12 @@ def _draw_overlay(axes: Axes, overlay: Outlines, least: float) -> None:
     halo = [withStroke(linewidth=2.4, foreground="#ffffffd0" if is_dark else "#000000a0")]
     for drawn in (rings, axes.add_collection(LineCollection([path], colors=overlay.colour))):
         drawn.set(linewidth=1.2, path_effects=halo)
-    for tag, *place in zip(overlay.tags, np.where(is_small, x, right), y):
+    is_leftward = right > TAGS_TURN * frame.width
+    beside = np.where(is_small, x, np.where(is_leftward, left, right))
+    for tag, turns, *place in zip(overlay.tags, is_leftward, beside, y):
+        offset, side = ((-6, 3), "right") if turns else ((6, 3), "left")
         text = axes.annotate(
-            tag, (place[0], place[1]), (6, 3), textcoords="offset points", parse_math=False
+            tag, (place[0], place[1]), offset, textcoords="offset points", ha=side, parse_math=False
         )
         text.set(color=overlay.colour, fontsize=9, path_effects=halo, in_layout=False, clip_on=True)
 

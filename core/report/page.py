@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .. import log
 from ..data.arrays import Floats
 from ..progress import Journal
 from ..version import version
@@ -112,7 +113,7 @@ def number(value: float, form: str = "#.3g") -> str:
 
 
 def area_text(area: float) -> str:
-    return number(area, ",.0f" if area >= 100 else ".3g")
+    return "–" if math.isnan(area) else log.figure(area, 3)
 
 
 def percent(share: float) -> str:

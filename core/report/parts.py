@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from pandas import DataFrame
 
+from .. import log
 from ..data import style
 from ..data.model import Model
 from ..data.options import LIKELY
@@ -38,6 +39,10 @@ from .sections import (
 
 TAGGED = 30  # the most detections or targets that a picture names
 Facts = dict[str, str]
+
+
+def map_title(scenes: Sequence[Scene], at: int) -> str:
+    return f"Map of {names_of(scenes)[at]}" if len(scenes) > 1 else "Map"
 
 
 def read_overviews(scenes: Sequence[Scene]) -> list[Overview]:
@@ -74,7 +79,7 @@ def list_headlines(detections: Detections) -> Facts:
     table, estimate = detections.listed, detections.estimate
     if detections.is_cover:
         area = table["area_m2"].sum() / M2_PER_HA
-        return {"patches listed": f"{len(table):,}", "ha in those": f"{area:,.3g}"}
+        return {"patches listed": f"{len(table):,}", "ha in those": log.figure(area)}
     headlines = {"detections listed": f"{len(table):,}"}
     if not detections.has_exemplars:
         return headlines

@@ -20,7 +20,7 @@ from ..transfer import names_of
 from .jobs import MAX_PICTURED, ReportDraft, write_report
 from .maps import Outlines
 from .page import ACCENT, INK, Image, Section, Table, count, finish, new_axes, number
-from .parts import read_overviews
+from .parts import map_title, read_overviews
 from .pictures import percent_picture, raster_facts
 
 LISTED = 10  # plots
@@ -35,19 +35,20 @@ def report_cover(
     placed: PlacedPlots | None = None,
 ) -> None:
     """Write the report of some scenes' maps. The plots are `placed` if it was learned on those."""
-    validation, images = PercentCover.required(model.detector).validation, []
+    validation, sections = PercentCover.required(model.detector).validation, []
     with step(0.6):
         overviews = read_overviews(scenes[:MAX_PICTURED])
-    for overview, drawn in zip(overviews, maps):
+    for at, (overview, drawn) in enumerate(zip(overviews, maps)):
         overlays, caption = [], overview.title
         if placed:
             shapes = regrid(placed.shapes.to_numpy(), scenes[0], overview.scene)
             overlays.append(Outlines(style.POSITIVE, [*shapes]))
             caption += " The plots are yellow."
-        images.append(Image(overview.picture(overlays), caption))
+        images = [Image(overview.picture(overlays), caption)]
         with step(0):
             images.append(Image(percent_picture(drawn), "The percent cover of each pixel."))
-    sections = [Section("Map", images=images), _validation_section(validation, placed)]
+        sections.append(Section(map_title(scenes, at), images=images))
+    sections.append(_validation_section(validation, placed))
 
     mean = total.hectares / total.mapped
     headlines = {

@@ -23,7 +23,8 @@ def report_areas(report: ReportDraft, scene: Scene, estimate: SampleEstimate) ->
     ranked = table[:-1].sort_values("true_ha", ascending=False, kind="stable")
     named = table[table[CLASS] == estimate.chosen] if estimate.chosen else ranked[:MOST_NAMED]
     line = "; ".join(
-        f"{row[CLASS][:NAME_LENGTH]}: {area_text(row['true_ha'])} ha "
+        f"{'Class ' if row[CLASS].isdecimal() else ''}{row[CLASS][:NAME_LENGTH]}: "
+        f"{area_text(row['true_ha'])} ha "
         f"({area_text(row['low_ha'])} to {area_text(row['high_ha'])})"
         for row in named.to_dict("records")
     )

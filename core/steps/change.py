@@ -26,7 +26,7 @@ from ..solvers.change_map import CHANGED, change_scorer, clearness, compare_date
 from ..solvers.gap_filling import missing_dates
 from ..solvers.listing.ending import length_within
 from ..solvers.peaks import objects_above, paint
-from ..transfer.dates import sample_of, unfilled
+from ..transfer.dates import as_seen, sample_of
 
 # Real pairs gave 0.19 or more, even with 65% of the ground flooded. Unrelated ones gave 0.04.
 LEAST_AGREEMENT = 0.1
@@ -49,7 +49,7 @@ class _WithMissingDates(View):
 
 def map_change(scene: Scene, draft: Draft, block_pixels: int | None) -> None:
     """Write how much each pixel of a stack changed, between the dates that really show it."""
-    seen = Scene(unfilled(scene.cube), scene.bands, None)
+    seen = as_seen(scene)
     with step(0.15):
         pixels = sample_of(seen)
         comparisons = compare_dates(pixels, [*seen.bands.by_date.values()])
@@ -103,7 +103,7 @@ def list_changes(surface: ScoreMap, limit: Limit) -> GeoDataFrame:
     found = found.assign(confidence=confidences, chance=1 - confidences, **{REVIEW: None})
     hectares = found["area_m2"].sum() / M2_PER_HA
     log.info(
-        f"Patches of change: {len(found):,}, with {hectares:,.6g} ha in all, which is "
+        f"Patches of change: {len(found):,}, with {log.figure(hectares)} ha in all, which is "
         f"{hectares / surface.hectares:.1%} of the map."
     )
     return make_layer(found, DataFrame(), scene, None, ())

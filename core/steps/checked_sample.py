@@ -13,7 +13,9 @@ from .. import log
 from ..data.arrays import Flags
 from ..data.sample import ANSWER, POINT, STRATUM, Ranks
 from ..errors import BagsightError
+from ..io.draft import Draft
 from ..io.labels.answers import answers_in, numbers_in
+from ..io.labels.files import read_features
 from ..io.labels.geometry import to_grid
 from ..io.labels.words import fields_of, find_field, spelled
 from ..io.maps.census import values_at
@@ -31,6 +33,28 @@ def is_of_scores(sample: DataFrame) -> bool:
         return True
     field = find_field(sample, STRATUM)
     return field is not None and any(map(Ranks.parse, spelled(sample, field)))
+
+
+def is_of_cells(sample: DataFrame) -> bool:
+    """Whether a layer is that of the cells, which have the points' numbers and nothing else."""
+    if not isinstance(sample, GeoDataFrame) or find_field(sample, STRATUM):
+        return False
+    return bool(find_field(sample, POINT) and sample.geom_type.str.endswith("Polygon").all())
+
+
+def protect_answers(draft: Draft) -> None:
+    """Refuse to put a new sample in the place of one that someone has checked."""
+    try:
+        with log.held_back():
+            old = read_features(str(draft.final), draft.table or None)
+    except BagsightError:  # there is none, or it is no layer
+        return
+    field = find_field(old, ANSWER)
+    if field and find_field(old, STRATUM) and (answers := int(np.sum(spelled(old, field) != ""))):
+        raise BagsightError(
+            f"'{draft.name}' is a sample with answers ({answers:,}), which would be lost. Give the "
+            "new sample another name, or delete that one first."
+        )
 
 
 def read_points(

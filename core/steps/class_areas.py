@@ -38,9 +38,10 @@ def area_table(names: list[str], hectares: Floats, confusion: Confusion | None) 
 def log_areas(areas: DataFrame, confusion: Confusion | None, is_whole: bool) -> None:
     """Log the areas and their doubts. `is_whole` if the classes seem meant for all the ground."""
     for row in areas.to_dict("records"):
-        text = f"{row[CLASS]}: {row['hectares']:,.5g} ha"
+        text = f"{row[CLASS]}: {log.figure(row['hectares'])} ha"
         if confusion:
-            text += f" mapped, and truly {row['low_ha']:,.4g} to {row['high_ha']:,.4g} ha"
+            ends = log.figure(row["low_ha"]), log.figure(row["high_ha"])
+            text += f" mapped, and truly {' to '.join(ends)} ha"
         log.info(f"{text}.")
     log.assume("Nodata and excluded pixels count towards no area.")
     if (share := areas["percent"].iloc[-1] / 100) > MUCH_UNCLASSED and is_whole:
@@ -49,11 +50,12 @@ def log_areas(areas: DataFrame, confusion: Confusion | None, is_whole: bool) -> 
             "areas are too small. Exclude it, or else label what it is."
         )
     if confusion:
-        log.info(f"Overall accuracy: {confusion.overall:.1%} ± {confusion.overall_margin:.1%}.")
+        low, high = confusion.overall_interval
+        log.info(f"Overall accuracy: {confusion.overall:.1%} ({low:.1%} to {high:.1%}).")
         log.assume("The intervals hold if the truth is a random sample within each mapped class.")
         is_scant = (areas["samples"] < FEW_SAMPLES) & (areas["percent"] > 1)
         if is_scant.any():
             log.warn(
-                f"Fewer than {FEW_SAMPLES} true features lie in these mapped classes, so the "
+                f"Fewer than {FEW_SAMPLES} places were checked in these mapped classes, so the "
                 f"figures are rough: {log.list_some(areas[CLASS][is_scant])}."
             )

@@ -23,16 +23,19 @@ from ..io.maps.score_map import M2_PER_HA
 from ..io.maps.sieve import Sieve
 from ..io.maps.stream import Stream
 from ..io.output import scratch_draft
-from ..io.raster.layout import gdal_cache
+from ..io.raster.encoding import is_complete
+from ..io.raster.layout import gdal_cache, within
 from ..io.raster.masked import TILE_SIDE, tiles
 from ..io.raster.scene import Scene, open_scene
 from ..progress import step
 from ..solvers.cover.detector import Cover, chance_scorer, number_scorer
 from ..transfer import Transfer
-from .expectations import Outlook
+from ..transfer.dates import as_seen, sample_of
+from .expectations import Losses, Outlook
 
 CERTAINTY = "certainty"
 PIXEL_BYTES = 12  # in the files at once. GDAL must keep a row of tiles of any that is in strips.
+UNSEEN = 0.5  # of its certainty, which a pixel keeps if it cannot show whether it changed
 ROUNDING = 1e-9  # so that a patch of just the smallest area stays
 
 
@@ -69,7 +72,9 @@ def covers_on(moved: Transfer) -> list[Cover]:
         )
     if not (change := covers[0].change):
         return covers
-    change = change.refitted(moved.pixels, moved.model.bands.dates)
+    with step(0):
+        seen = sample_of(as_seen(moved.scene))
+    change = change.refitted(seen[is_complete(seen)], moved.model.bands.dates)
     return [replace(one, change=change) for one in covers]
 
 
@@ -80,8 +85,8 @@ def check_min_area(hectares: float, scenes: list[Scene]) -> None:
     largest = max(grid.width * grid.height * grid.pixel_size.prod() for grid in grids) / M2_PER_HA
     if hectares >= largest:
         raise BagsightError(
-            f"The smallest patch is {hectares:g} ha, but the whole raster has only {largest:.3g} "
-            "ha. Give it in hectares, of 10,000 m² each."
+            f"The smallest patch is {hectares:g} ha, but the whole raster has only "
+            f"{log.figure(largest)} ha. Give it in hectares, of 10,000 m² each."
         )
 
 
@@ -93,16 +98,20 @@ def map_classes(
     min_area: float,
     draft: Draft,
     certainty_draft: Draft | None,
-) -> None:
+) -> Losses:
     """Write a scene's map of classes, with no patch under some hectares, and any of certainty.
 
     The classes are on the scene's bands. Single precision is tried on the `sample` of its pixels.
     """
+    losses, seen = Losses(), as_seen(stream.scene)
+    if covers[0].change:
+        with step(0):
+            losses = Losses(hidden=1 - float(is_complete(sample_of(seen)).mean()))
     stream = as_fast_as_safe(stream, sample, chance_scorer(covers))
     scorer = number_scorer(covers, with_certainty=certainty_draft is not None)
     if not (min_area or certainty_draft):
         stream.write_map(draft, scorer, CLASS, classes=names)
-        return
+        return losses
     with scratch_draft("map.tif") as first:
         with step(0.85):
             stream.write_map(first, scorer, CLASS, [CLASS, CERTAINTY] if certainty_draft else [])
@@ -112,13 +121,15 @@ def map_classes(
         ):
             classes: Callable[[], Iterator[tuple[Window, Floats]]] = partial(_classes, drawn)
             if min_area:
-                classes = Sieve(drawn, min_area * M2_PER_HA * (1 - ROUNDING)).tiles
+                sieve = Sieve(drawn, min_area * M2_PER_HA * (1 - ROUNDING))
+                classes, losses = sieve.tiles, replace(losses, sieved=sieve.areas(len(names)))
                 log.assume(f"Each patch under {min_area:g} ha joined its largest neighbour.")
             pieces = ((window, values[None]) for window, values in classes())
             write_map(draft, stream.scene, [CLASS], pieces, {}, names)
             if certainty_draft:
-                pieces = _certainties(drawn, classes())
+                pieces = _certainties(drawn, classes(), seen if losses.hidden else None)
                 write_map(certainty_draft, stream.scene, [CERTAINTY], pieces, {})
+    return losses
 
 
 def _classes(drawn: Scene) -> Iterator[tuple[Window, Floats]]:
@@ -126,9 +137,17 @@ def _classes(drawn: Scene) -> Iterator[tuple[Window, Floats]]:
         yield window, drawn.read_image(window)[..., 0]
 
 
-def _certainties(drawn: Scene, classes: Iterable[tuple[Window, Floats]]) -> Pieces:
-    """A pixel that took its neighbour's class can be right only if its own class was not."""
+def _certainties(
+    drawn: Scene, classes: Iterable[tuple[Window, Floats]], seen: Scene | None
+) -> Pieces:
+    """A pixel that took its neighbour's class can be right only if its own class was not.
+
+    `seen` is the stack of a map of change, if that has gaps.
+    """
     for window, final in classes:
         own, certainty = np.moveaxis(drawn.read_image(window), -1, 0)
         certainty = np.where(own == final, certainty, np.minimum(certainty, 1 - certainty))
+        if seen:
+            for part in seen.windows(window):
+                certainty[within(part, window)][~is_complete(seen.read_image(part))] *= UNSEEN
         yield window, certainty[None].astype(np.float32)

@@ -11,9 +11,24 @@ from .. import log
 from ..data.arrays import Floats
 from ..solvers.cover.detector import Cover, mean_certainty
 from ..solvers.cover.expectation import Expectation
+from .change import MOST_HIDDEN
 
 POOR = 0.6  # an expected accuracy under this is warned of
+MOSTLY = 0.5  # of a class, which must outlast the smallest patch for no warning
 AMPLE, ENOUGH_FIELDS = 0.95, 3  # a class that is so right in so many needs no more polygons
+
+
+@dataclass(frozen=True, eq=False)
+class Losses:
+    """What one raster's map lacks, which no held-out field could show.
+
+    Args:
+        hidden: In a map of change, the share of the ground of which some date was filled.
+        sieved: Each class's area before and after the small patches were merged, if they were.
+    """
+
+    hidden: float = 0.0
+    sieved: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,11 @@ class Outlook:
         certainty = float(np.mean([mean_certainty(*pair) for pair in moved]))
         share = min(certainty / max(covers[0].calibration.usual, 1e-9), 1)
         return cls({name: one.lowered(share) for name, one in own.classes.items()})
+
+    def at_most(self, shares: Floats) -> Outlook:
+        """Expect of each class no more than a share."""
+        each = zip(self.classes.items(), shares.tolist())
+        return Outlook({name: one.at_most(share) for (name, one), share in each})
 
     @property
     def overall(self) -> Expectation:
@@ -106,3 +126,25 @@ class Outlook:
                 f"Only about {self.overall.accuracy:.0%} of each class should be mapped rightly, "
                 "so the areas may be far off. Label more fields, or merge classes that look alike."
             )
+
+
+def shares_left(losses: list[Losses], names: list[str], covers: list[Cover]) -> Floats:
+    """Return the most of each class that some maps can hold, and warn if that is little."""
+    shares = np.ones(len(names))
+    if sieved := [one.sieved for one in losses if one.sieved is not None]:
+        before, after = np.sum(sieved, axis=0)
+        np.divide(after, before, out=shares, where=after < before)
+        if lost := [f"{name} ({1 - k:.0%})" for name, k in zip(names, shares) if k < MOSTLY]:
+            log.warn(
+                "Most of these classes lay in patches under the smallest area, and is merged away: "
+                f"{log.list_some(lost)}. Lower that area if their hectares matter."
+            )
+    if hidden := float(np.mean([one.hidden for one in losses])):
+        shares[[one.has_changed for one in covers]] *= 1 - hidden
+        say = log.warn if hidden > MOST_HIDDEN else log.info
+        say(
+            f"Cloud or nodata hides a date on about {log.figure(100 * hidden, 2)}% of the ground. "
+            "Change on that date is not seen, and counts as unchanged. For areas of only the "
+            "ground that was seen, exclude the cloud."
+        )
+    return shares

@@ -21,7 +21,9 @@ def answer(detections: Detections) -> str:
     estimate = detections.estimate
     if detections.is_cover:
         hectares = detections.listed["area_m2"].sum() / M2_PER_HA
-        return f"{len(detections.listed):,} of its best patches, {hectares:,.3g} ha in all"
+        return (
+            f"{len(detections.listed):,} of its best patches, {log.figure(hectares, 3)} ha in all"
+        )
     if not detections.has_exemplars:
         verb = "stands" if estimate.likely == 1 else "stand"
         return f"{estimate.likely:,} of {estimate.listed:,} listed {verb} out"
@@ -69,7 +71,7 @@ def is_poor(detections: Detections) -> bool:
 
 def log_summary(detections: Detections, limit: Limit) -> None:
     listed = detections.listed
-    area = f"{detections.hectares:,.4g} ha"
+    area = f"{log.figure(detections.hectares)} ha"
     log.info(f"Detections on these {area}: {len(listed):,}. {answer(detections).capitalize()}.")
     if CLASS in listed and len(listed):
         counts = listed[CLASS].value_counts().sort_index()

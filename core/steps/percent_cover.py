@@ -184,7 +184,7 @@ def _is_sample(validation: Validation, covered: float, mapped: float) -> bool:
     """Return whether the plots could have been laid at random, and warn if not."""
     if not validation.is_spread_over(mapped):
         log.warn(
-            "The plots lie in a small part of the raster, so the interval is wider. Add plots in "
+            "The plots lie in only a part of the map, so the interval is wider. Add plots in "
             "the rest, or exclude it."
         )
         return False

@@ -122,7 +122,7 @@ def draw_on_classes(mapped: ClassMap, size: int, rng: np.random.Generator) -> Sa
     strata = DataFrame({STRATUM: names, "weight": census.hectares / wanted})
     strata = strata.assign(value=census.values, pixels=census.pixels)
     for name, points, hectares in zip(names, wanted, census.hectares):
-        log.info(f"{name}: {points:,} points for {hectares:,.5g} ha.")
+        log.info(f"{name}: {points:,} points for {log.figure(hectares)} ha.")
     if (is_scant := (wanted < FEW_POINTS) & (wanted < census.pixels)).any():
         log.warn(
             f"These classes get under {FEW_POINTS} points, so the intervals will be wide: "

@@ -25,7 +25,10 @@ from .sample_drawing import ClassMap
 MOST_OFF_MAP = 0.5  # of a sample from another tool
 STILL_COMMON = 0.03  # of the count, which the lowest stratum surely holds
 ALL_PEAKS = "all peaks"
-UNCOUNTED = "A target that lies in no peak's cell is not counted, since the map does not show it."
+UNCOUNTED = (
+    "A target that lies in no peak's cell is not counted, since the map does not show it. Nor is "
+    "one on ground that was excluded when the sample was drawn."
+)
 
 
 @dataclass(frozen=True, eq=False)

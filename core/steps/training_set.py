@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .. import log
+from ..data.arrays import Flags
 from ..data.bags import Bags, ClassBags
 from ..data.options import BandList, band_text
 from ..data.sources import Labels
 from ..io.labels.bags import read_bags
 from ..io.labels.placing import Placement, place_labels
+from ..io.raster.encoding import is_complete
 from ..io.raster.scene import Scene
 from ..progress import step
 from ..solvers.learners import LEARNERS
 from ..solvers.screening import screen_scene
 from ..transfer import Survey
+from ..transfer.dates import as_seen, sample_of
+from ..transfer.pairs import values_under
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +84,21 @@ def read_training_set(
         f"{len(survey.bands)} of {survey.bands.total} bands."
     )
     names = [str(labels.positive_value)] if labels.positive_value else placed.names
-    classes = ClassBags(bags, names, screening.own, others_count=learner.separates)
+    is_filled = None
+    if learner.of_cover and survey.bands.date_count > 1:
+        is_filled = _filled_rows(bags, ordered)
+    classes = ClassBags(bags, names, screening.own, learner.separates, is_filled)
     record = {"exclude_bands": band_text(exclude_bands), **placed.record}
     return TrainingSet(method, survey, placed, classes, record)
+
+
+def _filled_rows(bags: Bags, stacks: Sequence[Scene]) -> Flags:
+    is_filled = np.zeros(len(bags.pixels), bool)
+    for at, stack in enumerate(stacks):
+        seen, is_own = as_seen(stack), bags.table["raster"] == at
+        with step(0):
+            if not is_complete(sample_of(seen)).all():
+                own = bags.table[is_own]
+                places = own["row"] * stack.grid.width + own["column"]
+                is_filled[is_own] = ~is_complete(values_under(places, seen, seen))
+    return is_filled

@@ -203,15 +203,19 @@ def sample_of(stack: Scene) -> Floats:
     return sample_pixels(stack, size, rng, with_gaps=True, pattern=PREVIEW).pixels
 
 
-def unfilled(cube: Cube) -> Cube:
-    """Return a stack of dates, or any view of one, with NaN where it would fill a gap."""
+def as_seen(stack: Scene) -> Scene:
+    """Return a job's stack of dates with NaN where it would fill a gap."""
+    return replace(stack, cube=_unfilled(stack.cube), fills=None)
+
+
+def _unfilled(cube: Cube) -> Cube:
     if not isinstance(cube, View):
         return cube
     view = copy(cube)
     if isinstance(view, Dates):
         view._filler = None
     else:
-        view.cube = unfilled(cube.cube)
+        view.cube = _unfilled(cube.cube)
     return view
 
 

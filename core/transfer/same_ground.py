@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from .. import log
-from ..data.arrays import Floats
+from ..data.arrays import Flags, Floats, Indices
 from ..errors import BagsightError
 from ..io.labels.geometry import regrid
 from ..io.maps.areas import earlier_neighbours
@@ -28,6 +28,8 @@ from .pairs import frame_of, values_under
 # The share of a raster's ground that another must show to be a date of it: if their files give
 # other days, and if they do not say. Flight lines seldom overlap by over 60%.
 OF_OTHER_DAYS, OF_UNKNOWN_DAYS = 2 / 3, 0.85
+# The same for rasters in just one frame, which are seldom flight lines, and may be cut by cloud.
+IN_ONE_FRAME_OF_OTHER_DAYS, IN_ONE_FRAME_OF_UNKNOWN_DAYS, ONE_FRAME = 1 / 3, 0.65, 0.99
 INSET = 0.45  # of the larger frame, under which a raster of no known day is taken as a tile
 SAMPLE_PIXELS = 2**13
 REMEDY = (
@@ -73,18 +75,31 @@ def _check_pair(one: Scene, other: Scene, sample: Callable[[Scene], Sample]) -> 
     (ours,), (theirs,) = frame_of(one), regrid(frame_of(other), other, one)
     if theirs is None or not 0 < theirs.area < np.inf:
         return
-    least = OF_OTHER_DAYS if one.acquired and other.acquired else OF_UNKNOWN_DAYS
+    has_days = bool(one.acquired and other.acquired)
+    least = OF_OTHER_DAYS if has_days else OF_UNKNOWN_DAYS
     smaller, larger = sorted([ours.area, theirs.area])
-    if ours.intersection(shapely.make_valid(theirs)).area < least * smaller:
+    shared = ours.intersection(shapely.make_valid(theirs)).area
+    if shared < least * smaller:
         return
+    if shared > ONE_FRAME * larger:
+        least = IN_ONE_FRAME_OF_OTHER_DAYS if has_days else IN_ONE_FRAME_OF_UNKNOWN_DAYS
     for scene, beside in ((one, other), (other, one)):  # since nodata may fill much of a frame
         own = sample(scene)
         values = values_under(own.places, scene, beside)
         is_shared = has_data(values)
-        if is_shared.sum() > least * len(is_shared):
+        if _share_within(own.places, is_shared, scene.grid.width) > least:
             if not _are_copies(own.pixels[is_shared], values[is_shared]):
                 _require_one_day(one, other, smaller < INSET * larger)
             return
+
+
+def _share_within(places: Indices, is_shared: Flags, width: int) -> float:
+    """Return the share of some places inside the outline of the shared ones, which spans cloud."""
+    if not is_shared.any():
+        return 0.0
+    points = np.column_stack(np.divmod(places, width))
+    outline = shapely.multipoints(points[is_shared]).convex_hull
+    return float(shapely.intersects_xy(outline, points).mean())
 
 
 def _are_copies(ours: Floats, theirs: Floats) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,7 @@ from ..steps.class_mapping import (
     covers_on,
     map_classes,
 )
-from ..steps.expectations import Outlook
+from ..steps.expectations import Losses, Outlook, shares_left
 from ..steps.learning import learn
 from ..steps.training_set import TrainingSet, read_training_set
 from ..transfer import survey_order, transfer
@@ -131,8 +131,8 @@ def classify(
         names, survey, placed = [*data.classes.names], data.survey, data.placed
         known = None
         if truth is not None:
-            field = placed.labels.label_field or labels.label_field
-            known = place_truth(truth, truth_field, field, names, data.scene, placed)
+            label_field = placed.labels.label_field or labels.label_field
+            known = place_truth(truth, truth_field, label_field, names, data.scene, placed)
         dates = tuple(survey.bands.dates.tolist()) if survey.bands.date_count > 1 else ()
         with step(0.15):
             model = learn(data, CoverOptions(seed, dates), wants_table=False).model
@@ -197,8 +197,8 @@ def class_map(
         if names == [TARGET]:
             names = [str(given.options.get("positive_value") or TARGET)]
         if truth is not None:
-            field = str(given.options.get("label_field") or "")
-            known = place_truth(truth, truth_field, field, names, scenes[0], None)
+            label_field = str(given.options.get("label_field") or "")
+            known = place_truth(truth, truth_field, label_field, names, scenes[0], None)
         ready, samples = [], []
         with step(0.85):
             for at, scene in enumerate(steps(scenes)):
@@ -224,6 +224,7 @@ class _Run:
 
     Args:
         maps, certainties: The drafts for each raster.
+        losses: What each map lacks, once it is made.
     """
 
     outputs: Outputs
@@ -233,6 +234,7 @@ class _Run:
     report: ReportDraft | None
     wants_polygons: bool
     client: Client | None
+    losses: list[Losses] = field(default_factory=list)
 
     @classmethod
     def claim(
@@ -262,7 +264,8 @@ class _Run:
         draft, certainty = self.maps[at], self.certainties[at] if self.certainties else None
         settings = covers, certainty is not None
         with stream_for(scene, draft, self.outputs, self.client, *settings) as stream:
-            map_classes(stream, covers, names, sample, self.min_area, draft, certainty)
+            losses = map_classes(stream, covers, names, sample, self.min_area, draft, certainty)
+        self.losses.append(losses)
 
     def sum_up(
         self,
@@ -287,7 +290,9 @@ class _Run:
             confusion = truth and confusion_of(*truth, drawn[0], ordered, placed, hectares)
             areas = area_table(names, hectares, confusion)
             log_areas(areas, confusion, not covers_of(model)[0].calibration.knows_background)
+            left = shares_left(self.losses, names, covers_of(model))
             if outlook:
+                outlook = outlook.at_most(left)
                 areas = outlook.added_to(areas)
                 outlook.log()
             polygons = None

@@ -21,7 +21,7 @@ from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import Progress, job, step
 from ..report.jobs import Report, claim_report
 from ..report.sample import report_areas, report_count
-from ..steps.checked_sample import is_of_scores
+from ..steps.checked_sample import is_of_cells, is_of_scores
 from ..steps.peak_cells import find_peaks
 from ..steps.sample_drawing import (
     Sample,
@@ -112,6 +112,10 @@ def estimate(
             sample = read_features(os.fspath(sample))
         if not isinstance(sample, DataFrame):
             raise BagsightError("The sample must be a table or a file, such as a sample's points.")
+        if is_of_cells(sample):
+            raise BagsightError(
+                "These are the cells of a sample. Put the answers in its points, and give those."
+            )
         report_draft = claim_report(outputs, report)
         if is_of_scores(sample):
             with step(0.8):

@@ -27,10 +27,13 @@ def answer(path, truth):
 @pytest.mark.parametrize("suffix", ["gpkg", "shp", "csv"])
 def test_a_class_map_gets_its_areas(run, classes, tmp_path, suffix):
     sample, table = tmp_path / f"sample.{suffix}", tmp_path / "areas.csv"
-    run("drawsample", INPUT=classes, SIZE=40, OUTPUT=sample)
+    for size in (30, 40):
+        run("drawsample", INPUT=classes, SIZE=size, OUTPUT=sample)
     with pytest.raises(QgsProcessingException, match="No point has an answer"):
         run("estimate", INPUT=classes, SAMPLE=sample)
     offered = answer(sample, lambda point: "10")
+    with pytest.raises(QgsProcessingException, match=r"answers \(40\), which would be lost"):
+        run("drawsample", INPUT=classes, SIZE=40, OUTPUT=sample)
     results = run("estimate", INPUT=classes, SAMPLE=sample, CLASS="10", OUTPUT=table)
     assert results["HECTARES_LOW"] < results["HECTARES"] == pytest.approx(0.8)
     assert results["ACCURACY"] == pytest.approx(0.75)
@@ -48,12 +51,15 @@ def test_a_map_of_scores_gets_its_count(run, tmp_path):
     results = run("estimate", INPUT=path, SAMPLE=sample, OUTPUT=tmp_path / "count.gpkg")
     assert results["COUNT_LOW"] == results["COUNT"] == 12 <= results["COUNT_HIGH"]
     assert QgsVectorLayer(str(tmp_path / "cells.gpkg")).featureCount() == 30
+    with pytest.raises(QgsProcessingException, match="cells of a sample"):
+        run("estimate", INPUT=path, SAMPLE=tmp_path / "cells.gpkg")
 
 
 def test_the_command_draws_and_estimates(classes, tmp_path, capsys):
     sample, table = tmp_path / "sample.csv", tmp_path / "areas.csv"
     assert main(["sample", classes, "-o", str(sample), "--size", "40"]) == 0
     sample.write_text(sample.read_text().replace(",,", ",20,"))
+    assert main(["sample", classes, "-o", str(sample), "--size", "40"]) != 0
     assert main(["estimate", classes, str(sample), "-o", str(table)]) == 0
     assert "true_ha" in capsys.readouterr().out
     assert "\n20,20,0.2,25,0.8," in table.read_text()

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 ADDRESSES = [f"192.0.2.{number}" for number in (1, 2, 3, 4)]  # kept for examples by RFC 5737
 SCHEDULER = f"tcp://{ADDRESSES[1]}:8786"
 START_SECONDS, RUN_SECONDS = 60, 600
+ROUNDING = 1e-5  # of a map's largest value. Single precision rounds otherwise in other windows.
 COPIES, BANDS = 8, slice(None, None, 4)  # of the example scene: along each side, and its bands
 PLOTS, PLOT_SIDE = 7, 9  # along each side of the example scene, and in pixels
 Job = Callable[..., object]  # which takes an `output` and a `client`
@@ -149,10 +150,12 @@ def _is_same(title: str, job: Job, client: Client) -> bool:
         print(f"{title:36}FAILED: {error}")
         return False
     with rasterio.open(alone) as first, rasterio.open(shared) as second:
-        is_same = np.array_equal(first.read(), second.read(), equal_nan=True)
+        ours, theirs = first.read().astype(float), second.read()
+    is_same = np.allclose(ours, theirs, 0, ROUNDING * np.nanmax(np.abs(ours)), equal_nan=True)
     hosts = len({task["worker"] for task in tasks.data})
     verdict = "the same" if is_same else "ANOTHER MAP"
-    print(f"{title:36}{verdict}, from {len(tasks.data)} tasks on {hosts} hosts")
+    print(f"{title:36}{verdict}, from {len(tasks.data)} tasks on {hosts} hosts", end="")
+    print(f", and off by at most {np.nanmax(np.abs(ours - theirs)):.1g}")
     return is_same and hosts > 0
 
 

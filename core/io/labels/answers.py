@@ -18,6 +18,7 @@ from .words import NAMELESS, are_among, as_number, bare_name, spelled, spelling,
 DOUBTS = (
     *(UNSURE, "not sure", "uncertain", "unclear", "unknown", "maybe", "don't know", "dont know"),
     *("can't tell", "cannot tell", "skip", "skipped", "not checked", "unchecked", "todo"),
+    *("not visited", "unvisited", "no access", "inaccessible", "cloud", "cloudy", "not visible"),
 )
 MOST_IN_A_CELL = 1000
 ALIKE = 0.8  # by difflib's ratio, from which an unknown answer may be a misspelt class
@@ -83,7 +84,8 @@ def as_classes(words: Series, names: Mapping[int, str]) -> Series:
     if others:
         log.warn(
             "These answers are no class of the map, so each is estimated as a class that it "
-            f"misses: {log.list_some(others.values())}. If one is misspelt, correct it."
+            f"misses: {log.list_some(others.values())}. If one is misspelt, correct it. If its "
+            f"point could not be checked, write '{UNSURE}'."
         )
     return words.map(meant)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
-from pandas import Series
+from pandas import Index, Series
 
 from ... import log
 from ...data.arrays import Floats
@@ -18,6 +18,8 @@ _RANGE = re.compile(rf"{_NUMBER} ?(?:-|–|to) ?{_NUMBER}")
 _UNDER, _OVER = re.compile(rf"(?:<=?|≤) ?{_NUMBER}"), re.compile(rf"(?:>=?|≥) ?{_NUMBER}")
 _IN_PERCENT = re.compile(r"%|per ?cent|pct|prozent")
 _IN_FRACTIONS = re.compile(r"frac|proportion|fcover|fvc")
+NEARLY_ALL = 0.9
+CODES = range(11)  # of the scales of Braun-Blanquet, Daubenmire and Domin
 
 
 def read_covers(cells: Series, field: str) -> Floats:
@@ -46,10 +48,36 @@ def read_covers(cells: Series, field: str) -> Floats:
             f"None of the {len(texts)} plots has a value in '{field}'. Choose the field that "
             "holds their percent cover."
         )
-    is_marked = any(_IN_PERCENT.search(text) for text in texts)
-    if is_marked or np.nanmax(numbers) > 1 or np.nanmax(numbers) == 0:
-        return numbers / 100
-    return _as_fractions(numbers, field)
+    is_marked = np.array([bool(_IN_PERCENT.search(text)) for text in texts])
+    is_trace = np.array([text.replace(" ", "") == "<1" for text in texts])
+    is_percent = is_marked | is_trace | (numbers > 1)
+    if not is_percent.any() and np.nanmax(numbers) > 0:
+        return _as_fractions(numbers, field)
+    _refuse_mixed(numbers[~is_marked & ~np.array(is_range)], cells.index[is_percent], field)
+    known, is_said = numbers[~np.isnan(numbers)], is_marked.any() or _names_percent(field)
+    if known.any() and np.isin(known, CODES).all() and not is_said:
+        log.warn(
+            f"'{field}' holds only whole numbers up to {known.max():g}, which are taken as "
+            "percentages. If they are the codes of a scale of cover, turn them into ranges."
+        )
+    return numbers / 100
+
+
+def _names_percent(field: str) -> bool:
+    return bool(_IN_PERCENT.search(spelling(field)))
+
+
+def _refuse_mixed(bare: Floats, in_percent: Index, field: str) -> None:
+    """Stop if the numbers that have no sign look like fractions, beside some percentages."""
+    bare = bare[bare > 0]
+    if not (bare < 1).any() or np.mean(bare <= 1) < NEARLY_ALL:
+        return
+    if bare.max() <= 1 or not _names_percent(field):
+        raise BagsightError(
+            f"The numbers in '{field}' look like fractions, as a spreadsheet stores 45% as 0.45, "
+            f"but these features have percentages: {log.list_some(in_percent)}. Write them all as "
+            "fractions, or each with a % sign in a column of text."
+        )
 
 
 def _ends(text: str) -> list[float]:
@@ -68,14 +96,14 @@ def _as_fractions(numbers: Floats, field: str) -> Floats:
             "they mean no cover and full cover, write 0 and 100. Otherwise use 'Map classes from "
             "rough labels' or 'Find targets from rough labels'."
         )
-    if _IN_PERCENT.search(spelling(field)):
+    if _names_percent(field):
         raise BagsightError(
             f"The field '{field}' is named for percentages, but none of its values is over 1. If "
-            "they are fractions, multiply them by 100. If not, write them with a % sign."
+            "they are fractions, multiply them by 100. If not, write each with a % sign."
         )
     say = log.assume if _IN_FRACTIONS.search(bare_name(field)) else log.warn
     say(
         f"No value in '{field}' is over 1, so they are taken as fractions: 0.5 is 50%. If they are "
-        "percentages, write them with a % sign."
+        "percentages, write each with a % sign."
     )
     return numbers

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from ... import log
@@ -82,7 +83,8 @@ class Placement:
 def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placement:
     """Sort the labels by their class, and place them on the raster's grid.
 
-    In labels `of_cover`, the opposite of a class is a class too.
+    In labels `of_cover`, the opposite of a class is a class too. Each part of a feature is then a
+    bag, since a layer of fields is often dissolved by class.
     """
     labels = with_label_field(labels)
     classes = read_classes(labels, of_cover)
@@ -103,6 +105,10 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placem
             + describe_loss(features[positive], scene)
         )
     _log_reading(labels, classes.names, metres, scene)
+    if of_cover:
+        parts, owners = shapely.get_parts(positives.to_numpy(), return_index=True)
+        positives = GeoSeries(parts, index=positives.index[owners])
+        numbers, metres = numbers[owners], metres[owners]
     positives = grow(positives, metres, scene)
 
     is_rejected = negative & (verdicts(features) == REJECTED)

@@ -148,7 +148,7 @@ def read_plots(
         _shares(readings),
         placed.covers,
         _sites(centres, scenes),
-        _span(centres),
+        _span(centres, np.sqrt(shapely.area(shapes[is_kept]).mean() * home.grid.pixel_size.prod())),
     )
     return plots, placed
 
@@ -231,9 +231,10 @@ def _shares(readings: Sequence[_Reading]) -> csr_matrix:
     return block_diag(blocks, "csr", np.float32)
 
 
-def _span(centres: Floats) -> float:
-    """Return the hectares of a rectangle over which random points would spread as these do."""
-    return 12 * math.sqrt(max(np.linalg.det(np.cov(centres.T)), 0)) / M2_PER_HA
+def _span(centres: Floats, width: float) -> float:
+    """Return the hectares of a rectangle in which random plots of a width would spread as these."""
+    sides = np.sqrt(12 * np.linalg.eigvalsh(np.cov(centres.T)).clip(0))
+    return float(np.prod(sides + width)) / M2_PER_HA
 
 
 def _sites(centres: Floats, scenes: Sequence[Scene]) -> Indices:

@@ -48,6 +48,10 @@ class _Patches:
             self.classes[largest], areas, _distinct(groups[self.pairs]), groups[self.owners]
         )
 
+    def class_areas(self) -> Floats:
+        is_valid = self.classes != NODATA
+        return np.bincount(self.classes[is_valid], self.areas[is_valid])
+
     def whole(self) -> _Patches:
         """Join those that touch and have one class."""
         one, other = self.classes[self.pairs]
@@ -72,14 +76,20 @@ class Sieve:
     def __init__(self, drawn: Scene, least: float) -> None:
         self._drawn = drawn
         patches = _find_patches(drawn).whole()
+        self._areas = [patches.class_areas()]
         limit = max(patches.areas.min(), least / 2**30)
         while limit < least:  # the smallest go first, since they may make another large enough
             limit = min(GROWTH * limit, least)
             while (links := patches.to_larger(limit)).size:
                 check_cancelled()
                 patches = patches.joined(links).whole()
+        self._areas.append(patches.class_areas())
         classes = patches.classes[patches.owners]
         self._classes = np.where(classes == NODATA, np.nan, classes)
+
+    def areas(self, count: int) -> Floats:
+        """Return the area of each class from 1 to a `count`, in a row before and a row after."""
+        return np.array([np.pad(row, (0, count + 1))[1 : count + 1] for row in self._areas])
 
     def tiles(self) -> Iterator[tuple[Window, Floats]]:
         for window, _, pieces in _pieces(self._drawn):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, like
+from ...data.arrays import Flags, Floats, Indices, like
 from ...data.background import Background
 from ...data.bags import Bags
 from ...data.blas import times
@@ -29,7 +29,7 @@ AS_GOOD = 0.03  # cuts within this of the best contrast do as well, and the midd
 # Most bags of a class that changed must show some change, and most others must be mainly unchanged.
 # Of a crop, whole fields change and others do not.
 MOST_BAGS, SOME = 0.8, 0.1
-MAX_PIXELS = 100_000
+FEWEST_PIXELS, MAX_PIXELS = 100, 100_000
 LEAST_CONTRAST = 0.15  # the changed share of one class, less that cost times another's
 
 
@@ -57,8 +57,7 @@ class Change:
 
     def refitted(self, scene: Floats, dates: Indices) -> Change:
         """Return it for a sample of another stack. Its own variates stay if they suit that too."""
-        fresh = variates_of(scene, dates)
-        if not fresh.projection.size:
+        if not (fresh := variates_of(scene, dates)):
             return self
         old, new = (np.quantile(_mean_squares(one, scene), 0.25) for one in (self.variates, fresh))
         return self if 1 / MISFIT < old / max(new, 1e-9) < MISFIT else replace(self, variates=fresh)
@@ -67,25 +66,30 @@ class Change:
         return replace(self, variates=self.variates.resample(weights, background))
 
 
-def variates_of(scene: Floats, dates: Indices) -> Kernel:
-    """Fit IR-MAD on a sample of a scene, given each band's date."""
+def variates_of(scene: Floats, dates: Indices) -> Kernel | None:
+    """Fit IR-MAD on a sample of a scene, given each band's date, if there is enough to compare."""
+    if len(scene) < FEWEST_PIXELS:
+        return None
     alteration = fit_alteration(scene, dates)
+    if not alteration.projection.size:
+        return None
     origin = np.zeros((1, alteration.projection.shape[1]))
     return Kernel(alteration.mean, alteration.projection, origin)
 
 
-def find_change(bags: Bags, dates: Indices) -> tuple[Change, list[int]] | None:
+def find_change(bags: Bags, dates: Indices, is_filled: Flags) -> tuple[Change, list[int]] | None:
     """Return the change that best parts the classes, and those that changed, if it does part them.
 
-    A lone class is set against the background.
+    A lone class is set against the background. Filled pixels are left out: one date predicts
+    their other so exactly that beside them all real ground would seem changed.
     """
     kinds, owners = bags.table["class"], bags.table["bag"]
     rows = spread(np.flatnonzero(kinds >= 0), MAX_PIXELS)
     if kinds.max() == 0:
         rows = np.r_[rows, spread(np.arange(len(kinds))[bags.negative_rows], MAX_PIXELS)]
-    variates = variates_of(bags.pixels[scene_rows(bags)], dates)
-    present = np.unique(kinds[rows])
-    if not variates.projection.size or len(present) < 2:
+    rows, scene = (some[~is_filled[some]] for some in (rows, scene_rows(bags)))
+    variates, present = variates_of(bags.pixels[scene], dates), np.unique(kinds[rows])
+    if not variates or len(present) < 2 or not set(present) >= set(bags.positive_classes):
         return None
     squares = _mean_squares(variates, bags.pixels[rows])
     cuts = np.quantile(squares, CUTS)

@@ -54,6 +54,12 @@ class Expectation:
         loss = (1 - share) * self.accuracy
         return Expectation(self.accuracy - loss, float(np.hypot(self.deviation, loss)), self.fields)
 
+    def at_most(self, share: float) -> Expectation:
+        """Expect no more than a share, since no more of the class is on the map."""
+        if share >= self.accuracy:
+            return self
+        return Expectation(share, self.deviation * share / self.accuracy, self.fields)
+
     @property
     def need(self) -> float:
         """Ranks classes by what one more field would add.

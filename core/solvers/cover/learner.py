@@ -13,7 +13,7 @@ from functools import cache, partial
 import numpy as np
 
 from ... import log
-from ...data.arrays import Floats, Indices, RowFunction, in_steps, thinned
+from ...data.arrays import Flags, Floats, Indices, RowFunction, in_steps, thinned
 from ...data.background import Background
 from ...data.bags import Bags, ClassBags
 from ...data.detector import Fit
@@ -78,10 +78,11 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
         if lift.is_clear:
             unlike = _unlike(extent_of(others[0]), is_minority=lift.squared > 1)
 
-    attempt = partial(_attempt, bags, Axes.of_scene(bags), scenery.background, rng)
+    is_filled = np.zeros(len(bags.pixels), bool) if classes.is_filled is None else classes.is_filled
+    attempt = partial(_attempt, bags, is_filled, Axes.of_scene(bags), scenery.background, rng)
     with step(0.45):
         best = attempt(things, unlike, None, [])
-    if options.dates and (found := find_change(bags, np.array(options.dates))):
+    if options.dates and (found := find_change(bags, np.array(options.dates), is_filled)):
         change, changed = found
         unchanged_things = {k: thing for k, thing in things.items() if k not in changed}
         with step(0.45):
@@ -99,6 +100,7 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
 
 def _attempt(
     bags: Bags,
+    is_filled: Flags,
     axes: Axes,
     background: Background,
     rng: np.random.Generator,
@@ -117,7 +119,8 @@ def _attempt(
     if change:
         chances = in_steps(change.chances, bags.pixels)
         doubts = np.select(
-            [np.isin(kinds, changed), np.isin(kinds, others)], [1 - chances, chances]
+            [is_filled & (kinds >= 0), np.isin(kinds, changed), np.isin(kinds, others)],
+            [1, 1 - chances, chances],
         )
     groups, borne_out = [], np.zeros(len(bags.stack))
     for numbers, have_changed in ((others, False), (changed, True)):

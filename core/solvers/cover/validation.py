@@ -19,8 +19,8 @@ from .fitting import Training
 FOLDS = 8
 TESTED_PIXELS, BAG_PIXELS, SCENE_PIXELS = 6000, 150, 5000
 # The two halves of a class's only field agree better than other fields would: on nine scenes,
-# those got about this share of the halves' accuracy.
-ONE_FIELD = 0.8
+# those got about this share of the halves' accuracy, on the ground that was given any class.
+ONE_FIELD = 0.65
 # Only the pixels that were taken for a thing can test it, and its edges and its other paints were
 # not. Of real objects in 15 tasks, this share of what the test promised was found.
 OF_A_THING = 0.65
@@ -65,13 +65,16 @@ class Trial:
         credited = held_out + (learned - held_out) / self.fields
         accuracies = np.where(self.fields > 1, credited, ONE_FIELD * held_out)
         accuracies[[one.is_thing for one in covers]] *= OF_A_THING
-        variances = (COIN * accuracies * (1 - accuracies) + LEAST_VARIANCE) / self.fields
         calibration = Calibration.fit(
             self.chances.max(axis=1), weights, float(accuracies.mean()), knows_background
         )
         sure = [replace(one, calibration=calibration) for one in covers]
-        usual = mean_certainty(sure, spread(self.bags.scene, SCENE_PIXELS))
-        calibration = replace(calibration, usual=usual)
+        scene = spread(self.bags.scene, SCENE_PIXELS)
+        calibration = replace(calibration, usual=mean_certainty(sure, scene))
+        if not knows_background:  # a few pixels reach little of their class, and cannot show it
+            classed = np.mean(class_numbers(chance_scorer(covers).alone(scene)[:, :-1]) > 0)
+            accuracies[self.fields == 1] *= classed
+        variances = (COIN * accuracies * (1 - accuracies) + LEAST_VARIANCE) / self.fields
         figures = zip(accuracies.tolist(), np.sqrt(variances).tolist(), self.fields.tolist())
         return [
             replace(one, expected=Expectation(*own), calibration=calibration)

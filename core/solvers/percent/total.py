@@ -17,7 +17,9 @@ from ...data.stored import Part, amount, array, expect
 # RMSE is then allowed. From one half of a scene to the other, 1 held the truth in 92% of 84 trials.
 OTHER_GROUND = 1.25
 UNTYPICAL = 3.0  # standard errors, between the plots' predicted cover and the map's
-BUNCHED = 0.25  # of the ground that is mapped, if the plots are spread over less
+# Plots are bunched if they span under this share of the map, and less than chance explains. The
+# logarithm of the span of n random plots has a deviation of about 0.63 over the root of n.
+BUNCHED, BY_CHANCE = 0.7, 2.5
 # Random plots leave a share of the ground unlike them: a little, and this over their number.
 ALWAYS_UNLIKE, MISSED = 0.02, 3.0
 
@@ -68,7 +70,8 @@ class Validation:
         return bool(abs(self.predicted.mean() - mean) <= UNTYPICAL * error)
 
     def is_spread_over(self, hectares: float) -> bool:
-        return self.span >= BUNCHED * hectares
+        least = min(BUNCHED, np.exp(-BY_CHANCE / np.sqrt(self.site_count)))
+        return bool(self.span >= least * hectares)
 
     def standard_error(self, values: Floats) -> float:
         """Return that of the mean of a value for each plot. A site counts as one draw."""

@@ -5,6 +5,10 @@ import pytest
 from bagsight.core.data.accuracy import Confusion
 
 
+def margin_of(confusion):
+    return np.abs(confusion.overall_interval - confusion.overall).max()
+
+
 def test_the_worked_example_of_olofsson_and_others():
     """Their tables 8 and 9, and the figures of section 5.2."""
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
@@ -14,7 +18,7 @@ def test_the_worked_example_of_olofsson_and_others():
     assert confusion.margins == pytest.approx([6158, 3756, 15_510, 16_282], abs=1)
     assert confusion.users == pytest.approx([0.88, 0.73, 0.93, 0.96], abs=0.005)
     assert confusion.producers == pytest.approx([0.75, 0.85, 0.93, 0.96], abs=0.005)
-    assert (confusion.overall, confusion.overall_margin) == pytest.approx((0.95, 0.02), abs=0.005)
+    assert (confusion.overall, margin_of(confusion)) == pytest.approx((0.95, 0.02), abs=0.005)
     low, high = confusion.intervals
     assert (high - low)[2:] / 2 == pytest.approx(confusion.margins[2:], rel=0.06)
 
@@ -42,7 +46,7 @@ def test_a_class_without_truth_may_be_anything():
     confusion = Confusion(np.array([[50, 0], [0, 0]]), np.array([50, 0]), np.array([70, 30]))
     # The Jeffreys interval for 0 of 50 ends at 4.88%.
     np.testing.assert_allclose(confusion.intervals, [[66.59, 0], [100, 33.41]], atol=0.01)
-    assert confusion.overall_margin == pytest.approx(0.3341, abs=1e-4)
+    assert margin_of(confusion) == pytest.approx(0.3341, abs=1e-4)
 
 
 def count_of(samples, sizes):

@@ -232,6 +232,18 @@ def test_dates_are_not_taken_for_flight_lines(planted, names, days, message):
     learn_signature(first, planted.labels, MEAN, more_rasters=NotDates([second]))
 
 
+@pytest.mark.parametrize("cloud", ["scattered", "at the edges"])
+def test_cloud_does_not_make_dates_look_like_flight_lines(planted, cloud):
+    one, other = planted.cube.copy(), later(planted)
+    if cloud == "scattered":
+        one[2::3], other[:, 3::2] = np.nan, np.nan
+    else:
+        one[:6], other[-6:] = np.nan, np.nan
+    first, second = dated(planted, "a.tif", one), dated(planted, "b.tif", other)
+    with pytest.raises(BagsightError, match="DATES"):
+        learn_signature(first, planted.labels, MEAN, more_rasters=[second])
+
+
 def test_flight_lines_are_not_taken_for_dates(planted):
     first = dated(planted, "a.tif", planted.cube[:, :30], "2024-05-01")
     again = dated(planted, "b.tif", later(planted)[:, :30], "2024-05-01T15:00")

@@ -82,8 +82,36 @@ def test_many_points_in_one_field_do_not_vouch_for_one_another(tmp_path, log):
     labels = Labels(features, "kind", position_error=2)
     found = classify(as_cube(cube), labels, tmp_path / "a.tif", progress=log.progress)
     assert found.areas["fields"].tolist()[:3] == [1, 1, 1]
-    assert found.expected_accuracy <= 0.8 + 1e-9
+    assert found.expected_accuracy <= 0.65 + 1e-9
     assert log.said("labelled in only one field")
+
+
+def test_one_point_a_class_promises_no_more_than_it_maps(tmp_path):
+    cube, truth = farm(0, 2)
+    places = [SIDE * np.argwhere(truth[::SIDE, ::SIDE] == k)[4][::-1] + 6 for k in (1, 2, 3)]
+    labels = Labels(on_map(shapely.points(places), kind=[*"abc"]), "kind", position_error=2)
+    found = classify(as_cube(cube), labels, tmp_path / "a.tif")
+    assert found.expected_accuracy < np.mean(read_map(tmp_path / "a.tif") == truth) + 0.1
+
+
+def test_labels_that_are_dissolved_by_class_count_as_their_fields(tmp_path):
+    cube, truth = farm(0, 0.5)
+    labels, _ = boxes(truth, (3, 3, 3))
+    dissolved = Labels(labels.features.dissolve("kind", as_index=False), "kind")
+    apart, joined = (
+        classify(as_cube(cube), one, tmp_path / "a.tif") for one in (labels, dissolved)
+    )
+    assert joined.areas["fields"][:3].tolist() == apart.areas["fields"][:3].tolist()
+    assert joined.expected_accuracy == pytest.approx(apart.expected_accuracy, abs=0.1)
+
+
+def test_a_class_that_the_smallest_patch_erases_is_not_promised(patchwork, tmp_path, log):
+    options = {"min_area": 0.9 * patchwork.values.size * PIXEL_HA, "progress": log.progress}
+    found = classify(patchwork.raster, patchwork.labels, tmp_path / "a.tif", **options)
+    erased = found.areas[:3].query("hectares == 0")
+    assert erased["expected"].tolist() == [0, 0]
+    assert found.expected_accuracy < 0.34
+    assert log.warned("is merged away")
 
 
 def test_bags_on_two_rasters_are_still_separate_fields(patchwork, tmp_path):
@@ -231,7 +259,7 @@ def test_a_model_of_a_target_is_refused(planted, tmp_path):
         class_map(planted.raster, model, tmp_path / "a.tif")
 
 
-def two_dates(seed, gain):
+def two_dates(seed, gain, cloud=np.s_[:0]):
     """Return fields of every kind on two dates, on which squares turn into any other kind."""
     rng = np.random.default_rng(seed)
     ground = rng.uniform(0.1, 0.5, (8, 8, 4)).repeat(15, axis=0).repeat(15, axis=1)
@@ -242,15 +270,34 @@ def two_dates(seed, gain):
         later[square] += 0.15 * rng.choice([-1, 1], 4)
         truth[square] = 1
     dates = [one + rng.normal(0, 0.01, one.shape) for one in (ground, gain * later + 0.1)]
+    dates[1][cloud] = np.nan
     first, second = (ArrayCube(np.moveaxis(one, -1, 0), GRID, CRS) for one in dates)
     return Dates(first, [second]), truth
 
 
-def test_change_of_kinds_that_no_label_shows_is_mapped_here_and_on_other_dates(tmp_path, log):
-    stack, truth = two_dates(0, [1.2, 1, 0.8, 1])
+def labels_of_change():
     centres = [(15, 15), (75, 45), (45, 105), (30, 30), (90, 60), (60, 90), (90, 15)]
     rings = shapely.buffer(shapely.points(centres), 7)
-    labels = Labels(on_map(rings, kind=["changed"] * 3 + ["same"] * 4), "kind")
+    return Labels(on_map(rings, kind=["changed"] * 3 + ["same"] * 4), "kind")
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_cloud_on_a_date_does_not_make_the_clear_ground_changed(tmp_path, log, is_saved):
+    stack, truth = two_dates(0, [1.2, 1, 0.8, 1], cloud=np.s_[84:])
+    model = Path(__file__).parents[2] / "samples" / "model-v3-cover.json"
+    job, teacher = (class_map, model) if is_saved else (classify, labels_of_change())
+    options = {"output_certainty": tmp_path / "c.tif", "progress": log.progress}
+    found = job(stack, teacher, tmp_path / "a.tif", **options)
+    mapped, certainty = read_map(tmp_path / "a.tif"), read_map(tmp_path / "c.tif")
+    assert min(np.mean(mapped[:84][truth[:84] == k] == k) for k in (1, 2)) > 0.9
+    assert np.mean(mapped[84:] == 2) > 0.9
+    assert certainty[84:].max() <= 0.5 < certainty[:84].mean()
+    assert found.areas["expected"][0] == pytest.approx(0.7, abs=0.03)
+    assert log.warned("hides a date on about 30%")
+
+
+def test_change_of_kinds_that_no_label_shows_is_mapped_here_and_on_other_dates(tmp_path, log):
+    (stack, truth), labels = two_dates(0, [1.2, 1, 0.8, 1]), labels_of_change()
     options = {"output_model": tmp_path / "m.json", "progress": log.progress}
     found = classify(stack, labels, tmp_path / "a.tif", **options)
     mapped = read_map(tmp_path / "a.tif")

@@ -152,10 +152,17 @@ def test_plots_of_one_pixel_each_vouch_for_the_ground_between_them(meadow, tmp_p
     assert error_of(tmp_path / "map.tif", meadow.cover) < 4
 
 
+def test_plots_in_one_half_do_not_vouch_for_the_other(meadow, tmp_path):
+    plots = plots_on(meadow.cover, 70)
+    west = plots[plots.centroid.x < plots.centroid.x.median()]
+    _, warnings = warned(percent_cover, meadow.raster, west, "cover", tmp_path / "map.tif")
+    assert "a part of the map" in warnings
+
+
 def test_a_few_plots_in_one_corner_get_warnings_and_an_interval_that_holds(meadow, tmp_path):
     plots = plots_on(meadow.cover, 8, within=22)
     found, warnings = warned(percent_cover, meadow.raster, plots, "cover", tmp_path / "map.tif")
-    assert "a small part of the raster" in warnings
+    assert "only a part of the map" in warnings
     assert "separate places" in warnings
     assert found.hectares_low < meadow.hectares < found.hectares_high
 

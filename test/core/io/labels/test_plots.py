@@ -33,11 +33,22 @@ def test_typed_covers_are_read_as_numbers():
 def test_fractions_are_taken_as_such_with_a_warning_unless_they_are_marked_as_percent():
     warnings = []
     with Progress(warn=warnings.append).running():
-        assert read_covers(Series(["0", "0,5", "1%"]), "cover").tolist() == [0, 0.005, 0.01]
+        assert read_covers(Series(["0", "0,5%", "1%"]), "cover").tolist() == [0, 0.005, 0.01]
         assert read_covers(Series([0, 0.5, 1]), "Fraction").tolist() == [0, 0.5, 1]
         assert not warnings
         assert read_covers(Series([0, 0.5, 1]), "cover").tolist() == [0, 0.5, 1]
     assert "taken as fractions" in warnings[0]
+
+
+def test_sparse_cover_is_in_percent_but_may_be_the_codes_of_a_scale():
+    warnings = []
+    with Progress(warn=warnings.append).running():
+        assert read_covers(Series(["0", "<1", "1"]), "cover").tolist() == [0, 0.005, 0.01]
+        assert read_covers(Series([0.5] * 12 + [30]), "cover_pct").max() == 0.3
+        assert read_covers(Series([0, 1, 5]), "cover_pct").tolist() == [0, 0.01, 0.05]
+        assert not warnings
+        read_covers(Series([0, 1, 5]), "cover")
+    assert "codes of a scale" in warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +60,8 @@ def test_fractions_are_taken_as_such_with_a_warning_unless_they_are_marked_as_pe
         (["10", "lots"], "cover", "Feature 1 has 'lots'"),
         ([0, 1, 1], "cover", "only 0 and 1"),
         ([0.1, 0.8], "cover_pct", "named for percentages"),
+        ([0.45, 0.8, "<1%"], "Cover (%)", "look like fractions.*percentages: 2"),
+        ([*np.linspace(0.1, 1, 12), 1.05], "cover", "look like fractions.*percentages: 12"),
         ([None, " "], "cover", "None of the 2 plots"),
     ],
 )
