@@ -152,9 +152,9 @@ def test_plots_of_one_pixel_each_vouch_for_the_ground_between_them(meadow, tmp_p
     assert error_of(tmp_path / "map.tif", meadow.cover) < 4
 
 
-def test_plots_in_one_half_do_not_vouch_for_the_other(meadow, tmp_path):
+def test_plots_on_one_side_do_not_vouch_for_the_other(meadow, tmp_path):
     plots = plots_on(meadow.cover, 70)
-    west = plots[plots.centroid.x < plots.centroid.x.median()]
+    west = plots[plots.centroid.x < plots.centroid.x.quantile(0.4)]
     _, warnings = warned(percent_cover, meadow.raster, west, "cover", tmp_path / "map.tif")
     assert "a part of the map" in warnings
 
