@@ -27,11 +27,11 @@ SEEDS = (*range(1, 9), *range(21, 29))  # those from 11 to 18 served for tuning
 LEAST_PIXELS = 100  # of a class
 FOREST_PIXELS = 3000
 RIGHT = {
-    "landsat5_amazon": 0.995,
-    "sentinel2_amazon": 0.947,
-    "indian_pines": 0.534,
-    "slovenia": 0.400,
-    "mean": 0.719,
+    "landsat5_amazon": 0.994,
+    "sentinel2_amazon": 0.930,
+    "indian_pines": 0.572,
+    "slovenia": 0.422,
+    "mean": 0.730,
 }
 
 

@@ -51,7 +51,7 @@ LEFT_OUT: Scenes = {
 LARGEST_SIDE, PATCHES, PATCH_SIDE, FLOODED = 300, 8, 7, 0.5
 NOISE, SHIFT = 0.1, 0.3  # in a band's deviations, and in pixels
 GRID = rasterio.Affine(30, 0, 500_000, 0, -30, 4_000_000)
-TAIZHOU_FIGURES = {"auc": 0.998, "kappa": 0.935}
+TAIZHOU_FIGURES = {"auc": 0.998, "kappa": 0.935, "kappa from labels": 0.931}
 KAPPAS = {"patches": 0.942, "flood": 0.950}
 FALSE_SHARE = {"no change": 0.0}
 

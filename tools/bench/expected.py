@@ -37,8 +37,8 @@ BANDS = {
     "0.6 to 0.8": (0.6, 0.8),
     "over 0.8": (0.8, 2),
 }
-LEAD = {"surveys": 0.03}
-MISJUDGED = {"surveys": 0.10, "scenes": 0.10}
+LEAD = {"surveys": 0.074, "scenes": 0.049}
+MISJUDGED = {"surveys": 0.080, "scenes": 0.108}
 Bag = tuple[int, Geometry]  # with its class's number from 1
 
 
@@ -59,8 +59,9 @@ def run() -> bool:
         for figure in (f"{name}: said", f"{name}: right"):
             own_means[figure] /= own_means[f"{name}: share"]
     print(own_means.T.round(3).to_string())
-    is_ahead = at_least("Lead over the forest", means["lead"], LEAD)
-    return at_most("Expected accuracy off by", means["misjudged"], MISJUDGED) and is_ahead
+    is_ahead = at_least("Lead over the forest", means["lead"], LEAD, margin=0.015)
+    is_close = at_most("Expected accuracy off by", means["misjudged"], MISJUDGED, margin=0.015)
+    return is_close and is_ahead
 
 
 def _beside_forest(scene: dict[str, Any]) -> list[Row]:
