@@ -13,6 +13,7 @@ from ..progress import step
 from ..steps.class_mapping import ClassMaps
 from ..steps.expectations import Outlook
 from ..steps.training_set import TrainingSet
+from ..transfer.dates import as_seen
 from .classes import area_section, confusion_section
 from .jobs import MAX_PICTURED, ReportDraft, write_report
 from .maps import Outlines
@@ -88,7 +89,7 @@ def _pictures(
         caption += " The bags have their classes' colours, and one of each is named."
     images = [Image(overview.picture(bags), caption)]
     if len(dates := [*scene.bands.by_date.values()]) > 1:
-        last = Overview.read(scene.select(dates[-1]))
+        last = Overview.read(as_seen(scene).select(dates[-1]))
         images.append(Image(last.picture(bags), last.title))
     caption = "The classes, in the colours of the chart below. White has no class."
     images.append(Image(class_picture(made.classes[at], names), caption))

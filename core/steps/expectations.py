@@ -33,9 +33,14 @@ class Losses:
 
 @dataclass(frozen=True)
 class Outlook:
-    """What is expected of each class of a map, by its name."""
+    """What is expected of each class of a map, by its name.
+
+    Args:
+        by_labels: The same without the `Losses`, which no further label would make good.
+    """
 
     classes: dict[str, Expectation]
+    by_labels: dict[str, Expectation] | None = None
 
     @classmethod
     def of(cls, names: list[str], covers: list[Cover]) -> Outlook | None:
@@ -59,7 +64,7 @@ class Outlook:
     def at_most(self, shares: Floats) -> Outlook:
         """Expect of each class no more than a share."""
         each = zip(self.classes.items(), shares.tolist())
-        return Outlook({name: one.at_most(share) for (name, one), share in each})
+        return Outlook({name: one.at_most(share) for (name, one), share in each}, self.classes)
 
     @property
     def overall(self) -> Expectation:
@@ -89,7 +94,7 @@ class Outlook:
         """The class that most needs another polygon, if any does."""
         wanting = {
             name: one.need
-            for name, one in self.classes.items()
+            for name, one in (self.by_labels or self.classes).items()
             if one.accuracy < AMPLE or one.fields < ENOUGH_FIELDS
         }
         return max(wanting, key=wanting.__getitem__, default=None)

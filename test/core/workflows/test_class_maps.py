@@ -286,14 +286,15 @@ def test_cloud_on_a_date_does_not_make_the_clear_ground_changed(tmp_path, log, i
     stack, truth = two_dates(0, [1.2, 1, 0.8, 1], cloud=np.s_[84:])
     model = Path(__file__).parents[2] / "samples" / "model-v3-cover.json"
     job, teacher = (class_map, model) if is_saved else (classify, labels_of_change())
-    options = {"output_certainty": tmp_path / "c.tif", "progress": log.progress}
-    found = job(stack, teacher, tmp_path / "a.tif", **options)
+    files = {"output_certainty": tmp_path / "c.tif", "report": tmp_path / "a.html"}
+    found = job(stack, teacher, tmp_path / "a.tif", **files, progress=log.progress)
     mapped, certainty = read_map(tmp_path / "a.tif"), read_map(tmp_path / "c.tif")
     assert min(np.mean(mapped[:84][truth[:84] == k] == k) for k in (1, 2)) > 0.9
     assert np.mean(mapped[84:] == 2) > 0.9
     assert certainty[84:].max() <= 0.5 < certainty[:84].mean()
     assert found.areas["expected"][0] == pytest.approx(0.7, abs=0.03)
     assert log.warned("hides a date on about 30%")
+    assert not log.said("needs another polygon is 'changed'")
 
 
 def test_change_of_kinds_that_no_label_shows_is_mapped_here_and_on_other_dates(tmp_path, log):
