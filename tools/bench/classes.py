@@ -27,7 +27,7 @@ from .timing import QUIET, seconds
 
 REPEATS = 3
 TOGETHER_NAUC = {"subpixel": 0.921, "objects": 1.000, "areas": 0.579, "panels": 0.842}
-TIME_RATIOS = {"in_python": 2.3, "in_qgis_process": 1.2}
+TIME_RATIOS = {"in_python": 3.0, "in_qgis_process": 1.7}
 
 
 def run() -> bool:

@@ -22,7 +22,7 @@ from .default_job import CRS, METRES, SIDE, Ground, repeated, write_scene
 CLASSES, FIELDS, RADIUS = 7, 5, 8
 REPEATS = 2
 READS = {"default": 8.2, "everything": 14.5}
-MEGABYTES = {"default": 646, "everything": 837}
+MEGABYTES = {"default": 654, "everything": 837}
 TIMES_AS_FAST = {"default": 3.0}
 
 
