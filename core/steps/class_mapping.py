@@ -30,7 +30,7 @@ from ..io.raster.scene import Scene, open_scene
 from ..progress import step
 from ..solvers.cover.detector import Cover, chance_scorer, number_scorer
 from ..transfer import Transfer
-from ..transfer.dates import as_seen, sample_of
+from ..transfer.dates import as_seen, filled_share, sample_of
 from .expectations import Losses, Outlook
 
 CERTAINTY = "certainty"
@@ -103,10 +103,7 @@ def map_classes(
 
     The classes are on the scene's bands. Single precision is tried on the `sample` of its pixels.
     """
-    losses, seen = Losses(), as_seen(stream.scene)
-    if covers[0].change:
-        with step(0):
-            losses = Losses(hidden=1 - float(is_complete(sample_of(seen)).mean()))
+    losses = Losses(hidden=filled_share(stream.scene) if covers[0].change else 0.0)
     stream = as_fast_as_safe(stream, sample, chance_scorer(covers))
     scorer = number_scorer(covers, with_certainty=certainty_draft is not None)
     if not (min_area or certainty_draft):
@@ -127,7 +124,9 @@ def map_classes(
             pieces = ((window, values[None]) for window, values in classes())
             write_map(draft, stream.scene, [CLASS], pieces, {}, names)
             if certainty_draft:
-                pieces = _certainties(drawn, classes(), seen if losses.hidden else None)
+                pieces = _certainties(
+                    drawn, classes(), as_seen(stream.scene) if losses.hidden else None
+                )
                 write_map(certainty_draft, stream.scene, [CERTAINTY], pieces, {})
     return losses
 

@@ -15,13 +15,13 @@ from ..data.sources import Labels
 from ..io.labels.bags import read_bags
 from ..io.labels.placing import Placement, place_labels
 from ..io.raster.encoding import is_complete
+from ..io.raster.sample import read_squares
 from ..io.raster.scene import Scene
 from ..progress import step
 from ..solvers.learners import LEARNERS
 from ..solvers.screening import screen_scene
 from ..transfer import Survey
-from ..transfer.dates import as_seen, sample_of
-from ..transfer.pairs import values_under
+from ..transfer.dates import as_seen, filled_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,7 @@ def read_training_set(
         f"{len(survey.bands)} of {survey.bands.total} bands."
     )
     names = [str(labels.positive_value)] if labels.positive_value else placed.names
-    is_filled = None
-    if learner.of_cover and survey.bands.date_count > 1:
-        is_filled = _filled_rows(bags, ordered)
+    is_filled = _filled_rows(bags, ordered) if learner.of_cover else None
     classes = ClassBags(bags, names, screening.own, learner.separates, is_filled)
     record = {"exclude_bands": band_text(exclude_bands), **placed.record}
     return TrainingSet(method, survey, placed, classes, record)
@@ -95,10 +93,8 @@ def read_training_set(
 def _filled_rows(bags: Bags, stacks: Sequence[Scene]) -> Flags:
     is_filled = np.zeros(len(bags.pixels), bool)
     for at, stack in enumerate(stacks):
-        seen, is_own = as_seen(stack), bags.table["raster"] == at
-        with step(0):
-            if not is_complete(sample_of(seen)).all():
-                own = bags.table[is_own]
-                places = own["row"] * stack.grid.width + own["column"]
-                is_filled[is_own] = ~is_complete(values_under(places, seen, seen))
+        if filled_share(stack):
+            seen, is_own = as_seen(stack), bags.table["raster"] == at
+            own = bags.table[is_own]
+            is_filled[is_own] = ~is_complete(read_squares(seen, own["row"], own["column"], 0)[:, 0])
     return is_filled

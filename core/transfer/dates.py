@@ -22,7 +22,7 @@ from ..errors import BagsightError
 from ..io.paths import resolved
 from ..io.raster.band_choice import MAX_MISSING_SHARE
 from ..io.raster.cube import Cube, View, positions_of
-from ..io.raster.encoding import has_data
+from ..io.raster.encoding import has_data, is_complete
 from ..io.raster.layout import Layout
 from ..io.raster.regridding import Regridded, on_grid_of, precision_of, read_values
 from ..io.raster.sampling import PREVIEW, sample_pixels
@@ -206,6 +206,14 @@ def sample_of(stack: Scene) -> Floats:
 def as_seen(stack: Scene) -> Scene:
     """Return a job's stack of dates with NaN where it would fill a gap."""
     return replace(stack, cube=_unfilled(stack.cube), fills=None)
+
+
+def filled_share(stack: Scene) -> float:
+    """Return about how much of a job's raster has a filled date. Only `Dates` fills any."""
+    if not stack.bands.date_starts:
+        return 0.0
+    with step(0):
+        return 1 - float(is_complete(sample_of(as_seen(stack))).mean())
 
 
 def _unfilled(cube: Cube) -> Cube:

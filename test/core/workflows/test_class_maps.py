@@ -297,6 +297,18 @@ def test_cloud_on_a_date_does_not_make_the_clear_ground_changed(tmp_path, log, i
     assert not log.said("needs another polygon is 'changed'")
 
 
+def test_gaps_that_are_not_filled_are_nodata_and_hide_no_change(tmp_path, log):
+    stack, _ = two_dates(0, [1.2, 1, 0.8, 1])
+    image, _ = stack.read(stack.grid.window)
+    image[84:, :, 4:] = np.nan
+    model = Path(__file__).parents[2] / "samples" / "model-v3-cover.json"
+    plain = ArrayCube(np.moveaxis(image, -1, 0), GRID, CRS)
+    found = class_map(plain, model, tmp_path / "a.tif", progress=log.progress)
+    assert (read_map(tmp_path / "a.tif")[84:] == 255).all()
+    assert not log.warned("hides a date")
+    assert found.areas["expected"][0] > 0.9
+
+
 def test_change_of_kinds_that_no_label_shows_is_mapped_here_and_on_other_dates(tmp_path, log):
     (stack, truth), labels = two_dates(0, [1.2, 1, 0.8, 1]), labels_of_change()
     options = {"output_model": tmp_path / "m.json", "progress": log.progress}
