@@ -94,6 +94,8 @@ def warn_features(
 
 def figure(value: float, digits: int = 4) -> str:
     """Write an amount to some digits, but with all those before the point and no exponent."""
+    if not math.isfinite(value):
+        return "–"
     places = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
     text = f"{value:,.{max(places, 0)}f}"
     return text.rstrip("0").removesuffix(".") if "." in text else text

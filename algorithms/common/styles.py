@@ -100,8 +100,7 @@ def _classes(layer: QgsRasterLayer) -> None:
 
 
 def _certainty(layer: QgsRasterLayer) -> None:
-    stops = [*style.CERTAINTY_STOPS]
-    _ramp(layer, stops, [f"{stop:.0%}" for stop in stops])
+    _ramp(layer, [*style.CERTAINTY_STOPS], [*style.CERTAINTY_LABELS])
 
 
 def _class_polygons(layer: QgsVectorLayer) -> None:
@@ -124,8 +123,7 @@ def _abundances(layer: QgsRasterLayer) -> None:
 
 
 def _percent_cover(layer: QgsRasterLayer) -> None:
-    labels = [f"{stop:g}%" for stop in style.COVER_STOPS]
-    _ramp(layer, [*style.COVER_STOPS], labels, names=style.COVER_RAMP)
+    _ramp(layer, [*style.COVER_STOPS], [*style.COVER_LABELS], names=style.COVER_RAMP)
 
 
 def _true_colour(layer: QgsRasterLayer) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 RAMP = ("#0b0b1a", "#3b1a63", "#e5502f", "#fcf6a4")  # at a map's four stops
 CERTAINTY_STOPS = 0.0, 0.4, 0.7, 1.0
+CERTAINTY_LABELS = tuple(f"{stop:.0%}" for stop in CERTAINTY_STOPS)
 COVER_RAMP = ("#f7f4dc", "#c2dd8a", "#4aa456", "#00401f")  # at the `COVER_STOPS`
 COVER_STOPS = 0.0, 10.0, 40.0, 100.0  # percent; close at first, so that sparse cover shows
+COVER_LABELS = tuple(f"{stop:g}%" for stop in COVER_STOPS)
 DETECTION, DOUBTFUL, CONFIRMED, REJECTED = "#00e5ff", "#c5d0da", "#39e75f", "#ff5c7a"
 POSITIVE, NEGATIVE, UNUSED = "#ffd92f", "#5b9bff", "#9e9e9e"
 FLAGGED, FLAGGED_NEGATIVE = "#ff3b30", "#e040fb"

@@ -113,7 +113,7 @@ def number(value: float, form: str = "#.3g") -> str:
 
 
 def area_text(area: float) -> str:
-    return "–" if math.isnan(area) else log.figure(area, 3)
+    return log.figure(area, 3)
 
 
 def percent(share: float) -> str:

@@ -107,13 +107,11 @@ def class_picture(scene: Scene, names: Sequence[str]) -> str:
 
 
 def certainty_picture(scene: Scene) -> str:
-    stops = style.CERTAINTY_STOPS
-    return _keyed_picture(scene, Key(stops, [f"{stop:.0%}" for stop in stops]))
+    return _keyed_picture(scene, Key(style.CERTAINTY_STOPS, style.CERTAINTY_LABELS))
 
 
 def percent_picture(scene: Scene) -> str:
-    stops = style.COVER_STOPS
-    return _keyed_picture(scene, Key(stops, [f"{stop:g}%" for stop in stops], style.COVER_RAMP))
+    return _keyed_picture(scene, Key(style.COVER_STOPS, style.COVER_LABELS, style.COVER_RAMP))
 
 
 def _keyed_picture(scene: Scene, key: Key) -> str:

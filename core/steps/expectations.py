@@ -141,8 +141,8 @@ def shares_left(losses: list[Losses], names: list[str], covers: list[Cover]) -> 
         np.divide(after, before, out=shares, where=after < before)
         if lost := [f"{name} ({1 - k:.0%})" for name, k in zip(names, shares) if k < MOSTLY]:
             log.warn(
-                "Most of these classes lay in patches under the smallest area, and is merged away: "
-                f"{log.list_some(lost)}. Lower that area if their hectares matter."
+                "Most of each of these classes lay in patches under the smallest area, and is "
+                f"merged away: {log.list_some(lost)}. Lower that area if their hectares matter."
             )
     if hidden := float(np.mean([one.hidden for one in losses])):
         shares[[one.has_changed for one in covers]] *= 1 - hidden

@@ -22,6 +22,7 @@ from ..io.maps.legend import Legend, legend_of
 from ..io.maps.map_file import EXEMPLARS_TAG, JOB_TAG
 from ..io.maps.score_map import ScoreMap
 from ..io.raster.scene import Scene
+from ..solvers.percent.detector import PERCENT_COVER
 from ..solvers.sample_design import (
     LEAST_POINTS,
     allocate,
@@ -33,7 +34,6 @@ from .peak_cells import Peaks
 
 SURELY_CLASSES = 50  # whole numbers with no legend; CORINE has 44, and a score in percent 101
 FEW_POINTS = 10  # in a class
-PERCENT_COVER = "percent cover"  # the name of the band of such a map
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def as_class_map(scene: Scene, kind: str) -> ClassMap | None:
     if kind == "scores" or (kind == "auto" and is_ours and not legend.is_thematic):
         return None
     if kind == "classes" or legend.names:
-        return read_class_map(scene)
+        return read_class_map(scene, legend)
     if (census := take_census(scene)) is None:
         log.assume("The map's values are too many, or not whole, so they are taken as scores.")
         return None
@@ -79,21 +79,20 @@ def as_class_map(scene: Scene, kind: str) -> ClassMap | None:
             f"'{scene.name}' has {len(census.values)} different whole numbers, and names none, so "
             "they may be classes or scores. Say which, as KIND (in Python, kind)."
         )
-    return _named(scene, census)
+    return _named(scene, census, legend)
 
 
-def read_class_map(scene: Scene) -> ClassMap:
+def read_class_map(scene: Scene, legend: Legend) -> ClassMap:
     """Count the classes of a map that must have some."""
     if (census := take_census(scene)) is None:
         raise BagsightError(
             f"'{scene.name}' is no class map, which has up to {MAX_VALUES} whole numbers. "
             "Give the class map itself, or resample it only by nearest neighbour."
         )
-    return _named(scene, census)
+    return _named(scene, census, legend)
 
 
-def _named(scene: Scene, census: Census) -> ClassMap:
-    legend = legend_of(scene)
+def _named(scene: Scene, census: Census, legend: Legend) -> ClassMap:
     if scene.bands.total > 1:
         log.warn(f"Band {scene.bands.numbers[0]} of {scene.bands.total} is taken as the classes.")
     if not legend.names:

@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.transform import Affine
 
-from ..data.arrays import Flags, Floats, Indices, thinned
+from ..data.arrays import Floats, Indices, thinned
 from ..data.model import Anchors
 from ..errors import BagsightError
 from ..io.labels.geometry import regrid
@@ -95,7 +95,7 @@ def pair_scenes(scene: Scene, other: Scene) -> tuple[Floats, Floats]:
 def values_under(places: Indices, scene: Scene, other: Scene) -> Floats:
     """Return another scene's pixels at some places of a scene, with NaN where it has none."""
     points = scene.grid.onto(other.grid, _centres(places, scene.grid))
-    is_on = _lie_on(points, other.grid)
+    is_on = other.grid.holds(points)
     values = np.full((len(places), other.band_count), np.nan)
     values[is_on] = _squares_at(other, points[is_on], 0)[:, 0]
     return values
@@ -103,7 +103,7 @@ def values_under(places: Indices, scene: Scene, other: Scene) -> Floats:
 
 def _paired(scene: Scene, points: Floats, known: Floats) -> tuple[Floats, Floats]:
     """Pair known pixels with a scene's at their points, shifted to where they agree best."""
-    is_on = _lie_on(points, scene.grid)
+    is_on = scene.grid.holds(points)
     patches = _squares_at(scene, points[is_on], OUT_OF_REGISTER)
     known = known[is_on]
     middle = patches.shape[1] // 2
@@ -119,10 +119,6 @@ def _paired(scene: Scene, points: Floats, known: Floats) -> tuple[Floats, Floats
 
 def _ranks(values: Floats) -> Indices:
     return values.argsort(axis=0, kind="stable").argsort(axis=0)
-
-
-def _lie_on(points: Floats, grid: Grid) -> Flags:
-    return ((points >= 0) & (points < [grid.width, grid.height])).all(axis=1)
 
 
 def _squares_at(scene: Scene, points: Floats, reach: int) -> Floats:

@@ -84,7 +84,7 @@ def transfer(
     if 0 < span_of(found.bands) < MOST_WAVELENGTHS * span_of(given.bands):
         log.warn(
             f"The raster covers only {span_of(found.bands) / span_of(given.bands):.0%} of the "
-            f"model's wavelengths ({given.bands}), so it may tell less apart than the model's did."
+            f"model's wavelengths ({given.bands}), so the map may be less accurate."
         )
     model = given
     if not np.array_equal(found.weights, np.eye(len(given.bands))):

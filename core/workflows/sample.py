@@ -15,6 +15,7 @@ from ..data.sample import MAP_KINDS, MAX_SIZE, USUAL_SIZE
 from ..errors import BagsightError
 from ..io.labels.files import read_features
 from ..io.labels.geometry import in_crs, require_grid, warn_of_pixel_units
+from ..io.maps.legend import legend_of
 from ..io.maps.score_map import classes_of, on_band, open_scores
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, Scene, open_scene
@@ -123,7 +124,7 @@ def estimate(
             write = report_count
         else:
             with step(0.6):
-                mapped = read_class_map(scene)
+                mapped = read_class_map(scene, legend_of(scene))
             wanted = None if class_name is None else str(class_name)
             with step(0.2):
                 found = estimate_areas(mapped, sample, answer_field, wanted)

@@ -21,6 +21,7 @@ from ...data.sources import Labels
 from ...errors import BagsightError
 from ...progress import steps
 from ..maps.score_map import M2_PER_HA
+from ..raster.encoding import is_complete
 from ..raster.regions import in_reading_order
 from ..raster.sample import read_squares
 from ..raster.scene import Scene
@@ -199,7 +200,7 @@ def _read_plot(
         there = points[wanted]
         if scene.grid is not home.grid:
             there = home.grid.onto(scene.grid, there)
-        is_on = ((there >= 0) & (there < [scene.grid.width, scene.grid.height])).all(axis=1)
+        is_on = scene.grid.holds(there)
         if not is_on.any():
             continue
         columns, rows = there[is_on].astype(np.intp).T
@@ -218,9 +219,9 @@ def _read_plot(
 def _with_neighbours(scene: Scene, places: Indices) -> tuple[Flags, Floats]:
     """Flag the valid ones of some pixels. For those, return each with its neighbours' mean."""
     squares = read_squares(scene, *np.divmod(places, scene.grid.width), reach=1)
-    is_valid = ~np.isnan(squares[:, 4]).any(axis=1)
+    is_valid = is_complete(squares[:, 4])
     own, near = squares[is_valid, 4], np.delete(squares[is_valid], 4, axis=1)
-    is_known = ~np.isnan(near).any(axis=2, keepdims=True)
+    is_known = is_complete(near)[..., None]
     counts = is_known.sum(axis=1)
     around = np.where(counts > 0, near.sum(axis=1, where=is_known) / np.maximum(counts, 1), own)
     return is_valid, np.stack([own, around], axis=1)

@@ -13,6 +13,7 @@ from ...data.arrays import Floats, Indices
 from ...errors import BagsightError
 from ...progress import steps
 from ..raster.masked import tiles
+from ..raster.sample import read_squares
 from ..raster.scene import Scene
 from .score_map import M2_PER_HA
 
@@ -73,13 +74,8 @@ def draw_pixels(
 
 def values_at(scene: Scene, rows: Indices, columns: Indices) -> Floats:
     """Read some pixels of a map. One that has no data, or lies beyond its edge, is NaN."""
-    values, grid = np.full(len(rows), np.nan), scene.grid
-    is_on = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
-    inside = np.flatnonzero(is_on)
-    inside = inside[np.argsort(rows[inside])]
-    with scene.caching():
-        for at in steps(inside):
-            values[at] = scene.read_image(Window(int(columns[at]), int(rows[at]), 1, 1)).item()
+    values, is_on = np.full(len(rows), np.nan), scene.grid.holds(np.column_stack([columns, rows]))
+    values[is_on] = read_squares(scene, rows[is_on], columns[is_on], 0).ravel()
     return values
 
 

@@ -112,6 +112,10 @@ class Grid:
         """Take points on this grid to another grid, or to NaN beyond the reach of its CRS."""
         return other.from_map(other.wrap(self.in_crs_of(other, points)))
 
+    def holds(self, points: Floats) -> Flags:
+        """Flag the points, as columns and rows, that lie on the grid."""
+        return ((points >= 0) & (points < [self.width, self.height])).all(axis=1)
+
     def bounds_on(self, other: Grid, window: Window) -> Floats | None:
         """Return the least x and y, then the greatest, of a window in another grid's CRS.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, squared_lengths
+from ...data.arrays import Floats, Indices, squared_gaps
 from ...data.blas import times
 
 RIDGE = 4e-3
@@ -10,10 +10,7 @@ SOFTNESS = 1e-3  # added to each squared distance, so that rounding cannot matte
 
 
 def distances_to(points: Floats, landmarks: Floats) -> Floats:
-    squares = times(points, -2 * landmarks.T)
-    squares += squared_lengths(points)[:, None]
-    squares += squared_lengths(landmarks) + SOFTNESS
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
+    return np.sqrt(squared_gaps(points, landmarks) + SOFTNESS)
 
 
 def kernel_width(landmarks: Floats) -> float:

@@ -16,6 +16,7 @@ from ..kernel import Kernel
 from .regression import ramp
 from .total import Validation
 
+PERCENT_COVER = "percent cover"  # the name of its map's band
 PIXELS_AT_ONCE = 16_384
 # Between these distances from the plots' ground, a pixel's cover fades to the plots' mean. That cut
 # the error by up to two fifths where a kind of ground was missed, and cost little elsewhere.
@@ -97,7 +98,7 @@ class PercentCover(Detector):
 
     @property
     def name(self) -> str:
-        return "percent cover"
+        return PERCENT_COVER
 
     def scorer(self, background: Background) -> Scorer:
         return Scorer(self.components, self._cover_image, margin=1)
