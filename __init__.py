@@ -50,6 +50,7 @@ __all__ = [
     "read_model",
     "score_map",
     "search_library",
+    "target_list",
     "train_emil",
 ]
 

@@ -45,3 +45,4 @@ dependencies:
   - pip:
       - import-linter
       - flake8-qgis # its rules for Qt 6
+      - PyQt6 # against which every Qt name is checked, for QGIS 4

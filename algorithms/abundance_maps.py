@@ -17,6 +17,8 @@ from .common.parameters import (
 )
 from .common.styles import ABUNDANCES
 
+BRIGHTNESS_NAMES = {"auto": "Automatic", "fixed": "An exact mixture", "free": "Shade allowed"}
+
 
 class AbundanceMaps(Algorithm):
     """Unmixes a raster into the shares of a model's or a library's endmembers."""
@@ -38,7 +40,8 @@ class AbundanceMaps(Algorithm):
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to unmix. {OTHER_RASTER_HELP}")
         self.add(
-            model_or_library(), f"A learned signature's model file, or a library. {LIBRARY_HELP}"
+            model_or_library(self),
+            f"A learned signature's model file, or a library. {LIBRARY_HELP}",
         )
         add_spectra(self, "MODEL")
         self.add_advanced(
@@ -46,7 +49,7 @@ class AbundanceMaps(Algorithm):
             "The share of ground that the library lacks, as a band 'other' before the residual.",
         )
         self.add_advanced(
-            choice("BRIGHTNESS", "Brightness", BRIGHTNESSES, "auto"),
+            choice("BRIGHTNESS", "Brightness", BRIGHTNESSES, "auto", BRIGHTNESS_NAMES),
             "'fixed': a pixel is exactly a mixture, as in fully constrained least squares. 'free': "
             "it may also be brighter or darker, as in shade. 'auto': fixed, unless the spectra "
             "are not on the raster's scale.",

@@ -1,20 +1,21 @@
 """The algorithm `bagsight:applyemil`."""
 
-from qgis.core import QgsProcessingParameterFile, QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessingParameterRasterDestination
 
 from ..core import log
 from ..core.errors import BagsightError
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import EMIL_GROUP, Algorithm
 from .common.inputs import Inputs
 from .common.parameters import (
-    MODEL_FILES,
     OTHER_RASTER_HELP,
     add_scale,
     add_spectral_raster,
     bags_output,
     features,
     integer,
+    model_input,
 )
 from .common.sinks import claim
 from .common.styles import CLASSIFIED_BAGS, SCORES
@@ -35,12 +36,11 @@ class ApplyEmil(Algorithm):
         "read block by block, so it can be larger than memory."
     )
     LOOKS = (("OUTPUT", SCORES), ("OUTPUT_BAGS", CLASSIFIED_BAGS))
+    MODEL_KIND = recent_models.EMIL
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
-        kinds = f"{MODEL_FILES};;All files (*.*)"
-        model = QgsProcessingParameterFile("MODEL", "Model", fileFilter=kinds)
-        self.add(model, "A model file that 'Train eMIL' wrote.")
+        self.add(model_input(self), "A model file that 'Train eMIL' wrote.")
         self.add(
             features("BAGS", "Bags to classify", optional=True),
             "Polygons such as parcels, in any CRS. Each is judged as one bag, most surely if it is "

@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from qgis.core import QgsProcessingParameterFile
-
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import STEPS, Algorithm
 from .common.class_parameters import CLASS_LOOKS, add_class_parameters, run_class_job
 from .common.inputs import Inputs
 from .common.learning_parameters import add_further_rasters
-from .common.parameters import MODEL_FILES, OTHER_RASTER_HELP, add_scale, add_spectral_raster
+from .common.parameters import OTHER_RASTER_HELP, add_scale, add_spectral_raster, model_input
 
 
 class ClassMap(Algorithm):
@@ -25,12 +24,14 @@ class ClassMap(Algorithm):
         "season, so check such a map with truth, or with 'Draw a sample to check'."
     )
     LOOKS = CLASS_LOOKS
+    REPORT_TITLE = "Report on the applied class model"
+    MODEL_KIND = recent_models.CLASSES
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to classify. {OTHER_RASTER_HELP}")
         add_further_rasters(self, "Where they overlap, the ground counts once.")
         self.add(
-            QgsProcessingParameterFile("MODEL", "Model", fileFilter=MODEL_FILES),
+            model_input(self),
             "A model from 'Map classes from rough labels'.",
         )
         add_scale(self)

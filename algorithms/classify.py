@@ -3,6 +3,7 @@
 from functools import partial
 
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.class_parameters import CLASS_LOOKS, add_class_parameters, run_class_job
 from .common.inputs import Inputs
@@ -26,6 +27,8 @@ class Classify(Algorithm):
         "For things of only a few pixels, use 'Find targets from rough labels'."
     )
     LOOKS = CLASS_LOOKS
+    REPORT_TITLE = "Report on the class map"
+    MODEL_KIND = recent_models.CLASSES
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self, has_reviews=False)

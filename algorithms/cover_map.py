@@ -1,17 +1,16 @@
 """The algorithm `bagsight:covermap`."""
 
-from qgis.core import QgsProcessingParameterFile
-
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import STEPS, Algorithm
 from .common.command import requested_report
 from .common.cover_outputs import add_cover_outputs
 from .common.inputs import Inputs
 from .common.parameters import (
-    MODEL_FILES,
     OTHER_RASTER_HELP,
     add_scale,
     add_spectral_raster,
+    model_input,
     return_estimate,
 )
 from .common.scheduler import add_scheduler, requested_client
@@ -31,11 +30,13 @@ class CoverMap(Algorithm):
         "show the same kind of ground in the same season, in pixels of about the same size."
     )
     LOOKS = (("OUTPUT", PERCENT_COVER),)
+    REPORT_TITLE = "Report on the applied cover model"
+    MODEL_KIND = recent_models.PERCENT_COVER
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to map. {OTHER_RASTER_HELP}")
         self.add(
-            QgsProcessingParameterFile("MODEL", "Model", fileFilter=MODEL_FILES),
+            model_input(self),
             "A model from 'Map percent cover from plots'.",
         )
         add_scale(self)

@@ -1,8 +1,6 @@
 """The algorithm `bagsight:detectionmap`."""
 
 from qgis.core import (
-    Qgis,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterString,
 )
@@ -15,6 +13,7 @@ from .common.inputs import Inputs
 from .common.parameters import (
     LIBRARY_HELP,
     OTHER_RASTER_HELP,
+    add_mask,
     add_scale,
     add_spectral_raster,
     choice,
@@ -24,6 +23,23 @@ from .common.parameters import (
 )
 from .common.scheduler import add_scheduler, requested_client
 from .common.styles import SCORES
+
+DETECTOR_NAMES = {
+    "model": "The model's own detector",
+    "ace": "Adaptive cosine estimator",
+    "smf": "Spectral matched filter",
+    "cem": "Constrained energy minimisation",
+    "sam": "Spectral angle",
+    "abundance": "The target's share of the pixel",
+    "local-ace": "Adaptive cosine, against the neighbours",
+    "local-smf": "Matched filter, against the neighbours",
+    "blend": "The automatic method's blend",
+}
+BACKGROUND_NAMES = {
+    "auto": "Automatic",
+    "model": "Those that were learned",
+    "scene": "This raster's own",
+}
 
 
 class DetectionMap(Algorithm):
@@ -44,7 +60,7 @@ class DetectionMap(Algorithm):
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, f"The raster to search. {OTHER_RASTER_HELP}")
         self.add(
-            model_or_library(),
+            model_or_library(self),
             f"A model from 'Learn target signature from MI bags', or a library. {LIBRARY_HELP}",
         )
         self.add(
@@ -57,20 +73,17 @@ class DetectionMap(Algorithm):
         )
         detectors = {"model": "the one that suits the model's method, and ace for a library"}
         detectors |= choices()
-        self.add(choice("DETECTOR", "Detector", detectors, "model"), explain(detectors))
         self.add(
-            choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto"),
+            choice("DETECTOR", "Detector", detectors, "model", DETECTOR_NAMES), explain(detectors)
+        )
+        self.add(
+            choice("BACKGROUND", "Background statistics", BACKGROUNDS, "auto", BACKGROUND_NAMES),
             "What ACE, SMF, CEM and a blend suppress. 'auto': the model's, once any change of "
             "light is undone, unless this scene is still unlike the one learned on. 'model': the "
             "background that the model was learned from. 'scene': this raster's own pixels. A "
             "library has none, so 'auto' takes the scene's, less what is plainly target.",
         )
-        polygons = [Qgis.ProcessingSourceType.VectorPolygon]
-        self.add(
-            QgsProcessingParameterFeatureSource("MASK", "Area to map", polygons, optional=True),
-            "Polygons, in any CRS. Pixels outside them become nodata, and stay out of the "
-            "scene's background statistics.",
-        )
+        add_mask(self, "They stay out of the scene's background statistics too.")
         add_scale(self)
         add_scheduler(self)
         self.add(

@@ -11,6 +11,8 @@ from .common.samples import add_checked_map
 from .common.sinks import claim
 from .common.styles import SAMPLE_CELLS, SAMPLE_POINTS
 
+KIND_NAMES = {"auto": "Tell from the map", "classes": "Classes", "scores": "Scores"}
+
 
 class DrawSample(Algorithm):
     """Draws stratified random points from a map, for someone to check."""
@@ -43,7 +45,7 @@ class DrawSample(Algorithm):
             "The same map, size and seed give the same points. Another seed gives others.",
         )
         self.add_advanced(
-            choice("KIND", "Kind of map", MAP_KINDS, "auto"),
+            choice("KIND", "Kind of map", MAP_KINDS, "auto", KIND_NAMES),
             "Whether the map holds 'classes' or 'scores'. With 'auto', its legend tells, or else "
             "its values: a few whole numbers are classes.",
         )

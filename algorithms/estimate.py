@@ -38,6 +38,7 @@ class Estimate(Algorithm):
         "too. A count cannot include a target that lies near no peak of the map."
     )
     LOOKS = (("OUTPUT", TABLE),)
+    REPORT_TITLE = "Report on the checked sample"
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_checked_map(self, "The class map, or the map of scores, that the sample is of.")
@@ -63,7 +64,7 @@ class Estimate(Algorithm):
             "'low_ha' to 'high_ha'. For a map of scores, each 'stratum' and then all of them, with "
             "the 'count' from 'low' to 'high'.",
         )
-        self.add(report_output(), "One HTML file that opens with the areas or the count.")
+        self.add(report_output(self), "One HTML file that opens with the areas or the count.")
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
             for end in ("low", "high"):

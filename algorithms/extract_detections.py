@@ -1,20 +1,16 @@
 """The algorithm `bagsight:extractdetections`."""
 
-from __future__ import annotations
-
-from ..core.data.sources import USUAL_GPS_ERROR, Labels
 from ..core.io.output import Outputs
 from .common.base import STEPS, Algorithm
 from .common.inputs import Inputs
-from .common.learning_parameters import add_error_field, add_label_field, read_labels
+from .common.learning_parameters import add_known_targets, read_known_targets
 from .common.parameters import (
     LIMITS_HELP,
     add_detections_output,
     add_estimate_outputs,
+    add_keep,
     add_limit_parameters,
     add_score_map,
-    features,
-    number,
     read_limit,
     requested_waypoints,
     return_estimate,
@@ -42,22 +38,12 @@ class ExtractDetections(Algorithm):
     def initAlgorithm(self, configuration: object = None) -> None:
         add_score_map(self)
         add_limit_parameters(self)
-        self.add(
-            features("BAGS", "Training bags", optional=True),
+        add_keep(self)
+        add_known_targets(
+            self,
+            "Training bags",
             "The labels that the map was learned from, so that 'in_bag' can tell new detections "
             "from known ones.",
-        )
-        self.add(
-            number("POSITION_ERROR", "Their position error (metres)", None),
-            "The positive training bags grow by this many metres, as they did for learning. "
-            f"If not set, {USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons.",
-        )
-        add_error_field(self, advanced=True)
-        add_label_field(self, "BAGS", advanced=True)
-        self.add(
-            features("REVIEWED", "Reviewed detections", optional=True),
-            "Detections of an earlier run, with their 'review' field set. The confirmed ones head "
-            "the list, the rejected ones leave it, and both correct the others' confidence.",
         )
         add_detections_output(self)
         add_estimate_outputs(self)
@@ -71,7 +57,7 @@ class ExtractDetections(Algorithm):
             inputs.cube,
             limit,
             band=inputs["BAND"],
-            labels=_labels(inputs),
+            labels=read_known_targets(inputs),
             output_waypoints=requested_waypoints(inputs),
             with_crs=False,
             outputs=outputs,
@@ -79,9 +65,3 @@ class ExtractDetections(Algorithm):
         if sink:
             sink.write_detections(detections)
         return_estimate(inputs, detections.attrs)
-
-
-def _labels(inputs: Inputs) -> Labels | None:
-    if inputs.is_set("BAGS"):
-        return read_labels(inputs)
-    return Labels(inputs.features("REVIEWED")) if inputs.is_set("REVIEWED") else None

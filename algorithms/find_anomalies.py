@@ -17,6 +17,12 @@ from .common.parameters import (
 from .common.sinks import claim
 from .common.styles import DETECTIONS, SCORES
 
+DETECTOR_NAMES = {
+    "both": "The scene and its neighbours",
+    "global": "The whole scene",
+    "local": "Its neighbours",
+}
+
 
 class FindAnomalies(Algorithm):
     """Lists the places whose spectra are the most unusual."""
@@ -43,7 +49,9 @@ class FindAnomalies(Algorithm):
         add_spectral_raster(self, "A hyperspectral or multispectral raster, in any units.")
         add_limit_parameters(self)
         self.add(
-            choice("DETECTOR", "Compare each pixel with", ANOMALY_DETECTORS, "both"),
+            choice(
+                "DETECTOR", "Compare each pixel with", ANOMALY_DETECTORS, "both", DETECTOR_NAMES
+            ),
             "'global': the whole scene, which suits things of several pixels. 'local': its eight "
             "neighbours, which suits things of a pixel or less. 'both': the mean of the two. "
             "With further dates it has no effect.",

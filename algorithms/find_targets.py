@@ -10,14 +10,15 @@ from .common.command import requested_report
 from .common.inputs import Inputs
 from .common.learning_parameters import DIAGNOSIS_HELP, add_bag_parameters, add_method, read_labels
 from .common.parameters import (
-    LIBRARY_HELP,
     LIMITS_HELP,
     add_detections_output,
     add_estimate_outputs,
+    add_keep,
     add_limit_parameters,
     add_map_output,
+    add_mask,
+    add_naming_library,
     bags_output,
-    library,
     optional_model_output,
     read_limit,
     report_output,
@@ -47,24 +48,24 @@ class FindTargets(Algorithm):
         "No data at hand? Run 'Make an example scene' first."
     )
     LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES), ("OUTPUT_BAGS", DIAGNOSED_BAGS))
+    REPORT_TITLE = "Report on the targets"
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self)
         add_limit_parameters(self)
-        self.add(
-            library("Library to name the detections from", optional=True),
-            f"Adds the fields 'material', 'fill' and 'runner_up'. {LIBRARY_HELP}",
-        )
+        add_keep(self)
+        add_mask(self, "Bags outside them still teach.")
+        add_naming_library(self)
         add_method(self, advanced=True)
         add_detections_output(self)
         add_map_output(self)
         self.add(bags_output("Diagnosed bags", by_default=True), DIAGNOSIS_HELP)
         self.add(
             optional_model_output(),
-            "What was learned. 'Target detection map' applies it to other rasters.",
+            "What was learned. 'Apply a target model' applies it to other rasters.",
         )
         self.add(
-            report_output(),
+            report_output(self),
             "One HTML file to hand on: the map, the detections, the learned spectrum, a check of "
             "the labels, what was assumed, and the command that repeats the run.",
         )
@@ -84,6 +85,7 @@ class FindTargets(Algorithm):
             options,
             limit,
             more_rasters=inputs.more_cubes,
+            mask=inputs.optional_features("MASK"),
             library=inputs["LIBRARY"] or None,
             diagnose=bags is not None,
             output_waypoints=requested_waypoints(inputs),

@@ -36,9 +36,12 @@ class LearnSignature(Algorithm):
         "Several small bags on different backgrounds work best. Negative bags are optional.\n"
         "The default method needs no tuning. It tests itself on bags that it holds out of the "
         "learning, and warns of labels that look wrong.\n"
-        "Then give the model to 'Target detection map'."
+        "Choose eFUMI as the method to unmix the bags instead, which gives the target's own "
+        "spectrum and those of the background. Its settings are under Advanced.\n"
+        "Then open 'Apply a target model' or 'Target detection map', which offer the new model."
     )
     LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
+    REPORT_TITLE = "Report on the signature"
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self)
@@ -60,7 +63,7 @@ class LearnSignature(Algorithm):
             "with a row for each band, or if the name ends in .sli, an ENVI library.",
         )
         self.add(bags_output("Diagnosed bags", by_default=False), DIAGNOSIS_HELP)
-        self.add(report_output(), REPORT_HELP)
+        self.add(report_output(self), REPORT_HELP)
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import learn_signature

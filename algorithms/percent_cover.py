@@ -4,6 +4,7 @@ from qgis.core import QgsProcessingOutputMultipleLayers, QgsProcessingParameterF
 
 from ..core.data.sources import USUAL_GPS_ERROR
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import WHOLE_JOBS, Algorithm
 from .common.command import requested_report
 from .common.cover_outputs import add_cover_outputs
@@ -28,6 +29,8 @@ class PercentCover(Algorithm):
         "cloud, and any ground that the survey was not about."
     )
     LOOKS = (("OUTPUT", PERCENT_COVER),)
+    REPORT_TITLE = "Report on percent cover"
+    MODEL_KIND = recent_models.PERCENT_COVER
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_rasters(self)

@@ -20,6 +20,8 @@ FIGURES = {
     "MISSED": "Targets missed",
 }
 
+BACKGROUND_NAMES = {"unlabelled": "All but the targets", "labelled": "The truth's negatives"}
+
 
 class ScoreMap(Algorithm):
     """Measures a detection map against known targets."""
@@ -38,6 +40,7 @@ class ScoreMap(Algorithm):
         "is perfect, and a random map has about 0."
     )
     LOOKS = (("OUTPUT_TRUTH", SCORED_TRUTH), ("OUTPUT_CLASSES", TABLE))
+    REPORT_TITLE = "Report on the score"
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_score_map(self)
@@ -51,7 +54,7 @@ class ScoreMap(Algorithm):
             "A pixel this near a target finds it, and is no false alarm.",
         )
         self.add(
-            choice("BACKGROUND", "Background", SCORE_BACKGROUNDS, "unlabelled"),
+            choice("BACKGROUND", "Background", SCORE_BACKGROUNDS, "unlabelled", BACKGROUND_NAMES),
             "'unlabelled': everything but the targets. 'labelled': only the truth's negative "
             "features, for a scene in which not every target is known.",
         )
@@ -84,7 +87,9 @@ class ScoreMap(Algorithm):
             ),
             "Each 'class' with its 'nauc' and 'auc', and the targets 'found' and 'missed'.",
         )
-        self.add(report_output(), "One HTML file with the curve, the map and the missed targets.")
+        self.add(
+            report_output(self), "One HTML file with the curve, the map and the missed targets."
+        )
         for name, title in FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
 

@@ -36,6 +36,7 @@ class SearchLibrary(Algorithm):
         f"that is common in the scene.\n{LIMITS_HELP}"
     )
     LOOKS = (("OUTPUT", DETECTIONS), ("OUTPUT_MAP", SCORES))
+    REPORT_TITLE = "Report on the library materials"
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_spectral_raster(self, "The raster to search. Its bands are matched by wavelength.")
@@ -45,7 +46,7 @@ class SearchLibrary(Algorithm):
         add_scale(self)
         add_detections_output(self)
         add_map_output(self)
-        self.add(report_output(), "One HTML file with the map and the detections.")
+        self.add(report_output(self), "One HTML file with the map and the detections.")
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import search_library

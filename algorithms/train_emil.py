@@ -2,6 +2,7 @@
 
 from ..core.data.options import EMIL_KERNELS, EMIL_SOLVERS, EmilOptions
 from ..core.io.output import Outputs
+from .common import recent_models
 from .common.base import EMIL_GROUP, Algorithm
 from .common.command import requested_report
 from .common.dependencies import require_extra
@@ -10,6 +11,9 @@ from .common.learning_parameters import DIAGNOSIS_HELP, REPORT_HELP, add_bag_par
 from .common.parameters import bags_output, choice, model_output, number, report_output
 from .common.sinks import claim
 from .common.styles import DIAGNOSED_BAGS
+
+KERNEL_NAMES = {"linear": "Linear", "rbf": "Radial basis function"}
+SOLVER_NAMES = {"gradient": "Gradient descent by L-BFGS", "socp": "Second-order cone programmes"}
 
 
 class TrainEmil(Algorithm):
@@ -28,16 +32,18 @@ class TrainEmil(Algorithm):
         "Then give the model to 'Apply eMIL'."
     )
     LOOKS = (("OUTPUT_BAGS", DIAGNOSED_BAGS),)
+    REPORT_TITLE = "Report on the eMIL classifier"
+    MODEL_KIND = recent_models.EMIL
 
     def initAlgorithm(self, configuration: object = None) -> None:
         add_bag_parameters(self)
         self.add(
-            choice("KERNEL", "Kernel", EMIL_KERNELS, EmilOptions.kernel),
+            choice("KERNEL", "Kernel", EMIL_KERNELS, EmilOptions.kernel, KERNEL_NAMES),
             "'linear': a pixel's score is a weighted sum of its bands. 'rbf': a curved boundary, "
             "for a target of several materials or one that lies between others; slower.",
         )
         self.add_advanced(
-            choice("SOLVER", "Solver", EMIL_SOLVERS, EmilOptions.solver),
+            choice("SOLVER", "Solver", EMIL_SOLVERS, EmilOptions.solver, SOLVER_NAMES),
             "'gradient': L-BFGS on a smoothed hinge. 'socp': the concave-convex procedure, with a "
             "cone programme at each step; it needs the Python package cvxpy, and is far slower. "
             "Both minimise the same objective.",
@@ -70,7 +76,7 @@ class TrainEmil(Algorithm):
             bags_output("Diagnosed bags", by_default=False),
             f"{DIAGNOSIS_HELP} A bag that scores above 0 is classed as holding the target.",
         )
-        self.add(report_output(), REPORT_HELP)
+        self.add(report_output(self), REPORT_HELP)
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         from ..core.workflows import train_emil

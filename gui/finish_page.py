@@ -1,63 +1,109 @@
-"""The panel's last page: the whole raster mapped, or the command that maps it."""
+"""The panel's last page: the results for this raster or for a folder, or the command for them."""
 
 from __future__ import annotations
 
-from itertools import count
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from qgis.core import QgsProject, QgsRasterLayer, QgsVectorFileWriter, QgsVectorLayer
-from qgis.gui import QgsFileWidget
-from qgis.PyQt.QtCore import QStandardPaths, QUrl
+from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.gui import QgsDoubleSpinBox, QgsFileWidget
+from qgis.PyQt.QtCore import QStandardPaths, QUrl, pyqtSignal
+from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
     QApplication,
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
     QFormLayout,
-    QLabel,
     QProgressBar,
     QPushButton,
+    QVBoxLayout,
     QWidget,
 )
 
 from ..algorithms.common.command import command_of
 from ..algorithms.common.inputs import Inputs
-from ..core.data.sources import CLASS
 from ..core.errors import BagsightError
-from .mark_page import row
-from .marks import MARKS, VERDICTS, processing_context
-from .runs import Runner, algorithm, loaded
+from ..core.workflows import live
+from .flights import FolderRun, Row
+from .job import MODEL_FILE, Job, Parameters, new_folder, own_copy, saved, saved_area, saved_labels
+from .marks import VERDICTS, processing_context
+from .notes import Note, Notes, as_warnings
+from .runs import RESULT_OF, Ending, Runner, algorithm, loaded
 from .session import Session
+from .tasks import Lane
+from .widgets import ask_for_file, row
+
+KEEPS = {"likely": "Confirmed and likely", "confirmed": "Confirmed only"}
+WAYPOINTS = {".gpx": "GPX, for a GPS", ".kml": "KML, for Google Earth", ".csv": "CSV", "": "None"}
+SUMMARY = "flights.csv"
 
 
 class FinishPage(QWidget):
-    """Runs "Find targets" on the marks. Each run gets a new folder, so nothing is overwritten."""
+    """Each run gets a new folder, so nothing is overwritten."""
 
-    def __init__(self, session: Session, library: QgsFileWidget) -> None:
+    sample_drawn = pyqtSignal(str)  # with its layer's id
+    busy = pyqtSignal()  # with a run that the user should see
+
+    def __init__(self, session: Session, library: Callable[[], str]) -> None:
         super().__init__()
         self._session, self._library = session, library
-        self.runner = Runner(self)
-        self.folder = QgsFileWidget(storageMode=QgsFileWidget.StorageMode.GetDirectory)
-        self.run = QPushButton("Map the whole raster")
-        self.run.setToolTip("Writes the list, the map, waypoints, the model and a report.")
-        self.copy = QPushButton("Copy the command")
-        self.copy.setToolTip(
-            "Saves the marks, and copies a qgis_process command that maps by them."
-        )
-        self._bar, self.cancel = QProgressBar(), QPushButton("Cancel")
-        self.outcome = QLabel(wordWrap=True, openExternalLinks=True)
-        form = QFormLayout(self)
-        form.addRow("Save in", self.folder)
-        form.addRow(row(self.run, self.copy))
-        form.addRow(row(self._bar, self.cancel))
-        form.addRow(self.outcome)
-        self.run.clicked.connect(self._run)
-        self.copy.clicked.connect(self._copy)
-        self.cancel.clicked.connect(self.runner.cancel)
-        self.runner.progressed.connect(lambda percent: self._bar.setValue(int(percent)))
-        self.runner.failed.connect(session.failed)
-        self.runner.ended.connect(self._ended)
+        self.runner, self._lane = Runner(self), Lane(self)
+        self._flights: FolderRun | None = None
+        self._make_widgets()
+        page, self._form = QVBoxLayout(self), QFormLayout()
+        page.setContentsMargins(4, 4, 4, 4)
+        page.setSpacing(4)
+        self._form.addRow("Hand over", self.keep)
+        self._form.addRow("Waypoints", self.waypoints)
+        self._form.addRow("Smallest patch", self.min_area)
+        self._form.addRow("Save in", self.folder)
+        page.addLayout(self._form)
+        page.addLayout(row(self.run, self.copy))
+        page.addLayout(row(self.run_folder, self.in_area))
+        page.addLayout(row(self._bar, self.cancel))
+        page.addWidget(self.outcome, 1)
+
+        self.run.clicked.connect(partial(self._prepare, self._run))
+        self.copy.clicked.connect(partial(self._prepare, self._copy))
+        self.run_folder.clicked.connect(self._ask_for_flights)
+        self.cancel.clicked.connect(self._cancel)
+        self.runner.progressed.connect(self._show_progress)
+        self._lane.failed.connect(self._fail)
         session.taught.connect(self._enable)
-        session.opened.connect(self.outcome.clear)
+        session.opened.connect(self._forget)
+        session.marks.changed.connect(self._outdate)
         self._enable()
+
+    def _make_widgets(self) -> None:
+        self.keep, self.waypoints = QComboBox(), QComboBox()
+        for box, choices in ((self.keep, KEEPS), (self.waypoints, WAYPOINTS)):
+            for code, title in choices.items():
+                box.addItem(title, code)
+        self.keep.setToolTip("The targets that you marked count as confirmed.")
+        self.min_area = QgsDoubleSpinBox()
+        self.min_area.setDecimals(4)
+        self.min_area.setRange(0, 1e6)
+        self.min_area.setSuffix(" ha")
+        self.min_area.setClearValue(0, "none")
+        self.min_area.setToolTip("A smaller patch takes the class of its largest neighbour.")
+        self.folder = QgsFileWidget(storageMode=QgsFileWidget.StorageMode.GetDirectory)
+        self.run, self.copy = QPushButton("Write the results"), QPushButton("Copy the command")
+        self.copy.setToolTip("Copies the qgis_process command that writes the same results.")
+        self.run_folder = QPushButton("Run over a folder…")
+        self.run_folder.setToolTip("Applies what was learned to each raster in a folder.")
+        self.in_area = QCheckBox("Only in the area", checked=True)
+        self._bar, self.cancel, self.outcome = QProgressBar(), QPushButton("Cancel"), Notes(None)
+        self.outcome.setMinimumHeight(2 * self.fontMetrics().height())
+
+    @property
+    def is_busy(self) -> bool:
+        return self.runner.is_busy or self._lane.is_busy
+
+    def close_runs(self) -> None:
+        self._lane.close()
+        self.runner.close()
 
     def showEvent(self, _: object) -> None:
         self.folder.lineEdit().setPlaceholderText(str(self._home()))
@@ -68,96 +114,220 @@ class FinishPage(QWidget):
         )
         return Path(self.folder.filePath() or QgsProject.instance().homePath() or documents)
 
+    def _job(self) -> Job:
+        return Job(
+            self._session.marks.setup.of_cover,
+            self.keep.currentData(),
+            self.waypoints.currentData(),
+            self._library(),
+            self.min_area.value(),
+        )
+
     def _enable(self) -> None:
-        for button in (self.run, self.copy):
-            button.setEnabled(self._session.lesson is not None and not self.runner.is_busy)
-        self._bar.setVisible(self.runner.is_busy)
-        self.cancel.setVisible(self.runner.is_busy)
+        session, of_cover = self._session, self._session.marks.setup.of_cover
+        is_ready = session.lesson is not None and not session.is_learning and not self.is_busy
+        for button in (self.run, self.copy, self.run_folder):
+            button.setEnabled(is_ready)
+        for widget in (self._bar, self.cancel):
+            widget.setVisible(self.is_busy)
+        self.in_area.setVisible(session.area is not None)
+        for field in (self.keep, self.waypoints, self.min_area):
+            for widget in (field, self._form.labelForField(field)):
+                widget.setVisible(of_cover == (field is self.min_area))
+        written = (
+            "the class map, its polygons and areas" if of_cover else "the list, waypoints and map"
+        )
+        self.run.setToolTip(f"Writes {written}, with the model and a report.")
 
-    def _run(self) -> None:
-        if parameters := self._parameters():
-            self.outcome.clear()
-            self._bar.setValue(0)
-            self.runner.start("findtargets", parameters)
-            self._enable()
-
-    def _ended(self, results: dict[str, Any]) -> None:
+    def _say(self, *said: Note) -> None:
+        self.outcome.put(0, [*said])
         self._enable()
-        if results:
-            report = Path(results["REPORT"])
-            self.outcome.setText(
-                f"Done. Open {_link(report, 'the report')} or {_link(report.parent)}."
+
+    def _forget(self) -> None:
+        if not self.is_busy:
+            self._say()
+
+    def _fail(self, error: str) -> None:
+        self._say(*as_warnings([error]))
+
+    def _cancel(self) -> None:
+        self._lane.cancel()
+        self.runner.cancel()
+        self._lane.queue(lambda: None, lambda _: self._enable())
+
+    def _show_progress(self, percent: float) -> None:
+        done, total = (
+            (len(self._flights.rows), len(self._flights.flights)) if self._flights else (0, 1)
+        )
+        self._bar.setValue(int((100 * done + percent) / total))
+
+    def _start(self, name: str, parameters: Parameters, done: Callable[[Ending], None]) -> None:
+        """Run an algorithm, and go on to `done` if it succeeds."""
+
+        def ended(ending: Ending) -> None:
+            if ending.results:
+                done(ending)
+            else:
+                self._say(Note(ending.error or "Cancelled.", is_warning=bool(ending.error)))
+
+        self._bar.setValue(0)
+        self.runner.start(name, parameters, ended)
+        self._say()
+
+    def _prepare(self, go: Callable[[str, Parameters, list[str]], None], *_: object) -> None:
+        """Save what a run needs in a new folder. Then `go` with its algorithm and parameters."""
+        session, job = self._session, self._job()
+        raster, workspace, lesson = session.raster, session.workspace, session.lesson
+        if raster is None or workspace is None or lesson is None:
+            return
+        is_on_earth, stored = workspace.scene.grid.footprint is not None, lesson.stored
+        try:
+            folder = new_folder(self._home())
+            parameters = {"INPUT": own_copy(raster), **saved_area(session.marks, folder)}
+            labels = saved_labels(session.marks, raster, folder, lesson.doubtful if stored else ())
+        except BagsightError as error:
+            self._fail(str(error))
+            return
+        parameters |= job.settings(folder, raster.name(), is_on_earth)
+        model, warnings = str(folder / MODEL_FILE), job.warnings(is_on_earth)
+        if stored is None:
+            go(job.learner, parameters | labels | {"OUTPUT_MODEL": model}, warnings)
+            return
+        parameters |= {"MODEL": model, **({} if job.of_cover else labels)}
+        write = partial(live.write_model, stored, model)
+        self._lane.start(write, lambda _: go(job.applier, parameters, warnings))
+        self._say()
+
+    def _copy(self, name: str, parameters: Parameters, warnings: list[str]) -> None:
+        command, caveats = command_of(Inputs(algorithm(name), parameters, processing_context()))
+        QApplication.clipboard().setText(command)
+        folder = Path(parameters["REPORT"]).parent
+        self._say(_opens("Copied. What it reads is in", folder), *as_warnings(warnings + caveats))
+
+    def _run(self, name: str, parameters: Parameters, warnings: list[str]) -> None:
+        raster = self._session.raster
+        raster_id = "" if raster is None else raster.id()
+
+        def done(ending: Ending) -> None:
+            _put_above(raster_id, ending.layers)
+            report = Path(ending.results["REPORT"])
+            drawn = ending.results.get("OUTPUT_MAP") or ending.results["OUTPUT"]
+            self._say(
+                _opens("Done. The results are in", report.parent),
+                _opens("", report, "Open the report"),
+                Note("", "Check a sample of the map", partial(self._draw_sample, Path(drawn))),
+                *as_warnings(warnings + ending.warnings),
             )
 
-    def _copy(self) -> None:
-        if parameters := self._parameters():
-            inputs = Inputs(algorithm("findtargets"), parameters, processing_context())
-            command, caveats = command_of(inputs)
-            QApplication.clipboard().setText(command)
-            folder = _link(Path(parameters["BAGS"]).parent)
-            self.outcome.setText(" ".join([f"Copied. The marks are in {folder}.", *caveats]))
+        self._start(name, parameters, done)
 
-    def _parameters(self) -> dict[str, Any]:
-        """Save the marks in a new folder, and return the parameters of a run into it."""
-        raster, workspace = self._session.raster, self._session.workspace
-        marks = self._session.marks
-        if raster is None or workspace is None:
-            return {}
+    def _outdate(self, role: str) -> None:
+        """Switch the finished results off once the marks change, so that the live map shows."""
+        if role != VERDICTS:
+            _switch_off(self._session.raster)
+
+    def _draw_sample(self, drawn: Path) -> None:
+        def done(ending: Ending) -> None:
+            _switch_off(self._session.raster)  # or the map would sway the checker
+            self._say(_opens("The sample is in", folder), *as_warnings(ending.warnings))
+            (points,) = [one for one in ending.layers if one.source().startswith(str(sample))]
+            self.sample_drawn.emit(points.id())
+
+        if self.is_busy:
+            return
+        folder, sample = drawn.parent, drawn.with_name("sample.gpkg")
+        parameters = {"INPUT": str(drawn), "OUTPUT": loaded(sample, f"Sample ({folder.name})")}
+        if not self._session.marks.setup.of_cover:
+            parameters["OUTPUT_CELLS"] = loaded(folder / "cells.gpkg", f"Cells ({folder.name})")
+        self._start("drawsample", parameters, done)
+
+    def report_sample(self, sample_id: str, map_id: str) -> None:
+        """Write the estimate of a sample in a new folder."""
+
+        def done(ending: Ending) -> None:
+            report = _opens("", folder / "report.html", "Open the report")
+            self._say(_opens("The estimate is in", folder), report, *as_warnings(ending.warnings))
+
+        sample, drawn = map(QgsProject.instance().mapLayer, (sample_id, map_id))
+        if self.is_busy or sample is None or drawn is None:
+            return
+        self.busy.emit()
         try:
-            folder = _new_folder(self._home())
-            bags, verdicts = (_saved(marks.layer(role), folder, role) for role in (MARKS, VERDICTS))
+            folder = new_folder(self._home())
+            parameters = {"INPUT": own_copy(drawn), "SAMPLE": saved(sample, folder, "sample")}
         except BagsightError as error:
-            self._session.failed.emit(str(error))
-            return {}
-        is_on_earth = workspace.scene.grid.footprint is not None
-        return {
-            "INPUT": _own_copy(raster),
-            "BAGS": bags,
-            "LABEL_FIELD": CLASS,
-            "POSITION_ERROR": 0,  # the marks' outlines hold it already
-            "REVIEWED": verdicts,
-            "LIBRARY": self._library.filePath() or None,
-            "OUTPUT": loaded(folder / "detections.gpkg", f"Detections ({raster.name()})"),
-            "OUTPUT_MAP": loaded(folder / "map.tif", f"Detection map ({raster.name()})"),
-            "OUTPUT_WAYPOINTS": str(folder / "waypoints.gpx") if is_on_earth else None,
-            "OUTPUT_MODEL": str(folder / "model.json"),
-            "REPORT": str(folder / "report.html"),
-        }
+            self._fail(str(error))
+            return
+        outputs = {"OUTPUT": str(folder / "estimate.csv"), "REPORT": str(folder / "report.html")}
+        self._start("estimate", parameters | outputs, done)
+
+    def _ask_for_flights(self) -> None:
+        dialog = ask_for_file(self, "Run over a folder of flights", "", self.run_over)
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+        dialog.open()
+
+    def run_over(self, flights: str) -> None:
+        """Apply what was learned to each raster in a folder."""
+        lesson, job, home = self._session.lesson, self._job(), self._home()
+        if lesson is None:
+            return
+
+        def start(found: list[live.Flight]) -> None:
+            try:
+                folder = new_folder(home)
+                area = saved_area(self._session.marks, folder) if self.in_area.isChecked() else {}
+            except BagsightError as error:
+                self._fail(str(error))
+                return
+            shared = {"MODEL": str(folder / MODEL_FILE), **area}
+            write = partial(live.write_model, lesson.stored or lesson.model, shared["MODEL"])
+            self._lane.start(write, lambda _: run(found, shared, folder))
+
+        def run(found: list[live.Flight], shared: Parameters, folder: Path) -> None:
+            sum_up = partial(self._sum_up, folder)
+            self._flights = FolderRun(self.runner, job, found, shared, folder, sum_up)
+
+        self._bar.setValue(0)
+        self._lane.start(partial(live.flights_in, flights), start)
+        self._say()
+
+    def _sum_up(self, folder: Path, rows: list[Row]) -> None:
+        self._flights, summary = None, folder / SUMMARY
+        done = len([one for one in rows if one["status"] == "done"])
+        said = [
+            _opens(f"{done} of {len(rows)} rasters are done. The results are in", folder),
+            _opens("", summary, "Open the summary"),
+            *as_warnings(f"{one['flight']}: {one['notes']}" for one in rows if one.get("notes")),
+        ]
+        self._lane.start(partial(live.write_summary, rows, summary), lambda _: self._say(*said))
 
 
-def _link(path: Path, text: str = "") -> str:
-    address = QUrl.fromLocalFile(str(path)).toEncoded().data().decode()
-    return f'<a href="{address}">{text or path.name}</a>'
+def _opens(text: str, path: Path, link: str = "") -> Note:
+    address = QUrl.fromLocalFile(str(path))
+    return Note(text, link or path.name, partial(QDesktopServices.openUrl, address))
 
 
-def _new_folder(home: Path) -> Path:
-    try:
-        folders = (home / f"bagsight-{number}" for number in count(1))
-        folder = next(one for one in folders if not one.exists())
-        folder.mkdir(parents=True)
-    except OSError as error:
-        raise BagsightError(
-            f"Cannot make a folder in '{home}': {error.strerror}. Choose another place to save in."
-        ) from error
-    return folder.absolute()
+def _put_above(raster_id: str, layers: list[QgsMapLayer]) -> None:
+    """Move finished layers to just above their raster, and so under the marks."""
+    tree = QgsProject.instance().layerTreeRoot()
+    if (home := tree.findLayer(raster_id)) is None:
+        return
+    for layer in layers:
+        layer.setCustomProperty(RESULT_OF, raster_id)
+    for node in [one for one in tree.findLayers() if one.layer() in layers]:
+        moved, group = node.clone(), home.parent()
+        moved.setItemVisibilityChecked(not node.name().startswith("Class polygons"))
+        group.insertChildNode(group.children().index(home), moved)
+        node.parent().removeChildNode(node)
 
 
-def _saved(layer: QgsVectorLayer | None, folder: Path, role: str) -> str | None:
-    if layer is None or not layer.featureCount():
-        return None
-    path = str(folder / f"{role.lower()}.gpkg")
-    context = QgsProject.instance().transformContext()
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    error, message, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(layer, path, context, options)
-    if error != QgsVectorFileWriter.WriterError.NoError:
-        raise BagsightError(f"Cannot write '{path}': {message}")
-    return path
-
-
-def _own_copy(raster: QgsRasterLayer) -> QgsRasterLayer:
-    """Copy the layer with its nodata, since the user may remove it while it is being mapped."""
-    copy, given = raster.clone(), raster.dataProvider()
-    for band in range(1, raster.bandCount() + 1):
-        copy.dataProvider().setUserNoDataValue(band, given.userNoDataValues(band))
-        copy.dataProvider().setUseSourceNoDataValue(band, given.useSourceNoDataValue(band))
-    return copy
+def _switch_off(raster: QgsRasterLayer | None) -> None:
+    for node in QgsProject.instance().layerTreeRoot().findLayers():
+        layer = node.layer()
+        if (
+            raster is not None
+            and layer is not None
+            and layer.customProperty(RESULT_OF) == raster.id()
+        ):
+            node.setItemVisibilityChecked(False)

@@ -1,33 +1,82 @@
-"""Keys that work in the panel and on the map, even where QGIS has a shortcut of its own."""
+"""Keys that work anywhere in the window but where text is typed, even if QGIS uses them too."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from qgis.PyQt.QtCore import QEvent, QObject
-from qgis.PyQt.QtGui import QKeySequence
-from qgis.PyQt.QtWidgets import QAbstractButton, QWidget
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QEvent, QObject, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QKeyEvent, QKeySequence
+from qgis.PyQt.QtWidgets import QApplication, QComboBox, QWidget
+
+Actions = Mapping[str, Callable[[], None]]  # by key
+HELD = "H"
+TAKES_TEXT = (
+    "QLineEdit",
+    "QTextEdit",
+    "QPlainTextEdit",
+    "QAbstractSpinBox",
+    "QsciScintillaBase",
+    "QTableView",
+)
 
 
 class Keys(QObject):
-    """Presses buttons by their keys, while the buttons show and `is_active` says so."""
+    """Listens to whichever widget has the focus, while a panel shows."""
 
-    def __init__(
-        self,
-        parent: QWidget,
-        buttons: Mapping[str, QAbstractButton],
-        is_active: Callable[[], bool] = lambda: True,
-    ) -> None:
-        super().__init__(parent)
-        self._buttons, self._is_active = buttons, is_active
+    held = pyqtSignal(bool)  # whether the `HELD` key is down
+
+    def __init__(self, panel: QWidget, window: QWidget) -> None:
+        super().__init__(panel)
+        self._panel, self._window = panel, window
+        self._sources: list[Callable[[], Actions]] = []
+        QApplication.instance().focusChanged.connect(self._follow)
+        self._follow(None, QApplication.focusWidget())
+        window.installEventFilter(self)
+
+    def offer(self, source: Callable[[], Actions]) -> None:
+        """Ask this function, at each key, what the keys do just then."""
+        self._sources.append(source)
+
+    def _follow(self, old: QWidget | None, new: QWidget | None) -> None:
+        if old is not None and old is not self._window and not sip.isdeleted(old):
+            old.removeEventFilter(self)
+        if new is not None:
+            new.installEventFilter(self)
+        self.held.emit(False)
 
     def eventFilter(self, _: QObject, event: QEvent) -> bool:
-        if event.type() not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
+        kinds = QEvent.Type
+        if event.type() not in (kinds.ShortcutOverride, kinds.KeyPress, kinds.KeyRelease):
             return False
-        modifiers = event.modifiers()
-        keys = QKeySequence(event.key() | int(getattr(modifiers, "value", modifiers))).toString()
-        button = self._buttons.get(keys)
-        if button is None or not button.isVisible() or not self._is_active():
+        if not (self._panel.isVisible() and self._is_ours(QApplication.focusWidget())):
+            return False
+        key = _name_of(event)
+        actions = {name: act for source in self._sources for name, act in source().items()}
+        if key != HELD and key not in actions:
             return False
         event.accept()
-        if event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():
-            button.click()
+        if event.isAutoRepeat() or event.type() == kinds.ShortcutOverride:
+            return True
+        if key == HELD:
+            self.held.emit(event.type() == kinds.KeyPress)
+        elif event.type() == kinds.KeyPress:
+            actions[key]()
         return True
+
+    def _is_ours(self, widget: QWidget | None) -> bool:
+        if widget is None:
+            return True
+        if widget.window() not in (self._window, self._panel.window()):
+            return False
+        if isinstance(widget, QComboBox):
+            return not widget.isEditable()
+        return not any(map(widget.inherits, TAKES_TEXT))
+
+
+def _name_of(event: QKeyEvent) -> str:
+    """Some keyboards need Shift for a digit, so a digit goes by its text."""
+    if event.text().isdigit() and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        return str(event.text())
+    modifiers = event.modifiers()
+    return str(QKeySequence(event.key() | int(getattr(modifiers, "value", modifiers))).toString())

@@ -12,7 +12,7 @@ from qgis.PyQt.QtGui import QColor
 from ..core.data import style
 from ..core.data.model import TARGET
 from ..core.data.sources import BACKGROUND, REJECTED
-from .marks import Mark, outline_of
+from .marks import AREA, MARKS, Mark, outline_of
 from .session import Session
 
 # In pixels of the screen.
@@ -24,13 +24,14 @@ ERASER = 9  # how far a right click reaches
 class MarkTool(QgsMapTool):
     """Makes marks of the class `name`, which is `BACKGROUND` for "not here".
 
+    With the `role` of the area of interest, its lasso draws that instead.
     `metres` is the position error of a click.
     """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session.canvas)
         self._session = session
-        self.name, self.metres = TARGET, 0.0
+        self.name, self.metres, self.role = TARGET, 0.0, MARKS
         self._path: list[QPoint] = []
         self.band = QgsRubberBand(session.canvas, Qgis.GeometryType.Polygon)
         self.band.setWidth(2)
@@ -59,7 +60,7 @@ class MarkTool(QgsMapTool):
         elif is_lasso and len(points := self._on_raster(path)) > 1:
             shape = shapely.Polygon(points) if len(points) > 2 else shapely.LineString(points)
             self._mark(shapely.make_valid(shape), 0, None)
-        elif points := self._on_raster(path[:1]):
+        elif self.role == MARKS and (points := self._on_raster(path[:1])):
             # A click on "not here" points at a look-alike, which is no sample of the background.
             review = REJECTED if self.name == BACKGROUND else None
             self._mark(shapely.Point(points[0]), self._reach(path[0]), review)
@@ -67,10 +68,15 @@ class MarkTool(QgsMapTool):
     def _mark(self, shape: shapely.Geometry, metres: float, review: str | None) -> None:
         if (workspace := self._session.workspace) is None:
             return
-        if (outline := workspace.mark(shape, metres)).is_empty:
+        if self.role == AREA:
+            if shape.area:
+                self._session.marks.edit([Mark(outline_of(shape.buffer(0)), "", role=AREA)])
+        elif not self.name:
+            self._session.failed.emit("Name a class first, in the box under the list.")
+        elif (outline := workspace.mark(shape, metres)).is_empty:
             self._session.failed.emit("That is off the raster. Mark a place on it.")
         else:
-            self._session.marks.edit([Mark(outline_of(outline), self.name, review)])
+            self._session.add(Mark(outline_of(outline), self.name, review))
 
     def _erase(self, at: QPoint) -> None:
         if len(points := self._on_raster([at, at + QPoint(ERASER, 0)])) < 2:
@@ -78,7 +84,8 @@ class MarkTool(QgsMapTool):
         here, beside = (QgsGeometry.fromPointXY(QgsPointXY(*point)) for point in points)
         reach = here.distance(beside)
         marks = self._session.marks
-        if near := [mark for mark in marks.all() if 0 <= mark.outline.distance(here) <= reach]:
+        every = marks.of(AREA).values() if self.role == AREA else marks.all()
+        if near := [mark for mark in every if 0 <= mark.outline.distance(here) <= reach]:
             marks.edit(removed=[min(near, key=lambda mark: mark.outline.area())])
 
     def _is_lasso(self) -> bool:
@@ -100,7 +107,8 @@ class MarkTool(QgsMapTool):
 
     def _circle(self, at: QPoint) -> list[tuple[float, float]]:
         points, workspace = self._on_raster([at]), self._session.workspace
-        if workspace is None or not points or not (metres := self._reach(at)):
+        metres = self._reach(at) if self.role == MARKS else 0
+        if workspace is None or not points or not metres:
             return []
         grid = workspace.scene.grid
         turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)

@@ -1,13 +1,16 @@
-"""A raster's marks and verdicts: two ordinary layers, with an undo history."""
+"""A raster's marks, verdicts and area of interest: ordinary layers, with an undo history."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from geopandas import GeoDataFrame
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsExpressionContextUtils,
     QgsFeature,
     QgsFeatureRequest,
@@ -20,16 +23,20 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
-from qgis.PyQt.QtWidgets import QUndoCommand, QUndoStack
-from shapely import Geometry
+from shapely import Geometry, from_wkb
 
 from ..algorithms.common import styles
 from ..algorithms.common.layers import geometry_of, read_features
-from ..core.data.sources import BACKGROUND, CLASS, REVIEW, Labels
+from ..core import log
+from ..core.data import style
+from ..core.data.sources import BACKGROUND, CLASS, CONFIRMED, REVIEW
+from ..core.workflows import live
+from .history import History
 from .keeping import RASTER, ROLE, keep
+from .setup import Setup
 
-MARKS, VERDICTS = "Marks", "Verdicts"
-LOOKS = {MARKS: styles.panel_marks, VERDICTS: styles.panel_verdicts}
+MARKS, VERDICTS, AREA = "Marks", "Verdicts", "Area"
+LOOKS = {MARKS: styles.panel_marks, VERDICTS: styles.panel_verdicts, AREA: styles.panel_area}
 
 
 class Mark(NamedTuple):
@@ -39,6 +46,12 @@ class Mark(NamedTuple):
     name: str
     review: str | None = None
     role: str = MARKS
+
+    @property
+    def is_positive(self) -> bool:
+        if self.role == VERDICTS:
+            return self.review == CONFIRMED
+        return self.name not in (BACKGROUND, "")
 
     def is_like(self, other: Mark) -> bool:
         is_same = (self.name, self.review, self.role) == (other.name, other.review, other.role)
@@ -51,77 +64,120 @@ def outline_of(shape: Geometry) -> QgsGeometry:
     return outline
 
 
-class _Edit(QUndoCommand):
-    def __init__(self, marks: Marks, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
-        super().__init__()
-        self._marks, self._added, self._removed = marks, added, removed
+def shape_of(outline: QgsGeometry) -> Geometry:
+    return from_wkb(bytes(QgsGeometry(outline.constGet().segmentize()).asWkb()))
 
-    def redo(self) -> None:
-        self._marks.apply(self._added, self._removed)
 
-    def undo(self) -> None:
-        self._marks.apply(self._removed, self._added)
+def layer_of(role: str, raster: str) -> QgsVectorLayer | None:
+    """Return the layer that has a role for the raster with an id."""
+    for layer in QgsProject.instance().mapLayers().values():
+        if (layer.customProperty(ROLE), layer.customProperty(RASTER)) == (role, raster):
+            return layer
+    return None
+
+
+def raster_of(marks: QgsMapLayer) -> QgsRasterLayer | None:
+    return QgsProject.instance().mapLayer(marks.customProperty(RASTER))
+
+
+def marked_on(raster: str, crs: QgsCoordinateReferenceSystem, of_cover: bool) -> live.Marked:
+    """Copy the marks of the raster with an id for a task. Verdicts are only ever of targets."""
+    marks = features_of(layer_of(MARKS, raster), crs)
+    return live.Marked(marks, None if of_cover else features_of(layer_of(VERDICTS, raster), crs))
+
+
+def features_of(
+    layer: QgsVectorLayer | None, crs: QgsCoordinateReferenceSystem
+) -> GeoDataFrame | None:
+    if layer is None or not layer.featureCount():
+        return None
+    context = processing_context()
+    with log.held_back():
+        return read_features(QgsProcessingFeatureSource(layer, context), crs, context)
 
 
 class Marks(QObject):
     """One raster's marks. Their layers are looked up at each use, as the user may remove them."""
 
-    changed = pyqtSignal(str)  # with the role of the layer
+    changed = pyqtSignal(str)  # with the role of the layer, which for the setup is `MARKS`
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.history = QUndoStack(self)
+        self.history = History(self)
+        self.setup = Setup()
         self._project = QgsProject.instance()
         self._raster = ""  # its layer's id
         self._known: dict[str, str] = {}  # the roles of the layers that are watched, by their ids
+        self._styled: object = None  # the colours in which the marks are drawn
         self._project.layersAdded.connect(self._watch)
         self._project.layersRemoved.connect(self._lose)
 
     def follow(self, raster: QgsRasterLayer | None) -> None:
         """Turn to the marks of another raster."""
         self._raster = raster.id() if raster else ""
+        self.setup = Setup.of(self.layer(MARKS))
+        self._styled = self._colours_to_draw()
         self.history.clear()
         self._watch([*self._project.mapLayers().values()])
 
     def layer(self, role: str) -> QgsVectorLayer | None:
-        for layer in self._project.mapLayers().values():
-            if (layer.customProperty(ROLE), layer.customProperty(RASTER)) == (role, self._raster):
-                return layer
-        return None
+        return layer_of(role, self._raster)
+
+    def set_up(self, setup: Setup) -> None:
+        if setup != self.setup:
+            self.setup = setup
+            setup.store(self._needed(MARKS))
+            self._project.setDirty(True)
+            self._announce(MARKS)
 
     def all(self) -> list[Mark]:
-        return [mark for role in LOOKS for mark in self._by_id(role).values()]
+        """Return the marks and the verdicts."""
+        return [*self.of(MARKS).values(), *self.of(VERDICTS).values()]
 
-    def names(self) -> list[str]:
-        """Return the classes that are marked."""
-        return sorted({mark.name for mark in self._by_id(MARKS).values()} - {BACKGROUND, ""})
+    @property
+    def area(self) -> Geometry | None:
+        """The area of interest in the raster's CRS, if there is one."""
+        outlines = [one.outline.makeValid() for one in self.of(AREA).values()]
+        area = QgsGeometry.unaryUnion(outlines)
+        return None if area.isEmpty() else shape_of(area)
 
-    def labels(self) -> Labels | None:
-        """Return a copy of the marks and verdicts for a task, or `None` if no target is marked."""
-        if not self.names():
-            return None
-        marks, verdicts = self._features(MARKS), self._features(VERDICTS)
-        return Labels(marks, CLASS, position_error=0, reviewed=verdicts)
+    def carried(self) -> list[QgsVectorLayer]:
+        """Return the layers of other rasters' marks that teach too."""
+        return [one for one in map(self._project.mapLayer, self.setup.carried) if one is not None]
 
-    def _features(self, role: str) -> GeoDataFrame | None:
-        layer = self.layer(role)
-        if layer is None or not layer.featureCount():
-            return None
-        context = processing_context()
-        crs = self._project.mapLayer(self._raster).crs()
-        return read_features(QgsProcessingFeatureSource(layer, context), crs, context)
+    def others(self) -> list[QgsVectorLayer]:
+        """Return the layers of marks that could be carried here, since their rasters are there."""
+        return [
+            one
+            for one in self._project.mapLayers().values()
+            if one.customProperty(ROLE) == MARKS
+            and one.customProperty(RASTER) != self._raster
+            and raster_of(one) is not None
+            and one.featureCount()
+        ]
+
+    def counts(self) -> Counter[str]:
+        """Count each class's marks, carried ones too, in the order in which they were made."""
+        layers = [one for one in (*self.carried(), self.layer(MARKS)) if _is_whole(one)]
+        names = (feature[CLASS] or "" for layer in layers for feature in layer.getFeatures())
+        return Counter(name for name in names if name not in (BACKGROUND, ""))
+
+    def colours(self, names: Iterable[str]) -> dict[str, str]:
+        """Return the colours that some classes will have in the finished map, or list."""
+        colours_of = style.class_colours if self.setup.of_cover else style.mark_colours
+        ordered = sorted(names)
+        return dict(zip(ordered, colours_of(ordered)))
 
     def edit(self, added: Sequence[Mark] = (), removed: Sequence[Mark] = ()) -> None:
         """Make a change that can be undone."""
         if added or removed:
-            self.history.push(_Edit(self, added, removed))
+            self.history.do(
+                partial(self.apply, added, removed), partial(self.apply, removed, added)
+            )
 
     def apply(self, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
         for role in {mark.role for mark in (*added, *removed)}:
-            layer = self.layer(role)
-            if layer is None:
-                layer = self._create(role)
-            present = self._by_id(role)
+            layer, present = self._needed(role), self.of(role)
             for mark in removed:
                 if alike := [fid for fid, one in present.items() if one.is_like(mark)]:
                     newest = alike[-1]
@@ -134,7 +190,7 @@ class Marks(QObject):
             keep(layer)
             layer.triggerRepaint()
             self._project.setDirty(True)
-            self.changed.emit(role)
+            self._announce(role)
 
     def flag(self, ids: Iterable[object]) -> None:
         """Draw the marks with these ids as doubtful."""
@@ -144,9 +200,10 @@ class Marks(QObject):
             )
             layer.triggerRepaint()
 
-    def _by_id(self, role: str) -> dict[int, Mark]:
+    def of(self, role: str) -> dict[int, Mark]:
+        """Return what the layer of a role holds, by the features' ids."""
         layer = self.layer(role)
-        if layer is None or not {CLASS, REVIEW} <= {*layer.fields().names()}:
+        if layer is None or not _is_whole(layer):
             return {}
         request = QgsFeatureRequest()
         if (raster := self._project.mapLayer(self._raster)) is not None:
@@ -156,7 +213,22 @@ class Marks(QObject):
             for one in layer.getFeatures(request)
         }
 
-    def _create(self, role: str) -> QgsVectorLayer:
+    def _colours_to_draw(self) -> dict[str, str] | None:
+        return self.colours(self.counts()) if self.setup.of_cover else None
+
+    def _announce(self, role: str) -> None:
+        colours = self._colours_to_draw()
+        if (layer := self.layer(MARKS)) is not None and colours != self._styled:
+            self._styled = colours
+            styles.panel_marks(layer, colours)
+            layer.emitStyleChanged()
+            layer.triggerRepaint()
+        self.changed.emit(role)
+
+    def _needed(self, role: str) -> QgsVectorLayer:
+        """Return the layer of a role, which is made if there is none."""
+        if (layer := self.layer(role)) is not None:
+            return layer
         raster = self._project.mapLayer(self._raster)
         options = QgsVectorLayer.LayerOptions()
         options.skipCrsValidation = True
@@ -166,8 +238,11 @@ class Marks(QObject):
         for key, value in {ROLE: role, RASTER: self._raster, "skipMemoryLayersCheck": 1}.items():
             layer.setCustomProperty(key, value)
         LOOKS[role](layer)
+        if role == MARKS:
+            self.setup.store(layer)
+            self._styled = None
         self._project.addMapLayer(layer, False)
-        self._project.layerTreeRoot().insertLayer(0, layer)
+        self._project.layerTreeRoot().insertLayer(0, layer).setExpanded(False)
         return layer
 
     def _watch(self, layers: list[QgsMapLayer]) -> None:
@@ -180,12 +255,16 @@ class Marks(QObject):
 
     def _edited(self) -> None:
         if self.sender().customProperty(RASTER) == self._raster:
-            self.changed.emit(self.sender().customProperty(ROLE))
+            self._announce(self.sender().customProperty(ROLE))
 
     def _lose(self, ids: list[str]) -> None:
-        for role in [self._known.pop(one) for one in ids if one in self._known]:
+        for role in {self._known.pop(one) for one in ids if one in self._known}:
             self.history.clear()
             self.changed.emit(role)
+
+
+def _is_whole(layer: QgsVectorLayer | None) -> bool:
+    return layer is not None and {CLASS, REVIEW} <= {*layer.fields().names()}
 
 
 def _feature(layer: QgsVectorLayer, mark: Mark) -> QgsFeature:

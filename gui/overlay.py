@@ -1,110 +1,158 @@
-"""The live scores, drawn over the map."""
+"""The live map and its rings, drawn just above the raster, and so under the marks."""
 
 from __future__ import annotations
 
-from itertools import product
+from uuid import uuid4
 
 import numpy as np
-from qgis.core import QgsCsException, QgsPointXY
-from qgis.gui import QgsMapCanvasItem
-from qgis.PyQt.QtCore import QPointF, QRectF, Qt
-from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransform
+from osgeo import gdal
+from qgis.core import (
+    QgsFeature,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsMultiBandColorRenderer,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtGui import QColor
 
+from ..algorithms.common.styles import panel_rings
 from ..core.data import style
+from ..core.data.sources import CLASS
 from ..core.workflows import live
+from .runs import RESULT_OF
 from .session import Session
 
-MESH = 8  # pieces along each side, where the map's CRS bends the raster
 LEVELS = 256  # of colour
-RING = 9.0  # its radius, in pixels of the screen
+KEPT_FILES = 3  # since QGIS may still be drawing the last one
 
 
-def as_image(rgba: np.ndarray) -> QImage:
-    """Copy an array of bytes, of shape (rows, columns, 4)."""
-    rows, columns = rgba.shape[:2]
-    return QImage(rgba.tobytes(), columns, rows, 4 * columns, QImage.Format.Format_RGBA8888).copy()
+class Overlay(QObject):
+    """Two layers that only the map knows, so they are neither listed nor saved with the project.
 
-
-class Overlay(QgsMapCanvasItem):
-    """Colours what scores above a threshold, and rings the peaks, which may be too small to see."""
+    They give way to a finished result, for as long as that is switched on.
+    """
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session.canvas)
-        self._session, self._threshold = session, 0.5
+        super().__init__(session)
+        self._session, self._canvas = session, session.canvas
         self.preview: live.Preview | None = None
-        self._image, self._box = QImage(), QRectF()
-        self.rings: list[tuple[float, float, QColor]] = []  # the column and row of each cell
-        self.updatePosition()
+        self.rings: list[tuple[float, float, str]] = []  # the place and the class of each
+        self._amount = 0.5
+        self._hiders: set[str] = set()
+        self._picture: QgsRasterLayer | None = None
+        self._ringed: QgsVectorLayer | None = None
+        self._files: list[str] = []
+        self._inserted: list[QgsMapLayer] = []
+        session.previewed.connect(self._show_preview)
+        session.summed.connect(self._ring)
+        self._canvas.layersChanged.connect(self._insert)
 
-    def show_preview(self, preview: live.Preview | None) -> None:
-        self.preview = preview
-        self._peaks = [] if preview is None else np.transpose(preview.peaks()).tolist()
-        self.show_above(self._threshold)
+    @property
+    def is_shown(self) -> bool:
+        return bool(self._inserted)
 
-    def show_above(self, threshold: float) -> None:
-        self._threshold, self.rings = threshold, []
-        if (preview := self.preview) is not None:
-            table = _colour_table(preview.names, threshold)
+    def hide_for(self, reason: str, is_hidden: bool) -> None:
+        """Hide it for as long as any reason holds."""
+        self._hiders = self._hiders | {reason} if is_hidden else self._hiders - {reason}
+        self._insert()
+
+    def show_amount(self, amount: float) -> None:
+        """Set, from 0 to 1, how faint a target still shows, or how solid the classes are."""
+        self._amount = amount
+        self._show_preview(self.preview)
+
+    def close(self) -> None:
+        self.hide_for("closed", True)
+        self._canvas.layersChanged.disconnect(self._insert)
+        self._canvas.stopRendering()
+        self._picture = self._ringed = None
+        for path in self._files:
+            gdal.Unlink(path)
+
+    def _show_preview(self, preview: live.Preview | None) -> None:
+        self.preview, self._picture = preview, None
+        if preview is not None and (workspace := self._session.workspace) is not None:
             levels = (np.nan_to_num(preview.heights).clip(0, 1) * (LEVELS - 1)).astype(np.uint8)
-            self._image = as_image(table[preview.classes, levels])
-            for row, column in self._peaks:
-                number = preview.classes[row, column]
-                if table[number, levels[row, column], 3]:
-                    colour = QColor(style.mark_colours(preview.names)[number])
-                    self.rings.append((column + 0.5, row + 0.5, colour))
-        self.update()
+            table = _colour_table(preview, self._amount)
+            self._files.append(f"/vsimem/bagsight-{uuid4().hex}.tif")
+            _write(self._files[-1], table[preview.classes, levels], preview.placing(workspace))
+            options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
+            options.skipCrsValidation = True
+            self._picture = layer = QgsRasterLayer(self._files[-1], "Live map", "gdal", options)
+            layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), 1, 2, 3))
+            layer.renderer().setAlphaBand(layer.bandCount())
+        self._insert()
+        while len(self._files) > KEPT_FILES:
+            gdal.Unlink(self._files.pop(0))
 
-    def updatePosition(self) -> None:
-        self.prepareGeometryChange()
-        self._box = QRectF(self._session.canvas.viewport().rect())
-        self.update()
-
-    def boundingRect(self) -> QRectF:
-        return self._box
-
-    def paint(self, painter: QPainter, *_: object) -> None:
-        if self.preview is None or self._session.workspace is None:
+    def _ring(self) -> None:
+        listing, lesson = self._session.listing, self._session.lesson
+        rings = [(one.x, one.y, one.name) for one in listing.likely] if listing else []
+        if rings == self.rings:
             return
-        try:
-            self._paint_scores(painter)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            for column, row, colour in self.rings:
-                (centre,) = self._on_screen([(column, row)])
-                for pen in (QPen(QColor(0, 0, 0, 160), 3.5), QPen(colour, 1.5)):
-                    painter.setPen(pen)
-                    painter.drawEllipse(centre, RING, RING)
-        except QgsCsException:  # the raster lies beyond the reach of the map's CRS
-            pass
+        self.rings, self._ringed = rings, None
+        if rings and lesson is not None:
+            options = QgsVectorLayer.LayerOptions()
+            options.skipCrsValidation = True
+            layer = QgsVectorLayer(f"Point?crs=&field={CLASS}:string", "Rings", "memory", options)
+            features = [QgsFeature(layer.fields()) for _ in rings]
+            for feature, (x, y, name) in zip(features, rings):
+                feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
+                feature[CLASS] = name
+            layer.dataProvider().addFeatures(features)
+            panel_rings(layer, lesson.names)
+            self._ringed = layer
+        self._insert()
 
-    def _paint_scores(self, painter: QPainter) -> None:
-        pieces = 1 if self._session.to_canvas().isShortCircuited() else MESH
-        across, down = self._image.width() / pieces, self._image.height() / pieces
-        for left, top in product(range(pieces), repeat=2):
-            piece, bend = QRectF(left * across, top * down, across, down), QTransform()
-            corners = [piece.topLeft(), piece.topRight(), piece.bottomRight(), piece.bottomLeft()]
-            placed = self._on_screen([(one.x(), one.y()) for one in corners])
-            if QTransform.quadToQuad(QPolygonF(corners), QPolygonF(placed), bend):
-                painter.save()
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-                painter.setTransform(bend, True)
-                painter.drawImage(piece, self._image, piece)
-                painter.restore()
+    def _insert(self) -> None:
+        """Put the two into the map's layers, from which QGIS drops them at each change."""
+        raster, shown = self._session.raster, self._canvas.layers()
+        layers = [one for one in shown if one not in self._inserted]
+        own = []
+        if raster is not None and not self._hiders:
+            is_finished = any(one.customProperty(RESULT_OF) == raster.id() for one in layers)
+            own = [one for one in (self._ringed, self._picture) if one is not None]
+            own = [] if is_finished else own
+            order = QgsProject.instance().layerTreeRoot().layerOrder()
+            above = order[: order.index(raster)] if raster in order else []
+            at = len([one for one in layers if one in above])
+            layers[at:at] = own
+            for layer in own:
+                layer.setCrs(raster.crs())
+                layer.setFlags(QgsMapLayer.LayerFlag.Private)
+        # The old ones must outlive the change.
+        old, self._inserted = self._inserted, own
+        if layers != shown:
+            self._canvas.setLayers(layers)
+        del old
 
-    def _on_screen(self, cells: list[tuple[float, float]]) -> list[QPointF]:
-        workspace, transform = self._session.workspace, self._session.to_canvas()
-        if self.preview is None or workspace is None:
-            return []
-        points = workspace.scene.grid.to_map(self.preview.on_grid(np.array(cells)))
-        return [self.toCanvasCoordinates(transform.transform(QgsPointXY(*at))) for at in points]
+
+def _write(path: str, rgba: np.ndarray, placing: tuple[float, ...]) -> None:
+    """Write through QGIS's own GDAL, whose files in memory rasterio's may not share."""
+    rows, columns = rgba.shape[:2]
+    options = ["PHOTOMETRIC=RGB", "ALPHA=YES"]
+    file = gdal.GetDriverByName("GTiff").Create(path, columns, rows, 4, gdal.GDT_Byte, options)
+    file.SetGeoTransform(placing)
+    steps = {"buf_pixel_space": 4, "buf_line_space": 4 * columns, "buf_band_space": 1}
+    file.WriteRaster(0, 0, columns, rows, rgba.tobytes(), **steps)
+    file.FlushCache()
 
 
-def _colour_table(names: tuple[str, ...], threshold: float) -> np.ndarray:
-    """Return RGBA by class and level. One class takes the finished map's colours."""
-    heights = np.linspace(0, 1, LEVELS)[:, None]
-    above = ((heights - threshold) / max(1 - threshold, 1e-6)).clip(0, 1)
-    ends = [style.RAMP[2:]] if len(names) == 1 else [(c, c) for c in style.mark_colours(names)]
+def _colour_table(preview: live.Preview, amount: float) -> np.ndarray:
+    """Return RGBA by class and level, in the finished map's colours."""
+    names, heights = preview.names, np.linspace(0, 1, LEVELS)[:, None]
+    above = ((heights - (1 - amount)) / max(amount, 1e-6)).clip(0, 1)
+    if preview.of_cover:
+        ends = [(colour, colour) for colour in style.class_colours(names)]
+        opacity = np.where(heights > 0, 255 * amount**0.75, 0)
+    else:
+        ends = [style.RAMP[2:]] if len(names) == 1 else [(c, c) for c in style.mark_colours(names)]
+        opacity = np.where(above > 0, 150 + 105 * above, 0)
     rgb = np.array([[QColor(name).getRgb()[:3] for name in pair] for pair in ends])
     colours = rgb[:, :1] * (1 - above) + rgb[:, 1:] * above
-    opacity = np.broadcast_to((heights > threshold) * (150 + 105 * above), (len(ends), LEVELS, 1))
-    return np.concatenate([colours, opacity], axis=-1).astype(np.uint8)
+    opacities = np.broadcast_to(opacity, (len(ends), LEVELS, 1))
+    return np.concatenate([colours, opacities], axis=-1).astype(np.uint8)

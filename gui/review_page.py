@@ -1,182 +1,256 @@
-"""The panel's second page: the detections one by one, each judged with a key."""
+"""The panel's second page: a gallery of places, answered by key or by button, many at a time."""
 
 from __future__ import annotations
 
-import numpy as np
-from qgis.core import Qgis, QgsCsException, QgsGeometry, QgsPointXY
+from functools import partial
+
+from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsProject
 from qgis.gui import QgsRubberBand
-from qgis.PyQt.QtCore import QPointF, Qt
-from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPixmap
-from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QLabel, QPushButton, QWidget
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QToolButton, QVBoxLayout, QWidget
 
-from ..core.data import style
-from ..core.data.sources import BACKGROUND, CONFIRMED, REJECTED
-from ..core.workflows import live
-from .keys import Keys
-from .marks import VERDICTS, Mark, outline_of
-from .overlay import as_image
+from ..core import log
+from ..core.errors import BagsightError
+from . import notes
+from .gallery import Gallery
+from .keeping import ROLE
+from .keys import Actions
+from .notes import Note
+from .queues import Entry, LayerQueue, LiveQueue, Queue
+from .sample_queue import SampleQueue, is_sample
 from .session import Session
+from .widgets import in_menu, mode_button, narrow, row
 
-CHIP = 124  # its side, in pixels of the screen
-VIEW = 120  # the most pixels of the raster across the map
+LIVE = {"best": "The live list, best first", "teaching": "The live list, what teaches most first"}
+CHIPS_ACROSS = 6  # the most that the map shows, as a multiple of a chip's ground
+BUTTONS_ACROSS = 3
 
 
 class ReviewPage(QWidget):
-    """Shows one detection, which stays as the list is ranked again, so no key hits another."""
+    """What is in view keeps its place as the list is ranked again, so no answer hits another."""
+
+    sample_estimated = pyqtSignal(tuple)  # the lines of the answer, or none with no sample
+    report_wanted = pyqtSignal(str, str)  # of the sample and the map with these ids
+    looked_at = pyqtSignal(float, float)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
-        self._candidates: list[live.Suggestion] | None = None
-        self._passed: list[tuple[live.Suggestion, Mark | None]] = []
-        self.current: live.Suggestion | None = None
-        self.order = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
-        self.order.addItems(["Best first", "Teaches most first"])
-        self.order.setToolTip(
-            "What teaches most scores well, and is unlike anything marked so far."
-        )
-        self.chip, self.caption = QLabel(), QLabel(wordWrap=True)
-        self.caption.setTextFormat(Qt.TextFormat.PlainText)
-        self.chip.setFixedSize(CHIP, CHIP)
-        self.buttons = {
-            key: QPushButton(f"{title} ({key})")
-            for key, title in zip("YNSB", ("Confirm", "Reject", "Skip", "Back"))
-        }
-        self.keys = Keys(self, self.buttons)
+        self._session, self._lane = session, session.lane()
+        self.queue: Queue = LiveQueue(session, False)
+        self.buttons: dict[str, QToolButton] = {}  # by the answer
+        self._given: list[tuple[int, int, list[Entry]]] = []  # the history's index, a row, entries
+        self._followed: Entry | None = None
+        self.source, self.gallery = narrow(QComboBox()), Gallery(session)
+        self.source.setToolTip("What to go through: the live list, any detections, or a sample")
+        self.source.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.all = QToolButton(text="All", toolTip="Choose all that are in view (A)")
+        self.back = QToolButton(text="Back", toolTip="Take the last answer back (B)")
+        self.gallery.setToolTip("Drag, or click with Ctrl or Shift, to choose several. S skips.")
         self.band = QgsRubberBand(session.canvas, Qgis.GeometryType.Point)
         self.band.setIcon(QgsRubberBand.IconType.ICON_BOX)
-        self.band.setIconSize(30)
+        self.band.setIconSize(36)
         self.band.setWidth(2)
         self.band.setStrokeColor(QColor("white"))
         self.band.setSecondaryStrokeColor(QColor("black"))
+        page, self._answers = QVBoxLayout(self), QGridLayout()
+        page.setContentsMargins(4, 4, 4, 4)
+        page.setSpacing(4)
+        page.addLayout(row(self.source, self.all, self.back))
+        page.addWidget(self.gallery, 1)
+        page.addLayout(self._answers)
 
-        grid = QGridLayout(self)
-        grid.addWidget(self.chip, 0, 0, 2, 1)
-        grid.addWidget(self.order, 0, 1)
-        grid.addWidget(self.caption, 1, 1)
-        for place, button in enumerate(self.buttons.values()):
-            grid.addWidget(button, 2 + place // 2, place % 2)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.buttons["Y"].clicked.connect(lambda: self._judge(CONFIRMED))
-        self.buttons["N"].clicked.connect(lambda: self._judge(REJECTED))
-        self.buttons["S"].clicked.connect(lambda: self._judge(None))
-        self.buttons["B"].clicked.connect(self._back)
-        self.order.activated.connect(self._next)
-        session.taught.connect(self._rescore)
-        session.ranked.connect(self._take)
-        self._describe()
+        self.all.clicked.connect(self.gallery.selectAll)
+        self.back.clicked.connect(self._take_back)
+        self.source.activated.connect(self._open)
+        self.gallery.currentRowChanged.connect(self._follow)
+        self.gallery.itemSelectionChanged.connect(self._enable)
+        session.marks.history.indexChanged.connect(self._enable)
+        session.opened.connect(self._start_again)
+        QgsProject.instance().layersAdded.connect(self._list_sources)
+        QgsProject.instance().layersRemoved.connect(self._list_sources)
+        self._start_again()
+
+    def keys(self) -> Actions:
+        if not self.isVisible():
+            return {}
+        keyed = {one.key: self.buttons[one.answer].click for one in self.queue.choices if one.key}
+        if isinstance(self.queue, SampleQueue) and self.queue.is_count:
+            keyed |= {digit: self.buttons[digit].click for digit in "01"}
+        return keyed | {"S": self._skip, "B": self.back.click, "A": self.all.click}
+
+    def review(self, source: str) -> None:
+        """Go through the layer with an id, or one of the `LIVE` lists."""
+        self._list_sources()
+        self.source.setCurrentIndex(self.source.findData(source))
+        self._open()
 
     def showEvent(self, _: object) -> None:
-        self._session.want_list(True)
-        self._next()
+        self._list_sources()
+        self._show(self.queue.waiting(), 0)
+        self._tell()
+        self.gallery.setFocus()
 
     def hideEvent(self, _: object) -> None:
-        self._session.want_list(False)
+        self._followed = None
         self.band.reset(Qgis.GeometryType.Point)
+        self._lane.cancel()
+        self._say_nothing()
 
-    def waiting(self) -> list[live.Suggestion]:
-        """Return the detections that have had no verdict and no skip, in the chosen order."""
-        marks, lesson = self._session.marks.all(), self._session.lesson
-        settled = [one.outline for one in marks if one.review or one.name == BACKGROUND]
-        settled += [outline_of(one.outline) for one, mark in self._passed if mark is None]
-        left = [
-            one
-            for one in self._candidates or []
-            if not any(outline.contains(one.x, one.y) for outline in settled)
-        ]
-        return live.by_instruction(left, lesson) if lesson and self.order.currentIndex() else left
+    def _start_again(self) -> None:
+        self.review("best")
 
-    def _rescore(self) -> None:
-        if (lesson := self._session.lesson) is None:
-            self._candidates, self._passed = None, []
-            self._show(None)
-        elif self._candidates and lesson.learned is not None:
-            self._take(live.rescored(self._candidates, lesson))
-        else:
-            self._describe()
+    def _list_sources(self) -> None:
+        chosen, sources = self.source.currentData(), dict(LIVE)
+        for layer in QgsProject.instance().mapLayers().values():
+            is_vector = layer.type() == Qgis.LayerType.Vector
+            if is_vector and layer.isSpatial() and not layer.customProperty(ROLE):
+                sources[layer.id()] = layer.name()
+        self.source.clear()
+        for source, title in sources.items():
+            self.source.addItem(title, source)
+        self.source.setCurrentIndex(max(self.source.findData(chosen), 0))
+        if chosen is not None and chosen not in sources:
+            self._open()
 
-    def _take(self, candidates: list[live.Suggestion]) -> None:
-        self._candidates = candidates
-        if self.current is None and self.isVisible():
-            self._next()
-        self._describe()
-
-    def _judge(self, verdict: str | None) -> None:
-        if (one := self.current) is None:
-            return
-        mark = Mark(outline_of(one.outline), one.name, verdict, VERDICTS) if verdict else None
-        self._passed.append((one, mark))
-        self._session.marks.edit([mark] if mark else [])
-        self._next()
-
-    def _back(self) -> None:
-        if self._passed:
-            one, mark = self._passed.pop()
-            self._session.marks.edit(removed=[mark] if mark else [])
-            self._show(one)
-
-    def _next(self) -> None:
-        self._show(next(iter(self.waiting()), None))
-
-    def _show(self, one: live.Suggestion | None) -> None:
-        self.current = one
-        self.chip.clear()
-        self.band.reset(Qgis.GeometryType.Point)
-        self._describe()
-        if one is not None and self.isVisible():
-            self.setFocus()
-            self._follow(one)
-            self.inspect()
-
-    @property
-    def has_chip(self) -> bool:
-        return self.chip.pixmap() is not None and not self.chip.pixmap().isNull()
-
-    def inspect(self) -> None:
-        if self.current is not None:
-            self._session.inspect(self.current.x, self.current.y, self._draw_chip)
-
-    def _follow(self, one: live.Suggestion) -> None:
-        canvas, raster = self._session.canvas, self._session.raster
-        if raster is None:
-            return
+    def _open(self) -> None:
+        source, queue = self.source.currentData(), None
         try:
-            centre, beside = (
-                self._session.to_canvas().transform(QgsPointXY(x, one.y))
-                for x in (one.x, one.x + VIEW * raster.rasterUnitsPerPixelX())
-            )
-        except QgsCsException:
+            queue = self._queue_of(source)
+        except BagsightError as error:
+            self._session.failed.emit(str(error))
+            self.review("best")
             return
-        self.band.setToGeometry(QgsGeometry.fromPointXY(QgsPointXY(one.x, one.y)), raster.crs())
-        canvas.setCenter(centre)
-        canvas.zoomByFactor(min(1, centre.distance(beside) / canvas.extent().width()))
+        self.queue.blockSignals(True)  # the history may keep it, to take an answer back
+        self.queue, self._given = queue, []
+        queue.changed.connect(self._refresh)
+        if isinstance(queue, SampleQueue):
+            queue.estimated.connect(self._show_estimate)
+        self._make_buttons()
+        self._show(queue.waiting() if self.isVisible() else [], 0)
+        self._tell()
 
-    def _draw_chip(self, found: live.Inspection | None) -> None:
-        if found is None:
+    def _queue_of(self, source: str) -> Queue:
+        if (layer := QgsProject.instance().mapLayer(source)) is None:
+            return LiveQueue(self._session, source == "teaching")
+        if is_sample(layer):
+            return SampleQueue(self._session, layer, self._lane)
+        return LayerQueue(self._session, layer)
+
+    def _make_buttons(self) -> None:
+        for button in self.buttons.values():
+            button.setParent(None)
+        self.buttons = {}
+        digits = [one for one in self.queue.choices if one.key == one.title]
+        for place, choice in enumerate(self.queue.choices):
+            title = in_menu(log.shortened(choice.title, 14))
+            button = mode_button(title if choice.key in ("", title) else f"{title} ({choice.key})")
+            button.setCheckable(False)
+            button.setToolTip(choice.title)
+            button.clicked.connect(partial(self._answer, choice.answer))
+            across = len(self.queue.choices) if digits else BUTTONS_ACROSS
+            self._answers.addWidget(button, *divmod(place, across))
+            self.buttons[choice.answer] = button
+
+    def _answer(self, answer: str, *_: object) -> None:
+        gallery = self.gallery
+        if not (chosen := gallery.chosen):
             return
-        side = round(CHIP * self.devicePixelRatioF())
-        picture = QPixmap.fromImage(
-            as_image((255 * found.chip).astype(np.uint8)).scaled(side, side)
-        )
-        painter = QPainter(picture)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(QPen(QColor(style.DETECTION), side / 90))
-        painter.drawEllipse(QPointF(side / 2, side / 2), side / 10, side / 10)
-        painter.end()
-        picture.setDevicePixelRatio(self.devicePixelRatioF())
-        self.chip.setPixmap(picture)
+        first = gallery.entries.index(chosen[0])
+        self._show([one for one in gallery.entries if one not in chosen], first)
+        self.queue.answer(chosen, answer)
+        self._given.append((self._session.marks.history.index(), first, chosen))
+        self._enable()
 
-    def _describe(self) -> None:
-        verdicts = [mark.review for mark in self._session.marks.all() if mark.role == VERDICTS]
-        tally = f"{verdicts.count(CONFIRMED)} confirmed, {verdicts.count(REJECTED)} rejected"
-        if (one := self.current) is not None:
-            doubt = "Likely" if one.is_likely else "Doubtful"
-            likely = sum(other.is_likely for other in self.waiting())
-            text = f"{doubt}: {one.name}\nScore {one.score:.2f}\n\n{tally}\n{likely} likely to go"
-        elif self._session.lesson is None:
-            text = "Mark a target first."
+    def _skip(self) -> None:
+        self.gallery.clearSelection()
+        if self.gallery.count():
+            self.gallery.setCurrentRow((self.gallery.currentRow() + 1) % self.gallery.count())
+            self.gallery.currentItem().setSelected(True)
+
+    def _take_back(self) -> None:
+        _, first, entries = self._given.pop()
+        self._session.marks.history.undo()
+        others = [one for one in self.gallery.entries if not any(map(one.is_at, entries))]
+        self._show([*others[:first], *entries, *others[first:]], first)
+
+    def _show(self, entries: list[Entry], chosen: int) -> None:
+        chosen = min(chosen, len(entries) - 1)
+        self.gallery.placeholder = self.queue.why_empty()
+        self.gallery.show_entries(entries, [chosen] if entries else [], chosen)
+        if entries:
+            self.gallery.scrollToItem(self.gallery.currentItem())
+        self._follow()
+
+    def _refresh(self) -> None:
+        """Take in the queue's changes below what is in view."""
+        gallery = self.gallery
+        if not self.isVisible():
+            return
+        if not gallery.entries or self._session.workspace is None:
+            self._show(self.queue.waiting(), 0)
+            return
+        chosen, current = gallery.chosen, gallery.current
+        end = max([gallery.rows_in_view.stop, *(gallery.entries.index(one) + 1 for one in chosen)])
+        head, rest = self.queue.still_open(gallery.entries[:end]), self.queue.waiting()
+        rows = [at for at, one in enumerate(head) if one in chosen]
+        row = head.index(current) if current in head else 0
+        for at, old in enumerate(head):
+            if (new := next(filter(old.is_at, rest), None)) is not None:
+                head[at] = new
+                rest.remove(new)
+        if rows:
+            gallery.show_entries(head + rest, rows, row)
+            self._follow()
         else:
-            text = "Mapping the raster…" if self._candidates is None else f"All are seen.\n{tally}"
-        self.caption.setText(text)
-        for key, button in self.buttons.items():
-            button.setEnabled(bool(self._passed) if key == "B" else one is not None)
+            self._show(head + rest, row)
+
+    def _follow(self) -> None:
+        """Bring the map and the plot to the current entry, if that is another."""
+        self._enable()
+        entry, raster, last = self.gallery.current, self._session.raster, self._followed
+        if entry is None or raster is None or not self.isVisible():
+            self._followed = None
+            self.band.reset(Qgis.GeometryType.Point)
+        elif last is None or not last.is_at(entry):
+            self._followed = entry
+            point = QgsGeometry.fromPointXY(QgsPointXY(entry.x, entry.y))
+            self.band.setToGeometry(point, raster.crs())
+            width = CHIPS_ACROSS * self.gallery.extent_of(entry).width()
+            self._session.go_to(entry.x, entry.y, width)
+            self.looked_at.emit(entry.x, entry.y)
+
+    def _enable(self) -> None:
+        chosen = len(self.gallery.selectedIndexes())
+        for button in self.buttons.values():
+            button.setEnabled(chosen > 0)
+        index = self._session.marks.history.index()
+        self.back.setEnabled(bool(self._given) and self._given[-1][0] == index)
+
+    def _tell(self) -> None:
+        self._say_nothing()
+        if isinstance(self.queue, SampleQueue) and self.isVisible():
+            self._show_estimate("No estimate yet", [])
+            self.queue.estimate()
+
+    def _say_nothing(self) -> None:
+        self.sample_estimated.emit(())
+        self._session.note(notes.SAMPLE)
+
+    def _show_estimate(self, headline: str, lines: list[str]) -> None:
+        queue = self.queue
+        if not isinstance(queue, SampleQueue) or queue.layer is None or not self.isVisible():
+            return
+        self.sample_estimated.emit((headline, queue.progress))
+        said = [*map(Note, lines)]
+        if not queue.is_count:
+            said = said or [Note("Give the true class of the pixel in the ring.")]
+        elif queue.has_cells:
+            said.append(Note("Count the targets whose middle lies within the outline."))
+        else:
+            text = "Add the sample's cells to the project, or some targets may count twice."
+            said.append(Note(text, is_warning=True))
+        if queue.map_id:
+            wanted = partial(self.report_wanted.emit, queue.layer.id(), queue.map_id)
+            said.insert(0, Note("", "Write the table and the report", wanted))
+        self._session.note(notes.SAMPLE, *said)

@@ -1,10 +1,13 @@
 """A Processing algorithm run for the panel, in the background, with its outputs loaded."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     QgsApplication,
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingFeedback,
@@ -14,6 +17,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from .marks import processing_context
+
+RESULT_OF = "bagsight/result_of"  # a property of a finished layer: the id of its raster
 
 
 def algorithm(name: str) -> QgsProcessingAlgorithm:
@@ -28,18 +33,37 @@ def loaded(path: Path, name: str) -> QgsProcessingOutputLayerDefinition:
 
 
 class _Feedback(QgsProcessingFeedback):
-    error = ""
+    def __init__(self) -> None:
+        super().__init__()
+        self.error = ""
+        self.warnings: list[str] = []
+
+    def pushWarning(self, warning: str) -> None:
+        self.warnings.append(warning)
 
     def reportError(self, error: str, fatalError: bool = False) -> None:
         self.error = self.error or error
 
 
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended.
+
+    Args:
+        results, layers: What it returned, and the layers that it loaded, if it succeeded.
+        error: Why it failed. With neither results nor an error, it was cancelled.
+    """
+
+    results: dict[str, Any]
+    layers: list[QgsMapLayer]
+    warnings: list[str]
+    error: str
+
+
 class Runner(QObject):
     """Runs one algorithm at a time. Closing the project cancels it."""
 
-    ended = pyqtSignal(dict)  # with the results, which are empty unless it succeeded
     progressed = pyqtSignal(float)
-    failed = pyqtSignal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -50,7 +74,8 @@ class Runner(QObject):
     def is_busy(self) -> bool:
         return self._task is not None
 
-    def start(self, name: str, parameters: dict[str, Any]) -> None:
+    def start(self, name: str, parameters: dict[str, Any], done: Callable[[Ending], None]) -> None:
+        self._done = done
         # The task owns none of these.
         self._algorithm, self._parameters = algorithm(name), parameters
         self._context, self._feedback = processing_context(), _Feedback()
@@ -77,13 +102,15 @@ class Runner(QObject):
         from processing.gui.Postprocessing import handleAlgorithmResults
 
         self._task = None
-        is_cancelled = self._feedback.isCanceled()
-        if is_done and not is_cancelled:
-            self._context.setProject(QgsProject.instance())
+        project, feedback = QgsProject.instance(), self._feedback
+        before, error = project.mapLayers(), "" if feedback.isCanceled() else feedback.error
+        if is_done and not feedback.isCanceled():
+            self._context.setProject(project)
             for path in self._context.layersToLoadOnCompletion():  # or they take their files' names
                 self._context.layerToLoadOnCompletionDetails(path).forceName = True
-            handleAlgorithmResults(self._algorithm, self._context, self._feedback)
-        elif not is_cancelled:
-            self.failed.emit(self._feedback.error)
-        self.ended.emit(results if is_done and not is_cancelled else {})
+            handleAlgorithmResults(self._algorithm, self._context, feedback)
+        else:
+            results = {}
+        layers = [layer for name, layer in project.mapLayers().items() if name not in before]
         self._parameters = {}
+        self._done(Ending(results, layers, feedback.warnings, error))

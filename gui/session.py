@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from qgis.core import (
@@ -16,29 +20,39 @@ from qgis.core import (
 )
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from shapely import Geometry
 
 from ..algorithms.common.layers import raster_source
 from ..core.data.arrays import Floats
 from ..core.errors import BagsightError
 from ..core.workflows import live
-from .marks import LOOKS, MARKS, Marks
+from . import notes
+from .marks import AREA, LOOKS, MARKS, VERDICTS, Mark, Marks, marked_on, raster_of, shape_of
+from .notes import Note, as_warnings
 from .tasks import Lane
 
+if TYPE_CHECKING:
+    from ..core.steps.expectations import Outlook
+
 PATIENCE = 0.7  # seconds between drawings of a view that is still being scored
+FIRST_STEPS = {
+    False: "Click a few places that hold the target, or drag a lasso round them.",
+    True: "Name a class, and drag a lasso inside two or three separate patches of it.",
+}
 
 
 class Session(QObject):
     """Decides what runs next.
 
-    A new mark gives a sketch and its view, then the full lesson and its view, and then the list.
+    A new mark gives a sketch and its view, then the full lesson and its view, and then the list or
+    the hectares of the whole raster. Until then the last ones stay, and the session `is_stale`.
     """
 
     opened = pyqtSignal()  # the workspace is another, or none
     taught = pyqtSignal()
     previewed = pyqtSignal(object)
-    ranked = pyqtSignal(list)
-    inspected = pyqtSignal(object)
-    said = pyqtSignal(str)
+    summed = pyqtSignal()  # the listing or the coverage is another
+    noted = pyqtSignal(int, list)  # a topic, and the notes on it
     failed = pyqtSignal(str)
     _partly_previewed = pyqtSignal(object, object)
 
@@ -47,16 +61,17 @@ class Session(QObject):
         self.canvas, self.marks = canvas, Marks(self)
         self.workspace: live.Workspace | None = None
         self.lesson: live.Lesson | None = None
+        self.outlook: Outlook | None = None
+        self.listing: live.Listing | None = None
+        self.coverage: live.Coverage | None = None
+        self.area: Geometry | None = None
+        self.is_stale = self.is_learning = False
         self._raster = ""  # its layer's id
-        self._library = ""
-        self._wants_list = False
-        self._inspector: live.Inspector | None = None
+        self._setup = self.marks.setup  # that the lesson is of
+        self._listed: tuple[live.Listing, list[Mark]] | None = None  # and the marks that it knew
         self._after_view: Callable[[], None] | None = None
-        self._listed: live.Lesson | None = None
-        self._lanes = [Lane(self) for _ in range(5)]
-        self._learning, self._viewing, self._inspecting, self._matching, self.errands = self._lanes
-        for lane in self._lanes:
-            lane.failed.connect(self.failed)
+        self._lanes: list[Lane] = []
+        self._learning, self._viewing, self._checking = self.lane(), self.lane(), self.lane()
         self._learning.failed.connect(self._give_up)
         self._settled = QTimer(self, singleShot=True, interval=80, timeout=self._view)
         self.marks.changed.connect(self._teach)
@@ -73,11 +88,21 @@ class Session(QObject):
         return self._settled.isActive() or any(lane.is_busy for lane in self._lanes)
 
     @property
-    def shows_every_band(self) -> bool:
-        """Whether the layer is the whole raster, and not one band's file of a product."""
-        if self.raster is None or self.workspace is None:
-            return False
-        return bool(self.raster.bandCount() == self.workspace.scene.bands.total)
+    def activity(self) -> str:
+        if self.workspace is None:
+            return "Reading the raster…"
+        if self.is_learning or self._after_view:
+            return "Learning…"
+        return f"Mapping the raster… {self._learning.share:.0%}"
+
+    def lane(self) -> Lane:
+        """Return a new lane, whose work ends when the raster changes and whose errors are shown."""
+        self._lanes.append(Lane(self))
+        self._lanes[-1].failed.connect(self.failed)
+        return self._lanes[-1]
+
+    def note(self, topic: int, *said: Note) -> None:
+        self.noted.emit(topic, [*said])
 
     def to_canvas(self) -> QgsCoordinateTransform:
         """Return the transform from the raster's CRS to the map's."""
@@ -91,6 +116,17 @@ class Session(QObject):
             return self.to_canvas().transform(point, Qgis.TransformDirection.Reverse)
         except QgsCsException:
             return None
+
+    def go_to(self, x: float, y: float, width: float) -> None:
+        """Centre the map on a place, and show at most so wide a stretch of the raster."""
+        try:
+            centre, beside = (
+                self.to_canvas().transform(QgsPointXY(at, y)) for at in (x, x + width)
+            )
+        except QgsCsException:
+            return
+        self.canvas.setCenter(centre)
+        self.canvas.zoomByFactor(min(1, centre.distance(beside) / self.canvas.extent().width()))
 
     def open(self, raster: QgsRasterLayer | None) -> None:
         if self.raster is not None:
@@ -108,32 +144,33 @@ class Session(QObject):
         for lane in self._lanes:
             lane.close()
 
-    def use_library(self, path: str) -> None:
-        self._library = path
+    def add(self, mark: Mark) -> None:
+        """Make a mark, unless all that it holds is cloud or nodata."""
+
+        def made(has_data: bool) -> None:
+            if has_data:
+                self.marks.edit([mark])
+            else:
+                self.failed.emit("That place is masked as cloud or nodata, so it gets no mark.")
+
         if (workspace := self.workspace) is not None:
-            self._inspector = live.Inspector(workspace)
-            self._matching.start(
-                lambda: live.Inspector(workspace, path or None),
-                lambda made: setattr(self, "_inspector", made),
-            )
+            self._checking.queue(partial(workspace.has_data, shape_of(mark.outline)), made)
 
-    def inspect(self, x: float, y: float, done: Callable[..., None] | None = None) -> None:
-        """Look at a place in the raster's CRS. The plot gets the result, and so does `done`."""
-        inspector, lesson = self._inspector, self.lesson
+    def choose_job(self, of_cover: bool) -> None:
+        """A model is of one job, so it is put aside."""
+        if of_cover != self.marks.setup.of_cover:
+            self.marks.set_up(replace(self.marks.setup, of_cover=of_cover, model=""))
 
-        def tell(found: live.Inspection | None) -> None:
-            self.inspected.emit(found)
-            if done:
-                done(found)
+    def use_model(self, path: str) -> None:
+        """Map by the model in a file from now on. With no path, go by the marks again."""
 
-        if inspector is not None:
-            self._inspecting.start(lambda: inspector.inspect(x, y, lesson), tell)
+        def chosen(of_cover: bool) -> None:
+            self.marks.set_up(replace(self.marks.setup, of_cover=of_cover, model=path))
 
-    def want_list(self, is_wanted: bool) -> None:
-        """Keep the list up, or stop. It maps the whole raster, so is kept only while it shows."""
-        self._wants_list = is_wanted
-        if not self._learning.is_busy and self._after_view is None:
-            self._rank()
+        if path:
+            self._checking.queue(lambda: live.open_model(path)[1], chosen)
+        else:
+            chosen(self.marks.setup.of_cover)
 
     def _reassigned(self) -> None:
         """Give the marks the raster's new CRS, since they belong to its pixels."""
@@ -145,7 +182,9 @@ class Session(QObject):
     def _reopen(self) -> None:
         for lane in self._lanes:
             lane.cancel()
-        self.workspace = self._inspector = None
+        self.workspace = None
+        for topic in (notes.TROUBLE, notes.RASTER):
+            self.note(topic)
         self._forget()
         self.opened.emit()
         if self.raster is None:
@@ -158,77 +197,148 @@ class Session(QObject):
             self.failed.emit(str(error))
             self._give_up()
             return
-        self.said.emit("Reading the raster…")
+        self.is_stale = True
+        self.summed.emit()
         self._learning.start(lambda: live.Workspace(source), self._begin)
 
     def _begin(self, workspace: live.Workspace) -> None:
         if workspace.scene.grid.crs and self.raster is not None and not self.raster.crs().isValid():
             self.failed.emit(
-                "QGIS shows this product without its place on the map. Open its file with the "
-                "button beside the list of rasters."
+                "QGIS shows this product without its place on the map. Drop its file on this panel."
             )
             self._give_up()
             return
         self.workspace = workspace
-        self.use_library(self._library)
+        self.note(notes.RASTER, *as_warnings(self._learning.warnings))
         self.opened.emit()
         self._teach(MARKS)
 
     def _forget(self) -> None:
-        self.lesson = self._after_view = self._listed = None
+        self.lesson = self.outlook = self.listing = self.coverage = None
+        self._after_view = self._listed = None
+        self.is_stale = self.is_learning = False
         self._viewing.cancel()
         self.marks.flag([])
+        for topic in (notes.ADVICE, notes.LESSON, notes.LIST):
+            self.note(topic)
         self.previewed.emit(None)
         self.taught.emit()
+        self.summed.emit()
 
     def _give_up(self) -> None:
         self._forget()
-        what = "Choose another raster." if self.workspace is None else "Undo the last mark."
-        self.said.emit(f"That did not work; the message bar says why. {what}")
+        setup = self.marks.setup
+        if self.workspace is None:
+            remedy = Note("Choose another raster.")
+        elif setup.model:
+            remedy = Note("", "Put the model aside", partial(self.use_model, ""))
+        elif setup.carried:
+            alone = partial(self.marks.set_up, replace(setup, carried=()))
+            remedy = Note("", "Learn from this raster's marks alone", alone)
+        else:
+            remedy = Note("Undo the last step, or try the other job.", *self._other_job())
+        self.note(notes.ADVICE, remedy)
+
+    def _other_job(self) -> tuple[str, Callable[[], None]]:
+        of_cover = self.marks.setup.of_cover
+        link = "Switch to targets" if of_cover else "Switch to land cover"
+        return link, partial(self.choose_job, not of_cover)
 
     def _teach(self, role: str) -> None:
-        if (workspace := self.workspace) is None:
+        workspace, raster, setup = self.workspace, self.raster, self.marks.setup
+        if workspace is None or raster is None or (role == VERDICTS and setup.of_cover):
             return
         self._learning.cancel()
-        self._after_view = None
-        if (labels := self.marks.labels()) is None:
+        self.note(notes.TROUBLE)
+        if setup != self._setup or role == AREA:
             self._forget()
-            self.said.emit("Mark a few places that hold the target, on different ground.")
+        self._setup, self._after_view, self.area = setup, None, self.marks.area
+        own = marked_on(raster.id(), raster.crs(), setup.of_cover)
+        try:
+            others, labels = self._carried(raster), own.labels
+        except BagsightError as error:
+            self.failed.emit(str(error))
+            self._give_up()
             return
-
-        def refine() -> None:
-            self._learning.start(
-                lambda: workspace.learn(labels),
-                lambda lesson: self._take(lesson, self._rank),
-            )
-
-        self.said.emit("Learning…")
-        if role != MARKS and self.lesson is not None:  # a sketch would be a step back
-            refine()
+        if setup.model:
+            self._learn(lambda: live.apply(workspace, live.open_model(setup.model)[0], labels))
+        elif any(one.marked.can_teach for one in others):
+            self._learn(lambda: live.teach_with(workspace, own, others, setup.of_cover))
+        elif labels and own.can_teach:
+            teach = partial(live.teach, workspace, labels, setup.of_cover)
+            if role == VERDICTS and self.lesson is not None:  # a sketch would be a step back
+                self._learn(teach)
+            else:
+                self._viewing.cancel()
+                sketch = partial(live.sketch, workspace, labels, setup.of_cover)
+                self._learn(sketch, partial(self._learn, teach))
         else:
-            self._viewing.cancel()
-            self._learning.start(
-                lambda: workspace.sketch(labels),
-                lambda lesson: self._take(lesson, refine),
-            )
+            self._forget()
+            self.note(notes.ADVICE, Note(FIRST_STEPS[setup.of_cover]))
 
-    def _take(self, lesson: live.Lesson, after_view: Callable[[], None]) -> None:
-        self.lesson, self._after_view = lesson, after_view
-        if lesson.learned is not None:
-            self.marks.flag(lesson.doubtful)
-            self.said.emit(lesson.advice)
+    def _carried(self, raster: QgsRasterLayer) -> list[live.Carried]:
+        others = []
+        for layer in [] if self.marks.setup.model else self.marks.carried():
+            if (other := raster_of(layer)) is not None:
+                marked = marked_on(other.id(), raster.crs(), self.marks.setup.of_cover)
+                others.append(live.Carried(raster_source(other), other.name(), marked))
+        return others
+
+    def _learn(
+        self, work: Callable[[], live.Lesson], then: Callable[[], None] | None = None
+    ) -> None:
+        """Get a lesson and draw its view. `then` comes next, or else the sum of the raster."""
+
+        def take(lesson: live.Lesson) -> None:
+            self.lesson, self._after_view = lesson, then or self._sum_up
+            if not lesson.is_sketch:
+                self.is_learning, self.outlook = False, lesson.outlook
+                self.marks.flag(lesson.doubtful)
+                self._advise(lesson)
+            if not lesson.of_cover:
+                self._settle()
+            self.taught.emit()
+            self._view()
+
+        self.is_stale = self.is_learning = True
+        self._learning.start(work, take)
+        self._settle()
         self.taught.emit()
-        self._view()
+
+    def _advise(self, lesson: live.Lesson) -> None:
+        if model := self.marks.setup.model:
+            text = f"The model '{Path(model).name}' maps this raster, and marks do not change it."
+            advice = Note(text, "Put it aside", partial(self.use_model, ""))
+        elif lesson.suits_other_job:
+            advice = Note(lesson.advice, *self._other_job())
+        else:
+            advice = Note(lesson.advice)
+        self.note(notes.ADVICE, advice)
+        warnings = [] if lesson.suits_other_job else self._learning.warnings
+        self.note(notes.LESSON, *as_warnings(warnings))
+
+    def _settle(self) -> None:
+        """Bring the last list up to date with the marks and the verdicts made since."""
+        if self._listed is not None:
+            (listing, known), marks = self._listed, self.marks.all()
+            old = {bytes(one.outline.asWkb()) for one in known}
+            new = [shape_of(one.outline) for one in marks if bytes(one.outline.asWkb()) not in old]
+            more = sum(one.is_positive for one in marks) - sum(one.is_positive for one in known)
+            self.listing = listing.settled(new, more)
+            if self.lesson is not None and not self.is_learning:
+                self.listing = live.rescored(self.listing, self.lesson)
+            self.summed.emit()
 
     def _moved(self) -> None:
         self._settled.start()
 
     def _view(self) -> None:
-        workspace, lesson, corners = self.workspace, self.lesson, self._corners()
+        workspace, lesson, corners, area = self.workspace, self.lesson, self._corners(), self.area
         if workspace is None or lesson is None:
             return
+        wants_hectares = lesson.of_cover and self._after_view is not None
 
-        def score() -> live.Preview | None:
+        def score() -> tuple[live.Preview | None, live.Coverage | None]:
             due = time.monotonic() + 2 * PATIENCE
 
             def show(part: live.Preview) -> None:
@@ -237,9 +347,18 @@ class Session(QObject):
                     self._partly_previewed.emit(lesson, part)
                     due = time.monotonic() + PATIENCE
 
-            return live.preview(workspace, lesson, corners, show=show)
+            rough = live.rough_coverage(workspace, lesson, area) if wants_hectares else None
+            return live.preview(workspace, lesson, corners, area, show=show), rough
 
-        self._viewing.start(score, self._viewed)
+        def done(seen: tuple[live.Preview | None, live.Coverage | None]) -> None:
+            preview, rough = seen
+            self.previewed.emit(preview)
+            if rough is not None and self.is_stale:
+                self.coverage = rough
+                self.summed.emit()
+            self._go_on()
+
+        self._viewing.start(score, done)
 
     def _corners(self) -> Floats:
         """Return points round the view in the raster's CRS, or else round the raster."""
@@ -259,22 +378,31 @@ class Session(QObject):
             self.previewed.emit(part)
             self._go_on()  # a view of a whole large raster need not hold up the rest
 
-    def _viewed(self, preview: live.Preview | None) -> None:
-        self.previewed.emit(preview)
-        self._go_on()
-
     def _go_on(self) -> None:
         if (action := self._after_view) is not None:
             self._after_view = None
             action()
 
-    def _rank(self) -> None:
-        workspace, lesson = self.workspace, self.lesson
-        if workspace is None or lesson is None or not self._wants_list or lesson is self._listed:
+    def _sum_up(self) -> None:
+        workspace, lesson, area, marks = self.workspace, self.lesson, self.area, self.marks.all()
+        if workspace is None or lesson is None:
             return
 
-        def done(candidates: list[live.Suggestion]) -> None:
-            self._listed = lesson
-            self.ranked.emit(candidates)
+        def listed(listing: live.Listing) -> None:
+            self.listing, self._listed = listing, (listing, marks)
+            ended()
 
-        self._learning.start(lambda: live.rank(workspace, lesson), done)
+        def measured(coverage: live.Coverage) -> None:
+            self.coverage = coverage
+            ended()
+
+        def ended() -> None:
+            self.is_stale = False
+            warnings = [] if lesson.suits_other_job else self._learning.warnings
+            self.note(notes.LIST, *as_warnings(warnings))
+            self.summed.emit()
+
+        if lesson.of_cover:
+            self._learning.start(lambda: live.coverage(workspace, lesson, area), measured)
+        else:
+            self._learning.start(lambda: live.rank(workspace, lesson, area), listed)

@@ -1,90 +1,110 @@
 """Background work for the panel, of which only the newest request counts."""
 
+from __future__ import annotations
+
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from qgis.core import Qgis, QgsApplication, QgsMessageLog, QgsTask
+from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ..core import log
 from ..core.errors import BagsightError, Cancelled
 from ..core.progress import Progress
 
 Result = TypeVar("Result")
 
 
-def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
-    QgsMessageLog.logMessage(text, "Bagsight", level, notifyUser=False)
-
-
-class _Task(QgsTask):
+@dataclass(eq=False)
+class _Task:
     """Work in the background. It must touch no layer or widget, since either may go meanwhile."""
 
-    def __init__(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
-        quiet = QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
-        super().__init__("Bagsight", QgsTask.Flag.CanCancel | quiet)
-        self._work, self.done = work, done
-        self.result: Any = None
-        self.error = ""
+    work: Callable[[], Any]
+    done: Callable[[Any], None]
+    is_cancelled: bool = False
+    share: float = 0.0
+    result: Any = None
+    error: str = ""
+    warnings: list[str] = field(default_factory=list)
 
-    def run(self) -> bool:
-        progress = Progress(is_cancelled=self.isCanceled, info=lambda _: None, warn=log)
+    def run(self) -> None:
+        progress = Progress(
+            self._show, lambda: self.is_cancelled, lambda _: None, self.warnings.append
+        )
         try:
-            with progress.running():
-                self.result = self._work()
+            # The panel has its own words for any doubt about the marks.
+            with progress.running(), log.keeping_doubts():
+                self.result = None if self.is_cancelled else self.work()
         except Cancelled:
-            return False
+            pass
         except BagsightError as error:
             self.error = str(error)
-        except Exception as error:  # noqa: BLE001 (one that leaves a task aborts QGIS)
-            log(traceback.format_exc(), Qgis.MessageLevel.Critical)
+        except Exception as error:  # noqa: BLE001 (the panel must go on, and say what happened)
+            level = Qgis.MessageLevel.Critical
+            QgsMessageLog.logMessage(traceback.format_exc(), "Bagsight", level, notifyUser=False)
             self.error = f"Something went wrong: {error!r}. The Log Messages panel has the details."
-        return True
+
+    def _show(self, share: float) -> None:
+        self.share = share
 
 
 class Lane(QObject):
-    """Runs one task at a time. A new one cancels the last, whose result is then dropped."""
+    """Runs one task at a time. A new one cancels the last, whose result is then dropped.
+
+    Each lane has its own thread. QGIS's tasks share a thread for each core, so on a small machine a
+    click would wait for the map of a whole raster.
+    """
 
     failed = pyqtSignal(str)
+    _ended = pyqtSignal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._running: _Task | None = None
-        self._waiting: _Task | None = None
+        self.warnings: list[str] = []  # of the task that ended last
+        self._thread = ThreadPoolExecutor(1, "bagsight")
+        self._tasks: list[_Task] = []
+        self._ended.connect(self._deliver)
 
     @property
     def is_busy(self) -> bool:
-        return self._running is not None
+        return bool(self._tasks)
+
+    @property
+    def share(self) -> float:
+        """How much of the newest task is done."""
+        return self._tasks[-1].share if self._tasks else 0.0
 
     def start(self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
         """Do the work in the background, and give its result to `done` in the main thread."""
         self.cancel()
-        self._waiting = _Task(work, done)
-        self._advance()
+        self.queue(work, done)
+
+    def queue(self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
+        """Do as `start` does, but after the earlier tasks, and not in their place."""
+        self._tasks.append(_Task(work, done))
+        self._thread.submit(self._run, self._tasks[-1])
 
     def cancel(self) -> None:
-        self._waiting = None
-        if self._running is not None:
-            self._running.cancel()
+        for task in self._tasks:
+            task.is_cancelled = True
 
     def close(self) -> None:
         """Cancel, and wait, so that none of the plugin's code runs after it is unloaded."""
         self.cancel()
-        if self._running is not None:
-            self._running.waitForFinished()
+        self._thread.shutdown()
 
-    def _advance(self) -> None:
-        if self._running is None and self._waiting is not None:
-            self._running, self._waiting = self._waiting, None
-            self._running.taskCompleted.connect(self._ended)
-            self._running.taskTerminated.connect(self._ended)
-            QgsApplication.taskManager().addTask(self._running)
+    def _run(self, task: _Task) -> None:
+        task.run()
+        self._ended.emit(task)
 
-    def _ended(self) -> None:
-        task, self._running = self._running, None
-        self._advance()
-        if task is None or task.isCanceled():
+    def _deliver(self, task: _Task) -> None:
+        self._tasks.remove(task)
+        if task.is_cancelled:
             return
+        self.warnings = task.warnings
         if task.error:
             self.failed.emit(task.error)
         else:

@@ -23,6 +23,7 @@ from ..algorithms.learn_signature import LearnSignature
 from ..algorithms.percent_cover import PercentCover
 from ..algorithms.score_map import ScoreMap
 from ..algorithms.search_library import SearchLibrary
+from ..algorithms.target_list import TargetList
 from ..algorithms.train_emil import TrainEmil
 
 ALGORITHMS = (
@@ -34,6 +35,7 @@ ALGORITHMS = (
     ImportProduct,
     LearnSignature,
     DetectionMap,
+    TargetList,
     ClassMap,
     CoverMap,
     ExtractDetections,

@@ -26,6 +26,7 @@ from .inputs import Inputs
 from .loaded_files import let_go, shown_files
 from .loading import prepare_loading
 from .manual import help_address
+from .recent_models import MODEL_FILES, TARGETS, remember_model
 from .styles import Look
 
 # The toolbox's folders, which it sorts by their titles.
@@ -43,6 +44,8 @@ class Algorithm(QgsProcessingAlgorithm):
     HELP: str
     GROUP: tuple[str, str]  # the id and title of its folder in the toolbox
     LOOKS: tuple[tuple[str, Look], ...] = ()  # by output
+    REPORT_TITLE: str
+    MODEL_KIND = TARGETS  # of any model that it writes or reads
 
     def execute(self, inputs: Inputs, outputs: Outputs) -> None:
         """Hand the inputs to a workflow, and write its results as layers among the outputs."""
@@ -132,6 +135,10 @@ class Algorithm(QgsProcessingAlgorithm):
                     advance(1)
                 results: dict[str, Any] = destinations | inputs.figures
                 prepare_loading(inputs, self.LOOKS)
+            for one in self.destinationParameterDefinitions():
+                is_model = one.type() == "fileDestination" and one.fileFilter() == MODEL_FILES
+                if is_model and one.name() in results:
+                    remember_model(self.MODEL_KIND, results[one.name()])
             # The batch dialog ends in a Python error if it has HTML to list (QGIS bug 47884).
             if feedback and feedback.inherits("QgsProcessingBatchFeedback") and "REPORT" in results:
                 progress.info(f"The report is {results.pop('REPORT')}")

@@ -18,7 +18,7 @@ from ...core.io.output import Outputs
 from .base import Algorithm
 from .command import requested_report
 from .inputs import Inputs
-from .parameters import features, number, report_output
+from .parameters import add_mask, features, number, report_output
 from .scheduler import add_scheduler, requested_client
 from .sinks import claim
 from .styles import CERTAINTY, CLASS_POLYGONS, CLASSES, TABLE
@@ -35,7 +35,7 @@ CLASS_LOOKS = (
 
 
 def add_class_parameters(algorithm: Algorithm) -> None:
-    """Declare the truth, the smallest patch, the scheduler and the outputs."""
+    """Declare the truth, the smallest patch, the area, the scheduler and the outputs."""
     algorithm.add(
         features("TRUTH", "Truth", optional=True),
         "Points or polygons whose class is known, and which were not learned from. For honest "
@@ -52,6 +52,7 @@ def add_class_parameters(algorithm: Algorithm) -> None:
         "A smaller patch takes the class of its largest neighbour, in the map, the areas and the "
         "polygons. If not set, every patch stays.",
     )
+    add_mask(algorithm, "Only what lies inside them is counted in the areas.")
     add_scheduler(algorithm)
     algorithm.add(
         QgsProcessingParameterRasterDestination("OUTPUT", "Class map"),
@@ -79,7 +80,7 @@ def add_class_parameters(algorithm: Algorithm) -> None:
         "look alike, and 0 where the ground is unlike anything that was labelled.",
     )
     algorithm.add(
-        report_output(),
+        report_output(algorithm),
         "One HTML file with the map, the areas, how right they should be, and the class that most "
         "needs another polygon.",
     )
@@ -96,6 +97,7 @@ def run_class_job(job: Callable[..., Classification], inputs: Inputs, outputs: O
     classified = job(
         output=inputs.destinations["OUTPUT"],
         more_rasters=inputs.more_cubes,
+        mask=inputs.optional_features("MASK"),
         truth=inputs.optional_features("TRUTH"),
         truth_field=inputs["TRUTH_FIELD"] or None,
         exclude_bands=inputs["EXCLUDE_BANDS"],

@@ -77,7 +77,8 @@ def _destination(parameter: QgsProcessingParameterDefinition, path: str | None) 
     """Return an output's whole path. A temporary one would vanish, so it gets a name."""
     if path and not is_temporary(path):
         return os.path.abspath(path)
-    return f"{parameter.description().lower().replace(' ', '_')}.{parameter.defaultFileExtension()}"
+    title = "report" if parameter.name() == "REPORT" else parameter.description()
+    return f"{title.lower().replace(' ', '_')}.{parameter.defaultFileExtension()}"
 
 
 def _plain(inputs: Inputs, parameter: QgsProcessingParameterDefinition) -> str | None:

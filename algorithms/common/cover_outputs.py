@@ -13,7 +13,7 @@ def add_cover_outputs(algorithm: Algorithm) -> None:
         "A float32 GeoTIFF on the raster's own grid, from 0 to 100, with NaN for nodata.",
     )
     algorithm.add(
-        report_output(),
+        report_output(algorithm),
         "One HTML file with the total, the map, and a plot of predicted against observed cover.",
     )
     for name, title in (

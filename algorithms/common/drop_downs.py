@@ -1,13 +1,14 @@
-"""Drop-down lists of a field's classes and of a library's spectra, in the tools' own dialogs.
+"""Drop-down lists in the dialogs: of choices by name, a field's classes and a library's spectra.
 
-The parameters stay plain text, so scripts, batches and models give them as ever. QGIS imports this
-module by name, and only when it opens a dialog.
+The parameters keep their codes and plain text, so scripts and saved models give them as ever. Each
+asks for its widget in its metadata, and the desktop registers the `WIDGETS` as it starts.
 """
+
+from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
 
-from processing.gui.wrappers import WidgetWrapper, WidgetWrapperFactory
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
@@ -16,96 +17,123 @@ from qgis.core import (
     QgsVariantUtils,
 )
 from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper as Wrapper
-from qgis.PyQt.QtWidgets import QComboBox, QDialog
+from qgis.gui import QgsProcessingParameterWidgetFactoryInterface
+from qgis.PyQt.QtWidgets import QComboBox
 
 from ...core.data.sources import MAX_CLASSES
 from ...core.errors import BagsightError
 from .dependencies import require
+from .parameters import NAMED_CHOICES, OFFERED_TEXT, WIDGET
 
 
-class DropDown:
-    """Makes a parameter's widget, which is a drop-down except in batches and models.
-
-    It lists what the parameters named as `sources` hold: a layer and its field, or a library. With
-    `several`, each choice is added to those before.
-    """
-
-    def __new__(
-        cls,
-        parameter: QgsProcessingParameterDefinition,
-        dialog: QDialog,
-        row: int,
-        column: int,
-        sources: list[str],
-        several: bool,
-    ) -> Wrapper:
-        if type(dialog).__name__ == "AlgorithmDialog":
-            return _Choices(parameter, dialog, sources, several)
-        plain = parameter.clone()
-        plain.setMetadata({})
-        # No widget owns its parameter, so the dialog keeps it alive.
-        dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), plain]
-        return WidgetWrapperFactory.create_wrapper(plain, dialog, row, column)
-
-
-class _Choices(WidgetWrapper):
-    """The drop-down itself. QGIS's newer base class would take it over, and later crash on it."""
-
-    def __init__(
-        self,
-        parameter: QgsProcessingParameterDefinition,
-        dialog: QDialog,
-        sources: list[str],
-        several: bool,
-    ) -> None:
-        super().__init__(parameter, dialog)
-        self._names, self._several = sources, several
-        self._typed = self.widget.currentText()
-        self._sources: list[Wrapper] = []
+class _NamedChoices(Wrapper):
+    """Shows each choice by its name, and gives its code."""
 
     def createWidget(self) -> QComboBox:
-        box = QComboBox()
-        box.setEditable(True)
-        box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.setCompleter(None)
-        box.lineEdit().textEdited.connect(self._remember)
-        box.activated.connect(self._chosen)
-        box.editTextChanged.connect(lambda text: self.widgetValueHasChanged.emit(self))
-        return box
+        parameter, self._box = self.parameterDefinition(), _narrow_box()
+        if parameter.defaultValue() is None:
+            self._box.addItem("[Not set]", None)
+        names = parameter.metadata()[WIDGET]["names"]
+        for code in parameter.options():
+            name = names.get(code, code)
+            self._box.addItem(name if name.casefold() == code else f"{name} ({code})", code)
+        self._box.setToolTip(parameter.toolTip())
+        self._box.currentIndexChanged.connect(self._changed)
+        return self._box
 
-    def setValue(self, value: object) -> None:
+    def setWidgetValue(self, value: object, context: QgsProcessingContext) -> None:
+        row = self._box.findData(value)
+        if row < 0:
+            row = self._box.findData(self.parameterDefinition().defaultValue())
+        self._box.setCurrentIndex(max(row, 0))
+
+    def widgetValue(self) -> object:
+        return self._box.currentData()
+
+    def _changed(self) -> None:
+        self.widgetValueHasChanged.emit(self)
+
+
+class _OfferedText(Wrapper):
+    """Takes any text, and offers what some other parameters hold: a layer and field, or a library.
+
+    If it takes several, each choice is added to those before.
+    """
+
+    def createWidget(self) -> QComboBox:
+        self._settings = self.parameterDefinition().metadata()[WIDGET]
+        self._box, self._typed = _narrow_box(), ""
+        self._sources: list[Wrapper] = []
+        self._box.setEditable(True)
+        self._box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self._box.setCompleter(None)
+        self._box.setToolTip(self.parameterDefinition().toolTip())
+        self._box.lineEdit().textEdited.connect(self._remember)
+        self._box.activated.connect(self._chosen)
+        self._box.editTextChanged.connect(self._changed)
+        return self._box
+
+    def setWidgetValue(self, value: object, context: QgsProcessingContext) -> None:
         self._typed = "" if QgsVariantUtils.isNull(value) else str(value)
-        self.widget.setEditText(self._typed)
+        self._box.setEditText(self._typed)
 
-    def value(self) -> str:
-        return str(self.widget.currentText())
+    def widgetValue(self) -> str:
+        return str(self._box.currentText())
 
     def postInitialize(self, wrappers: list[Wrapper]) -> None:
         by_name = {one.parameterDefinition().name(): one for one in wrappers}
-        self._sources = [by_name[name] for name in self._names]
+        self._sources = [by_name[name] for name in self._settings["sources"]]
         for source in self._sources:
             source.widgetValueHasChanged.connect(self._fill)
         self._fill()
+
+    def _changed(self) -> None:
+        self.widgetValueHasChanged.emit(self)
 
     def _remember(self, text: str) -> None:
         self._typed = text
 
     def _chosen(self, index: int) -> None:
-        name = self.widget.itemText(index)
-        if name and self._several:
+        name = self._box.itemText(index)
+        if name and self._settings["several"]:
             names = dict.fromkeys([*self._typed.split(" | "), name])
             self._typed = " | ".join(filter(None, names))
         else:
             self._typed = name
-        self.widget.setEditText(self._typed)
+        self._box.setEditText(self._typed)
 
-    def _fill(self, *changed: object) -> None:
+    def _fill(self) -> None:
         values = [source.parameterValue() for source in self._sources]
         choices = _classes(self._sources[0], *values) if len(values) > 1 else _spectra(*values)
-        self.widget.clear()
-        self.widget.addItems(["", *choices])
-        self.widget.setEditText(self._typed)
+        self._box.clear()
+        self._box.addItems(["", *choices])
+        self._box.setEditText(self._typed)
+
+
+WIDGETS = {NAMED_CHOICES: _NamedChoices, OFFERED_TEXT: _OfferedText}
+
+
+class WidgetFactory(QgsProcessingParameterWidgetFactoryInterface):
+    """Makes one of the `WIDGETS` for QGIS, in a dialog, a batch or a model."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self._kind = kind
+
+    def parameterType(self) -> str:
+        return self._kind
+
+    def createWidgetWrapper(
+        self, parameter: QgsProcessingParameterDefinition, mode: object
+    ) -> Wrapper:
+        return WIDGETS[self._kind](parameter, mode)
+
+
+def _narrow_box() -> QComboBox:
+    box = QComboBox()
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(12)
+    return box
 
 
 def _classes(source: Wrapper, layer: object, field: object) -> list[str]:

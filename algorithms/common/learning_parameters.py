@@ -45,6 +45,21 @@ REPORT_HELP = (
     "command that repeats the run."
 )
 
+METHOD_NAMES = {
+    "auto": "Automatic",
+    "efumi": "eFUMI",
+    "mi-ace": "Multiple-instance adaptive cosine",
+    "mi-smf": "Multiple-instance matched filter",
+    "mean": "Average of the bags",
+}
+EFUMI_NAMES = {
+    "published": "As the authors have it",
+    "tuned": "Tuned on real scenes",
+    "mi-smf": "From the matched filter's pixels",
+    "exponential": "By the background's misfit",
+    "ratio": "By the misfit that the target removes",
+}
+
 
 def add_further_rasters(algorithm: Algorithm, help: str) -> None:
     """Declare the further flight lines, with a sentence on what the algorithm makes of them."""
@@ -124,6 +139,34 @@ def add_error_field(algorithm: Algorithm, advanced: bool = False) -> None:
     )
 
 
+def add_known_targets(algorithm: Algorithm, title: str, help: str) -> None:
+    """Declare the bags and the verdicts that correct a list, in a job that learns nothing."""
+    algorithm.add(features("BAGS", title, optional=True), help)
+    algorithm.add(
+        number("POSITION_ERROR", "Their position error (metres)", None),
+        "The positive bags grow by this many metres, as they do for learning. If not set, "
+        f"{USUAL_GPS_ERROR:g} for points, and 0 for lines and polygons.",
+    )
+    add_error_field(algorithm, advanced=True)
+    add_label_field(algorithm, "BAGS", advanced=True)
+    algorithm.add_advanced(
+        features("NEGATIVE_BAGS", "Negative bags", optional=True),
+        "A second layer beside those bags, of places without the target.",
+    )
+    algorithm.add(
+        features("REVIEWED", "Reviewed detections", optional=True),
+        "Detections of an earlier run, with their 'review' field set. The confirmed ones head "
+        "the list, the rejected ones leave it, and both correct the others' confidence.",
+    )
+
+
+def read_known_targets(inputs: Inputs) -> Labels | None:
+    """Read what `add_known_targets` declares."""
+    if inputs.is_set("BAGS"):
+        return read_labels(inputs)
+    return Labels(inputs.features("REVIEWED")) if inputs.is_set("REVIEWED") else None
+
+
 def add_label_field(algorithm: Algorithm, layer: str, advanced: bool = False) -> None:
     """Declare the parameters that say which features of the input `layer` are of which class."""
     add = algorithm.add_advanced if advanced else algorithm.add
@@ -152,7 +195,7 @@ def add_method(algorithm: Algorithm, advanced: bool = False) -> None:
     """Declare the choice of learner."""
     add = algorithm.add_advanced if advanced else algorithm.add
     add(
-        choice("METHOD", "Method", methods(), LearnOptions.method),
+        choice("METHOD", "Method", methods(), LearnOptions.method, METHOD_NAMES),
         explain(methods()),
     )
 
@@ -182,7 +225,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
     """Declare an advanced parameter for each of eFUMI's options."""
     add, default = algorithm.add_advanced, EfumiOptions()
     add(
-        choice("EFUMI_SETTINGS", "eFUMI: settings", EFUMI_SETTINGS, default.settings),
+        choice("EFUMI_SETTINGS", "eFUMI: settings", EFUMI_SETTINGS, default.settings, EFUMI_NAMES),
         "The defaults of u, α and the slack penalty. 'published': the authors'. 'tuned': those "
         "that suit real scenes better. If not set, they are tuned unless the start is the "
         "published one or β is set, and the log says which.",
@@ -216,7 +259,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
         "not set, 0.2 with tuned settings and 2 with published ones.",
     )
     add(
-        choice("EFUMI_START", "eFUMI: start", EFUMI_STARTS, default.start),
+        choice("EFUMI_START", "eFUMI: start", EFUMI_STARTS, default.start, EFUMI_NAMES),
         "'mi-smf': from the pixels that MI-SMF selects. 'published': from the positive pixel that "
         "the background explains worst, which on a real scene may be any odd pixel.",
     )
@@ -227,7 +270,7 @@ def add_efumi_parameters(algorithm: Algorithm) -> None:
         "follows the data's scale, or with the published settings is 0. It leaves β little effect.",
     )
     add(
-        choice("EFUMI_E_STEP", "eFUMI: E-step", EFUMI_E_STEPS, default.e_step),
+        choice("EFUMI_E_STEP", "eFUMI: E-step", EFUMI_E_STEPS, default.e_step, EFUMI_NAMES),
         "How to judge whether a pixel holds the target. 'exponential': by the background's misfit "
         "and β (the authors' first definition). 'ratio': by the share of misfit that the target "
         "removes (their second); it needs no β, but suffers more from noise.",

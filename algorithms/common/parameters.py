@@ -20,12 +20,14 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...core.data.options import MAX_DETECTIONS, Limit
+from ...core.data.options import KEEPS, MAX_DETECTIONS, Limit
 from .base import Algorithm
 from .dependencies import FOR_WAYPOINTS, require
 from .inputs import Inputs
+from .recent_models import MODEL_FILES, recent_model
 
-MODEL_FILES = "Bagsight model (*.json)"
+WIDGET = "widget_wrapper"  # the key of a parameter's metadata under which QGIS seeks its widget
+NAMED_CHOICES, OFFERED_TEXT = "bagsight-named-choices", "bagsight-offered-text"
 LIBRARY_HELP = (
     "A library may be a CSV or text table, an ENVI library or ASCII plot, an ECOSTRESS, ASD or "
     "USGS text file, or an EnMAP-Box GeoPackage or GeoJSON."
@@ -39,15 +41,18 @@ LIBRARY_FILES = "*.csv *.txt *.asd *.sig *.sed *.sli *.lib *.hdr *.gpkg *.geojso
 
 
 def choice(
-    name: str, title: str, choices: Iterable[str], default: str | None
+    name: str, title: str, choices: Iterable[str], default: str | None, names: Mapping[str, str]
 ) -> QgsProcessingParameterEnum:
     """Make a choice, which is optional if it has no default.
 
-    The choices are stored as strings, so that saved models survive their reordering.
+    The choices are stored as strings, so that saved models survive their reordering. The
+    dialogs show their `names`.
     """
-    return QgsProcessingParameterEnum(
+    parameter = QgsProcessingParameterEnum(
         name, title, list(choices), False, default, default is None, usesStaticStrings=True
     )
+    parameter.setMetadata({WIDGET: {"widget_type": NAMED_CHOICES, "names": dict(names)}})
+    return parameter
 
 
 def explain(choices: Mapping[str, str]) -> str:
@@ -89,10 +94,8 @@ def with_drop_down(
     parameter: QgsProcessingParameterString, *sources: str, several: bool = False
 ) -> QgsProcessingParameterString:
     """Have a text parameter offer what the parameters named as `sources` hold: see `drop_downs`."""
-    maker = f"{__package__}.drop_downs.DropDown"
-    parameter.setMetadata(
-        {"widget_wrapper": {"class": maker, "sources": [*sources], "several": several}}
-    )
+    settings = {"widget_type": OFFERED_TEXT, "sources": [*sources], "several": several}
+    parameter.setMetadata({WIDGET: settings})
     return parameter
 
 
@@ -103,10 +106,10 @@ def bags_output(title: str, by_default: bool) -> QgsProcessingParameterFeatureSi
     )
 
 
-def report_output() -> QgsProcessingParameterFileDestination:
-    """Make the output for a report, with the filter that has QGIS list it in its Results Viewer."""
+def report_output(algorithm: Algorithm) -> QgsProcessingParameterFileDestination:
+    """Make the output for a report. QGIS's Results Viewer finds it by its filter and its title."""
     return QgsProcessingParameterFileDestination(
-        "REPORT", "Report", "HTML files (*.html)", optional=True
+        "REPORT", algorithm.REPORT_TITLE, "HTML files (*.html)", optional=True
     )
 
 
@@ -163,11 +166,36 @@ def add_exclusions(algorithm: Algorithm) -> None:
     )
 
 
-def model_or_library() -> QgsProcessingParameterFile:
+def model_input(
+    algorithm: Algorithm, title: str = "Model", kinds: str = MODEL_FILES
+) -> QgsProcessingParameterFile:
+    """Make the input for a model file. Its dialog offers the newest model that the tool takes."""
+    parameter = QgsProcessingParameterFile("MODEL", title, fileFilter=f"{kinds};;All files (*)")
+    if path := recent_model(algorithm.MODEL_KIND):
+        parameter.setGuiDefaultValueOverride(path)
+    return parameter
+
+
+def model_or_library(algorithm: Algorithm) -> QgsProcessingParameterFile:
     """Make the input for a model file or a spectral library."""
     kinds = f"Models and libraries (*.json {LIBRARY_FILES})"
-    return QgsProcessingParameterFile(
-        "MODEL", "Model or spectral library", fileFilter=f"{kinds};;All files (*)"
+    return model_input(algorithm, "Model or spectral library", kinds)
+
+
+def add_mask(algorithm: Algorithm, help: str) -> None:
+    """Declare the area of interest, with a sentence on what it means for the algorithm."""
+    polygons = [Qgis.ProcessingSourceType.VectorPolygon]
+    algorithm.add(
+        QgsProcessingParameterFeatureSource("MASK", "Area to map", polygons, optional=True),
+        f"Polygons, in any CRS. Pixels outside them become nodata. {help}",
+    )
+
+
+def add_naming_library(algorithm: Algorithm) -> None:
+    """Declare the library from which a list's detections are named."""
+    algorithm.add(
+        library("Library to name the detections from", optional=True),
+        f"Adds the fields 'material', 'fill' and 'runner_up'. {LIBRARY_HELP}",
     )
 
 
@@ -227,6 +255,20 @@ def add_limit_parameters(algorithm: Algorithm) -> None:
     )
 
 
+def add_keep(algorithm: Algorithm) -> None:
+    """Declare the way to end a list of detections by what is known of them."""
+    names = {
+        "best": "As many as is best",
+        "likely": "Confirmed and likely",
+        "confirmed": "Confirmed only",
+    }
+    algorithm.add(
+        choice("KEEP", "Or entries to keep", KEEPS, Limit.keep, names),
+        "'confirmed': only the confirmed detections, and the target in each positive bag that does "
+        "not look empty. 'likely': those, and every other whose confidence is 0.5 or more.",
+    )
+
+
 def add_detections_output(algorithm: Algorithm) -> None:
     """Declare the layer of detections, and their waypoints."""
     polygons = Qgis.ProcessingSourceType.VectorPolygon
@@ -241,7 +283,8 @@ def add_detections_output(algorithm: Algorithm) -> None:
         QgsProcessingParameterFileDestination(
             "OUTPUT_WAYPOINTS", "Waypoints", kinds, optional=True, createByDefault=False
         ),
-        "One point for each detection, named by its class and rank, for a GPS or a phone.",
+        "One point for each detection, named by its class and rank, for a GPS or a phone. Each "
+        "says whether it is confirmed, likely or possible.",
     )
 
 
@@ -273,7 +316,8 @@ def add_map_output(algorithm: Algorithm) -> None:
 
 def read_limit(inputs: Inputs) -> Limit:
     """Read where the list of detections ends."""
-    return Limit(inputs["TOP_N"], inputs["FALSE_ALARMS_PER_HA"], inputs["THRESHOLD"])
+    keep = inputs["KEEP"] if inputs.is_set("KEEP") else Limit.keep
+    return Limit(inputs["TOP_N"], inputs["FALSE_ALARMS_PER_HA"], inputs["THRESHOLD"], keep)
 
 
 def requested_waypoints(inputs: Inputs) -> str | None:

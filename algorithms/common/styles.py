@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -32,6 +32,7 @@ from qgis.core import (
     QgsRasterShader,
     QgsRendererCategory,
     QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsSymbol,
@@ -219,9 +220,22 @@ def _sample_points(layer: QgsVectorLayer) -> None:
     _label(layer, POINT)
 
 
-def panel_marks(layer: QgsVectorLayer) -> None:
-    """Style the panel's marks. A mark may be one pixel, so each gets a diamond."""
+def panel_marks(layer: QgsVectorLayer, cover: Mapping[str, str] | None = None) -> None:
+    """Style the panel's marks. A mark may be one pixel, so each of a target gets a diamond.
+
+    Marks of land `cover` have the colours of their classes, on a dark line that parts them from
+    the live map.
+    """
     is_negative = f"\"{CLASS}\" = '{BACKGROUND}'"
+    _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")
+    if cover is not None:
+        is_of = partial(QgsExpression.createFieldEqualityExpression, CLASS)
+        rules = [(name, is_of(name), colour) for name, colour in cover.items()]
+        _by_rules(layer, [*rules, ("No class", "ELSE", style.UNUSED)])
+        for rule in layer.renderer().rootRule().children():
+            casing = QgsSimpleLineSymbolLayer(QColor("black"), 1.0)
+            rule.symbol().insertSymbolLayer(0, casing)
+        return
     rules = [
         ("Target here", f"NOT {is_negative}", style.POSITIVE),
         ("Not here", is_negative, style.NEGATIVE),
@@ -231,7 +245,21 @@ def panel_marks(layer: QgsVectorLayer) -> None:
     is_doubtful = f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))"
     flag = _symbol(layer, style.FLAGGED, "triangle", 8)
     root.appendChild(QgsRuleBasedRenderer.Rule(flag, filterExp=is_doubtful, label="Doubtful"))
-    _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")
+
+
+def panel_area(layer: QgsVectorLayer) -> None:
+    """Style the panel's area of interest."""
+    outline = {"color": "transparent", "outline_color": "white", "outline_style": "dash"}
+    symbol = QgsFillSymbol.createSimple(outline | {"outline_width": "0.5"})
+    symbol.insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("black"), 0.7))
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+
+def panel_rings(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    """Ring each point in the colour that its class will have in the finished list."""
+    is_of = partial(QgsExpression.createFieldEqualityExpression, CLASS)
+    pairs = zip(names, style.mark_colours(names))
+    _by_rules(layer, [(name, is_of(name), colour) for name, colour in pairs], "circle", 5)
 
 
 def panel_verdicts(layer: QgsVectorLayer) -> None:

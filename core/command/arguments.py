@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from collections.abc import Callable
 
+from ..data.options import KEEPS
 from ..data.sample import MAP_KINDS, USUAL_SIZE
 from ..solvers.learners import methods
 from ..version import version
@@ -38,9 +39,16 @@ def _add_target_jobs(new_job: NewJob) -> None:
         _add_report(job)
         job.add_argument("--method", choices=methods(), default="auto")
     find.add_argument("--model", help="a model file to write")
-    find.add_argument("--map", help="a map to write, as .tif or .cog.tif")
-    find.add_argument("--waypoints", help="a .gpx, .kml or .csv file to write")
-    find.add_argument("--top", type=int, metavar="N", help="how many to list")
+    listing = new_job("list", "list the targets of a model")
+    _add_raster(listing, "the list, such as found.gpkg")
+    _add_report(listing)
+    listing.add_argument("model", help="a model file that 'find' or 'learn' wrote")
+    for job in (find, listing):
+        _add_mask(job)
+        job.add_argument("--map", help="a map to write, as .tif or .cog.tif")
+        job.add_argument("--waypoints", help="a .gpx, .kml or .csv file to write")
+        job.add_argument("--top", type=int, metavar="N", help="how many to list")
+        job.add_argument("--keep", choices=KEEPS, default="best", help="or which entries to list")
 
     apply = new_job("map", "map a model's target, or a library's")
     _add_raster(apply, "the map, as .tif or .cog.tif")
@@ -56,6 +64,7 @@ def _add_class_jobs(new_job: NewJob) -> None:
     for job in (learn, apply):
         _add_raster(job, "the class map, as .tif or .cog.tif")
         _add_report(job)
+        _add_mask(job)
         job.add_argument("--min-area", type=float, metavar="HECTARES", help="the smallest patch")
         job.add_argument("--areas", help="a .csv file for each class's area")
         job.add_argument("--polygons", help="a file for the patches, such as patches.gpkg")
@@ -110,6 +119,10 @@ def _add_raster(job: ArgumentParser, output: str) -> None:
         "--dates", nargs="+", default=[], metavar="RASTER", help="further dates, to stack on it"
     )
     job.add_argument("--exclude-bands", default="", help='such as "1-4, 1340-1450 nm"')
+
+
+def _add_mask(job: ArgumentParser) -> None:
+    job.add_argument("--mask", help="polygons of the area to map, if not the whole raster")
 
 
 def _add_further_rasters(job: ArgumentParser) -> None:

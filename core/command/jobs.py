@@ -32,6 +32,7 @@ from ..workflows import (
     find_targets,
     learn_signature,
     percent_cover,
+    target_list,
 )
 from ..workflows.cover import Classification
 
@@ -70,6 +71,10 @@ def _labels(asked: Namespace, outputs: Outputs) -> Labels:
     )
 
 
+def _mask(asked: Namespace, outputs: Outputs) -> GeoDataFrame | None:
+    return _features(asked.mask, None, outputs) if asked.mask else None
+
+
 def _options(asked: Namespace) -> LearnOptions:
     return LearnOptions(asked.method, asked.exclude_bands, asked.seed)
 
@@ -81,8 +86,9 @@ def _find(asked: Namespace, outputs: Outputs) -> None:
         asked.raster,
         labels,
         _options(asked),
-        Limit(asked.top),
+        Limit(asked.top, keep=asked.keep),
         more_rasters=asked.more,
+        mask=_mask(asked, outputs),
         output_map=asked.map,
         output_model=asked.model,
         output_waypoints=asked.waypoints,
@@ -90,6 +96,22 @@ def _find(asked: Namespace, outputs: Outputs) -> None:
         outputs=outputs,
     )
     write_features(found.detections, draft)
+
+
+def _list(asked: Namespace, outputs: Outputs) -> None:
+    draft = claim_features(outputs, asked.output)
+    detections = target_list(
+        asked.raster,
+        asked.model,
+        Limit(asked.top, keep=asked.keep),
+        mask=_mask(asked, outputs),
+        exclude_bands=asked.exclude_bands,
+        output_map=asked.map,
+        output_waypoints=asked.waypoints,
+        report=asked.report,
+        outputs=outputs,
+    )
+    write_features(detections, draft)
 
 
 def _learn(asked: Namespace, outputs: Outputs) -> None:
@@ -127,6 +149,7 @@ def _run_class_job(job: Callable[..., Classification], asked: Namespace, outputs
     classified = job(
         output=asked.output,
         more_rasters=asked.more,
+        mask=_mask(asked, outputs),
         truth=truth,
         truth_field=asked.truth_field,
         exclude_bands=asked.exclude_bands,
@@ -200,6 +223,7 @@ def _cover_map(asked: Namespace, outputs: Outputs) -> None:
 
 JOBS = {
     "find": _find,
+    "list": _list,
     "learn": _learn,
     "map": _map,
     "classify": _classify,

@@ -17,6 +17,12 @@ MAX_BANDS = 2500  # of a raster; a model holds matrices of bands by bands
 UNITS_BY_SIZE = ((1e-4, 1e9), (0.1, 1e6), (100, 1e3), (np.inf, 1.0))
 NM_PER_CM = 1e7
 TRUE_COLOURS_NM = [640, 550, 470]
+# For red, green and blue: the wanted wavelength, and how far from it a band may lie, in nm.
+COMPOSITES = {
+    "True colour": ((640, 60), (550, 50), (470, 50)),
+    "Colour infrared": ((840, 120), (650, 60), (550, 50)),
+    "Short-wave infrared": ((2200, 700), (840, 120), (650, 60)),
+}
 # Like sensors put a broad band a few nanometres apart. Two are the same within this share of the
 # distance to their neighbours, up to this share of the wavelength.
 SAME_SHARE_OF_STEP, SAME_SHARE_OF_WAVELENGTH = 0.2, 0.02
@@ -147,6 +153,30 @@ class Bands:
             return true
         order = np.arange(len(self)) if self.wavelengths is None else np.argsort(self.wavelengths)
         return order[(len(self) * np.array([0.7, 0.4, 0.1])).astype(np.intp)]
+
+    @property
+    def composites(self) -> dict[str, Indices]:
+        """The positions of the red, the green and the blue of each usual picture that it allows.
+
+        With no wavelengths, a fourth band beside a camera's three is taken as the near infrared.
+        """
+        if self.date_starts:
+            date, own = next(iter(self.by_date.items()))
+            return {name: own[three] for name, three in self.of_date(date).composites.items()}
+        if self.wavelengths is None:
+            if (true := self._true_colours()) is None:
+                return {}
+            found, others = {"True colour": true}, np.setdiff1d(np.arange(len(self)), true)
+            if self.total == len(self) == 4:
+                found["Colour infrared"] = np.r_[others, true[:2]]
+            return found
+        found = {}
+        for name, colours in COMPOSITES.items():
+            wanted, reaches = np.transpose(colours)
+            gaps = np.abs(self.wavelengths - wanted[:, None])
+            if (gaps.min(axis=1) <= reaches).all() and len({*gaps.argmin(axis=1)}) == 3:
+                found[name] = gaps.argmin(axis=1)
+        return found
 
     @property
     def is_photograph(self) -> bool:

@@ -68,6 +68,11 @@ class Exemplars:
         return self.marks[:, 0, :2]
 
     @property
+    def typical_score(self) -> float:
+        """What the whole model gives a usual target's summit."""
+        return float(np.median(self.marks[self.is_target, 0, 2]))
+
+    @property
     def is_target(self) -> Flags:
         return self.origins != IS_REJECTED
 

@@ -23,6 +23,7 @@ EMIL_KERNELS = ("linear", "rbf")
 MAX_KAPPA = 1000.0
 MAX_WINDOW = 255
 MAX_DETECTIONS = 100_000
+KEEPS = ("best", "likely", "confirmed")
 LIKELY = 0.5  # the confidence from which a detection is called so
 NAUC_LIMIT = 0.5  # percent of the background's pixels
 
@@ -182,19 +183,30 @@ class Limit:
         top_n: List this many of the likeliest objects.
         false_alarms_per_ha: Or list them until this many false ones a hectare are to be expected.
         threshold: Or list every patch of touching pixels that score this or more.
+        keep: Or list only what is `confirmed`, or what is `likely` too. The target in each positive
+            bag then counts as confirmed, unless the bag looks empty, and nothing in a negative bag
+            is listed.
     """
 
     top_n: int | None = None
     false_alarms_per_ha: float | None = None
     threshold: float | None = None
+    keep: str = "best"
+
+    @property
+    def trusts_bags(self) -> bool:
+        """Whether the target in each positive bag counts as confirmed."""
+        return self.keep != "best"
 
     def __post_init__(self) -> None:
+        check_choice("choice of entries to keep", self.keep, KEEPS)
         check_range("The number of detections", self.top_n, 1, MAX_DETECTIONS)
         check_range("The number of false alarms per hectare", self.false_alarms_per_ha, 0)
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise BagsightError(f"The threshold is {self.threshold}, but must be a finite score.")
-        if [self.top_n, self.false_alarms_per_ha, self.threshold].count(None) < 2:
+        numbers = self.top_n, self.false_alarms_per_ha, self.threshold
+        if len([one for one in numbers if one is not None]) > (0 if self.trusts_bags else 1):
             raise BagsightError(
                 "Give only one limit: the number of detections (TOP_N), the false alarms per "
-                "hectare (FALSE_ALARMS_PER_HA) or the threshold (THRESHOLD)."
+                "hectare (FALSE_ALARMS_PER_HA), the threshold (THRESHOLD) or what to keep (KEEP)."
             )

@@ -6,10 +6,12 @@ import io
 import re
 from pathlib import Path
 
+import numpy as np
 import shapely
 from pandas import DataFrame
 
-from ..data.sources import CLASS, REJECTED, REVIEW
+from ..data.options import LIKELY
+from ..data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ..errors import BagsightError
 from .cells import as_cell
 from .draft import Draft
@@ -19,7 +21,10 @@ from .raster.grid import Grid
 SUFFIXES = (".gpx", ".kml", ".csv")
 NAME_LENGTH = 24  # of the class in a name; many receivers show 30 characters
 # The first fields of GDAL's waypoints. pyogrio fills fields by their place, so none is left out.
-GPX_FIELDS = ["ele", "time", "magvar", "geoidheight", "name", "cmt", "desc"]
+GPX_FIELDS = ["ele", "time", "magvar", "geoidheight", "name", "cmt", "desc", "src"]
+GPX_FIELDS += [f"link{k}_{part}" for k in (1, 2) for part in ("href", "text", "type")] + ["sym"]
+# By status, the symbols that Garmin's receivers and most phone apps know.
+SYMBOLS = {CONFIRMED: "Flag, Green", "likely": "Flag, Blue", "possible": "Flag, Red"}
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -41,18 +46,21 @@ def claim_waypoints(outputs: Outputs, path: PathLike | None, grid: Grid) -> Draf
 def write_waypoints(detections: DataFrame, draft: Draft, unnamed: str) -> None:
     """Write the detections that are not rejected. Those with no class are called `unnamed`."""
     table = DataFrame(detections[detections["rank"].notna() & (detections[REVIEW] != REJECTED)])
+    unchecked = np.where(table["confidence"] >= LIKELY, "likely", "possible")
+    table["status"] = np.where(table[REVIEW] == CONFIRMED, CONFIRMED, unchecked)
     table = table.astype({"rank": int}).round({"lat": 7, "lon": 7, "confidence": 3, "score": 4})
     table["name"] = _names(table, unnamed)
     facts = [one for one in ("rank", CLASS, "confidence", "score", "material") if one in table]
     suffix = draft.name.suffix.lower()
     if suffix == ".csv":
-        cells = table[["name", "lat", "lon", *facts]].map(as_cell)
+        cells = table[["name", "lat", "lon", *facts, "status"]].map(as_cell)
         draft.write_text(cells.to_csv(index=False))
         return
     notes = [", ".join(f"{key} {row[key]}" for key in facts) for row in table.to_dict("records")]
-    notes = [_NOT_IN_XML.sub(" ", note) for note in notes]
+    notes = [_NOT_IN_XML.sub(" ", f"{one}, {note}") for one, note in zip(table["status"], notes)]
     if suffix == ".gpx":
-        content = _through_gdal(table.assign(desc=notes), "GPX", GPX_FIELDS, CREATOR="Bagsight")
+        table = table.assign(cmt=table["status"], desc=notes, sym=table["status"].map(SYMBOLS))
+        content = _through_gdal(table, "GPX", GPX_FIELDS, CREATOR="Bagsight")
     else:
         content = _through_gdal(table.assign(description=notes), "KML", ["name", "description"])
     draft.write_bytes(content)

@@ -12,7 +12,7 @@ from pandas import DataFrame
 from .. import log
 from ..credentials import file_name, without_secrets
 from ..data import style
-from ..data.model import TARGET
+from ..data.model import TARGET, Model
 from ..data.scores import Scoring
 from ..data.sources import CLASS
 from ..io.draft import Draft
@@ -114,8 +114,7 @@ def report_finding(
     headlines = list_headlines(detections) | label_headlines(learned)
     facts = learning_facts(learned.model, data)
     facts["Area mapped"] = f"{log.figure(detections.hectares)} ha"
-    only = learned.model.options.get("positive_value") or log.list_some(learned.model.detectors)
-    title = "Targets found" if only == TARGET else f"Targets found: {only}"
+    title = _found(learned.model)
     write_report(report, data.scene, title, headlines, sections, facts, _opening(detections))
 
 
@@ -123,22 +122,35 @@ def report_search(
     report: ReportDraft, scene: Scene, surface: ScoreMap, detections: Detections
 ) -> None:
     """Write the report of "Find library materials"."""
+    sections, facts = _listed(scene, surface, detections)
+    table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
+    sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
+    title, headlines = "Library materials found", list_headlines(detections)
+    write_report(report, scene, title, headlines, sections, facts, _opening(detections))
+
+
+def report_applied(
+    report: ReportDraft, model: Model, scene: Scene, surface: ScoreMap, detections: Detections
+) -> None:
+    """Write the report of "Apply a target model"."""
+    sections, facts = _listed(scene, surface, detections)
+    facts["Model"] = f"learned by {model.method} on {model.bands}"
+    headlines = list_headlines(detections)
+    write_report(report, scene, _found(model), headlines, sections, facts, _opening(detections))
+
+
+def _listed(scene: Scene, surface: ScoreMap, detections: Detections) -> tuple[list[Section], Facts]:
+    """Return the sections and the facts of a list that was made with no learning."""
     with step(0.4):
         (overview,) = read_overviews([scene])
     picture = Image(overview.picture([]), overview.title)
     sections = detection_sections([overview], [picture], [surface], detections)
-    table = with_counts(DataFrame({CLASS: surface.classes}), detections.table)
-    sections.insert(1, class_section(table, "How often each spectrum that was sought is found."))
-    facts = raster_facts(scene) | {"Area mapped": f"{log.figure(surface.hectares)} ha"}
-    write_report(
-        report,
-        scene,
-        "Library materials found",
-        list_headlines(detections),
-        sections,
-        facts,
-        _opening(detections),
-    )
+    return sections, raster_facts(scene) | {"Area mapped": f"{log.figure(surface.hectares)} ha"}
+
+
+def _found(model: Model) -> str:
+    only = model.options.get("positive_value") or log.list_some(model.detectors)
+    return "Targets found" if only == TARGET else f"Targets found: {only}"
 
 
 def report_scoring(

@@ -85,11 +85,13 @@ def in_colour(colours: Floats, stretch: Floats) -> Floats:
     return _rgba(_shares(colours, stretch))
 
 
-def chip_in_colour(colours: Floats, stretch: Floats) -> Floats:
-    """Turn a close-up into RGBA, in the balance of the scene's `stretch` but exposed by itself.
+def chip_in_colour(colours: Floats, stretch: Floats | None) -> Floats:
+    """Turn a close-up into RGBA, in the balance of any scene's `stretch` but exposed by itself.
 
     Its shadows are lifted, and its highlights kept. A pixel's three colours get the same factor.
     """
+    if stretch is None:
+        stretch = np.nan_to_num([[np.fmin.reduce(colours, None)], [np.fmax.reduce(colours, None)]])
     shares = _shares(colours, stretch)
     is_valid = ~np.isnan(shares).any(axis=-1)
     if not is_valid.any():

@@ -25,6 +25,7 @@ MAX_BAGS, BAG_PIXELS, SCENE_PIXELS, REFERENCE_PIXELS = 12, 150, 10_000, 4000
 STARTS = 5
 CLEAR = 2.0
 MOST_PIXELS = 0.9  # of a scene are plain
+COMMON = 0.06  # of a scene, from which a target is plain ground; see "The panel" in the benchmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,11 @@ def find_oddity(bags: Bags, chosen: Flags, scenery: Scenery) -> Oddity:
     floor = np.median(times(scenery.reference, direction))
     top = np.median(stack.maxima(times(stack.rows, direction)))
     return Oddity(scenery.background, direction, float(floor), float(top), np.array(shares))
+
+
+def is_common(ground: Floats, tops: Floats) -> bool:
+    """Whether much of a scene's `ground` scores halfway up to the `tops` of some bags."""
+    return bool(np.mean(ground > (np.median(ground) + np.median(tops)) / 2) >= COMMON)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ FLOOR_PIXELS = 1000
 # Land cover has less than this share of itself in a bag. That held in 47% of the tasks of land
 # cover, and in 3% of those of separate targets.
 WIDESPREAD = 0.3
+POINTED_AT = 9  # pixels; so small a bag points at an object, and is not drawn round it
 SURROUNDINGS = 8  # pixels round a bag, in which its object is followed
 
 
@@ -85,9 +86,12 @@ class _Bag:
 
 
 def learn_exemplars(
-    data: TrainingSet, model: Model, number: int, unseen: Sequence[Detector | None]
+    data: TrainingSet, model: Model, number: int, unseen: Sequence[Detector | None], is_common: bool
 ) -> Exemplars:
-    """Measure the bags of one class, each by any detector that has not seen it."""
+    """Measure the bags of one class, each by any detector that has not seen it.
+
+    A class `is_common` if much of the scene is like it.
+    """
     bags, placed = data.bags, data.placed
     detectors = [*model.detectors.values()]
     scenes = data.survey.in_order(data.survey.scenes)
@@ -126,6 +130,8 @@ def learn_exemplars(
     with step(0):
         exemplars = _measure(found, detectors[number].is_bounded, len(model.bands))
     is_cover = detectors[number].is_cover and exemplars.enclosed < WIDESPREAD
+    if np.median(bags.stack.sizes[own]) <= POINTED_AT:  # so any object spills out of its bag
+        is_cover = is_cover and is_common
     return replace(exemplars, is_held_out=any(unseen), is_cover=is_cover)
 
 

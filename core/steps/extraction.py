@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
 import numpy as np
@@ -22,6 +22,7 @@ from ..io.maps.detections import (
     Detections,
     flag_rejected,
     flag_repeats,
+    flag_ruled_out,
     make_layer,
     on_first_grid,
 )
@@ -35,7 +36,7 @@ from ..transfer import Survey, names_of
 from .list_summary import log_summary
 from .pools import Pool, exemplars_for, open_patches, open_pools
 from .rating import Rating, rate, usual_estimate
-from .reviews import confirmed_entries, read_verdicts
+from .reviews import confirm_bags, confirmed_entries, read_verdicts
 
 NEIGHBOURS_OF_A_VERDICT = 8  # the most new detections that one is expected to overlap
 COVER_SHARE, COVER_PIXELS = 0.01, 200  # a detection that is larger than both is land cover
@@ -47,6 +48,8 @@ def extract(
     placed: Placement | None,
     survey: Survey | None = None,
     exemplars: dict[str, Exemplars] | None = None,
+    empty: Collection[object] = (),
+    beyond: int = 0,
 ) -> Detections:
     """List the detections on some maps: the confirmed ones, and then the likeliest others.
 
@@ -55,6 +58,8 @@ def extract(
         limit: How far down the list runs.
         placed: Any labels, on the first map's grid.
         exemplars: Those of each class, if they are not the maps' own.
+        empty: The names of the positive bags that look empty.
+        beyond: How many more to list, past the limit.
     """
     scenes = [surface.scene for surface in surfaces]
     if survey and len(surfaces) > 1:
@@ -67,7 +72,7 @@ def extract(
     warn_of_pixel_units(scenes[0])
     judged = read_verdicts(placed, scenes[0])
     exemplars = exemplars_for(surfaces[0], exemplars or {}, placed)
-    spare = NEIGHBOURS_OF_A_VERDICT * len(judged)
+    spare = NEIGHBOURS_OF_A_VERDICT * len(judged) + beyond
     if len(surfaces[0].classes) > 1:  # each may have a fringe of another class
         spare += limit.top_n or 0
 
@@ -88,13 +93,17 @@ def extract(
     found = _without_judged(found, confirmed, placed)
     if len(surfaces) > 1 or len(surfaces[0].classes) > 1:
         found = found[~flag_repeats(found)]
+    if limit.trusts_bags and placed is not None:
+        confirmed = confirm_bags(confirmed, found, placed, empty, surfaces)
+        found = _without_judged(found[~flag_ruled_out(found, placed)], confirmed, None)
     found = found.assign(**{REVIEW: None})
     if judged[CLASS].notna().any() and CLASS not in found:
         found = found.assign(**{CLASS: None})
     if len(confirmed):
         found = concat([confirmed.reindex(columns=found.columns), found])
     length = length_within(found["confidence"].to_numpy(), hectares, limit)
-    found = found[: max(length, len(confirmed))].reset_index(drop=True)
+    length = len(confirmed) if limit.keep == "confirmed" else max(length, len(confirmed))
+    found = found[: length + beyond].reset_index(drop=True)
 
     rejected = judged[judged[REVIEW] != CONFIRMED]
     table = make_layer(found, rejected, scenes[0], placed, names)

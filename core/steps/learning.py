@@ -9,32 +9,50 @@ import numpy as np
 from pandas import DataFrame
 
 from .. import log
-from ..data.arrays import Floats
+from ..data.arrays import Floats, thinned
 from ..data.bags import Bags, ClassBags, Diagnosis
 from ..data.detector import Detector, Fit
 from ..data.model import Model
 from ..data.options import EfumiOptions, EmilOptions, LearnOptions, check_choice
+from ..data.scorer import Scorer
 from ..data.sources import Labels
 from ..io.raster.scene import Scene
 from ..progress import step, steps
 from ..solvers.cover.learner import CoverOptions
 from ..solvers.diagnosis import Folds, diagnose
 from ..solvers.learners import LEARNERS, Learner, methods
+from ..solvers.rarity import is_common
 from ..solvers.scoring import class_scorer
 from .bag_table import bag_table, joined_table, warn_of_suspects
 from .exemplars import learn_exemplars
 from .training_set import TrainingSet, read_training_set
 
 Options = Union[LearnOptions, EmilOptions, CoverOptions]
+GROUND_PIXELS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Learning:
-    """A model, the data that it came from, and a table of the diagnosed bags if that was asked."""
+    """A model, the data that it came from, and a table of the diagnosed bags if that was asked.
+
+    The `common` classes are those that much of the scene is like.
+    """
 
     model: Model
     data: TrainingSet
     table: DataFrame
+    common: tuple[str, ...] = ()
+
+    @property
+    def empty(self) -> list[object]:
+        """The names of the positive bags that look empty beside others that share a rare thing."""
+        names = []
+        for number, (title, fit) in enumerate(self.model.fits.items()):
+            if fit.diagnosis and fit.diagnosis.has_evidence and title not in self.common:
+                bags = self.data.classes[number]
+                flags = zip(bags.names[: len(bags.positive)], fit.diagnosis.suspect)
+                names += [name for name, is_suspect in flags if is_suspect]
+        return names
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
@@ -56,6 +74,13 @@ def learn_targets(
         return learn(data, options, wants_table)
 
 
+def learn_classes(data: TrainingSet, seed: int) -> Learning:
+    """Learn land cover, and from a stack of dates its change too."""
+    bands = data.survey.bands
+    dates = tuple(bands.dates.tolist()) if bands.date_count > 1 else ()
+    return learn(data, CoverOptions(seed, dates), wants_table=False)
+
+
 def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
     """Learn every class. A method that holds no bags out by itself learns again for each fold."""
     learner, classes, rejected = LEARNERS[data.method], data.classes, None
@@ -74,7 +99,7 @@ def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
         rejected,
     )
 
-    tables = []
+    tables, common = [], []
     for number in steps(range(len(classes))):
         fit = fits[number]
         with classes.about(number):
@@ -85,16 +110,28 @@ def learn(data: TrainingSet, options: Options, wants_table: bool) -> Learning:
             bags = classes[number]
             if not learner.checks_labels:
                 fit = _hold_out(fit, learner, bags, options, rejected)
-            fit = replace(fit, exemplars=learn_exemplars(data, model, number, fit.unseen))
+            scorer = class_scorer([fit.detector], background, rejected)
+            diagnosis = cast(Diagnosis, fit.diagnosis)
+            if is_plain := _is_plain_ground(bags, scorer, diagnosis):
+                common.append(data.placed.names[number])
+            fit = replace(fit, exemplars=learn_exemplars(data, model, number, fit.unseen, is_plain))
             fits[number] = fit
             learner.explain(fit, data.method)
-            diagnosis = cast(Diagnosis, fit.diagnosis)
             warn_of_suspects(bags, diagnosis, data.placed)
             if wants_table:
-                scorer = class_scorer([fit.detector], background, rejected)
                 tables.append(bag_table(data.survey, bags, diagnosis, scorer))
     model = replace(model, fits=dict(zip(data.placed.names, fits)))
-    return Learning(model, data, joined_table(tables, data.bags) if tables else DataFrame())
+    table = joined_table(tables, data.bags) if tables else DataFrame()
+    return Learning(model, data, table, tuple(common))
+
+
+def _is_plain_ground(bags: Bags, scorer: Scorer, diagnosis: Diagnosis) -> bool:
+    """Go by the bags' held-out scores, since any pixel that a model has seen scores high."""
+    tops = diagnosis.held_out[: len(bags.positive)]
+    if np.isnan(tops).all():
+        tops = bags.stack.maxima(bags.scores(scorer, np.arange(len(bags.positive_pixels))))
+    ground = thinned(np.arange(len(bags.pixels))[bags.scene_rows], GROUND_PIXELS)
+    return is_common(bags.scores(scorer, ground), tops[~np.isnan(tops)])
 
 
 def _hold_out(

@@ -17,7 +17,7 @@ STANDS_OUT = (
 
 
 def answer(detections: Detections) -> str:
-    """Sum a list up, as in "8 confirmed, 3 more likely, about 1 missed"."""
+    """Sum a list up."""
     estimate = detections.estimate
     if detections.is_cover:
         hectares = detections.listed["area_m2"].sum() / M2_PER_HA
@@ -27,16 +27,23 @@ def answer(detections: Detections) -> str:
     if not detections.has_exemplars:
         verb = "stands" if estimate.likely == 1 else "stand"
         return f"{estimate.likely:,} of {estimate.listed:,} listed {verb} out"
+    known = len(detections.listed) - estimate.listed - estimate.confirmed
+    possible = estimate.listed - estimate.likely
+    return worded(estimate.confirmed, known, estimate.likely, possible, estimate.missed)
+
+
+def worded(confirmed: int, known: int, likely: int, possible: int, missed: float) -> str:
+    """Say "8 confirmed, 3 more likely, about 1 missed". The `known` entries lie in bags."""
     parts = []
-    if estimate.confirmed:
-        parts.append(f"{estimate.confirmed:,} confirmed")
-    if known := len(detections.listed) - estimate.listed - estimate.confirmed:
+    if confirmed:
+        parts.append(f"{confirmed:,} confirmed")
+    if known:
         parts.append(f"{known:,} at your labels")
-    parts.append(f"{estimate.likely:,} {'more likely' if parts else 'likely'}")
-    if possible := estimate.listed - estimate.likely:
+    if likely or not confirmed:
+        parts.append(f"{likely:,} {'more likely' if parts else 'likely'}")
+    if possible:
         parts.append(f"{possible:,} possible")
-    missed = round(estimate.missed)
-    parts.append(f"about {missed:,} missed" if missed else "probably none missed")
+    parts.append(f"about {round(missed):,} missed" if round(missed) else "probably none missed")
     return ", ".join(parts)
 
 

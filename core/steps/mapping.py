@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from geopandas import GeoSeries
+from geopandas import GeoDataFrame, GeoSeries
 
 from .. import log
+from ..credentials import file_name
 from ..data.arrays import Floats
 from ..data.library import Library
 from ..data.model import TARGET, Model
 from ..data.scores import BEST_CLASS
 from ..errors import BagsightError
 from ..io.draft import Draft
-from ..io.labels.geometry import describe_extents
+from ..io.labels.geometry import describe_extents, regrid, to_grid
 from ..io.maps.arrays import map_array
 from ..io.maps.map_file import map_tags
 from ..io.maps.precision import as_fast_as_safe
@@ -91,13 +93,22 @@ def choose_target(given: Model | Library, spectrum: str | int) -> Model | Librar
     return given.only([replace(chosen, name=TARGET)])
 
 
-def region_to_map(geometries: GeoSeries, scene: Scene) -> Region:
+def regions_to_map(mask: GeoDataFrame | None, scenes: Sequence[Scene]) -> list[Region | None]:
+    """Place any mask on each scene. With no CRS, its polygons are in the first one's."""
+    if mask is None:
+        return [None] * len(scenes)
+    shapes = to_grid(mask, scenes[0]).dropna().to_numpy()
+    return [_region(GeoSeries(regrid(shapes, scenes[0], one)).dropna(), one) for one in scenes]
+
+
+def _region(geometries: GeoSeries, scene: Scene) -> Region:
     if geometries.empty:
         raise BagsightError("The mask has no geometry. Give polygons, or leave it out.")
     region = Region(geometries)
     extent = region.extent(scene.grid.window)
     if not extent.width * extent.height:
         raise BagsightError(
-            f"The mask's polygons miss the raster. {describe_extents(geometries, scene)}"
+            f"The polygons of the area to map miss the raster '{file_name(scene.name).name}'. "
+            + describe_extents(geometries, scene)
         )
     return region

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import shapely
 from pandas import DataFrame, concat, notna
 from shapely import Geometry, MultiPolygon
 
+from ..data.options import LIKELY
 from ..data.scores import Pixels
 from ..data.sources import CLASS, CONFIRMED, REVIEW
 from ..io.labels.classes import has_verdicts, verdicts
@@ -18,7 +19,7 @@ from ..io.labels.placing import Placement
 from ..io.maps.detections import on_first_grid
 from ..io.maps.outlines import trace
 from ..io.maps.score_map import ScoreMap
-from ..io.raster.regions import Region
+from ..io.raster.regions import Region, overlaps
 from ..io.raster.scene import Scene
 
 
@@ -55,6 +56,45 @@ def confirmed_entries(
     chances = concat(rated).groupby("verdict")["chance"].min().reindex(table.index, fill_value=1)
     table = table.assign(confidence=1.0, chance=chances, is_known=True)
     return table.sort_values("score", ascending=False, kind="stable")
+
+
+def confirm_bags(
+    confirmed: DataFrame,
+    found: DataFrame,
+    placed: Placement,
+    empty: Collection[object],
+    surfaces: Sequence[ScoreMap],
+) -> DataFrame:
+    """Add to the confirmed entries the target of each positive bag, but for the `empty` ones.
+
+    That is the bag's highest likely detection. Any others in it still want a verdict. A bag with
+    none stands for its target itself, unless the user has rejected what it holds.
+    """
+    likely = found[found["confidence"] >= LIKELY]
+    rivals = concat([confirmed, likely], ignore_index=True) if len(confirmed) else likely
+    tree, entries = shapely.STRtree(rivals["outline"].to_numpy()), {}
+    is_disowned = overlaps(placed.positive, placed.rejected)
+    for at, (name, shape) in enumerate(placed.positive.items()):
+        if name in empty:
+            continue
+        near = tree.query(shape)
+        held = near[overlaps(rivals["outline"].to_numpy()[near], [shape])]
+        if len(held):
+            best = held[np.argmax(rivals["score"].to_numpy(float)[held])]
+            if best < len(confirmed):
+                continue
+            entry = rivals.iloc[best].to_dict()
+        else:
+            entry = _entry(shape, surfaces) | {"chance": 1.0}
+            if is_disowned[at] or np.isnan(entry["score"]):
+                continue
+        entry[CLASS] = placed.names[placed.classes[at]]
+        entries[entry["column"], entry["row"]] = entry
+    if not entries:
+        return confirmed
+    added = DataFrame(entries.values()).assign(confidence=1.0, is_known=True, **{REVIEW: CONFIRMED})
+    every = concat([confirmed, added], ignore_index=True) if len(confirmed) else added
+    return every.sort_values("score", ascending=False, kind="stable")
 
 
 def _entry(shape: Geometry, surfaces: Sequence[ScoreMap]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,8 +54,14 @@ class TrainingSet:
 
 
 def read_training_set(
-    scenes: Sequence[Scene], labels: Labels, method: str, exclude_bands: BandList, seed: int
+    scenes: Sequence[Scene],
+    labels: Labels,
+    method: str,
+    exclude_bands: BandList,
+    seed: int,
+    foreign: Sequence[Collection[object]] = (),
 ) -> TrainingSet:
+    """`foreign` has for each scene the names of any features that say nothing of it."""
     learner = LEARNERS[method]
     with step(0.3):
         survey = Survey.join(scenes, exclude_bands)
@@ -66,7 +72,8 @@ def read_training_set(
     home = ordered[0] if all_have_crs else scene
     placed = place_labels(labels, home, learner.of_cover)
     with step(0.6):
-        bags = read_bags(ordered, placed.moved(home, ordered[0]), seed, learner.margin)
+        foreign = survey.in_order(foreign) if foreign else ()
+        bags = read_bags(ordered, placed.moved(home, ordered[0]), seed, learner.margin, foreign)
     placed = placed.moved(home, scene)
 
     screening = screen_scene(bags, learner.unmixes, learner.measures_scene)

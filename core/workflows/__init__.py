@@ -15,7 +15,7 @@ from .cover import class_map, classify
 from .emil import apply_emil, train_emil
 from .example import example_scene
 from .extract import extract_detections
-from .find import find_targets
+from .find import find_targets, target_list
 from .identify import identify_detections
 from .learn import learn_signature
 from .map import detection_map
@@ -65,5 +65,6 @@ __all__ = [
     "read_model",
     "score_map",
     "search_library",
+    "target_list",
     "train_emil",
 ]

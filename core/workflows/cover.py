@@ -26,13 +26,13 @@ from ..io.maps.cluster import stream_for
 from ..io.maps.map_file import claim_maps
 from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
+from ..io.raster.regions import Region
 from ..io.raster.scene import Raster, Scene, open_scene
 from ..progress import Progress, job, step, steps
 from ..report.cover import report_classes
 from ..report.jobs import Report, ReportDraft, claim_report
 from ..report.notebook import areas_html
 from ..solvers.cover.detector import Cover
-from ..solvers.cover.learner import CoverOptions
 from ..steps.assessment import confusion_of, place_truth
 from ..steps.class_areas import area_table, log_areas
 from ..steps.class_mapping import (
@@ -43,7 +43,8 @@ from ..steps.class_mapping import (
     map_classes,
 )
 from ..steps.expectations import Losses, Outlook, shares_left
-from ..steps.learning import learn
+from ..steps.learning import learn_classes
+from ..steps.mapping import regions_to_map
 from ..steps.training_set import TrainingSet, read_training_set
 from ..transfer import survey_order, transfer
 from .inputs import load_model, open_scenes
@@ -83,6 +84,7 @@ def classify(
     output: PathLike,
     *,
     more_rasters: Iterable[Raster] = (),
+    mask: GeoDataFrame | None = None,
     truth: GeoDataFrame | None = None,
     truth_field: str | None = None,
     exclude_bands: BandList = "",
@@ -104,6 +106,7 @@ def classify(
         labels: Rough polygons or points, with a field that names their classes.
         output: The GeoTIFF of classes to write. A further raster's gets _2, _3 and so on.
         more_rasters: Further flight lines or tiles, to learn from and to map.
+        mask: Polygons outside which nothing is mapped. With no CRS, they are in the raster's.
         truth, truth_field: Features of known class, and their column that names it. By default
             that is the labels' own.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
@@ -123,7 +126,7 @@ def classify(
     check_range("The seed", seed, 0)
     with Outputs.of_job(outputs) as outputs, open_scenes(raster, more_rasters) as scenes:
         run = _Run.claim(
-            outputs, scenes, output, output_certainty, report, min_area, polygons, client
+            outputs, scenes, mask, output, output_certainty, report, min_area, polygons, client
         )
         model_draft = outputs.claim(output_model) if output_model else None
         with step(0.15):
@@ -133,9 +136,8 @@ def classify(
         if truth is not None:
             label_field = placed.labels.label_field or labels.label_field
             known = place_truth(truth, truth_field, label_field, names, data.scene, placed)
-        dates = tuple(survey.bands.dates.tolist()) if survey.bands.date_count > 1 else ()
         with step(0.15):
-            model = learn(data, CoverOptions(seed, dates), wants_table=False).model
+            model = learn_classes(data, seed).model
         covers, data = covers_of(model), _without_rim(data)
         with step(0.55):
             for at, one in enumerate(steps(survey.rasters)):
@@ -156,6 +158,7 @@ def class_map(
     output: PathLike,
     *,
     more_rasters: Iterable[Raster] = (),
+    mask: GeoDataFrame | None = None,
     truth: GeoDataFrame | None = None,
     truth_field: str | None = None,
     exclude_bands: BandList = "",
@@ -175,6 +178,7 @@ def class_map(
         model: The model, or its file.
         output: The GeoTIFF of classes to write. A further raster's gets _2, _3 and so on.
         more_rasters: Further flight lines or tiles to map.
+        mask: Polygons outside which nothing is mapped. With no CRS, they are in the raster's.
         truth, truth_field: Features of known class, and their column that names it. By default
             that is named as the labels' was.
         exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
@@ -191,7 +195,7 @@ def class_map(
     with Outputs.of_job(outputs) as outputs, open_scenes(raster, more_rasters) as scenes:
         given = load_model(model, outputs, Cover)
         run = _Run.claim(
-            outputs, scenes, output, output_certainty, report, min_area, polygons, client
+            outputs, scenes, mask, output, output_certainty, report, min_area, polygons, client
         )
         order, names, known = survey_order(scenes), [*given.fits], None
         if names == [TARGET]:
@@ -223,11 +227,13 @@ class _Run:
     """What both jobs are asked for, and the steps that they share once they have a model.
 
     Args:
+        regions: The part of each raster to map, if not all.
         maps, certainties: The drafts for each raster.
         losses: What each map lacks, once it is made.
     """
 
     outputs: Outputs
+    regions: list[Region | None]
     maps: list[Draft]
     certainties: list[Draft]
     min_area: float
@@ -241,6 +247,7 @@ class _Run:
         cls,
         outputs: Outputs,
         scenes: list[Scene],
+        mask: GeoDataFrame | None,
         output: PathLike,
         certainty: PathLike | None,
         report: Report | PathLike | None,
@@ -255,15 +262,20 @@ class _Run:
         maps = claim_maps(outputs, output, len(scenes))
         certainties = claim_maps(outputs, certainty, len(scenes)) if certainty else []
         report_draft = claim_report(outputs, report)
-        return cls(outputs, maps, certainties, min_area or 0, report_draft, wants_polygons, client)
+        regions = regions_to_map(mask, scenes)
+        return cls(
+            outputs, regions, maps, certainties, min_area or 0, report_draft, wants_polygons, client
+        )
 
     def map(
         self, at: int, scene: Scene, covers: list[Cover], names: list[str], sample: Floats
     ) -> None:
         """Write the maps of the raster at one position."""
         draft, certainty = self.maps[at], self.certainties[at] if self.certainties else None
-        settings = covers, certainty is not None
+        region = self.regions[at]
+        settings = covers, certainty is not None, region and region.parts
         with stream_for(scene, draft, self.outputs, self.client, *settings) as stream:
+            stream = replace(stream, region=region)
             losses = map_classes(stream, covers, names, sample, self.min_area, draft, certainty)
         self.losses.append(losses)
 

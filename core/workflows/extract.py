@@ -59,7 +59,7 @@ def extract_detections(
     ):
         outputs.protect(surface.scene.files)
         waypoints = claim_waypoints(outputs, output_waypoints, surface.scene.grid)
-        placed = place_labels(labels, surface.scene) if labels else None
+        placed = place_labels(labels, surface.scene, to_learn=False) if labels else None
         exemplars = {}
         if model:
             learned = load_model(model, outputs)

@@ -1,4 +1,4 @@
-"""The whole job: from rasters and rough labels to a field list, a map, a model and a report."""
+"""The whole job: from rough labels, or a saved model, to a field list, a map and a report."""
 
 from __future__ import annotations
 
@@ -15,30 +15,31 @@ from pandas import DataFrame, concat
 from .. import log
 from ..data.library import Library
 from ..data.model import TARGET, Model
-from ..data.options import LearnOptions, Limit, check_choice
+from ..data.options import BandList, LearnOptions, Limit, check_choice
 from ..data.sources import Labels
 from ..io.labels.classes import unnamed
 from ..io.labels.geometry import regrid
+from ..io.labels.placing import place_labels
 from ..io.maps.detections import Detections
 from ..io.maps.map_file import claim_maps
 from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
-from ..io.raster.scene import Raster
+from ..io.raster.scene import Raster, Scene, open_scene
 from ..io.raster.xarray_cube import is_xarray
 from ..io.waypoints import claim_waypoints, write_waypoints
 from ..progress import Progress, job, step, steps
-from ..report.jobs import Report, claim_report, report_finding
+from ..report.jobs import Report, claim_report, report_applied, report_finding
 from ..report.notebook import found_html
 from ..solvers.learners import LEARNERS, methods
 from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
 from ..steps.learning import learn_targets
 from ..steps.list_summary import is_poor
-from ..steps.mapping import map_scene, map_values
-from ..transfer import transfer
-from .inputs import load_library, open_scenes
+from ..steps.mapping import map_scene, map_values, regions_to_map
+from ..transfer import adapt, transfer
+from .inputs import load_library, load_target_model, open_scenes
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -73,6 +74,7 @@ def find_targets(
     limit: Limit | None = None,
     *,
     more_rasters: Iterable[Raster] = (),
+    mask: GeoDataFrame | None = None,
     library: Library | PathLike | None = None,
     diagnose: bool = False,
     output_map: PathLike | None = None,
@@ -93,6 +95,7 @@ def find_targets(
         options: The method and its settings, the bands to leave out, and the seed.
         limit: How far down the list of detections runs.
         more_rasters: Further flight lines or tiles, to learn from and to search.
+        mask: Polygons outside which nothing is sought. Labels outside them still teach.
         library: A spectral library or its file, from which to name each detection.
         diagnose: Whether to return the diagnosed `bags` with any method, and not only `auto`.
         output_map: Where to write the GeoTIFF of scores. A further raster's gets _2, _3 and so on.
@@ -116,14 +119,8 @@ def find_targets(
         model_draft = outputs.claim(output_model) if output_model else None
         waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
         report_draft = claim_report(outputs, report)
-        identifiers = []
-        if library is not None:
-            known = load_library(library)
-            outputs.protect(known.files)
-            for one in scenes:
-                with step(0.05 / len(scenes)):
-                    moved = transfer(known, one, options.exclude_bands, None)
-                    identifiers.append(Identifier.of(moved, known.names))
+        regions = regions_to_map(mask, scenes)
+        identifiers = _identifiers(library, scenes, options.exclude_bands, outputs)
 
         check_choice("method", options.method, methods())
         is_free = LEARNERS[options.method].checks_labels
@@ -131,14 +128,15 @@ def find_targets(
         with step(0.45), log.keeping_doubts() as doubts:
             learned = learn_targets(scenes, labels, options, wants_table)
         survey, model, surfaces = learned.data.survey, learned.model, []
-        for sampled, draft in zip(survey.rasters, maps):
+        for sampled, region, draft in zip(survey.rasters, regions, maps):
             with step(0.3 / len(scenes)):
-                map_scene(Stream(sampled.scene), model, sampled.pixels, draft)
+                map_scene(Stream(sampled.scene, region), model, sampled.pixels, draft)
             with step(0.02 / len(scenes)):
                 surfaces.append(stack.enter_context(open_scores(draft.path)))
 
         with step(0.06):
-            detections = extract(surfaces, limit or Limit(), learned.data.placed, survey)
+            placed = learned.data.placed
+            detections = extract(surfaces, limit or Limit(), placed, survey, empty=learned.empty)
         for doubt in doubts:
             (log.warn if is_poor(detections) else log.assume)(doubt)
         if identifiers:
@@ -158,10 +156,96 @@ def find_targets(
         table = detections.result(scene if with_crs else None)
         scores = None
         if is_xarray(raster):
-            scores = map_values(Stream(survey.scenes[0]), model, survey.rasters[0].pixels)
+            first = survey.rasters[0]
+            scores = map_values(Stream(first.scene, regions[0]), model, first.pixels)
     bags = unnamed(learned.table) if wants_table else None
     map_files = tuple(draft.name for draft in maps) if output_map else ()
     return Findings(learned.model, table, bags, scores, map_files)
+
+
+@job
+def target_list(
+    raster: Raster,
+    model: Model | PathLike,
+    limit: Limit | None = None,
+    *,
+    labels: Labels | None = None,
+    mask: GeoDataFrame | None = None,
+    library: Library | PathLike | None = None,
+    exclude_bands: BandList = "",
+    scale: float | None = None,
+    output_map: PathLike | None = None,
+    output_waypoints: PathLike | None = None,
+    report: Report | PathLike | None = None,
+    with_crs: bool = True,
+    outputs: Outputs | None = None,
+    progress: Progress | None = None,
+) -> GeoDataFrame:
+    """List the targets of a model that `find_targets` or `learn_signature` learned, on any raster.
+
+    Args:
+        raster: A path, a `RasterSource`, an array of shape (bands, rows, columns), or a `Cube`.
+        model: The model, or its file.
+        limit: How far down the list of detections runs.
+        labels: Targets that are known on this raster, and any reviewed detections. They correct
+            the list and its confidences, but do not change the model.
+        mask: Polygons outside which nothing is sought. With no CRS, they are in the raster's.
+        library: A spectral library or its file, from which to name each detection.
+        exclude_bands: Bands to leave out, as text, a number or a sequence: `[1, "1340-1450 nm"]`.
+        scale: Takes the raster's values to the model's units. By default it is worked out.
+        output_map: Where to write the GeoTIFF of scores.
+        output_waypoints: Where to write the list for a GPS, as .gpx, .kml or .csv.
+        report: Where to write an HTML report, as a path or a `Report`.
+        with_crs: Whether to set the CRS on the result.
+
+    Returns:
+        What `extract_detections` does.
+    """
+    with Outputs.of_job(outputs) as outputs, open_scene(raster) as scene, ExitStack() as stack:
+        given = load_target_model(model, outputs)
+        outputs.protect(scene.files)
+        (draft,) = claim_maps(outputs, output_map, 1)
+        waypoints = claim_waypoints(outputs, output_waypoints, scene.grid)
+        report_draft = claim_report(outputs, report)
+        (region,) = regions_to_map(mask, [scene])
+        identifiers = _identifiers(library, [scene], exclude_bands, outputs)
+        placed = place_labels(labels, scene, to_learn=False) if labels else None
+        with step(0.05):
+            moved = transfer(given, scene, exclude_bands, scale)
+        stream = Stream(moved.scene, region)
+        with step(0.15):
+            adapted = adapt(stream, moved, "model", "auto")
+        with step(0.5):
+            map_scene(stream, adapted, moved.pixels, draft)
+        with step(0.02):
+            surface = stack.enter_context(open_scores(draft.path))
+        with step(0.1):
+            detections = extract([surface], limit or Limit(), placed)
+        if identifiers:
+            with step(0.02):
+                detections = _with_names(detections, identifiers)
+        if report_draft:
+            with step(0.1):
+                report_applied(report_draft, given, moved.scene, surface, detections)
+        if waypoints:
+            name = given.options.get("positive_value") or TARGET
+            write_waypoints(detections.table, waypoints, str(name))
+        return detections.result(scene if with_crs else None)
+
+
+def _identifiers(
+    library: Library | PathLike | None, scenes: list[Scene], excluded: BandList, outputs: Outputs
+) -> list[Identifier]:
+    """Make any library ready to name what is found on each scene."""
+    if library is None:
+        return []
+    known = load_library(library)
+    outputs.protect(known.files)
+    identifiers = []
+    for scene in scenes:
+        with step(0.05 / len(scenes)):
+            identifiers.append(Identifier.of(transfer(known, scene, excluded, None), known.names))
+    return identifiers
 
 
 def _with_names(detections: Detections, identifiers: list[Identifier]) -> Detections:

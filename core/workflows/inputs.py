@@ -75,6 +75,14 @@ def load_model(model: Model | PathLike, outputs: Outputs, kind: type[Detector] =
     return model
 
 
+def load_target_model(model: Model | PathLike, outputs: Outputs) -> Model:
+    """Open a model whose map has targets to list. Any other kind is sent to its own tool."""
+    model = load_model(model, outputs)
+    if model.detector.TOOL != Signature.TOOL:
+        Signature.required(model.detector)
+    return model
+
+
 def load_spectra(given: Model | Library | PathLike, outputs: Outputs) -> Model | Library:
     """Open a model or a library, and keep any output from replacing its files."""
     if isinstance(given, (str, os.PathLike)) and not is_model_file(Path(given)):

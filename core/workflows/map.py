@@ -21,7 +21,7 @@ from ..io.maps.stream import Stream
 from ..io.output import Outputs, PathLike
 from ..io.raster.scene import Raster, open_scene
 from ..progress import Progress, job, step
-from ..steps.mapping import choose_detector, choose_target, map_scene, map_values, region_to_map
+from ..steps.mapping import choose_detector, choose_target, map_scene, map_values, regions_to_map
 from ..transfer import adapt, transfer
 from .inputs import load_spectra
 
@@ -78,11 +78,10 @@ def detection_map(
         name = choose_detector(given, detector)
         scene = stack.enter_context(open_scene(raster))
         outputs.protect(scene.files)
-        area = None if mask is None else to_grid(mask, scene).dropna()
         tag = ""
         skips = client is not None if skip_finished is None else skip_finished
         if skips or client is not None:
-            shapes = None if area is None else area.to_numpy()
+            shapes = None if mask is None else to_grid(mask, scene).dropna().to_numpy()
             settings = given, spectrum, name, background, shapes, band_text(exclude_bands), scale
             tag = fingerprint(scene.cube, *settings)
         if skips and output and job_of(output) == tag:
@@ -93,7 +92,7 @@ def detection_map(
         given = choose_target(given, spectrum)
         with step(0.04):
             moved = transfer(given, scene, exclude_bands, scale, background == "auto")
-        region = None if area is None else region_to_map(area, scene)
+        (region,) = regions_to_map(mask, [scene])
         stream = Stream(moved.scene)
         if draft:
             stream = stack.enter_context(stream_for(moved.scene, draft, outputs, client, tag))

@@ -54,9 +54,9 @@ def _truth_for_peaks(task: Task) -> Indices:
 
 def _taught(task: Task) -> Row:
     workspace = live.Workspace(task.raster, progress=QUIET)
-    lesson = workspace.learn(task.labels, progress=QUIET)
+    lesson = live.teach(workspace, task.labels, False, progress=QUIET)
     truth = _truth_for_peaks(task)
-    ranked = live.rank(workspace, lesson, progress=QUIET)
+    ranked = live.rank(workspace, lesson, progress=QUIET).waiting
     ranked = [one for one in ranked if truth[int(-one.y), int(one.x)]]
     orders = {"best first": ranked, "teaches most": live.by_instruction(ranked, lesson)}
     verdicts = {}

@@ -1,16 +1,27 @@
 """A user's hands on the panel: real mouse and key events, inside the window."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from qgis.core import QgsCoordinateTransform, QgsPointXY, QgsProject
-from qgis.PyQt.QtCore import QEvent, QPoint, QPointF, Qt
-from qgis.PyQt.QtGui import QMouseEvent
+from qgis.PyQt.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication, QWidget
+from qgis.PyQt.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QFileDialog,
+    QLineEdit,
+    QToolButton,
+    QWidget,
+)
 from qgis.utils import iface, plugins
 
-from ...gui.mark_page import LayerDialog
+from ...gui.layer_dialog import LayerDialog
+from ...gui.notes import Notes
 from ...gui.panel import Panel
 from .driving import wait
 
@@ -35,7 +46,7 @@ class Hands:
 
     def settle(self, seconds: float = 120) -> None:
         """Wait until the panel has nothing left to do."""
-        workers = self.session, self.panel.opener, self.panel.finish.runner
+        workers = self.session, self.panel.opener, self.panel.finish
         deadline = time.monotonic() + seconds
         wait(0.03)
         while any(one.is_busy for one in workers) or self.canvas.isDrawing():
@@ -45,6 +56,53 @@ class Hands:
 
     def press(self, button: QWidget) -> None:
         QTest.mouseClick(button, LEFT)
+
+    def pick(self, button: QToolButton, words: str) -> None:
+        """Open a button's menu, and click the first entry that has some words."""
+        menu = button.menu()
+        menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
+        action = next(one for one in menu.actions() if words in one.text())
+        QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
+
+    def choose(self, box: QComboBox, words: str) -> None:
+        """Open a drop-down, and choose the first entry that has some words."""
+        row = box.findText(words, Qt.MatchFlag.MatchContains)
+        box.showPopup()
+        box.view().setCurrentIndex(box.model().index(row, 0))
+        QTest.keyClick(box.view(), Qt.Key.Key_Return)
+
+    def follow(self, notes: Notes, words: str) -> None:
+        """Click the link that has some words."""
+        cursor = notes.document().find(words)
+        if cursor.isNull():
+            raise ValueError(f"There is no '{words}' in: {notes.toPlainText()}")
+        cursor.setPosition(cursor.selectionStart() + 1)
+        notes.setTextCursor(cursor)
+        QTest.mouseClick(notes.viewport(), LEFT, PLAIN, notes.cursorRect(cursor).center())
+
+    def give_file(self, path: str | Path) -> None:
+        """Type a path into the dialog that has just opened."""
+        dialog = [one for one in self.panel.findChildren(QFileDialog) if one.isVisible()][-1]
+        name = dialog.findChild(QLineEdit, "fileNameEdit")
+        name.setText(str(Path(path).absolute()))
+        QTest.keyClick(name, Qt.Key.Key_Return)
+
+    def drop(self, path: str | Path) -> None:
+        """Drop a file on the panel."""
+        data, at = QMimeData(), self.panel.rect().center()
+        data.setUrls([QUrl.fromLocalFile(str(Path(path).absolute()))])
+        copy = Qt.DropAction.CopyAction
+        QApplication.sendEvent(self.panel, QDragEnterEvent(at, copy, data, LEFT, PLAIN))
+        QApplication.sendEvent(self.panel, QDropEvent(QPointF(at), copy, data, LEFT, PLAIN))
+
+    def name_class(self, name: str) -> None:
+        self.press(self.panel.marking.name)
+        QTest.keyClicks(self.panel.marking.name, f"{name}\r")
+
+    def click_chip(self, row: int, modifier: Qt.KeyboardModifier = PLAIN) -> None:
+        gallery = self.panel.review.gallery
+        middle = gallery.visualItemRect(gallery.item(row)).center()
+        QTest.mouseClick(gallery.viewport(), LEFT, modifier, middle)
 
     def turn_to(self, page: int) -> None:
         bar = self.panel.tabs.tabBar()
@@ -76,7 +134,7 @@ class Hands:
         QTest.mouseRelease(self.canvas.viewport(), LEFT, PLAIN, self.on_screen(points[-1]))
 
     def use_layer(self, name: str, field: str = "") -> None:
-        self.press(self.panel.marking.use_layer)
+        self.pick(self.panel.marking.start_from, "A layer")
         dialog = self.panel.findChildren(LayerDialog)[-1]
         dialog.layer.setLayer(QgsProject.instance().mapLayersByName(name)[0])
         dialog.field.setField(field)

@@ -56,9 +56,7 @@ def _picture_panel() -> None:
     for point in layers_named("GPS points")[0].getFeatures():
         hands.click([*point.geometry().asPoint()])
     hands.settle()
-    column, row, _ = hands.panel.overlay.rings[0]
-    corner = layers_named("Example scene")[0].extent()
-    hands.move((corner.xMinimum() + column, corner.yMaximum() - row))
+    hands.move(hands.panel.overlay.rings[0][:2])
     hands.picture("panel")
     hands.turn_to(1)
     hands.settle()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -63,6 +63,7 @@ def read_bags(
     placed: Placement,
     seed: int,
     margin: int = 0,
+    foreign: Sequence[Collection[object]] = (),
 ) -> Bags:
     """Read the pixels of labels from every scene. The labels are placed on the first one's grid.
 
@@ -72,9 +73,14 @@ def read_bags(
     Args:
         seed: Draws the sample of a bag that is too large to read whole.
         margin: How far round each pixel its neighbours are kept.
+        foreign: For each scene, the names of any features that say nothing of it, even if they lie
+            on it, since they were made on another day's raster.
     """
     read = partial(sample_pixels, rng=np.random.default_rng(seed), margin=margin)
     rasters = [_Raster(scene, placed.moved(scenes[0], scene)) for scene in scenes]
+    if foreign:
+        pairs = zip(rasters, foreign)
+        rasters = [replace(one, placed=one.placed.without(names)) for one, names in pairs]
     bands = scenes[0].band_count
     most = min(POSITIVE_PIXELS, POSITIVE_VALUES // bands)
     budget = min(NEGATIVE_PIXELS, NEGATIVE_VALUES // bands)

@@ -1,6 +1,6 @@
 """Labels sorted by their class, and placed on a raster's grid."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from .classes import (
     read_classes,
     split_negatives,
     split_reviewed,
+    unnamed,
     verdicts,
 )
 from .geometry import describe_lengths, describe_loss, grow, regrid, to_grid
@@ -58,6 +59,14 @@ class Placement:
         )
         return replace(self, positive=positive, negative=negative, rejected=rejected)
 
+    def without(self, names: Collection[object]) -> "Placement":
+        """Take their shapes from the named features, which keep their places in the order."""
+        positive, negative, rejected = (
+            part.mask([name in names for name in unnamed(part).index])
+            for part in (self.positive, self.negative, self.rejected)
+        )
+        return replace(self, positive=positive, negative=negative, rejected=rejected)
+
     @property
     def features(self) -> GeoSeries:
         """All of them, in the order in which `Bags` numbers the features."""
@@ -80,18 +89,21 @@ class Placement:
         }
 
 
-def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placement:
+def place_labels(
+    labels: Labels, scene: Scene, of_cover: bool = False, to_learn: bool = True
+) -> Placement:
     """Sort the labels by their class, and place them on the raster's grid.
 
     In labels `of_cover`, the opposite of a class is a class too. Each part of a feature is then a
-    bag, since a layer of fields is often dissolved by class.
+    bag, since a layer of fields is often dissolved by class. Labels that are not `to_learn` from
+    may all be negative.
     """
     labels = with_label_field(labels)
     classes = read_classes(labels, of_cover)
     features = named(labels.features, labels.label_field)
     positive, negative = classes.numbers >= 0, classes.numbers == NEGATIVE
     log.warn_features("Bags with no label are left out", features.index[~positive & ~negative])
-    if not positive.any():
+    if not positive.any() and (to_learn or not negative.any()):
         by_field = f" by the field '{labels.label_field}'" if labels.label_field else ""
         raise BagsightError(
             f"None of the {len(features)} features in the bags is positive{by_field}. Label at "
@@ -99,12 +111,13 @@ def place_labels(labels: Labels, scene: Scene, of_cover: bool = False) -> Placem
         )
     positives, kept = locate_some(features, positive, scene)
     numbers, metres = classes.numbers[kept], position_errors(labels, kept)[kept]
-    if positives.empty:
+    if positives.empty and positive.any():
         raise BagsightError(
             "No positive bag has a geometry that can be brought into the raster's CRS. "
             + describe_loss(features[positive], scene)
         )
-    _log_reading(labels, classes.names, metres, scene)
+    if positive.any():
+        _log_reading(labels, classes.names, metres, scene)
     if of_cover:
         parts, owners = shapely.get_parts(positives.to_numpy(), return_index=True)
         positives = GeoSeries(parts, index=positives.index[owners])

@@ -1,4 +1,4 @@
-"""A model's spectra as a library: a CSV table, or ENVI's binary one with its header."""
+"""Spectra as a library: a CSV table, or ENVI's binary one with its header."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...data.arrays import Floats
+from ...data.bands import Bands
 from ...data.model import Model
 from ...errors import BagsightError
 from ..cells import as_cell
@@ -56,14 +57,18 @@ def write_spectra(model: Model, drafts: SpectraDrafts) -> None:
     spectra = {name: detector.spectra[0] for name, detector in model.detectors.items()}
     spectra |= {f"background_{k}": spectrum for k, spectrum in enumerate(others, 1)}
     spectra |= model.targets
+    write_library(spectra, model.bands, drafts)
+
+
+def write_library(spectra: dict[str, Floats], bands: Bands, drafts: SpectraDrafts) -> None:
+    """Write named spectra, which are all on the same bands."""
     if drafts.header:
-        _write_envi(model, spectra, drafts.values, drafts.header)
+        _write_envi(bands, spectra, drafts.values, drafts.header)
     else:
-        _write_csv(model, spectra, drafts.values)
+        _write_csv(bands, spectra, drafts.values)
 
 
-def _write_csv(model: Model, spectra: dict[str, Floats], draft: Draft) -> None:
-    bands = model.bands
+def _write_csv(bands: Bands, spectra: dict[str, Floats], draft: Draft) -> None:
     if bands.spectral_axis is None:
         columns = {"band": bands.numbers.astype(float)} | spectra
     else:
@@ -75,12 +80,12 @@ def _write_csv(model: Model, spectra: dict[str, Floats], draft: Draft) -> None:
     draft.write_text(text.getvalue())
 
 
-def _write_envi(model: Model, spectra: dict[str, Floats], draft: Draft, header: Draft) -> None:
+def _write_envi(bands: Bands, spectra: dict[str, Floats], draft: Draft, header: Draft) -> None:
     """Write ENVI's format.
 
     Without wavelengths a band is known by its place, so those left out stay, and are marked bad.
     """
-    bands, values = model.bands, np.array([*spectra.values()])
+    values = np.array([*spectra.values()])
     lists = {"wavelength": bands.spectral_axis, "fwhm": bands.widths}
     if bands.spectral_axis is None:
         every = np.arange(bands.total) + 1

@@ -93,6 +93,12 @@ def flag_rejected(found: DataFrame, placed: Placement) -> Flags:
     return overlaps(outlines, placed.rejected) & ~overlaps(outlines, placed.positive)
 
 
+def flag_ruled_out(found: DataFrame, placed: Placement) -> Flags:
+    """Flag the detections whose peak lies in a negative bag, and that touch no positive one."""
+    peaks = shapely.points(found[["column", "row"]].to_numpy(float))
+    return overlaps(peaks, placed.negative) & ~overlaps(found["outline"], placed.positive)
+
+
 def flag_repeats(found: DataFrame) -> Flags:
     """Flag the detections that only repeat a better one, from another raster or class.
 

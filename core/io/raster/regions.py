@@ -43,6 +43,11 @@ class Region:
         self._bounds = shapely.bounds(parts)
         self._bounds[self._touching & has_width(parts)] += [HAIR, HAIR, -HAIR, -HAIR]
 
+    @property
+    def parts(self) -> np.ndarray:
+        """The simple shapes that make it up."""
+        return np.asarray(self._tree.geometries)
+
     def extent(self, within: Window) -> Window:
         """Return the region's bounds, clipped to a window. They may hold no pixel."""
         if not len(self._tree):

@@ -31,7 +31,10 @@ class Axes:
     @classmethod
     def of_scene(cls, bags: Bags) -> Axes:
         rows = np.r_[scene_rows(bags), spread(np.arange(len(bags.positive_pixels)), BAG_PIXELS)]
-        space = Space.estimate(bags.pixels[rows], bags.around(rows))
+        return cls.of_space(Space.estimate(bags.pixels[rows], bags.around(rows)))
+
+    @classmethod
+    def of_space(cls, space: Space) -> Axes:
         covariance, (steps, axes) = space.background.covariance, space.components
         deviations = np.sqrt(covariance.diagonal())
         principal = np.linalg.eigh(covariance / np.outer(deviations, deviations))[1][:, ::-1]

@@ -98,6 +98,16 @@ def learn_cover(classes: ClassBags, options: CoverOptions) -> list[Fit]:
     return [Fit(cover) for cover in best.trial.assess(best.training.fit(rng), knows_background)]
 
 
+def sketch_cover(bags: Bags, axes: Axes) -> list[Fit]:
+    """Learn in a moment: every class as land cover, with no search for things and no test."""
+    rng, numbers = np.random.default_rng(0), [*range(bags.positive_classes.max() + 1)]
+    none, no_doubts = np.empty(0, np.intp), np.zeros(len(bags.pixels))
+    group, _ = _land_cover(bags, numbers, none, no_doubts, axes.place, rng)
+    scene = axes.place(spread(bags.scene, SCENE_PIXELS))
+    training = Training(axes, scene, [group], axes.projection.shape[1], None)
+    return [Fit(cover) for cover in training.fit(rng)]
+
+
 def _attempt(
     bags: Bags,
     is_filled: Flags,

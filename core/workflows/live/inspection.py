@@ -1,7 +1,8 @@
-"""One place, as an analyst judges it: its spectrum beside others, and the imagery round it."""
+"""One place, as an analyst judges it: its spectrum beside others, which can then be kept."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,17 +10,18 @@ from rasterio.windows import Window
 
 from ...data.arrays import Floats
 from ...data.library import Library, Spectrum
-from ...io.output import PathLike
+from ...io.library.export import claim_spectra, write_library
+from ...io.output import Outputs, PathLike
 from ...io.raster.layout import padded
 from ...io.raster.scene import Scene
 from ...progress import Progress, job, step
-from ...report.maps import chip_in_colour
 from ...steps.identification import Identifier
 from ...transfer import transfer
 from ..inputs import load_library
-from .workspace import Lesson, Workspace
+from .lesson import Lesson
+from .workspace import Workspace
 
-CHIP_REACH, GUARD, SURROUNDINGS = 15, 1, 5  # pixels from the place
+GUARD, SURROUNDINGS = 1, 5  # pixels from the place
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +30,12 @@ class Inspection:
 
     Args:
         pixel, background: Its spectrum, and the median of those a little way round it.
-        chip: The imagery with the pixel at its centre, as RGBA from 0 to 1.
         target, score: The learned spectrum of its best class and its score, if there is a lesson.
         match, fits: The nearest spectrum of a library, if any, and whether it explains the pixel.
     """
 
     pixel: Spectrum
     background: Spectrum
-    chip: Floats
     target: Spectrum | None = None
     score: float | None = None
     match: Spectrum | None = None
@@ -76,18 +76,20 @@ class Inspector:
             return None
         with self._workspace.opened() as scene:
             image = _read_chip(scene, int(column), int(row))
-            pixel = image[CHIP_REACH, CHIP_REACH]
+            pixel = image[SURROUNDINGS, SURROUNDINGS]
             if np.isnan(pixel).any():
                 return None
             match, fits = self._match(scene, int(column), int(row))
             found = Inspection(
                 Spectrum("Pixel", pixel, scene.bands),
                 Spectrum("Background", np.median(_ground(image), axis=0), scene.bands),
-                chip_in_colour(image[..., scene.bands.colours], self._workspace.stretch),
                 match=match,
                 fits=fits,
             )
-        return found if lesson is None else _with_target(found, image, lesson)
+            if lesson is None:
+                return found
+            image = _read_chip(replace(lesson.scene, cube=scene.cube), int(column), int(row))
+        return _with_target(found, image, lesson)
 
     def _match(self, scene: Scene, column: int, row: int) -> tuple[Spectrum | None, bool]:
         """Return the library's nearest spectrum to a pixel, and whether it explains the pixel."""
@@ -95,31 +97,42 @@ class Inspector:
             return None, False
         identifier, curves = self._library
         image = _read_chip(replace(identifier.scene, cube=scene.cube), column, row)
-        naming = identifier.namer.name(image[CHIP_REACH, CHIP_REACH][None], _ground(image))
+        naming = identifier.namer.name(image[SURROUNDINGS, SURROUNDINGS][None], _ground(image))
         if naming.material is not None:
             return curves[naming.material], True
         nearest_miss = None if naming.runner_up is None else curves[naming.runner_up]
         return nearest_miss, False
 
 
+@job
+def export_spectra(
+    spectra: Sequence[Spectrum], path: PathLike, *, progress: Progress | None = None
+) -> None:
+    """Write spectra of one raster, each with a name of its own, as a .csv or an .sli library."""
+    with Outputs() as outputs:
+        values = {one.name: one.values for one in spectra}
+        write_library(values, spectra[0].bands, claim_spectra(outputs, path))
+
+
 def _with_target(found: Inspection, image: Floats, lesson: Lesson) -> Inspection:
     """Add the score of a chip's centre, and the learned spectrum that it is most like."""
-    near = slice(CHIP_REACH - 1, CHIP_REACH + 2)
+    near = slice(SURROUNDINGS - 1, SURROUNDINGS + 2)
     scores = lesson.scores(image[None, near, near])[0]
     name, detector = [*lesson.model.detectors.items()][scores.argmax()]
     background = lesson.model.background
-    likeness = background.cosines(detector.spectra - background.mean)(found.pixel.values[None])
-    target = Spectrum(name, detector.spectra[likeness.argmax()], found.pixel.bands)
+    likeness = background.cosines(detector.spectra - background.mean)
+    values = detector.spectra[likeness(image[None, SURROUNDINGS, SURROUNDINGS]).argmax()]
+    target = Spectrum(name, values / lesson.factor, lesson.model.bands)
     return replace(found, target=target, score=float(scores.max()))
 
 
 def _read_chip(scene: Scene, column: int, row: int) -> Floats:
     """Read the square round a pixel, with NaN beyond the raster."""
-    return scene.read_image(padded(Window(column, row, 1, 1), CHIP_REACH))
+    return scene.read_image(padded(Window(column, row, 1, 1), SURROUNDINGS))
 
 
 def _ground(image: Floats) -> Floats:
     """Return the valid pixels a little way from a chip's centre, or else the centre itself."""
-    distances = np.abs(np.indices(image.shape[:2]) - CHIP_REACH).max(axis=0)
-    is_wanted = (distances > GUARD) & (distances <= SURROUNDINGS) & ~np.isnan(image).any(axis=-1)
+    distances = np.abs(np.indices(image.shape[:2]) - SURROUNDINGS).max(axis=0)
+    is_wanted = (distances > GUARD) & ~np.isnan(image).any(axis=-1)
     return image[is_wanted if is_wanted.any() else distances == 0]

@@ -1,35 +1,37 @@
-"""The scores of the part of a raster that is in view."""
+"""The scores, or the classes, of the part of a raster that is in view."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 from rasterio.windows import Window, intersect
-from scipy.ndimage import maximum_filter
+from shapely import Geometry
 
-from ...data.arrays import Floats, Indices
+from ...data.arrays import Floats
 from ...io.labels.antimeridian import wrap_shapes
-from ...io.maps.stream import Stream
 from ...progress import Progress, job
-from .workspace import Lesson, Workspace
+from .lesson import Lesson
+from .workspace import Workspace
 
 MAX_SIDE = 1500  # cells, which is about what a screen shows
-PEAKS, PEAK_SPACING = 25, 9
 
 
 @dataclass(frozen=True, eq=False)
 class Preview:
     """Scores on cells of `step` by `step` pixels. A cell shows its best, so no target is lost.
 
+    Of land cover, a cell shows its first pixel, whose height is 1 if that has a class.
+
     Args:
         window: The pixels that it covers.
         heights: From 0 for typical ground to 1 for a clear target, or NaN where there is no score.
         classes, names: The number of each cell's best class, and the names of the classes.
+        of_cover: Whether they are classes of land cover.
     """
 
     window: Window
@@ -37,19 +39,14 @@ class Preview:
     heights: Floats
     classes: np.ndarray
     names: tuple[str, ...]
+    of_cover: bool
 
-    def on_grid(self, cells: Floats) -> Floats:
-        """Take the columns and rows of `cells`, along the last axis, to the raster's grid."""
-        return cells * self.step + np.array([self.window.col_off, self.window.row_off])
-
-    def peaks(self) -> tuple[Indices, Indices]:
-        """Return the rows and the columns of the highest cells that stand apart."""
-        heights = np.nan_to_num(self.heights)
-        rows, columns = np.nonzero(
-            (heights == maximum_filter(heights, PEAK_SPACING)) & (heights > 0)
-        )
-        best = np.argsort(-heights[rows, columns], kind="stable")[:PEAKS]
-        return rows[best], columns[best]
+    def placing(self, workspace: Workspace) -> tuple[float, ...]:
+        """Return GDAL's transform from the cells to the raster's CRS."""
+        corner = np.array([self.window.col_off, self.window.row_off], float)
+        steps = self.step * np.array([[0, 0], [1, 0], [0, 1]])
+        origin, across, down = workspace.scene.grid.to_map(corner + steps)
+        return tuple(np.column_stack([origin, across - origin, down - origin]).ravel().tolist())
 
 
 @job
@@ -57,6 +54,7 @@ def preview(
     workspace: Workspace,
     lesson: Lesson,
     corners: Floats,
+    area: Geometry | None = None,
     *,
     show: Callable[[Preview], None] | None = None,
     max_side: int = MAX_SIDE,
@@ -67,6 +65,7 @@ def preview(
     Args:
         workspace, lesson: The raster, and what to seek in it.
         corners: Rows of x and y round the view, in the raster's CRS.
+        area: The area of interest, in that CRS too, if there is one.
         show: Gets the preview each time that more of it is filled in.
         max_side: The most cells along a side. A larger view has several pixels to a cell.
     """
@@ -74,16 +73,18 @@ def preview(
         return None
     step = math.ceil(max(window.width, window.height) / max_side)
     shape = math.ceil(window.height / step), math.ceil(window.width / step)
-    names = tuple(lesson.model.fits)
-    found = Preview(
-        window, step, np.full(shape, np.nan, np.float32), np.zeros(shape, np.uint8), names
-    )
-    with workspace.opened() as scene:
-        stream = Stream(scene, precision=lesson.precision, extent=window)
-        with closing(stream.scores(lesson.scorer, len(names) + 1)) as pieces:
+    heights, classes = np.full(shape, np.nan, np.float32), np.zeros(shape, np.uint8)
+    found = Preview(window, step, heights, classes, lesson.names, lesson.of_cover)
+    region, count = workspace.region(area), 2 if lesson.of_cover else len(lesson.names) + 1
+    enter = _enter_classes if lesson.of_cover else _enter_scores
+    with lesson.stream(workspace) as stream:
+        stream = replace(stream, extent=window)
+        with closing(stream.scores(lesson.scorer, count)) as pieces:
             for piece, scores in pieces:
                 if intersect(piece, window):
-                    _enter(found, piece, np.moveaxis(scores[1:], 0, -1), lesson)
+                    if region:
+                        scores = np.where(region.covers(piece), scores, np.nan)
+                    enter(found, piece, np.moveaxis(scores, 0, -1), lesson)
                     if show:
                         show(found)
     return found
@@ -101,19 +102,37 @@ def _window(workspace: Workspace, corners: Floats) -> Window | None:
     return Window(left, top, right - left, bottom - top) if right > left and bottom > top else None
 
 
-def _enter(found: Preview, piece: Window, scores: Floats, lesson: Lesson) -> None:
-    """Pool a piece's scores, of shape (rows, columns, classes), into the cells that it meets."""
+def _pooled(
+    found: Preview, piece: Window, scores: Floats, keeps_best: bool
+) -> tuple[tuple[slice, slice], Floats]:
+    """Return the cells that a piece meets, and for each its best score or else its first.
+
+    The scores are of shape (rows, columns, bands).
+    """
     spans = []
     for axis, ((start, stop), (low, high)) in enumerate(
         zip(piece.toranges(), found.window.toranges())
     ):
         inside = np.arange(max(start, low), min(stop, high))
         cells, firsts = np.unique((inside - low) // found.step, return_index=True)
-        scores = scores.take(inside - start, axis)
-        scores = np.fmax.reduceat(scores, firsts, axis) if found.step > 1 else scores
+        if keeps_best and found.step > 1:
+            scores = np.fmax.reduceat(scores.take(inside - start, axis), firsts, axis)
+        else:
+            scores = scores.take(inside[firsts] - start, axis)
         spans.append(slice(cells[0], cells[-1] + 1))
+    return (spans[0], spans[1]), scores
+
+
+def _enter_classes(found: Preview, piece: Window, scores: Floats, lesson: Lesson) -> None:
+    place, scores = _pooled(found, piece, scores, keeps_best=False)
+    numbers = scores[..., 0]
+    found.heights[place] = np.minimum(numbers, 1)
+    found.classes[place] = np.fmax(numbers - 1, 0)
+
+
+def _enter_scores(found: Preview, piece: Window, scores: Floats, lesson: Lesson) -> None:
+    place, scores = _pooled(found, piece, scores[..., 1:], keeps_best=True)
     each = (scores - lesson.floors) / (lesson.tops - lesson.floors)
-    place = spans[0], spans[1]
     best = each.max(axis=-1)
     is_better = ~np.isnan(best) & ~(best <= found.heights[place])
     found.heights[place][is_better] = best[is_better]

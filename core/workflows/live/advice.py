@@ -1,0 +1,61 @@
+"""What to tell the user about the marks: whether they agree, and whether they suit the job."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ... import log
+from ...data.arrays import thinned
+from ...data.sources import ReviewedFeature
+from ...solvers.cover.detector import number_scorer
+from ...steps.class_mapping import covers_of
+from ...steps.learning import Learning
+from .lesson import Lesson
+from .workspace import SKETCH_PIXELS
+
+SPECKS = 0.02  # of the scene; a class map that fills less is one of things to count
+
+
+def advised(lesson: Lesson, learned: Learning) -> Lesson:
+    """Add to a lesson what its learning showed of the marks."""
+    return _of_cover(lesson) if lesson.of_cover else _of_targets(lesson, learned)
+
+
+def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
+    if 2 * len(learned.common) >= len(lesson.names):
+        advice = (
+            "The marks look like land cover: much of the raster is like them. If you mean a small "
+            "target, zoom in and mark the thing itself."
+        )
+        return replace(lesson, advice=advice, suits_other_job=True)
+    doubtful = [one for one in learned.empty if not isinstance(one, ReviewedFeature)]
+    checks = learned.diagnoses
+    if learned.common:
+        advice = f"The marks of {log.list_some(learned.common)} look like plain ground."
+    elif doubtful:
+        some = "1 mark disagrees" if len(doubtful) == 1 else f"{len(doubtful)} marks disagree"
+        advice = f"{some} with the rest; see the red triangle. Right-click to remove, or review."
+    elif any(one.has_rival for one in checks):
+        advice = "The marks share two things. Mark the one that you do not want as 'not here'."
+    elif all(one.has_evidence for one in checks):
+        advice = "The marks agree on a target. Mark more, or go on to Review."
+    else:
+        advice = "The marks do not yet prove a common target. Add some on different ground."
+    return replace(lesson, advice=advice, doubtful=tuple(doubtful))
+
+
+def _of_cover(lesson: Lesson) -> Lesson:
+    covers, outlook = covers_of(lesson.model), lesson.outlook
+    numbers = number_scorer(covers, False).alone(thinned(lesson.pixels, SKETCH_PIXELS))
+    if all(one.is_thing for one in covers) or np.mean(numbers > 0) < SPECKS:
+        advice = "The marks look like small targets, which a list would count."
+        return replace(lesson, advice=advice, suits_other_job=True)
+    if len(covers) == 1:
+        advice = "Add a class for each other kind of ground, or it may be taken for this one."
+    elif outlook and outlook.neediest:
+        advice = f"'{outlook.neediest}' most needs another lasso, far from its others."
+    else:
+        advice = "Each class is found in lassos that were held out. Go on to Finish."
+    return replace(lesson, advice=advice)
