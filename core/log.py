@@ -89,7 +89,9 @@ def warn_features(
 ) -> None:
     """Warn of a problem with the named features, if there are any, or `say` it in another way."""
     if len(names):
-        say(f"{problem}: feature {list_some(names)}.")
+        text = f"{problem}: feature {list_some(names)}."
+        current().journal.features[_line(text)] = _line(problem), [*names]
+        say(text)
 
 
 def figure(value: float, digits: int = 4) -> str:

@@ -46,11 +46,12 @@ class Progress:
 
 @dataclass(frozen=True)
 class Journal:
-    """What a job has said, for its report."""
+    """What a job has said, for its report. `features` has those that each line names."""
 
     lines: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    features: dict[str, tuple[str, list[object]]] = field(default_factory=dict)  # and the problem
 
 
 @dataclass

@@ -5,7 +5,6 @@ from __future__ import annotations
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from ..core import log
 from .session import Session
 
 
@@ -50,7 +49,7 @@ class Answer(QWidget):
 
     def _lines(self) -> tuple[str, str]:
         session = self._session
-        where = "the raster" if session.area is None else "the area of interest"
+        where = "" if session.area is None else " in the area"
         if session.marks.setup.of_cover:
             if session.lesson is None or session.outlook is None:
                 return "No accuracy yet", ""
@@ -61,5 +60,5 @@ class Answer(QWidget):
             return "No list yet", ""
         if (others := listing.others) is None:
             return listing.answer, "The model does not say how many there are."
-        interval = f"{log.figure(others.low)} to {log.figure(others.high)}"
-        return listing.answer, f"Unconfirmed in {where}: {interval} (95%)"
+        interval = f"{others.low:,} to {others.high:,}"
+        return listing.answer, f"Beyond those confirmed: {interval}{where} (95% interval)"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from qgis.PyQt.QtCore import QPoint, QSize, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QPoint, QSize, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 
@@ -111,7 +111,7 @@ class ClassList(QTreeWidget):
                 self.setCurrentItem(item)
         if of_cover and session.coverage is not None:
             row = self._add_row(["", NO_CLASS, "", self._hectares(session.coverage.unclassed)])
-            row.setFlags(Qt.ItemFlag.NoItemFlags)
+            row.setFlags(Qt.ItemFlag.ItemIsEnabled)
         self.blockSignals(False)
         self.verticalScrollBar().setValue(scrolled)
         for column in (HECTARES, RIGHT):
@@ -144,6 +144,8 @@ class ClassList(QTreeWidget):
             self.current = item.text(NAME)
             self.changed.emit()
             self.chosen.emit()
+        else:  # the row of no class, which would leave none chosen
+            QTimer.singleShot(0, self._fill)
 
     def _show_menu(self, at: QPoint) -> None:
         if (item := self.itemAt(at)) is not None and (name := item.text(NAME)) in self.names:

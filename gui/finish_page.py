@@ -44,6 +44,7 @@ class FinishPage(QWidget):
     """Each run gets a new folder, so nothing is overwritten."""
 
     sample_drawn = pyqtSignal(str)  # with its layer's id
+    finished = pyqtSignal()  # this raster's results are on the map
     busy = pyqtSignal()  # with a run that the user should see
 
     def __init__(self, session: Session, library: Callable[[], str]) -> None:
@@ -210,6 +211,7 @@ class FinishPage(QWidget):
 
         def done(ending: Ending) -> None:
             _put_above(raster_id, ending.layers)
+            self.finished.emit()
             report = Path(ending.results["REPORT"])
             drawn = ending.results.get("OUTPUT_MAP") or ending.results["OUTPUT"]
             self._say(

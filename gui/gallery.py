@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from qgis.core import Qgis, QgsRectangle
@@ -23,6 +24,7 @@ from .session import Session
 
 SIDE, GAP = 76, 2  # the least side of a chip and the margin round it, in pixels of the screen
 LEAST_REACH, ROOM = 10, 1.2  # pixels of the raster round a chip's middle, or so many of its widths
+CUT_OFF = 0.25  # of a chip and its caption, which may be out of view
 Place = tuple[float, float]
 
 
@@ -58,12 +60,13 @@ class Gallery(QListWidget):
 
     @property
     def rows_in_view(self) -> range:
-        """Those of which at least half shows."""
+        """Those of which nearly all shows."""
         cell, view = self.gridSize(), self.viewport()
         if not self.count() or not cell.isValid():
             return range(0)
         across, top = max(view.width() // cell.width(), 1), -self.visualItemRect(self.item(0)).top()
-        first, end = (round(y / cell.height()) * across for y in (top, top + view.height()))
+        first = math.ceil(top / cell.height() - CUT_OFF) * across
+        end = math.floor((top + view.height()) / cell.height() + CUT_OFF) * across
         return range(first, min(max(end, first + across), self.count()))
 
     def sizeHint(self) -> QSize:
@@ -143,7 +146,7 @@ class Gallery(QListWidget):
 
     def _read_chips(self) -> None:
         raster, rows = self._session.raster, self.rows_in_view
-        near = self.entries[max(rows.start - len(rows), 0) : rows.stop + len(rows)]
+        near = self.entries[max(rows.start - len(rows), 0) : rows.stop + 2 * len(rows)]
         wanted = {(one.x, one.y): self.extent_of(one) for one in near}
         wanted = {place: extent for place, extent in wanted.items() if place not in self.chips}
         if wanted and raster is not None and raster.renderer() and self.isVisible():

@@ -108,7 +108,7 @@ class LayerDialog(QDialog):
         def add(found: list[tuple[Geometry, str, str | None]]) -> None:
             marks = [Mark(outline_of(shape), kind, review) for shape, kind, review in found]
             session.marks.edit(marks)
-            if warnings := [*reading.warnings, *lane.warnings]:
+            if warnings := [*reading.warnings, *lane.journal.warnings]:
                 made = f"{len(found)} of the {len(labels.features)} features are now marks."
                 session.failed.emit(" ".join([made, *warnings]))
 

@@ -53,7 +53,9 @@ class MarkPage(QWidget):
         page.addLayout(row(self.here, self.not_here))
         page.addWidget(self.classes, 1)
         page.addLayout(row(self.name, self._error_title, self.error, self.next_gap))
-        page.addLayout(row(self.start_from, self.area, self.slider, self.undo, self.redo))
+        page.addLayout(
+            row(self.start_from, self.area, QLabel("Show"), self.slider, self.undo, self.redo)
+        )
 
         history = session.marks.history
         for button, act, can in (

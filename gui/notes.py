@@ -45,7 +45,9 @@ class Notes(QTextBrowser):
 
     def put(self, topic: int, notes: list[Note]) -> None:
         self._topics[topic] = notes
-        every = [note for _, own in sorted(self._topics.items()) for note in own]
+        # While a sample is checked, what the marks teach is beside the point.
+        last = SAMPLE if self._topics.get(SAMPLE) else LIST
+        every = [note for at, own in sorted(self._topics.items()) if at <= last for note in own]
         every = [*{(note.text, note.link): note for note in every}.values()]
         is_same = [one[:2] for one in every] == [one[:2] for one in self.notes]
         self.notes = every

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 
-from qgis.core import Qgis, QgsApplication, QgsCsException, QgsMapLayer, QgsPointXY, QgsProject
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsCsException,
+    QgsMapLayer,
+    QgsPointXY,
+    QgsProject,
+    QgsRectangle,
+)
 from qgis.gui import QgisInterface, QgsDockWidget, QgsMapLayerComboBox
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEvent, QObject, Qt
@@ -48,6 +55,7 @@ WELCOME = (
     "<p>No raster at hand?</p>"
 )
 
+SHARES = (680, 320), (800, 200), (680, 320)  # of the height, for each page and the plot under it
 LEAST_WIDTH = 360  # pixels, in which the gallery has four chips to a row
 
 
@@ -111,8 +119,7 @@ class Panel(QgsDockWidget):
         self._work.addWidget(pages)
         self._work.addWidget(self.spectra)
         self._work.setCollapsible(0, False)
-        self._work.setStretchFactor(0, 3)
-        self._work.setStretchFactor(1, 1)
+        self._shares = [[*one] for one in SHARES]
         whole.setContentsMargins(4, 2, 4, 2)
         whole.setSpacing(3)
         whole.addLayout(row(self.raster, self.product, self.colours))
@@ -134,6 +141,7 @@ class Panel(QgsDockWidget):
         self.targets.clicked.connect(lambda: self._choose_job(False))
         self.cover.clicked.connect(lambda: self._choose_job(True))
         self.tabs.currentChanged.connect(self._turn)
+        self._work.splitterMoved.connect(self._note_shares)
         self.visibilityChanged.connect(self._show_on_map)
         self.spectra.tool_dropped.connect(self._turn)
         self.marking.slider.valueChanged.connect(lambda at: self.overlay.show_amount(at / 100))
@@ -144,6 +152,7 @@ class Panel(QgsDockWidget):
         review.sample_estimated.connect(self._show_sample)
         review.report_wanted.connect(finish.report_sample)
         finish.busy.connect(lambda: self.tabs.setCurrentWidget(finish))
+        finish.finished.connect(self._show_whole)
         finish.sample_drawn.connect(self._check_sample)
         session.opened.connect(self._opened)
         session.marks.changed.connect(self._show_job)
@@ -260,8 +269,12 @@ class Panel(QgsDockWidget):
         self._is_in_front = is_visible
         self._turn()
 
+    def _note_shares(self) -> None:
+        self._shares[self.tabs.currentIndex()] = self._work.sizes()
+
     def _turn(self) -> None:
         """Take or drop the map tool, since only on the first page does a click make a mark."""
+        self._work.setSizes(self._shares[self.tabs.currentIndex()])
         is_ready = self._is_in_front and self.session.workspace is not None
         had_tool = self._canvas.mapTool() is not None
         self._canvas.unsetMapTool(self.spectra.tool)
@@ -276,7 +289,9 @@ class Panel(QgsDockWidget):
 
     def _show_sample(self, lines: tuple[str, ...]) -> None:
         self.answer.show_sample(*lines)
-        self.overlay.hide_for("sample", bool(lines))  # or it would sway the checker
+        # What the map says of a point would sway the checker.
+        self.overlay.hide_for("sample", bool(lines))
+        self.spectra.shows_lesson = not lines
 
     def _check_sample(self, layer_id: str) -> None:
         self.review.review(layer_id)
@@ -298,14 +313,25 @@ class Panel(QgsDockWidget):
         self._bring_into_view()
 
     def _bring_into_view(self) -> None:
+        view, extent = self._canvas.extent(), self._extent()
+        if extent and (not view.intersects(extent) or view.width() > 10 * extent.width()):
+            self._show_whole()
+
+    def _show_whole(self) -> None:
+        if extent := self._extent():
+            self._canvas.setExtent(extent.scaled(1.04))
+            self._canvas.refresh()
+
+    def _extent(self) -> QgsRectangle | None:
+        """Return the bounds on the map of any area of interest, or else of the raster."""
         if (raster := self.session.raster) is None:
-            return
-        with suppress(QgsCsException):
-            extent = self.session.to_canvas().transformBoundingBox(raster.extent())
-            view = self._canvas.extent()
-            if not view.intersects(extent) or view.width() > 10 * extent.width():
-                self._canvas.setExtent(extent)
-                self._canvas.refresh()
+            return None
+        area = self.session.area
+        own = raster.extent() if area is None else QgsRectangle(*area.bounds)
+        try:
+            return self.session.to_canvas().transformBoundingBox(own)
+        except QgsCsException:
+            return None
 
     def _complain(self, text: str) -> None:
         """With no raster there are no notes in view, so it goes to the message bar."""

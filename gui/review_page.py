@@ -87,8 +87,8 @@ class ReviewPage(QWidget):
 
     def showEvent(self, _: object) -> None:
         self._list_sources()
-        self._show(self.queue.waiting(), 0)
         self._tell()
+        self._show(self.queue.waiting(), 0)
         self.gallery.setFocus()
 
     def hideEvent(self, _: object) -> None:
@@ -127,8 +127,8 @@ class ReviewPage(QWidget):
         if isinstance(queue, SampleQueue):
             queue.estimated.connect(self._show_estimate)
         self._make_buttons()
-        self._show(queue.waiting() if self.isVisible() else [], 0)
         self._tell()
+        self._show(queue.waiting() if self.isVisible() else [], 0)
 
     def _queue_of(self, source: str) -> Queue:
         if (layer := QgsProject.instance().mapLayer(source)) is None:
@@ -242,7 +242,7 @@ class ReviewPage(QWidget):
         if not isinstance(queue, SampleQueue) or queue.layer is None or not self.isVisible():
             return
         self.sample_estimated.emit((headline, queue.progress))
-        said = [*map(Note, lines)]
+        said = [Note("; ".join(lines))] if lines else []
         if not queue.is_count:
             said = said or [Note("Give the true class of the pixel in the ring.")]
         elif queue.has_cells:

@@ -35,7 +35,7 @@ class SampleQueue(LayerQueue):
         self.is_count = any(map(Ranks.parse, strata))
         self._cells = _cells_of(layer, session) if self.is_count else {}
         super().__init__(session, layer)
-        self.choices, self._lane = _choices(strata, self.is_count), lane
+        self.choices, self._lane = _choices(strata, self.is_count, [*session.marks.counts()]), lane
         self.map_id = ""  # of the map that it was drawn from, once that is known
         self.changed.connect(self.estimate)
 
@@ -85,17 +85,18 @@ class SampleQueue(LayerQueue):
     def _entry(self, feature: QgsFeature) -> Entry:
         point, number = feature.geometry().centroid(), value_of(feature, POINT)
         outline = self._cells.get(number, point)
-        return Entry(
-            outline, *point.asPoint(), f"point {number}", feature=feature.id(), is_cell=True
-        )
+        x, y = point.asPoint()
+        return Entry(outline, x, y, f"point {number}", feature=feature.id(), is_cell=True)
 
 
-def _choices(strata: list[str], is_count: bool) -> list[Choice]:
+def _choices(strata: list[str], is_count: bool, marked: list[str]) -> list[Choice]:
+    """The classes that are `marked` keep their order, and so their keys."""
     unsure = Choice("U", "Unsure", UNSURE)
     if is_count:
         few = [Choice(str(k), str(k), str(k)) for k in range(2, MOST_COUNTED + 1)]
         return [Choice("Y", "One", "1"), Choice("N", "None", "0"), unsure, *few]
     names = [one for one in offered_answers(strata) if one not in (NO_CLASS, UNSURE)]
+    names = [*dict.fromkeys([*(one for one in marked if one in names), *names])]
     classes = [Choice(str(k) if k < 10 else "", name, name) for k, name in enumerate(names, 1)]
     return [*classes, Choice("0", NO_CLASS, NO_CLASS), unsure]
 

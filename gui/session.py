@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ from ..core.errors import BagsightError
 from ..core.workflows import live
 from . import notes
 from .marks import AREA, LOOKS, MARKS, VERDICTS, Mark, Marks, marked_on, raster_of, shape_of
-from .notes import Note, as_warnings
+from .notes import Note
 from .tasks import Lane
 
 if TYPE_CHECKING:
@@ -182,7 +183,7 @@ class Session(QObject):
     def _reopen(self) -> None:
         for lane in self._lanes:
             lane.cancel()
-        self.workspace = None
+        self.workspace = self.area = None
         for topic in (notes.TROUBLE, notes.RASTER):
             self.note(topic)
         self._forget()
@@ -209,7 +210,7 @@ class Session(QObject):
             self._give_up()
             return
         self.workspace = workspace
-        self.note(notes.RASTER, *as_warnings(self._learning.warnings))
+        self.note(notes.RASTER, *self._warnings())
         self.opened.emit()
         self._teach(MARKS)
 
@@ -314,8 +315,26 @@ class Session(QObject):
         else:
             advice = Note(lesson.advice)
         self.note(notes.ADVICE, advice)
-        warnings = [] if lesson.suits_other_job else self._learning.warnings
-        self.note(notes.LESSON, *as_warnings(warnings))
+        self.note(notes.LESSON, *([] if lesson.suits_other_job else self._warnings()))
+
+    def _warnings(self) -> list[Note]:
+        """Return those of the last task. The map shows no ids, so a link stands in for any."""
+        journal, said = self._learning.journal, []
+        for line in journal.warnings:
+            problem, names = journal.features.get(line, (line, []))
+            if names and len(
+                ids := [int(one) for one in names if isinstance(one, Integral)]
+            ) == len(names):
+                show = partial(self._show_marks, ids)
+                said.append(Note(f"{problem}.", "Show which", show, is_warning=True))
+            else:
+                said.append(Note(line, is_warning=True))
+        return said
+
+    def _show_marks(self, ids: list[int]) -> None:
+        if (layer := self.marks.layer(MARKS)) is not None:
+            self.canvas.panToFeatureIds(layer, ids[:1], alwaysRecenter=False)
+            self.canvas.flashFeatureIds(layer, ids)
 
     def _settle(self) -> None:
         """Bring the last list up to date with the marks and the verdicts made since."""
@@ -398,8 +417,7 @@ class Session(QObject):
 
         def ended() -> None:
             self.is_stale = False
-            warnings = [] if lesson.suits_other_job else self._learning.warnings
-            self.note(notes.LIST, *as_warnings(warnings))
+            self.note(notes.LIST, *([] if lesson.suits_other_job else self._warnings()))
             self.summed.emit()
 
         if lesson.of_cover:

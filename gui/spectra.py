@@ -36,7 +36,7 @@ class Spectra(QWidget):
         self._looking, self._matching, self._errands = (session.lane() for _ in range(3))
         self._inspector: live.Inspector | None = None
         self._place: tuple[float, float] | None = None
-        self.library = ""
+        self.library, self.shows_lesson = "", True
         self.plot, self.tool = SpectrumPlot(), QgsMapToolEmitPoint(session.canvas)
         self.pin = mode_button("Pin spectra")
         self.pin.setToolTip("Then click pixels to keep their spectra. Or point at one and press P.")
@@ -56,7 +56,8 @@ class Spectra(QWidget):
 
     def look_at(self, x: float, y: float) -> None:
         """Plot a place in the raster's CRS."""
-        self._place, inspector, lesson = (x, y), self._inspector, self._session.lesson
+        self._place, inspector = (x, y), self._inspector
+        lesson = self._session.lesson if self.shows_lesson else None
         if inspector is not None:
             self._looking.start(lambda: inspector.inspect(x, y, lesson), self.plot.show_inspection)
 
@@ -68,7 +69,7 @@ class Spectra(QWidget):
     def use_library(self, path: str, *_: object) -> None:
         def ready(inspector: live.Inspector) -> None:
             self._inspector = inspector
-            self._session.note(notes.LIBRARY, *as_warnings(self._matching.warnings))
+            self._session.note(notes.LIBRARY, *as_warnings(self._matching.journal.warnings))
 
         self.library = path
         self._session.note(notes.LIBRARY)

@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..core import log
 from ..core.errors import BagsightError, Cancelled
-from ..core.progress import Progress
+from ..core.progress import Journal, Progress
 
 Result = TypeVar("Result")
 
@@ -28,15 +28,14 @@ class _Task:
     share: float = 0.0
     result: Any = None
     error: str = ""
-    warnings: list[str] = field(default_factory=list)
+    journal: Journal = field(default_factory=Journal)
 
     def run(self) -> None:
-        progress = Progress(
-            self._show, lambda: self.is_cancelled, lambda _: None, self.warnings.append
-        )
+        progress = Progress(self._show, lambda: self.is_cancelled, lambda _: None, lambda _: None)
         try:
             # The panel has its own words for any doubt about the marks.
-            with progress.running(), log.keeping_doubts():
+            with progress.running() as run, log.keeping_doubts():
+                self.journal = run.journal
                 self.result = None if self.is_cancelled else self.work()
         except Cancelled:
             pass
@@ -63,7 +62,7 @@ class Lane(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.warnings: list[str] = []  # of the task that ended last
+        self.journal = Journal()  # of the task that ended last
         self._thread = ThreadPoolExecutor(1, "bagsight")
         self._tasks: list[_Task] = []
         self._ended.connect(self._deliver)
@@ -104,7 +103,7 @@ class Lane(QObject):
         self._tasks.remove(task)
         if task.is_cancelled:
             return
-        self.warnings = task.warnings
+        self.journal = task.journal
         if task.error:
             self.failed.emit(task.error)
         else:

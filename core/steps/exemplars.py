@@ -35,7 +35,7 @@ from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
 from ..progress import check_cancelled, step
 from ..solvers.auto.views import spread
-from ..solvers.listing.locating import find_summit, measure_object
+from ..solvers.listing.locating import POINTED_AT, find_summit, measure_object
 from ..solvers.listing.traits import Gauge
 from ..solvers.scoring import class_scorer
 from .training_set import TrainingSet
@@ -48,7 +48,6 @@ FLOOR_PIXELS = 1000
 # Land cover has less than this share of itself in a bag. That held in 47% of the tasks of land
 # cover, and in 3% of those of separate targets.
 WIDESPREAD = 0.3
-POINTED_AT = 9  # pixels; so small a bag points at an object, and is not drawn round it
 SURROUNDINGS = 8  # pixels round a bag, in which its object is followed
 
 

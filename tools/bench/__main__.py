@@ -7,6 +7,7 @@ import sys
 
 from ..shared_data import MissingData
 from . import (
+    advice,
     blend_cost,
     cancel,
     classes,
@@ -67,6 +68,7 @@ BENCHMARKS = {
     "sampling": sampling.run,
     "no-blas": no_blas.run,
     "panel": panel.run,
+    "advice": advice.run,
     "teaching": review.run_teaching,
     "blend": blend_cost.run,
     "cancel": cancel.run,

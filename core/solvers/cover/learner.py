@@ -155,7 +155,7 @@ def _explain(attempt: _Attempt, bags: Bags, names: Sequence[str]) -> None:
             f"of those bags for plain ground: {things}."
         )
     doubted = [bags.names[at] for at in np.flatnonzero(attempt.borne_out < DOUBTED)]
-    log.warn_features("Bags are mostly unlike the others of their class", doubted)
+    log.warn_features("Bags are mostly unlike the others of their class", doubted, log.doubt)
     log.warn_features(
         "Bags are far brighter than others of their class. If they lie under cloud, exclude "
         "it, or the cloud is mapped as that class",

@@ -10,6 +10,10 @@ from ...data.exemplars import SPILLS, STANDS_ABOVE
 
 EDGE_DISCOUNT = 0.4  # people draw round what they mean, so a bag's very edge counts this much less
 SPECK = 1.2  # pixels of radius; so small a patch is the whole object, and not a part of one
+# A bag of so few pixels points at an object, and is not drawn round it. The object is then what
+# lies above this share of the summit. From three clicks on each of 42 tasks, lists had an F1 of
+# 0.57 if it was cut off at the bag, and 0.66 so. A half let it run into bright ground.
+POINTED_AT, CORE = 9, 0.7
 EIGHT = np.ones((3, 3), bool)
 
 
@@ -37,6 +41,8 @@ def measure_object(heights: Floats, inside: Flags) -> tuple[float, float]:
     is_high = heights >= min(heights[summit] / 2, heights[summit])
     patch = _patch_at(is_high, summit)
     enclosed = np.count_nonzero(patch & inside) / np.count_nonzero(patch)
+    if np.count_nonzero(inside) <= POINTED_AT and heights[summit] > 0:
+        return _radius_of(_patch_at(heights >= CORE * heights[summit], summit)), enclosed
     around = heights[~inside & ~np.isnan(heights)]
     ground = np.quantile(around, 0.75) if len(around) else 0
     if enclosed < SPILLS and 0 < ground < STANDS_ABOVE * heights[summit]:
@@ -45,9 +51,13 @@ def measure_object(heights: Floats, inside: Flags) -> tuple[float, float]:
     part = np.sqrt(np.count_nonzero(patch & inside) / np.pi)
     if part > SPECK:
         patch = is_high & _patch_at(distance_transform_edt(~(is_high & inside)) <= part / 2, summit)
-    rows, columns = np.nonzero(patch & inside)
-    # For a disc this is its radius. A pixel's own width adds the third.
-    return float(np.sqrt(2 * (rows.var() + columns.var()) + 1 / 3)), enclosed
+    return _radius_of(patch & inside), enclosed
+
+
+def _radius_of(patch: Flags) -> float:
+    """For a disc this is its radius. A pixel's own width adds the third."""
+    rows, columns = np.nonzero(patch)
+    return float(np.sqrt(2 * (rows.var() + columns.var()) + 1 / 3))
 
 
 def _patch_at(flags: Flags, place: tuple[int, int]) -> Flags:

@@ -8,6 +8,7 @@ from pandas import DataFrame
 
 from ... import log
 from ...data.sources import CLASS
+from ...data.style import NO_CLASS
 from ...errors import BagsightError
 from ...io.raster.scene import Raster, open_scene
 from ...progress import Progress, job
@@ -43,8 +44,9 @@ def estimate_so_far(
         return f"About {count:,} targets (95% interval {low:,} to {high:,})", []
     right, low, high = (figures[f"accuracy{end}"] for end in ("", "_low", "_high"))
     areas = [
-        f"{row[CLASS]}: {log.figure(row['true_ha'], 3)} ha "
+        f"{row[CLASS]} {log.figure(row['true_ha'], 3)} ha "
         f"({log.figure(row['low_ha'], 3)} to {log.figure(row['high_ha'], 3)})"
         for row in found.table.to_dict("records")
+        if row[CLASS] != NO_CLASS
     ]
     return f"{right:.0%} of the map is right (95% interval {low:.0%} to {high:.0%})", areas

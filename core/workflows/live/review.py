@@ -118,7 +118,8 @@ def rank(
             limit, placed, empty = Limit(keep="likely"), lesson.placed, lesson.doubtful
             found = extract([surface], limit, placed, empty=empty, beyond=BEYOND)
             waiting = _waiting(found, lesson)
-            waiting = _doubted(lesson, waiting, surface) + waiting
+            likely = sum(one.is_likely for one in waiting)
+            waiting[likely:likely] = _doubted(lesson, waiting, surface)
         with stream.scene.caching():
             for at in in_reading_order(np.array([one.outline for one in waiting[:RESCORED]])):
                 waiting[at] = replace(waiting[at], square=_square(stream.scene, waiting[at]))
