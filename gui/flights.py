@@ -70,10 +70,10 @@ class FolderRun:
         if not self._job.of_cover:
             listed = QgsVectorLayer(results["OUTPUT"]).featureCount()
             ends = {
-                f"targets{end.lower()}": results[f"NEW_TARGETS{end}"]
+                f"new_targets{end.lower()}": results[f"NEW_TARGETS{end}"]
                 for end in ("", "_LOW", "_HIGH")
             }
-            return {"likely": listed, **ends}
+            return {"listed": listed, **ends}
         with (self._folder / flight.name / AREAS_FILE).open(encoding="utf-8-sig") as file:
             areas = {f"ha of {one['class']}": one["hectares"] for one in csv.DictReader(file)}
         return {"expected_accuracy": results["EXPECTED_ACCURACY"], **areas}

@@ -86,7 +86,7 @@ class Gallery(QListWidget):
         self.addItems([one.caption for one in entries])
         for row, entry in enumerate(entries):
             self.item(row).setToolTip(entry.tip)
-        self.doItemsLayout()
+        self.executeDelayedItemsLayout()
         self.setCurrentRow(current, QItemSelectionModel.SelectionFlag.NoUpdate)
         for row in chosen:
             self.item(row).setSelected(True)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from qgis.PyQt.QtCore import QT_VERSION
 
-if QT_VERSION >= 0x060000:
+IS_QT6 = QT_VERSION >= 0x060000
+if IS_QT6:
     from qgis.PyQt.QtGui import QUndoCommand, QUndoStack
 else:
     from qgis.PyQt.QtWidgets import QUndoCommand, QUndoStack

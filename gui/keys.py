@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from qgis.core import QgsApplication
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEvent, QObject, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QKeyEvent, QKeySequence
@@ -30,7 +31,7 @@ class Keys(QObject):
         super().__init__(panel)
         self._panel, self._window = panel, window
         self._sources: list[Callable[[], Actions]] = []
-        QApplication.instance().focusChanged.connect(self._follow)
+        QgsApplication.instance().focusChanged.connect(self._follow)
         self._follow(None, QApplication.focusWidget())
         window.installEventFilter(self)
 
@@ -47,7 +48,7 @@ class Keys(QObject):
 
     def eventFilter(self, _: QObject, event: QEvent) -> bool:
         kinds = QEvent.Type
-        if event.type() not in (kinds.ShortcutOverride, kinds.KeyPress, kinds.KeyRelease):
+        if not isinstance(event, QKeyEvent):
             return False
         if not (self._panel.isVisible() and self._is_ours(QApplication.focusWidget())):
             return False

@@ -254,8 +254,9 @@ class Marks(QObject):
                 layer.afterRollBack.connect(self._edited)
 
     def _edited(self) -> None:
-        if self.sender().customProperty(RASTER) == self._raster:
-            self._announce(self.sender().customProperty(ROLE))
+        layer: QgsMapLayer = self.sender()
+        if layer.customProperty(RASTER) == self._raster:
+            self._announce(layer.customProperty(ROLE))
 
     def _lose(self, ids: list[str]) -> None:
         for role in {self._known.pop(one) for one in ids if one in self._known}:

@@ -162,6 +162,7 @@ class Panel(QgsDockWidget):
 
     def dismantle(self) -> None:
         """Stop all work, and take from the map all that the panel put there."""
+        self.visibilityChanged.disconnect(self._show_on_map)
         self.opener.close()
         self.finish.close_runs()
         self.session.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsDoubleSpinBox
@@ -17,6 +18,8 @@ from qgis.PyQt.QtWidgets import (
     QToolButton,
     QWidget,
 )
+
+Box = TypeVar("Box", bound=QComboBox)
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:
@@ -57,7 +60,7 @@ def menu_button(title: str, tip: str, fill: Callable[[QMenu], None]) -> QToolBut
     return button
 
 
-def narrow(box: QComboBox) -> QComboBox:
+def narrow(box: Box) -> Box:
     """Keep the long names in a drop-down from widening the panel."""
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return box

@@ -228,18 +228,18 @@ def panel_marks(layer: QgsVectorLayer, cover: Mapping[str, str] | None = None) -
     """
     is_negative = f"\"{CLASS}\" = '{BACKGROUND}'"
     _label(layer, f"nullif(nullif(\"{CLASS}\", '{BACKGROUND}'), '{TARGET}')")
-    if cover is None:
-        rules = [
-            ("Target here", f"NOT {is_negative}", style.POSITIVE),
-            ("Not here", is_negative, style.NEGATIVE),
-        ]
-        _by_rules(layer, rules, "diamond", 3)
-    else:
+    if cover is not None:
         is_of = partial(QgsExpression.createFieldEqualityExpression, CLASS)
         rules = [(name, is_of(name), colour) for name, colour in cover.items()]
-        _by_rules(layer, [*rules, ("No class", is_negative, style.UNUSED)])
+        _by_rules(layer, [*rules, ("No class", "ELSE", style.UNUSED)])
         for rule in layer.renderer().rootRule().children():
             rule.symbol().insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("black"), 0.9))
+        return
+    rules = [
+        ("Target here", f"NOT {is_negative}", style.POSITIVE),
+        ("Not here", is_negative, style.NEGATIVE),
+    ]
+    _by_rules(layer, rules, "diamond", 3)
     root = layer.renderer().rootRule()
     is_doubtful = f"array_contains(string_to_array(@{DOUBTFUL_IDS}), to_string($id))"
     flag = _symbol(layer, style.FLAGGED, "triangle", 8)

@@ -63,6 +63,38 @@ def test_a_missing_package_is_named_at_once_with_the_installers_steps(monkeypatc
     assert "python3-charset-normalizer" in notice
 
 
+@pytest.mark.parametrize(
+    ("system", "remedy"), [("darwin", "QGIS 3.44 or later"), ("linux", "conda-forge")]
+)
+def test_a_package_that_is_too_old_is_named_with_what_to_install(
+    run, job, monkeypatch, tmp_path, system, remedy
+):
+    with monkeypatch.context() as old:
+        old.setattr("shapely.__version__", "1.7.1")
+        with pytest.raises(
+            QgsProcessingException, match=r'shapely 2\.0, and has 1\.7\.1.*"shapely>'
+        ):
+            run("findtargets", **job | {"OUTPUT": tmp_path / "found.gpkg"})
+    assert remedy in dependencies.how_to_update(["shapely"], system)
+
+
+def test_the_oldest_versions_are_those_of_the_wheel():
+    wheel = (ROOT / "pyproject.toml").read_text("utf-8")
+    assert all(f'"{name}>={least}"' in wheel for name, least in dependencies.OLDEST.items())
+
+
+def test_each_choice_has_a_name_and_each_report_a_title_of_its_own(plugin):
+    parameters = [
+        one for tool in plugin.provider.algorithms() for one in tool.parameterDefinitions()
+    ]
+    choices = [one for one in parameters if one.type() == "enum"]
+    assert len(choices) > 10
+    for one in choices:
+        assert set(one.options()) <= set(one.metadata()["widget_wrapper"]["names"]), one.name()
+    titles = [one.description() for one in parameters if one.name() == "REPORT"]
+    assert len(set(titles)) == len(titles) > 10
+
+
 def test_only_gpx_and_kml_waypoints_need_pyogrio(run, job, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyogrio", None)
     job = {"INPUT": job["INPUT"], "OUTPUT": tmp_path / "found.gpkg"}

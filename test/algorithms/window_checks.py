@@ -23,7 +23,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRenderContext,
 )
-from qgis.PyQt.QtWidgets import QDialogButtonBox
+from qgis.PyQt.QtWidgets import QComboBox, QDialogButtonBox
 from qgis.utils import iface
 
 # Each batch has two rows, whose files start with 1- and 2-. Outputs that are not named are skipped.
@@ -87,6 +87,12 @@ BATCHES = {
         "OUTPUT": "named.gpkg",
     },
     "detectionmap": {"INPUT": "scene.tif", "MODEL": "model.json", "OUTPUT": "map.tif"},
+    "targetlist": {
+        "INPUT": "scene.tif",
+        "MODEL": "model.json",
+        "KEEP": "likely",
+        "OUTPUT": "a.gpkg",
+    },
     "extractdetections": {"INPUT": "map.tif", "TOP_N": 7, "OUTPUT": "list.gpkg"},
     "score": {
         "INPUT": "map.tif",
@@ -210,7 +216,7 @@ def batch(name):
 
 def choose(dialog, name, *rows):
     """Pick some rows of a drop-down. Return all that it offers, and the parameter's value."""
-    box = dialog.mainWidget().wrappers[name].widget
+    box = dialog.mainWidget().wrappers[name].wrappedWidget()
     for row in rows:
         box.setCurrentIndex(row)
         box.activated.emit(row)
@@ -358,10 +364,27 @@ def test_the_spectra_of_a_library_are_offered_in_a_drop_down(scene):
     assert choose(dialog, "SPECTRUM") == ([], "#2")
 
 
-def test_the_model_designer_has_a_widget_in_place_of_a_drop_down():
+def test_choices_show_their_names_and_give_their_codes(scene):
+    dialog = open_dialog("detectionmap", INPUT=scene, MODEL=str(Path("1-scene.tif").resolve()))
+    assert dialog.createProcessingParameters()["DETECTOR"] == "model"
+    offered, code = choose(dialog, "DETECTOR", 2)
+    assert (offered[1], code) == ("Spectral matched filter (smf)", "smf")
+
+
+def test_a_dialog_offers_the_model_that_was_just_learned(given):
+    learned = click_run(open_dialog("learnsignature", **given))["OUTPUT"]
+    for name in ("detectionmap", "targetlist"):
+        assert open_dialog(name).mainWidget().wrappers["MODEL"].parameterValue() == learned
+    assert open_dialog("classmap").mainWidget().wrappers["MODEL"].parameterValue() != learned
+
+
+def test_the_model_designer_has_the_drop_downs_too():
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("bagsight:findtargets")
     designer = ModelerParametersDialog(algorithm, QgsProcessingModelAlgorithm())
-    assert "POSITIVE_VALUE" in designer.widget.widget.wrappers
+    wrappers = designer.widget.widget.wrappers
+    assert wrappers["METHOD"].findChildren(QComboBox)[0].currentText() == "Automatic (auto)"
+    assert wrappers["METHOD"].value().staticValue() == "auto"
+    assert "POSITIVE_VALUE" in wrappers
 
 
 def test_each_raster_gets_a_class_map_with_a_legend(scene):

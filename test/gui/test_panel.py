@@ -1,4 +1,4 @@
-"""The panel in the real QGIS window. The checks are in `panel_checks.py`."""
+"""A search in the panel, in the real QGIS window. The checks are in `panel_checks.py`."""
 
 from pathlib import Path
 

@@ -21,16 +21,21 @@ from ...core.errors import BagsightError
 from ...core.io.raster.cube import ArrayCube
 from ...core.io.raster.opening import open_quietly
 from ...core.workflows import live
-from .bounds import at_least, at_most
+from .bounds import at_least
 from .draws import FLIP, Random, Task, drawn, folder_of, read_values, scenes
 from .fresh import Row
 from .timing import QUIET
 
 SEED, DRAWS = 4, 3  # the seeds 1 and 2 served for tuning
 CLICKS, LASSOS, MORE_LASSOS, WIDEST = 3, 2, 4, 10  # the last is a lasso's radius, in pixels
-RIGHT_HINTS = {"lassos round targets": 0.9, "clicks on targets": 0.8, "stray clicks": 0.9}
-COVER = {"wrong lasso flagged": 0.3}
-MISLEADING = {"good lassos flagged": 0.1}
+RIGHT_HINTS = {
+    "clicks on targets": 0.91,
+    "lassos of land cover": 0.81,
+    "lassos round targets": 0.92,
+    "stray clicks": 0.91,
+}
+CLICKED_F1 = {"clicks on targets": 0.69}
+RIGHT = {"guided": 0.715}
 
 
 def run() -> bool:
@@ -46,8 +51,8 @@ def run() -> bool:
     return all(
         [
             at_least("Right hints", by_marks["right hint"], RIGHT_HINTS, margin=0.05),
-            at_least("Land cover", means, COVER, margin=0.05),
-            at_most("Land cover", means, MISLEADING, margin=0.03),
+            at_least("F1", by_marks["F1"], CLICKED_F1, margin=0.03),
+            at_least("Mapped rightly", means, RIGHT, margin=0.02),
         ]
     )
 
@@ -77,7 +82,7 @@ def _on_tasks(scene: dict[str, Any]) -> list[Row]:
             if kind == "clicks on targets":
                 row["F1"] = _f1(task, live.rank(workspace, lesson, progress=QUIET).likely)
             if kind != "stray clicks":
-                row["right hint in cover"] = _suits_targets(workspace, shapes) != is_cover
+                row["right hint in cover"] = float(_suits_targets(workspace, shapes) != is_cover)
             rows.append(row)
     return rows
 
@@ -132,7 +137,7 @@ def _on_cover(scene: dict[str, Any]) -> list[Row]:
 
 
 def _cover_job(workspace: live.Workspace, truth: Indices, rng: Random) -> Row:
-    """Lasso each class twice. Then add lassos where the panel says, at random, or wrongly."""
+    """Lasso each class twice. Then add lassos where the panel says, or at random."""
     values = np.unique(truth[truth > 0])
     first = [_lasso(truth, truth == value, rng) for value in values for _ in range(LASSOS)]
     start = _taught(workspace, first)
@@ -146,12 +151,8 @@ def _cover_job(workspace: live.Workspace, truth: Indices, rng: Random) -> Row:
     is_tested = (truth > 0) & (rasterize([one for one, _ in guided + random], truth.shape) == 0)
     lessons = {"before": start, "guided": lesson, "random": _taught(workspace, random)}
     row = {name: _right(workspace, one, truth, is_tested) for name, one in lessons.items()}
-    shape, value = _lasso(truth, truth > 0, rng)
-    wrong = _taught(workspace, [*first, (shape, rng.choice(values[values != value]))])
     return row | {
         "guided less random": row["guided"] - row["random"],
-        "good lassos flagged": len(start.doubtful) / len(first),
-        "wrong lasso flagged": len(first) in wrong.doubtful,
         "hint of targets": start.suits_other_job,
     }
 

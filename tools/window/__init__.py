@@ -25,6 +25,9 @@ def run_in_window(
         file.write("\n[app]\nminTaskLengthForSystemNotification=3600\n")
     with _screen(scale) as display:
         own = {"QT_QPA_PLATFORM": "xcb", "DISPLAY": display, "QGIS_CUSTOM_CONFIG_PATH": str(folder)}
+        # QGIS warns that it will lose any layer in the temporary folder, where `folder` may be.
+        (folder / "scratch").mkdir()
+        own["TMPDIR"] = str(folder / "scratch")
         own["QT_SCALE_FACTOR"] = str(scale)
         command = ["qgis", "--nologo", "--noversioncheck", "--code", str(script)]
         subprocess.run(command, cwd=folder, env=os.environ | own, check=True, timeout=seconds)

@@ -60,9 +60,13 @@ class Placement:
         return replace(self, positive=positive, negative=negative, rejected=rejected)
 
     def without(self, names: Collection[object]) -> "Placement":
-        """Take their shapes from the named features, which keep their places in the order."""
+        """Move the named features far off the raster, so that they keep their numbers."""
+        nowhere = shapely.box(-1001, -1001, -1000, -1000)
         positive, negative, rejected = (
-            part.mask([name in names for name in unnamed(part).index])
+            GeoSeries(
+                [nowhere if name in names else shape for name, shape in unnamed(part).items()],
+                index=part.index,
+            )
             for part in (self.positive, self.negative, self.rejected)
         )
         return replace(self, positive=positive, negative=negative, rejected=rejected)

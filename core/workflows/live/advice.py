@@ -17,12 +17,12 @@ from .lesson import Lesson
 from .workspace import SKETCH_PIXELS
 
 SPECKS = 0.02  # of the scene; a class map that fills less is one of things to count
-TESTED_PIXELS, ALMOST_WHOLLY = 100, 0.9  # of a mark
+LEAST_MARKS = 3  # that can be said to agree; any two pixels may be alike
 
 
 def advised(lesson: Lesson, learned: Learning) -> Lesson:
     """Add to a lesson what its learning showed of the marks."""
-    return _of_cover(lesson, learned) if lesson.of_cover else _of_targets(lesson, learned)
+    return _of_cover(lesson) if lesson.of_cover else _of_targets(lesson, learned)
 
 
 def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
@@ -40,6 +40,8 @@ def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
         advice = f"{some} with the rest; see the red triangle. Right-click it to remove it."
     elif any(one.has_rival for one in checks):
         advice = "The marks share two things. Mark the one that you do not want as 'not here'."
+    elif np.bincount(learned.data.bags.positive_classes).min() < LEAST_MARKS:
+        advice = "Mark three or more of each target, on different ground, or go on to Review."
     elif all(one.has_evidence for one in checks):
         advice = "The marks agree on a target. Mark more, or go on to Review."
     else:
@@ -57,36 +59,17 @@ def _doubtful(lesson: Lesson, learned: Learning) -> list[object]:
     return [name for name in marks.index[~overlaps(marks, bags[is_verdict])] if name in empty]
 
 
-def _of_cover(lesson: Lesson, learned: Learning) -> Lesson:
+def _of_cover(lesson: Lesson) -> Lesson:
+    """No lasso is flagged: a class varies, so one that is unlike its others may well be right."""
     covers, outlook = covers_of(lesson.model), lesson.outlook
     numbers = number_scorer(covers, False).alone(thinned(lesson.pixels, SKETCH_PIXELS))
     if all(one.is_thing for one in covers) or np.mean(numbers > 0) < SPECKS:
         advice = "The marks look like small targets, which a list would count."
         return replace(lesson, advice=advice, suits_other_job=True)
-    if doubtful := _taken_for_others(learned):
-        some = "1 mark is" if len(doubtful) == 1 else f"{len(doubtful)} marks are"
-        advice = f"{some} mapped as another class; see the red triangle. Check the label."
-    elif len(covers) == 1:
+    if len(covers) == 1:
         advice = "Add a class for each other kind of ground, or it may be taken for this one."
     elif outlook and outlook.neediest:
         advice = f"'{outlook.neediest}' most needs another lasso, far from its others."
     else:
         advice = "Each class is found in lassos that were held out. Go on to Finish."
-    return replace(lesson, advice=advice, doubtful=tuple(doubtful))
-
-
-def _taken_for_others(learned: Learning) -> list[object]:
-    """Name the marks that even a model which has learned them gives almost wholly other classes.
-
-    A mark that is only unlike the others of its class may well be right, since a class varies.
-    """
-    bags, covers = learned.data.bags, covers_of(learned.model)
-    rows = np.flatnonzero(
-        bags.stack.ranks(np.random.default_rng(0).random(len(bags.positive_pixels))) < TESTED_PIXELS
-    )
-    numbers = number_scorer(covers, False).alone(bags.pixels[rows])[:, 0] - 1
-    is_other = (numbers >= 0) & (numbers != bags.table["class"][rows])
-    owners = bags.positive_owners[rows]
-    shares = np.bincount(owners, is_other) / np.bincount(owners)
-    is_thing = np.array([one.is_thing for one in covers])[bags.positive_classes]
-    return [bags.names[at] for at in np.flatnonzero((shares > ALMOST_WHOLLY) & ~is_thing)]
+    return replace(lesson, advice=advice)

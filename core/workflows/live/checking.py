@@ -10,6 +10,7 @@ from ... import log
 from ...data.sources import CLASS
 from ...data.style import NO_CLASS
 from ...errors import BagsightError
+from ...io.maps.score_map import on_band
 from ...io.raster.scene import Raster, open_scene
 from ...progress import Progress, job
 from ...steps.checked_sample import read_points, require_same_map
@@ -22,7 +23,8 @@ def map_of(sample: DataFrame, maps: Sequence[Raster], *, progress: Progress | No
     for at, raster in enumerate(maps):
         try:
             with log.held_back(), open_scene(raster, holds_spectra=False) as scene:
-                require_same_map(read_points(sample, None, scene, {}), scene)
+                first = on_band(scene, 1)
+                require_same_map(read_points(sample, None, first, {}), first)
         except BagsightError:
             continue
         return at

@@ -87,8 +87,9 @@ def test_a_workspace_decodes_once_and_leaves_no_file(cog, tmp_path, monkeypatch)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with WatchedFile(cog) as file:
         workspace = live.Workspace(file)
-        workspace.sketch(LABELS)
-        lesson = workspace.sketch(Labels(GeoDataFrame(geometry=LABELS.features.translate(2, 2))))
+        live.sketch(workspace, LABELS, False)
+        moved = Labels(GeoDataFrame(geometry=LABELS.features.translate(2, 2)))
+        lesson = live.sketch(workspace, moved, False)
         live.preview(workspace, lesson, np.array([[0, 0], [400, 400]]))
     assert (times_read(file).max(), len([*tmp_path.iterdir()])) == (1, 1)
     del workspace
