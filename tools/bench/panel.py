@@ -13,9 +13,11 @@ from .cube import write_cube
 from .speed.cubes import BANDS, LAYOUTS, enlarge, plant, warm
 
 LATER_MARKS = {"470 MB, ENVI": 0.54, "4.7 GB, ENVI": 0.72, "470 MB, compressed": 0.93}  # seconds
-SCRIPT = """
+SECONDS = 1200
+LASSOS = dict.fromkeys(LATER_MARKS, 1.0)
+SCRIPT = f"""
 from bagsight.tools.window import driving, stopwatch
-driving.when_ready(stopwatch.time_marks)
+driving.when_ready(stopwatch.time_marks, {SECONDS})
 """
 
 
@@ -30,7 +32,8 @@ def run() -> bool:
         enlarge(first, folder / "4.7 GB, ENVI.img", LAYOUTS["bil.img"])
         warm(folder / "4.7 GB, ENVI.img")
         (folder / "script.py").write_text(SCRIPT)
-        run_in_window(folder / "script.py", folder)
+        run_in_window(folder / "script.py", folder, SECONDS)
         table = DataFrame(json.loads((folder / "seconds.json").read_text())).T
     print(f"Seconds, for a view of 512 x 512 x {BANDS}:\n{table.round(2).to_string()}")
-    return at_most("Seconds for later marks", table["later marks"], LATER_MARKS, factor=TIME_NOISE)
+    marks = at_most("Seconds for later marks", table["later marks"], LATER_MARKS, factor=TIME_NOISE)
+    return at_most("Seconds for a lasso", table["lassos"], LASSOS) and marks

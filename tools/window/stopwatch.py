@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from ..bench.speed.cubes import CORNERS
 from .hands import Hands
 
 VIEW = 512
+LASSOS, CLASSES = 12, 4
 
 
 def time_marks() -> None:
@@ -32,23 +35,43 @@ def _timed(hands: Hands, path: Path) -> dict[str, float]:
     hands.canvas.refresh()
     hands.panel.marking.error.setValue(5)
     hands.settle()
-    drawn, ticks, firsts, refined = [], [], [], []
-    link = hands.session.previewed.connect(lambda _: drawn.append(time.perf_counter()))
+    ticks: list[float] = []
     pulse = QTimer(interval=10, timeout=lambda: ticks.append(time.perf_counter()))
     pulse.start()
-    for at in CORNERS[:4]:
-        drawn.clear()
-        start = time.perf_counter()
-        hands.click((at + 8, SIDE - at - 8))
-        hands.settle()
-        firsts.append(drawn[0] - start)
-        refined.append(drawn[-1] - start)
+    clicks = [_follow(hands, partial(hands.click, (at + 8, SIDE - at - 8))) for at in CORNERS[:4]]
+    hands.session.marks.history.setIndex(0)
+    hands.press(hands.panel.cover)
+    lassos = []
+    for turn in range(LASSOS):
+        hands.name_class(f"class {turn % CLASSES}")
+        x, y = 60 + 100 * (turn % CLASSES), SIDE - 60 - 120 * (turn // CLASSES)
+        square = [(x, y), (x + 40, y), (x + 40, y - 40), (x, y - 40)]
+        lassos.append(_follow(hands, partial(hands.lasso, square)))
     pulse.stop()
-    hands.session.previewed.disconnect(link)
+    later, refined, listed = np.median(clicks[1:], axis=0).tolist()
     return {
         "opening": opening,
-        "first mark": firsts[0],
-        "later marks": float(np.median(firsts[1:])),
-        "refined": float(np.median(refined)),
+        "first mark": clicks[0][0],
+        "later marks": later,
+        "refined": refined,
+        "listed": listed,
+        "lassos": float(np.median(lassos, axis=0)[0]),
+        "slowest lasso": float(np.max(lassos, axis=0)[0]),
+        "refined classes": float(np.median(lassos, axis=0)[1]),
         "longest stall": float(np.diff(ticks).max()),
     }
+
+
+def _follow(hands: Hands, mark: Callable[[], None]) -> tuple[float, float, float]:
+    """Return the seconds until the sketch is on the screen, the full map is, and all is done."""
+    previews: list[float] = []
+    drawings: list[float] = []
+    start, canvas, session = time.perf_counter(), hands.canvas, hands.session
+    previewing = session.previewed.connect(lambda _: previews.append(time.perf_counter()))
+    drawing = canvas.mapCanvasRefreshed.connect(lambda: drawings.append(time.perf_counter()))
+    mark()
+    hands.settle()
+    session.previewed.disconnect(previewing)
+    canvas.mapCanvasRefreshed.disconnect(drawing)
+    sketch, full = (min(at for at in drawings if at > one) for one in (previews[0], previews[-1]))
+    return sketch - start, full - start, time.perf_counter() - start

@@ -13,6 +13,7 @@ from .driving import click_run, layers_named, open_dialog, wait
 from .hands import Hands
 
 MODEL = Path(__file__).resolve().parents[2] / "docs/learn-map-extract-score.model3"
+CHECKED = 60  # points of the sample
 
 
 def take_pictures() -> None:
@@ -49,7 +50,7 @@ def take_pictures() -> None:
 
 def _picture_panel() -> None:
     hands = Hands()
-    iface.mainWindow().resize(1200, 690)
+    iface.mainWindow().resize(1240, 728)
     hands.press(hands.panel.example)
     hands.settle()
     hands.canvas.zoomToFullExtent()
@@ -61,9 +62,39 @@ def _picture_panel() -> None:
     hands.turn_to(1)
     hands.settle()
     hands.key("y")
+    hands.click_chip(0)
+    hands.click_chip(2, Qt.KeyboardModifier.ShiftModifier)
     hands.picture("review")
+    _picture_classes(hands)
     hands.panel.close()
     QgsProject.instance().removeAllMapLayers()
+
+
+def _picture_classes(hands: Hands) -> None:
+    """Lasso the example's own rough polygons, and answer the sample as the finished map does."""
+    project = QgsProject.instance()
+    for name in ("Marks (Example scene)", "Verdicts (Example scene)", "GPS points"):
+        project.removeMapLayer(layers_named(name)[0])
+    hands.press(hands.panel.cover)
+    hands.canvas.zoomToFullExtent()
+    outputs = dict.fromkeys(("OUTPUT", "OUTPUT_COVER"), "TEMPORARY_OUTPUT")
+    polygons = [*processing.run("bagsight:examplescene", outputs)["OUTPUT_COVER"].getFeatures()]
+    for name in ("wood", "field", "water", "road"):
+        hands.name_class(name)
+        for one in [one for one in polygons if one["class"] == name][:4]:
+            hands.lasso([[point.x(), point.y()] for point in one.geometry().vertices()])
+            hands.settle()
+    hands.picture("classes")
+    hands.panel.finish.folder.setFilePath(str(Path.cwd()))
+    hands.turn_to(2)
+    hands.press(hands.panel.finish.run)
+    hands.settle()
+    hands.follow(hands.panel.finish.outcome, "Check a sample")
+    hands.settle()
+    review, sample = hands.panel.review, layers_named("Sample (bagsight-1)")[0]
+    for _ in range(CHECKED):
+        hands.press(review.buttons[sample.getFeature(review.gallery.current.feature)["stratum"]])
+    hands.picture("sample")
 
 
 def _picture_cover() -> None:
