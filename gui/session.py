@@ -71,6 +71,7 @@ class Session(QObject):
         self._setup = self.marks.setup  # that the lesson is of
         self._listed: tuple[live.Listing, list[Mark]] | None = None  # and the marks that it knew
         self._after_view: Callable[[], None] | None = None
+        self._draws_ahead = canvas.previewJobsEnabled()
         self._lanes: list[Lane] = []
         self._learning, self._viewing, self._checking = self.lane(), self.lane(), self.lane()
         self._learning.failed.connect(self._give_up)
@@ -135,6 +136,8 @@ class Session(QObject):
             self.raster.dataSourceChanged.disconnect(self._reopen)
         self._raster = "" if raster is None else raster.id()
         self.marks.follow(raster)
+        # After each drawing QGIS reads the eight views around, and the next drawing waits for that.
+        self.canvas.setPreviewJobsEnabled(self._draws_ahead and raster is None)
         if raster is not None:
             raster.crsChanged.connect(self._reassigned)
             raster.dataSourceChanged.connect(self._reopen)

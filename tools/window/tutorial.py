@@ -93,7 +93,8 @@ def _picture_classes(hands: Hands) -> None:
     hands.settle()
     review, sample = hands.panel.review, layers_named("Sample (bagsight-1)")[0]
     for _ in range(CHECKED):
-        hands.press(review.buttons[sample.getFeature(review.gallery.current.feature)["stratum"]])
+        if (entry := review.gallery.current) is not None:
+            hands.press(review.buttons[sample.getFeature(entry.feature)["stratum"]])
     hands.picture("sample")
 
 
