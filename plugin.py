@@ -36,16 +36,11 @@ class BagsightPlugin:
         self.initProcessing()
         if self.iface is None or self.provider is None:
             return
-        from qgis.gui import QgsGui
         from qgis.PyQt.QtWidgets import QAction
 
-        from .algorithms.common.drop_downs import WIDGETS, WidgetFactory
         from .gui.keeping import Keeper
 
         self._keeper = Keeper(QgsProject.instance(), self.iface.layerTreeView())
-        self._factories = [*map(WidgetFactory, WIDGETS)]
-        for factory in self._factories:
-            QgsGui.processingGuiRegistry().addParameterWidgetFactory(factory)
         self.action = QAction(self.provider.icon(), "Bagsight Panel", self.iface.mainWindow())
         self.action.setCheckable(True)
         self.action.setToolTip("Bagsight: click a few targets, and see the rest")
@@ -78,10 +73,6 @@ class BagsightPlugin:
 
     def unload(self) -> None:
         if self.iface is not None and self._has_gui:
-            from qgis.gui import QgsGui
-
-            for factory in self._factories:
-                QgsGui.processingGuiRegistry().removeParameterWidgetFactory(factory)
             if self.panel is not None:
                 self.panel.dismantle()
                 self.iface.removeDockWidget(self.panel)

@@ -1,7 +1,9 @@
 """Drop-down lists in the dialogs: of choices by name, a field's classes and a library's spectra.
 
-The parameters keep their codes and plain text, so scripts and saved models give them as ever. Each
-asks for its widget in its metadata, and the desktop registers the `WIDGETS` as it starts.
+The parameters keep their codes and plain text, so scripts and saved models give them as ever. QGIS
+imports this module by name when it opens a dialog, and one that has no Python wrappers shows its
+plain widgets. A widget factory is no way round that: QGIS 3 loses the Python object that a factory
+makes, and then crashes on it (qgis/QGIS#67401).
 """
 
 from __future__ import annotations
@@ -9,6 +11,7 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
+from processing.gui.wrappers import WidgetWrapper, WidgetWrapperFactory
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
@@ -17,123 +20,136 @@ from qgis.core import (
     QgsVariantUtils,
 )
 from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper as Wrapper
-from qgis.gui import QgsProcessingParameterWidgetFactoryInterface
-from qgis.PyQt.QtWidgets import QComboBox
+from qgis.gui import QgsProcessingAlgorithmDialogBase, QgsProcessingBatchAlgorithmDialogBase
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QComboBox, QDialog
 
 from ...core.data.sources import MAX_CLASSES
 from ...core.errors import BagsightError
 from .dependencies import require
-from .parameters import NAMED_CHOICES, OFFERED_TEXT, WIDGET
 
 
-class _NamedChoices(Wrapper):
-    """Shows each choice by its name, and gives its code."""
+class NamedChoices:
+    """Makes QGIS's own widget for a choice, and shows each code in it with one of the `names`."""
 
-    def createWidget(self) -> QComboBox:
-        parameter, self._box = self.parameterDefinition(), _narrow_box()
-        if parameter.defaultValue() is None:
-            self._box.addItem("[Not set]", None)
-        names = parameter.metadata()[WIDGET]["names"]
-        for code in parameter.options():
-            name = names.get(code, code)
-            self._box.addItem(name if name.casefold() == code else f"{name} ({code})", code)
-        self._box.setToolTip(parameter.toolTip())
-        self._box.currentIndexChanged.connect(self._changed)
-        return self._box
+    def __new__(
+        cls,
+        parameter: QgsProcessingParameterDefinition,
+        dialog: QDialog,
+        row: int,
+        column: int,
+        names: dict[str, str],
+    ) -> Wrapper:
+        wrapper = _plain(parameter, dialog, row, column)
 
-    def setWidgetValue(self, value: object, context: QgsProcessingContext) -> None:
-        row = self._box.findData(value)
-        if row < 0:
-            row = self._box.findData(self.parameterDefinition().defaultValue())
-        self._box.setCurrentIndex(max(row, 0))
+        def show_names() -> None:
+            if isinstance(wrapper, Wrapper):
+                _show_names(wrapper.wrappedWidget(), names)
+            else:  # in a model, a widget with one drop-down for each source of the value
+                for box in wrapper.findChildren(QComboBox):
+                    _show_names(box, names)
 
-    def widgetValue(self) -> object:
-        return self._box.currentData()
-
-    def _changed(self) -> None:
-        self.widgetValueHasChanged.emit(self)
+        # The dialog makes the widget only after this call.
+        QTimer(wrapper, singleShot=True, timeout=show_names).start()
+        return wrapper
 
 
-class _OfferedText(Wrapper):
-    """Takes any text, and offers what some other parameters hold: a layer and field, or a library.
+class OfferedText:
+    """Makes the widget for a text, which is a drop-down except in batches and models.
 
-    If it takes several, each choice is added to those before.
+    It lists what the parameters named as `sources` hold: a layer and its field, or a library. With
+    `several`, each choice is added to those before.
     """
 
-    def createWidget(self) -> QComboBox:
-        self._settings = self.parameterDefinition().metadata()[WIDGET]
-        self._box, self._typed = _narrow_box(), ""
+    def __new__(
+        cls,
+        parameter: QgsProcessingParameterDefinition,
+        dialog: QDialog,
+        row: int,
+        column: int,
+        sources: list[str],
+        several: bool,
+    ) -> Wrapper:
+        is_batch = isinstance(dialog, QgsProcessingBatchAlgorithmDialogBase)
+        if isinstance(dialog, QgsProcessingAlgorithmDialogBase) and not is_batch:
+            return _Offers(parameter, dialog, sources, several)
+        return _plain(parameter, dialog, row, column)
+
+
+def _plain(
+    parameter: QgsProcessingParameterDefinition, dialog: QDialog, row: int, column: int
+) -> Wrapper:
+    plain = parameter.clone()
+    plain.setMetadata({})
+    # No widget owns its parameter, so the dialog keeps it alive.
+    dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), plain]
+    return WidgetWrapperFactory.create_wrapper(plain, dialog, row, column)
+
+
+def _show_names(box: QComboBox, names: dict[str, str]) -> None:
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    for code, name in names.items():
+        box.setItemText(box.findData(code), name if name.casefold() == code else f"{name} ({code})")
+
+
+class _Offers(WidgetWrapper):
+    """The drop-down itself. QGIS's newer base class would take it over, and later crash on it."""
+
+    def __init__(
+        self,
+        parameter: QgsProcessingParameterDefinition,
+        dialog: QDialog,
+        sources: list[str],
+        several: bool,
+    ) -> None:
+        super().__init__(parameter, dialog)
+        self._names, self._several = sources, several
+        self._typed = self.widget.currentText()
         self._sources: list[Wrapper] = []
-        self._box.setEditable(True)
-        self._box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self._box.setCompleter(None)
-        self._box.setToolTip(self.parameterDefinition().toolTip())
-        self._box.lineEdit().textEdited.connect(self._remember)
-        self._box.activated.connect(self._chosen)
-        self._box.editTextChanged.connect(self._changed)
-        return self._box
 
-    def setWidgetValue(self, value: object, context: QgsProcessingContext) -> None:
+    def createWidget(self) -> QComboBox:
+        box = QComboBox()
+        box.setEditable(True)
+        box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.setCompleter(None)
+        box.lineEdit().textEdited.connect(self._remember)
+        box.activated.connect(self._chosen)
+        box.editTextChanged.connect(lambda text: self.widgetValueHasChanged.emit(self))
+        return box
+
+    def setValue(self, value: object) -> None:
         self._typed = "" if QgsVariantUtils.isNull(value) else str(value)
-        self._box.setEditText(self._typed)
+        self.widget.setEditText(self._typed)
 
-    def widgetValue(self) -> str:
-        return str(self._box.currentText())
+    def value(self) -> str:
+        return str(self.widget.currentText())
 
     def postInitialize(self, wrappers: list[Wrapper]) -> None:
         by_name = {one.parameterDefinition().name(): one for one in wrappers}
-        self._sources = [by_name[name] for name in self._settings["sources"]]
+        self._sources = [by_name[name] for name in self._names]
         for source in self._sources:
             source.widgetValueHasChanged.connect(self._fill)
         self._fill()
-
-    def _changed(self) -> None:
-        self.widgetValueHasChanged.emit(self)
 
     def _remember(self, text: str) -> None:
         self._typed = text
 
     def _chosen(self, index: int) -> None:
-        name = self._box.itemText(index)
-        if name and self._settings["several"]:
+        name = self.widget.itemText(index)
+        if name and self._several:
             names = dict.fromkeys([*self._typed.split(" | "), name])
             self._typed = " | ".join(filter(None, names))
         else:
             self._typed = name
-        self._box.setEditText(self._typed)
+        self.widget.setEditText(self._typed)
 
-    def _fill(self) -> None:
+    def _fill(self, *changed: object) -> None:
         values = [source.parameterValue() for source in self._sources]
         choices = _classes(self._sources[0], *values) if len(values) > 1 else _spectra(*values)
-        self._box.clear()
-        self._box.addItems(["", *choices])
-        self._box.setEditText(self._typed)
-
-
-WIDGETS = {NAMED_CHOICES: _NamedChoices, OFFERED_TEXT: _OfferedText}
-
-
-class WidgetFactory(QgsProcessingParameterWidgetFactoryInterface):
-    """Makes one of the `WIDGETS` for QGIS, in a dialog, a batch or a model."""
-
-    def __init__(self, kind: str) -> None:
-        super().__init__()
-        self._kind = kind
-
-    def parameterType(self) -> str:
-        return self._kind
-
-    def createWidgetWrapper(
-        self, parameter: QgsProcessingParameterDefinition, mode: object
-    ) -> Wrapper:
-        return WIDGETS[self._kind](parameter, mode)
-
-
-def _narrow_box() -> QComboBox:
-    box = QComboBox()
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.setMinimumContentsLength(12)
-    return box
+        self.widget.clear()
+        self.widget.addItems(["", *choices])
+        self.widget.setEditText(self._typed)
 
 
 def _classes(source: Wrapper, layer: object, field: object) -> list[str]:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from qgis.core import (
     Qgis,
     QgsProcessingOutputNumber,
+    QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
@@ -26,8 +27,6 @@ from .dependencies import FOR_WAYPOINTS, require
 from .inputs import Inputs
 from .recent_models import MODEL_FILES, recent_model
 
-WIDGET = "widget_wrapper"  # the key of a parameter's metadata under which QGIS seeks its widget
-NAMED_CHOICES, OFFERED_TEXT = "bagsight-named-choices", "bagsight-offered-text"
 LIBRARY_HELP = (
     "A library may be a CSV or text table, an ENVI library or ASCII plot, an ECOSTRESS, ASD or "
     "USGS text file, or an EnMAP-Box GeoPackage or GeoJSON."
@@ -51,8 +50,15 @@ def choice(
     parameter = QgsProcessingParameterEnum(
         name, title, list(choices), False, default, default is None, usesStaticStrings=True
     )
-    parameter.setMetadata({WIDGET: {"widget_type": NAMED_CHOICES, "names": dict(names)}})
+    _ask_for_widget(parameter, "NamedChoices", names=dict(names))
     return parameter
+
+
+def _ask_for_widget(
+    parameter: QgsProcessingParameterDefinition, maker: str, **settings: object
+) -> None:
+    path = f"{__package__}.drop_downs.{maker}"
+    parameter.setMetadata({"widget_wrapper": {"class": path, **settings}})
 
 
 def explain(choices: Mapping[str, str]) -> str:
@@ -94,8 +100,7 @@ def with_drop_down(
     parameter: QgsProcessingParameterString, *sources: str, several: bool = False
 ) -> QgsProcessingParameterString:
     """Have a text parameter offer what the parameters named as `sources` hold: see `drop_downs`."""
-    settings = {"widget_type": OFFERED_TEXT, "sources": [*sources], "several": several}
-    parameter.setMetadata({WIDGET: settings})
+    _ask_for_widget(parameter, "OfferedText", sources=[*sources], several=several)
     return parameter
 
 
@@ -265,7 +270,8 @@ def add_keep(algorithm: Algorithm) -> None:
     algorithm.add(
         choice("KEEP", "Or entries to keep", KEEPS, Limit.keep, names),
         "'confirmed': only the confirmed detections, and the target in each positive bag that does "
-        "not look empty. 'likely': those, and every other whose confidence is 0.5 or more.",
+        "not look empty. 'likely': those, and every other whose confidence is 0.5 or more. "
+        "'best' sets no such limit.",
     )
 
 

@@ -216,7 +216,9 @@ def batch(name):
 
 def choose(dialog, name, *rows):
     """Pick some rows of a drop-down. Return all that it offers, and the parameter's value."""
-    box = dialog.mainWidget().wrappers[name].wrappedWidget()
+    wait(0.01)
+    wrapper = dialog.mainWidget().wrappers[name]
+    box = wrapper.wrappedWidget() or wrapper.widget
     for row in rows:
         box.setCurrentIndex(row)
         box.activated.emit(row)
@@ -378,11 +380,13 @@ def test_a_dialog_offers_the_model_that_was_just_learned(given):
     assert open_dialog("classmap").mainWidget().wrappers["MODEL"].parameterValue() != learned
 
 
-def test_the_model_designer_has_the_drop_downs_too():
+def test_the_model_designer_names_the_choices_too():
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("bagsight:findtargets")
     designer = ModelerParametersDialog(algorithm, QgsProcessingModelAlgorithm())
     wrappers = designer.widget.widget.wrappers
-    assert wrappers["METHOD"].findChildren(QComboBox)[0].currentText() == "Automatic (auto)"
+    wait(0.01)
+    shown = [box.currentText() for box in wrappers["METHOD"].findChildren(QComboBox)]
+    assert "Automatic (auto)" in shown
     assert wrappers["METHOD"].value().staticValue() == "auto"
     assert "POSITIVE_VALUE" in wrappers
 

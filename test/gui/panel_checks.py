@@ -487,8 +487,10 @@ def test_it_unloads_in_mid_run_and_marks_come_back_without_it(hands, reopened):
     hands.click(rings(hands)[0])
     wait(0.2)
     assert take_messages() == []
+    assert not iface.mapCanvas().previewJobsEnabled()
     utils.unloadPlugin("bagsight")
     wait(0.5)
+    assert iface.mapCanvas().previewJobsEnabled()
     assert iface.mainWindow().findChildren(QDockWidget, "Bagsight") == []
     assert QgsApplication.taskManager().countActiveTasks() == 0
     assert "Live map" not in [one.name() for one in iface.mapCanvas().layers()]

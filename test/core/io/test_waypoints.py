@@ -25,9 +25,13 @@ def test_each_point_has_its_name_and_its_facts_and_nothing_else(tmp_path, suffix
     names = [point.findtext("{*}name") for point in points]
     assert names == ["<b>&amp; ]]> 地图 1", "a b 2", "target 3"]
     note = points[0].findtext(f"{{*}}{TAGS[suffix][1]}")
-    assert note == "rank 1, class <b>&amp; ]]> 地图, confidence 0.5, score 2.0"
+    assert note == "likely, rank 1, class <b>&amp; ]]> 地图, confidence 0.5, score 2.0"
     tags = {child.tag.partition("}")[2] for child in points[0]}
-    assert tags - {"Point"} == {"name", TAGS[suffix][1]}
+    assert tags - {"Point"} == {
+        "name",
+        TAGS[suffix][1],
+        *(["cmt", "sym"] if suffix == "gpx" else []),
+    }
 
 
 @pytest.mark.parametrize("suffix", TAGS)

@@ -235,7 +235,7 @@ def test_a_loaded_model_lists_what_its_tool_does_on_a_raster_in_other_units(plan
 def test_carried_marks_teach_from_their_own_raster_alone(planted):
     """On the next day the targets have moved, so the old marks lie on plain ground."""
     today = planted.variant("today.tif", planted.cube[::-1, ::-1])
-    moved = {(39 - row, 47 - column) for row, column in [*planted.LABELLED, *planted.HIDDEN]}
+    moved = {(39 - row, 49 - column) for row, column in [*planted.LABELLED, *planted.HIDDEN]}
     workspace, yesterday = (
         Workspace(today),
         live.Carried(planted.raster, "a", marked(planted.LABELLED)),

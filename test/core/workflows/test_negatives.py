@@ -12,7 +12,7 @@ from bagsight import (
     learn_signature,
     train_emil,
 )
-from bagsight.core.workflows.live import Workspace
+from bagsight.core.workflows.live import Workspace, sketch
 from bagsight.test.scenes import SPECTRA, on_map, read_map, write_raster
 from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
@@ -89,7 +89,7 @@ def test_each_of_two_common_classes_is_learned_against_the_other(woodland, metho
 
 def test_the_sketch_heeds_negative_marks(woodland):
     squares = woodland.cube.reshape(-1, 1, 1, 21)
-    scores = Workspace(woodland.raster).sketch(woodland.labels(2)).scores(squares)
+    scores = sketch(Workspace(woodland.raster), woodland.labels(2), False).scores(squares)
     assert woodland.auc(scores.reshape(48, 48)) > 0.99
 
 
