@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 from qgis.core import (
+    Qgis,
+    QgsContrastEnhancement,
     QgsMultiBandColorRenderer,
     QgsRasterDataProvider,
     QgsRasterLayer,
@@ -43,7 +45,7 @@ class Chips:
                 renderer.blueContrastEnhancement(),
             )
             if all(ranges):
-                ends = [(one.minimumValue(), one.maximumValue()) for one in ranges]
+                ends = [*map(_black_and_white, ranges)]
                 self._stretch = np.transpose(ends) if np.isfinite(ends).all() else None
 
     def cut(self, extent: QgsRectangle) -> QImage:
@@ -86,6 +88,14 @@ class Composites(QObject):
         self._lane.start(lambda: stretch_of(read().reshape(-1, 3), workspace.scene.bands), show)
 
 
+def _black_and_white(contrast: QgsContrastEnhancement) -> tuple[float, float]:
+    """QGIS shows bytes unstretched, whatever limits it has noted for them."""
+    unstretched = QgsContrastEnhancement.ContrastEnhancementAlgorithm.NoEnhancement
+    if contrast.contrastEnhancementAlgorithm() == unstretched:
+        return 0, 255
+    return contrast.minimumValue(), contrast.maximumValue()
+
+
 def _read(
     provider: QgsRasterDataProvider, bands: Sequence[int], extent: QgsRectangle, side: int
 ) -> Floats:
@@ -94,5 +104,9 @@ def _read(
     for band in set(bands):
         check_cancelled()
         block = provider.block(band, extent, side, side)
-        images[band] = np.ma.filled(block.as_numpy().astype(float), np.nan)
+        # Left to itself, as_numpy takes bytes to be signed, and 0 to be nodata.
+        is_nodata = block.hasNoData() and [*map(block.isNoData, range(side * side))]
+        block.convert(Qgis.DataType.Float64)
+        values = block.as_numpy(use_masking=False).ravel()
+        images[band] = np.where(is_nodata, np.nan, values).reshape(side, side)
     return np.dstack([images[band] for band in bands])

@@ -25,6 +25,7 @@ from qgis.PyQt.QtWidgets import (
 from ..algorithms.common.command import command_of
 from ..algorithms.common.inputs import Inputs
 from ..core.errors import BagsightError
+from ..core.solvers.cover.learner import UNLIKE_BAGS
 from ..core.workflows import live
 from .flights import FolderRun, Row
 from .job import MODEL_FILE, Job, Parameters, new_folder, own_copy, saved, saved_area, saved_labels
@@ -213,12 +214,14 @@ class FinishPage(QWidget):
             _put_above(raster_id, ending.layers)
             self.finished.emit()
             report = Path(ending.results["REPORT"])
+            # A class varies, so good lassos often get that warning. The class list says more.
+            heeded = [one for one in ending.warnings if not one.startswith(UNLIKE_BAGS)]
             drawn = ending.results.get("OUTPUT_MAP") or ending.results["OUTPUT"]
             self._say(
                 _opens("Done. The results are in", report.parent),
                 _opens("", report, "Open the report"),
                 Note("", "Check a sample of the map", partial(self._draw_sample, Path(drawn))),
-                *as_warnings(warnings + ending.warnings),
+                *as_warnings(warnings + heeded),
             )
 
         self._start(name, parameters, done)

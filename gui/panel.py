@@ -55,7 +55,7 @@ WELCOME = (
     "<p>No raster at hand?</p>"
 )
 
-SHARES = (680, 320), (800, 200), (680, 320)  # of the height, for each page and the plot under it
+SHARES = (680, 320), (800, 200), (1000, 0)  # of the height, for each page and the plot under it
 LEAST_WIDTH = 360  # pixels, in which the gallery has four chips to a row
 
 

@@ -115,7 +115,7 @@ class SpectrumPlot(QWidget):
             painter.setPen(_faded(ink, 35))
             painter.drawLine(at(xs[0], tick), at(xs[1], tick))
         painter.setPen(ink)
-        for tick in _ticks(xs, 5):
+        for tick in _ticks(xs, 5, are_whole=True):
             half = metrics.horizontalAdvance(f"{tick:g}") / 2
             x = at(tick, ys[0]).x() - half
             if metrics.horizontalAdvance(f"{unit} ") < x < self.width() - 2 * half:
@@ -185,8 +185,8 @@ def _span(values: list[Floats]) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def _ticks(span: tuple[float, float], most: int) -> list[float]:
-    ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*span)
+def _ticks(span: tuple[float, float], most: int, are_whole: bool = False) -> list[float]:
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10], integer=are_whole).tick_values(*span)
     return [float(tick) for tick in ticks if span[0] <= tick <= span[1]] or [span[0]]
 
 

@@ -412,15 +412,15 @@ class Session(QObject):
 
         def listed(listing: live.Listing) -> None:
             self.listing, self._listed = listing, (listing, marks)
-            ended()
+            ended(*([Note("", *self._other_job())] if listing.is_cover else []))
 
         def measured(coverage: live.Coverage) -> None:
             self.coverage = coverage
             ended()
 
-        def ended() -> None:
+        def ended(*more: Note) -> None:
             self.is_stale = False
-            self.note(notes.LIST, *([] if lesson.suits_other_job else self._warnings()))
+            self.note(notes.LIST, *([] if lesson.suits_other_job else [*self._warnings(), *more]))
             self.summed.emit()
 
         if lesson.of_cover:

@@ -255,10 +255,14 @@ def panel_area(layer: QgsVectorLayer) -> None:
 
 
 def panel_rings(layer: QgsVectorLayer, names: Sequence[str]) -> None:
-    """Ring each point in the colour that its class will have in the finished list."""
+    """Ring each point in the colour that its class will have in the finished list.
+
+    Hundreds of rings would hide the imagery, so those are smaller.
+    """
     is_of = partial(QgsExpression.createFieldEqualityExpression, CLASS)
     pairs = zip(names, style.mark_colours(names))
-    _by_rules(layer, [(name, is_of(name), colour) for name, colour in pairs], "circle", 5)
+    mm = 5 if layer.featureCount() < 200 else 2.5
+    _by_rules(layer, [(name, is_of(name), colour) for name, colour in pairs], "circle", mm)
 
 
 def panel_verdicts(layer: QgsVectorLayer) -> None:

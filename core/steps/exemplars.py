@@ -129,7 +129,8 @@ def learn_exemplars(
     with step(0):
         exemplars = _measure(found, detectors[number].is_bounded, len(model.bands))
     is_cover = detectors[number].is_cover and exemplars.enclosed < WIDESPREAD
-    if np.median(bags.stack.sizes[own]) <= POINTED_AT:  # so any object spills out of its bag
+    drawn = exemplars.bag_pixels[exemplars.origins == IN_A_BAG]
+    if len(drawn) and np.median(drawn) <= POINTED_AT:  # so any object spills out of its bag
         is_cover = is_cover and is_common
     return replace(exemplars, is_held_out=any(unseen), is_cover=is_cover)
 

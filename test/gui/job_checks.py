@@ -12,6 +12,7 @@ import numpy as np
 import pandas
 import pytest
 from bagsight.core.data import style
+from bagsight.gui.display import Chips
 from bagsight.test import deliveries
 from bagsight.test.gui.panel_use import (
     FINISH_PAGE,
@@ -30,6 +31,7 @@ from bagsight.test.gui.panel_use import (
 )
 from bagsight.test.scenes import GRID, WAVELENGTHS, Patchwork, Planted, read_map, write_raster
 from bagsight.tools.window.driving import layers_named
+from qgis.utils import iface
 
 pytest_plugins = ["bagsight.test.gui.panel_use"]
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -279,6 +281,19 @@ def test_the_panel_speaks_of_cloud_and_of_waypoints_that_it_cannot_write(hands, 
     hands.click(at(*planted.LABELLED[1]))
     finish(hands)
     assert "No waypoints were written" in hands.panel.finish.outcome.toPlainText()
+
+
+def test_a_chip_of_a_photograph_has_its_colours(hands):
+    """With black, which is no nodata, and with bytes over 127."""
+    photo = np.random.default_rng(0).integers((90, 130, 60), (110, 250, 80), (40, 40, 3))
+    photo[20, 20] = 0
+    project.clear()
+    iface.addRasterLayer(write_raster("photo.tif", photo.astype(np.uint8)).path, "photo")
+    hands.settle()
+    chip = Chips(hands.session.raster).cut(hands.session.raster.extent())
+    shown = [[chip.pixelColor(x, y).getRgb() for x in range(40)] for y in range(40)]
+    with_gamma = 255 * np.dstack([photo / 255, np.ones((40, 40))]) ** 0.8
+    assert np.array(shown) == pytest.approx(with_gamma, abs=1)
 
 
 def test_a_products_main_file_can_be_dropped(hands):

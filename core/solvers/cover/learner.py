@@ -36,6 +36,9 @@ LOOK_ALIKES = 0.05  # of the scene: the part most like a thing, which counts as 
 # Ground is unlike a class if it scores under this share of the class's median, and so far below it.
 UNLIKE, UNLIKE_DEVIATIONS = 0.25, 2.0
 DOUBTED = 0.15  # a bag is named if the others bear out less than this share of it
+UNLIKE_BAGS = (
+    "Bags are mostly unlike the others of their class. If they are right, add more like them"
+)
 BRIGHTER = 2.5  # times, as cloud is
 # Spectra alone also learn the ground round a change, which is in the bags but is not the class. So
 # they must make under this share of the errors on held-out bags, to be preferred to change.
@@ -155,7 +158,7 @@ def _explain(attempt: _Attempt, bags: Bags, names: Sequence[str]) -> None:
             f"of those bags for plain ground: {things}."
         )
     doubted = [bags.names[at] for at in np.flatnonzero(attempt.borne_out < DOUBTED)]
-    log.warn_features("Bags are mostly unlike the others of their class", doubted, log.doubt)
+    log.warn_features(UNLIKE_BAGS, doubted, log.doubt)
     log.warn_features(
         "Bags are far brighter than others of their class. If they lie under cloud, exclude "
         "it, or the cloud is mapped as that class",

@@ -29,7 +29,7 @@ def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
     if 2 * len(learned.common) >= len(lesson.names):
         advice = (
             "The marks look like land cover: much of the raster is like them. If you mean a small "
-            "target, zoom in and mark the thing itself."
+            "target, mark the thing itself, and its look-alikes as 'not here'."
         )
         return replace(lesson, advice=advice, suits_other_job=True)
     doubtful, checks = _doubtful(lesson, learned), learned.diagnoses
@@ -37,7 +37,7 @@ def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
         advice = f"The marks of {log.list_some(learned.common)} look like plain ground."
     elif doubtful:
         some = "1 mark disagrees" if len(doubtful) == 1 else f"{len(doubtful)} marks disagree"
-        advice = f"{some} with the rest; see the red triangle. Right-click it to remove it."
+        advice = f"{some} with the rest (red triangle). Right-click it, or confirm it in Review."
     elif any(one.has_rival for one in checks):
         advice = "The marks share two things. Mark the one that you do not want as 'not here'."
     elif np.bincount(learned.data.bags.positive_classes).min() < LEAST_MARKS:

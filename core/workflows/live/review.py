@@ -73,12 +73,14 @@ class Listing:
         confirmed: How many targets the user has marked or confirmed.
         others, missed: How many more there are, and how many of those are not listed as likely.
             They are not known if nothing says what a target looks like.
+        is_cover: Whether the detections are only the best patches of some land cover.
     """
 
     waiting: list[Suggestion]
     confirmed: int
     others: Count | None
     missed: float
+    is_cover: bool
 
     @property
     def likely(self) -> list[Suggestion]:
@@ -126,7 +128,7 @@ def rank(
     new = np.array([one.confidence for one in waiting if one.is_likely and not one.is_in_bag])
     estimate = Estimate.of(found.usual.count, found.usual.confirmed, new)
     others = estimate.count if found.has_exemplars else None
-    return Listing(waiting, estimate.confirmed, others, estimate.missed)
+    return Listing(waiting, estimate.confirmed, others, estimate.missed, found.is_cover)
 
 
 def _waiting(found: Detections, lesson: Lesson) -> list[Suggestion]:

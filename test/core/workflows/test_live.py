@@ -198,15 +198,24 @@ def test_clicks_on_plain_ground_are_no_target_and_clicks_on_objects_are_no_land_
     fields.paint(image, centres, 4)
     workspace = Workspace(image)
 
-    def taught(places):
+    def clicks(places):
         boxes = [shapely.box(x, -y - 1, x + 1, -y) for x, y in np.array(places, int)]
-        return live.teach(workspace, Labels(GeoDataFrame(geometry=boxes)), False)
+        return GeoDataFrame(geometry=boxes)
+
+    def taught(places):
+        return live.teach(workspace, Labels(clicks(places)), False)
 
     stray, objects = taught([(2, 60), (60, 2)]), taught(centres[:3])
     assert (stray.suits_other_job, objects.suits_other_job) == (True, False)
     assert ("agree" in stray.advice, "agree" in objects.advice) == (False, True)
     assert objects.model.fit.exemplars.radius == pytest.approx(4, abs=1)
     assert not objects.model.fit.exemplars.is_cover
+
+    listing = live.rank(workspace, objects)
+    confirmed = GeoDataFrame(geometry=[one.outline for one in listing.likely])
+    labels = Labels(clicks(centres[:3]), reviewed=confirmed.assign(review="confirmed"))
+    assert len(confirmed) > 3
+    assert not live.rank(workspace, live.teach(workspace, labels, False)).is_cover
 
 
 def test_a_mostly_masked_raster_is_said_to_be(planted, log):
