@@ -26,6 +26,7 @@ MAX_LINES, MAX_VERTICES = 10_000, 50_000  # of the outlines in an overlay
 TAGS_TURN = 0.75  # of the width, beyond which a tag goes to the left of its shape
 MAX_DRAWN = 2000
 SHADOW = 0.3  # of white, towards which the darkest quarter of a chip is lifted
+HAZE = 0.15  # of white, the most that is taken from a chip in which nothing is black
 MAX_GAIN = 8  # of a chip over its scene; more would show noise as detail
 
 
@@ -88,7 +89,8 @@ def in_colour(colours: Floats, stretch: Floats) -> Floats:
 def chip_in_colour(colours: Floats, stretch: Floats | None) -> Floats:
     """Turn a close-up into RGBA, in the balance of any scene's `stretch` but exposed by itself.
 
-    Its shadows are lifted, and its highlights kept. A pixel's three colours get the same factor.
+    It loses its haze, its shadows are lifted, and its highlights are kept. A pixel's three colours
+    get the same factor.
     """
     if stretch is None:
         stretch = np.nan_to_num([[np.fmin.reduce(colours, None)], [np.fmax.reduce(colours, None)]])
@@ -96,7 +98,8 @@ def chip_in_colour(colours: Floats, stretch: Floats | None) -> Floats:
     is_valid = ~np.isnan(shares).any(axis=-1)
     if not is_valid.any():
         return _rgba(shares)
-    shares = (shares - min(np.percentile(shares[is_valid], 1), 0)).clip(0)
+    darkest = np.percentile(shares[is_valid], 1)
+    shares = (shares - min(darkest, 0.8 * darkest, HAZE)).clip(0)
     brightness = shares.max(axis=-1, keepdims=True)
     shadow, top = np.percentile(brightness[is_valid], [25, 99.9])
     gain = SHADOW / np.clip(shadow, SHADOW / MAX_GAIN, SHADOW)

@@ -286,7 +286,7 @@ def test_the_panel_speaks_of_cloud_and_of_waypoints_that_it_cannot_write(hands, 
 def test_a_chip_of_a_photograph_has_its_colours(hands):
     """With black, which is no nodata, and with bytes over 127."""
     photo = np.random.default_rng(0).integers((90, 130, 60), (110, 250, 80), (40, 40, 3))
-    photo[20, 20] = 0
+    photo[20:22] = 0
     project.clear()
     iface.addRasterLayer(write_raster("photo.tif", photo.astype(np.uint8)).path, "photo")
     hands.settle()

@@ -84,6 +84,13 @@ def test_a_red_object_in_shadow_shows_in_its_chip(tmp_path):
     assert red > 0.5 > 2 * green == 2 * blue
 
 
+def test_a_faint_thing_under_haze_gains_contrast():
+    chip = np.full((21, 21, 3), 0.15)
+    chip[10, 10] = 0.2
+    shown = chip_in_colour(chip, np.array([[0], [1]]))
+    assert shown[10, 10, 0] - shown[0, 0, 0] > 0.15
+
+
 @pytest.mark.parametrize("level", [-20, 0, 5, 120, 400])
 def test_a_flat_chip_stays_flat(level):
     noise = np.random.default_rng(0).normal(level, 0.5, (21, 21, 3))
