@@ -9,6 +9,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface
 
+from ...core.solvers.farm import KINDS, make_farm
 from .driving import click_run, layers_named, open_dialog, wait
 from .hands import Hands
 
@@ -71,7 +72,7 @@ def _picture_panel() -> None:
 
 
 def _picture_classes(hands: Hands) -> None:
-    """Lasso the example's own rough polygons, and answer the sample as the finished map does."""
+    """Lasso the example's own rough polygons, and answer the sample by the farm's true cover."""
     project = QgsProject.instance()
     for name in ("Marks (Example scene)", "Verdicts (Example scene)", "GPS points"):
         project.removeMapLayer(layers_named(name)[0])
@@ -91,10 +92,12 @@ def _picture_classes(hands: Hands) -> None:
     hands.settle()
     hands.follow(hands.panel.finish.outcome, "Check a sample")
     hands.settle()
-    review, sample = hands.panel.review, layers_named("Sample (bagsight-1)")[0]
+    review, kinds, farm = hands.panel.review, make_farm(0).kinds, layers_named("Example scene")[0]
+    left, top = farm.extent().xMinimum(), farm.extent().yMaximum()
     for _ in range(CHECKED):
         if (entry := review.gallery.current) is not None:
-            hands.press(review.buttons[sample.getFeature(entry.feature)["stratum"]])
+            kind = KINDS[kinds[int(top - entry.y), int(entry.x - left)]]
+            hands.press(review.buttons.get(kind, review.buttons["no class"]))
     hands.picture("sample")
 
 
