@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QObject
@@ -33,8 +32,8 @@ class Campaign(QObject):
     def fill(self, menu: QMenu) -> None:
         marks = self._session.marks
         menu.addAction("A model…", self._ask_for_model)
-        if model := marks.setup.model:
-            title = f"Put the model '{in_menu(Path(model).name)}' aside"
+        if marks.setup.model:
+            title = f"Put the model '{in_menu(marks.setup.model_name)}' aside"
             menu.addAction(title, partial(self._session.use_model, ""))
         for layer in marks.others():
             action = menu.addAction(f"The marks on '{in_menu(_raster_name(layer))}'")

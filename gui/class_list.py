@@ -165,16 +165,25 @@ class ClassList(QTreeWidget):
         if new == old or not (known := self._accepted(new)):
             return
         new, marks = new if known == old else known, self._session.marks
-        self.names = [*dict.fromkeys(new if one == old else one for one in self.names)]
-        self.current = new
-        own = [one for one in marks.all() if one.name == old]
-        marks.edit([one._replace(name=new) for one in own], own)
+        renamed = [*dict.fromkeys(new if one == old else one for one in self.names)]
+        restore = partial(self._list, [*self.names], self.current)
+        marks.history.beginMacro("")
+        marks.history.do(lambda: None, restore)
+        marks.rename(old, new)
+        marks.history.do(partial(self._list, renamed, new), lambda: None)
+        marks.history.endMacro()
+
+    def _list(self, names: list[str], current: str) -> None:
+        self.names, self.current = [*names], current
         self._fill()
 
     def _remove(self, name: str) -> None:
         marks = self._session.marks
-        self.names.remove(name)
         marks.edit(removed=[one for one in marks.all() if one.name == name])
+        if name in marks.counts():
+            self._session.failed.emit(f"'{name}' stays, since carried marks of it teach too.")
+        else:
+            self.names.remove(name)
         self._fill()
 
 

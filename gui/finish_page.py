@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..algorithms.common.command import command_of
 from ..algorithms.common.inputs import Inputs
+from ..core import log
 from ..core.errors import BagsightError
 from ..core.solvers.cover.learner import UNLIKE_BAGS
 from ..core.workflows import live
@@ -208,7 +209,7 @@ class FinishPage(QWidget):
 
     def _run(self, name: str, parameters: Parameters, warnings: list[str]) -> None:
         raster = self._session.raster
-        raster_id = "" if raster is None else raster.id()
+        raster_id, of_cover = "" if raster is None else raster.id(), self._job().of_cover
 
         def done(ending: Ending) -> None:
             _put_above(raster_id, ending.layers)
@@ -217,12 +218,13 @@ class FinishPage(QWidget):
             # A class varies, so good lassos often get that warning. The class list says more.
             heeded = [one for one in ending.warnings if not one.startswith(UNLIKE_BAGS)]
             drawn = ending.results.get("OUTPUT_MAP") or ending.results["OUTPUT"]
-            self._say(
+            links = (
                 _opens("Done. The results are in", report.parent),
                 _opens("", report, "Open the report"),
-                Note("", "Check a sample of the map", partial(self._draw_sample, Path(drawn))),
-                *as_warnings(warnings + heeded),
             )
+            check = partial(self._draw_sample, Path(drawn), of_cover, links)
+            sample = Note("", "Check a sample of the map", check)
+            self._say(*links, sample, *as_warnings(warnings + heeded))
 
         self._start(name, parameters, done)
 
@@ -231,10 +233,10 @@ class FinishPage(QWidget):
         if role != VERDICTS:
             _switch_off(self._session.raster)
 
-    def _draw_sample(self, drawn: Path) -> None:
+    def _draw_sample(self, drawn: Path, of_cover: bool, links: Sequence[Note]) -> None:
         def done(ending: Ending) -> None:
             _switch_off(self._session.raster)  # or the map would sway the checker
-            self._say(_opens("The sample is in", folder), *as_warnings(ending.warnings))
+            self._say(*links, Note("The sample is there too."), *as_warnings(ending.warnings))
             (points,) = [one for one in ending.layers if one.source().startswith(str(sample))]
             self.sample_drawn.emit(points.id())
 
@@ -242,7 +244,7 @@ class FinishPage(QWidget):
             return
         folder, sample = drawn.parent, drawn.with_name("sample.gpkg")
         parameters = {"INPUT": str(drawn), "OUTPUT": loaded(sample, f"Sample ({folder.name})")}
-        if not self._session.marks.setup.of_cover:
+        if not of_cover:
             parameters["OUTPUT_CELLS"] = loaded(folder / "cells.gpkg", f"Cells ({folder.name})")
         self._start("drawsample", parameters, done)
 
@@ -300,11 +302,16 @@ class FinishPage(QWidget):
     def _sum_up(self, folder: Path, rows: list[Row]) -> None:
         self._flights, summary = None, folder / SUMMARY
         done = len([one for one in rows if one["status"] == "done"])
+        named: dict[object, list[object]] = {}  # the flights of each warning
+        for one in rows:
+            named.setdefault(one.get("notes"), []).append(one["flight"])
         said = [
             _opens(f"{done} of {len(rows)} rasters are done. The results are in", folder),
             _opens("", summary, "Open the summary"),
-            *as_warnings(f"{one['flight']}: {one['notes']}" for one in rows if one.get("notes")),
+            *as_warnings(f"{log.list_some(own)}: {text}" for text, own in named.items() if text),
         ]
+        if done < len(rows) and self.in_area.isVisible() and self.in_area.isChecked():
+            said.insert(2, Note("For rasters that lie elsewhere, switch off 'Only in the area'."))
         self._lane.start(partial(live.write_summary, rows, summary), lambda _: self._say(*said))
 
 

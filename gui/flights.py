@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from qgis.core import QgsProcessingOutputLayerDefinition, QgsVectorLayer
+from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject, QgsVectorLayer
 
 from ..core.workflows import live
 from .job import AREAS_FILE, Job, Parameters
@@ -54,6 +54,9 @@ class FolderRun:
     def _ended(self, ending: Ending) -> None:
         flight = self.flights[len(self.rows)]
         if ending.results:
+            for layer in ending.layers if self._job.of_cover else []:  # or they hide the imagery
+                node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+                node.setItemVisibilityChecked(False)
             warnings = [*self._job.warnings(flight.is_on_earth), *ending.warnings]
             row = {"status": "done", **self._figures(ending, flight), "notes": " ".join(warnings)}
         elif ending.error:

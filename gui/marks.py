@@ -111,12 +111,16 @@ class Marks(QObject):
         self._styled: object = None  # the colours in which the marks are drawn
         self._project.layersAdded.connect(self._watch)
         self._project.layersRemoved.connect(self._lose)
+        self._teaching: list[str] = []  # the ids of the carried rasters that are there
+        self._project.layersAdded.connect(self._follow_carried)
+        self._project.layersRemoved.connect(self._follow_carried)
 
     def follow(self, raster: QgsRasterLayer | None) -> None:
         """Turn to the marks of another raster."""
         self._raster = raster.id() if raster else ""
         self.setup = Setup.of(self.layer(MARKS))
         self._styled = self._colours_to_draw()
+        self._teaching = self._carried_rasters()
         self.history.clear()
         self._watch([*self._project.mapLayers().values()])
 
@@ -126,6 +130,7 @@ class Marks(QObject):
     def set_up(self, setup: Setup) -> None:
         if setup != self.setup:
             self.setup = setup
+            self._teaching = self._carried_rasters()
             setup.store(self._needed(MARKS))
             self._project.setDirty(True)
             self._announce(MARKS)
@@ -168,16 +173,27 @@ class Marks(QObject):
         ordered = sorted(names)
         return dict(zip(ordered, colours_of(ordered)))
 
-    def edit(self, added: Sequence[Mark] = (), removed: Sequence[Mark] = ()) -> None:
-        """Make a change that can be undone."""
+    def edit(
+        self, added: Sequence[Mark] = (), removed: Sequence[Mark] = (), raster: str = ""
+    ) -> None:
+        """Make a change that can be undone, here or on the raster with an id."""
         if added or removed:
-            self.history.do(
-                partial(self.apply, added, removed), partial(self.apply, removed, added)
-            )
+            apply = partial(self._apply, raster=raster or self._raster)
+            self.history.do(partial(apply, added, removed), partial(apply, removed, added))
 
-    def apply(self, added: Sequence[Mark], removed: Sequence[Mark]) -> None:
+    def rename(self, old: str, new: str) -> None:
+        """Rename a class here and on the carried rasters, or it would fall into two."""
+        for raster in (*(one.customProperty(RASTER) for one in self.carried()), self._raster):
+            every = [*self.of(MARKS, raster).values(), *self.of(VERDICTS, raster).values()]
+            own = [one for one in every if one.name == old]
+            self.edit([one._replace(name=new) for one in own], own, raster)
+
+    def _apply(self, added: Sequence[Mark], removed: Sequence[Mark], raster: str) -> None:
         for role in {mark.role for mark in (*added, *removed)}:
-            layer, present = self._needed(role), self.of(role)
+            layer = self._needed(role) if raster == self._raster else layer_of(role, raster)
+            if layer is None:
+                continue
+            present = self.of(role, raster)
             for mark in removed:
                 if alike := [fid for fid, one in present.items() if one.is_like(mark)]:
                     newest = alike[-1]
@@ -200,14 +216,14 @@ class Marks(QObject):
             )
             layer.triggerRepaint()
 
-    def of(self, role: str) -> dict[int, Mark]:
-        """Return what the layer of a role holds, by the features' ids."""
-        layer = self.layer(role)
+    def of(self, role: str, raster: str = "") -> dict[int, Mark]:
+        """Return what a role's layer holds, here or on the raster with an id, by feature."""
+        layer = layer_of(role, raster or self._raster)
         if layer is None or not _is_whole(layer):
             return {}
         request = QgsFeatureRequest()
-        if (raster := self._project.mapLayer(self._raster)) is not None:
-            request.setDestinationCrs(raster.crs(), self._project.transformContext())
+        if (under := raster_of(layer)) is not None:
+            request.setDestinationCrs(under.crs(), self._project.transformContext())
         return {
             one.id(): Mark(one.geometry(), one[CLASS] or "", one[REVIEW] or None, role)
             for one in layer.getFeatures(request)
@@ -257,6 +273,15 @@ class Marks(QObject):
         layer: QgsMapLayer = self.sender()
         if layer.customProperty(RASTER) == self._raster:
             self._announce(layer.customProperty(ROLE))
+
+    def _carried_rasters(self) -> list[str]:
+        return [one.id() for one in map(raster_of, self.carried()) if one is not None]
+
+    def _follow_carried(self) -> None:
+        if (present := self._carried_rasters()) != self._teaching:
+            self._teaching = present
+            self.history.clear()
+            self.changed.emit(MARKS)
 
     def _lose(self, ids: list[str]) -> None:
         for role in {self._known.pop(one) for one in ids if one in self._known}:

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import QFrame, QTextBrowser
 
 # What a note is about, in the order in which they are shown.
-TROUBLE, SAMPLE, ADVICE, OFFER, LIBRARY, RASTER, LESSON, LIST = range(8)
+TROUBLE, SAMPLE, LAYER, ADVICE, OFFER, LIBRARY, RASTER, LESSON, LIST = range(9)
 MOST_LINES = 5
 WARNING_SIGN = '<span style="color:#d9820a">⚠</span> '
 

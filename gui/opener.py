@@ -12,8 +12,9 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ..algorithms.common.layers import load_raster
 from ..core.credentials import without_secrets
 from ..core.errors import BagsightError
+from ..core.io.paths import resolved
 from ..core.workflows import live
-from .keeping import PRODUCT_FILE
+from .keeping import PRODUCT_FILE, RASTER, file_of
 from .marks import processing_context
 from .runs import Ending, Runner, loaded
 from .tasks import Lane
@@ -56,7 +57,11 @@ class Opener(QObject):
     def _next(self) -> None:
         if self._waiting and not self.is_busy:
             path = self._waiting.pop(0)
-            self._lane.start(partial(live.is_product, path), partial(self._open, path))
+            if (layer := _already_open(path)) is not None:
+                self.opened.emit(layer)
+                self._next()
+            else:
+                self._lane.start(partial(live.is_product, path), partial(self._open, path))
         self.changed.emit()
 
     def _open(self, path: str, is_product: bool) -> None:
@@ -71,7 +76,7 @@ class Opener(QObject):
         try:
             layer = load_raster(path, context).clone()
         except BagsightError as error:
-            self._fail(str(error))
+            self._fail(f"The panel takes a raster, a product or a model. {error}")
             return
         layer.setName(name)
         self.opened.emit(QgsProject.instance().addMapLayer(layer))
@@ -90,6 +95,16 @@ class Opener(QObject):
     def _fail(self, error: str) -> None:
         self.failed.emit(error)
         self._next()
+
+
+def _already_open(path: str) -> QgsRasterLayer | None:
+    """Return any layer of a file, since its marks belong to that one."""
+    layers = QgsProject.instance().mapLayers().values()
+    marked = {one.customProperty(RASTER) for one in layers}
+    rasters = (one for one in layers if one.providerType() == "gdal" and one.isValid())
+    # QGIS's own layer of a product's file may lack its bands, or its place on the map.
+    whole = (one for one in rasters if one.id() in marked or one.customProperty(PRODUCT_FILE))
+    return next((one for one in whole if file_of(one) == resolved(path)), None)
 
 
 def _in_profile(name: str) -> Path:

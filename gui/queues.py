@@ -8,8 +8,10 @@ from functools import partial
 
 from qgis.core import (
     NULL,
+    Qgis,
     QgsFeature,
     QgsFeatureRequest,
+    QgsField,
     QgsGeometry,
     QgsProject,
     QgsSpatialIndex,
@@ -22,7 +24,9 @@ from ..core.data.model import TARGET
 from ..core.data.options import LIKELY
 from ..core.data.sources import CLASS, CONFIRMED, REJECTED, REVIEW
 from ..core.errors import BagsightError
+from ..core.io.labels.words import spelling
 from ..core.workflows import live
+from .class_list import KEYS
 from .marks import MARKS, VERDICTS, Mark, outline_of, shape_of
 from .session import Session
 
@@ -63,23 +67,29 @@ class Entry:
 
 @dataclass(frozen=True)
 class Choice:
-    """An answer that can be given, with its key and the words on its button."""
+    """An answer that can be given, with its key, the words on its button, and any class."""
 
     key: str
     title: str
     answer: str
+    name: str = ""
 
 
 class Queue(QObject):
     """Entries, and the way to answer them. Unless a subclass differs, an answer is a verdict."""
 
     changed = pyqtSignal()
-    choices: Sequence[Choice] = Choice("Y", "Confirm", CONFIRMED), Choice("N", "Reject", REJECTED)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
+        self._session, self.history = session, session.marks.history
         session.marks.changed.connect(self._announce)
+
+    def choices(self, classes: Sequence[str]) -> list[Choice]:
+        """With several classes, each one's key confirms a place as that class."""
+        named = zip(KEYS, classes if len(classes) > 1 else ())
+        verdicts = [Choice("Y", "Confirm", CONFIRMED), Choice("N", "Reject", REJECTED)]
+        return verdicts + [Choice(key, name, CONFIRMED, name) for key, name in named]
 
     def waiting(self) -> list[Entry]:
         raise NotImplementedError
@@ -147,7 +157,7 @@ def _entry(found: live.Suggestion, has_classes: bool) -> Entry:
 
 
 class LayerQueue(Queue):
-    """A layer's features, whose answers go into its field `FIELD` if it has that."""
+    """A layer's features, whose answers go into its field `FIELD` if that `is_writable`."""
 
     FIELD, ORDER = REVIEW, "rank"
 
@@ -171,6 +181,18 @@ class LayerQueue(Queue):
     def layer(self) -> QgsVectorLayer | None:
         return QgsProject.instance().mapLayer(self._id)
 
+    @property
+    def is_writable(self) -> bool:
+        layer = self.layer
+        if layer is None or (field := layer.fields().lookupField(self.FIELD)) < 0:
+            return False
+        can_change = Qgis.VectorProviderCapability.ChangeAttributeValues
+        is_open = not layer.readOnly() and layer.dataProvider().capabilities() & can_change
+        return bool(is_open) and self._fits(layer.fields().at(field))
+
+    def _fits(self, field: QgsField) -> bool:
+        return not field.isNumeric()
+
     def waiting(self) -> list[Entry]:
         return self.still_open(self._entries)
 
@@ -178,27 +200,32 @@ class LayerQueue(Queue):
         return "All are seen." if self._entries else "No feature of this layer lies on the raster."
 
     def still_open(self, entries: Iterable[Entry]) -> list[Entry]:
-        unanswered = (one for one in entries if not self._answers.get(one.feature, "gone"))
+        def is_open(entry: Entry) -> bool:
+            said = spelling(str(self._answers.get(entry.feature) or ""))
+            return entry.feature in self._answers and said not in (CONFIRMED, REJECTED)
+
+        unanswered = filter(is_open, entries)
         return _outside(unanswered, self._session.marks.all())
 
     def answer(self, entries: Sequence[Entry], answer: str) -> None:
-        history = self._session.marks.history
-        history.beginMacro("")
-        self._record(entries, answer)
+        self.history.beginMacro("")
+        if self.is_writable:
+            self._record(entries, answer)
         super().answer(entries, answer)
-        history.endMacro()
+        self.history.endMacro()
 
     def _record(self, entries: Sequence[Entry], answer: str) -> None:
         new = {one.feature: answer for one in entries}
         old = {one.feature: self._answers.get(one.feature) for one in entries}
-        self._session.marks.history.do(partial(self._write, new), partial(self._write, old))
+        self.history.do(partial(self._write, new), partial(self._write, old))
 
     def _write(self, answers: Mapping[int | None, object]) -> None:
         """A layer that is being edited gets them among its edits, and any other at once."""
         if (layer := self.layer) is None:
             return
-        is_written, self._is_writing = True, True
-        if (field := layer.fields().lookupField(self.FIELD)) >= 0:
+        is_written, self._is_writing = False, True
+        if self.is_writable:
+            field = layer.fields().lookupField(self.FIELD)
             changes = {fid: {field: NULL if one is None else one} for fid, one in answers.items()}
             if layer.isEditable():
                 layer.beginEditCommand("Review")
@@ -246,9 +273,10 @@ class LayerQueue(Queue):
         caption, is_likely = f"#{feature.id() if rank is None else rank}", True
         if isinstance(confidence, float) and 0 <= confidence <= 1:
             caption, is_likely = f"{caption}  {confidence:.0%}", confidence >= LIKELY
-        name = classes[0] if len(classes) == 1 else TARGET
+        name, own = classes[0] if classes else TARGET, spelling(str(value_of(feature, CLASS)))
         if len(classes) > 1:
-            name = str(value_of(feature, CLASS) or classes[0])
+            name = next((one for one in classes if spelling(one) == own), name)
+            caption = f"{name} {caption}"
         return Entry(outline, x, y, caption, "", name, is_likely, feature.id())
 
 

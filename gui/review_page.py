@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsProject
@@ -13,11 +14,12 @@ from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QToolButton, QVBoxLayout
 from ..core import log
 from ..core.errors import BagsightError
 from . import notes
+from .class_list import ClassList
 from .gallery import Gallery
 from .keeping import ROLE
 from .keys import Actions
 from .notes import Note
-from .queues import Entry, LayerQueue, LiveQueue, Queue
+from .queues import Choice, Entry, LayerQueue, LiveQueue, Queue
 from .sample_queue import SampleQueue, is_sample
 from .session import Session
 from .widgets import in_menu, mode_button, narrow, row
@@ -34,11 +36,12 @@ class ReviewPage(QWidget):
     report_wanted = pyqtSignal(str, str)  # of the sample and the map with these ids
     looked_at = pyqtSignal(float, float)
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, classes: ClassList) -> None:
         super().__init__()
-        self._session, self._lane = session, session.lane()
+        self._session, self._classes, self._lane = session, classes, session.lane()
+        self._choices: list[Choice] = []
         self.queue: Queue = LiveQueue(session, False)
-        self.buttons: dict[str, QToolButton] = {}  # by the answer
+        self.buttons: dict[str, QToolButton] = {}  # by the answer, or by its class
         self._given: list[tuple[int, int, list[Entry]]] = []  # the history's index, a row, entries
         self._followed: Entry | None = None
         self.source, self.gallery = narrow(QComboBox()), Gallery(session)
@@ -74,10 +77,13 @@ class ReviewPage(QWidget):
     def keys(self) -> Actions:
         if not self.isVisible():
             return {}
-        keyed = {one.key: self.buttons[one.answer].click for one in self.queue.choices if one.key}
+        keyed = {
+            one.key: self.buttons[one.name or one.answer].click for one in self._choices if one.key
+        }
         if isinstance(self.queue, SampleQueue) and self.queue.is_count:
             keyed |= {digit: self.buttons[digit].click for digit in "01"}
-        return keyed | {"S": self._skip, "B": self.back.click, "A": self.all.click}
+        back = dict.fromkeys(("B", "Ctrl+Z"), self.back.click)
+        return keyed | back | {"S": self._skip, "A": self.all.click}
 
     def review(self, source: str) -> None:
         """Go through the layer with an id, or one of the `LIVE` lists."""
@@ -87,6 +93,7 @@ class ReviewPage(QWidget):
 
     def showEvent(self, _: object) -> None:
         self._list_sources()
+        self._make_buttons()
         self._tell()
         self._show(self.queue.waiting(), 0)
         self.gallery.setFocus()
@@ -140,26 +147,27 @@ class ReviewPage(QWidget):
     def _make_buttons(self) -> None:
         for button in self.buttons.values():
             button.setParent(None)
-        self.buttons = {}
-        digits = [one for one in self.queue.choices if one.key == one.title]
-        for place, choice in enumerate(self.queue.choices):
+        self.buttons, self._choices = {}, self.queue.choices(self._classes.names)
+        digits = [one for one in self._choices if one.key == one.title and not one.name]
+        for place, choice in enumerate(self._choices):
             title = in_menu(log.shortened(choice.title, 14))
             button = mode_button(title if choice.key in ("", title) else f"{title} ({choice.key})")
             button.setCheckable(False)
             button.setToolTip(choice.title)
-            button.clicked.connect(partial(self._answer, choice.answer))
-            across = len(self.queue.choices) if digits else BUTTONS_ACROSS
+            button.clicked.connect(partial(self._answer, choice))
+            across = len(self._choices) if digits else BUTTONS_ACROSS
             self._answers.addWidget(button, *divmod(place, across))
-            self.buttons[choice.answer] = button
+            self.buttons[choice.name or choice.answer] = button
 
-    def _answer(self, answer: str, *_: object) -> None:
+    def _answer(self, choice: Choice, *_: object) -> None:
         gallery = self.gallery
         if not (chosen := gallery.chosen):
             return
         first = gallery.entries.index(chosen[0])
         self._show([one for one in gallery.entries if one not in chosen], first)
-        self.queue.answer(chosen, answer)
-        self._given.append((self._session.marks.history.index(), first, chosen))
+        named = [replace(one, name=choice.name or one.name) for one in chosen]
+        self.queue.answer(named, choice.answer)
+        self._given.append((self.queue.history.index(), first, chosen))
         self._enable()
 
     def _skip(self) -> None:
@@ -170,7 +178,7 @@ class ReviewPage(QWidget):
 
     def _take_back(self) -> None:
         _, first, entries = self._given.pop()
-        self._session.marks.history.undo()
+        self.queue.history.undo()
         others = [one for one in self.gallery.entries if not any(map(one.is_at, entries))]
         self._show([*others[:first], *entries, *others[first:]], first)
 
@@ -224,7 +232,7 @@ class ReviewPage(QWidget):
         chosen = len(self.gallery.selectedIndexes())
         for button in self.buttons.values():
             button.setEnabled(chosen > 0)
-        index = self._session.marks.history.index()
+        index = self.queue.history.index()
         self.back.setEnabled(bool(self._given) and self._given[-1][0] == index)
 
     def _tell(self) -> None:
@@ -232,10 +240,17 @@ class ReviewPage(QWidget):
         if isinstance(self.queue, SampleQueue) and self.isVisible():
             self._show_estimate("No estimate yet", [])
             self.queue.estimate()
+        elif isinstance(self.queue, LayerQueue) and not self.queue.is_writable and self.isVisible():
+            text = (
+                f"This layer has no text field '{self.queue.FIELD}' that can be changed, so your "
+                "answers go only into the layer of verdicts."
+            )
+            self._session.note(notes.LAYER, Note(text))
 
     def _say_nothing(self) -> None:
         self.sample_estimated.emit(())
         self._session.note(notes.SAMPLE)
+        self._session.note(notes.LAYER)
 
     def _show_estimate(self, headline: str, lines: list[str]) -> None:
         queue = self.queue

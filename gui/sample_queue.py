@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from qgis.core import Qgis, QgsFeature, QgsFeatureRequest, QgsGeometry, QgsProject, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsGeometry,
+    QgsProject,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import pyqtSignal
 
 from ..algorithms.common.layers import raster_source
@@ -12,6 +20,7 @@ from ..core.data.sample import ANSWER, POINT, STRATUM, UNSURE, Ranks, offered_an
 from ..core.data.style import NO_CLASS
 from ..core.errors import BagsightError
 from ..core.workflows import live
+from .history import History
 from .marks import features_of
 from .queues import Choice, Entry, LayerQueue, value_of
 from .session import Session
@@ -35,9 +44,16 @@ class SampleQueue(LayerQueue):
         self.is_count = any(map(Ranks.parse, strata))
         self._cells = _cells_of(layer, session) if self.is_count else {}
         super().__init__(session, layer)
-        self.choices, self._lane = _choices(strata, self.is_count, [*session.marks.counts()]), lane
+        self._strata, self._lane = strata, lane
+        self.history = History()  # or undoing a mark would take an answer back unseen
         self.map_id = ""  # of the map that it was drawn from, once that is known
         self.changed.connect(self.estimate)
+
+    def choices(self, classes: Sequence[str]) -> list[Choice]:
+        return _choices(self._strata, self.is_count, [*classes])
+
+    def _fits(self, field: QgsField) -> bool:
+        return self.is_count or not field.isNumeric()
 
     @property
     def has_cells(self) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -310,8 +309,8 @@ class Session(QObject):
         self.taught.emit()
 
     def _advise(self, lesson: live.Lesson) -> None:
-        if model := self.marks.setup.model:
-            text = f"The model '{Path(model).name}' maps this raster, and marks do not change it."
+        if model := self.marks.setup.model_name:
+            text = f"The model '{model}' maps this raster, and marks do not change it."
             advice = Note(text, "Put it aside", partial(self.use_model, ""))
         elif lesson.suits_other_job:
             advice = Note(lesson.advice, *self._other_job())

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsProject
+from qgis.core import QgsMapLayer, QgsPathResolver, QgsProject
+
+from .keeping import RASTER, file_of
 
 SETUP = "bagsight/setup"  # a custom property of the layer of marks
 
@@ -24,14 +27,28 @@ class Setup:
     model: str = ""
     carried: tuple[str, ...] = ()
 
+    @property
+    def model_name(self) -> str:
+        """The model's file and its folder, since every run writes one of the same name."""
+        return "/".join(Path(self.model).parts[-2:])
+
     @classmethod
     def of(cls, marks: QgsMapLayer | None) -> Setup:
         if marks is None or not marks.customProperty(SETUP):
             return cls()
         stored = json.loads(marks.customProperty(SETUP))
-        model = QgsProject.instance().readPath(stored["model"])
+        model = stored["model"]
+        if model and not Path(model).exists():  # it may have moved with the raster
+            moved = _from_raster(marks).readPath(stored["from_raster"])
+            model = moved if Path(moved).exists() else model
         return cls(stored["of_cover"], model, tuple(stored["carried"]))
 
     def store(self, marks: QgsMapLayer) -> None:
-        model = QgsProject.instance().writePath(self.model)
-        marks.setCustomProperty(SETUP, json.dumps(asdict(self) | {"model": model}))
+        relative = {"from_raster": _from_raster(marks).writePath(self.model)} if self.model else {}
+        marks.setCustomProperty(SETUP, json.dumps(asdict(self) | relative))
+
+
+def _from_raster(marks: QgsMapLayer) -> QgsPathResolver:
+    """A path from the project would break when that is saved in another folder."""
+    raster = QgsProject.instance().mapLayer(marks.customProperty(RASTER))
+    return QgsPathResolver("" if raster is None else file_of(raster))

@@ -36,6 +36,7 @@ class Spectra(QWidget):
         self._looking, self._matching, self._errands = (session.lane() for _ in range(3))
         self._inspector: live.Inspector | None = None
         self._place: tuple[float, float] | None = None
+        self._shelved: list[Spectrum] = []  # the pins of rasters with other bands
         self.library, self.shows_lesson = "", True
         self.plot, self.tool = SpectrumPlot(), QgsMapToolEmitPoint(session.canvas)
         self.pin = mode_button("Pin spectra")
@@ -85,10 +86,12 @@ class Spectra(QWidget):
         self._errands.queue(partial(live.export_spectra, [*self.plot.pins], path), written)
 
     def _opened(self) -> None:
-        workspace, pins = self._session.workspace, self.plot.pins
-        if workspace is not None and not (pins and pins[0].bands.are(workspace.scene.bands)):
+        if (workspace := self._session.workspace) is not None:
+            every = [*self._shelved, *self.plot.pins]
+            self._shelved = [one for one in every if not one.bands.are(workspace.scene.bands)]
+            own = [one for one in every if one.bands.are(workspace.scene.bands)]
             self.plot.span = None
-            self._show_pins([])
+            self._show_pins(own)
         self._place = None
         self.plot.show_inspection(None)
         self.use_library(self.library)

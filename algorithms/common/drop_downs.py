@@ -82,7 +82,7 @@ def _plain(
     plain = parameter.clone()
     plain.setMetadata({})
     # No widget owns its parameter, so the dialog keeps it alive.
-    dialog.plain_parameters = [*getattr(dialog, "plain_parameters", []), plain]
+    vars(dialog).setdefault("plain_parameters", []).append(plain)
     return WidgetWrapperFactory.create_wrapper(plain, dialog, row, column)
 
 

@@ -71,7 +71,7 @@ def extract(
         require_grid(scene)
     warn_of_pixel_units(scenes[0])
     judged = read_verdicts(placed, scenes[0])
-    exemplars = exemplars_for(surfaces[0], exemplars or {}, placed)
+    exemplars = exemplars_for(surfaces[0].whole or surfaces[0], exemplars or {}, placed)
     spare = NEIGHBOURS_OF_A_VERDICT * len(judged) + beyond
     if len(surfaces[0].classes) > 1:  # each may have a fringe of another class
         spare += limit.top_n or 0
@@ -90,6 +90,8 @@ def extract(
     found = concat(parts, ignore_index=True)
     found = found.sort_values(["confidence", "score"], ascending=False, kind="stable")
     confirmed = confirmed_entries(judged, surfaces, [one for own in ratings for one in own.tables])
+    if len(confirmed) and surfaces[0].whole is not None:  # it has no score outside the area
+        confirmed = confirmed[confirmed["score"].notna()]
     found = _without_judged(found, confirmed, placed)
     if len(surfaces) > 1 or len(surfaces[0].classes) > 1:
         found = found[~flag_repeats(found)]
@@ -198,7 +200,7 @@ def _is_cover(
     """Whether the target spreads far beyond any bags, so that places are the wrong answer."""
     if exemplars and all(one.is_cover for one in exemplars.values()):
         return True
-    largest = max(COVER_SHARE * sum(one.pixels for one in surfaces), COVER_PIXELS)
+    largest = max(COVER_SHARE * sum((one.whole or one).pixels for one in surfaces), COVER_PIXELS)
     highest = found.sort_values("score", ascending=False, kind="stable")["pixels"][:1]
     spills = all(one.enclosed < SPILLS for one in exemplars.values())
     return spills and bool((highest > largest).any())

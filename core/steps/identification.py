@@ -77,11 +77,15 @@ def check_named(names: DataFrame, shapes: GeoSeries, scene: Scene) -> None:
 
 
 def with_materials(detections: GeoDataFrame, names: DataFrame) -> GeoDataFrame:
-    """Add the table of names to a list of detections, after the rank and any class."""
+    """Add the table of names to a list of detections, after the rank and any class.
+
+    The rejected ones, which come last, have no row of names.
+    """
     table = detections.copy()
+    every = names.reset_index(drop=True).reindex(range(len(table)))
     first = 2 if CLASS in table else 1
     for at, column in enumerate(COLUMNS, first):
-        table.insert(at, column, names[column].to_numpy())
+        table.insert(at, column, every[column].to_numpy())
     log_materials(names)
     return table
 

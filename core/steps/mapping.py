@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -21,10 +22,12 @@ from ..io.labels.geometry import describe_extents, regrid, to_grid
 from ..io.maps.arrays import map_array
 from ..io.maps.map_file import map_tags
 from ..io.maps.precision import as_fast_as_safe
-from ..io.maps.score_map import ScoreMap
+from ..io.maps.score_map import ScoreMap, open_scores
 from ..io.maps.stream import Stream
+from ..io.output import scratch_draft
 from ..io.raster.regions import Region
 from ..io.raster.scene import Scene
+from ..progress import step
 from ..solvers.percent.detector import PercentCover
 from ..solvers.scoring import BLEND, check_detector, map_scorer
 from ..transfer import LIBRARY_DETECTOR
@@ -42,6 +45,27 @@ def map_scene(stream: Stream, model: Model, sample: Floats, draft: Draft, job: s
     stream = as_fast_as_safe(stream, sample, scorer)
     tags = map_tags(job, model.exemplars)
     stream.write_map(draft, scorer, model.detector.name, _band_names(model), tags)
+
+
+@contextmanager
+def open_new_map(stream: Stream, model: Model, sample: Floats, draft: Draft) -> Iterator[ScoreMap]:
+    """Write a map as `map_scene` does, and open it to be listed.
+
+    An object is rated against all the others. So that an area of interest changes no confidence,
+    the whole raster is mapped too, into a temporary file.
+    """
+    with ExitStack() as stack:
+        whole = None
+        if stream.region is not None:
+            scratch, everywhere = scratch_draft("whole.tif"), replace(stream, region=None)
+            with step(0.7):
+                opened = open_new_map(everywhere, model, sample, stack.enter_context(scratch))
+                whole = stack.enter_context(opened)
+        with step(0.25 if whole else 0.95):
+            map_scene(stream, model, sample, draft)
+        with step(0.05):
+            surface = stack.enter_context(open_scores(draft.path))
+        yield replace(surface, whole=whole)
 
 
 def map_values(stream: Stream, model: Model, sample: Floats) -> np.ndarray | DataArray:

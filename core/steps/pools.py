@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -37,7 +37,8 @@ class Pool:
 
     Args:
         table: The `row` and `column` of each one's summit, its `chance` and its log-`odds`,
-            whether it `is_main` in its patch, `is_known` from the bags, or `is_extra`.
+            whether it `is_main` in its patch, `is_known` from the bags, or `is_extra`, and
+            whether it `is_sought`, which it is not outside an area of interest.
         outline: Takes some of those rows, and gives what `trace` does, with any `class`.
         radius: The size of what was sought, in pixels.
         assessment: How they compare with the exemplars, if there are any.
@@ -79,6 +80,23 @@ def open_pools(
     surface: ScoreMap, exemplars: dict[str, Exemplars], least: int
 ) -> Iterator[list[Pool]]:
     """Yield a pool for each class, or with no exemplars one pool of all that stands out."""
+
+    def bounded(pool: Pool) -> Pool:
+        is_sought = np.ones(len(pool.table), bool)
+        if surface.whole is not None:
+            places = surface.places_of(*pool.table[["row", "column"]].to_numpy(np.intp).T)
+            with step(0):
+                is_sought = ~np.isnan(surface.values_at(places))
+        return replace(pool, table=pool.table.assign(is_sought=is_sought))
+
+    with _open_pools(surface.whole or surface, exemplars, least) as pools:
+        yield [*map(bounded, pools)]
+
+
+@contextmanager
+def _open_pools(
+    surface: ScoreMap, exemplars: dict[str, Exemplars], least: int
+) -> Iterator[list[Pool]]:
     with ExitStack() as stack:
         if not exemplars:
             yield [stack.enter_context(open_patches(surface, least))]

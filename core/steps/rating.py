@@ -55,7 +55,7 @@ def rate(
         points = pixel_centres(pool.table[["row", "column"]].to_numpy(), scene, first)
         table = pool.table.assign(x=points[:, 0], y=points[:, 1], raster=raster)
         table["verdict"] = _holders(points, shapes)
-        tables.append(table)
+        tables.append(table[table["is_sought"]].copy())
         if pool.assessment:
             learned = _holders(pixel_centres(pool.assessment.judged_places, scene, first), shapes)
             others = table[~table["verdict"].isin([-1, *learned]) & ~table["is_known"]]

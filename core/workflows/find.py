@@ -22,7 +22,6 @@ from ..io.labels.geometry import regrid
 from ..io.labels.placing import place_labels
 from ..io.maps.detections import Detections
 from ..io.maps.map_file import claim_maps
-from ..io.maps.score_map import open_scores
 from ..io.maps.stream import Stream
 from ..io.model_file import save_model
 from ..io.output import Outputs, PathLike
@@ -37,7 +36,7 @@ from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
 from ..steps.learning import learn_targets
 from ..steps.list_summary import is_poor
-from ..steps.mapping import map_scene, map_values, regions_to_map
+from ..steps.mapping import map_values, open_new_map, regions_to_map
 from ..transfer import adapt, transfer
 from .inputs import load_library, load_target_model, open_scenes
 
@@ -129,10 +128,9 @@ def find_targets(
             learned = learn_targets(scenes, labels, options, wants_table)
         survey, model, surfaces = learned.data.survey, learned.model, []
         for sampled, region, draft in zip(survey.rasters, regions, maps):
-            with step(0.3 / len(scenes)):
-                map_scene(Stream(sampled.scene, region), model, sampled.pixels, draft)
-            with step(0.02 / len(scenes)):
-                surfaces.append(stack.enter_context(open_scores(draft.path)))
+            with step(0.32 / len(scenes)):
+                mapped = open_new_map(Stream(sampled.scene, region), model, sampled.pixels, draft)
+                surfaces.append(stack.enter_context(mapped))
 
         with step(0.06):
             placed = learned.data.placed
@@ -215,10 +213,8 @@ def target_list(
         stream = Stream(moved.scene, region)
         with step(0.15):
             adapted = adapt(stream, moved, "model", "auto")
-        with step(0.5):
-            map_scene(stream, adapted, moved.pixels, draft)
-        with step(0.02):
-            surface = stack.enter_context(open_scores(draft.path))
+        with step(0.52):
+            surface = stack.enter_context(open_new_map(stream, adapted, moved.pixels, draft))
         with step(0.1):
             detections = extract([surface], limit or Limit(), placed)
         if identifiers:

@@ -30,7 +30,7 @@ from ..solvers.anomalies import anomaly_scorer
 from ..steps.change import list_changes, map_change
 from ..steps.extraction import extract
 from ..steps.identification import Identifier, with_materials
-from ..steps.mapping import map_scene
+from ..steps.mapping import open_new_map
 from ..transfer import LIBRARY_DETECTOR, Survey, adapt, transfer
 from .inputs import load_library
 
@@ -86,10 +86,8 @@ def search_library(
         stream = Stream(moved.scene)
         with step(0.15):
             model = adapt(stream, moved, LIBRARY_DETECTOR, "auto")
-        with step(0.5):
-            map_scene(stream, model, moved.pixels, draft)
-        with step(0.02):
-            surface = stack.enter_context(open_scores(draft.path))
+        with step(0.52):
+            surface = stack.enter_context(open_new_map(stream, model, moved.pixels, draft))
         with step(0.08):
             detections = extract([surface], limit or Limit(), None)
         with step(0.03):

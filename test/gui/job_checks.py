@@ -29,9 +29,19 @@ from bagsight.test.gui.panel_use import (
     rings,
     take_messages,
 )
-from bagsight.test.scenes import GRID, WAVELENGTHS, Patchwork, Planted, read_map, write_raster
+from bagsight.test.scenes import (
+    CRS,
+    GRID,
+    WAVELENGTHS,
+    Patchwork,
+    Planted,
+    on_map,
+    read_map,
+    write_raster,
+)
 from bagsight.tools.window.driving import layers_named
 from qgis.utils import iface
+from shapely import Point
 
 pytest_plugins = ["bagsight.test.gui.panel_use"]
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -170,6 +180,12 @@ def test_a_samples_interval_narrows_as_the_answers_come(hands, finished, patchwo
     answers = geopandas.read_file(finished / "sample.gpkg")["answer"]
     assert [*answers.notna()] == [True] * 32 + [False] * 268
     assert_it_fits(hands)
+    hands.turn_to(MARK_PAGE)
+    hands.press(hands.panel.marking.undo)  # of the last lasso, and of no answer
+    assert geopandas.read_file(finished / "sample.gpkg")["answer"].count() == 32
+    hands.press(hands.panel.marking.redo)
+    hands.turn_to(REVIEW_PAGE)
+    hands.settle()
     hands.follow(hands.panel.notes, "Write the table")
     hands.settle()
     assert "true_ha" in pandas.read_csv(newest_results() / "estimate.csv")
@@ -201,6 +217,35 @@ def test_a_project_of_the_second_format_opens_whole(hands, patchwork):
     assert [one for one in take_messages() if "newer version of QGIS" not in one] == []
 
 
+def test_a_class_is_renamed_on_the_carried_raster_too_and_that_is_undone(hands):
+    classes = hands.panel.marking.classes
+    before = [*classes.names]
+    classes.rename("water", "lake")
+    hands.settle()
+    assert hands.session.lesson.names == ("crop", "forest", "lake")
+    hands.press(hands.panel.marking.undo)
+    hands.settle()
+    assert (hands.session.lesson.names, classes.names) == (("crop", "forest", "water"), before)
+
+
+def test_a_folders_class_maps_do_not_hide_the_live_map(hands):
+    Path("dates").mkdir()
+    shutil.copy("second.tif", "dates")
+    hands.panel.finish.folder.setFilePath(str(Path.cwd()))
+    hands.turn_to(FINISH_PAGE)
+    hands.press(hands.panel.finish.run_folder)
+    hands.give_file("dates")
+    hands.settle()
+    assert len(layers_named("Class map (second.tif)")) == 1
+    assert "Class map (second.tif)" not in drawn(hands)
+
+
+def test_it_says_at_once_that_a_carried_raster_is_gone(hands):
+    project.removeMapLayer(layers_named("patchwork")[0])
+    assert "cannot teach until" in notes(hands)
+    assert hands.session.lesson.names == ("water",)
+
+
 def test_a_count_is_checked_cell_by_cell(hands, yesterday, planted):
     hands.follow(hands.panel.finish.outcome, "Check a sample")
     hands.settle()
@@ -227,18 +272,54 @@ def test_marks_are_carried_to_the_next_raster_and_teach_with_its_own(hands, yest
     assert [*points["cmt"]] == ["confirmed"] + ["likely"] * 7
 
 
+def test_a_raster_that_is_dropped_again_has_its_marks_and_its_pins(hands, planted):
+    start_with(hands, planted.raster.path)
+    hands.click(at(*planted.LABELLED[0]))
+    hands.key("p")
+    hands.settle()
+    pins = len(hands.panel.spectra.plot.pins)
+    open_too(hands, write_raster("fewer.tif", planted.cube[..., :5], WAVELENGTHS[:5]).path)
+    assert hands.panel.spectra.plot.pins == []
+    open_too(hands, planted.raster.path)
+    assert (len(layers_named("scene")), len(marks(hands))) == (1, 1)
+    assert len(hands.panel.spectra.plot.pins) == pins > 0
+
+
+def test_another_tools_detections_take_a_class_and_keep_what_may_not_change(hands, planted):
+    start_with(hands, planted.raster.path)
+    for name, place in zip(("tarp", "tent"), planted.LABELLED):
+        hands.name_class(name)
+        hands.click(at(*place))
+        hands.settle()
+    hands.turn_to(REVIEW_PAGE)
+    cases = ("pending", False, "confirmed"), ("pending", True, "pending"), (0, False, 0)
+    for (row, column), (review, is_locked, written) in zip(planted.HIDDEN, cases):
+        path, point = f"theirs-{row}.gpkg", Point(column + 0.5, row + 0.5)
+        on_map([point], review=[review]).set_crs(CRS).to_file(path)
+        iface.addVectorLayer(path, path, "ogr").setReadOnly(is_locked)
+        hands.choose(hands.panel.review.source, path)
+        assert ("no text field" in notes(hands)) == (written == review)
+        hands.key("2")
+        assert marks(hands)[-1] == ["tent", "confirmed", 4]
+        assert hands.panel.review.gallery.count() == 0
+        assert geopandas.read_file(path)["review"][0] == written
+    assert_it_fits(hands)
+
+
 def test_a_model_maps_an_area_of_interest_and_comes_back_with_the_project(hands, yesterday, today):
     path, targets = today
     start_with(hands, path)
+    assert project.write("first.qgz")
     hands.pick(hands.panel.marking.start_from, "A model")
     hands.give_file(yesterday / "model.json")
     assert answer(hands).startswith("8 likely")
     hands.pick(hands.panel.marking.area, "Draw")
     hands.lasso([at(-2, -2), at(-2, 52), at(18, 52), at(18, -2)])
     hands.settle()
-    assert project.write("model.qgz")
-    project.read("model.qgz")
-    assert "'model.json' maps" in notes(hands)
+    Path("elsewhere").mkdir()
+    assert project.write("elsewhere/model.qgz")
+    project.read("elsewhere/model.qgz")
+    assert f"'{yesterday.name}/model.json' maps" in notes(hands)
     north = {one for one in targets if one[0] < 18}
     assert cells(rings(hands)) == north
     hands.turn_to(REVIEW_PAGE)

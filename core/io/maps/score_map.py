@@ -33,6 +33,7 @@ class ScoreMap:
         spread: How the scores are distributed.
         pixels, hectares: How much of the map has a score.
         classes: The classes that the scores are of, if the map names any.
+        whole: The map of the whole raster, if this one is only of an area of interest.
     """
 
     scene: Scene
@@ -42,6 +43,7 @@ class ScoreMap:
     pixels: int
     hectares: float
     classes: tuple[str, ...] = ()
+    whole: ScoreMap | None = None
 
     def of_classes(self, classes: tuple[str, ...]) -> ScoreMap:
         """Name the classes that the raster has from band 2 on. Such a band is of just its own."""

@@ -41,9 +41,9 @@ def _of_targets(lesson: Lesson, learned: Learning) -> Lesson:
     elif any(one.has_rival for one in checks):
         advice = "The marks share two things. Mark the one that you do not want as 'not here'."
     elif np.bincount(learned.data.bags.positive_classes).min() < LEAST_MARKS:
-        advice = "Mark three or more of each target, on different ground, or go on to Review."
+        advice = "Mark three or more of each target, on different ground, or confirm some."
     elif all(one.has_evidence for one in checks):
-        advice = "The marks agree on a target. Mark more, or go on to Review."
+        advice = "The marks agree on a target. More marks or verdicts improve the list."
     else:
         advice = "The marks do not yet prove a common target. Add some on different ground."
     return replace(lesson, advice=advice, doubtful=tuple(doubtful))

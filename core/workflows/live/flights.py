@@ -92,6 +92,8 @@ def _raster_files(folder: Path) -> Iterator[Path]:
 def write_summary(
     rows: Sequence[Mapping[str, object]], path: PathLike, *, progress: Progress | None = None
 ) -> None:
-    """Write a row for each flight as a CSV table."""
+    """Write a row for each flight as a CSV table, with any notes last."""
+    table = DataFrame(rows, dtype=object)
+    table = table[sorted(table.columns, key=lambda name: name == "notes")]
     with Outputs() as outputs:
-        write_table(DataFrame(rows, dtype=object), claim_table(outputs, os.fspath(path)))
+        write_table(table, claim_table(outputs, os.fspath(path)))

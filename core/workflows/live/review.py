@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from ...data.options import LIKELY, Limit
 from ...data.sources import CLASS, REVIEW
 from ...io.labels.geometry import to_map
 from ...io.maps.detections import Detections
-from ...io.maps.score_map import ScoreMap, open_scores
+from ...io.maps.score_map import ScoreMap
 from ...io.output import scratch_draft
 from ...io.raster.regions import Region, in_reading_order, overlaps
 from ...io.raster.scene import Scene
@@ -25,7 +26,7 @@ from ...progress import Progress, check_cancelled, job, step
 from ...solvers.queries import most_instructive
 from ...steps.extraction import extract
 from ...steps.list_summary import worded
-from ...steps.mapping import map_scene
+from ...steps.mapping import open_new_map
 from .lesson import Lesson
 from .workspace import Workspace
 
@@ -112,11 +113,13 @@ def rank(
     progress: Progress | None = None,
 ) -> Listing:
     """Map the whole raster, or any area of interest, and list its best detections."""
-    with lesson.stream(workspace, keeps=False) as stream, scratch_draft("map.tif") as draft:
+    with ExitStack() as stack:
+        stream = stack.enter_context(lesson.stream(workspace, keeps=False))
+        draft = stack.enter_context(scratch_draft("map.tif"))
         with step(0.8):
-            whole = replace(stream, region=workspace.region(area), precision=np.float64)
-            map_scene(whole, lesson.model, lesson.pixels, draft)
-        with open_scores(draft.path) as surface, step(0.15):
+            exact = replace(stream, region=workspace.region(area), precision=np.float64)
+            surface = stack.enter_context(open_new_map(exact, lesson.model, lesson.pixels, draft))
+        with step(0.15):
             limit, placed, empty = Limit(keep="likely"), lesson.placed, lesson.doubtful
             found = extract([surface], limit, placed, empty=empty, beyond=BEYOND)
             waiting = _waiting(found, lesson)

@@ -1,5 +1,7 @@
 """What a job hands over: which entries, within which area, and by a saved model."""
 
+from dataclasses import replace
+
 import geopandas
 import numpy as np
 import pandas
@@ -18,7 +20,7 @@ from bagsight import (
 )
 from bagsight.core.command import main
 from bagsight.core.data.bands import Bands
-from bagsight.test.scenes import CRS, GRID, on_map, places, read_map
+from bagsight.test.scenes import CRS, GRID, SPECTRA, WAVELENGTHS, on_map, places, read_map
 
 
 def round_pixel(row, column, reach=0):
@@ -87,6 +89,36 @@ def test_a_mask_limits_the_search_and_not_the_learning(planted):
     assert part.detections.within(mask.geometry[0].buffer(1e-6)).all()
     with pytest.raises(BagsightError, match="miss the raster"):
         find_targets(planted.raster, planted.labels, mask=on_map([round_pixel(-50, -50)]))
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+def test_a_mask_changes_no_confidence_and_counts_only_what_it_holds(planted, tmp_path, by_model):
+    south = on_map([round_pixel(*planted.HIDDEN[2], 0.5)], review=["confirmed"])
+    labels, limit = replace(planted.labels, reviewed=south), Limit(keep="likely")
+    model = find_targets(planted.raster, labels).model
+
+    def listed(mask):
+        given = {"mask": mask, "limit": limit, "output_map": tmp_path / "map.tif"}
+        if by_model:
+            return target_list(planted.raster, model, labels=labels, **given)
+        return find_targets(planted.raster, labels, **given).detections
+
+    whole, north = listed(None), listed(on_map([shapely.box(0, 0, 50, 24)]))
+    wanted = {at: one for at, one in zip(places(whole), whole["confidence"]) if at[0] < 24}
+    assert dict(zip(places(north), north["confidence"])) == wanted
+    assert len(wanted) == 5
+    assert north.attrs["new_targets"] == pytest.approx(3, abs=0.7)
+    assert np.isnan(read_map(tmp_path / "map.tif")[24:]).all()
+
+
+def test_a_library_names_a_list_that_has_a_rejected_detection(planted, tmp_path):
+    library = tmp_path / "library.csv"
+    rows = zip(WAVELENGTHS, SPECTRA[0])
+    library.write_text("wavelength,tarp\n" + "".join(f"{nm},{value}\n" for nm, value in rows))
+    rejected = on_map([round_pixel(12, 30, 0.5)], review=["rejected"])
+    labels, report = replace(planted.labels, reviewed=rejected), tmp_path / "report.html"
+    found = find_targets(planted.raster, labels, library=library, report=report).detections
+    assert [*found["material"].isna()] == [False] * (len(found) - 1) + [True]
 
 
 def test_a_mask_limits_a_class_map_and_its_areas(patchwork, tmp_path):
