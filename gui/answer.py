@@ -61,4 +61,5 @@ class Answer(QWidget):
         if (others := listing.others) is None:
             return listing.answer, "The model does not say how many there are."
         interval = f"{others.low:,} to {others.high:,}"
-        return listing.answer, f"Beyond those confirmed: {interval}{where} (95% interval)"
+        which = "Beyond those confirmed" if listing.confirmed else "In all"
+        return listing.answer, f"{which}: {interval}{where} (95% interval)"

@@ -25,7 +25,7 @@ MAX_BAGS, BAG_PIXELS, SCENE_PIXELS, REFERENCE_PIXELS = 12, 150, 10_000, 4000
 STARTS = 5
 CLEAR = 2.0
 MOST_PIXELS = 0.9  # of a scene are plain
-COMMON = 0.06  # of a scene, from which a target is plain ground; see "The panel" in the benchmarks
+COMMON = 0.06  # of a scene, from which a target is plain ground; see docs/benchmarks.md
 
 
 @dataclass(frozen=True, eq=False)
