@@ -153,7 +153,7 @@ class ClassList(QTreeWidget):
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             rename = partial(self.rename, name)
             menu.addAction("Rename…", partial(ask_for_name, self, name, rename))
-            menu.addAction("Remove, with its marks", partial(self._remove, name))
+            menu.addAction("Remove, with its marks", partial(self.remove, name))
             menu.popup(self.viewport().mapToGlobal(at))
 
     def _ask_to_rename(self, item: QTreeWidgetItem) -> None:
@@ -177,9 +177,10 @@ class ClassList(QTreeWidget):
         self.names, self.current = [*names], current
         self._fill()
 
-    def _remove(self, name: str) -> None:
+    def remove(self, name: str) -> None:
         marks = self._session.marks
-        marks.edit(removed=[one for one in marks.all() if one.name == name])
+        # A rejection holds whatever the model took the place for.
+        marks.edit(removed=[one for one in marks.all() if one.name == name and one.is_positive])
         if name in marks.counts():
             self._session.failed.emit(f"'{name}' stays, since carried marks of it teach too.")
         else:

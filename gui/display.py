@@ -22,6 +22,8 @@ from ..algorithms.common.styles import composite
 from ..core.data.arrays import Floats
 from ..core.progress import check_cancelled
 from ..core.report.maps import chip_in_colour, stretch_of
+from . import notes
+from .notes import Note
 from .session import Session
 
 MOST_PIXELS = 128  # along a chip
@@ -57,11 +59,23 @@ class Chips:
 
 
 class Composites(QObject):
-    """Fills a menu with the pictures that the raster's bands allow."""
+    """Fills a menu with the pictures that the bands allow, and offers one for QGIS's default."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session, self._lane = session, session.lane()
+        session.opened.connect(self._offer)
+
+    def _offer(self) -> None:
+        workspace, raster, said = self._session.workspace, self._session.raster, []
+        if workspace is not None and raster is not None and raster.renderer():
+            bands, shown = workspace.scene.bands, raster.renderer().usesBands()
+            if bands.composites and raster.bandCount() == bands.total and shown == [1, 2, 3]:
+                name, three = next(iter(bands.composites.items()))
+                if (numbers := bands.numbers[three].tolist()) != shown:
+                    link = f"Show the raster in {name.lower()}"
+                    said.append(Note("", link, partial(self._choose, numbers)))
+        self._session.note(notes.COLOURS, *said)
 
     def fill(self, menu: QMenu) -> None:
         if (workspace := self._session.workspace) is None:
@@ -83,6 +97,7 @@ class Composites(QObject):
             composite(raster, numbers, *stretch.tolist())
             raster.emitStyleChanged()
             raster.triggerRepaint()
+            self._offer()
 
         read = partial(_read, raster.dataProvider().clone(), numbers, raster.extent(), OVERVIEW)
         self._lane.start(lambda: stretch_of(read().reshape(-1, 3), workspace.scene.bands), show)

@@ -28,9 +28,10 @@ from ..core import log
 from ..core.errors import BagsightError
 from ..core.solvers.cover.learner import UNLIKE_BAGS
 from ..core.workflows import live
+from . import notes
 from .flights import FolderRun, Row
 from .job import MODEL_FILE, Job, Parameters, new_folder, own_copy, saved, saved_area, saved_labels
-from .marks import VERDICTS, processing_context
+from .marks import processing_context
 from .notes import Note, Notes, as_warnings
 from .runs import RESULT_OF, Ending, Runner, algorithm, loaded
 from .session import Session
@@ -54,6 +55,7 @@ class FinishPage(QWidget):
         self._session, self._library = session, library
         self.runner, self._lane = Runner(self), Lane(self)
         self._flights: FolderRun | None = None
+        self._has_results = False
         self._make_widgets()
         page, self._form = QVBoxLayout(self), QFormLayout()
         page.setContentsMargins(4, 4, 4, 4)
@@ -143,12 +145,17 @@ class FinishPage(QWidget):
         self.run.setToolTip(f"Writes {written}, with the model and a report.")
 
     def _say(self, *said: Note) -> None:
-        self.outcome.put(0, [*said])
+        self.outcome.put(notes.ADVICE, [*said])
         self._enable()
 
     def _forget(self) -> None:
         if not self.is_busy:
+            self._note_results(False)
             self._say()
+
+    def _note_results(self, are_written: bool) -> None:
+        self._has_results = are_written
+        self.outcome.put(notes.TROUBLE, [])
 
     def _fail(self, error: str) -> None:
         self._say(*as_warnings([error]))
@@ -191,6 +198,7 @@ class FinishPage(QWidget):
         except BagsightError as error:
             self._fail(str(error))
             return
+        self._note_results(True)
         parameters |= job.settings(folder, raster.name(), is_on_earth)
         model, warnings = str(folder / MODEL_FILE), job.warnings(is_on_earth)
         if stored is None:
@@ -228,10 +236,12 @@ class FinishPage(QWidget):
 
         self._start(name, parameters, done)
 
-    def _outdate(self, role: str) -> None:
+    def _outdate(self) -> None:
         """Switch the finished results off once the marks change, so that the live map shows."""
-        if role != VERDICTS:
-            _switch_off(self._session.raster)
+        _switch_off(self._session.raster)
+        if self._has_results:
+            text = "Your marks or verdicts have changed since. Write the results again."
+            self.outcome.put(notes.TROUBLE, as_warnings([text]))
 
     def _draw_sample(self, drawn: Path, of_cover: bool, links: Sequence[Note]) -> None:
         def done(ending: Ending) -> None:
@@ -296,6 +306,7 @@ class FinishPage(QWidget):
             self._flights = FolderRun(self.runner, job, found, shared, folder, sum_up)
 
         self._bar.setValue(0)
+        self._note_results(True)
         self._lane.start(partial(live.flights_in, flights), start)
         self._say()
 

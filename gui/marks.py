@@ -182,26 +182,42 @@ class Marks(QObject):
             self.history.do(partial(apply, added, removed), partial(apply, removed, added))
 
     def rename(self, old: str, new: str) -> None:
-        """Rename a class here and on the carried rasters, or it would fall into two."""
-        for raster in (*(one.customProperty(RASTER) for one in self.carried()), self._raster):
+        """Rename a class on every raster that learns with this one, or it would fall into two."""
+        for raster in self._campaign():
             every = [*self.of(MARKS, raster).values(), *self.of(VERDICTS, raster).values()]
             own = [one for one in every if one.name == old]
             self.edit([one._replace(name=new) for one in own], own, raster)
+
+    def _campaign(self) -> set[str]:
+        """Return the ids of this raster and of all that carried marks link to it, either way."""
+        links = []
+        for layer in self._project.mapLayers().values():
+            if layer.customProperty(ROLE) == MARKS:
+                group = [layer, *map(self._project.mapLayer, Setup.of(layer).carried)]
+                links.append({one.customProperty(RASTER) for one in group if one is not None})
+        linked = {self._raster}
+        for _ in links:
+            linked = linked.union(*(one for one in links if one & linked))
+        return linked
 
     def _apply(self, added: Sequence[Mark], removed: Sequence[Mark], raster: str) -> None:
         for role in {mark.role for mark in (*added, *removed)}:
             layer = self._needed(role) if raster == self._raster else layer_of(role, raster)
             if layer is None:
                 continue
-            present = self.of(role, raster)
+            present, provider = self.of(role, raster), layer.dataProvider()
+            new = [mark for mark in added if mark.role == role]
             for mark in removed:
                 if alike := [fid for fid, one in present.items() if one.is_like(mark)]:
                     newest = alike[-1]
-                    layer.dataProvider().deleteFeatures([newest])
                     del present[newest]
-            layer.dataProvider().addFeatures(
-                [_feature(layer, mark) for mark in added if mark.role == role]
-            )
+                    # A renamed mark keeps its place, on which the keys and the folds depend.
+                    if new and new[0].is_like(mark._replace(name=new[0].name)):
+                        field = provider.fields().lookupField(CLASS)
+                        provider.changeAttributeValues({newest: {field: new.pop(0).name}})
+                    else:
+                        provider.deleteFeatures([newest])
+            provider.addFeatures([_feature(layer, mark) for mark in new])
             layer.updateExtents()
             keep(layer)
             layer.triggerRepaint()

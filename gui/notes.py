@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import QFrame, QTextBrowser
 
 # What a note is about, in the order in which they are shown.
-TROUBLE, SAMPLE, LAYER, ADVICE, OFFER, LIBRARY, RASTER, LESSON, LIST = range(9)
+TROUBLE, SAMPLE, LAYER, ADVICE, OFFER, LIBRARY, RASTER, LESSON, LIST, COLOURS = range(10)
 MOST_LINES = 5
 WARNING_SIGN = '<span style="color:#d9820a">⚠</span> '
 
@@ -46,7 +46,7 @@ class Notes(QTextBrowser):
     def put(self, topic: int, notes: list[Note]) -> None:
         self._topics[topic] = notes
         # While a sample is checked, what the marks teach is beside the point.
-        last = SAMPLE if self._topics.get(SAMPLE) else LIST
+        last = SAMPLE if self._topics.get(SAMPLE) else COLOURS
         every = [note for at, own in sorted(self._topics.items()) if at <= last for note in own]
         every = [*{(note.text, note.link): note for note in every}.values()]
         is_same = [one[:2] for one in every] == [one[:2] for one in self.notes]

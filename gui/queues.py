@@ -102,7 +102,7 @@ class Queue(QObject):
         return _outside(entries, self._session.marks.of(VERDICTS).values())
 
     def answer(self, entries: Sequence[Entry], answer: str) -> None:
-        """To reject a doubtful mark is to remove it."""
+        """To reject a doubtful mark is to remove it, and to give it a class is to change it."""
         marks, workspace = self._session.marks, self._session.workspace
         if workspace is None:
             return
@@ -113,6 +113,9 @@ class Queue(QObject):
             if same and answer == REJECTED:
                 removed += same
             elif not outline.isEmpty():
+                misnamed = [mark for mark in same if mark.name != one.name]
+                removed += misnamed
+                added += [mark._replace(name=one.name) for mark in misnamed]
                 added.append(Mark(outline, one.name, answer, VERDICTS))
         marks.edit(added, removed)
 

@@ -120,6 +120,6 @@ def _doubt(usual: Estimate, has_exemplars: bool) -> str:
     return (
         f"Do not rely on this list unchecked: about {usual.precision:.0%} of its likeliest new "
         f"entries should be right, and they hold about {usual.recall:.0%} of the targets. Review "
-        "ten of them and run again, or add bags and draw them tighter. If the target is land "
-        "cover, use 'Map classes from rough labels'."
+        "ten of them to learn from, or add labels and draw them tighter. If the target is "
+        "land cover, use 'Map classes from rough labels'."
     )

@@ -13,6 +13,7 @@ import pandas
 import pytest
 from bagsight.core.data import style
 from bagsight.gui.display import Chips
+from bagsight.gui.queues import Entry
 from bagsight.test import deliveries
 from bagsight.test.gui.panel_use import (
     FINISH_PAGE,
@@ -217,15 +218,23 @@ def test_a_project_of_the_second_format_opens_whole(hands, patchwork):
     assert [one for one in take_messages() if "newer version of QGIS" not in one] == []
 
 
-def test_a_class_is_renamed_on_the_carried_raster_too_and_that_is_undone(hands):
+def test_a_class_is_renamed_on_all_the_rasters_that_share_it_and_keeps_its_key(hands):
     classes = hands.panel.marking.classes
-    before = [*classes.names]
+    before, hectares = [*classes.names], dict(hands.session.coverage.hectares)
     classes.rename("water", "lake")
     hands.settle()
     assert hands.session.lesson.names == ("crop", "forest", "lake")
     hands.press(hands.panel.marking.undo)
     hands.settle()
-    assert (hands.session.lesson.names, classes.names) == (("crop", "forest", "water"), before)
+    assert (hands.session.coverage.hectares, classes.names) == (hectares, before)
+
+    hands.choose(hands.panel.raster, "patchwork")
+    hands.settle()
+    classes.rename(before[0], "first")
+    classes.rename("water", "pond")
+    hands.choose(hands.panel.raster, "second")
+    hands.settle()
+    assert classes.names == ["first", *(one.replace("water", "pond") for one in before[1:])]
 
 
 def test_a_folders_class_maps_do_not_hide_the_live_map(hands):
@@ -243,7 +252,7 @@ def test_a_folders_class_maps_do_not_hide_the_live_map(hands):
 def test_it_says_at_once_that_a_carried_raster_is_gone(hands):
     project.removeMapLayer(layers_named("patchwork")[0])
     assert "cannot teach until" in notes(hands)
-    assert hands.session.lesson.names == ("water",)
+    assert hands.session.lesson.names == ("pond",)
 
 
 def test_a_count_is_checked_cell_by_cell(hands, yesterday, planted):
@@ -304,6 +313,33 @@ def test_another_tools_detections_take_a_class_and_keep_what_may_not_change(hand
         assert hands.panel.review.gallery.count() == 0
         assert geopandas.read_file(path)["review"][0] == written
     assert_it_fits(hands)
+
+
+def test_a_mark_is_given_another_class_and_a_removed_class_leaves_its_rejections(hands, planted):
+    queue, marked = hands.panel.review.queue, hands.session.marks
+    first = marked.all()[0]
+    queue.answer(
+        [Entry(first.outline, *first.outline.centroid().asPoint(), "", name="tent")], "confirmed"
+    )
+    assert {one.name for one in marked.all() if one.outline.isGeosEqual(first.outline)} == {"tent"}
+    marked.edit([first._replace(name="tent", review="rejected", role="Verdicts")])
+    hands.panel.marking.classes.remove("tent")
+    assert [one[:2] for one in marks(hands)] == [["tent", "rejected"]]
+
+
+def test_a_verdict_after_the_results_outdates_them(hands, planted):
+    start_with(hands, planted.raster.path)
+    hands.follow(hands.panel.notes, "Show the raster in")
+    assert "Show the raster" not in notes(hands)
+    assert hands.session.raster.renderer().usesBands() != [1, 2, 3]
+    for place in planted.LABELLED:
+        hands.click(at(*place))
+    finish(hands)
+    assert "have changed" not in hands.panel.finish.outcome.toPlainText()
+    hands.turn_to(REVIEW_PAGE)
+    hands.key("n")
+    assert "Detections (scene)" not in drawn(hands)
+    assert "have changed" in hands.panel.finish.outcome.toPlainText()
 
 
 def test_a_model_maps_an_area_of_interest_and_comes_back_with_the_project(hands, yesterday, today):
@@ -380,5 +416,6 @@ def test_a_chip_of_a_photograph_has_its_colours(hands):
 def test_a_products_main_file_can_be_dropped(hands):
     Path("landsat").mkdir()
     start_with(hands, deliveries.landsat(Path("landsat"))[0])
+    assert hands.session.workspace, (notes(hands), take_messages(), project.mapLayers())
     assert hands.session.workspace.scene.bands.wavelengths is not None
     assert hands.session.raster.source().endswith(".vrt")

@@ -81,10 +81,11 @@ class Hands:
         QTest.mouseClick(notes.viewport(), LEFT, PLAIN, notes.cursorRect(cursor).center())
 
     def give_file(self, path: str | Path) -> None:
-        """Type a path into the dialog that has just opened."""
+        """In the dialog that has just opened, go to a file's folder and type its name."""
         dialog = [one for one in self.panel.findChildren(QFileDialog) if one.isVisible()][-1]
         name = dialog.findChild(QLineEdit, "fileNameEdit")
-        name.setText(str(Path(path).absolute()))
+        dialog.setDirectory(str(Path(path).absolute().parent))
+        name.setText(Path(path).name)
         QTest.keyClick(name, Qt.Key.Key_Return)
 
     def drop(self, path: str | Path) -> None:
