@@ -321,7 +321,7 @@ class FinishPage(QWidget):
             _opens("", summary, "Open the summary"),
             *as_warnings(f"{log.list_some(own)}: {text}" for text, own in named.items() if text),
         ]
-        if done < len(rows) and self.in_area.isVisible() and self.in_area.isChecked():
+        if done < len(rows) and self._session.area is not None and self.in_area.isChecked():
             said.insert(2, Note("For rasters that lie elsewhere, switch off 'Only in the area'."))
         self._lane.start(partial(live.write_summary, rows, summary), lambda _: self._say(*said))
 

@@ -46,7 +46,7 @@ class Notes(QTextBrowser):
     def put(self, topic: int, notes: list[Note]) -> None:
         self._topics[topic] = notes
         # While a sample is checked, what the marks teach is beside the point.
-        last = SAMPLE if self._topics.get(SAMPLE) else COLOURS
+        last = SAMPLE if self._topics.get(SAMPLE) else max(self._topics)
         every = [note for at, own in sorted(self._topics.items()) if at <= last for note in own]
         every = [*{(note.text, note.link): note for note in every}.values()]
         is_same = [one[:2] for one in every] == [one[:2] for one in self.notes]

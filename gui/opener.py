@@ -98,7 +98,7 @@ class Opener(QObject):
 
 
 def _already_open(path: str) -> QgsRasterLayer | None:
-    """Return any layer of a file, since its marks belong to that one."""
+    """Return any layer of a file that has marks, or that the panel made of a product."""
     layers = QgsProject.instance().mapLayers().values()
     marked = {one.customProperty(RASTER) for one in layers}
     rasters = (one for one in layers if one.providerType() == "gdal" and one.isValid())

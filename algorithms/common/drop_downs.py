@@ -29,36 +29,12 @@ from ...core.errors import BagsightError
 from .dependencies import require
 
 
-class NamedChoices:
-    """Makes QGIS's own widget for a choice, and shows each code in it with one of the `names`."""
+class DropDown:
+    """Makes a parameter's widget. QGIS takes only a class for this.
 
-    def __new__(
-        cls,
-        parameter: QgsProcessingParameterDefinition,
-        dialog: QDialog,
-        row: int,
-        column: int,
-        names: dict[str, str],
-    ) -> Wrapper:
-        wrapper = _plain(parameter, dialog, row, column)
-
-        def show_names() -> None:
-            if isinstance(wrapper, Wrapper):
-                _show_names(wrapper.wrappedWidget(), names)
-            else:  # in a model, a widget with one drop-down for each source of the value
-                for box in wrapper.findChildren(QComboBox):
-                    _show_names(box, names)
-
-        # The dialog makes the widget only after this call.
-        QTimer(wrapper, singleShot=True, timeout=show_names).start()
-        return wrapper
-
-
-class OfferedText:
-    """Makes the widget for a text, which is a drop-down except in batches and models.
-
-    It lists what the parameters named as `sources` hold: a layer and its field, or a library. With
-    `several`, each choice is added to those before.
+    A choice gets QGIS's own drop-down, with its codes shown by their `names`. A text gets a list of
+    what the parameters named as `sources` hold, except in batches and models: a layer and its
+    field, or a library. With `several`, each one that is chosen is added to those before.
     """
 
     def __new__(
@@ -67,13 +43,17 @@ class OfferedText:
         dialog: QDialog,
         row: int,
         column: int,
-        sources: list[str],
-        several: bool,
+        names: dict[str, str] | None = None,
+        sources: list[str] | None = None,
+        several: bool = False,
     ) -> Wrapper:
         is_batch = isinstance(dialog, QgsProcessingBatchAlgorithmDialogBase)
-        if isinstance(dialog, QgsProcessingAlgorithmDialogBase) and not is_batch:
+        if sources and isinstance(dialog, QgsProcessingAlgorithmDialogBase) and not is_batch:
             return _Offers(parameter, dialog, sources, several)
-        return _plain(parameter, dialog, row, column)
+        wrapper = _plain(parameter, dialog, row, column)
+        if names:  # the dialog makes the widget only after this call
+            QTimer(wrapper, singleShot=True, timeout=lambda: _show_names(wrapper, names)).start()
+        return wrapper
 
 
 def _plain(
@@ -86,10 +66,14 @@ def _plain(
     return WidgetWrapperFactory.create_wrapper(plain, dialog, row, column)
 
 
-def _show_names(box: QComboBox, names: dict[str, str]) -> None:
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    for code, name in names.items():
-        box.setItemText(box.findData(code), name if name.casefold() == code else f"{name} ({code})")
+def _show_names(wrapper: Wrapper, names: dict[str, str]) -> None:
+    """In a model, the wrapper is a widget with one drop-down for each source of the value."""
+    is_in_model = not isinstance(wrapper, Wrapper)
+    for box in wrapper.findChildren(QComboBox) if is_in_model else [wrapper.wrappedWidget()]:
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        for code, name in names.items():
+            title = name if name.casefold() == code else f"{name} ({code})"
+            box.setItemText(box.findData(code), title)
 
 
 class _Offers(WidgetWrapper):

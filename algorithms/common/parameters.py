@@ -50,14 +50,12 @@ def choice(
     parameter = QgsProcessingParameterEnum(
         name, title, list(choices), False, default, default is None, usesStaticStrings=True
     )
-    _ask_for_widget(parameter, "NamedChoices", names=dict(names))
+    _ask_for_drop_down(parameter, names=dict(names))
     return parameter
 
 
-def _ask_for_widget(
-    parameter: QgsProcessingParameterDefinition, maker: str, **settings: object
-) -> None:
-    path = f"{__package__}.drop_downs.{maker}"
+def _ask_for_drop_down(parameter: QgsProcessingParameterDefinition, **settings: object) -> None:
+    path = f"{__package__}.drop_downs.DropDown"
     parameter.setMetadata({"widget_wrapper": {"class": path, **settings}})
 
 
@@ -100,7 +98,7 @@ def with_drop_down(
     parameter: QgsProcessingParameterString, *sources: str, several: bool = False
 ) -> QgsProcessingParameterString:
     """Have a text parameter offer what the parameters named as `sources` hold: see `drop_downs`."""
-    _ask_for_widget(parameter, "OfferedText", sources=[*sources], several=several)
+    _ask_for_drop_down(parameter, sources=[*sources], several=several)
     return parameter
 
 

@@ -66,6 +66,10 @@ def test_the_manual_names_every_parameter(name):
     ] == []
 
 
+def test_the_help_of_learn_mentions_efumi():
+    assert "eFUMI" in algorithm("learnsignature").shortHelpString()
+
+
 def test_metadata(plugin):
     metadata = configparser.ConfigParser()
     metadata.read(ROOT / "metadata.txt")

@@ -364,6 +364,18 @@ def test_a_model_maps_an_area_of_interest_and_comes_back_with_the_project(hands,
     assert cells(zip(found["x"], found["y"])) == cells(rings(hands)) < north
 
 
+def test_a_model_is_found_when_it_has_moved_with_the_project(hands, yesterday, today):
+    Path("packed").mkdir()
+    start_with(hands, shutil.copy(today[0], "packed"))
+    hands.drop(shutil.copy(yesterday / "model.json", "packed"))
+    hands.settle()
+    assert project.write(str(Path("packed/job.qgz").absolute()))
+    project.clear()
+    project.read(str(Path("packed").rename("moved").absolute() / "job.qgz"))
+    assert "'moved/model.json' maps" in notes(hands)
+    assert cells(rings(hands)) == today[1]
+
+
 def test_a_folder_of_flights_gets_a_list_each_and_a_summary(hands, yesterday, today, planted):
     planted.variant("unplaced.tif", planted.cube[:, ::-1], crs=None)
     Path("flights/broken.tif").write_text("no raster")

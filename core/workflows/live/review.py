@@ -112,7 +112,7 @@ def rank(
     *,
     progress: Progress | None = None,
 ) -> Listing:
-    """Map the whole raster, or any area of interest, and list its best detections."""
+    """Map the whole raster, and list its best detections, or those in an area of interest."""
     with ExitStack() as stack:
         stream = stack.enter_context(lesson.stream(workspace, keeps=False))
         draft = stack.enter_context(scratch_draft("map.tif"))

@@ -121,9 +121,10 @@ def test_a_wrong_label_is_named(patchwork, tmp_path, log):
         "geometry": on_map([shapely.box(48, 3, 57, 12)]).geometry[0],
     }
     classify(patchwork.raster, Labels(features, "kind"), tmp_path / "a.tif", progress=log.progress)
-    (warning,) = log.warnings
-    assert warning.startswith("Bags are mostly unlike the others of their class")
-    assert warning.endswith(": feature 9.")
+    assert log.warnings == [
+        "Bags are mostly unlike the others of their class. If they are right, add more like them: "
+        "feature 9."
+    ]
 
 
 def test_land_cover_is_not_told_about_false_alarms(patchwork, tmp_path, log):
