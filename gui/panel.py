@@ -15,7 +15,7 @@ from qgis.core import (
 )
 from qgis.gui import QgisInterface, QgsDockWidget, QgsMapLayerComboBox
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QEvent, QObject, Qt
+from qgis.PyQt.QtCore import QEvent, QObject, Qt, QTimer
 from qgis.PyQt.QtGui import QDropEvent
 from qgis.PyQt.QtWidgets import (
     QFrame,
@@ -74,7 +74,9 @@ class Panel(QgsDockWidget):
         self._make_widgets()
         self._lay_out()
         self._connect()
-        project.layersAdded.connect(self._suggest)
+        # Not at once: QGIS goes on to style a new layer, which rewrites its file if that is a VRT.
+        self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._suggest)
+        project.layersAdded.connect(self._suggest_soon)
         project.readProject.connect(self._suggest)
         self._canvas.xyCoordinates.connect(self._point_at)
         self._canvas.viewport().installEventFilter(self)
@@ -222,6 +224,9 @@ class Panel(QgsDockWidget):
     def _drop(self, ids: list[str]) -> None:
         if self.session.raster is not None and self.session.raster.id() in ids:
             self.raster.setLayer(None)
+
+    def _suggest_soon(self) -> None:
+        self._soon.start()
 
     def _suggest(self) -> None:
         """With no raster chosen, take the last one, one with marks, or the one with most bands."""

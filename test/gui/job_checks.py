@@ -426,8 +426,18 @@ def test_a_chip_of_a_photograph_has_its_colours(hands):
 
 
 def test_a_products_main_file_can_be_dropped(hands):
+    """QGIS rewrites a VRT as it loads it, and the panel must not read it meanwhile."""
     Path("landsat").mkdir()
-    start_with(hands, deliveries.landsat(Path("landsat"))[0])
-    assert hands.session.workspace, (notes(hands), take_messages(), project.mapLayers())
+    versions = set()
+
+    def note_version():
+        if hands.session.raster is not None:
+            versions.add(Path(hands.session.raster.source()).read_bytes())
+
+    project.clear()
+    hands.session.opened.connect(note_version)
+    open_too(hands, deliveries.landsat(Path("landsat"))[0])
+    hands.session.opened.disconnect(note_version)
+    assert versions == {Path(hands.session.raster.source()).read_bytes()}
     assert hands.session.workspace.scene.bands.wavelengths is not None
     assert hands.session.raster.source().endswith(".vrt")
