@@ -39,6 +39,7 @@ from .finish_page import FinishPage
 from .keeping import RASTER
 from .keys import Actions, Keys
 from .mark_page import MarkPage
+from .marks import LOOKS
 from .notes import Note, Notes
 from .opener import Opener
 from .overlay import Overlay
@@ -77,7 +78,7 @@ class Panel(QgsDockWidget):
         # Not at once: QGIS goes on to style a new layer, which rewrites its file if that is a VRT.
         self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._suggest)
         project.layersAdded.connect(self._suggest_soon)
-        project.readProject.connect(self._suggest)
+        project.readProject.connect(self._take_likeliest)
         self._canvas.xyCoordinates.connect(self._point_at)
         self._canvas.viewport().installEventFilter(self)
         self.setAcceptDrops(True)
@@ -229,19 +230,21 @@ class Panel(QgsDockWidget):
         self._soon.start()
 
     def _suggest(self) -> None:
-        """With no raster chosen, take the last one, one with marks, or the one with most bands."""
+        """Choose a raster, unless the one that is chosen has marks, is open or is being read."""
+        session = self.session
+        has_marks = any(session.marks.layer(role) is not None for role in LOOKS)
+        if not (session.workspace or session.is_reading or has_marks):
+            self._take_likeliest()
+
+    def _take_likeliest(self) -> None:
+        """Take the last raster, or one with marks, or the one with most bands."""
         layers = QgsProject.instance().mapLayers().values()
         marked = {layer.customProperty(RASTER) for layer in layers}
-        chosen = self.session.raster
-        if not self.isVisible() or (
-            chosen is not None and (chosen.id() in marked or self.session.workspace)
-        ):
-            return
 
         def claim(raster: QgsMapLayer) -> tuple[bool, bool, int]:
             return raster.id() == self._last_raster, raster.id() in marked, raster.bandCount()
 
-        if rasters := [one for one in layers if _holds_spectra(one)]:
+        if self.isVisible() and (rasters := [one for one in layers if _holds_spectra(one)]):
             self.raster.setLayer(max(rasters, key=claim))
 
     def _opened(self) -> None:

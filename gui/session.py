@@ -89,8 +89,12 @@ class Session(QObject):
         return self._settled.isActive() or any(lane.is_busy for lane in self._lanes)
 
     @property
+    def is_reading(self) -> bool:
+        return self.workspace is None and self.is_stale
+
+    @property
     def activity(self) -> str:
-        if self.workspace is None:
+        if self.is_reading:
             return "Reading the raster…"
         if self.is_learning or self._after_view:
             return "Learning…"

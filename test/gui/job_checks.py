@@ -294,6 +294,38 @@ def test_a_raster_that_is_dropped_again_has_its_marks_and_its_pins(hands, plante
     assert len(hands.panel.spectra.plot.pins) == pins > 0
 
 
+def test_a_raster_that_is_still_being_read_is_not_left_for_one_with_marks(hands, planted):
+    start_with(hands, planted.raster.path)
+    hands.click(at(*planted.LABELLED[0]))
+    open_too(hands, write_raster("slow.tif", np.tile(planted.cube, (12, 12, 1)), WAVELENGTHS).path)
+    assert hands.session.raster.name() == "slow"
+
+    hands.choose(hands.panel.raster, "scene")
+    hands.settle()
+    hands.panel.raster.setLayer(layers_named("slow")[0])
+    hands.panel.hide()  # No event is handled meanwhile, so the reading cannot have ended.
+    hands.panel.show()
+    hands.settle()
+    assert hands.session.raster.name() == "slow"
+
+
+def test_a_project_opens_on_the_raster_with_marks_even_if_another_was_taken_first(hands, planted):
+    start_with(hands, write_raster("bare.tif", planted.cube, WAVELENGTHS).path)
+    open_too(hands, planted.raster.path)
+    hands.click(at(*planted.LABELLED[0]))
+    hands.settle()
+    project.write("two.qgz")
+
+    def take_time():
+        hands.settle()
+
+    project.layersAdded.connect(take_time)
+    project.read("two.qgz")
+    project.layersAdded.disconnect(take_time)
+    hands.settle()
+    assert hands.session.raster.name() == "scene"
+
+
 def test_another_tools_detections_take_a_class_and_keep_what_may_not_change(hands, planted):
     start_with(hands, planted.raster.path)
     for name, place in zip(("tarp", "tent"), planted.LABELLED):
