@@ -55,7 +55,7 @@ class Keeper(QObject):
         layers = [*self._project.mapLayers().values()]
         if not (orphans := [one for one in layers if one.customProperty(FILE)]):
             return
-        marked = {one.customProperty(RASTER) for one in layers}
+        marked = marked_rasters(self._project)
         free = [one for one in layers if one.providerType() == "gdal" and one.id() not in marked]
         rasters = {file_of(one): one for one in free}
         for layer in orphans:
@@ -73,6 +73,11 @@ class Keeper(QObject):
                 for sign in self._tree.indicators(node):
                     if sign.parent().inherits("QgsLayerTreeViewMemoryIndicatorProvider"):
                         self._tree.removeIndicator(node, sign)
+
+
+def marked_rasters(project: QgsProject) -> set[str]:
+    """Return the ids of the rasters that have a layer of marks, of verdicts or of an area."""
+    return {layer.customProperty(RASTER) for layer in project.mapLayers().values()}
 
 
 def file_of(raster: QgsMapLayer) -> str:

@@ -14,7 +14,7 @@ from ..core.credentials import without_secrets
 from ..core.errors import BagsightError
 from ..core.io.paths import resolved
 from ..core.workflows import live
-from .keeping import PRODUCT_FILE, RASTER, file_of
+from .keeping import PRODUCT_FILE, file_of, marked_rasters
 from .marks import processing_context
 from .runs import Ending, Runner, loaded
 from .tasks import Lane
@@ -100,7 +100,7 @@ class Opener(QObject):
 def _already_open(path: str) -> QgsRasterLayer | None:
     """Return any layer of a file that has marks, or that the panel made of a product."""
     layers = QgsProject.instance().mapLayers().values()
-    marked = {one.customProperty(RASTER) for one in layers}
+    marked = marked_rasters(QgsProject.instance())
     rasters = (one for one in layers if one.providerType() == "gdal" and one.isValid())
     # QGIS's own layer of a product's file may lack its bands, or its place on the map.
     whole = (one for one in rasters if one.id() in marked or one.customProperty(PRODUCT_FILE))

@@ -36,10 +36,9 @@ from . import notes
 from .answer import Answer
 from .display import Composites
 from .finish_page import FinishPage
-from .keeping import RASTER
+from .keeping import marked_rasters
 from .keys import Actions, Keys
 from .mark_page import MarkPage
-from .marks import LOOKS
 from .notes import Note, Notes
 from .opener import Opener
 from .overlay import Overlay
@@ -231,15 +230,15 @@ class Panel(QgsDockWidget):
 
     def _suggest(self) -> None:
         """Choose a raster, unless the one that is chosen has marks, is open or is being read."""
-        session = self.session
-        has_marks = any(session.marks.layer(role) is not None for role in LOOKS)
+        session, chosen = self.session, self.session.raster
+        has_marks = chosen is not None and chosen.id() in marked_rasters(QgsProject.instance())
         if not (session.workspace or session.is_reading or has_marks):
             self._take_likeliest()
 
     def _take_likeliest(self) -> None:
         """Take the last raster, or one with marks, or the one with most bands."""
         layers = QgsProject.instance().mapLayers().values()
-        marked = {layer.customProperty(RASTER) for layer in layers}
+        marked = marked_rasters(QgsProject.instance())
 
         def claim(raster: QgsMapLayer) -> tuple[bool, bool, int]:
             return raster.id() == self._last_raster, raster.id() in marked, raster.bandCount()
